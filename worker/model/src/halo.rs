@@ -1,0 +1,158 @@
+//! A halo plan: which cells one rank sends to whom, and which ghosts it gets back.
+
+use std::fmt;
+
+use crate::{Axis, Block, Decomposition};
+
+/// One step of -1, 0 or 1 along each axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Direction(pub [i8; 3]);
+
+impl Direction {
+    /// The 26 directions to a neighbour, in the order of their tags.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let steps = (0..27).map(|n| Self([n % 3 - 1, n / 3 % 3 - 1, n / 9 - 1]));
+        steps.filter(|direction| direction.0 != [0; 3])
+    }
+
+    pub fn opposite(self) -> Self {
+        Self(self.0.map(|step| -step))
+    }
+
+    /// The tag of a message that travels this way. With one or two ranks on a periodic axis both
+    /// neighbours are the same rank, and only the tag tells their faces apart.
+    pub fn tag(self) -> i32 {
+        let [x, y, z] = self.0.map(|step| i32::from(step) + 1);
+        x + 3 * y + 9 * z
+    }
+
+    /// The first axis with a step, which decides how scattered the face is in memory.
+    pub fn leading_axis(self) -> usize {
+        self.0.iter().position(|&step| step != 0).unwrap_or(2)
+    }
+}
+
+impl fmt::Display for Direction {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (step, name) in self.0.into_iter().zip(['x', 'y', 'z']) {
+            if step != 0 {
+                write!(out, "{}{name}", if step < 0 { '-' } else { '+' })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A box of cells in a rank's padded array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub start: [usize; 3],
+    pub cells: [usize; 3],
+}
+
+impl Region {
+    pub fn volume(&self) -> usize {
+        self.cells.iter().product()
+    }
+}
+
+/// The traffic with the neighbour in one direction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub direction: Direction,
+    pub peer: usize,
+    /// Own cells on that side, which become the peer's ghosts.
+    pub send: Region,
+    /// Ghosts on that side, which the peer fills.
+    pub receive: Region,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HaloPlan {
+    pub decomposition: Decomposition,
+    pub rank: usize,
+    pub block: Block,
+    pub links: Vec<Link>,
+}
+
+impl HaloPlan {
+    pub fn of(decomposition: &Decomposition, axis: Axis, rank: usize) -> Self {
+        let mut plan = Self {
+            decomposition: *decomposition,
+            rank,
+            block: decomposition.block(rank),
+            links: Vec::new(),
+        };
+        let exchanged = |direction: &Direction| {
+            let steps = direction.0.iter().filter(|&&step| step != 0).count();
+            let leading = direction.leading_axis();
+            axis == Axis::All || (steps == 1 && axis.single().is_none_or(|only| only == leading))
+        };
+        let link = |direction| {
+            Some(Link {
+                direction,
+                peer: decomposition.neighbour(rank, direction)?,
+                send: plan.face(direction),
+                receive: plan.ghosts(direction),
+            })
+        };
+        plan.links = plan.directions().filter(exchanged).filter_map(link).collect();
+        plan
+    }
+
+    /// The directions in which the array has ghosts, exchanged or not.
+    pub fn directions(&self) -> impl Iterator<Item = Direction> + use<> {
+        let flat = self.decomposition.ghosts[2] == 0;
+        Direction::all().filter(move |direction| !flat || direction.0[2] == 0)
+    }
+
+    /// The edges of the array, ghosts included.
+    pub fn padded(&self) -> [usize; 3] {
+        self.decomposition.padded(&self.block)
+    }
+
+    pub fn interior(&self) -> Region {
+        Region {
+            start: self.decomposition.ghosts,
+            cells: self.block.cells,
+        }
+    }
+
+    /// The own cells next to the neighbour in `direction`.
+    pub fn face(&self, direction: Direction) -> Region {
+        self.slab(direction, |width, cells| [width, cells])
+    }
+
+    /// The ghosts that mirror the neighbour in `direction`.
+    pub fn ghosts(&self, direction: Direction) -> Region {
+        self.slab(direction, |width, cells| [0, width + cells])
+    }
+
+    /// A region as thick as the halo on the axes with a step, starting at the low or the high one
+    /// of `starts(halo width, block cells)`.
+    fn slab(&self, direction: Direction, starts: fn(usize, usize) -> [usize; 2]) -> Region {
+        let mut region = self.interior();
+        for (axis, step) in direction.0.into_iter().enumerate() {
+            if step != 0 {
+                let width = self.decomposition.ghosts[axis];
+                region.start[axis] = starts(width, self.block.cells[axis])[usize::from(step > 0)];
+                region.cells[axis] = width;
+            }
+        }
+        region
+    }
+
+    /// The global index of the cell that position `local` of the array holds or mirrors.
+    pub fn global(&self, local: [usize; 3]) -> [usize; 3] {
+        let Decomposition { domain, ghosts, .. } = self.decomposition;
+        [0, 1, 2].map(|axis| {
+            let index = (self.block.origin[axis] + local[axis]) as i64 - ghosts[axis] as i64;
+            index.rem_euclid(domain[axis] as i64) as usize
+        })
+    }
+
+    /// The links to other ranks.
+    pub fn remote_links(&self) -> impl Iterator<Item = &Link> {
+        self.links.iter().filter(|link| link.peer != self.rank)
+    }
+}

@@ -1,0 +1,168 @@
+//! What the runner and the worker say to each other. The runner writes a [`Job`] as JSON, and
+//! rank 0 appends one [`Event`] a line to another file. Standard output is no place for results:
+//! launchers and libraries write into it too.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Backend, Case, Status, Threads};
+
+/// Raised whenever a job or an event changes shape.
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub version: u32,
+    pub events: PathBuf,
+    /// The world size that was asked of the launcher. In any other the worker measures nothing.
+    pub ranks: usize,
+    /// Variables that every rank should have.
+    pub env: BTreeMap<String, String>,
+    /// Whether a node may hold more ranks than cores.
+    pub oversubscribe: bool,
+    /// Backends whose devices are listed even if no case uses them.
+    pub survey: Vec<Backend>,
+    pub awareness: BTreeMap<Backend, Awareness>,
+    /// The seconds after which the runner gives up on a case.
+    pub timeout_s: f64,
+    pub cases: Vec<Case>,
+}
+
+/// Whether MPI takes one backend's device pointers, and how that was decided.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Awareness {
+    pub aware: bool,
+    pub evidence: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Hello(Box<Hello>),
+    /// The case with this index in the job begins.
+    Started(usize),
+    Finished(usize, Box<Outcome>),
+}
+
+/// The first event: the world as the worker found it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub version: u32,
+    pub world_size: usize,
+    pub library: Library,
+    pub threads_granted: Threads,
+    /// Rank 0's transport variables. The rest of the environment may hold secrets.
+    pub variables: BTreeMap<String, String>,
+    /// What MPI itself says about device pointers, which is often wrong.
+    pub gpu_queries: BTreeMap<Backend, bool>,
+    pub ranks: Vec<RankReport>,
+}
+
+/// The MPI library that was really loaded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Library {
+    pub version: String,
+    pub path: String,
+    /// Tells two builds of one version apart.
+    pub checksum: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RankReport {
+    pub host: String,
+    /// The lowest rank that shares this one's memory, which stands for the node.
+    pub node: usize,
+    /// The processors it may run on, such as `0-3,8`.
+    pub affinity: String,
+    /// Whether its node holds more ranks than they have cores.
+    pub oversubscribed: bool,
+    /// The physical cores that it may run on.
+    pub cores: usize,
+    pub cpu: String,
+    pub kernel: String,
+    /// The job's variables that did not arrive, or arrived changed.
+    pub missing_variables: Vec<String>,
+    pub devices: BTreeMap<Backend, Result<Device, String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Device {
+    pub name: String,
+    /// Relative to the visible devices; only the UUID identifies the card.
+    pub index: usize,
+    pub uuid: String,
+    pub driver: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Measured(Measurement),
+    Failed(Failure),
+}
+
+/// Why a case has no time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub status: Status,
+    pub reason: String,
+}
+
+impl Failure {
+    pub fn new(status: Status, reason: impl Into<String>) -> Self {
+        let reason = reason.into();
+        Self { status, reason }
+    }
+
+    pub fn skipped(reason: impl Into<String>) -> Self {
+        Self::new(Status::Skipped, reason)
+    }
+
+    pub fn wrong(reason: impl Into<String>) -> Self {
+        Self::new(Status::Wrong, reason)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Measurement {
+    /// The slowest rank's time for each iteration.
+    pub samples_us: Vec<f64>,
+    pub warmup: usize,
+    /// The most faces that a rank sends to other nodes.
+    pub offnode_faces: Option<u32>,
+    /// What `auto` settled on, such as `x=direct y=packed route=staged`.
+    pub chosen: Option<String>,
+    pub metrics: Vec<Metric>,
+}
+
+impl Measurement {
+    pub fn time_us(&self) -> f64 {
+        median(&self.samples_us)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Metric {
+    pub name: String,
+    pub value: f64,
+    pub unit: String,
+}
+
+impl Metric {
+    pub fn new(name: impl Into<String>, value: f64, unit: &str) -> Self {
+        let (name, unit) = (name.into(), unit.to_owned());
+        Self { name, value, unit }
+    }
+}
+
+/// The middle value, or the mean of the middle two; NaN of none.
+pub fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    match sorted.len() {
+        0 => f64::NAN,
+        length => (sorted[(length - 1) / 2] + sorted[length / 2]) / 2.0,
+    }
+}
