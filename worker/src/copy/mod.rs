@@ -1,0 +1,18 @@
+//! Raw memory, and the host's loops over it.
+//!
+//! Invariant: memory behind a [`Buffer`] is shared with MPI, GPUs and other processes, so no Rust
+//! reference into it outlives a call in this module. A [`View`] is checked against its buffer when
+//! it is made and keeps the allocation alive, which is what makes the loops sound.
+#![allow(unsafe_code)]
+
+mod buffer;
+mod cells;
+mod host;
+mod pages;
+mod stencil;
+mod strided;
+mod view;
+
+pub use buffer::{Allocation, Buffer, Handle};
+pub use host::Host;
+pub use view::{Move, View, paired};

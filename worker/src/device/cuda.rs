@@ -1,0 +1,143 @@
+//! NVIDIA's driver.
+
+use std::ffi::{CStr, c_void};
+use std::{fs, ptr};
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use halobench_model::protocol::Device;
+
+use super::compiler::Compiler;
+use super::kernels::THREADS;
+use super::{Driver, Opaque, Outcome, hex, text};
+
+/// Calls the driver, and turns its status into an error that names the call.
+macro_rules! call {
+    ($function:ident($($argument:expr),*)) => {
+        // SAFETY: outputs point at live locals; addresses are vouched for by `Driver`'s callers.
+        match unsafe { sys::$function($($argument),*) } {
+            sys::CUresult::CUDA_SUCCESS => Ok(()),
+            error => Err(format!("{}: {error:?}", stringify!($function))),
+        }
+    };
+}
+
+pub struct Cuda {
+    device: Device,
+    architecture: String,
+}
+
+impl Cuda {
+    pub fn open(local_rank: usize) -> Outcome<Self> {
+        // SAFETY: only tries to load the library. Any other call panics without it.
+        if !unsafe { sys::is_culib_present() } {
+            return Err("no CUDA driver: libcuda.so was not found".into());
+        }
+        let mut count = 0;
+        let found = call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count)));
+        found.map_err(|error| format!("no CUDA device ({error})"))?;
+        let index = local_rank.checked_rem(count as usize).ok_or("no CUDA device")?;
+
+        let (mut device, mut context) = (0, ptr::null_mut());
+        call!(cuDeviceGet(&mut device, index as i32))?;
+        call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
+        call!(cuCtxSetCurrent(context))?;
+
+        let (mut name, mut uuid) = ([0_u8; 256], [0_u8; 16]);
+        let (mut major, mut minor, mut version) = (0, 0, 0);
+        call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
+        call!(cuDeviceGetUuid_v2(uuid.as_mut_ptr().cast(), device))?;
+        call!(cuDeviceGetAttribute(&mut major, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device))?;
+        call!(cuDeviceGetAttribute(&mut minor, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device))?;
+        call!(cuDriverGetVersion(&mut version))?;
+        let module = fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
+        let driver = format!("CUDA {}.{} {module}", version / 1000, version % 1000 / 10);
+        Ok(Self {
+            device: Device { name: text(&name), index, uuid: hex(&uuid), driver: driver.trim().into() },
+            architecture: format!("--gpu-architecture=sm_{major}{minor}"),
+        })
+    }
+}
+
+impl Driver for Cuda {
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn free_bytes(&self) -> Outcome<usize> {
+        let (mut free, mut total) = (0, 0);
+        call!(cuMemGetInfo_v2(&mut free, &mut total)).map(|()| free)
+    }
+
+    /// Not from the stream-ordered pool, whose memory IPC rejects.
+    fn allocate(&self, bytes: usize) -> Outcome<u64> {
+        let mut address = 0;
+        call!(cuMemAlloc_v2(&mut address, bytes)).map(|()| address)
+    }
+
+    unsafe fn free(&self, address: u64) -> Outcome {
+        call!(cuMemFree_v2(address))
+    }
+
+    unsafe fn pin(&self, host: *mut c_void, bytes: usize) -> Outcome<u64> {
+        let mut address = 0;
+        call!(cuMemHostRegister_v2(host, bytes, sys::CU_MEMHOSTREGISTER_DEVICEMAP))?;
+        call!(cuMemHostGetDevicePointer_v2(&mut address, host, 0)).map(|()| address)
+    }
+
+    unsafe fn unpin(&self, host: *mut c_void) -> Outcome {
+        call!(cuMemHostUnregister(host))
+    }
+
+    unsafe fn export(&self, address: u64) -> Outcome<[u8; 64]> {
+        let mut token = [0_u8; 64];
+        call!(cuIpcGetMemHandle(token.as_mut_ptr().cast(), address)).map(|()| token)
+    }
+
+    fn import(&self, token: [u8; 64]) -> Outcome<u64> {
+        let handle = sys::CUipcMemHandle { reserved: token.map(|byte| byte as _) };
+        let flags = sys::CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as u32;
+        let mut address = 0;
+        call!(cuIpcOpenMemHandle_v2(&mut address, handle, flags)).map(|()| address)
+    }
+
+    unsafe fn close_import(&self, address: u64) -> Outcome {
+        call!(cuIpcCloseMemHandle(address))
+    }
+
+    fn stream(&self, urgent: bool) -> Outcome<Opaque> {
+        let (mut least, mut greatest, mut stream) = (0, 0, ptr::null_mut());
+        call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest))?;
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        let priority = if urgent { greatest } else { least };
+        call!(cuStreamCreateWithPriority(&mut stream, flags, priority))?;
+        Ok(Opaque(stream.cast()))
+    }
+
+    fn sync(&self, stream: Opaque) -> Outcome {
+        call!(cuStreamSynchronize(stream.0.cast()))
+    }
+
+    unsafe fn copy(&self, from: *const c_void, to: *mut c_void, bytes: usize, stream: Opaque) -> Outcome {
+        call!(cuMemcpyAsync(to as u64, from as u64, bytes, stream.0.cast()))
+    }
+
+    fn module(&self, source: &str) -> Outcome<Opaque> {
+        // Fused multiply-adds round differently, and results must not depend on the backend.
+        let code = Compiler::nvrtc()?.build(source, &[&self.architecture, "--fmad=false"])?;
+        let mut module = ptr::null_mut();
+        call!(cuModuleLoadData(&mut module, code.as_ptr().cast()))?;
+        Ok(Opaque(module.cast()))
+    }
+
+    fn kernel(&self, module: Opaque, name: &CStr) -> Outcome<Opaque> {
+        let mut kernel = ptr::null_mut();
+        call!(cuModuleGetFunction(&mut kernel, module.0.cast(), name.as_ptr()))?;
+        Ok(Opaque(kernel.cast()))
+    }
+
+    unsafe fn launch(&self, kernel: Opaque, blocks: u32, job: *const c_void, _: usize, stream: Opaque) -> Outcome {
+        let mut arguments = [job.cast_mut()];
+        let (kernel, stream) = (kernel.0.cast(), stream.0.cast());
+        call!(cuLaunchKernel(kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream, arguments.as_mut_ptr(), ptr::null_mut()))
+    }
+}

@@ -1,0 +1,33 @@
+//! One rank's padded array.
+
+use std::rc::Rc;
+
+use halobench_model::{Dtype, HaloPlan, Region};
+
+use crate::copy::{Buffer, View};
+use crate::space::{Memory, Space};
+
+pub struct Field {
+    pub space: Rc<dyn Space>,
+    pub plan: HaloPlan,
+    pub dtype: Dtype,
+    pub buffer: Buffer,
+}
+
+impl Field {
+    pub fn new(space: &Rc<dyn Space>, plan: &HaloPlan, dtype: Dtype, memory: Memory) -> Result<Self, String> {
+        let bytes = plan.padded().iter().product::<usize>() * dtype.bytes();
+        let buffer = space.allocate(bytes, memory)?;
+        Ok(Self { space: Rc::clone(space), plan: plan.clone(), dtype, buffer })
+    }
+
+    pub fn view(&self, region: Region) -> View {
+        View::new(&self.buffer, self.dtype.bytes(), self.plan.padded(), region)
+    }
+
+    /// Whole rows of the array, ghosts included, counted through all planes.
+    pub fn rows(&self, first: usize, count: usize) -> Buffer {
+        let row_bytes = self.plan.padded()[0] * self.dtype.bytes();
+        self.buffer.slice(first * row_bytes, count * row_bytes)
+    }
+}

@@ -1,0 +1,88 @@
+//! A job from the runner: measure its cases in order, and report each as it ends.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use halobench_model::protocol::{Event, Failure, Job, Outcome, VERSION};
+
+use crate::world::World;
+use crate::{survey, workloads};
+
+fn read(path: &Path) -> Result<Job, String> {
+    let text = fs::read_to_string(path).map_err(|error| {
+        let path = path.display();
+        format!("cannot read the job {path} ({error}); the nodes must share the output folder")
+    })?;
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    match serde_json::from_str(&text) {
+        Ok(Versioned { version }) if version != VERSION => Err(format!(
+            "the job has format {version} and this worker reads {VERSION}; use the worker of the same release"
+        )),
+        _ => serde_json::from_str(&text).map_err(|error| format!("cannot read the job: {error}")),
+    }
+}
+
+/// Rank 0's end of the events file; nothing on the other ranks.
+struct Events(Option<File>);
+
+impl Events {
+    fn send(&mut self, event: &Event) {
+        let Some(file) = &mut self.0 else { return };
+        let line = serde_json::to_string(event).expect("plain data") + "\n";
+        // On a network file system the runner sees nothing until it is flushed.
+        let written = file.write_all(line.as_bytes()).and_then(|()| file.sync_data());
+        written.unwrap_or_else(|error| panic!("cannot write the events file: {error}"));
+    }
+}
+
+pub fn run(world: &World, path: &Path) -> ExitCode {
+    let leader = world.comm.rank() == 0;
+    let job = match world.comm.share(0, || read(path)) {
+        Ok(job) => job,
+        Err(error) => {
+            if leader {
+                eprintln!("halobench-worker: {error}");
+            }
+            return ExitCode::FAILURE;
+        }
+    };
+    let open = || File::options().append(true).create(true).open(&job.events);
+    let mut events = Events(leader.then(|| open().expect("cannot open the events file")));
+
+    let backends = job.cases.iter().map(|case| case.backend);
+    let backends: BTreeSet<_> = backends.chain(job.survey.iter().copied()).collect();
+    if let Some(hello) = survey::hello(world, &Vec::from_iter(backends), &job.env) {
+        events.send(&Event::Hello(Box::new(hello)));
+    }
+    if world.comm.size() != job.ranks {
+        return ExitCode::FAILURE;
+    }
+    let crowded = world.comm.any(world.oversubscribed) && !job.oversubscribe;
+    let options = workloads::Options {
+        awareness: job.awareness,
+        print_field: false,
+        timeout: Duration::try_from_secs_f64(job.timeout_s).ok(),
+    };
+    for (index, case) in job.cases.iter().enumerate() {
+        events.send(&Event::Started(index));
+        // No rank may crash in a case before it is on record, nor after it is reported.
+        world.comm.barrier();
+        let outcome = match crowded {
+            true => Err(Failure::skipped(
+                "a node has more ranks than cores; set `oversubscribe: true` in the site file to measure all the same",
+            )),
+            false => workloads::run(world, case, &options),
+        };
+        world.comm.barrier();
+        let outcome = outcome.map_or_else(Outcome::Failed, Outcome::Measured);
+        events.send(&Event::Finished(index, Box::new(outcome)));
+    }
+    ExitCode::SUCCESS
+}

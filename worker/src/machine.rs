@@ -1,0 +1,43 @@
+//! What Linux says about this rank's host and processors.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+fn read(path: &str) -> String {
+    fs::read_to_string(path).unwrap_or_default().trim().to_owned()
+}
+
+/// The value after `name:` in a file such as `/proc/meminfo`.
+pub fn entry<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let mut pairs = text.lines().filter_map(|line| line.split_once(':'));
+    pairs.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
+}
+
+pub fn host() -> String {
+    read("/proc/sys/kernel/hostname")
+}
+
+pub fn kernel() -> String {
+    read("/proc/sys/kernel/osrelease")
+}
+
+pub fn cpu() -> String {
+    let info = read("/proc/cpuinfo");
+    let model = entry(&info, "model name").or(entry(&info, "CPU part"));
+    model.unwrap_or(std::env::consts::ARCH).to_owned()
+}
+
+/// The processors that this rank may run on, such as `0-3,8`.
+pub fn affinity() -> String {
+    let status = read("/proc/self/status");
+    entry(&status, "Cpus_allowed_list").unwrap_or_default().to_owned()
+}
+
+/// The physical cores that this rank may run on, each named by its first hardware thread.
+pub fn cores() -> BTreeSet<usize> {
+    let core = |processor| {
+        let siblings = read(&format!("/sys/devices/system/cpu/cpu{processor}/topology/thread_siblings_list"));
+        halobench_model::processors(&siblings).next().unwrap_or(processor)
+    };
+    halobench_model::processors(&affinity()).map(core).collect()
+}

@@ -1,0 +1,47 @@
+//! `halobench-worker`: the MPI program that measures and verifies cases.
+#![deny(unsafe_code)]
+
+mod arguments;
+mod capacity;
+mod copy;
+mod device;
+mod field;
+mod job;
+mod machine;
+mod methods;
+mod mpi;
+mod pattern;
+mod phases;
+mod port;
+mod space;
+mod survey;
+mod table;
+mod timing;
+mod workloads;
+mod world;
+
+use std::process::ExitCode;
+
+use arguments::{Mode, USAGE};
+use halobench_model::Threads;
+use mpi::Session;
+use world::World;
+
+fn main() -> ExitCode {
+    let mode = match arguments::parse(lexopt::Parser::from_env()) {
+        Ok(mode) => mode,
+        Err(error) => {
+            eprintln!("halobench-worker: {error}\nSee halobench-worker --help.");
+            return ExitCode::from(2);
+        }
+    };
+    match mode {
+        Mode::Help => {
+            table::say(USAGE.trim_end());
+            ExitCode::SUCCESS
+        }
+        Mode::Job(path, threads) => job::run(&World::new(&Session::start(threads)), &path),
+        Mode::Spawned(threads) => workloads::spawn::child(&Session::start(threads)),
+        Mode::Table(request) => table::run(&World::new(&Session::start(Threads::Single)), &request),
+    }
+}

@@ -1,0 +1,36 @@
+//! Subarray types and nonblocking messages: what most codes do, and the baseline. As in those
+//! codes, a face that wraps onto its own rank goes through MPI too.
+
+use halobench_model::Link;
+use halobench_model::protocol::Failure;
+
+use super::{Exchange, Setup};
+use crate::mpi::{Items, Message, Nonblocking, Transport};
+use crate::phases::{Phase, Phases};
+
+struct Subarrays(Nonblocking);
+
+pub fn build(Setup { world, field, .. }: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
+    let message = |region, peer, tag| Message {
+        items: Items::subarray(&field.buffer, field.dtype, field.plan.padded(), region),
+        peer,
+        tag,
+    };
+    let send = |link: &Link| message(link.send, link.peer, link.direction.tag());
+    let receive = |link: &Link| message(link.receive, link.peer, link.direction.opposite().tag());
+    let (sends, receives) = (links.iter().map(send).collect(), links.iter().map(receive).collect());
+    Ok(Box::new(Subarrays(Nonblocking::new(&world.comm, sends, receives))))
+}
+
+impl Exchange for Subarrays {
+    fn start(&mut self, phases: &mut Phases) {
+        phases.begin(Phase::Transfer);
+        self.0.expect();
+        self.0.send();
+    }
+
+    fn finish(&mut self, phases: &mut Phases) {
+        phases.begin(Phase::Transfer);
+        self.0.wait();
+    }
+}

@@ -1,0 +1,33 @@
+//! Faces that stay inside their rank: those that wrap onto it, and all faces of `copy`.
+
+use std::rc::Rc;
+
+use halobench_model::Link;
+use halobench_model::protocol::Failure;
+
+use super::{Exchange, Setup};
+use crate::phases::{Phase, Phases};
+use crate::space::{Lane, Space, Task};
+
+struct Local {
+    space: Rc<dyn Space>,
+    copies: Task,
+}
+
+pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
+    let space = Rc::clone(&setup.field.space);
+    let copies = space.copies(setup.wraps(links));
+    Ok(Box::new(Local { space, copies }))
+}
+
+impl Exchange for Local {
+    fn start(&mut self, phases: &mut Phases) {
+        phases.begin(Phase::Transfer);
+        (self.copies)();
+    }
+
+    fn finish(&mut self, phases: &mut Phases) {
+        phases.begin(Phase::Transfer);
+        self.space.sync(Lane::Data);
+    }
+}

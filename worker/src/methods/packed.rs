@@ -1,0 +1,156 @@
+//! Our own packing, around any of MPI's ways to move contiguous buffers.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use halobench_model::Link;
+use halobench_model::protocol::Failure;
+
+use super::{Exchange, Setup, trade};
+use crate::capacity;
+use crate::copy::{Buffer, Move, View};
+use crate::mpi::{Items, Message, Neighborhood, Nonblocking, Parts, Persistent, Puts, Transport, Window};
+use crate::phases::{Phase, Phases};
+use crate::port::Port;
+use crate::space::{Lane, Space, Task};
+
+type Built = Result<Box<dyn Exchange>, Failure>;
+type Connected = Result<Box<dyn Transport>, Failure>;
+
+const CACHE_LINE: usize = 64;
+
+/// The packed faces of the remote links. A link has the same place in both buffers.
+struct Wire<'a> {
+    setup: Setup<'a>,
+    links: Vec<Link>,
+    places: Vec<Range<usize>>,
+    send: Port,
+    receive: Port,
+}
+
+impl Wire<'_> {
+    /// Each link with its part of `buffer`.
+    fn parts(&self, buffer: &Buffer) -> impl Iterator<Item = (&Link, Buffer)> {
+        let parts = self.places.iter().map(|place| buffer.slice(place.start, place.len()));
+        self.links.iter().zip(parts)
+    }
+
+    /// The sends and the receives.
+    fn messages(&self) -> [Vec<Message>; 2] {
+        [(&self.send, true), (&self.receive, false)].map(|(port, outward)| {
+            let message = |(link, part): (&Link, Buffer)| Message {
+                items: Items::dense(&part, self.setup.field.dtype),
+                peer: link.peer,
+                tag: if outward { link.direction } else { link.direction.opposite() }.tag(),
+            };
+            self.parts(&port.wire).map(message).collect()
+        })
+    }
+}
+
+pub fn nonblocking(setup: Setup, links: &[Link]) -> Built {
+    build(setup, links, |wire| {
+        let [sends, receives] = wire.messages();
+        Ok(Box::new(Nonblocking::new(&setup.world.comm, sends, receives)))
+    })
+}
+
+pub fn persistent(setup: Setup, links: &[Link]) -> Built {
+    build(setup, links, |wire| {
+        let [sends, receives] = wire.messages();
+        Ok(Box::new(Persistent::new(&setup.world.comm, sends, receives)))
+    })
+}
+
+pub fn neighborhood(setup: Setup, links: &[Link]) -> Built {
+    build(setup, links, |wire| {
+        let (world, dtype) = (setup.world, setup.field.dtype);
+        let in_elements = |place: &Range<usize>| place.start / dtype.bytes()..place.end / dtype.bytes();
+        let mut runs: Vec<_> = wire.places.iter().map(in_elements).collect();
+        let targets: Vec<usize> = wire.links.iter().map(|link| link.peer).collect();
+        let send = world.or_skip(Parts::new(&wire.send.wire, dtype, &runs))?;
+        // What a peer sends first, in its lowest direction, arrives from our highest.
+        let sources: Vec<usize> = targets.iter().rev().copied().collect();
+        runs.reverse();
+        let receive = world.or_skip(Parts::new(&wire.receive.wire, dtype, &runs))?;
+        Ok(Box::new(Neighborhood::new(&world.comm, (&targets, send), (&sources, receive))))
+    })
+}
+
+pub fn puts(setup: Setup, links: &[Link]) -> Built {
+    build(setup, links, |wire| {
+        let (world, space) = (setup.world, &setup.field.space);
+        let window = if space.is_gpu() {
+            world.or_skip(Window::over(&world.comm, &wire.receive.wire))?
+        } else {
+            let bytes = wire.receive.wire.bytes();
+            capacity::check_shared_memory(world, bytes)?;
+            let window = world.or_skip(Window::allocate(&world.comm, bytes))?;
+            wire.receive = Port::single(space, window.memory.clone());
+            window
+        };
+        let offsets = trade(world, &wire.links, wire.places.iter().map(|place| place.start));
+        let [sends, _] = wire.messages();
+        let puts = sends.into_iter().zip(offsets).map(|(send, at)| (send.items, send.peer, at));
+        Ok(Box::new(Puts::new(&world.comm, window, puts.collect())))
+    })
+}
+
+struct Packed {
+    space: Rc<dyn Space>,
+    pack: Task,
+    unpack: Task,
+    send: Port,
+    receive: Port,
+    /// Dropped last: it may free a window, which all ranks do together.
+    transport: Box<dyn Transport>,
+}
+
+fn build(setup: Setup, links: &[Link], connect: impl FnOnce(&mut Wire) -> Connected) -> Built {
+    let (field, space) = (setup.field, &setup.field.space);
+    let (links, mut pack) = setup.split(links);
+    let (mut places, mut bytes) = (Vec::new(), 0);
+    for link in &links {
+        let end = bytes + link.send.volume() * field.dtype.bytes();
+        places.push(bytes..end);
+        bytes = end.next_multiple_of(CACHE_LINE);
+    }
+    let port = || setup.world.or_skip(Port::for_packing(space, bytes, setup.route));
+    let mut wire = Wire { setup, links, places, send: port()?, receive: port()? };
+    let transport = connect(&mut wire)?;
+
+    let dense = |part: &Buffer, link: &Link| View::dense(part, field.dtype.bytes(), link.send.cells);
+    let outgoing = wire.parts(&wire.send.near);
+    pack.extend(outgoing.map(|(link, part)| Move::new(field.view(link.send), dense(&part, link))));
+    let incoming = wire.parts(&wire.receive.near);
+    let unpack = incoming.map(|(link, part)| Move::new(dense(&part, link), field.view(link.receive)));
+    Ok(Box::new(Packed {
+        space: Rc::clone(space),
+        pack: space.copies(pack),
+        unpack: space.copies(unpack.collect()),
+        send: wire.send,
+        receive: wire.receive,
+        transport,
+    }))
+}
+
+impl Exchange for Packed {
+    fn start(&mut self, phases: &mut Phases) {
+        phases.begin(Phase::Pack);
+        self.transport.expect();
+        (self.pack)();
+        self.send.push();
+        self.space.sync(Lane::Data);
+        phases.begin(Phase::Transfer);
+        self.transport.send();
+    }
+
+    fn finish(&mut self, phases: &mut Phases) {
+        phases.begin(Phase::Transfer);
+        self.transport.wait();
+        phases.begin(Phase::Unpack);
+        self.receive.pull();
+        (self.unpack)();
+        self.space.sync(Lane::Data);
+    }
+}

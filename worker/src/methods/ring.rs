@@ -1,0 +1,136 @@
+//! `direct` through a small ring in the neighbour's memory, for thin faces.
+//!
+//! An x face has a few cells in each cache line, and its ghosts share those lines. Writing into a
+//! neighbour's ghosts makes both cores fight over every line. Here a rank packs chunk `c` into the
+//! neighbour's ring, then unpacks the neighbour's chunk `c - 1` while its own rows are still cached.
+//!
+//! No slot needs an acknowledgement. A rank that packs step `s` has seen the neighbour's step
+//! `s - 2`, which that neighbour packed after unpacking `s - 4`: four slots are enough. With one
+//! chunk an exchange it has seen `s - 1`, and two are.
+
+use std::rc::Rc;
+
+use halobench_model::protocol::Failure;
+use halobench_model::{Link, Region};
+
+use super::mapped::{Beacons, Mapped};
+use super::{Exchange, Setup, trade};
+use crate::copy::{Buffer, Move, View};
+use crate::phases::{Phase, Phases};
+use crate::space::{Lane, Memory, Space, Task};
+
+const CACHE_LINE: usize = 64;
+/// The cache lines of one face in a chunk. Two chunks must stay in a core's own cache.
+const CHUNK_LINES: usize = 1024;
+const SLOTS: usize = 4;
+
+struct Step {
+    pack: Task,
+    unpack: Task,
+}
+
+struct Ring {
+    space: Rc<dyn Space>,
+    /// The steps of one exchange; of two, if each has a single chunk.
+    steps: Vec<Step>,
+    chunks: usize,
+    /// The first step of the next exchange.
+    cursor: usize,
+    /// The number that the beacon gave the last pack.
+    packed: u64,
+    beacons: Beacons,
+    _rings: Mapped,
+}
+
+/// Part `index` of `count`, cut along the slowest axis that is long enough. Only the last parts
+/// are smaller, and may be empty.
+fn chunk(mut region: Region, index: usize, count: usize) -> Region {
+    let axis = (0..3).max_by_key(|&axis| region.cells[axis].min(count)).expect("three axes");
+    let (length, each) = (region.cells[axis], region.cells[axis].div_ceil(count));
+    let first = length.min(index * each);
+    region.start[axis] += first;
+    region.cells[axis] = each.min(length - first);
+    region
+}
+
+/// The same on every rank, as their beacons count in step.
+fn chunk_count(Setup { world, field, .. }: Setup, links: &[Link]) -> usize {
+    let lines = |link: &Link| {
+        let [nx, ny, nz] = link.send.cells;
+        (nx * field.dtype.bytes()).div_ceil(CACHE_LINE) * ny * nz
+    };
+    let most = world.comm.max(links.iter().map(lines).max().unwrap_or(0) as f64) as usize;
+    match most.div_ceil(tune("CL", CHUNK_LINES)) {
+        // Every chunk would cost a GPU two launches and two waits.
+        chunks if chunks <= 1 || field.space.is_gpu() => 1,
+        chunks => chunks.next_multiple_of(SLOTS),
+    }
+}
+pub fn tune(n:&str,d:usize)->usize{std::env::var(n).map_or(d,|v|v.parse().unwrap())}
+
+pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
+    let Setup { world, field, .. } = setup;
+    let (space, cell_bytes) = (&field.space, field.dtype.bytes());
+    let (links, wraps) = setup.split(links);
+    let chunks = chunk_count(setup, &links);
+    let slots = if chunks == 1 { 2 } else { SLOTS };
+    let slot_bytes = |link: &Link| (chunk(link.send, 0, chunks).volume() * cell_bytes).next_multiple_of(2 * CACHE_LINE);
+
+    let (mut offsets, mut bytes) = (Vec::new(), 0);
+    for link in &links {
+        offsets.push(bytes);
+        bytes += slots * slot_bytes(link);
+    }
+    let own = world.or_skip(space.allocate(bytes, Memory::Shared))?;
+    let beacons = Beacons::new(world, &links)?;
+    let rings = Mapped::new(world, &**space, own, &links)?;
+    let their_offsets = trade(world, &links, offsets.iter().copied());
+
+    let step = |number: usize| {
+        let index = number % chunks;
+        let mut pack = if index == 0 { wraps.clone() } else { Vec::new() };
+        let mut unpack = Vec::new();
+        for (n, link) in links.iter().enumerate() {
+            let (face, ghosts) = (chunk(link.send, index, chunks), chunk(link.receive, index, chunks));
+            let slot = |ring: &Buffer, offset: usize| {
+                let slot = ring.slice(offset + number % slots * slot_bytes(link), slot_bytes(link));
+                View::dense(&slot, cell_bytes, face.cells)
+            };
+            pack.push(Move::new(field.view(face), slot(&rings.peers[&link.peer], their_offsets[n])));
+            unpack.push(Move::new(slot(&rings.own, offsets[n]), field.view(ghosts)));
+        }
+        Step { pack: space.copies(pack), unpack: space.copies(unpack) }
+    };
+    let steps = (0..chunks.max(slots)).map(step).collect();
+    Ok(Box::new(Ring { space: Rc::clone(space), steps, chunks, cursor: 0, packed: 0, beacons, _rings: rings }))
+}
+
+impl Ring {
+    fn pack(&mut self, chunk: usize, phases: &mut Phases) {
+        phases.begin(Phase::Pack);
+        (self.steps[self.cursor + chunk].pack)();
+        self.space.sync(Lane::Data);
+        self.packed = self.beacons.advance();
+    }
+}
+
+impl Exchange for Ring {
+    fn start(&mut self, phases: &mut Phases) {
+        self.pack(0, phases);
+    }
+
+    fn finish(&mut self, phases: &mut Phases) {
+        for chunk in 0..self.chunks {
+            let step = self.packed;
+            if chunk + 1 < self.chunks {
+                self.pack(chunk + 1, phases);
+            }
+            phases.begin(Phase::Transfer);
+            self.beacons.await_step(step);
+            phases.begin(Phase::Unpack);
+            (self.steps[self.cursor + chunk].unpack)();
+        }
+        self.space.sync(Lane::Data);
+        self.cursor = (self.cursor + self.chunks) % self.steps.len();
+    }
+}

@@ -1,0 +1,66 @@
+//! Starting more ranks, and merging with them.
+
+use std::ffi::{CString, c_char, c_int};
+use std::ptr;
+
+use mpi::ffi;
+
+use super::{Comm, Handle, Session, attempt, call, constant, int};
+
+/// The link between a parent and the ranks that it spawned.
+pub struct Family {
+    link: ffi::MPI_Comm,
+    is_child: bool,
+}
+
+impl Family {
+    /// Starts `command` as often as each of `groups` says, on its host if it names one.
+    pub fn spawn(parent: &Comm, command: &[String], groups: &[(Option<&str>, usize)]) -> Result<Self, String> {
+        let c_string = |text: &str| CString::new(text).expect("no NUL in a path or host name");
+        let words: Vec<CString> = command.iter().map(|word| c_string(word)).collect();
+        let pointers = words.iter().map(|word| word.as_ptr().cast_mut());
+        let mut argv: Vec<*mut c_char> = pointers.chain([ptr::null_mut()]).collect();
+        let mut programs = vec![argv[0]; groups.len()];
+        let mut arguments = vec![argv[1..].as_mut_ptr(); groups.len()];
+        let counts: Vec<c_int> = groups.iter().map(|group| int(group.1)).collect();
+        let mut infos: Vec<ffi::MPI_Info> = vec![Handle::blank(); groups.len()];
+        for (info, (host, _)) in infos.iter_mut().zip(groups) {
+            call!(MPI_Info_create(info));
+            if let Some(host) = host.map(c_string) {
+                call!(MPI_Info_set(*info, c"host".as_ptr(), host.as_ptr()));
+            }
+        }
+        let mut statuses = vec![0; groups.iter().map(|group| group.1).sum()];
+        let mut link = Handle::blank();
+        let spawned = parent.forgiving(|| {
+            attempt!(MPI_Comm_spawn_multiple(
+                int(groups.len()), programs.as_mut_ptr(), arguments.as_mut_ptr(), counts.as_ptr(),
+                infos.as_ptr(), 0, parent.raw, &mut link, statuses.as_mut_ptr()
+            ))
+        });
+        for info in &mut infos {
+            call!(MPI_Info_free(info));
+        }
+        spawned.map(|()| Self { link, is_child: false })
+    }
+
+    /// The link to the rank that spawned this one.
+    pub fn of_child(_running: &Session) -> Option<Self> {
+        let mut link = Handle::blank();
+        call!(MPI_Comm_get_parent(&mut link));
+        (link != constant!(RSMPI_COMM_NULL)).then(|| Self { link, is_child: true })
+    }
+
+    /// One world, in which the parent is rank 0.
+    pub fn merge(&self) -> Comm {
+        let mut merged = Handle::blank();
+        call!(MPI_Intercomm_merge(self.link, c_int::from(self.is_child), &mut merged));
+        Comm::new(merged, true)
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        call!(MPI_Comm_disconnect(&mut self.link));
+    }
+}

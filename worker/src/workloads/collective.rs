@@ -1,0 +1,202 @@
+//! The `collective` workload: the time of one operation. `size` is one rank's message, and in the
+//! operations with uneven counts the smallest: the others hold up to twice as much.
+
+use std::ops::Range;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use halobench_model::Op;
+use halobench_model::protocol::{Failure, Measurement};
+
+use super::Bench;
+use super::payload::{self, Reduction};
+use crate::copy::Buffer;
+use crate::mpi::{Comm, Items, Parts};
+use crate::port::Port;
+use crate::space::{Lane, Memory};
+use crate::timing::{self, Subject};
+
+/// The elements that one rank has for another.
+#[derive(Clone, Copy)]
+struct Piece {
+    source: usize,
+    target: usize,
+    count: usize,
+}
+
+/// What this rank sends and receives. An operation in place has only the receive buffer.
+#[derive(Default)]
+struct Layout {
+    send: Vec<Piece>,
+    receive: Vec<Piece>,
+    /// The piece of `receive` that starts out as this rank's contribution.
+    own: Option<usize>,
+}
+
+impl Layout {
+    fn of(op: Op, rank: usize, ranks: usize, count: usize) -> Self {
+        let even = |source, target| Piece { source, target, count };
+        let uneven = |source: usize, target: usize| Piece {
+            source,
+            target,
+            count: count + ((source + 2 * target) % 3 * count).div_ceil(2),
+        };
+        let to_all = |piece: &dyn Fn(usize, usize) -> Piece| Self {
+            send: (0..ranks).map(|target| piece(rank, target)).collect(),
+            receive: (0..ranks).map(|source| piece(source, rank)).collect(),
+            own: None,
+        };
+        let in_place = |receive, own| Self { send: Vec::new(), receive, own };
+        match op {
+            Op::Bcast => in_place(vec![even(0, 0)], (rank == 0).then_some(0)),
+            Op::Allreduce => in_place(vec![even(rank, 0)], Some(0)),
+            Op::SendrecvReplace => in_place(vec![even((rank + ranks - 1) % ranks, 0)], Some(0)),
+            Op::Alltoall => to_all(&even),
+            Op::Ialltoallv => to_all(&uneven),
+            Op::Gatherv if rank > 0 => Self { send: vec![uneven(rank, 0)], ..Self::default() },
+            Op::Gatherv | Op::Allgatherv => in_place((0..ranks).map(|source| uneven(source, 0)).collect(), Some(rank)),
+            _ => Self::default(),
+        }
+    }
+}
+
+fn runs(pieces: &[Piece]) -> Vec<Range<usize>> {
+    let mut end = 0;
+    let run = |piece: &Piece| {
+        end += piece.count;
+        end - piece.count..end
+    };
+    pieces.iter().map(run).collect()
+}
+
+struct Collective<'a> {
+    bench: &'a Bench<'a>,
+    layout: Layout,
+    send: Port,
+    receive: Port,
+    /// The part of either that this rank contributes.
+    outgoing: Port,
+    /// Whether anything arrives here.
+    receives: bool,
+    /// The operands of a reduction, which it overwrites.
+    operands: Option<Buffer>,
+    operation: Box<dyn Fn(&Comm)>,
+}
+
+impl<'a> Collective<'a> {
+    fn new(bench: &'a Bench) -> Result<Self, String> {
+        let (case, comm) = (bench.case, &bench.world.comm);
+        let (op, dtype, reduce, root) = (case.op, case.dtype, case.reduce, comm.rank() == 0);
+        let layout = Layout::of(op, comm.rank(), comm.size(), case.size.first() as usize / dtype.bytes());
+        let buffers = |pieces: &[Piece]| {
+            let runs = runs(pieces);
+            let bytes = runs.last().map_or(0, |run| run.end * dtype.bytes());
+            Port::for_data(&bench.space, bytes, bench.route).map(|port| (port, runs))
+        };
+        let ((send, send_runs), (receive, receive_runs)) = (buffers(&layout.send)?, buffers(&layout.receive)?);
+        let outgoing = match layout.own.map(|own| &receive_runs[own]) {
+            Some(run) => receive.slice(run.start * dtype.bytes(), run.len() * dtype.bytes()),
+            None => send.clone(),
+        };
+        let (from, to) = (send.wire.clone(), receive.wire.clone());
+        let parts = || Ok::<_, String>((Parts::new(&from, dtype, &send_runs)?, Parts::new(&to, dtype, &receive_runs)?));
+        let operation: Box<dyn Fn(&Comm)> = match op {
+            Op::Alltoall => Box::new(move |comm| comm.alltoall(&from, &to, dtype)),
+            Op::Ialltoallv | Op::Allgatherv | Op::Gatherv => {
+                let ((sent, all), own) = (parts()?, Items::dense(&from, dtype));
+                Box::new(move |comm| match op {
+                    Op::Ialltoallv => comm.ialltoallv_and_wait(&sent, &all),
+                    Op::Allgatherv => comm.allgatherv_in_place(&all),
+                    _ if root => comm.gatherv_in_place(&all),
+                    _ => comm.gatherv_contribute(&own),
+                })
+            }
+            _ => {
+                let items = Items::dense(&to, dtype);
+                Box::new(move |comm| match op {
+                    Op::Bcast => comm.bcast(&items),
+                    Op::Allreduce => comm.allreduce_in_place(&items, reduce),
+                    _ => comm.sendrecv_replace(&items),
+                })
+            }
+        };
+        let operands = (op == Op::Allreduce).then(|| bench.space.allocate(receive.near.bytes(), Memory::Private));
+        let receives = !(op == Op::Bcast && root);
+        Ok(Self { bench, layout, send, receive, outgoing, receives, operands: operands.transpose()?, operation })
+    }
+
+    /// Collective. One operation on new values, with every other element poisoned.
+    fn check(&mut self, epoch: u64, when: &str) -> Result<(), Failure> {
+        let Bench { world, case, space, .. } = self.bench;
+        let (rank, dtype) = (world.comm.rank(), case.dtype);
+        let contents = |pieces: &[Piece]| -> Vec<u8> {
+            let each = |piece: &Piece| payload::message(dtype, piece.count, [piece.source, piece.target], epoch);
+            pieces.iter().map(each).collect::<Vec<_>>().concat()
+        };
+        let reduction = Reduction { dtype, reduce: case.reduce, ranks: world.comm.size(), epoch };
+        let own = self.layout.own.map(|own| Piece { source: rank, ..self.layout.receive[own] });
+        let (contribution, expected) = match own {
+            Some(own) if case.op == Op::Allreduce => (reduction.operands(rank, own.count), reduction.result(own.count)),
+            Some(own) => (contents(&[own]), contents(&self.layout.receive)),
+            None => (contents(&self.layout.send), contents(&self.layout.receive)),
+        };
+        space.upload(&payload::poison(&expected), &self.receive.near);
+        space.upload(&contribution, &self.outgoing.near);
+        self.operands.iter().for_each(|operands| space.upload(&contribution, operands));
+        self.run();
+
+        let mut outcome = payload::compare(dtype, rank, &expected, &space.download(&self.receive.near));
+        if own.is_none() {
+            outcome = outcome.and(payload::compare(dtype, rank, &contribution, &space.download(&self.send.near)));
+        }
+        world.agree(outcome.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
+    }
+}
+
+impl Subject for Collective<'_> {
+    /// Reducing its own results again and again would overflow.
+    fn prepare(&mut self) {
+        if let Some(operands) = &self.operands {
+            self.bench.space.transfer(operands, &self.receive.near);
+            self.bench.space.sync(Lane::Data);
+        }
+    }
+
+    fn run(&mut self) {
+        self.outgoing.push();
+        self.outgoing.settle();
+        (self.operation)(&self.bench.world.comm);
+        if self.receives {
+            self.receive.pull();
+            self.receive.settle();
+        }
+    }
+}
+
+pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
+    let comm = &bench.world.comm;
+    if bench.case.op == Op::Barrier {
+        check_barrier(bench, 0)?;
+        let measurement = timing::measure(comm, bench.case, &mut || comm.barrier());
+        return check_barrier(bench, comm.size() - 1).map(|()| measurement);
+    }
+    let mut collective = bench.world.or_skip(Collective::new(bench))?;
+    collective.check(1, "before the timing")?;
+    let measurement = timing::measure(comm, bench.case, &mut collective);
+    collective.check(2, "after the timing")?;
+    Ok(measurement)
+}
+
+/// Nobody may leave a barrier while one rank dawdles before it. The ranks share no clock, so each
+/// starts its own before a reduction that the late rank cannot get through without it.
+fn check_barrier(bench: &Bench, late: usize) -> Result<(), Failure> {
+    const DELAY: Duration = Duration::from_millis(10);
+    let (comm, start) = (&bench.world.comm, Instant::now());
+    comm.sum(0.0);
+    if comm.rank() == late {
+        thread::sleep(DELAY);
+    }
+    comm.barrier();
+    let early = || Failure::wrong(format!("rank {} left a barrier before rank {late} entered it", comm.rank()));
+    bench.world.agree(if start.elapsed() < DELAY.mul_f64(0.9) { Err(early()) } else { Ok(()) })
+}

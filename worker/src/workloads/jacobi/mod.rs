@@ -1,0 +1,168 @@
+//! The `jacobi` workload: the time of one five-point sweep with its exchange.
+
+mod mesh;
+mod problem;
+mod reference;
+mod state;
+
+use halobench_model::protocol::{Failure, Measurement, Metric, median};
+use halobench_model::{Case, Problem, Size};
+
+use super::Bench;
+use crate::mpi::Comm;
+use crate::phases::{self, Phases};
+use crate::space::Lane;
+use crate::timing::{self, Budget, Subject};
+use mesh::Mesh;
+use problem::Start;
+
+/// Enough for both arrays and both exchanges to have been used, and one of them twice.
+const CHECKED_SWEEPS: usize = 3;
+/// The most cell updates that a rank spends on repeating the timed run in the reference solver.
+const AFFORDABLE_UPDATES: f64 = 2e8;
+/// Three additions and two multiplications.
+const FLOPS_AN_UPDATE: f64 = 5.0;
+
+/// Meshes whose sweeps take turns. Only those of the first, the case's own size, are timed.
+struct Rotation {
+    meshes: Vec<Mesh>,
+    /// Indices into `meshes`.
+    order: Vec<usize>,
+    position: usize,
+}
+
+impl Rotation {
+    fn new(bench: &Bench) -> Result<Self, Failure> {
+        let sizes = bench.case.meshes();
+        let mesh = |&size| Mesh::new(bench, &Case { size, ..bench.case.clone() });
+        let index = |edge: u64| sizes.iter().position(|&size| size == Size::Plane([edge; 2]));
+        let order = match &bench.case.order {
+            Some(order) => order.0.iter().filter_map(|edge| index(edge.get() as u64)).collect(),
+            None => vec![0],
+        };
+        Ok(Self { meshes: sizes.iter().map(mesh).collect::<Result<_, _>>()?, order, position: 0 })
+    }
+
+    /// Collective. Holds a few sweeps of every mesh, from a scrambled state, to the reference.
+    fn check(&mut self, bench: &Bench, seed: u64, when: &str) -> Result<(), Failure> {
+        self.meshes.iter_mut().try_for_each(|mesh| {
+            mesh.reset(Start::Scrambled(seed));
+            (0..CHECKED_SWEEPS).for_each(|_| mesh.sweep(&mut Phases::unclocked()));
+            judge(bench, mesh.compare(Start::Scrambled(seed), CHECKED_SWEEPS), when)
+        })
+    }
+}
+
+impl Subject for Rotation {
+    fn prepare(&mut self) {
+        loop {
+            let next = self.order[self.position];
+            self.position = (self.position + 1) % self.order.len();
+            if next == 0 {
+                return;
+            }
+            self.meshes[next].sweep(&mut Phases::unclocked());
+        }
+    }
+
+    fn run(&mut self) {
+        self.meshes[0].sweep(&mut Phases::unclocked());
+    }
+}
+
+fn judge(bench: &Bench, comparison: Result<(), String>, when: &str) -> Result<(), Failure> {
+    bench.world.agree(comparison.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
+}
+
+pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
+    let (comm, case) = (&*bench.world.comm, bench.case);
+    let mut rotation = Rotation::new(bench)?;
+    rotation.check(bench, 1, "before the timing")?;
+    let warmup = timing::warm_up(comm, case, &mut rotation);
+
+    rotation.meshes[0].reset(Start::Initial);
+    rotation.position = 0;
+    let samples_us = timing::sample(comm, Budget::timed_of(case), &mut rotation);
+    let (mesh, sweeps) = (&mut rotation.meshes[0], samples_us.len());
+    if comm.max(mesh.comparison_cost(sweeps)) <= AFFORDABLE_UPDATES {
+        judge(bench, mesh.compare(Start::Initial, sweeps), "in the timed run")?;
+    }
+    let mut measurement = Measurement { samples_us, warmup, ..Measurement::default() };
+    measurement.metrics = [norms(bench, mesh)?, rates(case, mesh, measurement.time_us()), parts(comm, mesh)].concat();
+    bench.describe_exchange(mesh.plan(), mesh.recipe, &mut measurement);
+    rotation.check(bench, 2, "after the timing")?;
+    Ok(measurement)
+}
+
+fn norms(bench: &Bench, mesh: &Mesh) -> Result<Vec<Metric>, Failure> {
+    let (comm, own) = (&bench.world.comm, mesh.norms());
+    let l2 = comm.sum(own.squares).sqrt();
+    if !l2.is_finite() {
+        return Err(Failure::wrong("in the timed run, a ghost was read before it had arrived"));
+    }
+    let mut metrics = vec![Metric::new("l2", l2, ""), Metric::new("residual", comm.sum(own.change_squares).sqrt(), "")];
+    if bench.case.problem == Problem::Poisson {
+        metrics.push(Metric::new("max_error", comm.max(own.max_error), ""));
+    }
+    Ok(metrics)
+}
+
+/// The least that an update moves: each cell is read once and written once.
+fn gigabytes_an_update(mesh: &Mesh) -> f64 {
+    2.0 * mesh.equation.dtype.bytes() as f64 / 1e9
+}
+
+fn rates(case: &Case, mesh: &Mesh, time_us: f64) -> Vec<Metric> {
+    let updates = mesh.equation.cells.iter().product::<i64>() as f64 / time_us * 1e6;
+    let totals = [
+        ("lattice_updates_per_s", updates, "1/s"),
+        ("flops", updates * FLOPS_AN_UPDATE, "FLOP/s"),
+        ("memory_gbps", updates * gigabytes_an_update(mesh), "GB/s"),
+    ];
+    let both = |(name, total, unit)| {
+        let each = total / case.ranks.get() as f64;
+        [Metric::new(name, total, unit), Metric::new(format!("{name}_per_rank"), each, unit)]
+    };
+    totals.into_iter().flat_map(both).collect()
+}
+
+/// Collective, and spoils the state. Times the exchange, the update and the whole sweep in turns,
+/// so that drift hits all three alike, and then a plain copy of one array into the other.
+fn parts(comm: &Comm, mesh: &mut Mesh) -> Vec<Metric> {
+    let mut times = Vec::new();
+    Budget::new(50, 11, 200).spend(comm, || {
+        for part in [Mesh::exchange_only, Mesh::compute_only, Mesh::sweep] {
+            times.push(timing::once(comm, &mut || part(mesh, &mut Phases::unclocked())));
+        }
+    });
+    let times = comm.maxima(&times);
+    let over_rounds = |of: fn([f64; 3]) -> f64| times.as_chunks().0.iter().copied().map(of).collect::<Vec<_>>();
+    let exchange = median(&over_rounds(|[exchange, _, _]| exchange));
+    let compute = median(&over_rounds(|[_, compute, _]| compute));
+    let saved = surely_below_median(over_rounds(|[exchange, compute, sweep]| exchange + compute - sweep));
+
+    let mut metrics = phases::breakdown(comm, |phases| {
+        comm.barrier();
+        mesh.sweep(phases);
+    });
+    let [from, to] = mesh.fields();
+    let copy = median(&timing::sample(comm, Budget::new(20, 7, 100), &mut || {
+        from.space.transfer(&from.buffer, &to.buffer);
+        from.space.sync(Lane::Data);
+    }));
+    metrics.extend([
+        Metric::new("exchange_us", exchange, "us"),
+        Metric::new("compute_us", compute, "us"),
+        Metric::new("hidden_percent", (100.0 * saved / exchange).clamp(0.0, 100.0), "%"),
+        Metric::new("copy_gbps", comm.sum(2.0 * from.buffer.bytes() as f64) / copy / 1e3, "GB/s"),
+    ]);
+    metrics
+}
+
+/// A lower 99% confidence bound of the median. The update's noise often exceeds the whole
+/// exchange, and the median itself would then pass noise off as hidden time.
+fn surely_below_median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let count = values.len() as f64;
+    values[(count / 2.0 - 2.33 * count.sqrt() / 2.0 - 0.5).max(0.0) as usize]
+}

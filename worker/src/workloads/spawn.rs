@@ -1,0 +1,90 @@
+//! The `spawn` workload: one rank starts the others and merges with them.
+
+use std::process::{self, ExitCode};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use halobench_model::protocol::{Failure, Measurement, Metric, median};
+
+use super::Bench;
+use crate::machine;
+use crate::mpi::{Comm, Family, Session};
+
+/// Every member's rank and host, on rank 0.
+fn roll_call(merged: &Comm) -> Vec<(usize, String)> {
+    merged.collect(&(merged.rank(), machine::host()))
+}
+
+pub fn child(session: &Session) -> ExitCode {
+    let Some(family) = Family::of_child(session) else {
+        eprintln!("halobench-worker: --spawned is only for ranks that a worker has spawned");
+        return ExitCode::from(2);
+    };
+    let merged = family.merge();
+    merged.sum(merged.rank() as f64);
+    roll_call(&merged);
+    ExitCode::SUCCESS
+}
+
+/// Ends the process unless dropped in time. An MPI that cannot spawn often waits for ever.
+fn watchdog(limit: Duration) -> Sender<()> {
+    let (alive, signal) = mpsc::channel();
+    thread::spawn(move || {
+        if signal.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+            eprintln!("halobench-worker: this MPI did not spawn within {limit:.0?}; the docs list what each needs");
+            process::abort();
+        }
+    });
+    alive
+}
+
+/// The times to spawn and to merge, and the hosts of the merged world.
+fn once(bench: &Bench) -> Result<([f64; 2], Vec<String>), Failure> {
+    let (case, ranks) = (bench.case, bench.case.ranks.get());
+    let program = env::current_exe().map_err(|error| Failure::skipped(error.to_string()))?;
+    let command = [&program.to_string_lossy(), "--spawned", "--threads", case.threads.name()].map(str::to_owned);
+    let hosts: Vec<Option<&str>> = match &case.hosts {
+        Some(hosts) => hosts.0.iter().map(|host| Some(host.as_str())).collect(),
+        None => vec![None],
+    };
+    let share = |index: usize| (index..ranks - 1).step_by(hosts.len()).count();
+    let groups = hosts.iter().enumerate().map(|(index, &host)| (host, share(index)));
+    let groups: Vec<_> = groups.filter(|group| group.1 > 0).collect();
+
+    let _watchdog = bench.options.timeout.map(|timeout| watchdog(timeout / 2));
+    let start = Instant::now();
+    let family = Family::spawn(&bench.world.comm, &command, &groups)
+        .map_err(|error| Failure::skipped(format!("this MPI cannot spawn here: {error}")))?;
+    let spawned = start.elapsed();
+    let merged = family.merge();
+    let times = [spawned, start.elapsed() - spawned].map(|time| time.as_nanos() as f64 / 1e3);
+
+    let (sum, members) = (merged.sum(merged.rank() as f64), roll_call(&merged));
+    if !members.iter().map(|member| member.0).eq(0..ranks) || sum as usize != ranks * (ranks - 1) / 2 {
+        let found = members.len();
+        return Err(Failure::wrong(format!("expected a merged world of {ranks} ranks, found {found} whose ranks sum to {sum}")));
+    }
+    let mut hosts: Vec<String> = members.into_iter().map(|member| member.1).collect();
+    hosts.sort();
+    hosts.dedup();
+    Ok((times, hosts))
+}
+
+pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
+    // A spawn takes a good part of a second, and an application makes only its first.
+    let warmup = bench.case.warmup.unwrap_or(0) as usize;
+    let iters = bench.case.iters.map_or(1, |count| count.get());
+    let runs = (0..warmup + iters).map(|_| once(bench)).collect::<Result<Vec<_>, _>>()?;
+    let times = |of: fn([f64; 2]) -> f64| runs[warmup..].iter().map(|run| of(run.0)).collect::<Vec<_>>();
+    Ok(Measurement {
+        samples_us: times(|[spawn, merge]| spawn + merge),
+        warmup,
+        offnode_faces: None,
+        chosen: runs.last().map(|run| format!("hosts={}", run.1.join(","))),
+        metrics: vec![
+            Metric::new("spawn_us", median(&times(|[spawn, _]| spawn)), "us"),
+            Metric::new("merge_us", median(&times(|[_, merge]| merge)), "us"),
+        ],
+    })
+}

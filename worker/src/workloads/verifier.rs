@@ -1,0 +1,145 @@
+//! The bit-for-bit check of a halo exchange, over a rank's whole array.
+
+use halobench_model::protocol::Failure;
+use halobench_model::{Direction, Method, Region};
+
+use crate::field::Field;
+use crate::methods::Exchange;
+use crate::pattern::{Palette, Pattern};
+use crate::phases::Phases;
+use crate::space::Lane;
+use crate::world::World;
+
+pub struct Verifier<'a> {
+    field: &'a Field,
+    palette: Palette,
+    epoch: u64,
+    /// The sides whose ghosts are filled, each with the global index of its first cell.
+    filled: Vec<(Direction, [usize; 3])>,
+}
+
+impl<'a> Verifier<'a> {
+    pub fn new(field: &'a Field, method: Method) -> Self {
+        let plan = &field.plan;
+        let filled = plan.links.iter().map(|link| match method {
+            Method::Copy => (link.direction.opposite(), plan.global(link.send.start)),
+            _ => (link.direction, plan.global(link.receive.start)),
+        });
+        let palette = Palette::new(plan.decomposition.domain, field.dtype.bytes());
+        Self { field, palette, epoch: 0, filled: filled.collect() }
+    }
+
+    fn own_data(&self, region: Region) -> Pattern {
+        self.palette.data(self.epoch, self.field.plan.global(region.start))
+    }
+
+    fn poison(&self, region: Region) -> Pattern {
+        self.palette.poison(self.field.plan.rank, region.start)
+    }
+
+    /// Gives every own cell a new value, and poisons every ghost.
+    pub fn renew(&mut self) {
+        let (field, plan) = (self.field, &self.field.plan);
+        self.epoch += 1;
+        field.space.paint(&field.view(plan.interior()), self.own_data(plan.interior()));
+        for ghosts in plan.directions().map(|direction| plan.ghosts(direction)) {
+            field.space.paint(&field.view(ghosts), self.poison(ghosts));
+        }
+        field.space.sync(Lane::Data);
+    }
+
+    /// Gives only the faces that are sent new values.
+    pub fn renew_faces(&mut self) {
+        let field = self.field;
+        self.epoch += 1;
+        for link in &field.plan.links {
+            field.space.paint(&field.view(link.send), self.own_data(link.send));
+        }
+        field.space.sync(Lane::Data);
+    }
+
+    /// Checks the ghosts that an exchange should have filled.
+    pub fn inspect_arrivals(&self) -> Result<(), String> {
+        self.filled.iter().try_for_each(|&(side, origin)| {
+            let expected = self.palette.data(self.epoch, origin);
+            self.inspect(self.field.plan.ghosts(side), expected, || format!("the {side} ghosts"))
+        })
+    }
+
+    /// Reads each side's arrivals without judging them: a trial exchanges only some sides.
+    pub fn read_arrivals(&self) {
+        for &(side, origin) in &self.filled {
+            let ghosts = self.field.view(self.field.plan.ghosts(side));
+            self.field.space.first_mismatch(&ghosts, self.palette.data(self.epoch, origin));
+        }
+    }
+
+    /// Checks the whole array after one exchange that followed [`Self::renew`].
+    pub fn inspect_all(&self) -> Result<(), String> {
+        let plan = &self.field.plan;
+        self.inspect_arrivals()?;
+        for side in plan.directions().filter(|side| self.filled.iter().all(|one| one.0 != *side)) {
+            let ghosts = plan.ghosts(side);
+            self.inspect(ghosts, self.poison(ghosts), || format!("the {side} ghosts, which nothing should write"))?;
+        }
+        let interior = plan.interior();
+        self.inspect(interior, self.own_data(interior), || "the interior, which nothing should write".into())
+    }
+
+    /// Collective. One whole check; `when` says which.
+    pub fn check(&mut self, world: &World, exchange: &mut dyn Exchange, when: &str) -> Result<(), Failure> {
+        self.renew();
+        exchange.run(&mut Phases::unclocked());
+        world.agree(self.inspect_all().map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
+    }
+
+    fn inspect(&self, region: Region, expected: Pattern, place: impl Fn() -> String) -> Result<(), String> {
+        let (space, view) = (&self.field.space, self.field.view(region));
+        let Some(offset) = space.first_mismatch(&view, expected) else {
+            return Ok(());
+        };
+        let found = bits(&space.download(&view.cell(offset)));
+        let [x, y, z] = [0, 1, 2].map(|axis| region.start[axis] + offset[axis]);
+        Err(format!(
+            "rank {} cell ({x}, {y}, {z}) in {}: expected {}, found {}",
+            self.field.plan.rank, place(), self.explain(expected.at(offset)), self.explain(found)
+        ))
+    }
+
+    fn explain(&self, bits: u64) -> String {
+        let meaning = match self.palette.owner(bits, self.epoch) {
+            Some([x, y, z]) => format!("global cell {x}, {y}, {z}"),
+            None if self.palette.is_poison(bits) => "poison".into(),
+            None => "stale or damaged".into(),
+        };
+        format!("{bits:#x} ({meaning})")
+    }
+
+    /// The array as text, y rising upwards: each cell's global number, or `.` for poison.
+    pub fn picture(&self) -> String {
+        let ([nx, ny, nz], [dx, dy, _]) = (self.field.plan.padded(), self.field.plan.decomposition.domain);
+        let cell = |bytes: &[u8]| match self.palette.owner(bits(bytes), self.epoch) {
+            Some([x, y, z]) => format!("{:>5}", x + dx * (y + dy * z)),
+            None if self.palette.is_poison(bits(bytes)) => "    .".into(),
+            None => "    ?".into(),
+        };
+        let mut text = String::new();
+        for z in 0..nz {
+            for y in (0..ny).rev() {
+                let row = self.field.space.download(&self.field.rows(y + ny * z, 1));
+                text.push('#');
+                text.extend(row.chunks(row.len() / nx).map(cell));
+                text.push('\n');
+            }
+            text.push_str("#\n");
+        }
+        text
+    }
+}
+
+fn bits(cell: &[u8]) -> u64 {
+    match cell.try_into() {
+        Ok(narrow) => u32::from_ne_bytes(narrow).into(),
+        Err(_) => u64::from_ne_bytes(cell.try_into().expect("a cell of four or eight bytes")),
+    }
+}

@@ -1,0 +1,78 @@
+//! The ranks of a launch: who shares a node, which GPU each has, and how they agree on failures.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use halobench_model::protocol::Failure;
+use halobench_model::{Backend, Threads};
+
+use crate::copy::Host;
+use crate::device::{self, Gpu};
+use crate::machine;
+use crate::mpi::{Comm, Session};
+use crate::space::Space;
+
+pub struct World {
+    pub comm: Rc<Comm>,
+    /// The ranks that share this one's memory.
+    pub node: Comm,
+    /// Their numbers in `comm`, in rising order.
+    pub node_ranks: Vec<usize>,
+    /// Whether this node's ranks have fewer cores than they are.
+    pub oversubscribed: bool,
+    pub threads_granted: Threads,
+    gpus: RefCell<BTreeMap<Backend, Result<Rc<Gpu>, String>>>,
+}
+
+impl World {
+    pub fn new(session: &Session) -> Self {
+        let comm = Rc::new(Comm::world(session));
+        let node = comm.node();
+        let members = node.collect_everywhere(&(comm.rank(), machine::cores()));
+        let cores: BTreeSet<usize> = members.iter().flat_map(|member| member.1.clone()).collect();
+        Self {
+            comm,
+            node,
+            node_ranks: members.iter().map(|member| member.0).collect(),
+            // A kernel that does not tell the affinity gives no cores at all.
+            oversubscribed: (1..members.len()).contains(&cores.len()),
+            threads_granted: session.threads_granted,
+            gpus: RefCell::default(),
+        }
+    }
+
+    pub fn shares_node(&self, rank: usize) -> bool {
+        self.node_ranks.binary_search(&rank).is_ok()
+    }
+
+    /// This rank's GPU, opened once.
+    pub fn gpu(&self, backend: Backend) -> Result<Rc<Gpu>, String> {
+        let open = || device::open(backend, self.node.rank()).map(Rc::new);
+        self.gpus.borrow_mut().entry(backend).or_insert_with(open).clone()
+    }
+
+    /// Collective.
+    pub fn space(&self, backend: Backend) -> Result<Rc<dyn Space>, Failure> {
+        match backend {
+            Backend::Host => Ok(Rc::new(Host)),
+            gpu => Ok(self.or_skip(self.gpu(gpu))?),
+        }
+    }
+
+    /// Collective. If any rank failed, all get the failure of the lowest that did, so that no
+    /// rank goes on alone and waits for the others.
+    pub fn agree<T>(&self, result: Result<T, Failure>) -> Result<T, Failure> {
+        let size = self.comm.size();
+        let from_the_end = if result.is_err() { size - self.comm.rank() } else { 0 };
+        match self.comm.max(from_the_end as f64) as usize {
+            0 => result,
+            lowest => Err(self.comm.share(size - lowest, || result.err().expect("this rank failed"))),
+        }
+    }
+
+    /// Collective. An error on any rank skips the case on all.
+    pub fn or_skip<T>(&self, result: Result<T, String>) -> Result<T, Failure> {
+        self.agree(result.map_err(Failure::skipped))
+    }
+}
