@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use halobench_model::protocol::{Awareness, Hello, Measurement};
-use halobench_model::{Backend, Case, Count, Route, Setting, Status, Traffic};
+use halobench_model::{Backend, Case, Count, Key, Route, Setting, Status, Traffic};
 
 use crate::arguments::TableRequest;
 use crate::world::World;
@@ -107,7 +107,7 @@ fn header(hello: &Hello, case: &Case) -> Vec<String> {
         format!("{rank}:{}", device(rank).map_or(-1, |gpu| gpu.index as i64))
     });
     let nodes = hello.ranks.iter().enumerate().filter(|(rank, report)| report.node == *rank);
-    vec![
+    let mut lines = vec![
         format!("# halobench halo bandwidth, method {}", case.method),
         format!("# backend {} device {name}", case.backend),
         format!(
@@ -119,7 +119,16 @@ fn header(hello: &Hello, case: &Case) -> Vec<String> {
         format!("# rank_device {}", indices.collect::<Vec<_>>().join(" ")),
         "# Uni_GBps = Send_B / Time_us / 1e3; Duplex_GBps is twice that".into(),
         "# N Send_B Time_us Uni_GBps Duplex_GBps RemoteFaces SelfFaces OffNodeFaces".into(),
-    ]
+    ];
+    // Keys that OpenPFC's header has no place for, so that an import of this table is right.
+    let usual = Case::default();
+    let extra = [Key::Dims, Key::Periodic, Key::Scaling, Key::Dtype, Key::Data, Key::Route];
+    let unusual = extra.into_iter().filter(|&key| case.get(key) != usual.get(key));
+    let pairs: String = unusual.map(|key| format!(" {key}={}", case.value(key))).collect();
+    if !pairs.is_empty() {
+        lines.insert(lines.len() - 2, format!("# case{pairs}"));
+    }
+    lines
 }
 
 fn row(n: u64, traffic: &Traffic, measurement: &Measurement) -> String {

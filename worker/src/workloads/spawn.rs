@@ -71,7 +71,7 @@ fn once(bench: &Bench) -> Result<([f64; 2], Vec<String>), Failure> {
     Ok((times, hosts))
 }
 
-pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
+pub(super) fn measure(bench: &Bench) -> Result<Measurement, Failure> {
     // A spawn takes a good part of a second, and an application makes only its first.
     let warmup = bench.case.warmup.unwrap_or(0) as usize;
     let iters = bench.case.iters.map_or(1, |count| count.get());

@@ -1,0 +1,114 @@
+//! Lines, markers and text on any of plotters' backends, in points rather than pixels.
+
+use std::sync::Once;
+
+use anyhow::{Result, anyhow};
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+/// Plotters draws on whole pixels, so it gets this many to a point.
+pub const FINENESS: u32 = 4;
+pub const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
+pub const INK: RGBColor = RGBColor(34, 34, 34);
+
+pub type Place = (f64, f64);
+
+#[derive(Clone, Copy)]
+pub enum Align {
+    Left,
+    Centre,
+    Right,
+    /// Centred, reading upwards.
+    Upright,
+}
+
+fn pixel((x, y): Place) -> (i32, i32) {
+    let scaled = |points: f64| (points * f64::from(FINENESS)).round() as i32;
+    (scaled(x), scaled(y))
+}
+
+fn font(size: f64) -> FontDesc<'static> {
+    // A built-in font: login nodes often have none.
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| {
+        let registered = plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular());
+        assert!(registered.is_ok(), "the built-in font is valid");
+    });
+    (FONT, size * f64::from(FINENESS)).into_font()
+}
+
+pub fn text_width(text: &str, size: f64) -> f64 {
+    font(size).box_size(text).map_or(0.0, |(width, _)| f64::from(width) / f64::from(FINENESS))
+}
+
+/// `text`, cut short if it is wider than `room`.
+pub fn fitted(text: &str, size: f64, room: f64) -> String {
+    let mut text: String = text.chars().take(300).collect();
+    if text_width(&text, size) <= room {
+        return text;
+    }
+    while text_width(&text, size) > room - size && text.pop().is_some() {}
+    text + "…"
+}
+
+pub struct Canvas<B: DrawingBackend>(pub DrawingArea<B, Shift>);
+
+impl<B: DrawingBackend> Canvas<B> {
+    pub fn text(&self, text: &str, at: Place, size: f64, align: Align, colour: RGBColor) -> Result<()> {
+        let (side, turn) = match align {
+            Align::Left => (HPos::Left, FontTransform::None),
+            Align::Centre => (HPos::Center, FontTransform::None),
+            Align::Right => (HPos::Right, FontTransform::None),
+            Align::Upright => (HPos::Center, FontTransform::Rotate270),
+        };
+        let style = font(size).transform(turn).color(&colour).pos(Pos::new(side, VPos::Center));
+        // XML has no way to write control characters.
+        let text = text.replace(char::is_control, " ");
+        self.0.draw_text(&text, &style, pixel(at)).map_err(failed)
+    }
+
+    pub fn line(&self, places: &[Place], width: f64, colour: RGBColor) -> Result<()> {
+        let style = colour.stroke_width((width * f64::from(FINENESS)).round() as u32);
+        // Piece by piece: a bitmap's thick paths grow spikes at sharp turns.
+        let piece = |ends: &[Place]| self.0.draw(&PathElement::new([pixel(ends[0]), pixel(ends[1])], style));
+        places.windows(2).try_for_each(piece).map_err(failed)
+    }
+
+    pub fn dashed(&self, places: &[Place], width: f64, colour: RGBColor) -> Result<()> {
+        const PERIOD: f64 = 8.0;
+        for ends in places.windows(2) {
+            let (from, to) = (ends[0], ends[1]);
+            let dashes = ((to.0 - from.0).hypot(to.1 - from.1) / PERIOD).ceil();
+            let along = |share: f64| (from.0 + (to.0 - from.0) * share, from.1 + (to.1 - from.1) * share);
+            for dash in (0..dashes as u32).map(f64::from) {
+                self.line(&[along((dash + 0.2) / dashes), along((dash + 0.8) / dashes)], width, colour)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn area(&self, outline: impl Iterator<Item = Place>, colour: RGBAColor) -> Result<()> {
+        self.0.draw(&Polygon::new(outline.map(pixel).collect::<Vec<_>>(), colour.filled())).map_err(failed)
+    }
+
+    /// One of eight shapes, so that curves differ in grey print too.
+    pub fn marker(&self, shape: usize, (x, y): Place, radius: f64, colour: RGBColor) -> Result<()> {
+        // Corners, the turn of the first from upwards, and the radii of odd and even corners.
+        const SHAPES: [(u32, f64, [f64; 2]); 8] = [
+            (12, 0.0, [1.0, 1.0]), (4, 0.125, [1.25, 1.25]), (3, 0.0, [1.4, 1.4]), (4, 0.0, [1.3, 1.3]),
+            (3, 0.5, [1.4, 1.4]), (10, 0.0, [1.5, 0.65]), (8, 0.125, [1.6, 0.55]), (3, 0.25, [1.4, 1.4]),
+        ];
+        let (corners, turn, radii) = SHAPES[shape % SHAPES.len()];
+        let corner = |index: u32| {
+            let angle = (turn + f64::from(index) / f64::from(corners)) * std::f64::consts::TAU;
+            let reach = radius * radii[index as usize % 2];
+            (x + reach * angle.sin(), y - reach * angle.cos())
+        };
+        self.area((0..corners).map(corner), colour.to_rgba())
+    }
+}
+
+pub fn failed(error: impl std::fmt::Display) -> anyhow::Error {
+    anyhow!("cannot draw: {error}")
+}

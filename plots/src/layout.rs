@@ -1,0 +1,192 @@
+//! Where each part of a figure goes. The legend has a place of its own, so it covers no data.
+
+use anyhow::Result;
+use plotters::prelude::{Color, DrawingBackend, RGBColor};
+
+use crate::canvas::{Align, Canvas, INK, Place, fitted, text_width};
+use crate::scale::Scale;
+use crate::{Curve, Figure, MOST_CURVES, Panel};
+
+/// Okabe and Ito's colours, which stay apart for every common colour blindness. Their yellow is
+/// darkened to show on white.
+const PALETTE: [RGBColor; MOST_CURVES] = [
+    RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGBColor(0, 158, 115), RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0), RGBColor(86, 180, 233), RGBColor(0, 0, 0), RGBColor(170, 160, 30),
+];
+const GREY: RGBColor = RGBColor(110, 110, 110);
+const GRID: RGBColor = RGBColor(228, 228, 228);
+
+const TITLE: f64 = 18.0;
+const TEXT: f64 = 14.0;
+const SMALL: f64 = 12.5;
+const LINE: f64 = 19.0;
+const MARGIN: f64 = 14.0;
+const GAP: f64 = 22.0;
+const SWATCH: f64 = 26.0;
+
+pub struct Layout<'a> {
+    figure: &'a Figure,
+    x: Scale<'a>,
+    y: Scale<'a>,
+    columns: usize,
+    /// The plotting area of one panel.
+    panel: Place,
+    left: f64,
+    subtitle: Vec<String>,
+    /// The first curve of each name, and its place below the panels.
+    legend: Vec<(&'a Curve, Place)>,
+}
+
+fn wrapped(text: &str, room: f64) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut().filter(|line| text_width(&format!("{line} {word}"), SMALL) <= room) {
+            Some(line) => *line = format!("{line} {word}"),
+            None => lines.push(fitted(word, SMALL, room)),
+        }
+    }
+    lines
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(figure: &'a Figure) -> Self {
+        let spots = || figure.curves().flat_map(|curve| &curve.spots);
+        let x = Scale::new(&figure.x.ticks, spots().map(|spot| spot.x));
+        let heights = spots().filter(|spot| x.shows(spot.x)).flat_map(|spot| [spot.low, spot.y, spot.high]);
+        let y = Scale::new(&figure.y.ticks, heights.chain(figure.reference));
+        let (columns, panel) = match figure.panels.len() {
+            0 | 1 => (1, (520.0, 320.0)),
+            2 | 4 => (2, (380.0, 250.0)),
+            _ => (3, (300.0, 220.0)),
+        };
+        let widest_tick = y.ticks().iter().map(|tick| text_width(&tick.1, SMALL)).fold(0.0, f64::max);
+        let left = MARGIN + LINE + widest_tick + 12.0;
+        let mut layout = Self { figure, x, y, columns, panel, left, subtitle: Vec::new(), legend: Vec::new() };
+        let room = layout.room();
+        layout.subtitle = wrapped(&figure.subtitle, room);
+
+        let mut named: Vec<&Curve> = Vec::new();
+        for curve in figure.curves() {
+            named.extend(named.iter().all(|known| known.name != curve.name).then_some(curve));
+        }
+        named.sort_by_key(|curve| curve.is_limit);
+        let mut next = (0.0, 0.0);
+        for curve in named {
+            let width = SWATCH + 6.0 + text_width(&curve.name, TEXT);
+            if next.0 > 0.0 && next.0 + width > room {
+                next = (0.0, next.1 + LINE);
+            }
+            layout.legend.push((curve, next));
+            next.0 += width + GAP;
+        }
+        layout
+    }
+
+    /// The width of all panels.
+    fn room(&self) -> f64 {
+        self.columns as f64 * (self.panel.0 + GAP) - GAP
+    }
+
+    /// The top left corner of a panel's plotting area; one row further, the end of the panels.
+    fn corner(&self, index: usize) -> Place {
+        let heading = if self.figure.panels.iter().all(|panel| panel.title.is_empty()) { 0.0 } else { LINE };
+        let top = MARGIN + LINE * (1.5 + self.subtitle.len() as f64) + heading;
+        let (row, column) = ((index / self.columns) as f64, (index % self.columns) as f64);
+        (self.left + column * (self.panel.0 + GAP), top + row * (self.panel.1 + heading + 1.5 * LINE))
+    }
+
+    /// The middle of the x axis's label.
+    fn footer(&self) -> f64 {
+        self.corner(self.figure.panels.len().saturating_sub(1)).1 + self.panel.1 + 1.8 * LINE
+    }
+
+    pub fn size(&self) -> (u32, u32) {
+        let named = self.legend.iter().filter(|(curve, _)| !curve.name.is_empty());
+        let legend = named.map(|(_, place)| place.1 + 1.4 * LINE).fold(0.0, f64::max);
+        ((self.left + self.room() + 2.0 * MARGIN) as u32, (self.footer() + legend + LINE) as u32)
+    }
+
+    pub fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>) -> Result<()> {
+        let (figure, footer) = (self.figure, self.footer());
+        canvas.text(&fitted(&figure.title, TITLE, self.room()), (self.left, MARGIN + 6.0), TITLE, Align::Left, INK)?;
+        for (row, line) in self.subtitle.iter().enumerate() {
+            canvas.text(line, (self.left, MARGIN + 9.0 + LINE * (row + 1) as f64), SMALL, Align::Left, GREY)?;
+        }
+        let middle = (self.corner(0).1 + footer - 1.8 * LINE) / 2.0;
+        canvas.text(&figure.y.label, (MARGIN + 5.0, middle), TEXT, Align::Upright, INK)?;
+        canvas.text(&figure.x.label, (self.left + self.room() / 2.0, footer), TEXT, Align::Centre, INK)?;
+        for (index, panel) in figure.panels.iter().enumerate() {
+            self.draw_panel(canvas, index, panel)?;
+        }
+        for &(curve, (x, y)) in self.legend.iter().filter(|(curve, _)| !curve.name.is_empty()) {
+            let (x, y) = (self.left + x, footer + 1.4 * LINE + y);
+            self.stroke(canvas, curve, &[(x, y), (x + SWATCH, y)], &[(x + SWATCH / 2.0, y)])?;
+            let name = fitted(&curve.name, TEXT, self.room() - SWATCH);
+            canvas.text(&name, (x + SWATCH + 6.0, y), TEXT, Align::Left, INK)?;
+        }
+        Ok(())
+    }
+
+    fn style_of(&self, curve: &Curve) -> usize {
+        self.legend.iter().position(|(known, _)| known.name == curve.name).unwrap_or(0) % MOST_CURVES
+    }
+
+    fn stroke<B: DrawingBackend>(&self, canvas: &Canvas<B>, curve: &Curve, path: &[Place], markers: &[Place]) -> Result<()> {
+        if curve.is_limit {
+            let short = [-8.0, 8.0].map(|reach| path.first().map_or((0.0, 0.0), |&(x, y)| (x + reach, y)));
+            return canvas.dashed(if path.len() == 1 { &short } else { path }, 1.5, GREY);
+        }
+        let style = self.style_of(curve);
+        canvas.line(path, 1.5, PALETTE[style])?;
+        let radius = if markers.len() > 25 { 1.8 } else { 3.2 };
+        markers.iter().try_for_each(|&place| canvas.marker(style, place, radius, PALETTE[style]))
+    }
+
+    fn draw_panel<B: DrawingBackend>(&self, canvas: &Canvas<B>, index: usize, panel: &Panel) -> Result<()> {
+        let ((left, top), (width, height)) = (self.corner(index), self.panel);
+        let (right, bottom) = (left + width, top + height);
+        let across = |x: f64| left + self.x.place(x) * width;
+        let up = |y: f64| bottom - self.y.place(y) * height;
+        canvas.text(&fitted(&panel.title, TEXT, width), (left + width / 2.0, top - 10.0), TEXT, Align::Centre, INK)?;
+
+        let mut free_from = f64::MIN;
+        for (value, label) in self.x.ticks() {
+            let label = fitted(&label, SMALL, width / 3.0);
+            let (x, reach) = (across(value), text_width(&label, SMALL) / 2.0);
+            if x - reach >= free_from && x + reach <= right + GAP && x - reach >= left - GAP {
+                canvas.line(&[(x, top), (x, bottom)], 0.75, GRID)?;
+                canvas.text(&label, (x, bottom + 11.0), SMALL, Align::Centre, INK)?;
+                free_from = x + reach + 8.0;
+            }
+        }
+        for (value, label) in self.y.ticks() {
+            canvas.line(&[(left, up(value)), (right, up(value))], 0.75, GRID)?;
+            if index.is_multiple_of(self.columns) {
+                canvas.text(&label, (left - 6.0, up(value)), SMALL, Align::Right, INK)?;
+            }
+        }
+        canvas.line(&[(left, top), (left, bottom), (right, bottom)], 0.75, GREY)?;
+        for level in self.figure.reference.iter().map(|&level| up(level)) {
+            canvas.line(&[(left, level), (right, level)], 1.0, GREY)?;
+        }
+        for x in panel.marks.iter().map(|&mark| across(mark)) {
+            canvas.dashed(&[(x, top), (x, bottom)], 1.0, INK)?;
+        }
+
+        let shown = |curve: &'_ Curve| Vec::from_iter(curve.spots.iter().copied().filter(|spot| self.x.shows(spot.x) && self.y.shows(spot.y)));
+        for curve in panel.curves.iter().filter(|curve| !curve.is_limit) {
+            let (spots, colour) = (shown(curve), PALETTE[self.style_of(curve)]);
+            if let [only] = spots[..] {
+                canvas.line(&[(across(only.x), up(only.low)), (across(only.x), up(only.high))], 1.0, colour)?;
+            } else if spots.iter().any(|spot| spot.low < spot.high) {
+                let upper = spots.iter().map(|spot| (across(spot.x), up(spot.high)));
+                canvas.area(upper.chain(spots.iter().rev().map(|spot| (across(spot.x), up(spot.low)))), colour.mix(0.16))?;
+            }
+        }
+        for curve in &panel.curves {
+            let path: Vec<Place> = shown(curve).iter().map(|spot| (across(spot.x), up(spot.y))).collect();
+            self.stroke(canvas, curve, &path, &path)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! A page of text, tables and figures, and its form as one HTML file that needs no network.
+
+use anyhow::Result;
+use minijinja::Environment;
+use minijinja::value::Serde;
+use serde::Serialize;
+
+use crate::Figure;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tone {
+    #[default]
+    Plain,
+    Bad,
+    Good,
+    Faint,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Cell {
+    pub text: String,
+    /// What a column of numbers is sorted by.
+    pub number: Option<f64>,
+    pub tone: Tone,
+    /// Percentages, drawn side by side as one bar.
+    pub shares: Vec<f64>,
+}
+
+impl Cell {
+    pub fn number(number: f64, text: impl ToString) -> Self {
+        Self { number: Some(number), ..Self::text(text) }
+    }
+
+    pub fn text(text: impl ToString) -> Self {
+        Self { text: text.to_string(), ..Self::default() }
+    }
+
+    pub fn toned(self, tone: Tone) -> Self {
+        Self { tone, ..self }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Table {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Cell>>,
+}
+
+impl Table {
+    pub fn new<'a>(columns: impl IntoIterator<Item = &'a str>, rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
+        Self { columns: columns.into_iter().map(str::to_owned).collect(), rows: rows.into_iter().collect() }
+    }
+
+    /// Drops the columns with nothing in them.
+    pub fn trimmed(mut self) -> Self {
+        for index in (0..self.columns.len()).rev() {
+            if self.rows.iter().all(|row| row[index].text.is_empty()) {
+                self.columns.remove(index);
+                self.rows.iter_mut().for_each(|row| drop(row.remove(index)));
+            }
+        }
+        self
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "kind", content = "content", rename_all = "lowercase")]
+pub enum Block {
+    /// A finding, set apart.
+    Headline(Cell),
+    Text(String),
+    Table(Table),
+    /// Shown as it is, such as a suite.
+    Verbatim(String),
+    Figure(#[serde(serialize_with = "inline")] Figure),
+}
+
+fn inline<S: serde::Serializer>(figure: &Figure, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&figure.svg().map_err(serde::ser::Error::custom)?)
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Section {
+    pub title: String,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Page {
+    pub title: String,
+    pub subtitle: String,
+    pub sections: Vec<Section>,
+}
+
+impl Page {
+    pub fn html(&self) -> Result<String> {
+        // The name's ending turns on escaping.
+        Ok(Environment::new().render_named_str("page.html", include_str!("page.html"), Serde(self))?)
+    }
+}

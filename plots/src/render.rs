@@ -1,0 +1,48 @@
+//! A figure as SVG or PNG.
+
+use anyhow::Result;
+use plotters::prelude::{BitMapBackend, DrawingBackend, IntoDrawingArea, SVGBackend, WHITE};
+
+use crate::Figure;
+use crate::canvas::{Canvas, FINENESS, failed};
+use crate::layout::Layout;
+
+fn paint(layout: &Layout, backend: impl DrawingBackend) -> Result<()> {
+    let canvas = Canvas(backend.into_drawing_area());
+    canvas.0.fill(&WHITE).map_err(failed)?;
+    layout.draw(&canvas)?;
+    canvas.0.present().map_err(failed)
+}
+
+impl Figure {
+    pub fn svg(&self) -> Result<String> {
+        let (layout, mut svg) = (Layout::new(self), String::new());
+        let (width, height) = layout.size();
+        paint(&layout, SVGBackend::with_string(&mut svg, (width * FINENESS, height * FINENESS)))?;
+        let size = |scale| format!(r#"width="{}" height="{}""#, width * scale, height * scale);
+        Ok(svg.replacen(&size(FINENESS), &format!(r#"{} stroke-linecap="round""#, size(1)), 1))
+    }
+
+    /// Two pixels to a point. Plotters does not smooth edges, so it draws twice as large again.
+    pub fn png(&self) -> Result<Vec<u8>> {
+        let layout = Layout::new(self);
+        let (width, height) = layout.size();
+        let (width, height) = (width * FINENESS, height * FINENESS);
+        let row_bytes = 3 * width as usize;
+        let mut large = vec![0; row_bytes * height as usize];
+        paint(&layout, BitMapBackend::with_buffer(&mut large, (width, height)))?;
+
+        let mut small = Vec::with_capacity(large.len() / 4);
+        for rows in large.chunks(2 * row_bytes) {
+            for (above, below) in rows[..row_bytes].chunks(6).zip(rows[row_bytes..].chunks(6)) {
+                let mean = |channel: usize| [above, below].iter().map(|pair| u16::from(pair[channel]) + u16::from(pair[channel + 3])).sum::<u16>() / 4;
+                small.extend([0, 1, 2].map(|channel| mean(channel) as u8));
+            }
+        }
+        let mut bytes = Vec::new();
+        let mut encoder = png::Encoder::new(&mut bytes, width / 2, height / 2);
+        encoder.set_color(png::ColorType::Rgb);
+        encoder.write_header()?.write_image_data(&small)?;
+        Ok(bytes)
+    }
+}

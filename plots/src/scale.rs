@@ -1,0 +1,135 @@
+//! From values to places along an axis, and the ticks that people can read.
+
+use halobench_model::human_bytes;
+
+use crate::Ticks;
+
+const MOST_TICKS: usize = 6;
+/// The share of an axis that stays free at each end.
+const PADDING: f64 = 0.05;
+
+/// A number with about this many significant digits, and never an exponent.
+pub fn significant(number: f64, digits: i32) -> String {
+    let magnitude = if number == 0.0 { 0.0 } else { number.abs().log10().floor() };
+    format!("{number:.*}", (digits - 1 - magnitude as i32).clamp(0, 12) as usize)
+}
+
+fn tick_text(value: f64) -> String {
+    let units = [(1e12, "T"), (1e9, "G"), (1e6, "M")];
+    let (unit, prefix) = units.into_iter().find(|unit| value.abs() >= unit.0).unwrap_or((1.0, ""));
+    let text = significant(value / unit, 4);
+    let text = if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { &text };
+    format!("{text}{prefix}")
+}
+
+pub struct Scale<'a> {
+    kind: &'a Ticks,
+    /// The distinct values, in rising order.
+    values: Vec<f64>,
+    /// The ends of the axis, as `warp` gives them.
+    ends: [f64; 2],
+}
+
+impl<'a> Scale<'a> {
+    pub fn new(kind: &'a Ticks, values: impl Iterator<Item = f64>) -> Self {
+        let mut scale = Self { kind, values: Vec::new(), ends: [0.0, 1.0] };
+        scale.values = values.filter(|&value| scale.shows(value)).collect();
+        scale.values.sort_by(f64::total_cmp);
+        scale.values.dedup();
+        if let (Some(&first), Some(&last)) = (scale.values.first(), scale.values.last()) {
+            let (low, high) = (scale.warp(first), scale.warp(last));
+            // A narrow range would blow noise up into a trend.
+            let least = match kind {
+                Ticks::Linear if low == high => low.abs().max(1.0),
+                Ticks::Linear => 0.0,
+                Ticks::Names(_) => high - low + 0.5,
+                _ => 1.5_f64.ln(),
+            };
+            let reach = (high - low).max(least) * (0.5 + PADDING);
+            scale.ends = [(low + high) / 2.0 - reach, (low + high) / 2.0 + reach];
+        }
+        scale
+    }
+
+    fn is_logarithmic(&self) -> bool {
+        !matches!(self.kind, Ticks::Linear | Ticks::Names(_))
+    }
+
+    fn warp(&self, value: f64) -> f64 {
+        if self.is_logarithmic() { value.ln() } else { value }
+    }
+
+    /// Whether the axis has a place for `value`: a logarithmic one has none for zero.
+    pub fn shows(&self, value: f64) -> bool {
+        self.warp(value).is_finite()
+    }
+
+    /// From 0 at the axis's start to 1 at its end.
+    pub fn place(&self, value: f64) -> f64 {
+        let place = (self.warp(value) - self.ends[0]) / (self.ends[1] - self.ends[0]);
+        if place.is_nan() { 0.0 } else { place.clamp(0.0, 1.0) }
+    }
+
+    pub fn ticks(&self) -> Vec<(f64, String)> {
+        let text = |value: f64| match self.kind {
+            Ticks::Bytes => human_bytes(value as u64),
+            Ticks::Counts => format!("{value}"),
+            Ticks::Names(names) => names.get(value as usize).cloned().unwrap_or_default(),
+            Ticks::Decades | Ticks::Linear => tick_text(value),
+        };
+        self.tick_values().into_iter().map(|value| (value, text(value))).collect()
+    }
+
+    fn tick_values(&self) -> Vec<f64> {
+        let within = |candidates: Vec<f64>| -> Vec<f64> {
+            candidates.into_iter().filter(|&value| (self.ends[0]..=self.ends[1]).contains(&self.warp(value))).collect()
+        };
+        let powers = |base: f64, stride: i32, steps: &[f64]| {
+            let each = (-30..64).filter(|power| power % stride == 0).flat_map(|power| steps.iter().map(move |step| step * base.powi(power)));
+            within(each.collect())
+        };
+        let few = |ticks: &Vec<f64>| ticks.len() <= MOST_TICKS + 1;
+        let ticks = match self.kind {
+            Ticks::Names(_) => return self.values.clone(),
+            Ticks::Bytes | Ticks::Counts if self.values.len() < MOST_TICKS - 1 => return self.values.clone(),
+            Ticks::Bytes | Ticks::Counts => [1, 2, 5, 10].map(|stride| powers(2.0, stride, &[1.0])).into_iter().find(few),
+            Ticks::Decades => {
+                let choices = [(1, &[1.0, 2.0, 5.0][..]), (1, &[1.0, 3.0]), (1, &[1.0]), (2, &[1.0]), (4, &[1.0])];
+                choices.map(|(stride, steps)| powers(10.0, stride, steps)).into_iter().find(few)
+            }
+            Ticks::Linear => None,
+        };
+        ticks.filter(|ticks| ticks.len() >= 3).unwrap_or_else(|| within(self.even_ticks()))
+    }
+
+    fn even_ticks(&self) -> Vec<f64> {
+        let [low, high] = self.ends.map(|end| if self.is_logarithmic() { end.exp() } else { end });
+        let rough = (high - low) / MOST_TICKS as f64;
+        let steps = [1.0, 2.0, 5.0, 10.0].map(|step| step * 10_f64.powf(rough.log10().floor()));
+        let step = steps.into_iter().find(|&step| step >= rough).unwrap_or(rough);
+        (0..=MOST_TICKS + 1).map(|index| ((low / step).floor() + index as f64) * step).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labels(kind: Ticks, values: &[f64]) -> Vec<String> {
+        Scale::new(&kind, values.iter().copied()).ticks().into_iter().map(|tick| tick.1).collect()
+    }
+
+    #[test]
+    fn ticks_are_round_and_carry_units() {
+        let sizes: Vec<f64> = (16..=24).map(|power| 2_f64.powi(power)).collect();
+        assert_eq!(labels(Ticks::Bytes, &sizes), ["64 KiB", "256 KiB", "1 MiB", "4 MiB", "16 MiB"]);
+        assert_eq!(labels(Ticks::Decades, &[0.4, 12.0]), ["0.5", "1", "2", "5", "10"]);
+        assert_eq!(labels(Ticks::Decades, &[1.0, 1.01]), ["0.9", "1", "1.1", "1.2"]);
+    }
+
+    #[test]
+    fn a_logarithmic_axis_leaves_out_what_it_cannot_show() {
+        let scale = Scale::new(&Ticks::Decades, [0.0, f64::NAN, -1.0, 5.0].into_iter());
+        assert!(!scale.shows(0.0) && (scale.place(5.0) - 0.5).abs() < 1e-9);
+    }
+}

@@ -1,0 +1,133 @@
+//! The columns that results can be told apart by, and a point: one value of each.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use halobench_model::{Key, Setting, Size, Value, unknown};
+use serde::{Serialize, Serializer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Column {
+    Machine,
+    Run,
+    Label,
+    Started,
+    Key(Key),
+    Shape,
+    Mpi,
+    MpiVersion,
+}
+
+impl Column {
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        let of_runs = [Self::Machine, Self::Run, Self::Label, Self::Started];
+        of_runs.into_iter().chain(Self::of_cases()).chain([Self::Mpi, Self::MpiVersion])
+    }
+
+    pub fn of_cases() -> impl Iterator<Item = Self> + Clone {
+        Key::ALL.iter().map(|&key| Self::Key(key)).chain([Self::Shape])
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Machine => "machine",
+            Self::Run => "run",
+            Self::Label => "label",
+            Self::Started => "started",
+            Self::Key(key) => key.name(),
+            Self::Shape => "shape",
+            Self::Mpi => "mpi",
+            Self::MpiVersion => "mpi_version",
+        }
+    }
+
+    pub fn named(name: &str) -> Result<Self, String> {
+        let name = name.trim();
+        let found = Self::all().find(|column| column.name().eq_ignore_ascii_case(name));
+        let found = found.or_else(|| Key::named(name).ok().map(Self::Key));
+        found.ok_or_else(|| unknown("key", name, Self::all().map(Self::name)))
+    }
+
+    /// Whether all rows of a run have the same value.
+    pub fn belongs_to_run(self) -> bool {
+        matches!(self, Self::Machine | Self::Run | Self::Label | Self::Started)
+    }
+
+    /// What the user means by `text`: a size with several edges is a value of `shape`.
+    pub fn parse(self, text: &str) -> Result<(Self, Value), String> {
+        match self {
+            Self::Key(key) => match key.parse(text) {
+                Ok(Setting::Size(size @ (Size::Plane(_) | Size::Volume(_)))) => {
+                    Ok((Self::Shape, Value::Text(size.to_string())))
+                }
+                Ok(setting) => Ok((self, setting.value())),
+                // Imported logs bring operations of their own.
+                Err(_) if key == Key::Op => Ok((self, Value::Text(text.trim().to_lowercase()))),
+                Err(error) => Err(error),
+            },
+            Self::Run => match text.trim().parse() {
+                Ok(number) => Ok((self, Value::Integer(number))),
+                Err(_) => Err(format!("`{text}` is not a run's number; see `halobench runs`")),
+            },
+            _ => Ok((self, text.into())),
+        }
+    }
+}
+
+impl fmt::Display for Column {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(self.name())
+    }
+}
+
+impl Serialize for Column {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+/// The values of some columns. A column that is left out is null.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+pub struct Point(pub BTreeMap<Column, Value>);
+
+impl Point {
+    pub fn get(&self, column: Column) -> &Value {
+        self.0.get(&column).unwrap_or(&Value::Null)
+    }
+
+    pub fn without(&self, columns: &[Column]) -> Self {
+        let kept = self.0.iter().filter(|(column, _)| !columns.contains(column));
+        Self(kept.map(|(&column, value)| (column, value.clone())).collect())
+    }
+
+    /// The columns that tell `points` apart. One that merely follows from the others, as a grid
+    /// does from the ranks and the axis, is left out.
+    pub fn telling<'a>(points: impl Iterator<Item = &'a Self> + Clone) -> Vec<Column> {
+        let varies = |&column: &Column| {
+            let mut values = points.clone().map(|point| point.get(column));
+            values.next().is_some_and(|first| values.any(|value| value != first))
+        };
+        let distinct = |columns: &[Column]| {
+            let project = |point: &'a Self| columns.iter().map(|&c| point.get(c)).collect();
+            points.clone().map(project).collect::<std::collections::HashSet<Vec<_>>>().len()
+        };
+        let mut columns: Vec<Column> = Column::all().filter(varies).collect();
+        let followers = [Key::Grid, Key::Periodic, Key::Dims, Key::Bind].map(Column::Key);
+        let others = [Column::Shape, Column::MpiVersion, Column::Started, Column::Run];
+        let all = distinct(&columns);
+        for follower in others.into_iter().chain(followers) {
+            let fewer: Vec<Column> = columns.iter().copied().filter(|&c| c != follower).collect();
+            if fewer.len() < columns.len() && distinct(&fewer) == all {
+                columns = fewer;
+            }
+        }
+        columns
+    }
+
+    /// Such as `axis=x size=64`; nulls are left out.
+    pub fn describe(&self, columns: &[Column]) -> String {
+        let known = columns.iter().filter(|&&column| *self.get(column) != Value::Null);
+        let pairs: Vec<String> = known.map(|&c| format!("{c}={}", self.get(c))).collect();
+        pairs.join(" ")
+    }
+}

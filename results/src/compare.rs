@@ -1,0 +1,226 @@
+//! `compare`: every other value of a key against a baseline value, point by point.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::{Result, bail};
+use halobench_model::protocol::median;
+use halobench_model::{Status, Value};
+use serde::Serialize;
+
+use crate::statistics::{Contrast, Judgement, Sample, Standard, Verdict};
+use crate::{Column, Database, Difference, Group, Point, Provenance, matching};
+
+/// From this many runs on a side, a run is one unit: its launches share that night's conditions.
+const NIGHTS_AS_UNITS: usize = 3;
+
+pub struct CompareOptions {
+    pub by: Column,
+    pub baseline: Value,
+    pub margin: f64,
+    /// Keys that need not agree between the sides.
+    pub ignore: Vec<Column>,
+}
+
+#[derive(Serialize)]
+pub struct Comparison {
+    pub by: Column,
+    pub baseline: Value,
+    pub margin: f64,
+    pub overall: Vec<Overall>,
+    pub points: Vec<ComparedPoint>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// One candidate's geometric mean ratio, and what else sets it apart from the baseline.
+#[derive(Serialize)]
+pub struct Overall {
+    pub candidate: Value,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    pub points: usize,
+    pub paired: bool,
+    pub differences: Vec<Difference>,
+}
+
+#[derive(Serialize)]
+pub struct ComparedPoint {
+    /// The candidate's keys.
+    #[serde(flatten)]
+    pub point: Point,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    pub baseline_us: f64,
+    pub candidate_us: f64,
+    pub repeats: usize,
+    pub repeats_needed: Option<usize>,
+    pub paired: bool,
+}
+
+/// A point with no verdict, or a repeat that failed.
+#[derive(Serialize)]
+pub struct LeftOut {
+    #[serde(flatten)]
+    pub point: Point,
+    /// None if the point merely has no partner.
+    pub status: Option<Status>,
+    pub reason: String,
+}
+
+/// The groups of one point on one side: one from each run.
+struct Entry<'a> {
+    point: Point,
+    groups: Vec<&'a Group>,
+}
+
+impl Entry<'_> {
+    fn sample(&self) -> Sample {
+        let mut launches: BTreeMap<(i64, i64), Vec<f64>> = BTreeMap::new();
+        let runs: BTreeSet<i64> = self.groups.iter().map(|group| group.run.id).collect();
+        for group in self.groups.iter().filter(|group| !group.is_wrong()) {
+            for (repeat, time) in group.times() {
+                let unit = (group.run.id, if runs.len() >= NIGHTS_AS_UNITS { 0 } else { repeat });
+                launches.entry(unit).or_default().push(time.ln());
+            }
+        }
+        launches.into_iter().map(|(unit, times)| (unit, median(&times))).collect()
+    }
+}
+
+/// The entries of each value of `by`, in the order of `groups`.
+fn sides<'a>(groups: &'a [Group], options: &CompareOptions) -> BTreeMap<Value, Vec<Entry<'a>>> {
+    let machine = (!options.by.belongs_to_run()).then_some(Column::Machine);
+    let columns = Column::of_cases().chain([Column::Mpi]).chain(machine);
+    let columns: Vec<Column> = columns.filter(|column| *column != options.by && !options.ignore.contains(column)).collect();
+    let mut sides: BTreeMap<Value, Vec<Entry>> = BTreeMap::new();
+    let (mut by_point, mut by_identity) = (HashMap::new(), HashMap::new());
+    for group in groups {
+        let value = group.value(options.by);
+        let entries = sides.entry(value.clone()).or_default();
+        // Points are costly to build, and each recurs in every run.
+        let identity = (value.clone(), group.case_id, &group.mpi, &group.run.machine);
+        let index = *by_identity.entry(identity).or_insert_with(|| {
+            let point = group.point(columns.iter().copied());
+            *by_point.entry((value, point.clone())).or_insert_with(|| {
+                entries.push(Entry { point, groups: Vec::new() });
+                entries.len() - 1
+            })
+        });
+        entries[index].groups.push(group);
+    }
+    sides
+}
+
+/// Provenance, and the keys in which partners were allowed to differ.
+fn differences(database: &Database, pairs: &[[&Entry; 2]], by: Column) -> Result<Vec<Difference>> {
+    let side = |index: usize| Provenance::of(database, pairs.iter().flat_map(|pair| pair[index].groups.iter().copied()));
+    let mut sides = [side(0)?, side(1)?];
+    for column in Column::of_cases().chain([Column::Mpi]).filter(|&column| column != by) {
+        for values in pairs.iter().map(|pair| pair.map(|entry| entry.groups[0].value(column))) {
+            if values[0] != values[1] {
+                sides.iter_mut().zip(values).for_each(|(side, value)| side.add(column.name(), &value.to_string()));
+            }
+        }
+    }
+    Ok(sides[0].differences(&sides[1]))
+}
+
+pub fn compare(database: &Database, groups: &[Group], options: &CompareOptions) -> Result<Comparison> {
+    let CompareOptions { by, ref baseline, margin, .. } = *options;
+    let mut sides = sides(groups, options);
+    let Some(baselines) = sides.remove(baseline) else {
+        let values: Vec<String> = sides.keys().take(20).map(Value::to_string).collect();
+        bail!("nothing to compare: no row has {by}={baseline} (there is: {}); --run chooses other runs", values.join(", "));
+    };
+    if sides.is_empty() {
+        bail!("nothing to compare: every row has {by}={baseline}; --run chooses other runs");
+    }
+    let placed = |entry: &Entry, value: &Value| {
+        let mut point = entry.point.clone();
+        point.0.insert(by, value.clone());
+        point
+    };
+
+    let mut left_out = Vec::new();
+    for (value, entries) in [(baseline, &baselines)].into_iter().chain(&sides) {
+        for entry in entries {
+            if let Some(row) = entry.groups.iter().find_map(|group| group.trouble()) {
+                let reason = row.reason.clone().unwrap_or_default();
+                left_out.push(LeftOut { point: placed(entry, value), status: Some(row.status), reason });
+            }
+        }
+    }
+    let mut contrasts = Vec::new();
+    for (value, entries) in &sides {
+        let [theirs, ours] = [&baselines, entries].map(|side| side.iter().map(|entry| &entry.point).collect::<Vec<_>>());
+        let partners = matching::partners(&theirs, &ours, by);
+        let taken: BTreeSet<usize> = partners.iter().flatten().copied().collect();
+        let mut lacking = |point, other: &Value| {
+            left_out.push(LeftOut { point, status: None, reason: format!("{by}={other} lacks this point") });
+        };
+        for (_, entry) in baselines.iter().enumerate().filter(|(index, _)| !taken.contains(index)) {
+            lacking(placed(entry, baseline), value);
+        }
+        for (entry, partner) in entries.iter().zip(partners) {
+            let Some(partner) = partner.map(|index| &baselines[index]) else {
+                lacking(placed(entry, value), baseline);
+                continue;
+            };
+            let (before, after) = (partner.sample(), entry.sample());
+            if !before.is_empty() && !after.is_empty() {
+                contrasts.push((value, [partner, entry], Contrast::new(before, after)));
+            }
+        }
+    }
+    if contrasts.is_empty() {
+        bail!("nothing to compare: no point was measured for both {by}={baseline} and another value{}", hint(&baselines, &sides));
+    }
+
+    let mut overall = Vec::new();
+    for own in contrasts.chunk_by(|a, b| a.0 == b.0) {
+        let contrast = Contrast::overall(own.iter().map(|entry| &entry.2));
+        overall.push(Overall {
+            candidate: own[0].0.clone(),
+            judgement: contrast.judge(Standard { margin, points: 2 * sides.len() }),
+            points: own.len(),
+            paired: contrast.paired,
+            differences: differences(database, &own.iter().map(|entry| entry.1).collect::<Vec<_>>(), by)?,
+        });
+    }
+    let standard = Standard { margin, points: contrasts.len() };
+    let points = contrasts.iter().map(|(value, [_, entry], contrast)| ComparedPoint {
+        point: placed(entry, value),
+        judgement: contrast.judge(standard),
+        baseline_us: contrast.times()[0],
+        candidate_us: contrast.times()[1],
+        repeats: contrast.units(),
+        repeats_needed: contrast.repeats_needed(standard),
+        paired: contrast.paired,
+    });
+    Ok(Comparison { by, baseline: baseline.clone(), margin, overall, points: points.collect(), left_out })
+}
+
+/// Names the keys that have no value in common between the sides.
+fn hint(baselines: &[Entry], candidates: &BTreeMap<Value, Vec<Entry>>) -> String {
+    let apart = |&column: &Column| {
+        let theirs: BTreeSet<&Value> = baselines.iter().map(|entry| entry.point.get(column)).collect();
+        !candidates.values().flatten().any(|entry| theirs.contains(entry.point.get(column)))
+    };
+    match Column::all().filter(apart).map(Column::name).collect::<Vec<_>>().join(",") {
+        names if names.is_empty() => String::new(),
+        names => format!("; the sides differ in {names}, which `--ignore {names}` allows"),
+    }
+}
+
+impl Comparison {
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.points.iter().filter(|point| point.judgement.verdict == verdict).count()
+    }
+
+    /// The repeats that would settle half of the inconclusive points, and those that would settle all.
+    pub fn repeats_needed(&self) -> Option<[usize; 2]> {
+        let mut needed: Vec<usize> = self.points.iter().filter_map(|point| point.repeats_needed).collect();
+        needed.sort_unstable();
+        let all = *needed.last()?;
+        Some([needed[(needed.len() - 1) / 2], all])
+    }
+}

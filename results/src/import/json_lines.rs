@@ -1,0 +1,205 @@
+//! Rows of `results`, one JSON object a line, as `export` writes them. A missing key takes its
+//! default, and rows with the same `run` make one run.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use halobench_model::protocol::Failure;
+use halobench_model::{Case, Key, KeyValue, Setting, Status, Value, unknown};
+use serde_json::{Map, Value as Json};
+
+use super::{Imported, Source, Supplied, digest};
+use crate::store::Writer;
+use crate::{CaseKeys, Column, Filter, Record, Run};
+
+/// The keys whose column in `results` holds what was used, and another what was asked for.
+const ASKED: [(Key, &str); 3] = [(Key::Nodes, "nodes_asked"), (Key::Iters, "iters_asked"), (Key::Warmup, "warmup_asked")];
+
+struct Line(Map<String, Json>);
+
+impl Line {
+    fn text(&self, name: &str) -> Option<String> {
+        match self.0.get(name)? {
+            Json::Null => None,
+            Json::String(text) => Some(text.clone()),
+            other => Some(other.to_string()),
+        }
+    }
+
+    fn real(&self, name: &str) -> Result<Option<f64>> {
+        let Some(value) = self.0.get(name).filter(|value| !value.is_null()) else { return Ok(None) };
+        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).or(value.as_bool().map(f64::from));
+        let number = number.filter(|number: &f64| number.is_finite() && *number >= 0.0);
+        number.map(Some).with_context(|| format!("`{name}` is {value}, not a number from 0 up"))
+    }
+
+    fn integer(&self, name: &str) -> Result<Option<i64>> {
+        let number = self.real(name)?;
+        ensure!(number.is_none_or(|number| number.fract() == 0.0), "`{name}` is not a whole number");
+        Ok(number.map(|number| number as i64))
+    }
+
+    /// The name under which this line tells what was asked for.
+    fn asked(&self, key: Key) -> &'static str {
+        let apart = ASKED.iter().find(|(own, name)| *own == key && self.0.contains_key(*name));
+        apart.map_or(key.name(), |(_, name)| name)
+    }
+
+    /// A row with the case's keys, and the traffic that follows from them.
+    fn template(&self, supplied: &Supplied) -> Result<Record> {
+        let (mut settings, mut foreign) = (supplied.settings.clone(), Vec::new());
+        for &key in Key::ALL {
+            let Some(text) = self.text(self.asked(key)) else { continue };
+            match key.parse(&text) {
+                Ok(setting) => settings.push(setting),
+                // Rows that came from other tools' logs have operations and routes of their own.
+                Err(_) if matches!(key, Key::Op | Key::Route) && self.0.contains_key("id") => foreign.push((key, text)),
+                Err(error) => bail!("`{key}`: {error}"),
+            }
+        }
+        if let Some(shape) = self.text("shape") {
+            let shape = Key::Size.parse(&shape).map_err(|error| anyhow!("`shape`: {error}"))?;
+            let size = settings.iter().rfind(|setting| setting.key() == Key::Size).map(Setting::value);
+            ensure!(size.is_none_or(|size| size == shape.value()), "`size` is not the first edge of `shape`");
+            settings.push(shape);
+        }
+        // A foreign operation, such as another barrier, may have no size.
+        let sizeless = !foreign.is_empty() && settings.iter().all(|setting| setting.key() != Key::Size);
+        settings.extend(sizeless.then(|| Case::default().get(Key::Size)));
+        let case = Case::resolve(&settings).map_err(|error| anyhow!(error))?;
+        let mut record = if foreign.is_empty() { Record::of(&case, "", 1) } else { Record::new(CaseKeys::of(&case), "", 1) };
+        for (key, text) in foreign {
+            record.case.set(key, text.as_str());
+        }
+        // In an exported row, a null says that nobody knows.
+        for &key in Key::ALL.iter().filter(|&&key| self.0.contains_key("id") && self.0.get(self.asked(key)) == Some(&Json::Null)) {
+            record.case.set(key, Value::Null);
+        }
+        if sizeless {
+            record.case.shape = Value::Null;
+        }
+        Ok(record)
+    }
+
+    fn record(&self, mut record: Record, supplied: &Supplied) -> Result<Record> {
+        record.id = self.integer("id")?;
+        record.mpi = self.text("mpi").unwrap_or_else(|| supplied.mpi().to_owned());
+        record.oversubscribed = self.integer("oversubscribed")?.map(|flag| flag != 0);
+        for (field, name) in [
+            (&mut record.mpi_version, "mpi_version"), (&mut record.chosen, "chosen"),
+            (&mut record.threads_granted, "threads_granted"), (&mut record.reason, "reason"),
+        ] {
+            *field = self.text(name);
+        }
+        for (field, name) in [
+            (&mut record.nodes, "nodes"), (&mut record.iters, "iters"), (&mut record.warmup, "warmup"),
+            (&mut record.send_bytes, "send_bytes"), (&mut record.send_bytes_min, "send_bytes_min"),
+            (&mut record.remote_faces, "remote_faces"), (&mut record.self_faces, "self_faces"),
+            (&mut record.offnode_faces, "offnode_faces"),
+        ] {
+            if self.0.get(name).is_some_and(|value| value != "auto") {
+                *field = self.integer(name)?;
+            }
+        }
+
+        let status = self.text("status").map_or(Ok(Status::Ok), |text| Status::parse(&text)).map_err(|error| anyhow!(error))?;
+        if status != Status::Ok {
+            let reason = record.reason.take().unwrap_or_else(|| "the imported row gave no reason".into());
+            return Ok(record.failed(Failure::new(status, reason)));
+        }
+        let (time, rate) = (self.real("time_us")?, self.real("uni_gbps")?);
+        let rate = rate.or(self.real("duplex_gbps")?.map(|both| both / 2.0)).filter(|&rate| rate > 0.0);
+        let implied = || Some(record.send_bytes.filter(|&bytes| bytes > 0)? as f64 / rate? / 1e3);
+        match time.or_else(implied) {
+            Some(time) => record.set_time(time),
+            None => ensure!(self.0.contains_key("id"), "an `ok` row needs a `time_us`"),
+        }
+        if rate.is_some() || self.0.contains_key("id") {
+            record.set_rate(rate);
+        }
+        Ok(record)
+    }
+}
+
+/// The runs of one file.
+struct Runs<'a> {
+    source: &'a Source<'a>,
+    /// By `run` (else `started`), machine and label.
+    known: HashMap<[Option<String>; 3], i64>,
+    uids: HashSet<String>,
+    file_digest: Option<String>,
+}
+
+impl Runs<'_> {
+    fn of(&mut self, line: &Line, writer: &mut Writer, imported: &mut Imported) -> Result<i64> {
+        let (supplied, name) = (self.source.supplied, line.text("run"));
+        let identity = [name.clone().or_else(|| line.text("started")), line.text("machine"), line.text("label")];
+        if let Some(&id) = self.known.get(&identity) {
+            return Ok(id);
+        }
+        let own_date = line.text("started").map(|text| Supplied::parse_date(&text)).transpose();
+        let date = own_date.map_err(|error| anyhow!("`started`: {error}"))?.or(supplied.date);
+        let started = date.map_or_else(|| self.source.modified(), Ok)?;
+        let machine = identity[1].as_deref().unwrap_or(supplied.machine());
+        let label = identity[2].as_deref().or(supplied.label.as_deref());
+        let mut run = Run::new(machine, started, label, &self.source.name());
+        run.id = name.as_ref().and_then(|name| name.parse().ok()).unwrap_or(0);
+
+        // A measured run starts at a microsecond, which names it whatever its number is here.
+        // Any other needs more: its number, and with no date of its own the file's contents.
+        let name = name.unwrap_or_default();
+        if !line.0.contains_key("started") {
+            if self.file_digest.is_none() {
+                self.file_digest = Some(digest(self.source.lines()?.map_while(Result::ok)));
+            }
+            let date = date.map(|date| date.to_string());
+            let parts = [Some(machine), date.as_deref(), label, self.file_digest.as_deref(), Some(supplied.mpi()), Some(&name)];
+            run.uid = parts.map(Option::unwrap_or_default).join("|");
+        } else if started.subsec_microsecond() == 0 || self.uids.contains(&run.uid) {
+            run.uid = format!("{}|{name}", run.uid);
+        }
+        let (id, _) = writer.run(&run)?;
+        imported.undated |= date.is_none();
+        imported.runs.push(id);
+        self.uids.insert(run.uid);
+        self.known.insert(identity, id);
+        Ok(id)
+    }
+}
+
+pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
+    let mut imported = Imported::default();
+    let mut runs = Runs { source, known: HashMap::new(), uids: HashSet::new(), file_digest: None };
+    let columns: HashSet<&str> = Column::all().map(Column::name).chain(Filter::outcome_columns()).collect();
+    // Each case recurs in every run, and resolving it is the costly part of a line.
+    let mut templates: HashMap<String, (usize, Record)> = HashMap::new();
+    let mut repeats: HashMap<(i64, usize, String), i64> = HashMap::new();
+    for (number, text) in (1..).zip(source.lines()?) {
+        let text = text?;
+        let mut store = || {
+            let line = Line(serde_json::from_str(&text).map_err(|error| anyhow!("not a JSON object ({error})"))?);
+            if let Some(name) = line.0.keys().find(|name| !columns.contains(name.as_str())) {
+                bail!(unknown("key", name, Column::all().map(Column::name).chain(Filter::outcome_columns())));
+            }
+            let names = Key::ALL.iter().map(|&key| line.asked(key)).chain(["shape"]);
+            let spelling = serde_json::to_string(&(line.0.contains_key("id"), Vec::from_iter(names.map(|name| line.0.get_key_value(name)))))?;
+            if !templates.contains_key(&spelling) {
+                templates.insert(spelling.clone(), (templates.len(), line.template(source.supplied)?));
+            }
+            let (case, template) = &templates[&spelling];
+            let mut record = line.record(template.clone(), source.supplied)?;
+            let run = runs.of(&line, writer, &mut imported)?;
+            record.repeat = match line.integer("repeat")? {
+                Some(repeat) => repeat,
+                None => *repeats.entry((run, *case, record.mpi.clone())).and_modify(|count| *count += 1).or_insert(1),
+            };
+            imported.rows += 1;
+            imported.new_rows += u64::from(writer.record(run, &record, false)?);
+            Ok(())
+        };
+        if !text.trim().is_empty() {
+            store().with_context(|| format!("line {number}"))?;
+        }
+    }
+    Ok(imported)
+}

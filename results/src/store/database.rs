@@ -1,0 +1,115 @@
+//! Opening a database: making sure that it is ours and can be locked, and bringing it up to date.
+//!
+//! The journal is SQLite's default, never WAL, which needs shared memory that NFS and Lustre lack.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite_migration::{M, Migrations};
+use rustix::fs::{FlockOperation, fcntl_lock};
+use rustix::io::Errno;
+
+use crate::CaseKeys;
+
+/// "HALB", set by the first migration.
+const APPLICATION_ID: i64 = 0x4841_4C42;
+const MIGRATIONS: &[M] = &[M::up(include_str!("../../migrations/001_initial.sql"))];
+const PATIENCE: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Locking {
+    Required,
+    /// The user vouches that nobody else has the file open.
+    Off,
+}
+
+pub struct Database {
+    pub(super) connection: Connection,
+    path: PathBuf,
+    pub(super) cases: RefCell<HashMap<i64, Rc<CaseKeys>>>,
+    pub(super) case_ids: HashMap<CaseKeys, i64>,
+}
+
+impl Database {
+    /// Opens the database at `path`, making it if there is none.
+    pub fn create(path: &Path, locking: Locking) -> Result<Self> {
+        if !path.exists() {
+            let created = File::options().append(true).create(true).open(path);
+            created.with_context(|| format!("cannot create the database {}", path.display()))?;
+        }
+        Self::open(path, locking)
+    }
+
+    pub fn open(path: &Path, locking: Locking) -> Result<Self> {
+        ensure!(path.exists(), "there is no database at {}; run a suite first, or name another with --out or --db", path.display());
+        Self::connect(path, locking).with_context(|| format!("cannot use the database {}", path.display()))
+    }
+
+    fn connect(path: &Path, locking: Locking) -> Result<Self> {
+        ensure!(path.is_file(), "it is not a file");
+        let vfs = match locking {
+            Locking::Required => require_locks(path).map(|()| "unix")?,
+            Locking::Off => "unix-none",
+        };
+        // Readers too ask to write: only a writer can roll back what a killed run left half done.
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let mut connection = Connection::open_with_flags_and_vfs(std::path::absolute(path)?, flags, vfs)?;
+        connection.busy_timeout(PATIENCE)?;
+        // A transaction that began by reading would fail at once, not wait, if another wrote first.
+        connection.set_transaction_behavior(TransactionBehavior::Immediate);
+        if format_of(&connection)? < MIGRATIONS.len() {
+            let migrated = Migrations::from_slice(MIGRATIONS).to_latest(&mut connection);
+            // Another process may have migrated it in between.
+            if format_of(&connection)? < MIGRATIONS.len() {
+                migrated?;
+            }
+        }
+        connection.pragma_update(None, "foreign_keys", true)?;
+        Ok(Self { connection, path: path.to_owned(), cases: RefCell::default(), case_ids: HashMap::new() })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Has `retry` decide, by the number of attempts so far, whether to wait on for a lock.
+    pub fn when_busy(&mut self, retry: fn(i32) -> bool) -> Result<()> {
+        Ok(self.connection.busy_handler(Some(retry))?)
+    }
+}
+
+/// SQLite takes a file system with no locks for one that is busy, and would wait for ever.
+fn require_locks(path: &Path) -> Result<()> {
+    match fcntl_lock(File::open(path)?, FlockOperation::NonBlockingLockShared) {
+        Ok(()) | Err(Errno::AGAIN | Errno::ACCESS) => Ok(()),
+        Err(error) => bail!(
+            "locking does not work on its file system ({error}). Give each job a database of its own, \
+             on a local disk or with --no-locking, and join them with `halobench merge`"
+        ),
+    }
+}
+
+/// The number of migrations that the database has had; 0 if it is empty. Writes nothing.
+fn format_of(connection: &Connection) -> Result<usize> {
+    let foreign = || anyhow!("it is not a halobench database, and was left as it is");
+    let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+                 FROM pragma_application_id, pragma_user_version";
+    let header = connection.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)));
+    match header {
+        Ok((0, 0_u32, 0_u32)) => Ok(0),
+        Ok((APPLICATION_ID, format, _)) if format as usize <= MIGRATIONS.len() => Ok(format as usize),
+        Ok((APPLICATION_ID, format, _)) => bail!(
+            "a newer halobench wrote it (format {format}; this release reads up to {}), and it was left as it is",
+            MIGRATIONS.len()
+        ),
+        Ok(_) => Err(foreign()),
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::NotADatabase) => Err(foreign()),
+        Err(error) => Err(error.into()),
+    }
+}

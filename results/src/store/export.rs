@@ -1,0 +1,42 @@
+//! The `results` view, row by row.
+
+use anyhow::Result;
+use rusqlite::params_from_iter;
+use rusqlite::types::{Value as Sql, ValueRef};
+use serde_json::Value as Json;
+
+use super::Database;
+use crate::Filter;
+
+fn json(value: ValueRef) -> Json {
+    match value {
+        ValueRef::Integer(number) => number.into(),
+        ValueRef::Real(number) => number.into(),
+        other => other.as_str().ok().into(),
+    }
+}
+
+impl Database {
+    pub fn result_columns(&self) -> Result<Vec<String>> {
+        let statement = self.connection.prepare("SELECT * FROM results")?;
+        Ok(statement.column_names().into_iter().map(str::to_owned).collect())
+    }
+
+    /// Hands `visit` each row of `run` that passes `filter`. No lock is held while it runs: a
+    /// reader that waits on a pipe must not hold up a sweep.
+    pub fn each_result(&self, run: i64, filter: &Filter, mut visit: impl FnMut(Vec<Json>) -> Result<()>) -> Result<()> {
+        let (condition, values) = filter.sql();
+        let sql = format!("SELECT id FROM results WHERE run = ? AND {condition} ORDER BY id");
+        let parameters = params_from_iter([Sql::Integer(run)].into_iter().chain(values));
+        let ids: Vec<i64> = self.connection.prepare_cached(&sql)?.query_map(parameters, |row| row.get(0))?.collect::<Result<_, _>>()?;
+        for batch in ids.chunks(1000) {
+            let sql = "SELECT * FROM results WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id";
+            let mut statement = self.connection.prepare_cached(sql)?;
+            let width = statement.column_count();
+            let cells = |row: &rusqlite::Row| Ok((0..width).map(|index| json(row.get_ref_unwrap(index))).collect());
+            let rows: Vec<Vec<Json>> = statement.query_map([serde_json::to_string(batch)?], cells)?.collect::<Result<_, _>>()?;
+            rows.into_iter().try_for_each(&mut visit)?;
+        }
+        Ok(())
+    }
+}

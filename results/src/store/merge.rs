@@ -1,0 +1,77 @@
+//! Copying another database's runs, whole, into this one.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use super::read::status;
+use super::{Database, Writer};
+use crate::{Record, Run};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Merged {
+    pub new_runs: u64,
+    pub new_rows: u64,
+}
+
+impl Database {
+    /// Adds what this database lacks. A run is known by its `uid`, so merging twice adds nothing.
+    pub fn merge(&mut self, other: &Self) -> Result<Merged> {
+        let mut merged = Merged::default();
+        // One transaction a run, so that a long merge does not starve running sweeps.
+        for run in other.runs()? {
+            self.write(|writer| other.copy_run(&run, writer, &mut merged))?;
+        }
+        Ok(merged)
+    }
+
+    fn copy_run(&self, run: &Run, writer: &mut Writer, merged: &mut Merged) -> Result<()> {
+        // One view of a database that a sweep may still be writing.
+        let _snapshot = rusqlite::Transaction::new_unchecked(&self.connection, rusqlite::TransactionBehavior::Deferred)?;
+        let (target, is_new) = writer.run(&Run { id: 0, ..run.clone() })?;
+        merged.new_runs += u64::from(is_new);
+        if let Some(plan) = self.plan(run.id)? {
+            writer.plan(target, &plan)?;
+        }
+        let mut launches = HashMap::new();
+        for (id, launch) in self.launches(run.id)? {
+            launches.insert(id, writer.launch(target, &launch, &self.facts(id)?)?);
+        }
+
+        let mut metrics = self.metrics(run.id)?;
+        let sql = "SELECT * FROM outcomes LEFT JOIN outcome_samples ON result = id WHERE run = ? ORDER BY id";
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let mut rows = statement.query([run.id])?;
+        while let Some(row) = rows.next()? {
+            let samples: Option<String> = row.get("times_us")?;
+            let record = Record {
+                id: None,
+                case: (*self.case(row.get("case_id")?)?).clone(),
+                mpi: row.get("mpi")?,
+                repeat: row.get("repeat")?,
+                launch: row.get::<_, Option<i64>>("launch")?.and_then(|id| launches.get(&id).copied()),
+                status: status(row.get_ref("status")?.as_str()?)?,
+                reason: row.get("reason")?,
+                mpi_version: row.get("mpi_version")?,
+                chosen: row.get("chosen")?,
+                threads_granted: row.get("threads_granted")?,
+                oversubscribed: row.get("oversubscribed")?,
+                nodes: row.get("nodes")?,
+                iters: row.get("iters")?,
+                warmup: row.get("warmup")?,
+                send_bytes: row.get("send_bytes")?,
+                send_bytes_min: row.get("send_bytes_min")?,
+                remote_faces: row.get("remote_faces")?,
+                self_faces: row.get("self_faces")?,
+                offnode_faces: row.get("offnode_faces")?,
+                time_us: row.get("time_us")?,
+                uni_gbps: row.get("uni_gbps")?,
+                duplex_gbps: row.get("duplex_gbps")?,
+                metrics: metrics.remove(&row.get("id")?).unwrap_or_default(),
+                samples_us: serde_json::from_str(samples.as_deref().unwrap_or("[]"))?,
+            };
+            merged.new_rows += u64::from(writer.record(target, &record, false)?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,179 @@
+//! Reading runs, plans and groups. Each query touches one run, so its cost does not grow with
+//! the database, and no lock is held for long.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, anyhow};
+use halobench_model::protocol::Metric;
+use halobench_model::{Key, KeyValue, Status};
+use rusqlite::types::Value as Sql;
+use rusqlite::{Connection, OptionalExtension, params_from_iter};
+
+use super::{Database, Plan, case_columns, from_sql};
+use crate::{CaseKeys, Filter, Group, Launch, Row, Run};
+
+/// How many rows of a run have each status, and how many are still to come.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub counts: BTreeMap<Status, u64>,
+    pub missing: u64,
+}
+
+impl Tally {
+    pub fn count(&self, wanted: impl Fn(Status) -> bool) -> u64 {
+        self.counts.iter().filter(|(status, _)| wanted(**status)).map(|(_, count)| count).sum()
+    }
+}
+
+pub(super) fn status(text: &str) -> Result<Status> {
+    Status::parse(text).map_err(|error| anyhow!("a stored row cannot be read: {error}"))
+}
+
+/// The cases that meet `condition`, which has one parameter.
+pub(super) fn cases(connection: &Connection, condition: &str, parameter: i64) -> Result<Vec<(i64, CaseKeys)>> {
+    let sql = format!("SELECT id, {} FROM cases WHERE {condition}", case_columns());
+    let case = |row: &rusqlite::Row| {
+        let values = (1..=Key::ALL.len() + 1).map(|index| from_sql(row.get_ref_unwrap(index)));
+        Ok((row.get(0)?, CaseKeys::from_columns(values.collect())))
+    };
+    Ok(connection.prepare_cached(&sql)?.query_map([parameter], case)?.collect::<Result<_, _>>()?)
+}
+
+impl Database {
+    pub(super) fn list<T>(&self, sql: &str, id: i64, read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+        Ok(self.connection.prepare_cached(sql)?.query_map([id], read)?.collect::<Result<_, _>>()?)
+    }
+
+    pub(super) fn case(&self, id: i64) -> Result<Rc<CaseKeys>> {
+        if let Some(keys) = self.cases.borrow().get(&id) {
+            return Ok(Rc::clone(keys));
+        }
+        let keys = Rc::new(cases(&self.connection, "id = ?", id)?.pop().context("a row's case is missing")?.1);
+        self.cases.borrow_mut().insert(id, Rc::clone(&keys));
+        Ok(keys)
+    }
+
+    /// Every run, the latest last.
+    pub fn runs(&self) -> Result<Vec<Rc<Run>>> {
+        // A whole second ends in Z, which sorts after the point of its fractions.
+        let sql = "SELECT id, uid, label, machine, started, suite, command, version FROM runs
+                   WHERE id > ? ORDER BY rtrim(started, 'Z'), id";
+        self.list(sql, 0, |row| {
+            let (id, uid, label, machine, started, suite, command, version) = row.try_into()?;
+            Ok(Rc::new(Run { id, uid, label, machine, started, suite, command, version }))
+        })
+    }
+
+    pub fn tally(&self, run: i64) -> Result<Tally> {
+        let sql = "SELECT status, count(*) FROM outcomes WHERE run = ? GROUP BY status";
+        let mut tally = Tally::default();
+        for (name, count) in self.list(sql, run, |row| <(String, i64)>::try_from(row))? {
+            tally.counts.insert(status(&name)?, count as u64);
+        }
+        let sql = "SELECT coalesce(repeats, 0) * (SELECT count(*) FROM planned_cases WHERE run = ?1)
+                       * (SELECT count(*) FROM planned_mpis WHERE run = ?1) FROM runs WHERE id = ?1";
+        let planned: i64 = self.connection.prepare_cached(sql)?.query_row([run], |row| row.get(0))?;
+        tally.missing = (planned as u64).saturating_sub(tally.count(|_| true));
+        Ok(tally)
+    }
+
+    /// The text of the suite and the runner's settings; an imported run has neither.
+    pub fn suite_and_settings(&self, run: i64) -> Result<Option<(String, String)>> {
+        let sql = "SELECT suite_text, settings FROM runs WHERE id = ? AND repeats IS NOT NULL";
+        Ok(self.connection.query_row(sql, [run], |row| row.try_into()).optional()?)
+    }
+
+    pub fn plan(&self, run: i64) -> Result<Option<Plan>> {
+        let Some((suite_text, settings)) = self.suite_and_settings(run)? else {
+            return Ok(None);
+        };
+        let ids = self.list("SELECT case_id FROM planned_cases WHERE run = ? ORDER BY position", run, |row| row.get(0))?;
+        Ok(Some(Plan {
+            cases: ids.into_iter().map(|id| self.case(id)?.case()).collect::<Result<_>>()?,
+            mpis: self.list("SELECT mpi FROM planned_mpis WHERE run = ?", run, |row| row.get(0))?,
+            repeats: self.connection.query_row("SELECT repeats FROM runs WHERE id = ?", [run], |row| row.get(0))?,
+            suite_text,
+            settings,
+        }))
+    }
+
+    pub fn launches(&self, run: i64) -> Result<Vec<(i64, Launch)>> {
+        self.list("SELECT id, mpi, started, command, log FROM launches WHERE run = ? ORDER BY id", run, |row| {
+            let (id, mpi, started, command, log) = row.try_into()?;
+            Ok((id, Launch { mpi, started, command, log }))
+        })
+    }
+
+    pub fn facts(&self, launch: i64) -> Result<Vec<(String, String)>> {
+        self.list("SELECT name, value FROM launch_facts WHERE launch = ?", launch, |row| row.try_into())
+    }
+
+    /// The rows of `run` that pass `filter`, curve by curve.
+    pub fn groups(&self, run: &Rc<Run>, filter: &Filter) -> Result<Vec<Group>> {
+        let mut groups = self.unsorted_groups(run, filter)?;
+        groups.sort_by(|a, b| a.case.curve_order().cmp(b.case.curve_order()).then(a.mpi.cmp(&b.mpi)));
+        Ok(groups)
+    }
+
+    pub(crate) fn unsorted_groups(&self, run: &Rc<Run>, filter: &Filter) -> Result<Vec<Group>> {
+        let (condition, values) = filter.sql();
+        let filtered = match filter.0.is_empty() {
+            true => String::new(),
+            false => format!("AND +id IN (SELECT id FROM results WHERE run = ?1 AND {condition})"),
+        };
+        let mut statement = self.connection.prepare_cached(&format!(
+            "SELECT case_id, mpi, id, repeat, launch, status, reason, time_us, uni_gbps,
+                    mpi_version, send_bytes, chosen, oversubscribed
+             FROM outcomes WHERE run = ?1 {filtered} ORDER BY case_id, mpi, repeat"
+        ))?;
+        let mut rows = statement.query(params_from_iter([Sql::Integer(run.id)].into_iter().chain(values)))?;
+        let mut groups: Vec<Group> = Vec::new();
+        while let Some(row) = rows.next()? {
+            let (case_id, mpi) = (row.get(0)?, row.get_ref(1)?.as_str()?);
+            if !groups.last().is_some_and(|last| last.case_id == case_id && last.mpi == mpi) {
+                groups.push(Group {
+                    run: Rc::clone(run), case_id, case: self.case(case_id)?, mpi: mpi.to_owned(), mpi_version: None,
+                    send_bytes: row.get(10)?, chosen: None, oversubscribed: false, rows: Vec::new(),
+                });
+            }
+            let group = groups.last_mut().expect("pushed above");
+            for (field, index) in [(&mut group.mpi_version, 9), (&mut group.chosen, 11)] {
+                if field.is_none() {
+                    *field = row.get(index)?;
+                }
+            }
+            group.oversubscribed |= row.get::<_, Option<bool>>(12)? == Some(true);
+            group.rows.push(Row {
+                id: row.get(2)?,
+                repeat: row.get(3)?,
+                launch: row.get(4)?,
+                status: status(row.get_ref(5)?.as_str()?)?,
+                reason: row.get(6)?,
+                time_us: row.get(7)?,
+                uni_gbps: row.get(8)?,
+                metrics: Vec::new(),
+            });
+        }
+        Ok(groups)
+    }
+
+    /// The metrics of a run, by the number of their result.
+    pub(super) fn metrics(&self, run: i64) -> Result<HashMap<i64, Vec<Metric>>> {
+        let sql = "SELECT result, name, value, unit FROM outcomes JOIN outcome_metrics ON result = id WHERE run = ?";
+        let mut metrics: HashMap<i64, Vec<Metric>> = HashMap::new();
+        for (result, name, value, unit) in self.list(sql, run, |row| row.try_into())? {
+            metrics.entry(result).or_default().push(Metric { name, value, unit });
+        }
+        Ok(metrics)
+    }
+
+    /// As [`Self::groups`], with every row's metrics.
+    pub fn groups_with_metrics(&self, run: &Rc<Run>, filter: &Filter) -> Result<Vec<Group>> {
+        let (mut groups, mut metrics) = (self.groups(run, filter)?, self.metrics(run.id)?);
+        for row in groups.iter_mut().flat_map(|group| &mut group.rows) {
+            row.metrics = metrics.remove(&row.id).unwrap_or_default();
+        }
+        Ok(groups)
+    }
+}

@@ -1,0 +1,163 @@
+//! Storing plans, launches and outcomes. Each call of [`Database::write`] is one transaction.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail};
+use halobench_model::{Case, Status};
+use rusqlite::{OptionalExtension, Transaction, params, params_from_iter};
+
+use super::{Database, case_columns, to_sql};
+use crate::{CaseKeys, Launch, Record, Run};
+
+/// All that a run sets out to measure, and what `resume` needs to go on with it.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub cases: Vec<Case>,
+    pub mpis: Vec<String>,
+    pub repeats: u32,
+    pub suite_text: String,
+    /// The runner's own JSON.
+    pub settings: String,
+}
+
+pub struct Writer<'a> {
+    pub(super) transaction: Transaction<'a>,
+    case_ids: &'a mut HashMap<CaseKeys, i64>,
+    /// Whether `case_ids` holds the cases that others had stored when this transaction began.
+    refreshed: bool,
+}
+
+impl Database {
+    /// Stores all that `work` writes, or nothing of it.
+    pub fn write<T>(&mut self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        let path = self.path().display().to_string();
+        let attempt = || {
+            let transaction = self.connection.transaction()?;
+            let mut writer = Writer { transaction, case_ids: &mut self.case_ids, refreshed: false };
+            let value = work(&mut writer)?;
+            writer.transaction.commit()?;
+            anyhow::Ok(value)
+        };
+        attempt().map_err(|error| {
+            self.case_ids.clear();
+            match error.is::<rusqlite::Error>() {
+                true => error.context(format!("cannot write to {path}; all that was stored before is intact")),
+                false => error,
+            }
+        })
+    }
+}
+
+impl Writer<'_> {
+    fn case_id(&mut self, keys: &CaseKeys) -> Result<i64> {
+        if !self.case_ids.contains_key(keys) && !std::mem::replace(&mut self.refreshed, true) {
+            let known = self.case_ids.values().max().copied().unwrap_or(0);
+            let newer = super::read::cases(&self.transaction, "id > ?", known)?;
+            self.case_ids.extend(newer.into_iter().map(|(id, keys)| (keys, id)));
+        }
+        if let Some(&id) = self.case_ids.get(keys) {
+            return Ok(id);
+        }
+        let marks = vec!["?"; keys.columns().count()].join(", ");
+        let sql = format!("INSERT INTO cases ({}) VALUES ({marks})", case_columns());
+        let id = self.transaction.prepare_cached(&sql)?.insert(params_from_iter(keys.columns().map(to_sql)))?;
+        self.case_ids.insert(keys.clone(), id);
+        Ok(id)
+    }
+
+    /// The number of the run with this `uid`, and whether it is new. A new one keeps its `id` if
+    /// that is positive and free.
+    pub fn run(&mut self, run: &Run) -> Result<(i64, bool)> {
+        let known = self.transaction.query_row("SELECT id FROM runs WHERE uid = ?", [&run.uid], |row| row.get(0));
+        if let Some(id) = known.optional()? {
+            return Ok((id, false));
+        }
+        self.transaction.execute(
+            "INSERT INTO runs (id, uid, label, machine, started, suite, command, version)
+             VALUES ((SELECT ?1 WHERE ?1 > 0 AND ?1 NOT IN (SELECT id FROM runs)), ?, ?, ?, ?, ?, ?, ?)",
+            params![run.id, run.uid, run.label, run.machine, run.started, run.suite, run.command, run.version],
+        )?;
+        Ok((self.transaction.last_insert_rowid(), true))
+    }
+
+    pub fn plan(&mut self, run: i64, plan: &Plan) -> Result<()> {
+        self.transaction.execute(
+            "UPDATE runs SET repeats = ?, suite_text = ?, settings = ? WHERE id = ?",
+            params![plan.repeats, plan.suite_text, plan.settings, run],
+        )?;
+        for mpi in &plan.mpis {
+            self.transaction.execute("INSERT OR IGNORE INTO planned_mpis VALUES (?, ?)", params![run, mpi])?;
+        }
+        for (position, case) in (0_i64..).zip(&plan.cases) {
+            let case = self.case_id(&CaseKeys::of(case))?;
+            let mut insert = self.transaction.prepare_cached("INSERT OR IGNORE INTO planned_cases VALUES (?, ?, ?)")?;
+            insert.execute([run, position, case])?;
+        }
+        Ok(())
+    }
+
+    pub fn launch(&mut self, run: i64, launch: &Launch, facts: &[(String, String)]) -> Result<i64> {
+        let id = self.transaction.query_row(
+            "INSERT INTO launches (run, mpi, started, command, log) VALUES (?, ?, ?, ?, ?)
+             ON CONFLICT DO UPDATE SET log = log RETURNING id",
+            params![run, launch.mpi, launch.started, launch.command, launch.log],
+            |row| row.get(0),
+        )?;
+        for (name, value) in facts {
+            let mut insert = self.transaction.prepare_cached("INSERT OR IGNORE INTO launch_facts VALUES (?, ?, ?)")?;
+            insert.execute(params![id, name, value])?;
+        }
+        Ok(id)
+    }
+
+    /// Stores `record` unless the run has it already, and says whether it did. Only a failure is
+    /// ever replaced: by a measurement, or with `retrying` by any new outcome.
+    pub fn record(&mut self, run: i64, record: &Record, retrying: bool) -> Result<bool> {
+        let case = self.case_id(&record.case)?;
+        let stored: Option<(i64, String, Option<f64>)> = self
+            .transaction
+            .prepare_cached("SELECT id, status, time_us FROM outcomes WHERE run = ? AND case_id = ? AND mpi = ? AND repeat = ?")?
+            .query_row(params![run, case, record.mpi, record.repeat], |row| row.try_into())
+            .optional()?;
+        let measured = record.status == Status::Ok;
+        match stored {
+            None => {}
+            Some((id, status, _)) if status != Status::Ok.name() && (retrying || measured) => {
+                self.transaction.execute("DELETE FROM outcomes WHERE id = ?", [id])?;
+            }
+            Some((_, _, time_us)) if measured && time_us != record.time_us => bail!(
+                "run {run} already has another time for repeat {} of this case under {}; \
+                 give each measurement a `repeat` or a `run` of its own",
+                record.repeat, record.mpi
+            ),
+            Some(_) => return Ok(false),
+        }
+        self.insert(run, case, record).map(|()| true)
+    }
+
+    fn insert(&self, run: i64, case: i64, new: &Record) -> Result<()> {
+        let mut insert = self.transaction.prepare_cached(
+            "INSERT INTO outcomes (id, run, case_id, mpi, repeat, launch, status, reason, mpi_version, chosen,
+                 threads_granted, oversubscribed, nodes, iters, warmup, send_bytes, send_bytes_min,
+                 remote_faces, self_faces, offnode_faces, time_us, uni_gbps, duplex_gbps)
+             VALUES ((SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM outcomes WHERE id = ?1)),
+                 ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        )?;
+        let id = insert.insert(params![
+            new.id, run, case, new.mpi, new.repeat, new.launch, new.status.name(), new.reason, new.mpi_version,
+            new.chosen, new.threads_granted, new.oversubscribed, new.nodes, new.iters, new.warmup,
+            new.send_bytes, new.send_bytes_min, new.remote_faces, new.self_faces, new.offnode_faces,
+            new.time_us, new.uni_gbps, new.duplex_gbps,
+        ])?;
+        for metric in new.metrics.iter().filter(|metric| metric.value.is_finite()) {
+            let mut insert = self.transaction.prepare_cached("INSERT INTO outcome_metrics VALUES (?, ?, ?, ?)")?;
+            insert.execute(params![id, metric.name, metric.value, metric.unit])?;
+        }
+        if !new.samples_us.is_empty() {
+            let samples = serde_json::to_string(&new.samples_us).context("samples are numbers")?;
+            let mut insert = self.transaction.prepare_cached("INSERT INTO outcome_samples VALUES (?, ?)")?;
+            insert.execute(params![id, samples])?;
+        }
+        Ok(())
+    }
+}
