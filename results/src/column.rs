@@ -123,11 +123,4 @@ impl Point {
         }
         columns
     }
-
-    /// Such as `axis=x size=64`; nulls are left out.
-    pub fn describe(&self, columns: &[Column]) -> String {
-        let known = columns.iter().filter(|&&column| *self.get(column) != Value::Null);
-        let pairs: Vec<String> = known.map(|&c| format!("{c}={}", self.get(c))).collect();
-        pairs.join(" ")
-    }
 }

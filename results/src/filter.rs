@@ -75,6 +75,12 @@ impl Filter {
         NUMBERS.into_iter().chain(TEXTS)
     }
 
+    /// Whether a condition picks runs by their number or time.
+    pub fn names_runs(&self) -> bool {
+        let mut columns = self.0.iter().flat_map(|condition| &condition.alternatives);
+        columns.any(|(name, _)| [Column::Run.name(), Column::Started.name()].contains(name))
+    }
+
     /// An expression over `results`, and its parameters.
     pub(crate) fn sql(&self) -> (String, Vec<Sql>) {
         let clause = |condition: &Condition| {

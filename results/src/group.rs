@@ -66,14 +66,11 @@ impl Row {
 impl Group {
     pub fn value(&self, column: Column) -> Value {
         match column {
-            Column::Machine => self.run.machine.as_str().into(),
-            Column::Run => Value::Integer(self.run.id),
-            Column::Label => self.run.label.as_deref().into(),
-            Column::Started => self.run.started.as_str().into(),
             Column::Key(key) => self.case.get(key).clone(),
             Column::Shape => self.case.shape.clone(),
             Column::Mpi => self.mpi.as_str().into(),
             Column::MpiVersion => self.mpi_version.as_deref().into(),
+            of_run => self.run.value(of_run),
         }
     }
 

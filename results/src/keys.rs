@@ -3,6 +3,8 @@
 use anyhow::{Result, anyhow};
 use halobench_model::{Case, Key, Size, Value};
 
+use crate::{Column, Point};
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CaseKeys {
     /// In the order of `Key::ALL`.
@@ -40,6 +42,11 @@ impl CaseKeys {
     pub(crate) fn set_size(&mut self, size: Size) {
         self.set(Key::Size, size.first() as i64);
         self.shape = Value::Text(size.to_string());
+    }
+
+    pub fn point(&self) -> Point {
+        let known = Column::of_cases().zip(self.columns()).filter(|(_, value)| **value != Value::Null);
+        Point(known.map(|(column, value)| (column, value.clone())).collect())
     }
 
     /// The case of a stored plan.

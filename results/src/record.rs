@@ -1,10 +1,10 @@
 //! What is written to the database: a run, a launch, and the outcome of one case.
 
 use halobench_model::protocol::{Failure, Measurement, Metric};
-use halobench_model::{Case, Status, Traffic};
+use halobench_model::{Case, Status, Traffic, Value};
 use jiff::Timestamp;
 
-use crate::CaseKeys;
+use crate::{CaseKeys, Column};
 
 /// UTC in ISO 8601, with microseconds if there are any.
 pub fn timestamp(time: Timestamp) -> String {
@@ -39,6 +39,17 @@ impl Run {
             started,
             suite: suite.to_owned(),
             ..Self::default()
+        }
+    }
+
+    /// Null for a column that does not belong to whole runs.
+    pub fn value(&self, column: Column) -> Value {
+        match column {
+            Column::Machine => self.machine.as_str().into(),
+            Column::Run => self.id.into(),
+            Column::Label => self.label.as_deref().into(),
+            Column::Started => self.started.as_str().into(),
+            _ => Value::Null,
         }
     }
 }

@@ -56,8 +56,7 @@ pub fn run(world: &World, path: &Path) -> ExitCode {
     let open = || File::options().append(true).create(true).open(&job.events);
     let mut events = Events(leader.then(|| open().expect("cannot open the events file")));
 
-    let backends = job.cases.iter().map(|case| case.backend);
-    let backends: BTreeSet<_> = backends.chain(job.survey.iter().copied()).collect();
+    let backends: BTreeSet<_> = job.cases.iter().map(|case| case.backend).collect();
     if let Some(hello) = survey::hello(world, &Vec::from_iter(backends), &job.env) {
         events.send(&Event::Hello(Box::new(hello)));
     }

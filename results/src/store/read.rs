@@ -105,6 +105,12 @@ impl Database {
         })
     }
 
+    /// A launch that gave `mpi` a time in this run, and so tells which library its rows are from.
+    pub fn a_measuring_launch(&self, run: i64, mpi: &str) -> Result<Option<i64>> {
+        let sql = "SELECT launch FROM outcomes WHERE run = ? AND mpi = ? AND status = 'ok' AND launch IS NOT NULL";
+        Ok(self.connection.query_row(sql, (run, mpi), |row| row.get(0)).optional()?)
+    }
+
     pub fn facts(&self, launch: i64) -> Result<Vec<(String, String)>> {
         self.list("SELECT name, value FROM launch_facts WHERE launch = ?", launch, |row| row.try_into())
     }

@@ -22,8 +22,6 @@ pub struct Job {
     pub env: BTreeMap<String, String>,
     /// Whether a node may hold more ranks than cores.
     pub oversubscribe: bool,
-    /// Backends whose devices are listed even if no case uses them.
-    pub survey: Vec<Backend>,
     pub awareness: BTreeMap<Backend, Awareness>,
     /// The seconds after which the runner gives up on a case.
     pub timeout_s: f64,

@@ -1,0 +1,114 @@
+//! The command line. Its names are a promise to users' scripts.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::commands::{compare, doctor, export, import, init, plan, plot, run, show, submit};
+
+#[derive(Parser)]
+#[command(name = "halobench", version, max_term_width = 100)]
+#[command(about = "Measures halo exchanges on MPI clusters, and tells whether they changed")]
+#[command(after_help = "Example:\n  halobench run quick\n\nExit status: 0 fine, 1 something failed, 2 bad input, 3 something is slower")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Shared options")]
+pub struct Shared {
+    /// The folder for the database, logs, plots and report
+    #[arg(long, global = true, value_name = "DIR", default_value = "halobench-out")]
+    pub out: PathBuf,
+    /// The database [default: DIR/results.db]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub db: Option<PathBuf>,
+    /// How this cluster launches [default: every MPI on PATH]
+    #[arg(long, global = true, value_name = "FILE", env = "HALOBENCH_SITE")]
+    pub site: Option<PathBuf>,
+    /// Use the database without file locks; safe only if no other process has it open
+    #[arg(long, global = true)]
+    pub no_locking: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[value(alias = "text", alias = "terminal")]
+    Table,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Printing {
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
+    pub format: Format,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Measure a suite, store its rows, and write plots and the report
+    #[command(after_help = "Example:\n  halobench run quick --mpi openmpi --set size=64,128 --label before-upgrade")]
+    Run(run::RunArgs),
+    /// Show a suite's cases, command lines, memory and time bound; launch and write nothing
+    #[command(after_help = "Example:\n  halobench plan nightly --site site.yaml")]
+    Plan(plan::PlanArgs),
+    /// Measure exactly what an unfinished run lacks
+    #[command(after_help = "Example:\n  halobench resume 12 --retry-failed")]
+    Resume(run::ResumeArgs),
+    /// Run a whole suite as one Slurm job
+    #[command(after_help = "Example:\n  halobench submit nightly --site site.yaml --wait")]
+    Submit(submit::SubmitArgs),
+    /// Build the worker of each MPI and print its path
+    #[command(after_help = "Example:\n  mpirun -n 2 \"$(halobench build --mpi openmpi)\" --axis z")]
+    Build(doctor::BuildArgs),
+    /// Try each MPI and GPU, and say how to mend what does not work
+    #[command(after_help = "Example:\n  halobench doctor --site site.yaml")]
+    Doctor(doctor::DoctorArgs),
+    /// List the runs in the database
+    #[command(after_help = "Example:\n  halobench runs --format json")]
+    Runs(Printing),
+    /// Show one run's table and provenance
+    #[command(after_help = "Example:\n  halobench show 12 --where axis=x --metric pack_us")]
+    Show(show::ShowArgs),
+    /// Write rows of `results` to standard output
+    #[command(after_help = "Example:\n  halobench export --format csv --run latest --where status=ok > rows.csv")]
+    Export(export::ExportArgs),
+    /// Read JSON Lines, and OpenPFC, OSU and IMB logs
+    #[command(after_help = "Example:\n  halobench import osu_bw.out --mpi cray --machine lumi --date 2024-03-31")]
+    Import(import::ImportArgs),
+    /// Copy the runs of other databases into this one
+    #[command(after_help = "Example:\n  halobench merge job-*.db --db all.db")]
+    Merge(import::MergeArgs),
+    /// Say where the values of a key are slower or faster than a baseline
+    #[command(after_help = "Examples:\n  halobench compare --by mpi --baseline openmpi\n  halobench compare --by run --baseline 11")]
+    Compare(compare::CompareArgs),
+    /// Hold the latest run against the earlier runs of its machine
+    #[command(after_help = "Example:\n  halobench check --format junit > check.xml")]
+    Check(compare::CheckArgs),
+    /// Draw figures as SVG and PNG
+    #[command(after_help = "Example:\n  halobench plot --x ranks --y time_us --by mpi --facet axis --where size=256")]
+    Plot(plot::PlotArgs),
+    /// Write one self-contained report.html
+    #[command(after_help = "Example:\n  halobench report --by method --baseline datatype")]
+    Report(plot::ReportArgs),
+    /// Write a commented suite, and a site file for the MPIs on PATH
+    #[command(after_help = "Example:\n  halobench init && halobench run suite.yaml --site site.yaml")]
+    Init(init::InitArgs),
+    /// Print the JSON Schema of suites or of site files, for editors
+    #[command(after_help = "Example:\n  halobench schema > suite.schema.json")]
+    Schema(init::SchemaArgs),
+    /// List the bundled suites, or print one
+    #[command(after_help = "Example:\n  halobench suites nightly > my-nightly.yaml")]
+    Suites(init::SuitesArgs),
+    /// Write man pages and shell completions
+    #[command(after_help = "Example:\n  halobench manual ~/.local/share")]
+    Manual(init::ManualArgs),
+    #[command(hide = true)]
+    Guard { log: PathBuf },
+}

@@ -1,0 +1,59 @@
+//! `export`: rows of `results` as CSV or JSON Lines.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use serde_json::{Map, Value as Json};
+
+use super::selection::Selection;
+use crate::cli::Shared;
+use crate::exit::Exit;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    Csv,
+    #[value(alias = "json")]
+    Jsonl,
+}
+
+#[derive(Args)]
+pub struct ExportArgs {
+    /// JSON Lines can be imported again
+    #[arg(long, value_enum, default_value = "csv", ignore_case = true)]
+    format: Format,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+fn csv_line(cells: impl IntoIterator<Item = Json>) -> Result<Vec<u8>> {
+    let field = |cell| match cell {
+        Json::Null => String::new(),
+        // A spreadsheet would run such text as a formula.
+        Json::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
+        Json::String(text) => text,
+        number => number.to_string(),
+    };
+    let mut writer = csv::WriterBuilder::new().buffer_capacity(512).from_writer(Vec::new());
+    writer.write_record(cells.into_iter().map(field))?;
+    Ok(writer.into_inner()?)
+}
+
+pub fn export(shared: &Shared, args: &ExportArgs) -> Result<Exit> {
+    let database = shared.open()?;
+    let (runs, columns) = (args.selection.runs_or_all(&database)?, database.result_columns()?);
+    let mut out = BufWriter::new(io::stdout().lock());
+    if args.format == Format::Csv {
+        out.write_all(&csv_line(columns.iter().map(|name| name.as_str().into()))?)?;
+    }
+    for run in runs {
+        database.each_result(run.id, &args.selection.conditions.filter(), |cells| {
+            Ok(match args.format {
+                Format::Csv => out.write_all(&csv_line(cells)?),
+                Format::Jsonl => writeln!(out, "{}", serde_json::to_string(&Map::from_iter(columns.iter().cloned().zip(cells)))?),
+            }?)
+        })?;
+    }
+    out.flush()?;
+    Ok(Exit::Fine)
+}

@@ -1,0 +1,145 @@
+//! Running a program so that nothing of it outlives the runner.
+//!
+//! Launchers put their ranks in other process groups and sessions, and a runner that gets SIGKILL
+//! can clean up nothing. So each program runs under a guard: a second copy of this binary that
+//! adopts every orphan below it and holds the read end of a pipe from the runner. When the program
+//! ends, or the pipe closes for whatever reason, the guard ends all its descendants.
+
+mod descendants;
+mod log;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdin, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+use std::{env, thread};
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, WaitOptions};
+
+pub use log::read_log;
+
+use crate::exit::Exit;
+use crate::output::shell_line;
+use crate::signals;
+
+/// The guard's own variables must not be the program's: LD_PRELOAD, for one.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Program {
+    pub path: PathBuf,
+    pub args: Vec<String>,
+    /// Changes to the runner's own environment; none removes a variable.
+    pub env: Vec<(String, Option<String>)>,
+    pub folder: Option<PathBuf>,
+}
+
+impl Program {
+    /// As it would be typed into a shell.
+    pub fn line(&self) -> String {
+        shell_line([self.path.to_string_lossy().into_owned()].iter().chain(&self.args))
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        command.args(&self.args).stdin(Stdio::null());
+        for (name, value) in &self.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        self.folder.iter().fold(&mut command, Command::current_dir);
+        command
+    }
+}
+
+/// The runner's hold on a guard. Dropping it ends the program, and waits until all of it is gone.
+pub struct Guarded {
+    lifeline: Option<ChildStdin>,
+    ended: Receiver<i32>,
+    status: Option<i32>,
+}
+
+impl Guarded {
+    /// The guard keeps `lock` open, and so locked, until the last process is gone.
+    pub fn start(program: &Program, log: &Path, lock: Option<&File>) -> Result<Self> {
+        let held = lock.map(File::try_clone).transpose()?.map_or(Stdio::null(), Stdio::from);
+        // Through /proc, since an upgrade may replace the runner's file in the night.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0(env::args_os().next().unwrap_or(OsString::from("halobench")));
+        command.arg("guard").arg(log).stdin(Stdio::piped()).stdout(held).stderr(Stdio::null()).process_group(0);
+        let mut guard = command.spawn().context("cannot start a process")?;
+        let mut lifeline = guard.stdin.take().expect("piped above");
+        io::Write::write_all(&mut lifeline, (serde_json::to_string(program)? + "\n").as_bytes())?;
+        let (sender, ended) = mpsc::channel();
+        thread::spawn(move || {
+            let status = guard.wait().ok().and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
+            sender.send(status.unwrap_or(1))
+        });
+        Ok(Self { lifeline: Some(lifeline), ended, status: None })
+    }
+
+    /// The program's exit status, or 128 plus its signal, if it ends within `patience`.
+    pub fn wait(&mut self, patience: Duration) -> Option<i32> {
+        self.status = self.status.or_else(|| self.ended.recv_timeout(patience).ok());
+        self.status
+    }
+
+    pub fn stop(&mut self) {
+        self.lifeline = None;
+        self.status = self.status.or_else(|| self.ended.recv().ok());
+    }
+}
+
+impl Drop for Guarded {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// The guard's own `main`.
+pub fn run(log_path: &Path) -> Result<Exit> {
+    /// The shell's status for a command that cannot be started.
+    const NOT_STARTED: u8 = 127;
+    signals::watch()?;
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let mut line = String::new();
+    io::stdin().read_line(&mut line)?;
+    let program: Program = serde_json::from_str(&line)?;
+
+    let (output, sink) = io::pipe()?;
+    let started = program.command().stdout(sink.try_clone()?).stderr(sink).spawn();
+    let child = match started {
+        Ok(child) => Pid::from_child(&child),
+        Err(error) => {
+            std::fs::write(log_path, format!("cannot start {}: {error}\n", program.path.display()))?;
+            return Ok(Exit::Passed(NOT_STARTED));
+        }
+    };
+    let (log_path, (logged, log_done)) = (log_path.to_owned(), mpsc::channel());
+    thread::spawn(move || logged.send(log::capture(output, &log_path)));
+
+    let (sender, ended) = mpsc::channel();
+    let lifeline_cut = sender.clone();
+    thread::spawn(move || lifeline_cut.send(io::copy(&mut io::stdin(), &mut io::sink()).map_or(1, |_| 1)));
+    thread::spawn(move || {
+        while let Ok(Some((process, status))) = rustix::process::wait(WaitOptions::empty()) {
+            if process == child {
+                let _ = sender.send(status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1));
+            }
+        }
+    });
+    let status = loop {
+        if let Some(status) = ended.recv_timeout(Duration::from_millis(500)).ok().or(signals::received().map(|signal| 128 + signal)) {
+            break status;
+        }
+    };
+    descendants::end_all();
+    // A process that is not ours, such as a shared ssh connection, may hold the pipe open.
+    let _ = log_done.recv_timeout(Duration::from_secs(1));
+    Ok(Exit::Passed(status as u8))
+}

@@ -1,0 +1,72 @@
+//! Results go to standard output and files, messages to standard error. A reader that has gone
+//! away is no error.
+
+use std::fmt::Display;
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}
+
+pub fn print(text: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to standard output"),
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(serde_json::to_string_pretty(value)?)
+}
+
+pub fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+pub fn make_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot make the folder {}", path.display()))
+}
+
+/// Replaces `path` in one step, so that nobody ever sees half a file.
+pub fn save(path: &Path, contents: impl AsRef<[u8]>, mode: u32) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    make_folder(folder)?;
+    let attempt = || {
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+        file.write_all(contents.as_ref())?;
+        io::Result::Ok(file.persist(path).map(drop)?)
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// `name` with nothing in it that means something to a file system or a shell.
+pub fn file_name(name: &str) -> String {
+    let safe = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
+    name.chars().take(60).map(safe).collect()
+}
+
+/// Words as a shell would need them.
+pub fn shell_line<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
+    let quote = |word: T| {
+        let word = word.as_ref();
+        // shlex quotes these too, which makes `--ntasks=2` needlessly hard to read.
+        let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "=,:+@%-_./".contains(c));
+        if plain { word.to_owned() } else { shlex::try_quote(&word.replace('\0', "")).expect("no NUL").into_owned() }
+    };
+    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// Such as `1 case` or `3 cases`.
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let ending = match count.to_string().as_str() {
+        "1" => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}

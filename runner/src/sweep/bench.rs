@@ -1,0 +1,60 @@
+//! An MPI that is ready to launch, and the folder that its launches work in.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use halobench_model::Threads;
+
+use super::Stop;
+use super::venue::Venue;
+use crate::guard::Program;
+use crate::input::MpiEntry;
+use crate::mpi::launcher::Request;
+use crate::mpi::{Tools, Worker};
+use crate::output::file_name;
+
+pub struct Bench {
+    pub tools: Tools,
+    pub worker: Worker,
+}
+
+impl Bench {
+    /// Builds the worker if there is none.
+    pub fn prepare(name: &str, entry: &MpiEntry) -> Result<Self> {
+        let tools = Tools::resolve(name, entry)?;
+        Ok(Self { worker: Worker::obtain(&tools)?, tools })
+    }
+
+    pub fn program(&self, request: &Request, threads: Threads, job: &Path) -> Program {
+        let command = [&self.worker.path.to_string_lossy(), "--job", &job.to_string_lossy(), "--threads", threads.name()];
+        self.tools.launch(request, &self.worker.library_folders, &command.map(str::to_owned))
+    }
+}
+
+/// What all launches of a run share.
+pub struct Hangar {
+    /// Absolute, and on a file system that rank 0 sees.
+    pub folder: PathBuf,
+    pub lock: Option<File>,
+    pub venue: Venue,
+    pub oversubscribe: bool,
+    pub timeout: Duration,
+    pub stop: Stop,
+}
+
+impl Hangar {
+    /// Makes the empty log of a new launch, numbered from `first` up.
+    pub(super) fn new_log(&self, mpi: &str, first: usize) -> Result<PathBuf> {
+        for number in first.. {
+            let path = self.folder.join(format!("{number:04}-{}.log", file_name(mpi)));
+            match File::create_new(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                made => return made.with_context(|| format!("cannot write {}", path.display())).map(|_| path),
+            }
+        }
+        unreachable!("the numbers do not run out")
+    }
+}

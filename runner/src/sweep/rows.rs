@@ -1,0 +1,31 @@
+//! From a launch's outcomes to rows.
+
+use halobench_model::protocol::{Failure, Hello, Outcome};
+use halobench_results::Record;
+
+use super::diagnosis::ranks_by_node;
+
+/// The stored launch that rows came from.
+pub struct Source {
+    pub launch: i64,
+    pub hello: Option<Hello>,
+    pub crowded: bool,
+}
+
+pub fn failing(cases: &[usize], failure: &Failure) -> Vec<(usize, Outcome)> {
+    cases.iter().map(|&case| (case, Outcome::Failed(failure.clone()))).collect()
+}
+
+pub fn completed(mut record: Record, source: Option<&Source>, outcome: Outcome) -> Record {
+    record.launch = source.map(|source| source.launch);
+    if let Some(Source { hello: Some(hello), crowded, .. }) = source {
+        record.mpi_version = Some(hello.library.version.clone());
+        record.threads_granted = Some(hello.threads_granted.to_string());
+        record.oversubscribed = Some(*crowded || hello.ranks.iter().any(|rank| rank.oversubscribed));
+        record.nodes = matches!(outcome, Outcome::Measured(_)).then(|| ranks_by_node(hello).len() as i64);
+    }
+    match outcome {
+        Outcome::Measured(measurement) => record.measured(measurement),
+        Outcome::Failed(failure) => record.failed(failure),
+    }
+}

@@ -1,0 +1,28 @@
+name: gpu
+description: Every method and route on a GPU; add --set backend=hip for AMD
+timeout: 2m
+sweep:
+  - backend: cuda
+    ranks: 1
+    size: [64, 256, 1024]
+    method: [packed, copy]
+  - backend: cuda
+    ranks: 2
+    axis: [x, z]
+    size: [64, 256, 1024]
+    method: [packed, persistent, neighbor, put]
+    route: [staged, pageable, aware]
+    exclude:
+      - {method: [persistent, neighbor, put], route: pageable}
+      - {method: put, route: aware}
+  - backend: cuda
+    ranks: 2
+    axis: [x, z]
+    size: [64, 256, 1024]
+    method: [direct, auto, copy]
+  # MPI copies a subarray of device memory row by row, which takes seconds for a larger x face.
+  - backend: cuda
+    ranks: 2
+    axis: z
+    size: 64
+    method: datatype

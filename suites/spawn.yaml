@@ -1,0 +1,6 @@
+name: spawn
+description: The time to spawn ranks and to merge with them
+timeout: 30s
+sweep:
+  - workload: spawn
+    ranks: [2, 4]
