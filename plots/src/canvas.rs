@@ -52,7 +52,11 @@ pub fn fitted(text: &str, size: f64, room: f64) -> String {
     text + "…"
 }
 
-pub struct Canvas<B: DrawingBackend>(pub DrawingArea<B, Shift>);
+pub struct Canvas<B: DrawingBackend> {
+    pub area: DrawingArea<B, Shift>,
+    /// How far above its middle this backend sets a line of text, as a share of its size.
+    pub text_lift: f64,
+}
 
 impl<B: DrawingBackend> Canvas<B> {
     pub fn text(&self, text: &str, at: Place, size: f64, align: Align, colour: RGBColor) -> Result<()> {
@@ -65,13 +69,14 @@ impl<B: DrawingBackend> Canvas<B> {
         let style = font(size).transform(turn).color(&colour).pos(Pos::new(side, VPos::Center));
         // XML has no way to write control characters.
         let text = text.replace(char::is_control, " ");
-        self.0.draw_text(&text, &style, pixel(at)).map_err(failed)
+        let at = if matches!(align, Align::Upright) { at } else { (at.0, at.1 + self.text_lift * size) };
+ self.area.draw_text(&text, &style, pixel(at)).map_err(failed)
     }
 
     pub fn line(&self, places: &[Place], width: f64, colour: RGBColor) -> Result<()> {
         let style = colour.stroke_width((width * f64::from(FINENESS)).round() as u32);
         // Piece by piece: a bitmap's thick paths grow spikes at sharp turns.
-        let piece = |ends: &[Place]| self.0.draw(&PathElement::new([pixel(ends[0]), pixel(ends[1])], style));
+        let piece = |ends: &[Place]| self.area.draw(&PathElement::new([pixel(ends[0]), pixel(ends[1])], style));
         places.windows(2).try_for_each(piece).map_err(failed)
     }
 
@@ -89,7 +94,7 @@ impl<B: DrawingBackend> Canvas<B> {
     }
 
     pub fn area(&self, outline: impl Iterator<Item = Place>, colour: RGBAColor) -> Result<()> {
-        self.0.draw(&Polygon::new(outline.map(pixel).collect::<Vec<_>>(), colour.filled())).map_err(failed)
+        self.area.draw(&Polygon::new(outline.map(pixel).collect::<Vec<_>>(), colour.filled())).map_err(failed)
     }
 
     /// One of eight shapes, so that curves differ in grey print too.

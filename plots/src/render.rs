@@ -7,18 +7,18 @@ use crate::Figure;
 use crate::canvas::{Canvas, FINENESS, failed};
 use crate::layout::Layout;
 
-fn paint(layout: &Layout, backend: impl DrawingBackend) -> Result<()> {
-    let canvas = Canvas(backend.into_drawing_area());
-    canvas.0.fill(&WHITE).map_err(failed)?;
+fn paint(layout: &Layout, backend: impl DrawingBackend, text_lift: f64) -> Result<()> {
+    let canvas = Canvas { area: backend.into_drawing_area(), text_lift };
+    canvas.area.fill(&WHITE).map_err(failed)?;
     layout.draw(&canvas)?;
-    canvas.0.present().map_err(failed)
+    canvas.area.present().map_err(failed)
 }
 
 impl Figure {
     pub fn svg(&self) -> Result<String> {
         let (layout, mut svg) = (Layout::new(self), String::new());
         let (width, height) = layout.size();
-        paint(&layout, SVGBackend::with_string(&mut svg, (width * FINENESS, height * FINENESS)))?;
+        paint(&layout, SVGBackend::with_string(&mut svg, (width * FINENESS, height * FINENESS)), 0.0)?;
         let size = |scale| format!(r#"width="{}" height="{}""#, width * scale, height * scale);
         Ok(svg.replacen(&size(FINENESS), &format!(r#"{} stroke-linecap="round""#, size(1)), 1))
     }
@@ -30,7 +30,7 @@ impl Figure {
         let (width, height) = (width * FINENESS, height * FINENESS);
         let row_bytes = 3 * width as usize;
         let mut large = vec![0; row_bytes * height as usize];
-        paint(&layout, BitMapBackend::with_buffer(&mut large, (width, height)))?;
+        paint(&layout, BitMapBackend::with_buffer(&mut large, (width, height)), 0.12)?;
 
         let mut small = Vec::with_capacity(large.len() / 4);
         for rows in large.chunks(2 * row_bytes) {

@@ -63,7 +63,7 @@ pub fn run(world: &World, path: &Path) -> ExitCode {
     if world.comm.size() != job.ranks {
         return ExitCode::FAILURE;
     }
-    let crowded = world.comm.any(world.oversubscribed) && !job.oversubscribe;
+    let crowded = world.comm.crowded && !job.oversubscribe;
     let options = workloads::Options {
         awareness: job.awareness,
         print_field: false,

@@ -27,16 +27,19 @@ pub struct World {
 
 impl World {
     pub fn new(session: &Session) -> Self {
-        let comm = Rc::new(Comm::world(session));
+        let mut comm = Comm::world(session);
         let node = comm.node();
         let members = node.collect_everywhere(&(comm.rank(), machine::cores()));
         let cores: BTreeSet<usize> = members.iter().flat_map(|member| member.1.clone()).collect();
+        // A kernel that does not tell the affinity gives no cores at all.
+        let oversubscribed = (1..members.len()).contains(&cores.len());
+        // Blocking and nonblocking collectives do not match, so all ranks must choose alike.
+        comm.crowded = comm.any(oversubscribed);
         Self {
-            comm,
+            comm: Rc::new(comm),
             node,
             node_ranks: members.iter().map(|member| member.0).collect(),
-            // A kernel that does not tell the affinity gives no cores at all.
-            oversubscribed: (1..members.len()).contains(&cores.len()),
+            oversubscribed,
             threads_granted: session.threads_granted,
             gpus: RefCell::default(),
         }

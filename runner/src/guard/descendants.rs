@@ -42,7 +42,9 @@ pub fn end_all() {
         }
         if let Some(signal) = signal.take().or((start.elapsed() > GRACE).then_some(Signal::KILL)) {
             // One that has just ended cannot be signalled, which is as good.
-            left.into_iter().for_each(|process| drop(kill_process(process, signal)));
+            for process in left {
+ let _ = kill_process(process, signal);
+ }
         }
         thread::sleep(Duration::from_millis(20));
     }

@@ -14,8 +14,6 @@ use crate::signals;
 
 #[derive(Clone, Debug)]
 pub struct Deadline {
-    /// As it was typed: in a batch job, a duration counts from the job's start.
-    pub text: String,
     at: SystemTime,
 }
 
@@ -33,7 +31,7 @@ impl FromStr for Deadline {
         let moment = || text.parse().ok().or_else(|| local(text.parse().ok()?)).or_else(|| next(format!("{text:0>5}").parse().ok()?));
         let at = duration(text).ok().map(|time| SystemTime::now() + time).or_else(|| moment().filter(|_| text.contains(':')).and_then(|moment: Timestamp| moment.try_into().ok()));
         let at = at.ok_or_else(|| format!("`{text}` is neither a duration (90m), a time of day (06:30) nor a date and time"))?;
-        Ok(Self { text: text.to_owned(), at })
+        Ok(Self { at })
     }
 }
 

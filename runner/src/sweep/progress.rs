@@ -1,5 +1,6 @@
 //! A bar with the case and the time left on a terminal; a plain line for each launch in a log.
 
+use std::cell::OnceCell;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,8 @@ use crate::output::note;
 
 pub struct Progress {
     bar: ProgressBar,
-    start: Instant,
+    /// Of the first launch: building workers says nothing of the time left.
+    start: OnceCell<Instant>,
     /// Rows that took no launch, and so say nothing of the time left.
     free: u64,
 }
@@ -17,7 +19,7 @@ pub struct Progress {
 impl Progress {
     pub fn new(rows: u64) -> Self {
         let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {prefix} {wide_msg}").expect("a valid template");
-        Self { bar: ProgressBar::new(rows).with_style(style).with_finish(ProgressFinish::AndClear), start: Instant::now(), free: 0 }
+        Self { bar: ProgressBar::new(rows).with_style(style).with_finish(ProgressFinish::AndClear), start: OnceCell::new(), free: 0 }
     }
 
     pub fn say(&self, text: impl Display) {
@@ -31,13 +33,13 @@ impl Progress {
 
     fn time_left(&self) -> String {
         let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(0));
-        let seconds = (self.start.elapsed().as_millis() as u64 * all.saturating_sub(done) / 1000).checked_div(done - self.free);
+        let seconds = (self.start.get_or_init(Instant::now).elapsed().as_millis() as u64 * all.saturating_sub(done) / 1000).checked_div(done - self.free);
         seconds.map_or(String::new(), |seconds| format!("about {} left", humantime::format_duration(Duration::from_secs(seconds + 1))))
     }
 
     pub fn launching(&self, what: impl Display) {
+        let left = Some(self.time_left()).filter(|left| !left.is_empty()).map(|left| format!("; {left}"));
         if self.bar.is_hidden() {
-            let left = Some(self.time_left()).filter(|left| !left.is_empty()).map(|left| format!("; {left}"));
             note(format!("[{}/{}] {what}{}", self.bar.position(), self.bar.length().unwrap_or(0), left.unwrap_or_default()));
         }
     }

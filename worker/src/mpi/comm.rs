@@ -1,7 +1,7 @@
 //! A communicator, and the small collectives with which ranks agree on things.
 
 use std::ffi::c_int;
-use std::ptr;
+use std::{ptr, thread};
 
 use mpi::ffi;
 use serde::Serialize;
@@ -17,6 +17,9 @@ pub struct Comm {
     rank: usize,
     size: usize,
     owned: bool,
+    /// Whether ranks share cores. MPICH spins while it waits, so each of the many small
+    /// collectives around a measurement would then take whole time slices.
+    pub crowded: bool,
 }
 
 fn encode<T: Serialize>(value: &T) -> Vec<u8> {
@@ -32,7 +35,7 @@ impl Comm {
         let (mut rank, mut size) = (0, 0);
         call!(MPI_Comm_rank(raw, &mut rank));
         call!(MPI_Comm_size(raw, &mut size));
-        Self { raw, rank: rank as usize, size: size as usize, owned }
+        Self { raw, rank: rank as usize, size: size as usize, owned, crowded: false }
     }
 
     pub fn world(_running: &super::Session) -> Self {
@@ -64,7 +67,26 @@ impl Comm {
         result
     }
 
+    /// Starts a request and waits for it, giving the core away meanwhile.
+    fn politely(start: impl FnOnce(*mut ffi::MPI_Request)) {
+        let (mut request, mut done, ignore) = (Handle::blank(), 0, constant!(RSMPI_STATUS_IGNORE));
+        start(&mut request);
+        while done == 0 {
+            thread::yield_now();
+            call!(MPI_Test(&mut request, &mut done, ignore));
+        }
+    }
+
+    /// Lines the ranks up.
     pub fn barrier(&self) {
+        match self.crowded {
+            true => Self::politely(|request| call!(MPI_Ibarrier(self.raw, request))),
+            false => self.plain_barrier(),
+        }
+    }
+
+    /// `MPI_Barrier` itself, for measuring.
+    pub fn plain_barrier(&self) {
         call!(MPI_Barrier(self.raw));
     }
 
@@ -79,7 +101,11 @@ impl Comm {
         let mut combined = vec![0.0; values.len()];
         let (from, to) = (values.as_ptr().cast(), combined.as_mut_ptr().cast());
         let double = constant!(RSMPI_DOUBLE);
-        call!(MPI_Allreduce(from, to, int(values.len()), double, op, self.raw));
+        let count = int(values.len());
+        match self.crowded {
+            true => Self::politely(|request| call!(MPI_Iallreduce(from, to, count, double, op, self.raw, request))),
+            false => call!(MPI_Allreduce(from, to, count, double, op, self.raw)),
+        }
         combined
     }
 

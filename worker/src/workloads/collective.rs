@@ -177,7 +177,7 @@ pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
     let comm = &bench.world.comm;
     if bench.case.op == Op::Barrier {
         check_barrier(bench, 0)?;
-        let measurement = timing::measure(comm, bench.case, &mut || comm.barrier());
+        let measurement = timing::measure(comm, bench.case, &mut || comm.plain_barrier());
         return check_barrier(bench, comm.size() - 1).map(|()| measurement);
     }
     let mut collective = bench.world.or_skip(Collective::new(bench))?;
@@ -196,7 +196,7 @@ fn check_barrier(bench: &Bench, late: usize) -> Result<(), Failure> {
     if comm.rank() == late {
         thread::sleep(DELAY);
     }
-    comm.barrier();
+    comm.plain_barrier();
     let early = || Failure::wrong(format!("rank {} left a barrier before rank {late} entered it", comm.rank()));
     bench.world.agree(if start.elapsed() < DELAY.mul_f64(0.9) { Err(early()) } else { Ok(()) })
 }

@@ -55,8 +55,12 @@ pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
     let mut halo = Halo { exchange, verifier, fresh, fault: Ok(()) };
 
     let padded = field.plan.padded().iter().product::<usize>();
-    if bench.options.print_field && !world.comm.any(padded > MOST_PRINTED_CELLS) {
-        print_one_exchange(bench, &mut halo);
+    match bench.options.print_field.then(|| world.comm.any(padded > MOST_PRINTED_CELLS)) {
+        Some(false) => print_one_exchange(bench, &mut halo),
+        Some(true) if world.comm.rank() == 0 => {
+            eprintln!("halobench-worker: size {} is not printed: a rank has over {MOST_PRINTED_CELLS} cells", case.size);
+        }
+        _ => {}
     }
     halo.verifier.check(world, &mut *halo.exchange, "before the timing")?;
     let mut measurement = timing::measure(&world.comm, case, &mut halo);

@@ -66,7 +66,8 @@ impl<'a> Verifier<'a> {
         })
     }
 
-    /// Reads each side's arrivals without judging them: a trial exchanges only some sides.
+    /// Reads each side's arrivals without judging them. A trial exchanges only some sides, and
+    /// the reading of the others stops at their first, stale, cell.
     pub fn read_arrivals(&self) {
         for &(side, origin) in &self.filled {
             let ghosts = self.field.view(self.field.plan.ghosts(side));

@@ -1,0 +1,48 @@
+//! The figures of docs/performance.md. `make bench` runs every part but the GPU's; name parts to
+//! run only those. Each ratio comes from one run in which both sides take turns.
+
+mod exchanges;
+mod scale;
+mod workloads;
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+use std::env;
+
+use support::{Lab, MPICH, OPEN_MPI};
+
+const PARTS: [(&str, fn()); 8] = [
+    ("host", exchanges::host),
+    ("memory", exchanges::memory),
+    ("launches", exchanges::launches),
+    ("jacobi", workloads::jacobi),
+    ("latency", workloads::latency),
+    ("plan", scale::plan),
+    ("database", scale::database),
+    ("gpu", exchanges::gpu),
+];
+
+/// The MPI builds of HALOBENCH_SITE, or else Debian's two.
+fn lab() -> Lab {
+    match env::var_os("HALOBENCH_SITE") {
+        Some(_) => Lab::new(),
+        None => Lab::with_site(&format!("mpi: {{openmpi: {{{OPEN_MPI}}}, mpich: {{{MPICH}}}}}")),
+    }
+}
+
+fn setting(name: &str, usual: &str) -> String {
+    env::var(name).unwrap_or(usual.into())
+}
+
+fn show(heading: &str, rows: Vec<String>) {
+    println!("\n{heading}");
+    rows.iter().for_each(|row| println!("  {}", row.replace('|', "  ")));
+}
+
+fn main() {
+    let named: Vec<String> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    assert!(named.iter().all(|name| PARTS.iter().any(|part| part.0 == name)), "the parts are {:?}", PARTS.map(|part| part.0));
+    let wanted = |name: &str| named.iter().any(|word| word == name) || (named.is_empty() && name != "gpu");
+    PARTS.iter().filter(|part| wanted(part.0)).for_each(|part| part.1());
+}
