@@ -38,10 +38,10 @@ const GRID_VARIABLE: &str = "OPENPFC_FD_PROC_GRID";
 pub enum Mode {
     Help,
     /// Started by the runner.
-    Job(PathBuf, Threads),
+    Job { path: PathBuf, threads: Threads, gpus: Vec<Backend> },
     /// Started by the `spawn` workload.
     Spawned(Threads),
-    Table(TableRequest),
+    Table(TableRequest, Vec<Backend>),
 }
 
 #[derive(Default)]
@@ -78,15 +78,14 @@ pub fn parse(mut parser: Parser) -> Result<Mode, Error> {
         sizes: sizes("64,128,256,512,768,1024,1536,2048")?,
         ..TableRequest::default()
     };
-    let (mut job, mut spawned, mut threads) = (None, false, Threads::Single);
+    let (mut job, mut spawned, mut threads, mut gpus) = (None, false, Threads::Single, Vec::new());
     while let Some(argument) = parser.next()? {
         match argument {
             Short('h') | Long("help") => return Ok(Mode::Help),
             Long("job") => job = Some(PathBuf::from(parser.value()?)),
             Long("spawned") => spawned = true,
             Long("threads") => threads = Threads::parse(&parser.value()?.string()?)?,
-            Long("cuda") => request.settings.push(Setting::Backend(Backend::Cuda)),
-            Long("hip") => request.settings.push(Setting::Backend(Backend::Hip)),
+            Long(name @ ("cuda" | "hip")) => gpus.push(Backend::parse(name)?),
             Long("faces") => request.settings.push(Setting::Axis(Axis::Faces)),
             Long("print-field") => request.print_field = true,
             Long("mpi-info") => request.mpi_info = true,
@@ -109,11 +108,12 @@ pub fn parse(mut parser: Parser) -> Result<Mode, Error> {
         }
     }
     Ok(match job {
-        Some(path) => Mode::Job(path, threads),
+        Some(path) => Mode::Job { path, threads, gpus },
         None if spawned => Mode::Spawned(threads),
         None => {
             request.settings.insert(0, grid()?);
-            Mode::Table(request)
+            request.settings.extend(gpus.last().map(|&gpu| Setting::Backend(gpu)));
+            Mode::Table(request, gpus)
         }
     })
 }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::env;
 use std::rc::Rc;
 
 use halobench_model::protocol::Failure;
@@ -25,8 +26,26 @@ pub struct World {
     gpus: RefCell<BTreeMap<Backend, Result<Rc<Gpu>, String>>>,
 }
 
+/// Where launchers tell a rank its number on its node before MPI has started.
+const LOCAL_RANK: [&str; 5] =
+    ["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "MV2_COMM_WORLD_LOCAL_RANK", "PALS_LOCAL_RANKID", "SLURM_LOCALID"];
+
 impl World {
-    pub fn new(session: &Session) -> Self {
+    /// Runs `work` between MPI's start and its end. The `gpus` are opened first, as applications
+    /// do: an MPI that starts without a GPU context may leave its fast paths off for good.
+    pub fn with<T>(threads: Threads, gpus: &[Backend], work: impl FnOnce(&Self) -> T) -> T {
+        let announced = LOCAL_RANK.iter().find_map(|name| env::var(name).ok()?.parse::<usize>().ok());
+        let open = |&backend: &Backend| Some((backend, device::open(backend, announced?).map(Rc::new)));
+        let early: BTreeMap<_, _> = gpus.iter().filter(|_| crate::methods::tune("EARLY",1)==1).filter_map(open).collect();
+        let session = Session::start(threads);
+        let world = Self::new(&session);
+        if announced == Some(world.node.rank()) {
+            world.gpus.replace(early.clone());
+        }
+        work(&world)
+    }
+
+    fn new(session: &Session) -> Self {
         let mut comm = Comm::world(session);
         let node = comm.node();
         let members = node.collect_everywhere(&(comm.rank(), machine::cores()));

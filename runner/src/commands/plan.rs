@@ -95,7 +95,7 @@ impl Outlook {
         let launch = |(mpi, batch): (usize, schedule::Batch)| {
             let bench = benches[mpi].as_ref()?;
             let (request, skipped) = venue.request(batch.placement, &bench.tools);
-            let program = bench.program(&request, batch.placement.threads, job);
+            let program = bench.program(&request, batch.placement.threads, batch.cases.iter().map(|&case| &suite.cases[case]), job);
             // The site's variables that the launcher has no option for.
             let own = bench.tools.entry.env.iter().filter(|(name, _)| !program.args.iter().any(|word| word.starts_with(*name)));
             let assignments: String = own.map(|(name, value)| format!("{name}={} ", shell_line([value]))).collect();

@@ -1,12 +1,13 @@
 //! An MPI that is ready to launch, and the folder that its launches work in.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use halobench_model::Threads;
+use halobench_model::{Backend, Case, Threads};
 
 use super::Stop;
 use super::venue::Venue;
@@ -28,9 +29,12 @@ impl Bench {
         Ok(Self { worker: Worker::obtain(&tools)?, tools })
     }
 
-    pub fn program(&self, request: &Request, threads: Threads, job: &Path) -> Program {
+    /// The worker is told up front what it must know before MPI starts.
+    pub fn program<'a>(&self, request: &Request, threads: Threads, cases: impl Iterator<Item = &'a Case>, job: &Path) -> Program {
+        let gpus: BTreeSet<Backend> = cases.map(|case| case.backend).filter(|&backend| backend != Backend::Host).collect();
         let command = [&self.worker.path.to_string_lossy(), "--job", &job.to_string_lossy(), "--threads", threads.name()];
-        self.tools.launch(request, &self.worker.library_folders, &command.map(str::to_owned))
+        let command: Vec<String> = command.map(str::to_owned).into_iter().chain(gpus.iter().map(|gpu| format!("--{gpu}"))).collect();
+        self.tools.launch(request, &self.worker.library_folders, &command)
     }
 }
 

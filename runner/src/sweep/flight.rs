@@ -74,7 +74,7 @@ impl<'a> Flight<'a> {
         let written = fs::write(&job_path, serde_json::to_vec(&job)?).and_then(|()| fs::write(&events, ""));
         written.with_context(|| format!("cannot write {}", job_path.display()))?;
 
-        let program = bench.program(&request, placement.threads, &job_path);
+        let program = bench.program(&request, placement.threads, job.cases.iter(), &job_path);
         let launch = Launch {
             mpi: bench.tools.name.clone(),
             started: timestamp(Timestamp::now()),

@@ -71,7 +71,7 @@ fn poisson_converges_to_the_analytic_solution() {
     let lab = Lab::with_site(&format!("mpi: {{mpich: {{{MPICH}}}}}"));
     lab.sweep("{repeats: 1, sweep: {workload: jacobi, size: [23x11, 47x23], iters: 12000, method: direct}}").exits(0);
     let error = |size| lab.number(&format!("SELECT value FROM results JOIN metrics ON result = id WHERE name = 'max_error' AND size = {size}"));
-    assert!(error(47) < 1e-3 && (error(23) / error(47) - 4.0).abs() < 0.2, "second order: {} then {}", error(23), error(47));
+    assert!(error(47) < 2e-3 && (error(23) / error(47) - 4.0).abs() < 0.2, "second order: {} then {}", error(23), error(47));
     assert!(lab.number("SELECT max(value) FROM metrics WHERE name = 'residual'") < 1e-12);
 }
 

@@ -29,6 +29,8 @@ pub fn halos(lab: &Lab, backend: &str, ranks: &str) {
         format!("ranks: {ranks}, iters: 2, method: {own}, axis: all, size: 5x3, scaling: weak"),
         format!("ranks: {ranks}, iters: 2, method: datatype, axis: [x, y, z, all], size: 9, dtype: [f64, f32]"),
         format!("ranks: {ranks}, iters: 2, method: auto, axis: [x, faces], size: 9"),
+        // Enough bytes for a GPU's staging to be pipelined.
+        format!("ranks: {ranks}, iters: 2, method: [packed, persistent, neighbor, put], route: staged, axis: z, size: 750x749x1, scaling: weak, data: fresh"),
         // Enough rows for several chunks of the ring, and on a GPU for the ring at all.
         format!("ranks: {ranks}, iters: 3, method: direct, axis: x, size: 2x370x370, scaling: weak, data: fresh"),
     ]);
@@ -55,8 +57,10 @@ pub fn jacobi(lab: &Lab, backend: &str, ranks: &str) {
 pub fn messages(lab: &Lab, backend: &str, ranks: &str) {
     let (common, routes) = (format!("workload: collective, ranks: {ranks}, iters: 2"), routes(backend));
     let moves = "[barrier, bcast, alltoall, ialltoallv, gatherv, allgatherv, sendrecv_replace]";
+    // Open MPI 5.0 crashes when a rank replaces a large device buffer with its own.
+    let to_itself = "{op: sendrecv_replace, ranks: 1, route: aware}";
     verified(lab, backend, &[
-        format!("{common}, op: {moves}, dtype: [f64, i8, bool], size: [8, 40KiB], route: {routes}"),
+        format!("{common}, op: {moves}, dtype: [f64, i8, bool], size: [8, 40KiB], route: {routes}, exclude: {to_itself}"),
         format!("{common}, op: allreduce, reduce: [sum, min, max, prod], dtype: [f64, f32, i64, i32, i8], size: 2KiB"),
         // MPICH 4.0 takes unsigned for signed in min and max, which another test shows.
         format!("{common}, op: allreduce, reduce: [sum, prod], dtype: [u64, u32, u8], size: 2KiB, route: {routes}"),

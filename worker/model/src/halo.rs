@@ -54,6 +54,17 @@ impl Region {
     pub fn volume(&self) -> usize {
         self.cells.iter().product()
     }
+
+    /// Part `index` of `count`, cut along the slowest axis that is long enough. Only the last parts
+    /// are smaller, and may be empty.
+    pub fn part(mut self, index: usize, count: usize) -> Self {
+        let axis = (0..3).max_by_key(|&axis| self.cells[axis].min(count)).expect("three axes");
+        let (length, each) = (self.cells[axis], self.cells[axis].div_ceil(count));
+        let first = length.min(index * each);
+        self.start[axis] += first;
+        self.cells[axis] = each.min(length - first);
+        self
+    }
 }
 
 /// The traffic with the neighbour in one direction.

@@ -1,9 +1,10 @@
 //! Our own packing, around any of MPI's ways to move contiguous buffers.
 
+use std::mem;
 use std::ops::Range;
 use std::rc::Rc;
 
-use halobench_model::Link;
+use halobench_model::{Link, Route};
 use halobench_model::protocol::Failure;
 
 use super::{Exchange, Setup, trade};
@@ -18,6 +19,9 @@ type Built = Result<Box<dyn Exchange>, Failure>;
 type Connected = Result<Box<dyn Transport>, Failure>;
 
 const CACHE_LINE: usize = 64;
+/// The least of a face that is worth a stage: each costs two kernels and a wait.
+const STAGE_BYTES: usize = 2 << 20;
+const MOST_STAGES: usize = 8;
 
 /// The packed faces of the remote links. A link has the same place in both buffers.
 struct Wire<'a> {
@@ -96,8 +100,8 @@ pub fn puts(setup: Setup, links: &[Link]) -> Built {
     })
 }
 
-struct Packed {
-    space: Rc<dyn Space>,
+/// Some part of every face, from field to field.
+struct Stage {
     pack: Task,
     unpack: Task,
     send: Port,
@@ -106,51 +110,84 @@ struct Packed {
     transport: Box<dyn Transport>,
 }
 
-fn build(setup: Setup, links: &[Link], connect: impl FnOnce(&mut Wire) -> Connected) -> Built {
-    let (field, space) = (setup.field, &setup.field.space);
-    let (links, mut pack) = setup.split(links);
-    let (mut places, mut bytes) = (Vec::new(), 0);
-    for link in &links {
-        let end = bytes + link.send.volume() * field.dtype.bytes();
-        places.push(bytes..end);
-        bytes = end.next_multiple_of(CACHE_LINE);
-    }
-    let port = || setup.world.or_skip(Port::for_packing(space, bytes, setup.route));
-    let mut wire = Wire { setup, links, places, send: port()?, receive: port()? };
-    let transport = connect(&mut wire)?;
+/// One stage, or for large staged faces a pipeline: while the host moves one stage, the GPU
+/// unpacks the one before it and packs the one after.
+struct Packed {
+    space: Rc<dyn Space>,
+    stages: Vec<Stage>,
+}
 
-    let dense = |part: &Buffer, link: &Link| View::dense(part, field.dtype.bytes(), link.send.cells);
-    let outgoing = wire.parts(&wire.send.near);
-    pack.extend(outgoing.map(|(link, part)| Move::new(field.view(link.send), dense(&part, link))));
-    let incoming = wire.parts(&wire.receive.near);
-    let unpack = incoming.map(|(link, part)| Move::new(dense(&part, link), field.view(link.receive)));
-    Ok(Box::new(Packed {
-        space: Rc::clone(space),
-        pack: space.copies(pack),
-        unpack: space.copies(unpack.collect()),
-        send: wire.send,
-        receive: wire.receive,
-        transport,
-    }))
+/// Collective.
+fn stage_count(setup: Setup, links: &[Link]) -> usize {
+    if setup.route != Route::Staged {
+        return 1;
+    }
+    let largest = links.iter().map(|link| link.send.volume()).max().unwrap_or(0) * setup.field.dtype.bytes();
+    (setup.world.comm.max(largest as f64) as usize / super::ring::tune("SB", STAGE_BYTES)).clamp(1, MOST_STAGES)
+}
+
+fn build(setup: Setup, links: &[Link], connect: impl Fn(&mut Wire) -> Connected) -> Built {
+    let (links, mut wraps) = setup.split(links);
+    let count = stage_count(setup, &links);
+    let stage = |index| {
+        let part = |link: &Link| Link { send: link.send.part(index, count), receive: link.receive.part(index, count), ..*link };
+        Stage::new(setup, links.iter().map(part).collect(), mem::take(&mut wraps), &connect)
+    };
+    Ok(Box::new(Packed { space: Rc::clone(&setup.field.space), stages: (0..count).map(stage).collect::<Result<_, _>>()? }))
+}
+
+impl Stage {
+    /// `pack` holds other moves to make along with the packing.
+    fn new(setup: Setup, links: Vec<Link>, mut pack: Vec<Move>, connect: impl Fn(&mut Wire) -> Connected) -> Result<Self, Failure> {
+        let (field, space) = (setup.field, &setup.field.space);
+        let (mut places, mut bytes) = (Vec::new(), 0);
+        for link in &links {
+            let end = bytes + link.send.volume() * field.dtype.bytes();
+            places.push(bytes..end);
+            bytes = end.next_multiple_of(CACHE_LINE);
+        }
+        let port = || setup.world.or_skip(Port::for_packing(space, bytes, setup.route));
+        let mut wire = Wire { setup, links, places, send: port()?, receive: port()? };
+        let transport = connect(&mut wire)?;
+
+        let dense = |part: &Buffer, link: &Link| View::dense(part, field.dtype.bytes(), link.send.cells);
+        let outgoing = wire.parts(&wire.send.near);
+        pack.extend(outgoing.map(|(link, part)| Move::new(field.view(link.send), dense(&part, link))));
+        let incoming = wire.parts(&wire.receive.near);
+        let unpack = incoming.map(|(link, part)| Move::new(dense(&part, link), field.view(link.receive)));
+        Ok(Self { pack: space.copies(pack), unpack: space.copies(unpack.collect()), send: wire.send, receive: wire.receive, transport })
+    }
+
+    fn queue_packing(&mut self) {
+        self.transport.expect();
+        (self.pack)();
+        self.send.push();
+    }
 }
 
 impl Exchange for Packed {
     fn start(&mut self, phases: &mut Phases) {
         phases.begin(Phase::Pack);
-        self.transport.expect();
-        (self.pack)();
-        self.send.push();
+        self.stages[0].queue_packing();
         self.space.sync(Lane::Data);
         phases.begin(Phase::Transfer);
-        self.transport.send();
+        self.stages[0].transport.send();
     }
 
     fn finish(&mut self, phases: &mut Phases) {
-        phases.begin(Phase::Transfer);
-        self.transport.wait();
-        phases.begin(Phase::Unpack);
-        self.receive.pull();
-        (self.unpack)();
+        for index in 0..self.stages.len() {
+            let (stage, later) = self.stages[index..].split_first_mut().expect("within the stages");
+            phases.begin(Phase::Transfer);
+            later.iter_mut().take(1).for_each(Stage::queue_packing);
+            stage.transport.wait();
+            if let Some(next) = later.first_mut() {
+                self.space.sync(Lane::Data);
+                next.transport.send();
+            }
+            phases.begin(Phase::Unpack);
+            stage.receive.pull();
+            (stage.unpack)();
+        }
         self.space.sync(Lane::Data);
     }
 }

@@ -11,7 +11,7 @@
 use std::rc::Rc;
 
 use halobench_model::protocol::Failure;
-use halobench_model::{Link, Region};
+use halobench_model::Link;
 
 use super::mapped::{Beacons, Mapped};
 use super::{Exchange, Setup, trade};
@@ -42,17 +42,6 @@ struct Ring {
     _rings: Mapped,
 }
 
-/// Part `index` of `count`, cut along the slowest axis that is long enough. Only the last parts
-/// are smaller, and may be empty.
-fn chunk(mut region: Region, index: usize, count: usize) -> Region {
-    let axis = (0..3).max_by_key(|&axis| region.cells[axis].min(count)).expect("three axes");
-    let (length, each) = (region.cells[axis], region.cells[axis].div_ceil(count));
-    let first = length.min(index * each);
-    region.start[axis] += first;
-    region.cells[axis] = each.min(length - first);
-    region
-}
-
 /// The same on every rank, as their beacons count in step.
 fn chunk_count(Setup { world, field, .. }: Setup, links: &[Link]) -> usize {
     let lines = |link: &Link| {
@@ -74,7 +63,7 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
     let (links, wraps) = setup.split(links);
     let chunks = chunk_count(setup, &links);
     let slots = if chunks == 1 { 2 } else { SLOTS };
-    let slot_bytes = |link: &Link| (chunk(link.send, 0, chunks).volume() * cell_bytes).next_multiple_of(2 * CACHE_LINE);
+    let slot_bytes = |link: &Link| (link.send.part(0, chunks).volume() * cell_bytes).next_multiple_of(2 * CACHE_LINE);
 
     let (mut offsets, mut bytes) = (Vec::new(), 0);
     for link in &links {
@@ -91,7 +80,7 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
         let mut pack = if index == 0 { wraps.clone() } else { Vec::new() };
         let mut unpack = Vec::new();
         for (n, link) in links.iter().enumerate() {
-            let (face, ghosts) = (chunk(link.send, index, chunks), chunk(link.receive, index, chunks));
+            let (face, ghosts) = (link.send.part(index, chunks), link.receive.part(index, chunks));
             let slot = |ring: &Buffer, offset: usize| {
                 let slot = ring.slice(offset + number % slots * slot_bytes(link), slot_bytes(link));
                 View::dense(&slot, cell_bytes, face.cells)
