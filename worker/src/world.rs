@@ -36,7 +36,7 @@ impl World {
     pub fn with<T>(threads: Threads, gpus: &[Backend], work: impl FnOnce(&Self) -> T) -> T {
         let announced = LOCAL_RANK.iter().find_map(|name| env::var(name).ok()?.parse::<usize>().ok());
         let open = |&backend: &Backend| Some((backend, device::open(backend, announced?).map(Rc::new)));
-        let early: BTreeMap<_, _> = gpus.iter().filter(|_| crate::methods::tune("EARLY",1)==1).filter_map(open).collect();
+        let early: BTreeMap<_, _> = gpus.iter().filter_map(open).collect();
         let session = Session::start(threads);
         let world = Self::new(&session);
         if announced == Some(world.node.rank()) {

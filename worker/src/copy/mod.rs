@@ -8,6 +8,7 @@
 mod buffer;
 mod cells;
 mod host;
+mod lines;
 mod pages;
 mod stencil;
 mod strided;
@@ -15,4 +16,4 @@ mod view;
 
 pub use buffer::{Allocation, Buffer, Handle};
 pub use host::Host;
-pub use view::{Move, View, paired};
+pub use view::{Manner, Move, View, paired};

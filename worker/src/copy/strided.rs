@@ -2,11 +2,16 @@
 
 use std::ptr;
 
-use super::{Move, View, paired};
+use super::lines::{self, LINE, prefetch, prefetch_to_write};
+use super::{Manner, Move, View, paired};
 
 /// Rows of a thin face that are asked for ahead of their use. The hardware prefetcher does not
 /// follow strides this long.
 const PREFETCH_ROWS: usize = 16;
+/// The same for its packed side, which in a ring comes from another core's cache.
+const PREFETCH_BYTES: usize = 1024;
+/// Planes of a y face whose ends are asked for ahead: a neighbour's own rows share those lines.
+const PREFETCH_PLANES: usize = 4;
 
 /// The start of a box and the bytes between its rows and between its planes.
 #[derive(Clone, Copy)]
@@ -32,40 +37,43 @@ type Ends = [Rows; 2];
 
 pub struct CopyList(Vec<(Move, Option<Move>)>);
 
+fn ends(one: &Move) -> Ends {
+    [Rows::of(one.from()), Rows::of(one.to())]
+}
+
 impl CopyList {
     pub fn new(moves: Vec<Move>) -> Self {
         Self(paired(moves))
     }
 
     pub fn run(&self) {
-        let ends = |one: &Move| [Rows::of(one.from()), Rows::of(one.to())];
         for (first, second) in &self.0 {
-            let [nx, ny, nz] = first.from().cells();
-            let row_bytes = nx * first.from().cell_bytes();
-            // SAFETY: the views are alive, lie inside their buffers and all have this shape.
-            unsafe {
-                match second {
-                    Some(second) => copy([ends(first), ends(second)], row_bytes, ny, nz),
-                    None => copy([ends(first)], row_bytes, ny, nz),
-                }
+            match second {
+                Some(second) => copy([first, second]),
+                None => copy([first]),
             }
         }
     }
 }
 
-/// # Safety
-/// Every end must be valid for `nz` planes of `ny` rows of `row_bytes`.
-unsafe fn copy<const N: usize>(moves: [Ends; N], row_bytes: usize, ny: usize, nz: usize) {
-    // SAFETY: the caller's promise, with the row's length made a constant.
+/// The moves have one shape.
+fn copy<const N: usize>(moves: [&Move; N]) {
+    let [nx, ny, nz] = moves[0].from().cells();
+    let (row_bytes, all) = (nx * moves[0].from().cell_bytes(), moves.map(ends));
+    // SAFETY: the views are alive, lie inside their buffers and all have this shape.
     unsafe {
         match row_bytes {
-            4 => copy_thin::<N, 4>(moves, ny, nz),
-            8 => copy_thin::<N, 8>(moves, ny, nz),
-            12 => copy_thin::<N, 12>(moves, ny, nz),
-            16 => copy_thin::<N, 16>(moves, ny, nz),
-            24 => copy_thin::<N, 24>(moves, ny, nz),
-            32 => copy_thin::<N, 32>(moves, ny, nz),
-            _ => moves.into_iter().for_each(|ends| copy_wide(ends, row_bytes, ny, nz)),
+            4 => copy_thin::<N, 4>(all, ny, nz),
+            8 => copy_thin::<N, 8>(all, ny, nz),
+            12 => copy_thin::<N, 12>(all, ny, nz),
+            16 => copy_thin::<N, 16>(all, ny, nz),
+            24 => copy_thin::<N, 24>(all, ny, nz),
+            32 => copy_thin::<N, 32>(all, ny, nz),
+            #[cfg(target_arch = "x86_64")]
+            _ if is_x86_feature_detected!("avx2") => {
+                moves.iter().for_each(|one| copy_wide_with_avx2(ends(one), row_bytes, [ny, nz], one.manner));
+            }
+            _ => moves.iter().for_each(|one| copy_wide(ends(one), row_bytes, [ny, nz], one.manner)),
         }
     }
 }
@@ -73,14 +81,23 @@ unsafe fn copy<const N: usize>(moves: [Ends; N], row_bytes: usize, ny: usize, nz
 /// Rows of a few cells, as in an x face: a call to `memcpy` would cost more than the row.
 ///
 /// # Safety
-/// As for [`copy`].
+/// Every end must be valid for `nz` planes of `ny` rows of `BYTES`.
 unsafe fn copy_thin<const N: usize, const BYTES: usize>(moves: [Ends; N], ny: usize, nz: usize) {
+    let ahead = moves.map(|ends| ends.map(|end| (PREFETCH_ROWS * end.row).max(PREFETCH_BYTES)));
+    for ([from, to], offset) in moves.into_iter().flat_map(|ends| (0..PREFETCH_BYTES).step_by(LINE).map(move |offset| (ends, offset))) {
+        if from.row == BYTES {
+            prefetch(from.start.wrapping_add(offset));
+        }
+        if to.row == BYTES {
+            prefetch_to_write(to.start.wrapping_add(offset));
+        }
+    }
     for z in 0..nz {
         let mut rows = moves.map(|ends| ends.map(|end| end.at(0, z)));
         for _ in 0..ny {
-            for (row, [from, to]) in rows.iter_mut().zip(&moves) {
-                prefetch(row[0].wrapping_add(PREFETCH_ROWS * from.row));
-                prefetch(row[1].wrapping_add(PREFETCH_ROWS * to.row));
+            for ((row, [from, to]), ahead) in rows.iter_mut().zip(&moves).zip(&ahead) {
+                prefetch(row[0].wrapping_add(ahead[0]));
+                prefetch_to_write(row[1].wrapping_add(ahead[1]));
                 // SAFETY: both rows are among those that the caller vouches for.
                 unsafe { ptr::copy_nonoverlapping(row[0], row[1], BYTES) };
                 *row = [row[0].wrapping_add(from.row), row[1].wrapping_add(to.row)];
@@ -90,22 +107,40 @@ unsafe fn copy_thin<const N: usize, const BYTES: usize>(moves: [Ends; N], ny: us
 }
 
 /// # Safety
-/// As for [`copy`].
-unsafe fn copy_wide([from, to]: Ends, row_bytes: usize, ny: usize, nz: usize) {
-    for z in 0..nz {
-        for y in 0..ny {
-            // SAFETY: both rows are among those that the caller vouches for.
-            unsafe { ptr::copy_nonoverlapping(from.at(y, z), to.at(y, z), row_bytes) };
-        }
-    }
+/// As for [`copy_wide`], on a processor with AVX2.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+unsafe fn copy_wide_with_avx2(ends: Ends, row_bytes: usize, rows: [usize; 2], manner: Manner) {
+    // SAFETY: the caller's promise.
+    unsafe { copy_wide(ends, row_bytes, rows, manner) }
 }
 
+/// # Safety
+/// Both ends must be valid for `nz` planes of `ny` rows of `row_bytes`.
 #[inline(always)]
-fn prefetch(_address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint and never faults, wherever it points.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+unsafe fn copy_wide([from, to]: Ends, row_bytes: usize, [ny, nz]: [usize; 2], manner: Manner) {
+    for z in 0..nz {
+        if manner != Manner::Plain && z + PREFETCH_PLANES < nz {
+            for (y, x) in [(0, 0), (ny - 1, row_bytes - 1)] {
+                prefetch(from.at(y, z + PREFETCH_PLANES).wrapping_add(x));
+                prefetch_to_write(to.at(y, z + PREFETCH_PLANES).wrapping_add(x));
+            }
+        }
+        for y in 0..ny {
+            let y = if manner == Manner::Falling { ny - 1 - y } else { y };
+            let (from, to) = (from.at(y, z), to.at(y, z));
+            // SAFETY: both rows are among those that the caller vouches for.
+            unsafe {
+                match manner {
+                    Manner::Plain => ptr::copy_nonoverlapping(from, to, row_bytes),
+                    Manner::Rising => lines::copy_in_order(from, to, row_bytes, false),
+                    Manner::Falling => lines::copy_in_order(from, to, row_bytes, true),
+                    Manner::Streaming => lines::stream(from, to, row_bytes),
+                }
+            }
+        }
+    }
+    if manner == Manner::Streaming {
+        lines::finish_streaming();
     }
 }

@@ -62,17 +62,28 @@ impl View {
     }
 }
 
+/// How the host goes through wide rows. It changes the speed, never the result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Manner {
+    Plain,
+    Rising,
+    Falling,
+    /// With stores that bypass the caches.
+    Streaming,
+}
+
 /// A copy between two boxes of one shape that do not overlap.
 #[derive(Clone)]
 pub struct Move {
     from: View,
     to: View,
+    pub manner: Manner,
 }
 
 impl Move {
     pub fn new(from: View, to: View) -> Self {
         assert_eq!((from.cells, from.cell_bytes), (to.cells, to.cell_bytes));
-        Self { from, to }
+        Self { from, to, manner: Manner::Plain }
     }
 
     pub fn from(&self) -> &View {

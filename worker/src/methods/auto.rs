@@ -71,6 +71,7 @@ fn candidates(Setup { world, field, route }: Setup, axis: usize) -> Vec<Techniqu
         (Technique::Put, sends && !(on_gpu && route == Route::Aware)),
         (Technique::Ring, on_node),
         (Technique::Straight, on_node && (on_gpu || axis > 0)),
+        (Technique::Streamed, on_node && !on_gpu && axis > 0),
     ];
     candidates.into_iter().filter(|entry| entry.1).map(|entry| entry.0).collect()
 }

@@ -11,7 +11,6 @@ mod straight;
 
 use halobench_model::{Link, Route};
 
-pub use ring::tune;
 pub use recipe::{Recipe, field_memory};
 
 use crate::copy::Move;

@@ -123,7 +123,7 @@ fn stage_count(setup: Setup, links: &[Link]) -> usize {
         return 1;
     }
     let largest = links.iter().map(|link| link.send.volume()).max().unwrap_or(0) * setup.field.dtype.bytes();
-    (setup.world.comm.max(largest as f64) as usize / super::ring::tune("SB", STAGE_BYTES)).clamp(1, MOST_STAGES)
+    (setup.world.comm.max(largest as f64) as usize / STAGE_BYTES).clamp(1, MOST_STAGES)
 }
 
 fn build(setup: Setup, links: &[Link], connect: impl Fn(&mut Wire) -> Connected) -> Built {

@@ -7,7 +7,7 @@ use super::{Exchange, Setup, auto, datatype, local, packed, ring, straight};
 use crate::space::Memory;
 use crate::world::World;
 
-/// One way to move faces. `direct` has two, and `auto` none of its own.
+/// One way to move faces. `direct` uses two of them, and `auto` may use all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Technique {
     Datatype,
@@ -17,6 +17,7 @@ pub enum Technique {
     Put,
     Ring,
     Straight,
+    Streamed,
     Copy,
 }
 
@@ -24,14 +25,15 @@ type Build = fn(Setup, &[Link]) -> Result<Box<dyn Exchange>, Failure>;
 
 /// In the order in which the parts of an exchange start: messages first, so that they travel
 /// while the copies are made.
-const TECHNIQUES: [(Technique, &str, Build); 8] = [
+const TECHNIQUES: [(Technique, &str, Build); 9] = [
     (Technique::Datatype, "datatype", datatype::build),
     (Technique::Packed, "packed", packed::nonblocking),
     (Technique::Persistent, "persistent", packed::persistent),
     (Technique::Neighbor, "neighbor", packed::neighborhood),
     (Technique::Put, "put", packed::puts),
     (Technique::Ring, "direct-ring", ring::build),
-    (Technique::Straight, "direct", straight::build),
+    (Technique::Straight, "direct", straight::cached),
+    (Technique::Streamed, "direct-stream", straight::streamed),
     (Technique::Copy, "copy", local::build),
 ];
 
@@ -91,7 +93,7 @@ impl Recipe {
                     wraps.push(link);
                     continue;
                 }
-                Some(Technique::Ring | Technique::Straight) if !world.shares_node(link.peer) => Technique::Packed,
+                Some(Technique::Ring | Technique::Straight | Technique::Streamed) if !world.shares_node(link.peer) => Technique::Packed,
                 Some(technique) => technique,
             };
             groups[technique as usize].push(link);

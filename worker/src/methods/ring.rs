@@ -49,13 +49,12 @@ fn chunk_count(Setup { world, field, .. }: Setup, links: &[Link]) -> usize {
         (nx * field.dtype.bytes()).div_ceil(CACHE_LINE) * ny * nz
     };
     let most = world.comm.max(links.iter().map(lines).max().unwrap_or(0) as f64) as usize;
-    match most.div_ceil(tune("CL", CHUNK_LINES)) {
+    match most.div_ceil(CHUNK_LINES) {
         // Every chunk would cost a GPU two launches and two waits.
         chunks if chunks <= 1 || field.space.is_gpu() => 1,
         chunks => chunks.next_multiple_of(SLOTS),
     }
 }
-pub fn tune(n:&str,d:usize)->usize{std::env::var(n).map_or(d,|v|v.parse().unwrap())}
 
 pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
     let Setup { world, field, .. } = setup;

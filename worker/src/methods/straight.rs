@@ -7,7 +7,7 @@ use halobench_model::{Axis, HaloPlan, Link};
 
 use super::mapped::{Beacons, Mapped};
 use super::{Exchange, Setup};
-use crate::copy::{Move, View};
+use crate::copy::{Manner, Move, View};
 use crate::phases::{Phase, Phases};
 use crate::space::{Lane, Space, Task};
 
@@ -18,7 +18,23 @@ struct Straight {
     _fields: Mapped,
 }
 
-pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
+/// A y face is a row or two, right next to ghosts that the neighbour writes. The processor's
+/// prefetcher runs on past the end of a row, so each is copied away from those ghosts, or the two
+/// cores would take them from each other in every exchange.
+pub fn cached(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
+    build(setup, links, |link| match link.direction.0[1] {
+        0 => Manner::Plain,
+        1 => Manner::Falling,
+        _ => Manner::Rising,
+    })
+}
+
+/// Quicker where two cores share no cache, and taking a line from the other's is slower than memory.
+pub fn streamed(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
+    build(setup, links, |_| Manner::Streaming)
+}
+
+fn build(setup: Setup, links: &[Link], manner: fn(&Link) -> Manner) -> Result<Box<dyn Exchange>, Failure> {
     let Setup { world, field, .. } = setup;
     let (links, mut moves) = setup.split(links);
     let beacons = Beacons::new(world, &links)?;
@@ -27,7 +43,9 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
         let peer = HaloPlan::of(&field.plan.decomposition, Axis::Faces, link.peer);
         let ghosts = peer.ghosts(link.direction.opposite());
         let target = View::new(&fields.peers[&link.peer], field.dtype.bytes(), peer.padded(), ghosts);
-        Move::new(field.view(link.send), target)
+        let mut put = Move::new(field.view(link.send), target);
+ put.manner = manner(link);
+ put
     }));
     let (space, copies) = (Rc::clone(&field.space), field.space.copies(moves));
     Ok(Box::new(Straight { space, copies, beacons, _fields: fields }))
