@@ -19,7 +19,9 @@ fn embed(name: &str, root: &Path, sources: &[&str]) -> io::Result<()> {
         files_in(&source, &mut files)?;
     }
     files.sort();
-    let entry = |file: &PathBuf| format!("({:?}, include_str!({file:?})),", file.strip_prefix(root).expect("below the root"));
+    let entry = |file: &PathBuf| {
+        format!("({:?}, include_str!({file:?})),", file.strip_prefix(root).expect("below the root"))
+    };
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("set by cargo"));
     fs::write(folder.join(name), format!("&[{}]", files.iter().map(entry).collect::<String>()))
 }
@@ -27,8 +29,13 @@ fn embed(name: &str, root: &Path, sources: &[&str]) -> io::Result<()> {
 fn main() -> io::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the workspace");
     let worker = [
-        "Cargo.toml", "Cargo.lock", "worker/Cargo.toml", "worker/build.rs", "worker/src",
-        "worker/model/Cargo.toml", "worker/model/src",
+        "Cargo.toml",
+        "Cargo.lock",
+        "worker/Cargo.toml",
+        "worker/build.rs",
+        "worker/src",
+        "worker/model/Cargo.toml",
+        "worker/model/src",
     ];
     embed("worker_source.rs", root, &worker)?;
     embed("suites.rs", &root.join("suites"), &[""])

@@ -32,7 +32,8 @@ fn font(size: f64) -> FontDesc<'static> {
     // A built-in font: login nodes often have none.
     static REGISTERED: Once = Once::new();
     REGISTERED.call_once(|| {
-        let registered = plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular());
+        let registered =
+            plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular());
         assert!(registered.is_ok(), "the built-in font is valid");
     });
     (FONT, size * f64::from(FINENESS)).into_font()
@@ -59,7 +60,14 @@ pub struct Canvas<B: DrawingBackend> {
 }
 
 impl<B: DrawingBackend> Canvas<B> {
-    pub fn text(&self, text: &str, at: Place, size: f64, align: Align, colour: RGBColor) -> Result<()> {
+    pub fn text(
+        &self,
+        text: &str,
+        at: Place,
+        size: f64,
+        align: Align,
+        colour: RGBColor,
+    ) -> Result<()> {
         let (side, turn) = match align {
             Align::Left => (HPos::Left, FontTransform::None),
             Align::Centre => (HPos::Center, FontTransform::None),
@@ -69,14 +77,17 @@ impl<B: DrawingBackend> Canvas<B> {
         let style = font(size).transform(turn).color(&colour).pos(Pos::new(side, VPos::Center));
         // XML has no way to write control characters.
         let text = text.replace(char::is_control, " ");
-        let at = if matches!(align, Align::Upright) { at } else { (at.0, at.1 + self.text_lift * size) };
- self.area.draw_text(&text, &style, pixel(at)).map_err(failed)
+        let at =
+            if matches!(align, Align::Upright) { at } else { (at.0, at.1 + self.text_lift * size) };
+        self.area.draw_text(&text, &style, pixel(at)).map_err(failed)
     }
 
     pub fn line(&self, places: &[Place], width: f64, colour: RGBColor) -> Result<()> {
         let style = colour.stroke_width((width * f64::from(FINENESS)).round() as u32);
         // Piece by piece: a bitmap's thick paths grow spikes at sharp turns.
-        let piece = |ends: &[Place]| self.area.draw(&PathElement::new([pixel(ends[0]), pixel(ends[1])], style));
+        let piece = |ends: &[Place]| {
+            self.area.draw(&PathElement::new([pixel(ends[0]), pixel(ends[1])], style))
+        };
         places.windows(2).try_for_each(piece).map_err(failed)
     }
 
@@ -85,24 +96,37 @@ impl<B: DrawingBackend> Canvas<B> {
         for ends in places.windows(2) {
             let (from, to) = (ends[0], ends[1]);
             let dashes = ((to.0 - from.0).hypot(to.1 - from.1) / PERIOD).ceil();
-            let along = |share: f64| (from.0 + (to.0 - from.0) * share, from.1 + (to.1 - from.1) * share);
+            let along =
+                |share: f64| (from.0 + (to.0 - from.0) * share, from.1 + (to.1 - from.1) * share);
             for dash in (0..dashes as u32).map(f64::from) {
-                self.line(&[along((dash + 0.2) / dashes), along((dash + 0.8) / dashes)], width, colour)?;
+                self.line(
+                    &[along((dash + 0.2) / dashes), along((dash + 0.8) / dashes)],
+                    width,
+                    colour,
+                )?;
             }
         }
         Ok(())
     }
 
     pub fn area(&self, outline: impl Iterator<Item = Place>, colour: RGBAColor) -> Result<()> {
-        self.area.draw(&Polygon::new(outline.map(pixel).collect::<Vec<_>>(), colour.filled())).map_err(failed)
+        self.area
+            .draw(&Polygon::new(outline.map(pixel).collect::<Vec<_>>(), colour.filled()))
+            .map_err(failed)
     }
 
     /// One of eight shapes, so that curves differ in grey print too.
     pub fn marker(&self, shape: usize, (x, y): Place, radius: f64, colour: RGBColor) -> Result<()> {
         // Corners, the turn of the first from upwards, and the radii of odd and even corners.
         const SHAPES: [(u32, f64, [f64; 2]); 8] = [
-            (12, 0.0, [1.0, 1.0]), (4, 0.125, [1.25, 1.25]), (3, 0.0, [1.4, 1.4]), (4, 0.0, [1.3, 1.3]),
-            (3, 0.5, [1.4, 1.4]), (10, 0.0, [1.5, 0.65]), (8, 0.125, [1.6, 0.55]), (3, 0.25, [1.4, 1.4]),
+            (12, 0.0, [1.0, 1.0]),
+            (4, 0.125, [1.25, 1.25]),
+            (3, 0.0, [1.4, 1.4]),
+            (4, 0.0, [1.3, 1.3]),
+            (3, 0.5, [1.4, 1.4]),
+            (10, 0.0, [1.5, 0.65]),
+            (8, 0.125, [1.6, 0.55]),
+            (3, 0.25, [1.4, 1.4]),
         ];
         let (corners, turn, radii) = SHAPES[shape % SHAPES.len()];
         let corner = |index: u32| {

@@ -10,8 +10,14 @@ use crate::{Curve, Figure, MOST_CURVES, Panel};
 /// Okabe and Ito's colours, which stay apart for every common colour blindness. Their yellow is
 /// darkened to show on white.
 const PALETTE: [RGBColor; MOST_CURVES] = [
-    RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGBColor(0, 158, 115), RGBColor(204, 121, 167),
-    RGBColor(230, 159, 0), RGBColor(86, 180, 233), RGBColor(0, 0, 0), RGBColor(170, 160, 30),
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    RGBColor(0, 0, 0),
+    RGBColor(170, 160, 30),
 ];
 const GREY: RGBColor = RGBColor(110, 110, 110);
 const GRID: RGBColor = RGBColor(228, 228, 228);
@@ -52,16 +58,19 @@ impl<'a> Layout<'a> {
     pub fn new(figure: &'a Figure) -> Self {
         let spots = || figure.curves().flat_map(|curve| &curve.spots);
         let x = Scale::new(&figure.x.ticks, spots().map(|spot| spot.x));
-        let heights = spots().filter(|spot| x.shows(spot.x)).flat_map(|spot| [spot.low, spot.y, spot.high]);
+        let heights =
+            spots().filter(|spot| x.shows(spot.x)).flat_map(|spot| [spot.low, spot.y, spot.high]);
         let y = Scale::new(&figure.y.ticks, heights.chain(figure.reference));
         let (columns, panel) = match figure.panels.len() {
             0 | 1 => (1, (520.0, 320.0)),
             2 | 4 => (2, (380.0, 250.0)),
             _ => (3, (300.0, 220.0)),
         };
-        let widest_tick = y.ticks().iter().map(|tick| text_width(&tick.1, SMALL)).fold(0.0, f64::max);
+        let widest_tick =
+            y.ticks().iter().map(|tick| text_width(&tick.1, SMALL)).fold(0.0, f64::max);
         let left = MARGIN + LINE + widest_tick + 12.0;
-        let mut layout = Self { figure, x, y, columns, panel, left, subtitle: Vec::new(), legend: Vec::new() };
+        let mut layout =
+            Self { figure, x, y, columns, panel, left, subtitle: Vec::new(), legend: Vec::new() };
         let room = layout.room();
         layout.subtitle = wrapped(&figure.subtitle, room);
 
@@ -89,10 +98,14 @@ impl<'a> Layout<'a> {
 
     /// The top left corner of a panel's plotting area; one row further, the end of the panels.
     fn corner(&self, index: usize) -> Place {
-        let heading = if self.figure.panels.iter().all(|panel| panel.title.is_empty()) { 0.0 } else { LINE };
+        let heading =
+            if self.figure.panels.iter().all(|panel| panel.title.is_empty()) { 0.0 } else { LINE };
         let top = MARGIN + LINE * (1.5 + self.subtitle.len() as f64) + heading;
         let (row, column) = ((index / self.columns) as f64, (index % self.columns) as f64);
-        (self.left + column * (self.panel.0 + GAP), top + row * (self.panel.1 + heading + 1.5 * LINE))
+        (
+            self.left + column * (self.panel.0 + GAP),
+            top + row * (self.panel.1 + heading + 1.5 * LINE),
+        )
     }
 
     /// The middle of the x axis's label.
@@ -108,13 +121,31 @@ impl<'a> Layout<'a> {
 
     pub fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>) -> Result<()> {
         let (figure, footer) = (self.figure, self.footer());
-        canvas.text(&fitted(&figure.title, TITLE, self.room()), (self.left, MARGIN + 6.0), TITLE, Align::Left, INK)?;
+        canvas.text(
+            &fitted(&figure.title, TITLE, self.room()),
+            (self.left, MARGIN + 6.0),
+            TITLE,
+            Align::Left,
+            INK,
+        )?;
         for (row, line) in self.subtitle.iter().enumerate() {
-            canvas.text(line, (self.left, MARGIN + 9.0 + LINE * (row + 1) as f64), SMALL, Align::Left, GREY)?;
+            canvas.text(
+                line,
+                (self.left, MARGIN + 9.0 + LINE * (row + 1) as f64),
+                SMALL,
+                Align::Left,
+                GREY,
+            )?;
         }
         let middle = (self.corner(0).1 + footer - 1.8 * LINE) / 2.0;
         canvas.text(&figure.y.label, (MARGIN + 5.0, middle), TEXT, Align::Upright, INK)?;
-        canvas.text(&figure.x.label, (self.left + self.room() / 2.0, footer), TEXT, Align::Centre, INK)?;
+        canvas.text(
+            &figure.x.label,
+            (self.left + self.room() / 2.0, footer),
+            TEXT,
+            Align::Centre,
+            INK,
+        )?;
         for (index, panel) in figure.panels.iter().enumerate() {
             self.draw_panel(canvas, index, panel)?;
         }
@@ -128,12 +159,20 @@ impl<'a> Layout<'a> {
     }
 
     fn style_of(&self, curve: &Curve) -> usize {
-        self.legend.iter().position(|(known, _)| known.name == curve.name).unwrap_or(0) % MOST_CURVES
+        self.legend.iter().position(|(known, _)| known.name == curve.name).unwrap_or(0)
+            % MOST_CURVES
     }
 
-    fn stroke<B: DrawingBackend>(&self, canvas: &Canvas<B>, curve: &Curve, path: &[Place], markers: &[Place]) -> Result<()> {
+    fn stroke<B: DrawingBackend>(
+        &self,
+        canvas: &Canvas<B>,
+        curve: &Curve,
+        path: &[Place],
+        markers: &[Place],
+    ) -> Result<()> {
         if curve.is_limit {
-            let short = [-8.0, 8.0].map(|reach| path.first().map_or((0.0, 0.0), |&(x, y)| (x + reach, y)));
+            let short =
+                [-8.0, 8.0].map(|reach| path.first().map_or((0.0, 0.0), |&(x, y)| (x + reach, y)));
             return canvas.dashed(if path.len() == 1 { &short } else { path }, 1.5, GREY);
         }
         let style = self.style_of(curve);
@@ -142,12 +181,23 @@ impl<'a> Layout<'a> {
         markers.iter().try_for_each(|&place| canvas.marker(style, place, radius, PALETTE[style]))
     }
 
-    fn draw_panel<B: DrawingBackend>(&self, canvas: &Canvas<B>, index: usize, panel: &Panel) -> Result<()> {
+    fn draw_panel<B: DrawingBackend>(
+        &self,
+        canvas: &Canvas<B>,
+        index: usize,
+        panel: &Panel,
+    ) -> Result<()> {
         let ((left, top), (width, height)) = (self.corner(index), self.panel);
         let (right, bottom) = (left + width, top + height);
         let across = |x: f64| left + self.x.place(x) * width;
         let up = |y: f64| bottom - self.y.place(y) * height;
-        canvas.text(&fitted(&panel.title, TEXT, width), (left + width / 2.0, top - 10.0), TEXT, Align::Centre, INK)?;
+        canvas.text(
+            &fitted(&panel.title, TEXT, width),
+            (left + width / 2.0, top - 10.0),
+            TEXT,
+            Align::Centre,
+            INK,
+        )?;
 
         let mut free_from = f64::MIN;
         for (value, label) in self.x.ticks() {
@@ -173,18 +223,34 @@ impl<'a> Layout<'a> {
             canvas.dashed(&[(x, top), (x, bottom)], 1.0, INK)?;
         }
 
-        let shown = |curve: &'_ Curve| Vec::from_iter(curve.spots.iter().copied().filter(|spot| self.x.shows(spot.x) && self.y.shows(spot.y)));
+        let shown = |curve: &'_ Curve| {
+            Vec::from_iter(
+                curve
+                    .spots
+                    .iter()
+                    .copied()
+                    .filter(|spot| self.x.shows(spot.x) && self.y.shows(spot.y)),
+            )
+        };
         for curve in panel.curves.iter().filter(|curve| !curve.is_limit) {
             let (spots, colour) = (shown(curve), PALETTE[self.style_of(curve)]);
             if let [only] = spots[..] {
-                canvas.line(&[(across(only.x), up(only.low)), (across(only.x), up(only.high))], 1.0, colour)?;
+                canvas.line(
+                    &[(across(only.x), up(only.low)), (across(only.x), up(only.high))],
+                    1.0,
+                    colour,
+                )?;
             } else if spots.iter().any(|spot| spot.low < spot.high) {
                 let upper = spots.iter().map(|spot| (across(spot.x), up(spot.high)));
-                canvas.area(upper.chain(spots.iter().rev().map(|spot| (across(spot.x), up(spot.low)))), colour.mix(0.16))?;
+                canvas.area(
+                    upper.chain(spots.iter().rev().map(|spot| (across(spot.x), up(spot.low)))),
+                    colour.mix(0.16),
+                )?;
             }
         }
         for curve in &panel.curves {
-            let path: Vec<Place> = shown(curve).iter().map(|spot| (across(spot.x), up(spot.y))).collect();
+            let path: Vec<Place> =
+                shown(curve).iter().map(|spot| (across(spot.x), up(spot.y))).collect();
             self.stroke(canvas, curve, &path, &path)?;
         }
         Ok(())

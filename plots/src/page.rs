@@ -48,8 +48,14 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new<'a>(columns: impl IntoIterator<Item = &'a str>, rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
-        Self { columns: columns.into_iter().map(str::to_owned).collect(), rows: rows.into_iter().collect() }
+    pub fn new<'a>(
+        columns: impl IntoIterator<Item = &'a str>,
+        rows: impl IntoIterator<Item = Vec<Cell>>,
+    ) -> Self {
+        Self {
+            columns: columns.into_iter().map(str::to_owned).collect(),
+            rows: rows.into_iter().collect(),
+        }
     }
 
     /// Drops the columns with nothing in them.
@@ -96,6 +102,10 @@ pub struct Page {
 impl Page {
     pub fn html(&self) -> Result<String> {
         // The name's ending turns on escaping.
-        Ok(Environment::new().render_named_str("page.html", include_str!("page.html"), Serde(self))?)
+        Ok(Environment::new().render_named_str(
+            "page.html",
+            include_str!("page.html"),
+            Serde(self),
+        )?)
     }
 }

@@ -18,7 +18,11 @@ impl Figure {
     pub fn svg(&self) -> Result<String> {
         let (layout, mut svg) = (Layout::new(self), String::new());
         let (width, height) = layout.size();
-        paint(&layout, SVGBackend::with_string(&mut svg, (width * FINENESS, height * FINENESS)), 0.0)?;
+        paint(
+            &layout,
+            SVGBackend::with_string(&mut svg, (width * FINENESS, height * FINENESS)),
+            0.0,
+        )?;
         let size = |scale| format!(r#"width="{}" height="{}""#, width * scale, height * scale);
         Ok(svg.replacen(&size(FINENESS), &format!(r#"{} stroke-linecap="round""#, size(1)), 1))
     }
@@ -35,7 +39,13 @@ impl Figure {
         let mut small = Vec::with_capacity(large.len() / 4);
         for rows in large.chunks(2 * row_bytes) {
             for (above, below) in rows[..row_bytes].chunks(6).zip(rows[row_bytes..].chunks(6)) {
-                let mean = |channel: usize| [above, below].iter().map(|pair| u16::from(pair[channel]) + u16::from(pair[channel + 3])).sum::<u16>() / 4;
+                let mean = |channel: usize| {
+                    [above, below]
+                        .iter()
+                        .map(|pair| u16::from(pair[channel]) + u16::from(pair[channel + 3]))
+                        .sum::<u16>()
+                        / 4
+                };
                 small.extend([0, 1, 2].map(|channel| mean(channel) as u8));
             }
         }

@@ -18,7 +18,8 @@ fn tick_text(value: f64) -> String {
     let units = [(1e12, "T"), (1e9, "G"), (1e6, "M")];
     let (unit, prefix) = units.into_iter().find(|unit| value.abs() >= unit.0).unwrap_or((1.0, ""));
     let text = significant(value / unit, 4);
-    let text = if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { &text };
+    let text =
+        if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { &text };
     format!("{text}{prefix}")
 }
 
@@ -82,19 +83,34 @@ impl<'a> Scale<'a> {
 
     fn tick_values(&self) -> Vec<f64> {
         let within = |candidates: Vec<f64>| -> Vec<f64> {
-            candidates.into_iter().filter(|&value| (self.ends[0]..=self.ends[1]).contains(&self.warp(value))).collect()
+            candidates
+                .into_iter()
+                .filter(|&value| (self.ends[0]..=self.ends[1]).contains(&self.warp(value)))
+                .collect()
         };
         let powers = |base: f64, stride: i32, steps: &[f64]| {
-            let each = (-30..64).filter(|power| power % stride == 0).flat_map(|power| steps.iter().map(move |step| step * base.powi(power)));
+            let each = (-30..64)
+                .filter(|power| power % stride == 0)
+                .flat_map(|power| steps.iter().map(move |step| step * base.powi(power)));
             within(each.collect())
         };
         let few = |ticks: &Vec<f64>| ticks.len() <= MOST_TICKS + 1;
         let ticks = match self.kind {
             Ticks::Names(_) => return self.values.clone(),
-            Ticks::Bytes | Ticks::Counts if self.values.len() < MOST_TICKS - 1 => return self.values.clone(),
-            Ticks::Bytes | Ticks::Counts => [1, 2, 5, 10].map(|stride| powers(2.0, stride, &[1.0])).into_iter().find(few),
+            Ticks::Bytes | Ticks::Counts if self.values.len() < MOST_TICKS - 1 => {
+                return self.values.clone();
+            }
+            Ticks::Bytes | Ticks::Counts => {
+                [1, 2, 5, 10].map(|stride| powers(2.0, stride, &[1.0])).into_iter().find(few)
+            }
             Ticks::Decades => {
-                let choices = [(1, &[1.0, 2.0, 5.0][..]), (1, &[1.0, 3.0]), (1, &[1.0]), (2, &[1.0]), (4, &[1.0])];
+                let choices = [
+                    (1, &[1.0, 2.0, 5.0][..]),
+                    (1, &[1.0, 3.0]),
+                    (1, &[1.0]),
+                    (2, &[1.0]),
+                    (4, &[1.0]),
+                ];
                 choices.map(|(stride, steps)| powers(10.0, stride, steps)).into_iter().find(few)
             }
             Ticks::Linear => None,

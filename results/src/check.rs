@@ -92,9 +92,18 @@ impl Past {
 
 /// Reads earlier runs one at a time, keeping only a number a night for each of `groups`. Runs of
 /// other suites do not count as nights.
-fn pasts(database: &Database, groups: &[Group], runs: &mut Vec<Rc<Run>>, options: &CheckOptions) -> Result<Vec<Past>> {
+fn pasts(
+    database: &Database,
+    groups: &[Group],
+    runs: &mut Vec<Rc<Run>>,
+    options: &CheckOptions,
+) -> Result<Vec<Past>> {
     let latest = Rc::clone(&runs[0]);
-    let places: HashMap<(i64, &str), usize> = groups.iter().enumerate().map(|(index, group)| ((group.case_id, &*group.mpi), index)).collect();
+    let places: HashMap<(i64, &str), usize> = groups
+        .iter()
+        .enumerate()
+        .map(|(index, group)| ((group.case_id, &*group.mpi), index))
+        .collect();
     let mut pasts = vec![Past::default(); groups.len()];
     let earlier = database.runs()?.into_iter().rev().skip_while(|run| run.id != latest.id).skip(1);
     for run in earlier.filter(|run| run.machine == latest.machine) {
@@ -123,10 +132,14 @@ struct Circumstances<'a> {
 impl Circumstances<'_> {
     fn on(&mut self, night: u32, mpi: &str) -> Result<Provenance> {
         if !self.known.contains_key(&night) {
-            let mut groups = self.database.unsorted_groups(&self.runs[night as usize], &Filter::default())?;
+            let mut groups =
+                self.database.unsorted_groups(&self.runs[night as usize], &Filter::default())?;
             groups.sort_by(|a, b| a.mpi.cmp(&b.mpi));
             let of = |own: &[Group]| Ok((own[0].mpi.clone(), Provenance::of(self.database, own)?));
-            self.known.insert(night, groups.chunk_by(|a, b| a.mpi == b.mpi).map(of).collect::<Result<_>>()?);
+            self.known.insert(
+                night,
+                groups.chunk_by(|a, b| a.mpi == b.mpi).map(of).collect::<Result<_>>()?,
+            );
         }
         Ok(self.known[&night].get(mpi).cloned().unwrap_or_default())
     }
@@ -139,7 +152,10 @@ impl Circumstances<'_> {
 pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Result<Check> {
     let (groups, mut runs) = (database.groups(run, &options.filter)?, vec![Rc::clone(run)]);
     let pasts = pasts(database, &groups, &mut runs, options)?;
-    let standard = Standard { margin: options.margin, points: groups.iter().filter(|group| group.time_us().is_some()).count() };
+    let standard = Standard {
+        margin: options.margin,
+        points: groups.iter().filter(|group| group.time_us().is_some()).count(),
+    };
 
     let (mut points, mut failures) = (Vec::new(), Vec::new());
     let mut troubled: BTreeMap<&str, u32> = BTreeMap::new();
@@ -148,7 +164,9 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
     for (group, past) in groups.iter().zip(pasts) {
         let last_pass = past.times.first().map(|&(night, _)| night);
         // A case that stays skipped, as when a GPU was taken away for good, is in time accepted.
-        let lapsed = group.trouble().filter(|row| row.status.failed() || past.nights_without_pass < LEVEL_NIGHTS);
+        let lapsed = group
+            .trouble()
+            .filter(|row| row.status.failed() || past.nights_without_pass < LEVEL_NIGHTS);
         if let (Some(row), Some(night)) = (lapsed, last_pass) {
             troubled.insert(&group.mpi, night);
             failures.push(Lapse {
@@ -158,21 +176,31 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
                 last_passed: runs[night as usize].started.clone(),
             });
         }
-        let Some(time) = group.time_us().filter(|time| time.median > 0.0 && !group.is_wrong()) else {
+        let Some(time) = group.time_us().filter(|time| time.median > 0.0 && !group.is_wrong())
+        else {
             continue;
         };
-        let history: Vec<(u32, f32)> = past.times.into_iter().rev().chain([(0, time.median as f32)]).collect();
+        let history: Vec<(u32, f32)> =
+            past.times.into_iter().rev().chain([(0, time.median as f32)]).collect();
         let logarithms: Vec<f64> = history.iter().map(|&(_, time)| f64::from(time).ln()).collect();
         let analysis = History::new(&logarithms, standard);
         for step in analysis.steps() {
-            let shift = shifts.entry((history[step.night].0, &group.mpi)).or_insert((history[step.night - 1].0, Vec::new()));
+            let shift = shifts
+                .entry((history[step.night].0, &group.mpi))
+                .or_insert((history[step.night - 1].0, Vec::new()));
             shift.1.push((points.len(), step.ratio));
         }
         let judgement = analysis.judge();
         if judgement.verdict == Verdict::Slower {
             troubled.extend(last_pass.map(|night| (&*group.mpi, night)));
         }
-        points.push(CheckedPoint { point: group.identity(), judgement, time_us: time.median, nights: history.len() - 1, history });
+        points.push(CheckedPoint {
+            point: group.identity(),
+            judgement,
+            time_us: time.median,
+            nights: history.len() - 1,
+            history,
+        });
     }
 
     let mut circumstances = Circumstances { database, runs: &runs, known: HashMap::new() };
@@ -182,12 +210,14 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
             run: runs[night as usize].id,
             started: runs[night as usize].started.clone(),
             mpi: mpi.to_owned(),
-            ratio: (members.iter().map(|member| member.1.ln()).sum::<f64>() / members.len() as f64).exp(),
+            ratio: (members.iter().map(|member| member.1.ln()).sum::<f64>() / members.len() as f64)
+                .exp(),
             points: members.iter().map(|member| member.0).collect(),
             differences: circumstances.between(before, night, mpi)?,
         });
     }
-    let changed = |(mpi, night): (&str, u32)| Ok((mpi.to_owned(), circumstances.between(night, 0, mpi)?));
+    let changed =
+        |(mpi, night): (&str, u32)| Ok((mpi.to_owned(), circumstances.between(night, 0, mpi)?));
     Ok(Check {
         run: run.id,
         machine: run.machine.clone(),

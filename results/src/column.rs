@@ -100,6 +100,16 @@ impl Point {
         Self(kept.map(|(&column, value)| (column, value.clone())).collect())
     }
 
+    /// The value of `column`, if all `points` that have one agree on it.
+    pub fn only_value<'a>(
+        points: impl Iterator<Item = &'a Self>,
+        column: Column,
+    ) -> Option<&'a Value> {
+        let mut values =
+            points.filter_map(|point| point.0.get(&column)).filter(|value| **value != Value::Null);
+        values.next().filter(|&first| values.all(|value| value == first))
+    }
+
     /// The columns that tell `points` apart. One that merely follows from the others, as a grid
     /// does from the ranks and the axis, is left out.
     pub fn telling<'a>(points: impl Iterator<Item = &'a Self> + Clone) -> Vec<Column> {
@@ -114,8 +124,14 @@ impl Point {
         let mut columns: Vec<Column> = Column::all().filter(varies).collect();
         let followers = [Key::Grid, Key::Periodic, Key::Dims, Key::Bind].map(Column::Key);
         let others = [Column::Shape, Column::MpiVersion, Column::Started, Column::Run];
+        // Such as a key that has one value wherever the workload has the key at all.
+        let single: Vec<Column> = columns
+            .iter()
+            .copied()
+            .filter(|&column| Self::only_value(points.clone(), column).is_some())
+            .collect();
         let all = distinct(&columns);
-        for follower in others.into_iter().chain(followers) {
+        for follower in single.into_iter().chain(others).chain(followers) {
             let fewer: Vec<Column> = columns.iter().copied().filter(|&c| c != follower).collect();
             if fewer.len() < columns.len() && distinct(&fewer) == all {
                 columns = fewer;

@@ -90,7 +90,9 @@ impl Entry<'_> {
 fn sides<'a>(groups: &'a [Group], options: &CompareOptions) -> BTreeMap<Value, Vec<Entry<'a>>> {
     let machine = (!options.by.belongs_to_run()).then_some(Column::Machine);
     let columns = Column::of_cases().chain([Column::Mpi]).chain(machine);
-    let columns: Vec<Column> = columns.filter(|column| *column != options.by && !options.ignore.contains(column)).collect();
+    let columns: Vec<Column> = columns
+        .filter(|column| *column != options.by && !options.ignore.contains(column))
+        .collect();
     let mut sides: BTreeMap<Value, Vec<Entry>> = BTreeMap::new();
     let (mut by_point, mut by_identity) = (HashMap::new(), HashMap::new());
     for group in groups {
@@ -112,24 +114,36 @@ fn sides<'a>(groups: &'a [Group], options: &CompareOptions) -> BTreeMap<Value, V
 
 /// Provenance, and the keys in which partners were allowed to differ.
 fn differences(database: &Database, pairs: &[[&Entry; 2]], by: Column) -> Result<Vec<Difference>> {
-    let side = |index: usize| Provenance::of(database, pairs.iter().flat_map(|pair| pair[index].groups.iter().copied()));
+    let side = |index: usize| {
+        Provenance::of(database, pairs.iter().flat_map(|pair| pair[index].groups.iter().copied()))
+    };
     let mut sides = [side(0)?, side(1)?];
     for column in Column::of_cases().chain([Column::Mpi]).filter(|&column| column != by) {
         for values in pairs.iter().map(|pair| pair.map(|entry| entry.groups[0].value(column))) {
             if values[0] != values[1] {
-                sides.iter_mut().zip(values).for_each(|(side, value)| side.add(column.name(), &value.to_string()));
+                sides
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(side, value)| side.add(column.name(), &value.to_string()));
             }
         }
     }
     Ok(sides[0].differences(&sides[1]))
 }
 
-pub fn compare(database: &Database, groups: &[Group], options: &CompareOptions) -> Result<Comparison> {
+pub fn compare(
+    database: &Database,
+    groups: &[Group],
+    options: &CompareOptions,
+) -> Result<Comparison> {
     let CompareOptions { by, ref baseline, margin, .. } = *options;
     let mut sides = sides(groups, options);
     let Some(baselines) = sides.remove(baseline) else {
         let values: Vec<String> = sides.keys().take(20).map(Value::to_string).collect();
-        bail!("nothing to compare: no row has {by}={baseline} (there is: {}); --run chooses other runs", values.join(", "));
+        bail!(
+            "nothing to compare: no row has {by}={baseline} (there is: {}); --run chooses other runs",
+            values.join(", ")
+        );
     };
     if sides.is_empty() {
         bail!("nothing to compare: every row has {by}={baseline}; --run chooses other runs");
@@ -145,17 +159,26 @@ pub fn compare(database: &Database, groups: &[Group], options: &CompareOptions) 
         for entry in entries {
             if let Some(row) = entry.groups.iter().find_map(|group| group.trouble()) {
                 let reason = row.reason.clone().unwrap_or_default();
-                left_out.push(LeftOut { point: placed(entry, value), status: Some(row.status), reason });
+                left_out.push(LeftOut {
+                    point: placed(entry, value),
+                    status: Some(row.status),
+                    reason,
+                });
             }
         }
     }
     let mut contrasts = Vec::new();
     for (value, entries) in &sides {
-        let [theirs, ours] = [&baselines, entries].map(|side| side.iter().map(|entry| &entry.point).collect::<Vec<_>>());
+        let [theirs, ours] = [&baselines, entries]
+            .map(|side| side.iter().map(|entry| &entry.point).collect::<Vec<_>>());
         let partners = matching::partners(&theirs, &ours, by);
         let taken: BTreeSet<usize> = partners.iter().flatten().copied().collect();
         let mut lacking = |point, other: &Value| {
-            left_out.push(LeftOut { point, status: None, reason: format!("{by}={other} lacks this point") });
+            left_out.push(LeftOut {
+                point,
+                status: None,
+                reason: format!("{by}={other} lacks this point"),
+            });
         };
         for (_, entry) in baselines.iter().enumerate().filter(|(index, _)| !taken.contains(index)) {
             lacking(placed(entry, baseline), value);
@@ -172,7 +195,10 @@ pub fn compare(database: &Database, groups: &[Group], options: &CompareOptions) 
         }
     }
     if contrasts.is_empty() {
-        bail!("nothing to compare: no point was measured for both {by}={baseline} and another value{}", hint(&baselines, &sides));
+        bail!(
+            "nothing to compare: no point was measured for both {by}={baseline} and another value{}",
+            hint(&baselines, &sides)
+        );
     }
 
     let mut overall = Vec::new();
@@ -183,7 +209,11 @@ pub fn compare(database: &Database, groups: &[Group], options: &CompareOptions) 
             judgement: contrast.judge(Standard { margin, points: 2 * sides.len() }),
             points: own.len(),
             paired: contrast.paired,
-            differences: differences(database, &own.iter().map(|entry| entry.1).collect::<Vec<_>>(), by)?,
+            differences: differences(
+                database,
+                &own.iter().map(|entry| entry.1).collect::<Vec<_>>(),
+                by,
+            )?,
         });
     }
     let standard = Standard { margin, points: contrasts.len() };
@@ -196,13 +226,21 @@ pub fn compare(database: &Database, groups: &[Group], options: &CompareOptions) 
         repeats_needed: contrast.repeats_needed(standard),
         paired: contrast.paired,
     });
-    Ok(Comparison { by, baseline: baseline.clone(), margin, overall, points: points.collect(), left_out })
+    Ok(Comparison {
+        by,
+        baseline: baseline.clone(),
+        margin,
+        overall,
+        points: points.collect(),
+        left_out,
+    })
 }
 
 /// Names the keys that have no value in common between the sides.
 fn hint(baselines: &[Entry], candidates: &BTreeMap<Value, Vec<Entry>>) -> String {
     let apart = |&column: &Column| {
-        let theirs: BTreeSet<&Value> = baselines.iter().map(|entry| entry.point.get(column)).collect();
+        let theirs: BTreeSet<&Value> =
+            baselines.iter().map(|entry| entry.point.get(column)).collect();
         !candidates.values().flatten().any(|entry| theirs.contains(entry.point.get(column)))
     };
     match Column::all().filter(apart).map(Column::name).collect::<Vec<_>>().join(",") {
@@ -218,7 +256,8 @@ impl Comparison {
 
     /// The repeats that would settle half of the inconclusive points, and those that would settle all.
     pub fn repeats_needed(&self) -> Option<[usize; 2]> {
-        let mut needed: Vec<usize> = self.points.iter().filter_map(|point| point.repeats_needed).collect();
+        let mut needed: Vec<usize> =
+            self.points.iter().filter_map(|point| point.repeats_needed).collect();
         needed.sort_unstable();
         let all = *needed.last()?;
         Some([needed[(needed.len() - 1) / 2], all])

@@ -10,8 +10,19 @@ use crate::store::to_sql;
 
 /// The columns of `results` that describe an outcome rather than a case or a run.
 const NUMBERS: [&str; 14] = [
-    "id", "repeat", "send_bytes", "send_bytes_min", "remote_faces", "self_faces", "offnode_faces",
-    "time_us", "uni_gbps", "duplex_gbps", "oversubscribed", "nodes_asked", "iters_asked",
+    "id",
+    "repeat",
+    "send_bytes",
+    "send_bytes_min",
+    "remote_faces",
+    "self_faces",
+    "offnode_faces",
+    "time_us",
+    "uni_gbps",
+    "duplex_gbps",
+    "oversubscribed",
+    "nodes_asked",
+    "iters_asked",
     "warmup_asked",
 ];
 const TEXTS: [&str; 4] = ["status", "reason", "chosen", "threads_granted"];
@@ -34,7 +45,8 @@ fn alternative(name: &str, text: &str) -> Result<(&'static str, Sql), String> {
     }
     let known = Filter::outcome_columns;
     let found = known().find(|known| known.eq_ignore_ascii_case(name));
-    let column = found.ok_or_else(|| unknown("key", name, Column::all().map(Column::name).chain(known())))?;
+    let column = found
+        .ok_or_else(|| unknown("key", name, Column::all().map(Column::name).chain(known())))?;
     let value = match column {
         _ if text.is_empty() => Sql::Null,
         "status" => to_sql(&Status::parse(text)?.value()),
@@ -49,7 +61,8 @@ impl FromStr for Condition {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let malformed = || format!("`{text}` is not KEY=VALUE, KEY!=VALUE or a bound such as size>=128");
+        let malformed =
+            || format!("`{text}` is not KEY=VALUE, KEY!=VALUE or a bound such as size>=128");
         let (name, rest) = text.split_at(text.find(['=', '!', '<', '>']).ok_or_else(malformed)?);
         let mut operators = ["!=", "<=", ">=", "=", "<", ">"].into_iter();
         let operator = operators.find(|&known| rest.starts_with(known)).ok_or_else(malformed)?;
@@ -90,7 +103,10 @@ impl Filter {
                 bound => (bound, " OR "),
             };
             let test = |(column, _): &(&str, Sql)| format!("\"{column}\" {operator} ?");
-            format!(" AND ({})", condition.alternatives.iter().map(test).collect::<Vec<_>>().join(joint))
+            format!(
+                " AND ({})",
+                condition.alternatives.iter().map(test).collect::<Vec<_>>().join(joint)
+            )
         };
         let values = self.0.iter().flat_map(|condition| &condition.alternatives);
         let clauses: String = self.0.iter().map(clause).collect();

@@ -53,7 +53,11 @@ impl Spread {
     /// Summarises rates through their times: the mean of two rates is the rate of no launch.
     pub fn of_rates(rates: impl IntoIterator<Item = f64>) -> Option<Self> {
         let times = Self::of(rates.into_iter().map(f64::recip))?;
-        Some(Self { median: times.median.recip(), low: times.high.recip(), high: times.low.recip() })
+        Some(Self {
+            median: times.median.recip(),
+            low: times.high.recip(),
+            high: times.low.recip(),
+        })
     }
 }
 
@@ -86,7 +90,9 @@ impl Group {
 
     /// Each measured repeat with its time.
     pub fn times(&self) -> impl Iterator<Item = (i64, f64)> {
-        self.rows.iter().filter_map(|row| Some((row.repeat, row.time_us.filter(|&time| time > 0.0)?)))
+        self.rows
+            .iter()
+            .filter_map(|row| Some((row.repeat, row.time_us.filter(|&time| time > 0.0)?)))
     }
 
     pub fn time_us(&self) -> Option<Spread> {

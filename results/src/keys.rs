@@ -45,7 +45,8 @@ impl CaseKeys {
     }
 
     pub fn point(&self) -> Point {
-        let known = Column::of_cases().zip(self.columns()).filter(|(_, value)| **value != Value::Null);
+        let known =
+            Column::of_cases().zip(self.columns()).filter(|(_, value)| **value != Value::Null);
         Point(known.map(|(column, value)| (column, value.clone())).collect())
     }
 

@@ -15,7 +15,9 @@ fn negotiable(by: Column) -> Vec<Column> {
         Column::Key(Key::Ranks) => &[Key::Grid, Key::Nodes],
         Column::Key(Key::Nodes | Key::RanksPerNode) => &[Key::Grid, Key::Ranks],
         Column::Key(Key::Grid) => &[Key::Ranks],
-        Column::Key(Key::Axis | Key::Scaling | Key::Size | Key::Dims) | Column::Shape => &[Key::Grid],
+        Column::Key(Key::Axis | Key::Scaling | Key::Size | Key::Dims) | Column::Shape => {
+            &[Key::Grid]
+        }
         Column::Key(Key::Problem) => &[Key::Periodic],
         Column::Key(Key::Op) => &[Key::Reduce],
         _ => &[],
@@ -29,7 +31,8 @@ fn negotiable(by: Column) -> Vec<Column> {
     columns.extend(followers.iter().map(|&key| Column::Key(key)));
     // Within one run these differ only on purpose, and other tools' logs do not tell them.
     if by.belongs_to_run() || matches!(by, Column::Mpi | Column::MpiVersion) {
-        let circumstances = [Key::Warmup, Key::Iters, Key::Threads, Key::Bind, Key::RanksPerNode, Key::Nodes];
+        let circumstances =
+            [Key::Warmup, Key::Iters, Key::Threads, Key::Bind, Key::RanksPerNode, Key::Nodes];
         columns.extend(circumstances.map(Column::Key));
     }
     columns
@@ -46,10 +49,16 @@ pub fn partners(baselines: &[&Point], candidates: &[&Point], by: Column) -> Vec<
             break;
         }
         let mut free: HashMap<Point, Option<usize>> = HashMap::new();
-        for (index, point) in baselines.iter().enumerate().filter(|(index, _)| !taken.contains(index)) {
-            free.entry(point.without(given_up)).and_modify(|only| *only = None).or_insert(Some(index));
+        for (index, point) in
+            baselines.iter().enumerate().filter(|(index, _)| !taken.contains(index))
+        {
+            free.entry(point.without(given_up))
+                .and_modify(|only| *only = None)
+                .or_insert(Some(index));
         }
-        for (partner, point) in partners.iter_mut().zip(candidates).filter(|(partner, _)| partner.is_none()) {
+        for (partner, point) in
+            partners.iter_mut().zip(candidates).filter(|(partner, _)| partner.is_none())
+        {
             *partner = free.get(&point.without(given_up)).copied().flatten();
         }
     }

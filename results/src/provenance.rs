@@ -22,7 +22,10 @@ pub struct Difference {
 }
 
 impl Provenance {
-    pub fn of<'a>(database: &Database, groups: impl IntoIterator<Item = &'a Group>) -> Result<Self> {
+    pub fn of<'a>(
+        database: &Database,
+        groups: impl IntoIterator<Item = &'a Group>,
+    ) -> Result<Self> {
         let (mut provenance, mut launches) = (Self::default(), BTreeSet::new());
         for group in groups {
             provenance.add("machine", &group.run.machine);
@@ -43,14 +46,22 @@ impl Provenance {
     }
 
     pub fn text(&self, name: &str) -> String {
-        let joined = |values: &BTreeSet<String>| Vec::from_iter(values.iter().map(String::as_str)).join("; ");
+        let joined = |values: &BTreeSet<String>| {
+            Vec::from_iter(values.iter().map(String::as_str)).join("; ")
+        };
         self.0.get(name).map_or("(none)".into(), joined)
     }
 
     pub fn differences(&self, after: &Self) -> Vec<Difference> {
         let names: BTreeSet<&String> = self.0.keys().chain(after.0.keys()).collect();
-        let changed = |name: &&String| self.0.get(*name) != after.0.get(*name) && !INCIDENTAL.contains(&name.as_str());
-        let difference = |name: &String| Difference { name: name.clone(), before: self.text(name), after: after.text(name) };
+        let changed = |name: &&String| {
+            self.0.get(*name) != after.0.get(*name) && !INCIDENTAL.contains(&name.as_str())
+        };
+        let difference = |name: &String| Difference {
+            name: name.clone(),
+            before: self.text(name),
+            after: after.text(name),
+        };
         names.into_iter().filter(changed).map(difference).collect()
     }
 }

@@ -9,7 +9,9 @@ use crate::commands::{compare, doctor, export, import, init, plan, plot, run, sh
 #[derive(Parser)]
 #[command(name = "halobench", version, max_term_width = 100)]
 #[command(about = "Measures halo exchanges on MPI clusters, and tells whether they changed")]
-#[command(after_help = "Example:\n  halobench run quick\n\nExit status: 0 fine, 1 something failed, 2 bad input, 3 something is slower")]
+#[command(
+    after_help = "Example:\n  halobench run quick\n\nExit status: 0 fine, 1 something failed, 2 bad input, 3 something is slower"
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -53,7 +55,9 @@ pub struct Printing {
 #[derive(Subcommand)]
 pub enum Command {
     /// Measure a suite, store its rows, and write plots and the report
-    #[command(after_help = "Example:\n  halobench run quick --mpi openmpi --set size=64,128 --label before-upgrade")]
+    #[command(
+        after_help = "Example:\n  halobench run quick --mpi openmpi --set size=64,128 --label before-upgrade"
+    )]
     Run(run::RunArgs),
     /// Show a suite's cases, command lines, memory and time bound; launch and write nothing
     #[command(after_help = "Example:\n  halobench plan nightly --site site.yaml")]
@@ -77,28 +81,38 @@ pub enum Command {
     #[command(after_help = "Example:\n  halobench show 12 --where axis=x --metric pack_us")]
     Show(show::ShowArgs),
     /// Write rows of `results` to standard output
-    #[command(after_help = "Example:\n  halobench export --format csv --run latest --where status=ok > rows.csv")]
+    #[command(
+        after_help = "Example:\n  halobench export --format csv --run latest --where status=ok > rows.csv"
+    )]
     Export(export::ExportArgs),
     /// Read JSON Lines, and OpenPFC, OSU and IMB logs
-    #[command(after_help = "Example:\n  halobench import osu_bw.out --mpi cray --machine lumi --date 2024-03-31")]
+    #[command(
+        after_help = "Example:\n  halobench import osu_bw.out --mpi cray --machine lumi --date 2024-03-31"
+    )]
     Import(import::ImportArgs),
     /// Copy the runs of other databases into this one
     #[command(after_help = "Example:\n  halobench merge job-*.db --db all.db")]
     Merge(import::MergeArgs),
     /// Say where the values of a key are slower or faster than a baseline
-    #[command(after_help = "Examples:\n  halobench compare --by mpi --baseline openmpi\n  halobench compare --by run --baseline 11")]
+    #[command(
+        after_help = "Examples:\n  halobench compare --by mpi --baseline openmpi\n  halobench compare --by run --baseline 11"
+    )]
     Compare(compare::CompareArgs),
     /// Hold the latest run against the earlier runs of its machine
     #[command(after_help = "Example:\n  halobench check --format junit > check.xml")]
     Check(compare::CheckArgs),
     /// Draw figures as SVG and PNG
-    #[command(after_help = "Example:\n  halobench plot --x ranks --y time_us --by mpi --facet axis --where size=256")]
+    #[command(
+        after_help = "Example:\n  halobench plot --x ranks --y time_us --by mpi --facet axis --where size=256"
+    )]
     Plot(plot::PlotArgs),
     /// Write one self-contained report.html
     #[command(after_help = "Example:\n  halobench report --by method --baseline datatype")]
     Report(plot::ReportArgs),
     /// Write a commented suite, and a site file for the MPIs on PATH
-    #[command(after_help = "Example:\n  halobench init && halobench run suite.yaml --site site.yaml")]
+    #[command(
+        after_help = "Example:\n  halobench init && halobench run suite.yaml --site site.yaml"
+    )]
     Init(init::InitArgs),
     /// Print the JSON Schema of suites or of site files, for editors
     #[command(after_help = "Example:\n  halobench schema > suite.schema.json")]

@@ -15,7 +15,9 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 
 pub fn print(text: impl Display) -> Result<()> {
     match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to standard output"),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(error).context("cannot write to standard output")
+        }
         _ => Ok(()),
     }
 }
@@ -37,7 +39,9 @@ pub fn save(path: &Path, contents: impl AsRef<[u8]>, mode: u32) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     make_folder(folder)?;
     let attempt = || {
-        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(mode))
+            .tempfile_in(folder)?;
         file.write_all(contents.as_ref())?;
         io::Result::Ok(file.persist(path).map(drop)?)
     };
@@ -55,8 +59,13 @@ pub fn shell_line<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
     let quote = |word: T| {
         let word = word.as_ref();
         // shlex quotes these too, which makes `--ntasks=2` needlessly hard to read.
-        let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "=,:+@%-_./".contains(c));
-        if plain { word.to_owned() } else { shlex::try_quote(&word.replace('\0', "")).expect("no NUL").into_owned() }
+        let plain = !word.is_empty()
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || "=,:+@%-_./".contains(c));
+        if plain {
+            word.to_owned()
+        } else {
+            shlex::try_quote(&word.replace('\0', "")).expect("no NUL").into_owned()
+        }
     };
     words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }

@@ -34,7 +34,8 @@ fn gpu_messages() {
 #[ignore = "needs a GPU: make test-gpu"]
 fn gpu_tile_put() {
     let lab = Lab::new();
-    lab.run(&format!("run tile-put --set backend={} --set repeats=1 --no-report", backend())).exits(0);
+    lab.run(&format!("run tile-put --set backend={} --set repeats=1 --no-report", backend()))
+        .exits(0);
     lab.none_where("status <> 'ok'");
     assert!(lab.number("SELECT count(*) FROM provenance WHERE name = 'gpu_uuid'") > 0.0);
 }

@@ -38,7 +38,11 @@ const GRID_VARIABLE: &str = "OPENPFC_FD_PROC_GRID";
 pub enum Mode {
     Help,
     /// Started by the runner.
-    Job { path: PathBuf, threads: Threads, gpus: Vec<Backend> },
+    Job {
+        path: PathBuf,
+        threads: Threads,
+        gpus: Vec<Backend>,
+    },
     /// Started by the `spawn` workload.
     Spawned(Threads),
     Table(TableRequest, Vec<Backend>),
@@ -74,7 +78,11 @@ fn grid() -> Result<Setting, String> {
 
 pub fn parse(mut parser: Parser) -> Result<Mode, Error> {
     let mut request = TableRequest {
-        settings: vec![Setting::Axis(Axis::X), setting(Key::Iters, "50")?, setting(Key::Warmup, "5")?],
+        settings: vec![
+            Setting::Axis(Axis::X),
+            setting(Key::Iters, "50")?,
+            setting(Key::Warmup, "5")?,
+        ],
         sizes: sizes("64,128,256,512,768,1024,1536,2048")?,
         ..TableRequest::default()
     };

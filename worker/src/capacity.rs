@@ -18,7 +18,8 @@ pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
     let footprint = Footprint::of(case);
     // The last case must be freed everywhere before anyone looks.
     world.comm.barrier();
-    let on_host = fits("memory", footprint.host_bytes, world.node.size(), available(Path::new("/")));
+    let on_host =
+        fits("memory", footprint.host_bytes, world.node.size(), available(Path::new("/")));
     world.or_skip(on_host)?;
     if case.backend == Backend::Host {
         return Ok(());
@@ -27,7 +28,8 @@ pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
     let uuids = world.node.collect_everywhere(&gpu.device().uuid);
     let sharers = uuids.iter().filter(|&uuid| *uuid == gpu.device().uuid).count();
     let free = gpu.free_bytes();
-    let on_gpu = free.and_then(|free| fits("GPU memory", footprint.device_bytes, sharers, free as u64));
+    let on_gpu =
+        free.and_then(|free| fits("GPU memory", footprint.device_bytes, sharers, free as u64));
     world.or_skip(on_gpu)
 }
 
@@ -38,7 +40,9 @@ fn fits(memory: &str, each: u64, ranks: usize, available: u64) -> Result<(), Str
     }
     Err(format!(
         "does not fit: {} needs {} of {memory} for its ranks, and has {} available",
-        machine::host(), human_bytes(needed), human_bytes(available)
+        machine::host(),
+        human_bytes(needed),
+        human_bytes(available)
     ))
 }
 
@@ -46,13 +50,17 @@ fn fits(memory: &str, each: u64, ranks: usize, available: u64) -> Result<(), Str
 fn available(root: &Path) -> u64 {
     let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
     let meminfo = read(&root.join("proc/meminfo"));
-    let kibibytes = machine::entry(&meminfo, "MemAvailable").map(|text| text.trim_end_matches(" kB"));
-    let mut least = kibibytes.and_then(|text| text.parse().ok()).map_or(u64::MAX, |n: u64| n * 1024);
+    let kibibytes =
+        machine::entry(&meminfo, "MemAvailable").map(|text| text.trim_end_matches(" kB"));
+    let mut least =
+        kibibytes.and_then(|text| text.parse().ok()).map_or(u64::MAX, |n: u64| n * 1024);
 
     for line in read(&root.join("proc/self/cgroup")).lines() {
         let (mount, [limit, usage, cache], group) = match *line.splitn(3, ':').collect::<Vec<_>>() {
             [_, "", group] => ("", ["memory.max", "memory.current", ""], group),
-            [_, "memory", group] => ("memory", ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_"], group),
+            [_, "memory", group] => {
+                ("memory", ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_"], group)
+            }
             _ => continue,
         };
         for group in Path::new(group.trim_start_matches('/')).ancestors() {
@@ -63,9 +71,11 @@ fn available(root: &Path) -> u64 {
             };
             // Cached files count as used, but give way.
             let statistics = read(&folder.join("memory.stat"));
-            let cached = statistics.lines().filter_map(|line| match line.strip_prefix(cache)?.split_once(' ')? {
-                ("active_file" | "inactive_file", bytes) => bytes.parse::<u64>().ok(),
-                _ => None,
+            let cached = statistics.lines().filter_map(|line| {
+                match line.strip_prefix(cache)?.split_once(' ')? {
+                    ("active_file" | "inactive_file", bytes) => bytes.parse::<u64>().ok(),
+                    _ => None,
+                }
             });
             least = least.min(limit.saturating_sub(usage.saturating_sub(cached.sum())));
         }

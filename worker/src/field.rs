@@ -15,7 +15,12 @@ pub struct Field {
 }
 
 impl Field {
-    pub fn new(space: &Rc<dyn Space>, plan: &HaloPlan, dtype: Dtype, memory: Memory) -> Result<Self, String> {
+    pub fn new(
+        space: &Rc<dyn Space>,
+        plan: &HaloPlan,
+        dtype: Dtype,
+        memory: Memory,
+    ) -> Result<Self, String> {
         let bytes = plan.padded().iter().product::<usize>() * dtype.bytes();
         let buffer = space.allocate(bytes, memory)?;
         Ok(Self { space: Rc::clone(space), plan: plan.clone(), dtype, buffer })

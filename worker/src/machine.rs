@@ -36,7 +36,8 @@ pub fn affinity() -> String {
 /// The physical cores that this rank may run on, each named by its first hardware thread.
 pub fn cores() -> BTreeSet<usize> {
     let core = |processor| {
-        let siblings = read(&format!("/sys/devices/system/cpu/cpu{processor}/topology/thread_siblings_list"));
+        let siblings =
+            read(&format!("/sys/devices/system/cpu/cpu{processor}/topology/thread_siblings_list"));
         halobench_model::processors(&siblings).next().unwrap_or(processor)
     };
     halobench_model::processors(&affinity()).map(core).collect()

@@ -40,8 +40,12 @@ fn main() -> ExitCode {
             table::say(USAGE.trim_end());
             ExitCode::SUCCESS
         }
-        Mode::Job { path, threads, gpus } => World::with(threads, &gpus, |world| job::run(world, &path)),
+        Mode::Job { path, threads, gpus } => {
+            World::with(threads, &gpus, |world| job::run(world, &path))
+        }
         Mode::Spawned(threads) => workloads::spawn::child(&Session::start(threads)),
-        Mode::Table(request, gpus) => World::with(Threads::Single, &gpus, |world| table::run(world, &request)),
+        Mode::Table(request, gpus) => {
+            World::with(Threads::Single, &gpus, |world| table::run(world, &request))
+        }
     }
 }

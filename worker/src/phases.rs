@@ -64,7 +64,8 @@ pub fn breakdown(comm: &Comm, mut iteration: impl FnMut(&mut Phases)) -> Vec<Met
     });
     let times = comm.maxima(&times);
     let metric = |phase: Phase| {
-        let own: Vec<f64> = times.iter().copied().skip(phase as usize).step_by(NAMES.len()).collect();
+        let own: Vec<f64> =
+            times.iter().copied().skip(phase as usize).step_by(NAMES.len()).collect();
         Metric::new(format!("{}_us", NAMES[phase as usize].to_string_lossy()), median(&own), "us")
     };
     let metrics = [Phase::Pack, Phase::Transfer, Phase::Unpack].map(metric);

@@ -11,17 +11,52 @@ use crate::{machine, mpi};
 
 /// Variables with these beginnings steer MPI, its transports or the GPUs.
 const TRANSPORT: &[&str] = &[
-    "OMPI_MCA_", "MPICH_", "MPIR_CVAR_", "I_MPI_", "MV2_", "MVP_", "UCX_", "UCC_", "FI_", "PSM2_",
-    "PSM3_", "HCOLL_", "NCCL_", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_", "CUDA_MPS_",
-    "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "HSA_", "LD_PRELOAD", "LOADEDMODULES",
-    "SLURM_MPI_TYPE", "SLURM_CPU_BIND_TYPE",
+    "OMPI_MCA_",
+    "MPICH_",
+    "MPIR_CVAR_",
+    "I_MPI_",
+    "MV2_",
+    "MVP_",
+    "UCX_",
+    "UCC_",
+    "FI_",
+    "PSM2_",
+    "PSM3_",
+    "HCOLL_",
+    "NCCL_",
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_",
+    "CUDA_MPS_",
+    "ROCR_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "HSA_",
+    "LD_PRELOAD",
+    "LOADEDMODULES",
+    "SLURM_MPI_TYPE",
+    "SLURM_CPU_BIND_TYPE",
 ];
 
 /// Parts of names that mark a credential, or a launcher's bookkeeping that differs every time.
 const NOT_RECORDED: &[&str] = &[
-    "KEY", "TOKEN", "SECRET", "PASS", "CRED", "AUTH", "UUID", "_orte_", "_ess", "_pmix", "_prte_",
-    "_initial_wdir", "_shmem_RUNTIME", "_num_procs", "_cpu_type", "I_MPI_INFO_", "I_MPI_PIN_INFO",
-    "I_MPI_PIN_MAPPING", "INTERFACE_HOSTNAME",
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASS",
+    "CRED",
+    "AUTH",
+    "UUID",
+    "_orte_",
+    "_ess",
+    "_pmix",
+    "_prte_",
+    "_initial_wdir",
+    "_shmem_RUNTIME",
+    "_num_procs",
+    "_cpu_type",
+    "I_MPI_INFO_",
+    "I_MPI_PIN_INFO",
+    "I_MPI_PIN_MAPPING",
+    "INTERFACE_HOSTNAME",
 ];
 
 fn transport_variables() -> BTreeMap<String, String> {
@@ -41,7 +76,11 @@ fn arrived(name: &str, expected: &str) -> bool {
 }
 
 /// Collective; only rank 0 gets the answer.
-pub fn hello(world: &World, backends: &[Backend], expected: &BTreeMap<String, String>) -> Option<Hello> {
+pub fn hello(
+    world: &World,
+    backends: &[Backend],
+    expected: &BTreeMap<String, String>,
+) -> Option<Hello> {
     let gpus = || backends.iter().copied().filter(|&backend| backend != Backend::Host);
     let device = |backend| (backend, world.gpu(backend).map(|gpu| gpu.device().clone()));
     let missing = expected.iter().filter(|(name, value)| !arrived(name, value));

@@ -65,7 +65,9 @@ pub fn run(world: &World, request: &TableRequest) -> ExitCode {
                 if traffic.send_bytes == 0 && !std::mem::replace(&mut warned, true) {
                     eprintln!(
                         "halobench-worker: warning: on the grid {} with axis {} and method {}, no bytes go to another rank",
-                        case.exact_grid(), case.axis, case.method
+                        case.exact_grid(),
+                        case.axis,
+                        case.method
                     );
                 }
                 say(&row(n, &traffic, &measurement));
@@ -73,7 +75,9 @@ pub fn run(world: &World, request: &TableRequest) -> ExitCode {
             Err(failure) if failure.status == Status::Skipped => {
                 say(&format!("# skip n={n} ({})", failure.reason));
             }
-            Err(failure) => eprintln!("halobench-worker: n={n} is {}: {}", failure.status, failure.reason),
+            Err(failure) => {
+                eprintln!("halobench-worker: n={n} is {}: {}", failure.status, failure.reason)
+            }
         }
     }
     status
@@ -87,7 +91,10 @@ fn cases(world: &World, request: &TableRequest) -> Result<Vec<Case>, String> {
     let first = Case::resolve(settings.iter().chain(request.sizes.first()))?;
     let grid = first.exact_grid();
     if grid.ranks() != ranks {
-        return Err(format!("the grid {grid} has {} ranks, but {ranks} were started", grid.ranks()));
+        return Err(format!(
+            "the grid {grid} has {} ranks, but {ranks} were started",
+            grid.ranks()
+        ));
     }
     settings.push(Setting::Grid(first.grid));
     request.sizes.iter().map(|size| Case::resolve(settings.iter().chain([size]))).collect()
@@ -103,17 +110,21 @@ fn header(hello: &Hello, case: &Case) -> Vec<String> {
             format!("{} MPIX_Query={}", u8::from(case.route == Route::Aware), u8::from(claimed))
         }
     };
-    let indices = (0..hello.world_size).map(|rank| {
-        format!("{rank}:{}", device(rank).map_or(-1, |gpu| gpu.index as i64))
-    });
+    let indices = (0..hello.world_size)
+        .map(|rank| format!("{rank}:{}", device(rank).map_or(-1, |gpu| gpu.index as i64)));
     let nodes = hello.ranks.iter().enumerate().filter(|(rank, report)| report.node == *rank);
     let mut lines = vec![
         format!("# halobench halo bandwidth, method {}", case.method),
         format!("# backend {} device {name}", case.backend),
         format!(
             "# ranks {} nodes {} grid {} directions {} halo {} iters {} warmup {}",
-            hello.world_size, nodes.count(), case.exact_grid(), case.axis, case.halo,
-            case.iters.map_or(0, Count::get), case.warmup.unwrap_or(0)
+            hello.world_size,
+            nodes.count(),
+            case.exact_grid(),
+            case.axis,
+            case.halo,
+            case.iters.map_or(0, Count::get),
+            case.warmup.unwrap_or(0)
         ),
         format!("# gpu_aware {awareness}"),
         format!("# rank_device {}", indices.collect::<Vec<_>>().join(" ")),
@@ -152,6 +163,8 @@ fn mpi_info(hello: &Hello) -> Vec<String> {
     let queries = hello.gpu_queries.iter();
     lines.extend(queries.map(|(backend, &yes)| format!("# mpi_query {backend} {}", u8::from(yes))));
     let ranks = hello.ranks.iter().enumerate();
-    lines.extend(ranks.map(|(rank, on)| format!("# mpi_rank {rank} host {} cpus {}", on.host, on.affinity)));
+    lines.extend(
+        ranks.map(|(rank, on)| format!("# mpi_rank {rank} host {} cpus {}", on.host, on.affinity)),
+    );
     lines
 }

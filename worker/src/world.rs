@@ -27,15 +27,22 @@ pub struct World {
 }
 
 /// Where launchers tell a rank its number on its node before MPI has started.
-const LOCAL_RANK: [&str; 5] =
-    ["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "MV2_COMM_WORLD_LOCAL_RANK", "PALS_LOCAL_RANKID", "SLURM_LOCALID"];
+const LOCAL_RANK: [&str; 5] = [
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MPI_LOCALRANKID",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "PALS_LOCAL_RANKID",
+    "SLURM_LOCALID",
+];
 
 impl World {
     /// Runs `work` between MPI's start and its end. The `gpus` are opened first, as applications
     /// do: an MPI that starts without a GPU context may leave its fast paths off for good.
     pub fn with<T>(threads: Threads, gpus: &[Backend], work: impl FnOnce(&Self) -> T) -> T {
-        let announced = LOCAL_RANK.iter().find_map(|name| env::var(name).ok()?.parse::<usize>().ok());
-        let open = |&backend: &Backend| Some((backend, device::open(backend, announced?).map(Rc::new)));
+        let announced =
+            LOCAL_RANK.iter().find_map(|name| env::var(name).ok()?.parse::<usize>().ok());
+        let open =
+            |&backend: &Backend| Some((backend, device::open(backend, announced?).map(Rc::new)));
         let early: BTreeMap<_, _> = gpus.iter().filter_map(open).collect();
         let session = Session::start(threads);
         let world = Self::new(&session);
@@ -89,7 +96,9 @@ impl World {
         let from_the_end = if result.is_err() { size - self.comm.rank() } else { 0 };
         match self.comm.max(from_the_end as f64) as usize {
             0 => result,
-            lowest => Err(self.comm.share(size - lowest, || result.err().expect("this rank failed"))),
+            lowest => {
+                Err(self.comm.share(size - lowest, || result.err().expect("this rank failed")))
+            }
         }
     }
 

@@ -22,8 +22,11 @@ const TRANSFERS: [(&str, &str, u64, f64); 6] = [
 ];
 /// A slowest rank's time comes before an average, as in our own samples.
 const TIMES: [&str; 3] = ["t[usec]", "t_max[usec]", "t_ovrl[usec]"];
-const LAPSES: [(&str, Status); 3] =
-    [("out-of-mem", Status::Skipped), ("int-overflow", Status::Skipped), ("time-out", Status::Timeout)];
+const LAPSES: [(&str, Status); 3] = [
+    ("out-of-mem", Status::Skipped),
+    ("int-overflow", Status::Skipped),
+    ("time-out", Status::Timeout),
+];
 
 #[derive(Default)]
 pub struct Reader {
@@ -45,17 +48,29 @@ impl Format for Reader {
             }
             ["#processes", "=", count, ..] => self.ranks = count.parse().ok(),
             ["(", groups, "groups" | "group", "of", each, ..] => {
-                self.ranks = groups.parse::<i64>().ok().zip(each.parse().ok()).and_then(|(a, b)| a.checked_mul(b));
+                self.ranks = groups
+                    .parse::<i64>()
+                    .ok()
+                    .zip(each.parse().ok())
+                    .and_then(|(a, b)| a.checked_mul(b));
             }
-            ["bytes" | "repetitions", ..] => self.columns = words.iter().map(|word| word.replace('#', "")).collect(),
+            ["bytes" | "repetitions", ..] => {
+                self.columns = words.iter().map(|word| word.replace('#', "")).collect()
+            }
             ["Date", ":", ref date @ ..] if self.date.is_none() => {
                 let civil = DateTime::strptime("%a %b %e %H:%M:%S %Y", date.join(" "));
-                self.date = civil.and_then(|civil| civil.to_zoned_datetime(TimeZone::UTC)).ok().map(|time| time.timestamp());
+                self.date = civil
+                    .and_then(|civil| civil.to_zoned_datetime(TimeZone::UTC))
+                    .ok()
+                    .map(|time| time.timestamp());
             }
             ["OSU", ..] | [_, "halo", ..] => self.benchmark = None,
             _ if text.starts_with("Intel") && text.contains("MPI Benchmark") => {
-                let major = |word: &str| word.trim_start_matches('V').split(['.', ',']).next()?.parse::<u32>().ok();
-                self.binary_megabytes = words.iter().find_map(|word| major(word)).is_some_and(|major| major < 2017);
+                let major = |word: &str| {
+                    word.trim_start_matches('V').split(['.', ',']).next()?.parse::<u32>().ok()
+                };
+                self.binary_megabytes =
+                    words.iter().find_map(|word| major(word)).is_some_and(|major| major < 2017);
             }
             _ => {}
         }
@@ -63,7 +78,11 @@ impl Format for Reader {
     }
 
     fn row(&mut self, words: &[&str]) -> Result<Option<Record>> {
-        Ok(self.benchmark.as_deref().filter(|_| !words.is_empty()).and_then(|name| self.measurement(name, words)))
+        Ok(self
+            .benchmark
+            .as_deref()
+            .filter(|_| !words.is_empty())
+            .and_then(|name| self.measurement(name, words)))
     }
 
     fn date(&self) -> Option<Timestamp> {
@@ -76,16 +95,19 @@ impl Reader {
         let cells = || self.columns.iter().map(String::as_str).zip(words.iter().copied());
         let cell = |name: &str| cells().find(|cell| cell.0 == name).map(|cell| cell.1);
         let bytes = cell("bytes").map(str::parse::<u64>).transpose().ok()?;
-        let (multi, name) = benchmark.strip_prefix("multi-").map_or(("", benchmark), |name| ("multi_", name));
+        let (multi, name) =
+            benchmark.strip_prefix("multi-").map_or(("", benchmark), |name| ("multi_", name));
         let transfer = TRANSFERS.iter().find(|transfer| transfer.0 == name);
-        let (workload, op) = transfer.map_or((Workload::Collective, name), |transfer| (Workload::P2p, transfer.1));
+        let (workload, op) =
+            transfer.map_or((Workload::Collective, name), |transfer| (Workload::P2p, transfer.1));
         let mut record = message_row(workload, &format!("{multi}{op}"), bytes, self.ranks);
         if workload == Workload::Collective && bytes.is_some() {
             record.case.set(Key::Dtype, if name.contains("reduce") { "f32" } else { "u8" });
         }
 
         let lapse = LAPSES.iter().find(|lapse| words.iter().any(|word| word.starts_with(lapse.0)));
-        let whole = words.len() >= self.columns.len() && cell("repetitions").is_some_and(|count| count.parse::<u64>().is_ok());
+        let whole = words.len() >= self.columns.len()
+            && cell("repetitions").is_some_and(|count| count.parse::<u64>().is_ok());
         if let (Some((word, status)), false, Some(_)) = (lapse, whole, bytes) {
             return Some(record.failed(Failure::new(*status, format!("IMB reported {word}"))));
         }
@@ -100,13 +122,24 @@ impl Reader {
             // Uniband and Biband add up all pairs.
             let pairs = if name.ends_with("band") { self.ranks.unwrap_or(2) as u64 / 2 } else { 1 };
             let megabyte = if self.binary_megabytes { 1_048_576.0 } else { 1e6 };
-            set_rate(&mut record, bytes?.checked_mul(messages * pairs)?, rate * megabyte / 1e9 / directions);
+            set_rate(
+                &mut record,
+                bytes?.checked_mul(messages * pairs)?,
+                rate * megabyte / 1e9 / directions,
+            );
         }
-        let others = [("t_min[usec]", "t_min_us", "us"), ("t_avg[usec]", "t_avg_us", "us"), ("Msg/sec", "messages_per_s", "1/s")];
-        let metric = |(column, name, unit)| Some(Metric::new(name, cell(column)?.parse().ok()?, unit));
+        let others = [
+            ("t_min[usec]", "t_min_us", "us"),
+            ("t_avg[usec]", "t_avg_us", "us"),
+            ("Msg/sec", "messages_per_s", "1/s"),
+        ];
+        let metric =
+            |(column, name, unit)| Some(Metric::new(name, cell(column)?.parse().ok()?, unit));
         record.metrics = others.into_iter().filter_map(metric).collect();
         Some(match cell("defects").and_then(figure) {
-            Some(defects) if defects > 0.0 => record.failed(Failure::wrong("IMB's check found defects")),
+            Some(defects) if defects > 0.0 => {
+                record.failed(Failure::wrong("IMB's check found defects"))
+            }
             _ => record,
         })
     }

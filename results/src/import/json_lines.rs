@@ -13,7 +13,8 @@ use crate::store::Writer;
 use crate::{CaseKeys, Column, Filter, Record, Run};
 
 /// The keys whose column in `results` holds what was used, and another what was asked for.
-const ASKED: [(Key, &str); 3] = [(Key::Nodes, "nodes_asked"), (Key::Iters, "iters_asked"), (Key::Warmup, "warmup_asked")];
+const ASKED: [(Key, &str); 3] =
+    [(Key::Nodes, "nodes_asked"), (Key::Iters, "iters_asked"), (Key::Warmup, "warmup_asked")];
 
 struct Line(Map<String, Json>);
 
@@ -27,15 +28,23 @@ impl Line {
     }
 
     fn real(&self, name: &str) -> Result<Option<f64>> {
-        let Some(value) = self.0.get(name).filter(|value| !value.is_null()) else { return Ok(None) };
-        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).or(value.as_bool().map(f64::from));
+        let Some(value) = self.0.get(name).filter(|value| !value.is_null()) else {
+            return Ok(None);
+        };
+        let number = value
+            .as_f64()
+            .or_else(|| value.as_str()?.trim().parse().ok())
+            .or(value.as_bool().map(f64::from));
         let number = number.filter(|number: &f64| number.is_finite() && *number >= 0.0);
         number.map(Some).with_context(|| format!("`{name}` is {value}, not a number from 0 up"))
     }
 
     fn integer(&self, name: &str) -> Result<Option<i64>> {
         let number = self.real(name)?;
-        ensure!(number.is_none_or(|number| number.fract() == 0.0), "`{name}` is not a whole number");
+        ensure!(
+            number.is_none_or(|number| number.fract() == 0.0),
+            "`{name}` is not a whole number"
+        );
         Ok(number.map(|number| number as i64))
     }
 
@@ -53,26 +62,39 @@ impl Line {
             match key.parse(&text) {
                 Ok(setting) => settings.push(setting),
                 // Rows that came from other tools' logs have operations and routes of their own.
-                Err(_) if matches!(key, Key::Op | Key::Route) && self.0.contains_key("id") => foreign.push((key, text)),
+                Err(_) if matches!(key, Key::Op | Key::Route) && self.0.contains_key("id") => {
+                    foreign.push((key, text))
+                }
                 Err(error) => bail!("`{key}`: {error}"),
             }
         }
         if let Some(shape) = self.text("shape") {
             let shape = Key::Size.parse(&shape).map_err(|error| anyhow!("`shape`: {error}"))?;
-            let size = settings.iter().rfind(|setting| setting.key() == Key::Size).map(Setting::value);
-            ensure!(size.is_none_or(|size| size == shape.value()), "`size` is not the first edge of `shape`");
+            let size =
+                settings.iter().rfind(|setting| setting.key() == Key::Size).map(Setting::value);
+            ensure!(
+                size.is_none_or(|size| size == shape.value()),
+                "`size` is not the first edge of `shape`"
+            );
             settings.push(shape);
         }
         // A foreign operation, such as another barrier, may have no size.
-        let sizeless = !foreign.is_empty() && settings.iter().all(|setting| setting.key() != Key::Size);
+        let sizeless =
+            !foreign.is_empty() && settings.iter().all(|setting| setting.key() != Key::Size);
         settings.extend(sizeless.then(|| Case::default().get(Key::Size)));
         let case = Case::resolve(&settings).map_err(|error| anyhow!(error))?;
-        let mut record = if foreign.is_empty() { Record::of(&case, "", 1) } else { Record::new(CaseKeys::of(&case), "", 1) };
+        let mut record = if foreign.is_empty() {
+            Record::of(&case, "", 1)
+        } else {
+            Record::new(CaseKeys::of(&case), "", 1)
+        };
         for (key, text) in foreign {
             record.case.set(key, text.as_str());
         }
         // In an exported row, a null says that nobody knows.
-        for &key in Key::ALL.iter().filter(|&&key| self.0.contains_key("id") && self.0.get(self.asked(key)) == Some(&Json::Null)) {
+        for &key in Key::ALL.iter().filter(|&&key| {
+            self.0.contains_key("id") && self.0.get(self.asked(key)) == Some(&Json::Null)
+        }) {
             record.case.set(key, Value::Null);
         }
         if sizeless {
@@ -86,15 +108,21 @@ impl Line {
         record.mpi = self.text("mpi").unwrap_or_else(|| supplied.mpi().to_owned());
         record.oversubscribed = self.integer("oversubscribed")?.map(|flag| flag != 0);
         for (field, name) in [
-            (&mut record.mpi_version, "mpi_version"), (&mut record.chosen, "chosen"),
-            (&mut record.threads_granted, "threads_granted"), (&mut record.reason, "reason"),
+            (&mut record.mpi_version, "mpi_version"),
+            (&mut record.chosen, "chosen"),
+            (&mut record.threads_granted, "threads_granted"),
+            (&mut record.reason, "reason"),
         ] {
             *field = self.text(name);
         }
         for (field, name) in [
-            (&mut record.nodes, "nodes"), (&mut record.iters, "iters"), (&mut record.warmup, "warmup"),
-            (&mut record.send_bytes, "send_bytes"), (&mut record.send_bytes_min, "send_bytes_min"),
-            (&mut record.remote_faces, "remote_faces"), (&mut record.self_faces, "self_faces"),
+            (&mut record.nodes, "nodes"),
+            (&mut record.iters, "iters"),
+            (&mut record.warmup, "warmup"),
+            (&mut record.send_bytes, "send_bytes"),
+            (&mut record.send_bytes_min, "send_bytes_min"),
+            (&mut record.remote_faces, "remote_faces"),
+            (&mut record.self_faces, "self_faces"),
             (&mut record.offnode_faces, "offnode_faces"),
         ] {
             if self.0.get(name).is_some_and(|value| value != "auto") {
@@ -102,13 +130,18 @@ impl Line {
             }
         }
 
-        let status = self.text("status").map_or(Ok(Status::Ok), |text| Status::parse(&text)).map_err(|error| anyhow!(error))?;
+        let status = self
+            .text("status")
+            .map_or(Ok(Status::Ok), |text| Status::parse(&text))
+            .map_err(|error| anyhow!(error))?;
         if status != Status::Ok {
-            let reason = record.reason.take().unwrap_or_else(|| "the imported row gave no reason".into());
+            let reason =
+                record.reason.take().unwrap_or_else(|| "the imported row gave no reason".into());
             return Ok(record.failed(Failure::new(status, reason)));
         }
         let (time, rate) = (self.real("time_us")?, self.real("uni_gbps")?);
-        let rate = rate.or(self.real("duplex_gbps")?.map(|both| both / 2.0)).filter(|&rate| rate > 0.0);
+        let rate =
+            rate.or(self.real("duplex_gbps")?.map(|both| both / 2.0)).filter(|&rate| rate > 0.0);
         let implied = || Some(record.send_bytes.filter(|&bytes| bytes > 0)? as f64 / rate? / 1e3);
         match time.or_else(implied) {
             Some(time) => record.set_time(time),
@@ -133,7 +166,11 @@ struct Runs<'a> {
 impl Runs<'_> {
     fn of(&mut self, line: &Line, writer: &mut Writer, imported: &mut Imported) -> Result<i64> {
         let (supplied, name) = (self.source.supplied, line.text("run"));
-        let identity = [name.clone().or_else(|| line.text("started")), line.text("machine"), line.text("label")];
+        let identity = [
+            name.clone().or_else(|| line.text("started")),
+            line.text("machine"),
+            line.text("label"),
+        ];
         if let Some(&id) = self.known.get(&identity) {
             return Ok(id);
         }
@@ -153,7 +190,14 @@ impl Runs<'_> {
                 self.file_digest = Some(digest(self.source.lines()?.map_while(Result::ok)));
             }
             let date = date.map(|date| date.to_string());
-            let parts = [Some(machine), date.as_deref(), label, self.file_digest.as_deref(), Some(supplied.mpi()), Some(&name)];
+            let parts = [
+                Some(machine),
+                date.as_deref(),
+                label,
+                self.file_digest.as_deref(),
+                Some(supplied.mpi()),
+                Some(&name),
+            ];
             run.uid = parts.map(Option::unwrap_or_default).join("|");
         } else if started.subsec_microsecond() == 0 || self.uids.contains(&run.uid) {
             run.uid = format!("{}|{name}", run.uid);
@@ -170,28 +214,43 @@ impl Runs<'_> {
 pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     let mut imported = Imported::default();
     let mut runs = Runs { source, known: HashMap::new(), uids: HashSet::new(), file_digest: None };
-    let columns: HashSet<&str> = Column::all().map(Column::name).chain(Filter::outcome_columns()).collect();
+    let columns: HashSet<&str> =
+        Column::all().map(Column::name).chain(Filter::outcome_columns()).collect();
     // Each case recurs in every run, and resolving it is the costly part of a line.
     let mut templates: HashMap<String, (usize, Record)> = HashMap::new();
     let mut repeats: HashMap<(i64, usize, String), i64> = HashMap::new();
     for (number, text) in (1..).zip(source.lines()?) {
         let text = text?;
         let mut store = || {
-            let line = Line(serde_json::from_str(&text).map_err(|error| anyhow!("not a JSON object ({error})"))?);
+            let line = Line(
+                serde_json::from_str(&text)
+                    .map_err(|error| anyhow!("not a JSON object ({error})"))?,
+            );
             if let Some(name) = line.0.keys().find(|name| !columns.contains(name.as_str())) {
-                bail!(unknown("key", name, Column::all().map(Column::name).chain(Filter::outcome_columns())));
+                bail!(unknown(
+                    "key",
+                    name,
+                    Column::all().map(Column::name).chain(Filter::outcome_columns())
+                ));
             }
             let names = Key::ALL.iter().map(|&key| line.asked(key)).chain(["shape"]);
-            let spelling = serde_json::to_string(&(line.0.contains_key("id"), Vec::from_iter(names.map(|name| line.0.get_key_value(name)))))?;
+            let spelling = serde_json::to_string(&(
+                line.0.contains_key("id"),
+                Vec::from_iter(names.map(|name| line.0.get_key_value(name))),
+            ))?;
             if !templates.contains_key(&spelling) {
-                templates.insert(spelling.clone(), (templates.len(), line.template(source.supplied)?));
+                templates
+                    .insert(spelling.clone(), (templates.len(), line.template(source.supplied)?));
             }
             let (case, template) = &templates[&spelling];
             let mut record = line.record(template.clone(), source.supplied)?;
             let run = runs.of(&line, writer, &mut imported)?;
             record.repeat = match line.integer("repeat")? {
                 Some(repeat) => repeat,
-                None => *repeats.entry((run, *case, record.mpi.clone())).and_modify(|count| *count += 1).or_insert(1),
+                None => *repeats
+                    .entry((run, *case, record.mpi.clone()))
+                    .and_modify(|count| *count += 1)
+                    .or_insert(1),
             };
             imported.rows += 1;
             imported.new_rows += u64::from(writer.record(run, &record, false)?);

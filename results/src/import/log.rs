@@ -27,7 +27,9 @@ pub trait Format {
 
 /// A measured figure. These are always printed with decimals, which tells them from noise.
 pub fn figure(word: &str) -> Option<f64> {
-    word.parse().ok().filter(|number: &f64| word.contains('.') && number.is_finite() && *number >= 0.0)
+    word.parse()
+        .ok()
+        .filter(|number: &f64| word.contains('.') && number.is_finite() && *number >= 0.0)
 }
 
 /// A row of a table of message sizes, with only the keys that such a log can tell.
@@ -63,8 +65,11 @@ fn supply(record: &mut Record, setting: &Setting) {
 
 pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     let prefix = Regex::new(RANK_PREFIX).expect("a valid pattern");
-    let mut formats: [Box<dyn Format>; 3] =
-        [Box::<openpfc::Reader>::default(), Box::<osu::Reader>::default(), Box::<imb::Reader>::default()];
+    let mut formats: [Box<dyn Format>; 3] = [
+        Box::<openpfc::Reader>::default(),
+        Box::<osu::Reader>::default(),
+        Box::<imb::Reader>::default(),
+    ];
     let (mut records, mut repeats) = (Vec::new(), HashMap::new());
     for (number, line) in (1..).zip(source.lines()?) {
         let line = line?;
@@ -78,7 +83,10 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
             if let Some(mut record) = read.with_context(|| format!("line {number}"))? {
                 source.supplied.settings.iter().for_each(|setting| supply(&mut record, setting));
                 record.mpi = source.supplied.mpi().to_owned();
-                record.repeat = *repeats.entry(record.case.clone()).and_modify(|count| *count += 1).or_insert(1);
+                record.repeat = *repeats
+                    .entry(record.case.clone())
+                    .and_modify(|count| *count += 1)
+                    .or_insert(1);
                 records.push(record);
             }
         }
@@ -97,9 +105,19 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
         format!("{keys:?} {} {:?} {:?}\n", record.mpi, record.time_us, record.uni_gbps)
     });
     let date = date.map(|date| date.to_string()).unwrap_or_default();
-    run.uid = format!("{}|{date}|{}|{}", run.machine, run.label.as_deref().unwrap_or_default(), digest(contents));
+    run.uid = format!(
+        "{}|{date}|{}|{}",
+        run.machine,
+        run.label.as_deref().unwrap_or_default(),
+        digest(contents)
+    );
     let (id, _) = writer.run(&run)?;
-    let mut imported = Imported { rows: records.len() as u64, new_rows: 0, runs: vec![id], undated: date.is_empty() };
+    let mut imported = Imported {
+        rows: records.len() as u64,
+        new_rows: 0,
+        runs: vec![id],
+        undated: date.is_empty(),
+    };
     for record in &records {
         imported.new_rows += u64::from(writer.record(id, record, false)?);
     }

@@ -36,9 +36,17 @@ pub struct Supplied {
 impl Supplied {
     /// A date or a time in ISO 8601, in UTC unless it says otherwise.
     pub fn parse_date(text: &str) -> Result<Timestamp, String> {
-        let civil = || text.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::UTC).ok().map(|time| time.timestamp());
+        let civil = || {
+            text.parse::<DateTime>()
+                .ok()?
+                .to_zoned_datetime(TimeZone::UTC)
+                .ok()
+                .map(|time| time.timestamp())
+        };
         let date = text.parse().ok().or_else(civil);
-        date.ok_or_else(|| format!("`{text}` is not a date such as 2024-03-31 or 2024-03-31T02:00:00Z"))
+        date.ok_or_else(|| {
+            format!("`{text}` is not a date such as 2024-03-31 or 2024-03-31T02:00:00Z")
+        })
     }
 
     fn mpi(&self) -> &str {
@@ -67,7 +75,10 @@ struct Source<'a> {
 impl Source<'_> {
     fn lines(&self) -> Result<impl Iterator<Item = std::io::Result<String>>> {
         let mut decoder = DecodeReaderBytesBuilder::new();
-        let text = decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(File::open(self.path)?);
+        let text = decoder
+            .encoding(Some(encoding_rs::UTF_8))
+            .bom_override(true)
+            .build(File::open(self.path)?);
         Ok(BufReader::new(text).lines())
     }
 
@@ -91,12 +102,20 @@ pub fn import(database: &mut Database, path: &Path, supplied: &Supplied) -> Resu
     let source = Source { path, supplied };
     let mut attempt = || {
         ensure!(path.metadata()?.is_file(), "it is not a regular file");
-        let first = source.lines()?.find(|line| !line.as_ref().is_ok_and(|line| line.trim().is_empty())).transpose()?;
-        let imported = database.write(|writer| match first.unwrap_or_default().trim_start().starts_with('{') {
-            true => json_lines::import(&source, writer),
-            false => log::import(&source, writer),
+        let first = source
+            .lines()?
+            .find(|line| !line.as_ref().is_ok_and(|line| line.trim().is_empty()))
+            .transpose()?;
+        let imported = database.write(|writer| {
+            match first.unwrap_or_default().trim_start().starts_with('{') {
+                true => json_lines::import(&source, writer),
+                false => log::import(&source, writer),
+            }
         })?;
-        ensure!(imported.rows > 0, "it holds no rows: neither JSON Lines nor a table of OpenPFC, OSU or IMB with any in it");
+        ensure!(
+            imported.rows > 0,
+            "it holds no rows: neither JSON Lines nor a table of OpenPFC, OSU or IMB with any in it"
+        );
         Ok(imported)
     };
     attempt().with_context(|| format!("cannot import {}", path.display()))

@@ -9,8 +9,14 @@ use crate::{CaseKeys, Record};
 
 /// The header's words, and the keys whose values follow them.
 const HEADER_KEYS: [(&str, Key); 8] = [
-    ("backend", Key::Backend), ("ranks", Key::Ranks), ("grid", Key::Grid), ("directions", Key::Axis),
-    ("halo", Key::Halo), ("iters", Key::Iters), ("warmup", Key::Warmup), ("method", Key::Method),
+    ("backend", Key::Backend),
+    ("ranks", Key::Ranks),
+    ("grid", Key::Grid),
+    ("directions", Key::Axis),
+    ("halo", Key::Halo),
+    ("iters", Key::Iters),
+    ("warmup", Key::Warmup),
+    ("method", Key::Method),
 ];
 
 #[derive(Default)]
@@ -30,7 +36,8 @@ impl Reader {
         let size = Key::Size.parse(size).map_err(|error| anyhow!(error))?;
         let ranks = self.settings.iter().find(|setting| setting.key() == Key::Ranks);
         ranks.context("the table has no `# ranks` line above it")?;
-        let case = Case::resolve(self.settings.iter().chain([&size])).map_err(|error| anyhow!(error))?;
+        let case =
+            Case::resolve(self.settings.iter().chain([&size])).map_err(|error| anyhow!(error))?;
         let mut keys = CaseKeys::of(&case);
         keys.set(Key::Bind, Value::Null);
         Ok(Record { nodes: self.nodes, ..Record::new(keys, "", 1) })
@@ -44,15 +51,28 @@ impl Format for Reader {
             [_, "halo", "bandwidth" | "bandwidth,", ..] => *self = Self::default(),
             ["N", "Send_B", "Time_us", ..] => self.in_table = true,
             ["OSU" | "Benchmarking", ..] => self.in_table = false,
-            ["gpu_aware", aware @ ("0" | "1"), ..] => self.set(Key::Route, if aware == "1" { "aware" } else { "staged" })?,
+            ["gpu_aware", aware @ ("0" | "1"), ..] => {
+                self.set(Key::Route, if aware == "1" { "aware" } else { "staged" })?
+            }
             ["skip", size, ..] if self.in_table && size.starts_with("n=") => {
-                let reason = text.split_once('(').map_or("skipped", |(_, rest)| rest.strip_suffix(')').unwrap_or(rest));
+                let reason = text
+                    .split_once('(')
+                    .map_or("skipped", |(_, rest)| rest.strip_suffix(')').unwrap_or(rest));
                 return Ok(Some(self.record(&size[2..])?.failed(Failure::skipped(reason))));
             }
             _ => {}
         }
-        let is_header = matches!(words[..], ["backend", _, "device", ..] | ["ranks", _, "nodes", ..] | [_, "halo", "bandwidth,", ..]);
-        for pair in words.windows(2).skip(usize::from(words.get(1) == Some(&"halo")) * 2).filter(|_| is_header) {
+        let is_header = matches!(
+            words[..],
+            ["backend", _, "device", ..]
+                | ["ranks", _, "nodes", ..]
+                | [_, "halo", "bandwidth,", ..]
+        );
+        for pair in words
+            .windows(2)
+            .skip(usize::from(words.get(1) == Some(&"halo")) * 2)
+            .filter(|_| is_header)
+        {
             match HEADER_KEYS.iter().find(|(word, _)| *word == pair[0]) {
                 Some(&(_, key)) => self.set(key, pair[1])?,
                 None if pair[0] == "nodes" => self.nodes = pair[1].parse().ok(),
@@ -72,8 +92,11 @@ impl Format for Reader {
             return Ok(None);
         };
         let numbers = [size, sent, remote, own, offnode].map(|word| word.parse::<i64>().ok());
-        let (true, Some(time), [Some(_), sent @ Some(_), remote @ Some(_), own @ Some(_), offnode @ Some(_)]) =
-            (self.in_table, figure(time), numbers)
+        let (
+            true,
+            Some(time),
+            [Some(_), sent @ Some(_), remote @ Some(_), own @ Some(_), offnode @ Some(_)],
+        ) = (self.in_table, figure(time), numbers)
         else {
             return Ok(None);
         };

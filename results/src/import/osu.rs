@@ -10,10 +10,13 @@ use regex::Regex;
 use super::log::{Format, figure, message_row, set_rate};
 use crate::Record;
 
-static TITLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^OSU MPI(?:-(\w+))?[ _](.+?) Test").expect("a valid pattern"));
+static TITLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^OSU MPI(?:-(\w+))?[ _](.+?) Test").expect("a valid pattern"));
 /// Column names hold single spaces, and may be only one space apart.
-static COLUMN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"Size|Iterations|Validation|Messages/s|MB/s|\S[^()]*\([^)]*\)|\S+").expect("a valid pattern"));
+static COLUMN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"Size|Iterations|Validation|Messages/s|MB/s|\S[^()]*\([^)]*\)|\S+")
+        .expect("a valid pattern")
+});
 
 /// The point-to-point tests that are ours under another name, or that need more than their title.
 const OPERATIONS: [(&str, &str); 7] = [
@@ -51,7 +54,8 @@ fn operation(title: &str) -> (Workload, String) {
     }
     let name = title.to_lowercase().replace("non-blocking ", "i").replace("-to-all", "toall");
     let name = name.replace(" personalized exchange", "").replace("broadcast", "bcast");
-    let one_sided = ["put", "get", "accumulate", "fetch", "compare"].iter().any(|word| name.contains(word));
+    let one_sided =
+        ["put", "get", "accumulate", "fetch", "compare"].iter().any(|word| name.contains(word));
     match one_sided || name.contains("bandwidth") {
         true => (Workload::P2p, name.replace([' ', '-'], "_")),
         false => (Workload::Collective, name.trim_end_matches(" latency").replace([' ', '-'], "_")),
@@ -63,7 +67,8 @@ impl Format for Reader {
         if let Some(title) = TITLE.captures(text) {
             let (workload, op) = operation(&title[2]);
             let gpu = title.get(1).map(|gpu| if gpu.as_str() == "ROCM" { "hip" } else { "cuda" });
-            self.test = Some(Test { workload, op, gpu, pairs: None, dtype: None, columns: Vec::new() });
+            self.test =
+                Some(Test { workload, op, gpu, pairs: None, dtype: None, columns: Vec::new() });
             self.buffers = self.echoed.take();
         }
         let Some(test) = &mut self.test else { return Ok(None) };
@@ -74,10 +79,12 @@ impl Format for Reader {
             ["[", "pairs:", pairs, ..] => test.pairs = pairs.parse().ok(),
             ["Datatype:", name] => {
                 let known = [("MPI_CHAR.", "i8"), ("MPI_INT.", "i32"), ("MPI_FLOAT.", "f32")];
-                test.dtype = known.into_iter().find(|(known, _)| *known == name).map(|(_, dtype)| dtype);
+                test.dtype =
+                    known.into_iter().find(|(known, _)| *known == name).map(|(_, dtype)| dtype);
             }
             ["Size" | "Avg" | "Overall(us)", ..] => {
-                test.columns = COLUMN.find_iter(text).map(|column| column.as_str().to_owned()).collect();
+                test.columns =
+                    COLUMN.find_iter(text).map(|column| column.as_str().to_owned()).collect();
             }
             ["Benchmarking", ..] | [_, "halo", ..] => self.test = None,
             _ => {}
@@ -101,7 +108,8 @@ impl Test {
         let cells = || self.columns.iter().map(String::as_str).zip(words.iter().copied());
         let cell = |name: &str| cells().find(|cell| cell.0 == name).map(|cell| cell.1);
         let bytes = cell("Size").map(str::parse::<u64>).transpose().ok()?;
-        let mut figures = cells().filter(|(name, _)| !matches!(*name, "Size" | "Iterations" | "Validation"));
+        let mut figures =
+            cells().filter(|(name, _)| !matches!(*name, "Size" | "Iterations" | "Validation"));
         let (name, value) = figures.next().and_then(|(name, word)| Some((name, figure(word)?)))?;
 
         let between_two = self.workload == Workload::P2p && !self.op.starts_with("multi_");
@@ -109,10 +117,15 @@ impl Test {
         let mut record = message_row(self.workload, &self.op, bytes, ranks);
         self.place(&mut record, buffers);
         record.iters = cell("Iterations").and_then(|count| count.parse().ok());
-        record.metrics = figures.filter_map(|(name, word)| Some(metric(name, figure(word)?))).collect();
+        record.metrics =
+            figures.filter_map(|(name, word)| Some(metric(name, figure(word)?))).collect();
         let sent = bytes.unwrap_or(0) * self.pairs.unwrap_or(1) as u64;
         if name.contains("MB/s") {
-            let directions = if self.op.starts_with("bi") || self.op.contains("bi_directional") { 2.0 } else { 1.0 };
+            let directions = if self.op.starts_with("bi") || self.op.contains("bi_directional") {
+                2.0
+            } else {
+                1.0
+            };
             set_rate(&mut record, sent, value / 1e3 / directions);
         } else {
             record.send_bytes = (self.workload == Workload::P2p).then_some(sent as i64);
@@ -148,6 +161,7 @@ impl Test {
 fn metric(column: &str, value: f64) -> Metric {
     let unit = column.split_once('(').map_or("1/s", |(_, unit)| unit.trim_end_matches(')'));
     let name = column.to_lowercase().replace("/s", " per s").replace('%', "percent");
-    let words: Vec<&str> = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> =
+        name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     Metric::new(words.join("_"), value, unit)
 }

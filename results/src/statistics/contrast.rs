@@ -49,7 +49,11 @@ impl Contrast {
             }
             let drift: Vec<f64> = residuals.values().map(|values| mean(values)).collect();
             let centre = mean(&drift);
-            residuals.into_keys().zip(drift).map(|(unit, drift)| (unit, level + drift - centre)).collect()
+            residuals
+                .into_keys()
+                .zip(drift)
+                .map(|(unit, drift)| (unit, level + drift - centre))
+                .collect()
         });
         Self::new(baseline, candidate)
     }
@@ -83,16 +87,23 @@ impl Contrast {
             return None;
         }
         if self.paired {
-            let differences: Vec<f64> = candidate.iter().zip(&baseline).map(|(b, a)| b - a).collect();
+            let differences: Vec<f64> =
+                candidate.iter().zip(&baseline).map(|(b, a)| b - a).collect();
             return Some((variance_of_mean(&differences).sqrt(), differences.len() as f64 - 1.0));
         }
-        let [(a, a_count), (b, b_count)] = [baseline, candidate].map(|side| (variance_of_mean(&side), side.len() as f64));
-        Some(((a + b).sqrt(), (a + b).powi(2) / (a * a / (a_count - 1.0) + b * b / (b_count - 1.0))))
+        let [(a, a_count), (b, b_count)] =
+            [baseline, candidate].map(|side| (variance_of_mean(&side), side.len() as f64));
+        Some((
+            (a + b).sqrt(),
+            (a + b).powi(2) / (a * a / (a_count - 1.0) + b * b / (b_count - 1.0)),
+        ))
     }
 
     pub fn judge(&self, standard: Standard) -> Judgement {
         match self.error() {
-            Some((error, freedom)) => Judgement::of(self.log_ratio(), error * standard.reach(freedom), standard),
+            Some((error, freedom)) => {
+                Judgement::of(self.log_ratio(), error * standard.reach(freedom), standard)
+            }
             None => Judgement::undecided(Some(self.log_ratio())),
         }
     }
@@ -103,10 +114,18 @@ impl Contrast {
         if self.judge(standard).verdict != Verdict::Inconclusive {
             return None;
         }
-        let noise = self.error().map_or(USUAL_NOISE * 2_f64.sqrt(), |(error, _)| error * (self.units() as f64).sqrt());
+        let noise = self
+            .error()
+            .map_or(USUAL_NOISE * 2_f64.sqrt(), |(error, _)| error * (self.units() as f64).sqrt());
         let margin = standard.log_margin();
         let room = (self.log_ratio().abs() - margin).abs().max(margin / 2.0);
-        let enough = |&count: &usize| standard.reach(count as f64 - 1.0) * noise / (count as f64).sqrt() < room;
-        Some(((self.units() + 1).max(LEAST_UNITS)..MOST_REPEATS).find(enough).unwrap_or(MOST_REPEATS))
+        let enough = |&count: &usize| {
+            standard.reach(count as f64 - 1.0) * noise / (count as f64).sqrt() < room
+        };
+        Some(
+            ((self.units() + 1).max(LEAST_UNITS)..MOST_REPEATS)
+                .find(enough)
+                .unwrap_or(MOST_REPEATS),
+        )
     }
 }

@@ -14,16 +14,21 @@ impl Fit {
     /// Fits `(bytes, microseconds)` by relative error, so that small sizes count as much as large
     /// ones. There is no fit with fewer than three points, or if time does not grow with size.
     pub fn of(points: &[(f64, f64)]) -> Option<Self> {
-        let sum = |term: fn(f64, f64) -> f64| points.iter().map(|&(x, t)| term(x, t) / (t * t)).sum::<f64>();
-        let [one, x, xx, t, xt] = [sum(|_, _| 1.0), sum(|x, _| x), sum(|x, _| x * x), sum(|_, t| t), sum(|x, t| x * t)];
+        let sum = |term: fn(f64, f64) -> f64| {
+            points.iter().map(|&(x, t)| term(x, t) / (t * t)).sum::<f64>()
+        };
+        let [one, x, xx, t, xt] =
+            [sum(|_, _| 1.0), sum(|x, _| x), sum(|x, _| x * x), sum(|_, t| t), sum(|x, t| x * t)];
         let slope = (one * xt - x * t) / (one * xx - x * x);
         // A curve that bends upwards, as one that leaves a cache does, has no negative latency.
         let (latency_us, slope) = match (t - slope * x) / one {
             latency if latency < 0.0 => (0.0, xt / xx),
             latency => (latency, slope),
         };
-        let errors = points.iter().map(|&(bytes, time)| ((latency_us + slope * bytes) / time - 1.0).abs());
-        let fit = Self { latency_us, peak_gbps: 1e-3 / slope, worst_error: errors.fold(0.0, f64::max) };
+        let errors =
+            points.iter().map(|&(bytes, time)| ((latency_us + slope * bytes) / time - 1.0).abs());
+        let fit =
+            Self { latency_us, peak_gbps: 1e-3 / slope, worst_error: errors.fold(0.0, f64::max) };
         (points.len() >= 3 && slope > 0.0 && slope.is_finite()).then_some(fit)
     }
 }

@@ -68,7 +68,9 @@ impl<'a> History<'a> {
         // Any night of any point could begin a shift, so the correction counts them all.
         let everywhere = Standard { points: standard.points * nights.len(), ..standard };
         let penalty = (everywhere.reach(nights.len() as f64 / 2.0 + 1.0) * noise(nights)).powi(2);
-        for part in partition(nights, penalty).into_iter().filter(|part| part.len() >= LASTING_NIGHTS) {
+        for part in
+            partition(nights, penalty).into_iter().filter(|part| part.len() >= LASTING_NIGHTS)
+        {
             let is_new = history.levels.last().is_none_or(|last| {
                 let change = mean(&nights[part.clone()]) - mean(&history.values(last));
                 let weight = (part.len() * last.len()) as f64 / (part.len() + last.len()) as f64;
@@ -88,7 +90,10 @@ impl<'a> History<'a> {
 
     pub fn steps(&self) -> Vec<Step> {
         let level = |nights: &[usize]| mean(&self.values(nights));
-        let step = |pair: &[Vec<usize>]| Step { night: pair[1][0], ratio: (level(&pair[1]) - level(&pair[0])).exp() };
+        let step = |pair: &[Vec<usize>]| Step {
+            night: pair[1][0],
+            ratio: (level(&pair[1]) - level(&pair[0])).exp(),
+        };
         self.levels.windows(2).map(step).collect()
     }
 
@@ -99,16 +104,21 @@ impl<'a> History<'a> {
         if earlier.len() < LEVEL_NIGHTS {
             return Judgement::undecided((!earlier.is_empty()).then(|| tonight - mean(earlier)));
         }
-        let before_tonight = |level: &Vec<usize>| self.values(level.strip_suffix(&[earlier.len()]).unwrap_or(level));
+        let before_tonight =
+            |level: &Vec<usize>| self.values(level.strip_suffix(&[earlier.len()]).unwrap_or(level));
         let mut levels: Vec<Vec<f64>> = self.levels.iter().map(before_tonight).collect();
         // Blips that come this often are the machine's noise, and must widen the interval.
         let blips = earlier.len() - levels.iter().map(Vec::len).sum::<usize>();
         let habitual = blips > (earlier.len() / 10).max(LASTING_NIGHTS);
         if habitual || levels.iter().all(|level| level.len() < LEVEL_NIGHTS) {
-            let since = self.levels.last().filter(|_| self.levels.len() > 1).map_or(0, |level| level[0]);
-            levels = vec![earlier[if earlier.len() - since >= LEVEL_NIGHTS { since } else { 0 }..].to_vec()];
+            let since =
+                self.levels.last().filter(|_| self.levels.len() > 1).map_or(0, |level| level[0]);
+            levels = vec![
+                earlier[if earlier.len() - since >= LEVEL_NIGHTS { since } else { 0 }..].to_vec(),
+            ];
         }
-        let level = levels.iter().rfind(|level| level.len() >= LEVEL_NIGHTS).expect("ensured above");
+        let level =
+            levels.iter().rfind(|level| level.len() >= LEVEL_NIGHTS).expect("ensured above");
         let freedom = levels.iter().map(|level| level.len() - 1).sum::<usize>() as f64;
         let variance = levels.iter().map(|level| squares_about_mean(level)).sum::<f64>() / freedom;
         let error = variance.sqrt().max(LEAST_NOISE) * (1.0 + 1.0 / level.len() as f64).sqrt();

@@ -56,10 +56,13 @@ impl Standard {
         }
         let freedom = freedom.floor().max(1.0);
         let quantile = || {
-            let distribution = StudentsT::new(0.0, 1.0, freedom).expect("positive degrees of freedom");
+            let distribution =
+                StudentsT::new(0.0, 1.0, freedom).expect("positive degrees of freedom");
             distribution.inverse_cdf(1.0 - ALPHA / self.points.max(1) as f64)
         };
-        KNOWN.with_borrow_mut(|known| *known.entry((self.points, freedom as u64)).or_insert_with(quantile))
+        KNOWN.with_borrow_mut(|known| {
+            *known.entry((self.points, freedom as u64)).or_insert_with(quantile)
+        })
     }
 }
 
@@ -74,7 +77,12 @@ pub struct Judgement {
 
 impl Judgement {
     pub fn undecided(log_ratio: Option<f64>) -> Self {
-        Self { ratio: log_ratio.map(f64::exp), low: None, high: None, verdict: Verdict::Inconclusive }
+        Self {
+            ratio: log_ratio.map(f64::exp),
+            low: None,
+            high: None,
+            verdict: Verdict::Inconclusive,
+        }
     }
 
     /// A verdict needs the whole interval beyond the margin, or within it.

@@ -47,8 +47,13 @@ impl Database {
     }
 
     pub fn open(path: &Path, locking: Locking) -> Result<Self> {
-        ensure!(path.exists(), "there is no database at {}; run a suite first, or name another with --out or --db", path.display());
-        Self::connect(path, locking).with_context(|| format!("cannot use the database {}", path.display()))
+        ensure!(
+            path.exists(),
+            "there is no database at {}; run a suite first, or name another with --out or --db",
+            path.display()
+        );
+        Self::connect(path, locking)
+            .with_context(|| format!("cannot use the database {}", path.display()))
     }
 
     fn connect(path: &Path, locking: Locking) -> Result<Self> {
@@ -59,7 +64,8 @@ impl Database {
         };
         // Readers too ask to write: only a writer can roll back what a killed run left half done.
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let mut connection = Connection::open_with_flags_and_vfs(std::path::absolute(path)?, flags, vfs)?;
+        let mut connection =
+            Connection::open_with_flags_and_vfs(std::path::absolute(path)?, flags, vfs)?;
         connection.busy_timeout(PATIENCE)?;
         // A transaction that began by reading would fail at once, not wait, if another wrote first.
         connection.set_transaction_behavior(TransactionBehavior::Immediate);
@@ -71,7 +77,12 @@ impl Database {
             }
         }
         connection.pragma_update(None, "foreign_keys", true)?;
-        Ok(Self { connection, path: path.to_owned(), cases: RefCell::default(), case_ids: HashMap::new() })
+        Ok(Self {
+            connection,
+            path: path.to_owned(),
+            cases: RefCell::default(),
+            case_ids: HashMap::new(),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -103,7 +114,9 @@ fn format_of(connection: &Connection) -> Result<usize> {
     let header = connection.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)));
     match header {
         Ok((0, 0_u32, 0_u32)) => Ok(0),
-        Ok((APPLICATION_ID, format, _)) if format as usize <= MIGRATIONS.len() => Ok(format as usize),
+        Ok((APPLICATION_ID, format, _)) if format as usize <= MIGRATIONS.len() => {
+            Ok(format as usize)
+        }
         Ok((APPLICATION_ID, format, _)) => bail!(
             "a newer halobench wrote it (format {format}; this release reads up to {}), and it was left as it is",
             MIGRATIONS.len()

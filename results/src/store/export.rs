@@ -24,17 +24,31 @@ impl Database {
 
     /// Hands `visit` each row of `run` that passes `filter`. No lock is held while it runs: a
     /// reader that waits on a pipe must not hold up a sweep.
-    pub fn each_result(&self, run: i64, filter: &Filter, mut visit: impl FnMut(Vec<Json>) -> Result<()>) -> Result<()> {
+    pub fn each_result(
+        &self,
+        run: i64,
+        filter: &Filter,
+        mut visit: impl FnMut(Vec<Json>) -> Result<()>,
+    ) -> Result<()> {
         let (condition, values) = filter.sql();
         let sql = format!("SELECT id FROM results WHERE run = ? AND {condition} ORDER BY id");
         let parameters = params_from_iter([Sql::Integer(run)].into_iter().chain(values));
-        let ids: Vec<i64> = self.connection.prepare_cached(&sql)?.query_map(parameters, |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let ids: Vec<i64> = self
+            .connection
+            .prepare_cached(&sql)?
+            .query_map(parameters, |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
         for batch in ids.chunks(1000) {
-            let sql = "SELECT * FROM results WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id";
+            let sql =
+                "SELECT * FROM results WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id";
             let mut statement = self.connection.prepare_cached(sql)?;
             let width = statement.column_count();
-            let cells = |row: &rusqlite::Row| Ok((0..width).map(|index| json(row.get_ref_unwrap(index))).collect());
-            let rows: Vec<Vec<Json>> = statement.query_map([serde_json::to_string(batch)?], cells)?.collect::<Result<_, _>>()?;
+            let cells = |row: &rusqlite::Row| {
+                Ok((0..width).map(|index| json(row.get_ref_unwrap(index))).collect())
+            };
+            let rows: Vec<Vec<Json>> = statement
+                .query_map([serde_json::to_string(batch)?], cells)?
+                .collect::<Result<_, _>>()?;
             rows.into_iter().try_for_each(&mut visit)?;
         }
         Ok(())

@@ -27,7 +27,10 @@ impl Database {
 
     fn copy_run(&self, run: &Run, writer: &mut Writer, merged: &mut Merged) -> Result<()> {
         // One view of a database that a sweep may still be writing.
-        let _snapshot = rusqlite::Transaction::new_unchecked(&self.connection, rusqlite::TransactionBehavior::Deferred)?;
+        let _snapshot = rusqlite::Transaction::new_unchecked(
+            &self.connection,
+            rusqlite::TransactionBehavior::Deferred,
+        )?;
         let (target, is_new) = writer.run(&Run { id: 0, ..run.clone() })?;
         merged.new_runs += u64::from(is_new);
         if let Some(plan) = self.plan(run.id)? {
@@ -49,7 +52,9 @@ impl Database {
                 case: (*self.case(row.get("case_id")?)?).clone(),
                 mpi: row.get("mpi")?,
                 repeat: row.get("repeat")?,
-                launch: row.get::<_, Option<i64>>("launch")?.and_then(|id| launches.get(&id).copied()),
+                launch: row
+                    .get::<_, Option<i64>>("launch")?
+                    .and_then(|id| launches.get(&id).copied()),
                 status: status(row.get_ref("status")?.as_str()?)?,
                 reason: row.get("reason")?,
                 mpi_version: row.get("mpi_version")?,

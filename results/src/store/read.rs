@@ -31,7 +31,11 @@ pub(super) fn status(text: &str) -> Result<Status> {
 }
 
 /// The cases that meet `condition`, which has one parameter.
-pub(super) fn cases(connection: &Connection, condition: &str, parameter: i64) -> Result<Vec<(i64, CaseKeys)>> {
+pub(super) fn cases(
+    connection: &Connection,
+    condition: &str,
+    parameter: i64,
+) -> Result<Vec<(i64, CaseKeys)>> {
     let sql = format!("SELECT id, {} FROM cases WHERE {condition}", case_columns());
     let case = |row: &rusqlite::Row| {
         let values = (1..=Key::ALL.len() + 1).map(|index| from_sql(row.get_ref_unwrap(index)));
@@ -41,7 +45,12 @@ pub(super) fn cases(connection: &Connection, condition: &str, parameter: i64) ->
 }
 
 impl Database {
-    pub(super) fn list<T>(&self, sql: &str, id: i64, read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+    pub(super) fn list<T>(
+        &self,
+        sql: &str,
+        id: i64,
+        read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
         Ok(self.connection.prepare_cached(sql)?.query_map([id], read)?.collect::<Result<_, _>>()?)
     }
 
@@ -49,7 +58,9 @@ impl Database {
         if let Some(keys) = self.cases.borrow().get(&id) {
             return Ok(Rc::clone(keys));
         }
-        let keys = Rc::new(cases(&self.connection, "id = ?", id)?.pop().context("a row's case is missing")?.1);
+        let keys = Rc::new(
+            cases(&self.connection, "id = ?", id)?.pop().context("a row's case is missing")?.1,
+        );
         self.cases.borrow_mut().insert(id, Rc::clone(&keys));
         Ok(keys)
     }
@@ -73,7 +84,8 @@ impl Database {
         }
         let sql = "SELECT coalesce(repeats, 0) * (SELECT count(*) FROM planned_cases WHERE run = ?1)
                        * (SELECT count(*) FROM planned_mpis WHERE run = ?1) FROM runs WHERE id = ?1";
-        let planned: i64 = self.connection.prepare_cached(sql)?.query_row([run], |row| row.get(0))?;
+        let planned: i64 =
+            self.connection.prepare_cached(sql)?.query_row([run], |row| row.get(0))?;
         tally.missing = (planned as u64).saturating_sub(tally.count(|_| true));
         Ok(tally)
     }
@@ -88,21 +100,33 @@ impl Database {
         let Some((suite_text, settings)) = self.suite_and_settings(run)? else {
             return Ok(None);
         };
-        let ids = self.list("SELECT case_id FROM planned_cases WHERE run = ? ORDER BY position", run, |row| row.get(0))?;
+        let ids = self.list(
+            "SELECT case_id FROM planned_cases WHERE run = ? ORDER BY position",
+            run,
+            |row| row.get(0),
+        )?;
         Ok(Some(Plan {
             cases: ids.into_iter().map(|id| self.case(id)?.case()).collect::<Result<_>>()?,
             mpis: self.list("SELECT mpi FROM planned_mpis WHERE run = ?", run, |row| row.get(0))?,
-            repeats: self.connection.query_row("SELECT repeats FROM runs WHERE id = ?", [run], |row| row.get(0))?,
+            repeats: self.connection.query_row(
+                "SELECT repeats FROM runs WHERE id = ?",
+                [run],
+                |row| row.get(0),
+            )?,
             suite_text,
             settings,
         }))
     }
 
     pub fn launches(&self, run: i64) -> Result<Vec<(i64, Launch)>> {
-        self.list("SELECT id, mpi, started, command, log FROM launches WHERE run = ? ORDER BY id", run, |row| {
-            let (id, mpi, started, command, log) = row.try_into()?;
-            Ok((id, Launch { mpi, started, command, log }))
-        })
+        self.list(
+            "SELECT id, mpi, started, command, log FROM launches WHERE run = ? ORDER BY id",
+            run,
+            |row| {
+                let (id, mpi, started, command, log) = row.try_into()?;
+                Ok((id, Launch { mpi, started, command, log }))
+            },
+        )
     }
 
     /// A launch that gave `mpi` a time in this run, and so tells which library its rows are from.
@@ -112,13 +136,16 @@ impl Database {
     }
 
     pub fn facts(&self, launch: i64) -> Result<Vec<(String, String)>> {
-        self.list("SELECT name, value FROM launch_facts WHERE launch = ?", launch, |row| row.try_into())
+        self.list("SELECT name, value FROM launch_facts WHERE launch = ?", launch, |row| {
+            row.try_into()
+        })
     }
 
     /// The rows of `run` that pass `filter`, curve by curve.
     pub fn groups(&self, run: &Rc<Run>, filter: &Filter) -> Result<Vec<Group>> {
         let mut groups = self.unsorted_groups(run, filter)?;
-        groups.sort_by(|a, b| a.case.curve_order().cmp(b.case.curve_order()).then(a.mpi.cmp(&b.mpi)));
+        groups
+            .sort_by(|a, b| a.case.curve_order().cmp(b.case.curve_order()).then(a.mpi.cmp(&b.mpi)));
         Ok(groups)
     }
 
@@ -133,14 +160,22 @@ impl Database {
                     mpi_version, send_bytes, chosen, oversubscribed
              FROM outcomes WHERE run = ?1 {filtered} ORDER BY case_id, mpi, repeat"
         ))?;
-        let mut rows = statement.query(params_from_iter([Sql::Integer(run.id)].into_iter().chain(values)))?;
+        let mut rows =
+            statement.query(params_from_iter([Sql::Integer(run.id)].into_iter().chain(values)))?;
         let mut groups: Vec<Group> = Vec::new();
         while let Some(row) = rows.next()? {
             let (case_id, mpi) = (row.get(0)?, row.get_ref(1)?.as_str()?);
             if !groups.last().is_some_and(|last| last.case_id == case_id && last.mpi == mpi) {
                 groups.push(Group {
-                    run: Rc::clone(run), case_id, case: self.case(case_id)?, mpi: mpi.to_owned(), mpi_version: None,
-                    send_bytes: row.get(10)?, chosen: None, oversubscribed: false, rows: Vec::new(),
+                    run: Rc::clone(run),
+                    case_id,
+                    case: self.case(case_id)?,
+                    mpi: mpi.to_owned(),
+                    mpi_version: None,
+                    send_bytes: row.get(10)?,
+                    chosen: None,
+                    oversubscribed: false,
+                    rows: Vec::new(),
                 });
             }
             let group = groups.last_mut().expect("pushed above");

@@ -41,7 +41,9 @@ impl Database {
         attempt().map_err(|error| {
             self.case_ids.clear();
             match error.is::<rusqlite::Error>() {
-                true => error.context(format!("cannot write to {path}; all that was stored before is intact")),
+                true => error.context(format!(
+                    "cannot write to {path}; all that was stored before is intact"
+                )),
                 false => error,
             }
         })
@@ -60,7 +62,10 @@ impl Writer<'_> {
         }
         let marks = vec!["?"; keys.columns().count()].join(", ");
         let sql = format!("INSERT INTO cases ({}) VALUES ({marks})", case_columns());
-        let id = self.transaction.prepare_cached(&sql)?.insert(params_from_iter(keys.columns().map(to_sql)))?;
+        let id = self
+            .transaction
+            .prepare_cached(&sql)?
+            .insert(params_from_iter(keys.columns().map(to_sql)))?;
         self.case_ids.insert(keys.clone(), id);
         Ok(id)
     }
@@ -68,7 +73,9 @@ impl Writer<'_> {
     /// The number of the run with this `uid`, and whether it is new. A new one keeps its `id` if
     /// that is positive and free.
     pub fn run(&mut self, run: &Run) -> Result<(i64, bool)> {
-        let known = self.transaction.query_row("SELECT id FROM runs WHERE uid = ?", [&run.uid], |row| row.get(0));
+        let known =
+            self.transaction
+                .query_row("SELECT id FROM runs WHERE uid = ?", [&run.uid], |row| row.get(0));
         if let Some(id) = known.optional()? {
             return Ok((id, false));
         }
@@ -86,11 +93,14 @@ impl Writer<'_> {
             params![plan.repeats, plan.suite_text, plan.settings, run],
         )?;
         for mpi in &plan.mpis {
-            self.transaction.execute("INSERT OR IGNORE INTO planned_mpis VALUES (?, ?)", params![run, mpi])?;
+            self.transaction
+                .execute("INSERT OR IGNORE INTO planned_mpis VALUES (?, ?)", params![run, mpi])?;
         }
         for (position, case) in (0_i64..).zip(&plan.cases) {
             let case = self.case_id(&CaseKeys::of(case))?;
-            let mut insert = self.transaction.prepare_cached("INSERT OR IGNORE INTO planned_cases VALUES (?, ?, ?)")?;
+            let mut insert = self
+                .transaction
+                .prepare_cached("INSERT OR IGNORE INTO planned_cases VALUES (?, ?, ?)")?;
             insert.execute([run, position, case])?;
         }
         Ok(())
@@ -104,7 +114,9 @@ impl Writer<'_> {
             |row| row.get(0),
         )?;
         for (name, value) in facts {
-            let mut insert = self.transaction.prepare_cached("INSERT OR IGNORE INTO launch_facts VALUES (?, ?, ?)")?;
+            let mut insert = self
+                .transaction
+                .prepare_cached("INSERT OR IGNORE INTO launch_facts VALUES (?, ?, ?)")?;
             insert.execute(params![id, name, value])?;
         }
         Ok(id)
@@ -128,7 +140,8 @@ impl Writer<'_> {
             Some((_, _, time_us)) if measured && time_us != record.time_us => bail!(
                 "run {run} already has another time for repeat {} of this case under {}; \
                  give each measurement a `repeat` or a `run` of its own",
-                record.repeat, record.mpi
+                record.repeat,
+                record.mpi
             ),
             Some(_) => return Ok(false),
         }
@@ -144,18 +157,40 @@ impl Writer<'_> {
                  ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?;
         let id = insert.insert(params![
-            new.id, run, case, new.mpi, new.repeat, new.launch, new.status.name(), new.reason, new.mpi_version,
-            new.chosen, new.threads_granted, new.oversubscribed, new.nodes, new.iters, new.warmup,
-            new.send_bytes, new.send_bytes_min, new.remote_faces, new.self_faces, new.offnode_faces,
-            new.time_us, new.uni_gbps, new.duplex_gbps,
+            new.id,
+            run,
+            case,
+            new.mpi,
+            new.repeat,
+            new.launch,
+            new.status.name(),
+            new.reason,
+            new.mpi_version,
+            new.chosen,
+            new.threads_granted,
+            new.oversubscribed,
+            new.nodes,
+            new.iters,
+            new.warmup,
+            new.send_bytes,
+            new.send_bytes_min,
+            new.remote_faces,
+            new.self_faces,
+            new.offnode_faces,
+            new.time_us,
+            new.uni_gbps,
+            new.duplex_gbps,
         ])?;
         for metric in new.metrics.iter().filter(|metric| metric.value.is_finite()) {
-            let mut insert = self.transaction.prepare_cached("INSERT INTO outcome_metrics VALUES (?, ?, ?, ?)")?;
+            let mut insert = self
+                .transaction
+                .prepare_cached("INSERT INTO outcome_metrics VALUES (?, ?, ?, ?)")?;
             insert.execute(params![id, metric.name, metric.value, metric.unit])?;
         }
         if !new.samples_us.is_empty() {
             let samples = serde_json::to_string(&new.samples_us).context("samples are numbers")?;
-            let mut insert = self.transaction.prepare_cached("INSERT INTO outcome_samples VALUES (?, ?)")?;
+            let mut insert =
+                self.transaction.prepare_cached("INSERT INTO outcome_samples VALUES (?, ?)")?;
             insert.execute(params![id, samples])?;
         }
         Ok(())

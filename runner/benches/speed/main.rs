@@ -42,7 +42,12 @@ fn show(heading: &str, rows: Vec<String>) {
 
 fn main() {
     let named: Vec<String> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    assert!(named.iter().all(|name| PARTS.iter().any(|part| part.0 == name)), "the parts are {:?}", PARTS.map(|part| part.0));
-    let wanted = |name: &str| named.iter().any(|word| word == name) || (named.is_empty() && name != "gpu");
+    assert!(
+        named.iter().all(|name| PARTS.iter().any(|part| part.0 == name)),
+        "the parts are {:?}",
+        PARTS.map(|part| part.0)
+    );
+    let wanted =
+        |name: &str| named.iter().any(|word| word == name) || (named.is_empty() && name != "gpu");
     PARTS.iter().filter(|part| wanted(part.0)).for_each(|part| part.1());
 }

@@ -11,7 +11,10 @@ pub fn jacobi_on(backend: &str, size: usize) {
     let sql = "SELECT dtype, round(median(sweep.value)), round(median(copy.value)), round(median(sweep.value / copy.value), 3)
                FROM results JOIN metrics sweep ON sweep.result = id JOIN metrics copy ON copy.result = id
                WHERE sweep.name = 'memory_gbps' AND copy.name = 'copy_gbps' GROUP BY dtype";
-    show(&format!("Jacobi on {backend}, one rank, {size}²: dtype, sweep GB/s, copy GB/s, ratio"), lab.query(sql));
+    show(
+        &format!("Jacobi on {backend}, one rank, {size}²: dtype, sweep GB/s, copy GB/s, ratio"),
+        lab.query(sql),
+    );
 }
 
 pub fn jacobi() {
@@ -20,16 +23,32 @@ pub fn jacobi() {
 
 pub fn latency() {
     let Ok(prefix) = env::var("INTEL_MPI") else {
-        return show("p2p against IMB: not measured", vec!["set INTEL_MPI to the prefix of an Intel MPI; `make more-mpis` installs one".into()]);
+        return show(
+            "p2p against IMB: not measured",
+            vec![
+                "set INTEL_MPI to the prefix of an Intel MPI; `make more-mpis` installs one".into(),
+            ],
+        );
     };
     let lab = Lab::with_site(&format!("mpi: {{intel: {{prefix: '{prefix}'}}}}"));
-    let imb = format!("I_MPI_ROOT='{prefix}' PATH='{prefix}/bin':$PATH mpirun -n 2 -genv I_MPI_PIN_DOMAIN core IMB-MPI1 PingPong -msglog 3:20");
+    let imb = format!(
+        "I_MPI_ROOT='{prefix}' PATH='{prefix}/bin':$PATH mpirun -n 2 -genv I_MPI_PIN_DOMAIN core IMB-MPI1 PingPong -msglog 3:20"
+    );
     for round in 1..=9 {
-        lab.write("suite.yaml", "{repeats: 1, sweep: {workload: p2p, size: {from: 8, to: 1MiB, times: 2}}}");
+        lab.write(
+            "suite.yaml",
+            "{repeats: 1, sweep: {workload: p2p, size: {from: 8, to: 1MiB, times: 2}}}",
+        );
         lab.run(&format!("run suite.yaml --no-report --label {round}")).exits(0);
-        lab.shell(&format!("{imb} > imb.log && $halobench import imb.log --mpi imb --label {round}")).exits(0);
+        lab.shell(&format!(
+            "{imb} > imb.log && $halobench import imb.log --mpi imb --label {round}"
+        ))
+        .exits(0);
     }
     let sql = "SELECT size, round(median(ours.time_us), 2), round(median(imb.time_us), 2), round(median(ours.time_us / imb.time_us), 2)
                FROM results ours JOIN results imb USING (size, label) WHERE ours.mpi = 'intel' AND imb.mpi = 'imb' GROUP BY size";
-    show("Latency: bytes, ours µs, IMB PingPong µs, median ratio of back-to-back launches", lab.query(sql));
+    show(
+        "Latency: bytes, ours µs, IMB PingPong µs, median ratio of back-to-back launches",
+        lab.query(sql),
+    );
 }

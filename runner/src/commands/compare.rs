@@ -56,29 +56,43 @@ pub struct CompareArgs {
 /// The column and the value that `--by` and `--baseline` mean.
 pub fn baseline(database: &Database, by: Column, text: &str) -> Result<(Column, Value)> {
     match by {
-        Column::Run => Ok((by, Value::Integer(named(&all_runs(database)?, text)?.last().expect("at least one").id))),
+        Column::Run => Ok((
+            by,
+            Value::Integer(named(&all_runs(database)?, text)?.last().expect("at least one").id),
+        )),
         _ => by.parse(text).map_err(|error| bad_input(format!("--baseline: {error}"))),
     }
 }
 
 /// The runs to compare, the latest last. A key of whole runs has its baseline in other runs than
 /// the chosen ones; with none chosen, the candidate is the latest run with another value.
-pub fn runs_for(database: &Database, selection: &Selection, by: Column, baseline: &Value) -> Result<Vec<Rc<Run>>> {
+pub fn runs_for(
+    database: &Database,
+    selection: &Selection,
+    by: Column,
+    baseline: &Value,
+) -> Result<Vec<Rc<Run>>> {
     if !by.belongs_to_run() {
         return selection.runs_or_latest(database);
     }
     let all = all_runs(database)?;
     let latest_with = |value: &Value, machine: &str| {
-        let mut runs: Vec<Rc<Run>> = all.iter().filter(|run| run.value(by) == *value).cloned().collect();
+        let mut runs: Vec<Rc<Run>> =
+            all.iter().filter(|run| run.value(by) == *value).cloned().collect();
         if runs.iter().any(|run| run.machine == machine) {
             runs.retain(|run| run.machine == machine);
         }
         // Runs with no label have nothing in common.
-        runs.split_off(runs.len().saturating_sub(if *value == Value::Null { 1 } else { RUNS_A_SIDE }))
+        runs.split_off(runs.len().saturating_sub(if *value == Value::Null {
+            1
+        } else {
+            RUNS_A_SIDE
+        }))
     };
     let mut runs = if selection.run.is_empty() && !selection.conditions.filter().names_runs() {
         let other = all.iter().rfind(|run| run.value(by) != *baseline);
-        let other = other.with_context(|| format!("nothing to compare: every run has {by}={baseline}"))?;
+        let other =
+            other.with_context(|| format!("nothing to compare: every run has {by}={baseline}"))?;
         latest_with(&other.value(by), &other.machine)
     } else {
         selection.runs_or_latest(database)?
@@ -93,12 +107,15 @@ pub fn runs_for(database: &Database, selection: &Selection, by: Column, baseline
 pub fn compare(shared: &Shared, args: &CompareArgs) -> Result<Exit> {
     let database = shared.open()?;
     let (by, baseline) = baseline(&database, args.by, &args.baseline)?;
-    let (runs, filter) = (runs_for(&database, &args.selection, by, &baseline)?, args.selection.conditions.filter());
+    let (runs, filter) =
+        (runs_for(&database, &args.selection, by, &baseline)?, args.selection.conditions.filter());
     let groups = groups_of(&runs, |run| database.groups(run, &filter))?;
-    let options = CompareOptions { by, baseline, margin: args.margin.margin, ignore: args.ignore.clone() };
+    let options =
+        CompareOptions { by, baseline, margin: args.margin.margin, ignore: args.ignore.clone() };
     let comparison: Comparison = halobench_results::compare(&database, &groups, &options)?;
     args.printing.print(|| Ok(verdicts::comparison(&comparison)), || Ok(&comparison))?;
-    let overall = comparison.overall.iter().any(|overall| overall.judgement.verdict == Verdict::Slower);
+    let overall =
+        comparison.overall.iter().any(|overall| overall.judgement.verdict == Verdict::Slower);
     Ok(if overall || comparison.count(Verdict::Slower) > 0 { Exit::Slower } else { Exit::Fine })
 }
 
@@ -136,10 +153,17 @@ pub struct CheckArgs {
 pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
     let database = shared.open()?;
     let run = match &args.machine {
-        Some(machine) => all_runs(&database)?.into_iter().rfind(|run| run.machine == *machine).with_context(|| format!("no run is of the machine `{machine}`"))?,
+        Some(machine) => all_runs(&database)?
+            .into_iter()
+            .rfind(|run| run.machine == *machine)
+            .with_context(|| format!("no run is of the machine `{machine}`"))?,
         None => one_run(&database, args.run.as_deref())?,
     };
-    let options = CheckOptions { margin: args.margin.margin, nights: args.nights, filter: args.conditions.filter() };
+    let options = CheckOptions {
+        margin: args.margin.margin,
+        nights: args.nights,
+        filter: args.conditions.filter(),
+    };
     let check = halobench_results::check(&database, &run, &options)?;
     let printed = |format| Printing { format }.print(|| Ok(verdicts::check(&check)), || Ok(&check));
     match args.format {
@@ -150,11 +174,18 @@ pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
     }?;
     if check.points.is_empty() {
         note(format!("run {} has no measured row to check", run.id));
-    } else if check.too_young() > 0 && matches!(args.format, CheckFormat::Json | CheckFormat::Junit) {
-        note(format!("the history is too short for {} of {} points", check.too_young(), check.points.len()));
+    } else if check.too_young() > 0 && matches!(args.format, CheckFormat::Json | CheckFormat::Junit)
+    {
+        note(format!(
+            "the history is too short for {} of {} points",
+            check.too_young(),
+            check.points.len()
+        ));
     }
     Ok(match () {
-        () if check.missing > 0 || !check.failures.is_empty() || check.points.is_empty() => Exit::Failed,
+        () if check.missing > 0 || !check.failures.is_empty() || check.points.is_empty() => {
+            Exit::Failed
+        }
         () if check.count(Verdict::Slower) > 0 => Exit::Slower,
         () => Exit::Fine,
     })

@@ -30,7 +30,9 @@ fn csv_line(cells: impl IntoIterator<Item = Json>) -> Result<Vec<u8>> {
     let field = |cell| match cell {
         Json::Null => String::new(),
         // A spreadsheet would run such text as a formula.
-        Json::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
+        Json::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
+            format!("'{text}")
+        }
         Json::String(text) => text,
         number => number.to_string(),
     };
@@ -50,7 +52,11 @@ pub fn export(shared: &Shared, args: &ExportArgs) -> Result<Exit> {
         database.each_result(run.id, &args.selection.conditions.filter(), |cells| {
             Ok(match args.format {
                 Format::Csv => out.write_all(&csv_line(cells)?),
-                Format::Jsonl => writeln!(out, "{}", serde_json::to_string(&Map::from_iter(columns.iter().cloned().zip(cells)))?),
+                Format::Jsonl => writeln!(
+                    out,
+                    "{}",
+                    serde_json::to_string(&Map::from_iter(columns.iter().cloned().zip(cells)))?
+                ),
             }?)
         })?;
     }

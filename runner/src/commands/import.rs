@@ -61,12 +61,21 @@ fn each(files: &[PathBuf], mut take: impl FnMut(&Path) -> Result<String>) -> Res
 }
 
 pub fn import(shared: &Shared, args: &ImportArgs) -> Result<Exit> {
-    let supplied = Supplied { mpi: args.mpi.clone(), machine: args.machine.clone(), label: args.label.clone(), date: args.date, settings: args.set.clone() };
+    let supplied = Supplied {
+        mpi: args.mpi.clone(),
+        machine: args.machine.clone(),
+        label: args.label.clone(),
+        date: args.date,
+        settings: args.set.clone(),
+    };
     let mut database = shared.create()?;
     each(&args.files, |file| {
         let imported = halobench_results::import(&mut database, file, &supplied)?;
         if imported.undated && imported.new_rows > 0 {
-            note(format!("{} has no date, so it got the file's modification time; --date gives another", file.display()));
+            note(format!(
+                "{} has no date, so it got the file's modification time; --date gives another",
+                file.display()
+            ));
         }
         let runs = match imported.runs[..] {
             [only] => format!("run {only}"),
@@ -83,8 +92,18 @@ pub fn merge(shared: &Shared, args: &MergeArgs) -> Result<Exit> {
         if file.canonicalize().ok() == database.path().canonicalize().ok() {
             return Ok("the database itself; nothing to do".into());
         }
-        ensure!(file.metadata().map_or(true, |file| file.len() > 0), "{} is empty, not a halobench database", file.display());
-        let merged = database.merge(&Database::open(file, shared.locking())?).with_context(|| format!("cannot merge {}", file.display()))?;
-        Ok(format!("{}, {}", counted(merged.new_runs, "new run"), counted(merged.new_rows, "new row")))
+        ensure!(
+            file.metadata().map_or(true, |file| file.len() > 0),
+            "{} is empty, not a halobench database",
+            file.display()
+        );
+        let merged = database
+            .merge(&Database::open(file, shared.locking())?)
+            .with_context(|| format!("cannot merge {}", file.display()))?;
+        Ok(format!(
+            "{}, {}",
+            counted(merged.new_runs, "new run"),
+            counted(merged.new_rows, "new row")
+        ))
     })
 }

@@ -50,7 +50,11 @@ impl Shared {
 
 impl Printing {
     /// Makes and prints only the form that was asked for.
-    fn print<J: serde::Serialize>(self, sections: impl FnOnce() -> Result<Vec<Section>>, json: impl FnOnce() -> Result<J>) -> Result<()> {
+    fn print<J: serde::Serialize>(
+        self,
+        sections: impl FnOnce() -> Result<Vec<Section>>,
+        json: impl FnOnce() -> Result<J>,
+    ) -> Result<()> {
         match self.format {
             Format::Table => print(text::terminal(&sections()?)),
             Format::Markdown => print(text::markdown(&sections()?)),

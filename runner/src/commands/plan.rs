@@ -91,19 +91,37 @@ fn benches(site: &Site) -> Vec<Option<Bench>> {
 
 impl Outlook {
     fn of(suite: &Suite, site: &Site, job: &Path) -> Self {
-        let (batches, benches, venue) = (schedule::batches(&suite.cases), benches(site), Venue::here(site.oversubscribe));
-        let launch = |(mpi, batch): (usize, schedule::Batch)| {
-            let bench = benches[mpi].as_ref()?;
-            let (request, skipped) = venue.request(batch.placement, &bench.tools);
-            let program = bench.program(&request, batch.placement.threads, batch.cases.iter().map(|&case| &suite.cases[case]), job);
-            // The site's variables that the launcher has no option for.
-            let own = bench.tools.entry.env.iter().filter(|(name, _)| !program.args.iter().any(|word| word.starts_with(*name)));
-            let assignments: String = own.map(|(name, value)| format!("{name}={} ", shell_line([value]))).collect();
-            Some(PlannedLaunch { mpi: bench.tools.name.clone(), ranks: request.ranks, cases: batch.cases.len(), command: assignments + &program.line(), skipped })
-        };
+        let (batches, benches, venue) =
+            (schedule::batches(&suite.cases), benches(site), Venue::here(site.oversubscribe));
+        let launch =
+            |(mpi, batch): (usize, schedule::Batch)| {
+                let bench = benches[mpi].as_ref()?;
+                let (request, skipped) = venue.request(batch.placement, &bench.tools);
+                let program = bench.program(
+                    &request,
+                    batch.placement.threads,
+                    batch.cases.iter().map(|&case| &suite.cases[case]),
+                    job,
+                );
+                // The site's variables that the launcher has no option for.
+                let own =
+                    bench.tools.entry.env.iter().filter(|(name, _)| {
+                        !program.args.iter().any(|word| word.starts_with(*name))
+                    });
+                let assignments: String =
+                    own.map(|(name, value)| format!("{name}={} ", shell_line([value]))).collect();
+                Some(PlannedLaunch {
+                    mpi: bench.tools.name.clone(),
+                    ranks: request.ranks,
+                    cases: batch.cases.len(),
+                    command: assignments + &program.line(),
+                    skipped,
+                })
+            };
         let times = site.mpi.len().max(1) * suite.repeats as usize;
         let launched: usize = batches.iter().map(|batch| batch.cases.len()).sum();
-        let each = suite.timeout.as_secs_f64() * launched as f64 + start_timeout(suite.timeout).as_secs_f64() * batches.len() as f64;
+        let each = suite.timeout.as_secs_f64() * launched as f64
+            + start_timeout(suite.timeout).as_secs_f64() * batches.len() as f64;
         Self {
             suite: suite.name.clone(),
             mpis: site.mpi.keys().cloned().collect(),
@@ -113,32 +131,76 @@ impl Outlook {
             launch_count: batches.len() * times,
             time_bound_s: each * times as f64,
             cases: suite.cases.iter().map(planned).collect(),
-            launches: schedule::interleaved(&batches, benches.len(), 1, suite.seed).into_iter().filter_map(launch).collect(),
+            launches: schedule::interleaved(&batches, benches.len(), 1, suite.seed)
+                .into_iter()
+                .filter_map(launch)
+                .collect(),
         }
     }
 
     fn sections(&self) -> Vec<Section> {
-        let skipped = |reason: &Option<String>| Cell::text(reason.as_deref().unwrap_or_default()).toned(Tone::Faint);
+        let skipped = |reason: &Option<String>| {
+            Cell::text(reason.as_deref().unwrap_or_default()).toned(Tone::Faint)
+        };
         let keys = Keys::with_grid(self.cases.iter().map(|case| &case.point));
         let cases = self.cases.iter().map(|case| {
-            let bytes = [case.traffic.map(|traffic| traffic.send_bytes), case.host_bytes, case.device_bytes.filter(|&bytes| bytes > 0)];
-            keys.cells(&case.point).into_iter().chain(bytes.map(bytes_cell)).chain([skipped(&case.skipped)]).collect()
+            let bytes = [
+                case.traffic.map(|traffic| traffic.send_bytes),
+                case.host_bytes,
+                case.device_bytes.filter(|&bytes| bytes > 0),
+            ];
+            keys.cells(&case.point)
+                .into_iter()
+                .chain(bytes.map(bytes_cell))
+                .chain([skipped(&case.skipped)])
+                .collect()
         });
-        let cases = Table::new(keys.names().chain(["sent", "memory/rank", "GPU memory/rank", "skipped"]), cases).trimmed();
+        let cases = Table::new(
+            keys.names().chain(["sent", "memory/rank", "GPU memory/rank", "skipped"]),
+            cases,
+        )
+        .trimmed();
         let launches = self.launches.iter().flat_map(|launch| {
-            let refusal = launch.skipped.as_ref().map(|reason| vec![Cell::default(), Cell::default(), skipped(&Some(format!("skipped here: {reason}")))]);
-            [vec![Cell::text(&launch.mpi), count_cell(launch.cases as u64), Cell::text(&launch.command)]].into_iter().chain(refusal)
+            let refusal = launch.skipped.as_ref().map(|reason| {
+                vec![
+                    Cell::default(),
+                    Cell::default(),
+                    skipped(&Some(format!("skipped here: {reason}"))),
+                ]
+            });
+            [vec![
+                Cell::text(&launch.mpi),
+                count_cell(launch.cases as u64),
+                Cell::text(&launch.command),
+            ]]
+            .into_iter()
+            .chain(refusal)
         });
-        let time = |seconds: f64| humantime::format_duration(Duration::from_millis((seconds * 1e3) as u64));
+        let time = |seconds: f64| {
+            humantime::format_duration(Duration::from_millis((seconds * 1e3) as u64))
+        };
         let totals = format!(
             "{} x {} x {} = {} in {}",
-            counted(self.cases.len(), "case"), counted(self.mpis.len().max(1), "MPI build"), counted(self.repeats, "repeat"),
-            counted(self.rows, "row"), counted(self.launch_count, "launch")
+            counted(self.cases.len(), "case"),
+            counted(self.mpis.len().max(1), "MPI build"),
+            counted(self.repeats, "repeat"),
+            counted(self.rows, "row"),
+            counted(self.launch_count, "launch")
         );
-        let bound = format!("With a timeout of {} a case, it takes at most {}", time(self.timeout_s), time(self.time_bound_s.ceil()));
+        let bound = format!(
+            "With a timeout of {} a case, it takes at most {}",
+            time(self.timeout_s),
+            time(self.time_bound_s.ceil())
+        );
         vec![
-            section(&format!("Cases of {}", self.suite), keys.note().into_iter().chain([Block::Table(cases)])),
-            section("Launches of each repeat", [Block::Table(Table::new(["mpi", "cases", "command"], launches))]),
+            section(
+                &format!("Cases of {}", self.suite),
+                keys.note().into_iter().chain([Block::Table(cases)]),
+            ),
+            section(
+                "Launches of each repeat",
+                [Block::Table(Table::new(["mpi", "cases", "command"], launches))],
+            ),
             section("", [Block::Text(totals), Block::Text(bound)]),
         ]
     }

@@ -62,18 +62,24 @@ pub struct ReportArgs {
 
 pub fn check_metric(groups: &[Group], name: &str, others: &[&str]) -> Result<()> {
     let metrics = groups.iter().flat_map(|group| &group.rows).flat_map(|row| &row.metrics);
-    let known: BTreeSet<&str> = metrics.map(|metric| metric.name.as_str()).chain(others.iter().copied()).collect();
+    let known: BTreeSet<&str> =
+        metrics.map(|metric| metric.name.as_str()).chain(others.iter().copied()).collect();
     match known.contains(name) {
         true => Ok(()),
-        false if known.is_empty() => Err(bad_input(format!("these rows have no metrics, so no `{name}`"))),
+        false if known.is_empty() => {
+            Err(bad_input(format!("these rows have no metrics, so no `{name}`")))
+        }
         false => Err(bad_input(unknown("figure", name, known))),
     }
 }
 
 /// The suite's wishes for its report. Without a baseline of its own, that is the site's first MPI.
 fn presentation(database: &Database, run: &Run) -> Result<Presentation> {
-    let Some((suite, settings)) = database.suite_and_settings(run.id)? else { return Ok(Presentation::default()) };
-    let (mut presentation, mpis) = (Presentation::of_stored(&suite)?, serde_json::from_str::<Settings>(&settings)?.site.mpi);
+    let Some((suite, settings)) = database.suite_and_settings(run.id)? else {
+        return Ok(Presentation::default());
+    };
+    let (mut presentation, mpis) =
+        (Presentation::of_stored(&suite)?, serde_json::from_str::<Settings>(&settings)?.site.mpi);
     if presentation.baseline.is_none() && mpis.len() > 1 {
         presentation.baseline = mpis.keys().next().map(|name| (Column::Mpi, name.as_str().into()));
     }
@@ -81,14 +87,25 @@ fn presentation(database: &Database, run: &Run) -> Result<Presentation> {
 }
 
 /// The suite's own figures, then the usual ones.
-fn all_figures(database: &Database, runs: &[Rc<Run>], groups: &[Group], filter: &Filter) -> Result<Vec<(String, Figure)>> {
+fn all_figures(
+    database: &Database,
+    runs: &[Rc<Run>],
+    groups: &[Group],
+    filter: &Filter,
+) -> Result<Vec<(String, Figure)>> {
     let mut named = Vec::new();
     for (number, mut spec) in (1..).zip(presentation(database, &runs[runs.len() - 1])?.figures) {
         spec.name.get_or_insert_with(|| format!("figure-{number}"));
         spec.filter.0.extend(filter.0.iter().cloned());
-        let own = figures::of_results(&groups_of(runs, |run| database.groups_with_metrics(run, &spec.filter))?, &spec);
+        let own = figures::of_results(
+            &groups_of(runs, |run| database.groups_with_metrics(run, &spec.filter))?,
+            &spec,
+        );
         if own.is_empty() {
-            note(format!("warning: no measured row fits the suite's figure `{}`", spec.name.unwrap_or_default()));
+            note(format!(
+                "warning: no measured row fits the suite's figure `{}`",
+                spec.name.unwrap_or_default()
+            ));
         }
         named.extend(own);
     }
@@ -98,7 +115,10 @@ fn all_figures(database: &Database, runs: &[Rc<Run>], groups: &[Group], filter: 
 
 fn save_figures(shared: &Shared, figures: &[(String, Figure)]) -> Result<Vec<PathBuf>> {
     if figures.len() > MOST_FILES {
-        note(format!("drawing the first {MOST_FILES} of {} figures; `halobench plot --where` draws any part", figures.len()));
+        note(format!(
+            "drawing the first {MOST_FILES} of {} figures; `halobench plot --where` draws any part",
+            figures.len()
+        ));
     }
     let mut paths = Vec::new();
     for (name, figure) in figures.iter().take(MOST_FILES) {
@@ -113,9 +133,18 @@ fn save_figures(shared: &Shared, figures: &[(String, Figure)]) -> Result<Vec<Pat
 
 pub fn plot(shared: &Shared, args: &PlotArgs) -> Result<Exit> {
     let database = shared.open()?;
-    let (filter, x_column) = (args.selection.conditions.filter(), args.x.and_then(|x| if let Horizontal::Column(column) = x { Some(column) } else { None }));
+    let (filter, x_column) = (
+        args.selection.conditions.filter(),
+        args.x.and_then(|x| if let Horizontal::Column(column) = x { Some(column) } else { None }),
+    );
     // A figure over runs, labels or machines needs more than the latest run.
-    let runs = match args.by.iter().chain(&args.facet).chain(&x_column).any(|column| column.belongs_to_run()) {
+    let runs = match args
+        .by
+        .iter()
+        .chain(&args.facet)
+        .chain(&x_column)
+        .any(|column| column.belongs_to_run())
+    {
         true => args.selection.runs_or_all(&database)?,
         false => args.selection.runs_or_latest(&database)?,
     };
@@ -127,12 +156,29 @@ pub fn plot(shared: &Shared, args: &PlotArgs) -> Result<Exit> {
     });
     y.map(|y| check_metric(&groups, y, &COLUMNS)).transpose()?;
     let spec = FigureSpec {
-        name: args.name.clone(), title: args.title.clone(), x: args.x, y: y.map(str::to_owned),
-        by: args.by.clone(), facet: args.facet.clone(), filter: Filter::default(),
+        name: args.name.clone(),
+        title: args.title.clone(),
+        x: args.x,
+        y: y.map(str::to_owned),
+        by: args.by.clone(),
+        facet: args.facet.clone(),
+        filter: Filter::default(),
     };
-    let is_plain = spec.x.is_none() && spec.y.is_none() && spec.name.is_none() && spec.title.is_none() && spec.by.is_empty() && spec.facet.is_empty();
-    let figures = if is_plain { all_figures(&database, &runs, &groups, &filter)? } else { figures::of_results(&groups, &spec) };
-    ensure!(!figures.is_empty(), "nothing to plot: no chosen row has such a figure; --run chooses other runs");
+    let is_plain = spec.x.is_none()
+        && spec.y.is_none()
+        && spec.name.is_none()
+        && spec.title.is_none()
+        && spec.by.is_empty()
+        && spec.facet.is_empty();
+    let figures = if is_plain {
+        all_figures(&database, &runs, &groups, &filter)?
+    } else {
+        figures::of_results(&groups, &spec)
+    };
+    ensure!(
+        !figures.is_empty(),
+        "nothing to plot: no chosen row has such a figure; --run chooses other runs"
+    );
     save_figures(shared, &figures)?.iter().try_for_each(|path| print(path.display()))?;
     Ok(Exit::Fine)
 }
@@ -146,17 +192,43 @@ struct Reporting<'a> {
 }
 
 impl Reporting<'_> {
-    fn save(self, shared: &Shared, database: &Database, figures: Vec<(String, Figure)>) -> Result<PathBuf> {
+    fn save(
+        self,
+        shared: &Shared,
+        database: &Database,
+        figures: Vec<(String, Figure)>,
+    ) -> Result<PathBuf> {
         let Self { runs, groups, filter, baseline, margin } = self;
         let latest = &runs[runs.len() - 1];
-        let compared = |(by, baseline)| halobench_results::compare(database, groups, &CompareOptions { by, baseline, margin, ignore: Vec::new() });
+        let compared = |(by, baseline)| {
+            halobench_results::compare(
+                database,
+                groups,
+                &CompareOptions { by, baseline, margin, ignore: Vec::new() },
+            )
+        };
         // A baseline that the user named must work; of the usual ones, the first that does is taken.
-        let first_mpi = groups.iter().find(|group| group.time_us().is_some()).map(|group| (Column::Mpi, group.value(Column::Mpi)));
-        let usual = [presentation(database, latest)?.baseline, first_mpi, Some((Column::Key(Key::Method), "datatype".into()))];
-        let comparison = baseline.map(compared).transpose()?.or_else(|| usual.into_iter().flatten().find_map(|usual| compared(usual).ok()));
-        let check = halobench_results::check(database, latest, &CheckOptions { margin, nights: USUAL_NIGHTS, filter })?;
+        let first_mpi = groups
+            .iter()
+            .find(|group| group.time_us().is_some())
+            .map(|group| (Column::Mpi, group.value(Column::Mpi)));
+        let usual = [
+            presentation(database, latest)?.baseline,
+            first_mpi,
+            Some((Column::Key(Key::Method), "datatype".into())),
+        ];
+        let comparison = baseline
+            .map(compared)
+            .transpose()?
+            .or_else(|| usual.into_iter().flatten().find_map(|usual| compared(usual).ok()));
+        let check = halobench_results::check(
+            database,
+            latest,
+            &CheckOptions { margin, nights: USUAL_NIGHTS, filter },
+        )?;
         let figures = figures.into_iter().map(|(_, figure)| figure).collect();
-        let page = report::page(database, report::Contents { runs, groups, figures, comparison, check })?;
+        let page =
+            report::page(database, report::Contents { runs, groups, figures, comparison, check })?;
         let path = shared.out.join("report.html");
         save(&path, page.html()?, 0o666).map(|()| path)
     }
@@ -164,7 +236,11 @@ impl Reporting<'_> {
 
 pub fn report(shared: &Shared, args: &ReportArgs) -> Result<Exit> {
     let database = shared.open()?;
-    let baseline = args.baseline.as_deref().map(|text| compare::baseline(&database, args.by.unwrap_or(Column::Mpi), text)).transpose()?;
+    let baseline = args
+        .baseline
+        .as_deref()
+        .map(|text| compare::baseline(&database, args.by.unwrap_or(Column::Mpi), text))
+        .transpose()?;
     let runs = match &baseline {
         Some((by, value)) => compare::runs_for(&database, &args.selection, *by, value)?,
         None => args.selection.runs_or_latest(&database)?,
@@ -172,16 +248,25 @@ pub fn report(shared: &Shared, args: &ReportArgs) -> Result<Exit> {
     let filter = args.selection.conditions.filter();
     let groups = groups_of(&runs, |run| database.groups_with_metrics(run, &filter))?;
     let figures = all_figures(&database, &runs, &groups, &filter)?;
-    let reporting = Reporting { runs: &runs, groups: &groups, filter, baseline, margin: args.margin.margin };
+    let reporting =
+        Reporting { runs: &runs, groups: &groups, filter, baseline, margin: args.margin.margin };
     print(reporting.save(shared, &database, figures)?.display())?;
     Ok(Exit::Fine)
 }
 
 /// The plots and the report of a run that has just ended.
-pub fn publish(shared: &Shared, database: &Database, run: &Rc<Run>, groups: &[Group]) -> Result<Vec<PathBuf>> {
+pub fn publish(
+    shared: &Shared,
+    database: &Database,
+    run: &Rc<Run>,
+    groups: &[Group],
+) -> Result<Vec<PathBuf>> {
     let (runs, filter) = (&[Rc::clone(run)], Filter::default());
     let figures = all_figures(database, runs, groups, &filter)?;
     let mut paths = save_figures(shared, &figures)?;
-    paths.push(Reporting { runs, groups, filter, baseline: None, margin: USUAL_MARGIN }.save(shared, database, figures)?);
+    paths.push(
+        Reporting { runs, groups, filter, baseline: None, margin: USUAL_MARGIN }
+            .save(shared, database, figures)?,
+    );
     Ok(paths)
 }

@@ -101,7 +101,8 @@ pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
     let mut database = shared.open()?;
     database.when_busy(wait_for_database)?;
     let mut run = selection::one_run(&database, args.run.as_deref())?;
-    let latest_will_do = args.run.is_some() || (args.retry_failed && database.tally(run.id)?.count(Status::failed) > 0);
+    let latest_will_do = args.run.is_some()
+        || (args.retry_failed && database.tally(run.id)?.count(Status::failed) > 0);
     for earlier in database.runs()?.into_iter().rev().filter(|_| !latest_will_do) {
         if database.tally(earlier.id)?.missing > 0 {
             run = earlier;
@@ -109,10 +110,19 @@ pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
         }
     }
 
-    let plan = database.plan(run.id)?.with_context(|| format!("run {} was imported, and has no plan to resume", run.id))?;
-    let mut settings: Settings = serde_json::from_str(&plan.settings).context("the run's settings cannot be read")?;
-    let machine = mended.machine.clone().or(settings.site.machine.clone()).unwrap_or_else(default_machine);
-    ensure!(machine == run.machine, "run {} was measured on {}, and this is {machine}; resume it there", run.id, run.machine);
+    let plan = database
+        .plan(run.id)?
+        .with_context(|| format!("run {} was imported, and has no plan to resume", run.id))?;
+    let mut settings: Settings =
+        serde_json::from_str(&plan.settings).context("the run's settings cannot be read")?;
+    let machine =
+        mended.machine.clone().or(settings.site.machine.clone()).unwrap_or_else(default_machine);
+    ensure!(
+        machine == run.machine,
+        "run {} was measured on {}, and this is {machine}; resume it there",
+        run.id,
+        run.machine
+    );
     // A site file replaces the stored entries of the same names, so that a mistake can be mended.
     for (name, entry) in &mut settings.site.mpi {
         *entry = mended.mpi.get(name).unwrap_or(entry).clone();
@@ -121,7 +131,12 @@ pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
     if tally.missing == 0 && !(args.retry_failed && tally.count(Status::failed) > 0) {
         note(format!("run {} is finished; nothing is missing", run.id));
     }
-    Sitting { run, plan, settings, retry_failed: args.retry_failed }.hold(shared, &mut database, &args.conduct, args.printing)
+    Sitting { run, plan, settings, retry_failed: args.retry_failed }.hold(
+        shared,
+        &mut database,
+        &args.conduct,
+        args.printing,
+    )
 }
 
 /// One go at a stored run.
@@ -137,11 +152,20 @@ pub fn log_folder(shared: &Shared, name: &str) -> Result<PathBuf> {
 }
 
 impl Sitting {
-    fn hold(self, shared: &Shared, database: &mut Database, conduct: &Conduct, printing: Printing) -> Result<Exit> {
+    fn hold(
+        self,
+        shared: &Shared,
+        database: &mut Database,
+        conduct: &Conduct,
+        printing: Printing,
+    ) -> Result<Exit> {
         let Self { run, plan, settings, retry_failed } = &self;
         let (lock, lock_path) = lock_run(database, run.id)?;
         let hangar = Hangar {
-            folder: log_folder(shared, &format!("run-{}-{}", run.id, file_name(&run.started.replace(':', ""))))?,
+            folder: log_folder(
+                shared,
+                &format!("run-{}-{}", run.id, file_name(&run.started.replace(':', ""))),
+            )?,
             lock: Some(lock),
             venue: Venue::here(settings.site.oversubscribe),
             oversubscribe: settings.site.oversubscribe,
@@ -149,30 +173,53 @@ impl Sitting {
             stop: Stop::new(conduct.deadline.as_ref()),
         };
         make_folder(&hangar.folder)?;
-        let conducted = Conductor::new(database, run, plan, settings, &hangar, *retry_failed)?.conduct();
-        conducted.with_context(|| format!("run {0} stopped early (`halobench resume {0}` goes on with it)", run.id))?;
+        let conducted =
+            Conductor::new(database, run, plan, settings, &hangar, *retry_failed)?.conduct();
+        conducted.with_context(|| {
+            format!("run {0} stopped early (`halobench resume {0}` goes on with it)", run.id)
+        })?;
 
         let tally = database.tally(run.id)?;
         match hangar.stop.reason().filter(|_| tally.missing > 0) {
-            Some(reason) => note(format!("{reason}: run {0} is unfinished; `halobench resume {0}` goes on with it", run.id)),
+            Some(reason) => note(format!(
+                "{reason}: run {0} is unfinished; `halobench resume {0}` goes on with it",
+                run.id
+            )),
             None => drop(fs::remove_file(lock_path)),
         }
         if let Some(signal) = signals::received() {
             return Ok(Exit::Interrupted(signal));
         }
         let groups = database.groups_with_metrics(run, &Filter::default())?;
-        let table = || section(&results::title(run), results::table(&groups, &[]).into_iter().chain([results::headline(run, &tally)]));
-        printing.print(|| Ok([table()].into_iter().chain(results::troubles(&groups)).collect()), || results::json(database, run, &groups))?;
+        let table = || {
+            section(
+                &results::title(run),
+                results::table(&groups, &[]).into_iter().chain([results::headline(run, &tally)]),
+            )
+        };
+        printing.print(
+            || Ok([table()].into_iter().chain(results::troubles(&groups)).collect()),
+            || results::json(database, run, &groups),
+        )?;
         if !conduct.no_report {
             let paths = plot::publish(shared, database, run, &groups)?;
-            let listing = paths.iter().map(|path| format!("\n{}", path.display())).collect::<String>();
-            if printing.format == Format::Table { print(listing)? } else { note(listing.trim_start()) }
+            let listing =
+                paths.iter().map(|path| format!("\n{}", path.display())).collect::<String>();
+            if printing.format == Format::Table {
+                print(listing)?
+            } else {
+                note(listing.trim_start())
+            }
         }
 
         let measured = tally.count(|status| status == Status::Ok);
         if measured == 0 {
             note("nothing was measured");
         }
-        Ok(if measured == 0 || tally.missing > 0 || tally.count(Status::failed) > 0 { Exit::Failed } else { Exit::Fine })
+        Ok(if measured == 0 || tally.missing > 0 || tally.count(Status::failed) > 0 {
+            Exit::Failed
+        } else {
+            Exit::Fine
+        })
     }
 }

@@ -36,7 +36,9 @@ pub fn all_runs(database: &Database) -> Result<Vec<Rc<Run>>> {
 
 /// The runs that `word` names, the latest last. There is at least one.
 pub fn named(runs: &[Rc<Run>], word: &str) -> Result<Vec<Rc<Run>>> {
-    let those = |test: &dyn Fn(&Run) -> bool| runs.iter().filter(|run| test(run)).cloned().collect::<Vec<_>>();
+    let those = |test: &dyn Fn(&Run) -> bool| {
+        runs.iter().filter(|run| test(run)).cloned().collect::<Vec<_>>()
+    };
     let from_end = |back: usize| Vec::from_iter(runs.iter().rev().nth(back).cloned());
     let meanings = [
         those(&|run| word.trim().parse() == Ok(run.id)),
@@ -50,7 +52,9 @@ pub fn named(runs: &[Rc<Run>], word: &str) -> Result<Vec<Rc<Run>>> {
     ];
     match meanings.into_iter().find(|found| !found.is_empty()) {
         Some(found) => Ok(found),
-        None if word.contains(',') => Ok(word.split(',').map(|part| named(runs, part)).collect::<Result<Vec<_>>>()?.concat()),
+        None if word.contains(',') => {
+            Ok(word.split(',').map(|part| named(runs, part)).collect::<Result<Vec<_>>>()?.concat())
+        }
         None => bail!("there is no run `{word}`; `halobench runs` lists them"),
     }
 }
@@ -68,7 +72,12 @@ impl Selection {
     pub fn runs_or_all(&self, database: &Database) -> Result<Vec<Rc<Run>>> {
         let mut runs = database.runs()?;
         if !self.run.is_empty() {
-            let chosen = self.run.iter().map(|word| named(&runs, word)).collect::<Result<Vec<_>>>()?.concat();
+            let chosen = self
+                .run
+                .iter()
+                .map(|word| named(&runs, word))
+                .collect::<Result<Vec<_>>>()?
+                .concat();
             runs.retain(|run| chosen.iter().any(|other| other.id == run.id));
         }
         Ok(runs)
@@ -94,7 +103,10 @@ impl Selection {
     }
 }
 
-pub fn groups_of(runs: &[Rc<Run>], read: impl Fn(&Rc<Run>) -> Result<Vec<Group>>) -> Result<Vec<Group>> {
+pub fn groups_of(
+    runs: &[Rc<Run>],
+    read: impl Fn(&Rc<Run>) -> Result<Vec<Group>>,
+) -> Result<Vec<Group>> {
     runs.iter().try_fold(Vec::new(), |mut groups, run| {
         groups.extend(read(run)?);
         Ok(groups)

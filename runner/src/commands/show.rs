@@ -46,8 +46,15 @@ fn row(run: &Run, tally: &Tally) -> Vec<Cell> {
 
 pub fn runs(shared: &Shared, printing: Printing) -> Result<Exit> {
     let database = shared.open()?;
-    let runs = database.runs()?.into_iter().map(|run| Ok((database.tally(run.id)?, run))).collect::<Result<Vec<_>>>()?;
-    let columns = ["run", "started", "machine", "suite", "label", "ok", "skipped", "failed", "missing", "state"];
+    let runs = database
+        .runs()?
+        .into_iter()
+        .map(|run| Ok((database.tally(run.id)?, run)))
+        .collect::<Result<Vec<_>>>()?;
+    let columns = [
+        "run", "started", "machine", "suite", "label", "ok", "skipped", "failed", "missing",
+        "state",
+    ];
     printing.print(
         || Ok(vec![section("", [Block::Table(Table::new(columns, runs.iter().map(|(tally, run)| row(run, tally))))])]),
         || Ok(json!({"runs": runs.iter().map(|(tally, run)| results::run_json(run, tally)).collect::<Vec<_>>()})),
@@ -61,8 +68,11 @@ pub fn show(shared: &Shared, args: &ShowArgs) -> Result<Exit> {
     let groups = database.groups_with_metrics(&run, &args.conditions.filter())?;
     args.metric.iter().try_for_each(|name| super::plot::check_metric(&groups, name, &[]))?;
     let sections = || {
-        let blocks = results::table(&groups, &args.metric).into_iter().chain([results::headline(&run, &database.tally(run.id)?)]);
-        let sections = [section(&results::title(&run), blocks)].into_iter().chain(results::troubles(&groups));
+        let blocks = results::table(&groups, &args.metric)
+            .into_iter()
+            .chain([results::headline(&run, &database.tally(run.id)?)]);
+        let sections =
+            [section(&results::title(&run), blocks)].into_iter().chain(results::troubles(&groups));
         Ok(sections.chain([results::provenance(&database, &run, &groups)?]).collect())
     };
     args.printing.print(sections, || results::json(&database, &run, &groups))?;

@@ -36,14 +36,19 @@ pub struct SubmitArgs {
 
 /// The smallest allocation that every launch fits in.
 fn allocation(suite: &Suite, oversubscribe: bool) -> Vec<String> {
-    let placements: Vec<_> = schedule::batches(&suite.cases).iter().map(|batch| batch.placement).collect();
-    let ranks = placements.iter().map(|placement| placement.ranks + placement.spawned).max().unwrap_or(1);
+    let placements: Vec<_> =
+        schedule::batches(&suite.cases).iter().map(|batch| batch.placement).collect();
+    let ranks =
+        placements.iter().map(|placement| placement.ranks + placement.spawned).max().unwrap_or(1);
     let nodes = placements.iter().filter_map(|placement| placement.nodes).max();
     let fullest = placements.iter().filter_map(|placement| placement.per_node).max().unwrap_or(1);
     match nodes {
         // With --overcommit, Slurm would give the job one core a node.
         _ if oversubscribe => vec![format!("--nodes={}", nodes.unwrap_or(1)), "--exclusive".into()],
-        Some(nodes) => vec![format!("--nodes={nodes}"), format!("--ntasks-per-node={}", fullest.max(ranks.div_ceil(nodes)))],
+        Some(nodes) => vec![
+            format!("--nodes={nodes}"),
+            format!("--ntasks-per-node={}", fullest.max(ranks.div_ceil(nodes))),
+        ],
         None => vec![format!("--ntasks={ranks}")],
     }
 }
@@ -51,13 +56,18 @@ fn allocation(suite: &Suite, oversubscribe: bool) -> Vec<String> {
 /// One word of an `#SBATCH` line, which sbatch reads by rules of its own.
 fn directive_word(word: &str) -> Result<String> {
     if word.contains(char::is_control) {
-        return Err(bad_input(format!("{word:?} cannot stand in a batch script: it has a line break or another control character")));
+        return Err(bad_input(format!(
+            "{word:?} cannot stand in a batch script: it has a line break or another control character"
+        )));
     }
     let quoted = |text: &str| match text.contains([' ', '"', '\'', '\\', '#']) {
         true => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
         false => text.to_owned(),
     };
-    Ok(word.split_once('=').map_or_else(|| quoted(word), |(name, value)| format!("{}={}", quoted(name), quoted(value))))
+    Ok(word.split_once('=').map_or_else(
+        || quoted(word),
+        |(name, value)| format!("{}={}", quoted(name), quoted(value)),
+    ))
 }
 
 /// The job runs in this folder with these same arguments, so relative paths keep their meaning.
@@ -75,7 +85,8 @@ fn script(suite: &Suite, site: &Site, logs: &Path) -> Result<String> {
         script += &directive_word(option)?;
     }
 
-    let mut words: Vec<String> = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let mut words: Vec<String> =
+        env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     words.retain(|word| word != "--wait" && word != "--print");
     if let Some(command) = words.iter_mut().find(|word| *word == "submit") {
         *command = "run".into();
@@ -93,18 +104,32 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
     if args.print {
         return print(script).map(|()| Exit::Fine);
     }
-    let sbatch = which::which("sbatch").context("sbatch was not found; submit from a Slurm login node, or use `halobench run`")?;
+    let sbatch = which::which("sbatch")
+        .context("sbatch was not found; submit from a Slurm login node, or use `halobench run`")?;
     drop(shared.create()?);
     make_folder(&logs)?;
     // Here, because compute nodes seldom have a network or a compiler.
-    let prepare = |(name, entry): (&String, _)| Bench::prepare(name, entry).inspect_err(|error| note(format!("{name}: {error:#}"))).ok();
-    ensure!(site.mpi.iter().filter_map(prepare).count() > 0, "no MPI is ready, so nothing was submitted");
+    let prepare = |(name, entry): (&String, _)| {
+        Bench::prepare(name, entry).inspect_err(|error| note(format!("{name}: {error:#}"))).ok()
+    };
+    ensure!(
+        site.mpi.iter().filter_map(prepare).count() > 0,
+        "no MPI is ready, so nothing was submitted"
+    );
 
     let mut command = Command::new(sbatch);
-    command.arg("--parsable").args(args.wait.then_some("--wait")).stdin(Stdio::piped()).stdout(Stdio::piped());
+    command
+        .arg("--parsable")
+        .args(args.wait.then_some("--wait"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
     let mut running = command.spawn().context("cannot start sbatch")?;
     writeln!(running.stdin.take().expect("piped above"), "{script}")?;
-    let answer = BufReader::new(running.stdout.take().expect("piped above")).lines().next().transpose()?.unwrap_or_default();
+    let answer = BufReader::new(running.stdout.take().expect("piped above"))
+        .lines()
+        .next()
+        .transpose()?
+        .unwrap_or_default();
     let job = answer.split(';').next().unwrap_or_default().trim();
     let log = logs.join(format!("slurm-{job}.log"));
     if !job.is_empty() {

@@ -18,7 +18,13 @@ fn descendants() -> Vec<Pid> {
             let process = entry.file_name().to_str()?.parse().ok()?;
             let status = fs::read(entry.path().join("stat")).ok()?;
             // The name in brackets may hold anything; the state and the parent follow it.
-            let parent = String::from_utf8_lossy(&status).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
+            let parent = String::from_utf8_lossy(&status)
+                .rsplit_once(')')?
+                .1
+                .split_whitespace()
+                .nth(1)?
+                .parse()
+                .ok()?;
             Some((parent, process))
         };
         if let Some((parent, process)) = family() {
@@ -43,8 +49,8 @@ pub fn end_all() {
         if let Some(signal) = signal.take().or((start.elapsed() > GRACE).then_some(Signal::KILL)) {
             // One that has just ended cannot be signalled, which is as good.
             for process in left {
- let _ = kill_process(process, signal);
- }
+                let _ = kill_process(process, signal);
+            }
         }
         thread::sleep(Duration::from_millis(20));
     }

@@ -71,13 +71,22 @@ impl Guarded {
         // Through /proc, since an upgrade may replace the runner's file in the night.
         let mut command = Command::new("/proc/self/exe");
         command.arg0(env::args_os().next().unwrap_or(OsString::from("halobench")));
-        command.arg("guard").arg(log).stdin(Stdio::piped()).stdout(held).stderr(Stdio::null()).process_group(0);
+        command
+            .arg("guard")
+            .arg(log)
+            .stdin(Stdio::piped())
+            .stdout(held)
+            .stderr(Stdio::null())
+            .process_group(0);
         let mut guard = command.spawn().context("cannot start a process")?;
         let mut lifeline = guard.stdin.take().expect("piped above");
         io::Write::write_all(&mut lifeline, (serde_json::to_string(program)? + "\n").as_bytes())?;
         let (sender, ended) = mpsc::channel();
         thread::spawn(move || {
-            let status = guard.wait().ok().and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
+            let status = guard
+                .wait()
+                .ok()
+                .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
             sender.send(status.unwrap_or(1))
         });
         Ok(Self { lifeline: Some(lifeline), ended, status: None })
@@ -116,7 +125,10 @@ pub fn run(log_path: &Path) -> Result<Exit> {
     let child = match started {
         Ok(child) => Pid::from_child(&child),
         Err(error) => {
-            std::fs::write(log_path, format!("cannot start {}: {error}\n", program.path.display()))?;
+            std::fs::write(
+                log_path,
+                format!("cannot start {}: {error}\n", program.path.display()),
+            )?;
             return Ok(Exit::Passed(NOT_STARTED));
         }
     };
@@ -125,16 +137,27 @@ pub fn run(log_path: &Path) -> Result<Exit> {
 
     let (sender, ended) = mpsc::channel();
     let lifeline_cut = sender.clone();
-    thread::spawn(move || lifeline_cut.send(io::copy(&mut io::stdin(), &mut io::sink()).map_or(1, |_| 1)));
+    thread::spawn(move || {
+        lifeline_cut.send(io::copy(&mut io::stdin(), &mut io::sink()).map_or(1, |_| 1))
+    });
     thread::spawn(move || {
         while let Ok(Some((process, status))) = rustix::process::wait(WaitOptions::empty()) {
             if process == child {
-                let _ = sender.send(status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1));
+                let _ = sender.send(
+                    status
+                        .exit_status()
+                        .or(status.terminating_signal().map(|signal| 128 + signal))
+                        .unwrap_or(1),
+                );
             }
         }
     });
     let status = loop {
-        if let Some(status) = ended.recv_timeout(Duration::from_millis(500)).ok().or(signals::received().map(|signal| 128 + signal)) {
+        if let Some(status) = ended
+            .recv_timeout(Duration::from_millis(500))
+            .ok()
+            .or(signals::received().map(|signal| 128 + signal))
+        {
             break status;
         }
     };

@@ -24,10 +24,17 @@ fn sweeps<'a>(entries: Vec<(&str, Node<'a>)>, room: &mut usize) -> Result<Vec<Sw
     let mut sweeps: Vec<Sweep> = Vec::new();
     for (name, node) in entries {
         let key = Key::named(name).map_err(|_| match name.to_lowercase().as_str() {
-            "repeats" | "timeout" | "name" => node.error(format!("`{name}` belongs at the top of the suite, not in a block")),
+            "repeats" | "timeout" | "name" => {
+                node.error(format!("`{name}` belongs at the top of the suite, not in a block"))
+            }
             "mpi" => node.error("a suite names no MPI; choose with --mpi or in the site file"),
-            _ if node.is_null() && name.starts_with(|c: char| c.is_ascii_digit()) => node.error(format!("`{name}` has no key; between braces, a list needs its brackets")),
-            _ => node.error(unknown("key", name, Key::ALL.iter().map(|key| key.name()).chain(["exclude"]))),
+            _ if node.is_null() && name.starts_with(|c: char| c.is_ascii_digit()) => node
+                .error(format!("`{name}` has no key; between braces, a list needs its brackets")),
+            _ => node.error(unknown(
+                "key",
+                name,
+                Key::ALL.iter().map(|key| key.name()).chain(["exclude"]),
+            )),
         })?;
         if sweeps.iter().any(|sweep| sweep.0 == key) {
             return Err(node.error(format!("duplicate key: `{name}` gives `{key}` a second time")));
@@ -41,7 +48,9 @@ fn sweeps<'a>(entries: Vec<(&str, Node<'a>)>, room: &mut usize) -> Result<Vec<Sw
 fn meanings(setting: Setting) -> Vec<Setting> {
     match setting {
         Setting::Size(Size::Number(n) | Size::Bytes(n)) => {
-            [Size::Number(n), Size::Bytes(n), Size::Plane([n; 2]), Size::Volume([n; 3])].map(Setting::Size).into()
+            [Size::Number(n), Size::Bytes(n), Size::Plane([n; 2]), Size::Volume([n; 3])]
+                .map(Setting::Size)
+                .into()
         }
         other => vec![other],
     }
@@ -49,10 +58,13 @@ fn meanings(setting: Setting) -> Vec<Setting> {
 
 impl<'a> Block<'a> {
     pub fn parse(node: Node<'a>, overrides: &[Vec<Setting>], room: &mut usize) -> Result<Self> {
-        let (excluded, swept): (Vec<_>, Vec<_>) = node.entries()?.into_iter().partition(|entry| entry.0.eq_ignore_ascii_case("exclude"));
+        let (excluded, swept): (Vec<_>, Vec<_>) =
+            node.entries()?.into_iter().partition(|entry| entry.0.eq_ignore_ascii_case("exclude"));
         let mut block = Self { node, sweeps: sweeps(swept, room)?, exclusions: Vec::new() };
         for rule in excluded.into_iter().flat_map(|entry| entry.1.items()) {
-            let sets = sweeps(rule.entries()?, room)?.into_iter().map(|(key, values, _)| (key, values.into_iter().flat_map(meanings).collect()));
+            let sets = sweeps(rule.entries()?, room)?
+                .into_iter()
+                .map(|(key, values, _)| (key, values.into_iter().flat_map(meanings).collect()));
             block.exclusions.push(sets.collect());
         }
         block.check_keys_apply()?;
@@ -73,11 +85,18 @@ impl<'a> Block<'a> {
     /// A key that no case of the block would use is a mistake, not a wish to have it ignored.
     fn check_keys_apply(&self) -> Result<()> {
         let given = self.values(Key::Workload);
-        let is_swept = |&workload: &Workload| given.contains(&Setting::Workload(workload)) || (given.is_empty() && workload == Workload::Halo);
+        let is_swept = |&workload: &Workload| {
+            given.contains(&Setting::Workload(workload))
+                || (given.is_empty() && workload == Workload::Halo)
+        };
         match self.sweeps.iter().find(|sweep| !sweep.0.workloads().iter().any(is_swept)) {
             Some((key, _, node)) => {
-                let names: Vec<&str> = key.workloads().iter().map(|workload| workload.name()).collect();
-                Err(node.error(format!("`{key}` makes no difference here; it belongs to the workload {}", names.join(" or "))))
+                let names: Vec<&str> =
+                    key.workloads().iter().map(|workload| workload.name()).collect();
+                Err(node.error(format!(
+                    "`{key}` makes no difference here; it belongs to the workload {}",
+                    names.join(" or ")
+                )))
             }
             None => Ok(()),
         }
@@ -86,8 +105,11 @@ impl<'a> Block<'a> {
     /// A grid that fits some of the block's `ranks` is skipped with the others; one that fits
     /// none is a mistake.
     fn check_grids_fit(&self) -> Result<()> {
-        let ranks: HashSet<_> = self.values(Key::Ranks).iter().filter_map(|ranks| ranks.value().integer()).collect();
-        for (_, grids, node) in self.sweeps.iter().filter(|sweep| sweep.0 == Key::Grid && !ranks.is_empty()) {
+        let ranks: HashSet<_> =
+            self.values(Key::Ranks).iter().filter_map(|ranks| ranks.value().integer()).collect();
+        for (_, grids, node) in
+            self.sweeps.iter().filter(|sweep| sweep.0 == Key::Grid && !ranks.is_empty())
+        {
             for setting in grids {
                 if let Setting::Grid(GridChoice::Exact(grid)) = setting
                     && !ranks.contains(&(grid.ranks() as i64))
@@ -115,7 +137,9 @@ impl<'a> Block<'a> {
             let case = Case::resolve(&given);
             let has = |(key, values): &(Key, HashSet<Setting>)| {
                 given.iter().any(|setting| setting.key() == *key && values.contains(setting))
-                    || case.as_ref().is_ok_and(|case| case.uses(*key) && values.contains(&case.get(*key)))
+                    || case
+                        .as_ref()
+                        .is_ok_and(|case| case.uses(*key) && values.contains(&case.get(*key)))
             };
             if !self.exclusions.iter().any(|rule| !rule.is_empty() && rule.iter().all(has)) {
                 cases.insert(case.map_err(|error| self.node.error(error))?);

@@ -50,7 +50,9 @@ impl FigureSpec {
         let fields = node.fields(FIGURE)?;
         let items = |name| fields.get(name).map(Node::items).unwrap_or_default().into_iter();
         let columns = |name| {
-            let each = items(name).map(|item| item.parse(|text| text.split(',').map(Column::named).collect::<Result<Vec<_>, _>>()));
+            let each = items(name).map(|item| {
+                item.parse(|text| text.split(',').map(Column::named).collect::<Result<Vec<_>, _>>())
+            });
             each.collect::<Result<Vec<_>>>().map(|lists| lists.concat())
         };
         let mut filter = Filter::default();
@@ -60,8 +62,11 @@ impl FigureSpec {
                 continue;
             }
             for (key, node) in item.entries()? {
-                let values = node.items().into_iter().map(Node::text).collect::<Result<Vec<_>>>()?.join(",");
-                filter.0.push(format!("{key}={values}").parse().map_err(|error| node.error(error))?);
+                let values =
+                    node.items().into_iter().map(Node::text).collect::<Result<Vec<_>>>()?.join(",");
+                filter
+                    .0
+                    .push(format!("{key}={values}").parse().map_err(|error| node.error(error))?);
             }
         }
         Ok(Self {

@@ -34,7 +34,9 @@ fn object(fields: &[Field], schema_of: impl Fn(&str) -> Json) -> Json {
 fn values_of(key: Key) -> Json {
     let range = json!({"$ref": "#/definitions/range"});
     let mut schema = one_or_list(match key.form() {
-        Form::Number | Form::Size => json!({"anyOf": [{"type": ["integer", "string", "array"]}, range]}),
+        Form::Number | Form::Size => {
+            json!({"anyOf": [{"type": ["integer", "string", "array"]}, range]})
+        }
         Form::Flag => json!({"type": ["boolean", "string"]}),
         Form::Choice(names) => json!({"enum": names}),
         Form::Compound => json!({"type": ["string", "integer", "array"]}),
@@ -50,7 +52,8 @@ fn titled(title: &str, mut schema: Json) -> Json {
 }
 
 pub fn suite() -> Json {
-    let keys: Map<String, Json> = Key::spellings().map(|(name, key)| (name.to_owned(), values_of(key))).collect();
+    let keys: Map<String, Json> =
+        Key::spellings().map(|(name, key)| (name.to_owned(), values_of(key))).collect();
     let mut block = closed(keys.clone());
     block["properties"]["exclude"] = one_or_list(json!({"$ref": "#/definitions/exclusion"}));
     let mut schema = object(SUITE, |name| match name {
@@ -60,7 +63,8 @@ pub fn suite() -> Json {
         _ => scalar(),
     });
     schema["required"] = json!(["sweep"]);
-    schema["definitions"] = json!({"block": block, "exclusion": closed(keys), "range": object(RANGE, |_| scalar())});
+    schema["definitions"] =
+        json!({"block": block, "exclusion": closed(keys), "range": object(RANGE, |_| scalar())});
     titled("halobench suite", schema)
 }
 

@@ -17,7 +17,10 @@ const HOSTS: Field = ("hosts", "The hosts to launch on, outside a scheduler's al
 const HOSTFILE: Field = ("hostfile", "A file of hosts in the launcher's own format.");
 
 pub const SITE: &[Field] = &[
-    ("machine", "The name that results are kept under; by default the Slurm cluster's, else the host's."),
+    (
+        "machine",
+        "The name that results are kept under; by default the Slurm cluster's, else the host's.",
+    ),
     ("oversubscribe", "Whether a node may hold more ranks than cores."),
     ("mpi", "The MPI builds by name; by default every one on PATH."),
     ("slurm", "What `submit` asks of Slurm."),
@@ -33,7 +36,10 @@ pub const MPI: &[Field] = &[
     ("args", "More arguments for the launcher."),
     ("env", "Variables for every rank."),
     ("family", "The launcher's kind, where its --version does not tell."),
-    ("template", "The arguments of any other launcher, with {ranks}, {nodes}, {ranks_per_node}, {bind}, {hosts} and {hostfile}."),
+    (
+        "template",
+        "The arguments of any other launcher, with {ranks}, {nodes}, {ranks_per_node}, {bind}, {hosts} and {hostfile}.",
+    ),
     HOSTS,
     HOSTFILE,
 ];
@@ -91,12 +97,17 @@ pub struct Site {
 /// A list, or one line that a shell would split.
 fn words(node: Option<Node>) -> Result<Vec<String>> {
     let Some(node) = node.filter(|node| !node.is_null()) else { return Ok(Vec::new()) };
-    let split = |node: Node| node.parse(|line| shlex::split(line).ok_or("a quote is not closed".into()));
+    let split =
+        |node: Node| node.parse(|line| shlex::split(line).ok_or("a quote is not closed".into()));
     let item = |item: Node| match item.entries().as_deref() {
         // YAML reads a bare `{ranks}` as a map.
         Ok([(name, value)]) if value.is_null() => Ok(vec![format!("{{{name}}}")]),
         // An option never has a space in its name, so `--mca pml ob1` is three words.
-        _ if item.text()?.starts_with('-') && item.text()?.split('=').next().is_some_and(|name| name.contains(' ')) => split(item),
+        _ if item.text()?.starts_with('-')
+            && item.text()?.split('=').next().is_some_and(|name| name.contains(' ')) =>
+        {
+            split(item)
+        }
         _ => Ok(vec![item.text()?.to_owned()]),
     };
     match node.list() {
@@ -122,7 +133,9 @@ struct Reader {
 impl Reader {
     fn path(&self, text: &str) -> PathBuf {
         let home = text.strip_prefix("~/").or(text.strip_prefix("$HOME/")).zip(env::home_dir());
-        home.map_or_else(|| self.folder.join(text), |(rest, home)| home.join(rest)).components().collect()
+        home.map_or_else(|| self.folder.join(text), |(rest, home)| home.join(rest))
+            .components()
+            .collect()
     }
 
     /// A name with no slash is left for PATH.
@@ -134,8 +147,10 @@ impl Reader {
         match (fields.get("hosts"), fields.text("hostfile")?) {
             (Some(node), Some(_)) => Err(node.error("give `hosts` or `hostfile`, not both")),
             (Some(node), None) => {
-                let names = node.items().into_iter().map(Node::text).collect::<Result<Vec<_>>>()?.join(" ");
-                let hosts = halobench_model::Hosts::parse(&names).map_err(|error| node.error(error))?;
+                let names =
+                    node.items().into_iter().map(Node::text).collect::<Result<Vec<_>>>()?.join(" ");
+                let hosts =
+                    halobench_model::Hosts::parse(&names).map_err(|error| node.error(error))?;
                 Ok(Some(Hosts::List(hosts.0)))
             }
             (None, file) => Ok(file.map(|file| Hosts::File(self.path(&file)))),
@@ -155,22 +170,30 @@ impl Reader {
             ..MpiEntry::default()
         };
         // `launcher: srun --mpi=pmix` is a program and its arguments.
-        if let Some((program, options)) = fields.text("launcher")?.as_deref().and_then(|text| text.split_once(" -")) {
+        if let Some((program, options)) =
+            fields.text("launcher")?.as_deref().and_then(|text| text.split_once(" -"))
+        {
             if !entry.launcher.as_ref().is_some_and(|path| path.exists()) {
                 entry.launcher = Some(self.program(program.trim()));
-                let options = shlex::split(&format!("-{options}")).ok_or_else(|| node.error("a quote is not closed"))?;
+                let options = shlex::split(&format!("-{options}"))
+                    .ok_or_else(|| node.error("a quote is not closed"))?;
                 entry.args.splice(..0, options);
             }
         }
         if let Some(node) = fields.get("setup") {
-            entry.setup = Some(node.items().into_iter().map(Node::text).collect::<Result<Vec<_>>>()?.join("\n"));
+            entry.setup = Some(
+                node.items().into_iter().map(Node::text).collect::<Result<Vec<_>>>()?.join("\n"),
+            );
         }
         if let Some(node) = fields.get("template") {
-            entry.template = Some(check_template(words(Some(node))?).map_err(|error| node.error(error))?);
+            entry.template =
+                Some(check_template(words(Some(node))?).map_err(|error| node.error(error))?);
         }
         for (name, value) in fields.get("env").map(Node::entries).transpose()?.unwrap_or_default() {
             if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-                return Err(value.error(format!("`{name}` is not a variable's name; write NAME: value")));
+                return Err(
+                    value.error(format!("`{name}` is not a variable's name; write NAME: value"))
+                );
             }
             if value.is_null() {
                 return Err(value.error(format!("`{name}` has no value; write \"\" for an empty one, and quote a value that holds commas")));
@@ -185,7 +208,9 @@ impl Site {
     pub fn load(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path else { return Ok(Self::default()) };
         let document = Document::read(path)?;
-        let reader = Reader { folder: path::absolute(path)?.parent().expect("a file has a folder").to_owned() };
+        let reader = Reader {
+            folder: path::absolute(path)?.parent().expect("a file has a folder").to_owned(),
+        };
         let fields = document.root().fields(SITE)?;
         let mut site = Self {
             machine: fields.text("machine")?,
@@ -202,8 +227,14 @@ impl Site {
             }
         }
         if let Some(slurm) = fields.get("slurm").map(|node| node.fields(SLURM)).transpose()? {
-            let named = [("partition", slurm.text("partition")?), ("account", slurm.text("account")?), ("time", slurm.parse("time", time_limit)?)];
-            site.slurm.options.extend(named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))));
+            let named = [
+                ("partition", slurm.text("partition")?),
+                ("account", slurm.text("account")?),
+                ("time", slurm.parse("time", time_limit)?),
+            ];
+            site.slurm.options.extend(
+                named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))),
+            );
             site.slurm.options.extend(words(slurm.get("args"))?);
         }
         Ok(site)

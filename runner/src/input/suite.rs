@@ -39,14 +39,17 @@ pub enum Override {
 
 fn repeats(text: &str) -> Result<u32, String> {
     let count = Count::parse(text).ok().filter(|count| count.get() <= MOST_REPEATS);
-    count.map(|count| count.get() as u32).ok_or_else(|| format!("`{text}` is not a whole number from 1 to {MOST_REPEATS}"))
+    count
+        .map(|count| count.get() as u32)
+        .ok_or_else(|| format!("`{text}` is not a whole number from 1 to {MOST_REPEATS}"))
 }
 
 impl FromStr for Override {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (name, value) = text.split_once('=').ok_or("expected KEY=VALUE, such as size=64,128")?;
+        let (name, value) =
+            text.split_once('=').ok_or("expected KEY=VALUE, such as size=64,128")?;
         let value = value.trim().trim_start_matches('[').trim_end_matches(']');
         match name.trim().to_lowercase().as_str() {
             "repeats" => repeats(value).map(Self::Repeats),
@@ -100,7 +103,10 @@ impl Suite {
         let document = match bundled::text(&name) {
             Some(text) if !source.is_file() => Document::parse(&name, text)?,
             None if !source.exists() && !name.contains(['/', '.']) => {
-                return Err(bad_input(format!("no such file, and an {}", unknown("suite", &name, bundled::names()))));
+                return Err(bad_input(format!(
+                    "no such file, and an {}",
+                    unknown("suite", &name, bundled::names())
+                )));
             }
             _ => Document::read(source)?,
         };
@@ -113,7 +119,11 @@ impl Suite {
 
     fn parse(document: &Document, file_name: &str, overrides: &[Override]) -> Result<Self> {
         let root = document.root();
-        if let Some((name, node)) = root.entries()?.into_iter().find(|entry| Key::named(entry.0).is_ok() && !entry.1.is_anchored()) {
+        if let Some((name, node)) = root
+            .entries()?
+            .into_iter()
+            .find(|entry| Key::named(entry.0).is_ok() && !entry.1.is_anchored())
+        {
             return Err(node.error(format!("`{name}` belongs in a block under `sweep:`")));
         }
         let fields = root.fields(SUITE)?;
@@ -137,7 +147,9 @@ impl Suite {
             }
         }
 
-        let sweep = fields.get("sweep").ok_or_else(|| root.error("the suite has no `sweep`; `halobench init` writes an example"))?;
+        let sweep = fields.get("sweep").ok_or_else(|| {
+            root.error("the suite has no `sweep`; `halobench init` writes an example")
+        })?;
         let (mut blocks, mut count, mut room) = (Vec::new(), 0, MOST_CASES + MOST_CASES / 10);
         for node in sweep.items() {
             let block = Block::parse(node, &swept, &mut room)?;
@@ -151,10 +163,18 @@ impl Suite {
         blocks.iter().try_for_each(|block| block.expand(&mut cases))?;
         suite.cases = cases.into_iter().collect();
         if suite.cases.is_empty() {
-            return Err(sweep.error("the sweep has no cases: it is empty, or all of it is excluded"));
+            return Err(
+                sweep.error("the sweep has no cases: it is empty, or all of it is excluded")
+            );
         }
-        match swept.iter().map(|values| values[0].key()).find(|key| !suite.cases.iter().any(|case| key.workloads().contains(&case.workload))) {
-            Some(key) => Err(bad_input(format!("--set {key}: no workload of this suite has that key"))),
+        match swept
+            .iter()
+            .map(|values| values[0].key())
+            .find(|key| !suite.cases.iter().any(|case| key.workloads().contains(&case.workload)))
+        {
+            Some(key) => {
+                Err(bad_input(format!("--set {key}: no workload of this suite has that key")))
+            }
             None => Ok(suite),
         }
     }

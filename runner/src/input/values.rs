@@ -9,7 +9,8 @@ use halobench_model::{Form, Key, Setting, Size};
 use super::yaml::{Field, Node};
 
 pub const MOST_CASES: usize = 1_000_000;
-pub const TOO_MANY: &str = "the suite is past the limit of 1,000,000 cases; split it, or thin out a range";
+pub const TOO_MANY: &str =
+    "the suite is past the limit of 1,000,000 cases; split it, or thin out a range";
 
 pub const RANGE: &[Field] = &[
     ("from", "The first value."),
@@ -23,16 +24,21 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let time = seconds.or_else(|| humantime::parse_duration(&text.to_lowercase()).ok());
     let year = Duration::from_secs(366 * 86_400);
-    time.filter(|time| !time.is_zero() && *time <= year).ok_or_else(|| format!("`{text}` is not a time such as 30s, 10m or 2h"))
+    time.filter(|time| !time.is_zero() && *time <= year)
+        .ok_or_else(|| format!("`{text}` is not a time such as 30s, 10m or 2h"))
 }
 
 fn one(key: Key, text: &str) -> Result<Setting, String> {
     let text = text.trim();
     if text.len() == 3 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Err(format!("`{text}` begins with a zero; commas part values, so write 1024, not 1,024"));
+        return Err(format!(
+            "`{text}` begins with a zero; commas part values, so write 1024, not 1,024"
+        ));
     }
     match key.parse(text)? {
-        Setting::Size(size) if size.edges().contains(&0) => Err(format!("a size is at least 1, not `{text}`")),
+        Setting::Size(size) if size.edges().contains(&0) => {
+            Err(format!("a size is at least 1, not `{text}`"))
+        }
         setting => Ok(setting),
     }
 }
@@ -40,8 +46,14 @@ fn one(key: Key, text: &str) -> Result<Setting, String> {
 /// One value if `text` is one, and else those between its commas or spaces.
 pub fn of_text(key: Key, text: &str) -> Result<Vec<Setting>, String> {
     one(key, text).map(|only| vec![only]).or_else(|error| {
-        let by = |separator: char| text.split(separator).filter(|part| !part.trim().is_empty()).map(|part| one(key, part)).collect();
-        let parts: Result<Vec<_>, String> = if text.contains(',') { by(',') } else { by(' ').map_err(|_| error.clone()) };
+        let by = |separator: char| {
+            text.split(separator)
+                .filter(|part| !part.trim().is_empty())
+                .map(|part| one(key, part))
+                .collect()
+        };
+        let parts: Result<Vec<_>, String> =
+            if text.contains(',') { by(',') } else { by(' ').map_err(|_| error.clone()) };
         parts.and_then(|parts| if parts.is_empty() { Err(error) } else { Ok(parts) })
     })
 }
@@ -53,14 +65,17 @@ pub fn of_node(key: Key, node: Node, room: &mut usize) -> Result<Vec<Setting>> {
     match node.list() {
         _ if node.is_map() => range(key, node, room),
         None => of_text(key, node.text()?).map_err(refusal),
-        Some(items) if items.is_empty() => Err(refusal("the list is empty, which would measure nothing".into())),
+        Some(items) if items.is_empty() => {
+            Err(refusal("the list is empty, which would measure nothing".into()))
+        }
         Some(items) => {
             if let Some(whole) = joined(key, &items).filter(|_| key.form() == Form::Compound) {
                 return of_text(key, &whole).map_err(refusal);
             }
             let mut values = Vec::new();
             for item in items {
-                match item.list().filter(|_| key == Key::Size).and_then(|edges| joined(key, &edges)) {
+                match item.list().filter(|_| key == Key::Size).and_then(|edges| joined(key, &edges))
+                {
                     Some(shape) => values.push(one(key, &shape).map_err(refusal)?),
                     None => values.extend(of_node(key, item, room)?),
                 }
@@ -82,29 +97,56 @@ fn joined(key: Key, items: &[Node]) -> Option<String> {
 
 fn range(key: Key, node: Node, room: &mut usize) -> Result<Vec<Setting>> {
     if !matches!(key.form(), Form::Number | Form::Size) {
-        return Err(node.error(format!("`{key}` takes a value or a list; only numbers take a range")));
+        return Err(
+            node.error(format!("`{key}` takes a value or a list; only numbers take a range"))
+        );
     }
     let fields = node.fields(RANGE)?;
     let number = |text: &str| match one(key, text)? {
-        Setting::Size(Size::Plane(_) | Size::Volume(_)) => Err("a range runs over single numbers".into()),
-        setting => setting.value().integer().map(|number| number as f64).ok_or(format!("`{text}` is not a number")),
+        Setting::Size(Size::Plane(_) | Size::Volume(_)) => {
+            Err("a range runs over single numbers".into())
+        }
+        setting => setting
+            .value()
+            .integer()
+            .map(|number| number as f64)
+            .ok_or(format!("`{text}` is not a number")),
     };
-    let factor = |text: &str| text.parse().ok().filter(|&factor: &f64| factor > 1.0).ok_or(format!("it must be a number above 1, not `{text}`, or the range never ends"));
-    let (Some(from), Some(to)) = (fields.parse("from", number)?, fields.parse("to", number)?) else {
+    let factor = |text: &str| {
+        text.parse()
+            .ok()
+            .filter(|&factor: &f64| factor > 1.0)
+            .ok_or(format!("it must be a number above 1, not `{text}`, or the range never ends"))
+    };
+    let (Some(from), Some(to)) = (fields.parse("from", number)?, fields.parse("to", number)?)
+    else {
         return Err(node.error("a range needs `from` and `to`"));
     };
-    let (count, nth): (f64, Box<dyn Fn(f64) -> f64>) = match (fields.parse("times", factor)?, fields.parse("step", number)?) {
-        _ if to < from => return Err(node.error("the range is empty: `to` is less than `from`")),
-        (Some(times), None) if from > 0.0 => ((to / from).log(times), Box::new(move |n| from * times.powf(n))),
-        (None, Some(step)) if step > 0.0 => ((to - from) / step, Box::new(move |n| from + step * n)),
-        (Some(_), None) | (None, Some(_)) => return Err(node.error("the range never ends: it does not grow")),
-        _ => return Err(node.error("a range needs either `times` or `step`")),
-    };
+    let (count, nth): (f64, Box<dyn Fn(f64) -> f64>) =
+        match (fields.parse("times", factor)?, fields.parse("step", number)?) {
+            _ if to < from => {
+                return Err(node.error("the range is empty: `to` is less than `from`"));
+            }
+            (Some(times), None) if from > 0.0 => {
+                ((to / from).log(times), Box::new(move |n| from * times.powf(n)))
+            }
+            (None, Some(step)) if step > 0.0 => {
+                ((to - from) / step, Box::new(move |n| from + step * n))
+            }
+            (Some(_), None) | (None, Some(_)) => {
+                return Err(node.error("the range never ends: it does not grow"));
+            }
+            _ => return Err(node.error("a range needs either `times` or `step`")),
+        };
     let count = (count + 1e-9).floor() + 1.0;
     if count > MOST_CASES.min(*room) as f64 {
         return Err(node.error(TOO_MANY));
     }
     *room -= count as usize;
-    let numbers = iter::successors(Some(0.0), |n| Some(n + 1.0)).take(count as usize).map(|n| nth(n).round().min(to) as u64);
-    numbers.map(|number| key.parse(&number.to_string()).map_err(|error| node.error(error))).collect()
+    let numbers = iter::successors(Some(0.0), |n| Some(n + 1.0))
+        .take(count as usize)
+        .map(|n| nth(n).round().min(to) as u64);
+    numbers
+        .map(|number| key.parse(&number.to_string()).map_err(|error| node.error(error)))
+        .collect()
 }

@@ -55,11 +55,15 @@ impl<'de> Deserialize<'de> for Shape {
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Shape, A::Error> {
-                iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Shape::List)
+                iter::from_fn(|| items.next_element().transpose())
+                    .collect::<Result<_, _>>()
+                    .map(Shape::List)
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Shape, A::Error> {
-                iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Shape::Map)
+                iter::from_fn(|| entries.next_entry().transpose())
+                    .collect::<Result<_, _>>()
+                    .map(Shape::Map)
             }
         }
         deserializer.deserialize_any(Visitor)
@@ -75,7 +79,8 @@ pub struct Document {
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
         let (name, mut bytes) = (path.display().to_string(), Vec::new());
-        let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+        let read =
+            File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
         match read.map_err(|error| bad_input(format!("cannot read {name}: {error}")))? as u64 {
             ..=MOST_BYTES => Self::parse(&name, &encoding_rs::UTF_8.decode(&bytes).0),
             _ => Err(bad_input(format!("{name} is past the limit of 4 MiB"))),
@@ -97,8 +102,13 @@ impl Document {
         match serde_saphyr::from_str_with_options(text, options) {
             Ok(root) => Ok(Self { name: name.to_owned(), text: text.to_owned(), root }),
             Err(error) => {
-                let (line, plain) = (error.location().map_or(0, |place| place.line()), error.without_snippet());
-                let message: String = plain.render_with_formatter(&serde_saphyr::UserMessageFormatter).chars().take(300).collect();
+                let (line, plain) =
+                    (error.location().map_or(0, |place| place.line()), error.without_snippet());
+                let message: String = plain
+                    .render_with_formatter(&serde_saphyr::UserMessageFormatter)
+                    .chars()
+                    .take(300)
+                    .collect();
                 Err(located(name, text, line as usize, &message))
             }
         }
@@ -139,7 +149,10 @@ impl<'a> Node<'a> {
     pub fn is_anchored(self) -> bool {
         let text = &self.document.text;
         let words = text.lines().nth(self.line - 1).unwrap_or_default().split_whitespace();
-        words.take(2).filter_map(|word| word.strip_prefix('&')).any(|name| text.contains(&format!("*{name}")))
+        words
+            .take(2)
+            .filter_map(|word| word.strip_prefix('&'))
+            .any(|name| text.contains(&format!("*{name}")))
     }
 
     pub fn is_null(self) -> bool {
@@ -167,7 +180,11 @@ impl<'a> Node<'a> {
             true => self.error("a value is missing here"),
             false => self.error("expected one value here, not a list or a map"),
         })?;
-        if text.contains('\0') { Err(self.error("a value cannot hold a NUL character")) } else { Ok(text) }
+        if text.contains('\0') {
+            Err(self.error("a value cannot hold a NUL character"))
+        } else {
+            Ok(text)
+        }
     }
 
     pub fn parse<T>(self, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T> {
@@ -188,8 +205,13 @@ impl<'a> Node<'a> {
     pub fn entries(self) -> Result<Vec<(&'a str, Self)>> {
         match &self.shape.value {
             Shape::Null => Ok(Vec::new()),
-            Shape::Map(entries) => Ok(entries.iter().map(|(key, value)| (&*key.value, self.child(value, key.defined.line()))).collect()),
-            _ => Err(self.error("expected `key: value` pairs here; a colon needs a space after it")),
+            Shape::Map(entries) => Ok(entries
+                .iter()
+                .map(|(key, value)| (&*key.value, self.child(value, key.defined.line())))
+                .collect()),
+            _ => {
+                Err(self.error("expected `key: value` pairs here; a colon needs a space after it"))
+            }
         }
     }
 
@@ -198,10 +220,14 @@ impl<'a> Node<'a> {
         let mut fields = Vec::new();
         for (key, node) in self.entries()? {
             match known.iter().find(|field| field.0.eq_ignore_ascii_case(key)) {
-                Some(&(name, _)) if fields.iter().any(|&(seen, _)| seen == name) => return Err(node.error(format!("duplicate key `{name}`"))),
+                Some(&(name, _)) if fields.iter().any(|&(seen, _)| seen == name) => {
+                    return Err(node.error(format!("duplicate key `{name}`")));
+                }
                 Some(&(name, _)) => fields.push((name, node)),
                 None if key.starts_with("x-") || node.is_anchored() => {}
-                None => return Err(node.error(unknown("key", key, known.iter().map(|field| field.0)))),
+                None => {
+                    return Err(node.error(unknown("key", key, known.iter().map(|field| field.0))));
+                }
             }
         }
         Ok(Fields(fields))
@@ -215,11 +241,21 @@ impl<'a> Fields<'a> {
         self.0.iter().find(|field| field.0 == name).map(|field| field.1)
     }
 
-    pub fn parse<T>(&self, name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>> {
-        self.get(name).map(|node| node.parse(|text| parse(text).map_err(|error| format!("`{name}`: {error}")))).transpose()
+    pub fn parse<T>(
+        &self,
+        name: &str,
+        parse: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Result<Option<T>> {
+        self.get(name)
+            .map(|node| {
+                node.parse(|text| parse(text).map_err(|error| format!("`{name}`: {error}")))
+            })
+            .transpose()
     }
 
     pub fn text(&self, name: &str) -> Result<Option<String>> {
-        self.parse(name, |text| if text.is_empty() { Err("it is empty".into()) } else { Ok(text.to_owned()) })
+        self.parse(name, |text| {
+            if text.is_empty() { Err("it is empty".into()) } else { Ok(text.to_owned()) }
+        })
     }
 }

@@ -19,8 +19,14 @@ const SOURCE: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/worker_sourc
 
 /// What a failed build's output may mention, and the piece that is then missing.
 const MISSING_PIECES: [(&str, &str); 8] = [
-    ("libclang", "libclang is missing (on Debian: apt install libclang-dev), or LIBCLANG_PATH must name its folder"),
-    ("mpi.h", "the MPI's headers are missing (on Debian: apt install libopenmpi-dev or libmpich-dev)"),
+    (
+        "libclang",
+        "libclang is missing (on Debian: apt install libclang-dev), or LIBCLANG_PATH must name its folder",
+    ),
+    (
+        "mpi.h",
+        "the MPI's headers are missing (on Debian: apt install libopenmpi-dev or libmpich-dev)",
+    ),
     ("linker `cc` not found", "a C compiler is missing (on Debian: apt install build-essential)"),
     ("requires rustc", "this Rust is too old; run `rustup update`"),
     ("No space left on device", "the cache's disk is full; HALOBENCH_CACHE names another folder"),
@@ -40,17 +46,28 @@ pub(super) struct Recipe<'a> {
 impl<'a> Recipe<'a> {
     pub fn new(tools: &'a Tools, wrapper: Wrapper) -> Result<Self> {
         // An MPI that is upgraded in place keeps its wrapper and its flags, but not its header.
-        let header = wrapper.folders("-I").iter().find_map(|folder| fs::read_to_string(folder.join("mpi.h")).ok());
+        let header = wrapper
+            .folders("-I")
+            .iter()
+            .find_map(|folder| fs::read_to_string(folder.join("mpi.h")).ok());
         let cray = tools.environment.get("CRAY_MPICH_DIR").filter(|_| wrapper.flags.is_empty());
         let mpi = wrapper.flags.iter().chain(&header).chain(&cray).map(String::as_str);
-        let folder = cache()?.join("workers").join(fingerprint(SOURCE.iter().map(|file| file.1).chain(mpi)));
-        let compiler = tools.environment.ask("rustc", &["-vV"], PATIENCE).ok().filter(|answer| answer.0 == 0);
+        let folder =
+            cache()?.join("workers").join(fingerprint(SOURCE.iter().map(|file| file.1).chain(mpi)));
+        let compiler =
+            tools.environment.ask("rustc", &["-vV"], PATIENCE).ok().filter(|answer| answer.0 == 0);
         let product = match compiler {
             Some((_, version)) => folder.join(fingerprint([&*version])).join(FILE_NAME),
             // Cron and compute nodes often have no Rust on PATH; any compiler's worker will do.
             None => {
-                let built = fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path().join(FILE_NAME));
-                let newest = built.filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path))).max();
+                let built = fs::read_dir(&folder)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|entry| entry.path().join(FILE_NAME));
+                let newest = built
+                    .filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)))
+                    .max();
                 newest.map_or_else(|| folder.join("unbuilt").join(FILE_NAME), |(_, path)| path)
             }
         };
@@ -68,7 +85,10 @@ impl<'a> Recipe<'a> {
         if self.product.exists() {
             return Ok(());
         }
-        note(format!("{name}: building its worker with {}; this is done once, and takes a minute or two", self.wrapper.path.display()));
+        note(format!(
+            "{name}: building its worker with {}; this is done once, and takes a minute or two",
+            self.wrapper.path.display()
+        ));
         let start = Instant::now();
         write_source(&folder)?;
         self.aim(&mut environment, &folder);
@@ -88,7 +108,11 @@ impl<'a> Recipe<'a> {
                 }
             };
             if status != 0 {
-                bail!("its worker did not build: {}. The output is in {}", cause(&read_log(&log)), log.display());
+                bail!(
+                    "its worker did not build: {}. The output is in {}",
+                    cause(&read_log(&log)),
+                    log.display()
+                );
             }
         }
         save(&self.product, fs::read(folder.join("target/release").join(FILE_NAME))?, 0o777)?;
@@ -101,13 +125,17 @@ impl<'a> Recipe<'a> {
         environment.set("CARGO_TARGET_DIR", folder.join("target").to_string_lossy());
         // The first two outrank MPICC in the `mpi` crate.
         let cray = (!self.wrapper.flags.is_empty()).then_some("CRAY_MPICH_DIR");
-        cray.into_iter().chain(["MPI_PKG_CONFIG", "CARGO_BUILD_TARGET"]).for_each(|name| environment.remove(name));
+        cray.into_iter()
+            .chain(["MPI_PKG_CONFIG", "CARGO_BUILD_TARGET"])
+            .for_each(|name| environment.remove(name));
     }
 }
 
 /// Waits for any other build. Without working locks it goes ahead, as cargo does.
 fn lock(folder: &Path) -> Result<File> {
-    let file = File::create(folder.join("lock")).with_context(|| format!("cannot write to {}; HALOBENCH_CACHE names another folder", folder.display()))?;
+    let file = File::create(folder.join("lock")).with_context(|| {
+        format!("cannot write to {}; HALOBENCH_CACHE names another folder", folder.display())
+    })?;
     for attempt in 0.. {
         if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
             break;

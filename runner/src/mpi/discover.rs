@@ -18,18 +18,31 @@ const ENDINGS: [&str; 3] = [".openmpi", ".mpich", ""];
 /// Each is named by its family; a second of one family is `openmpi-2`.
 pub fn on_path() -> IndexMap<String, MpiEntry> {
     let (mut found, mut seen) = (IndexMap::new(), HashSet::new());
-    for folder in env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute()) {
+    for folder in env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .filter(|folder| folder.is_absolute())
+    {
         for ending in ENDINGS {
-            let mut launchers = ["mpirun", "mpiexec"].into_iter().map(|name| folder.join(format!("{name}{ending}")));
+            let mut launchers = ["mpirun", "mpiexec"]
+                .into_iter()
+                .map(|name| folder.join(format!("{name}{ending}")));
             let Some(launcher) = launchers.find(|path| path.is_file()) else { continue };
             if !seen.insert(launcher.canonicalize().unwrap_or_else(|_| launcher.clone())) {
                 continue;
             }
             let mpicc = Some(sibling(&launcher, "mpicc")).filter(|path| path.is_file());
             let mut entry = MpiEntry { mpicc, launcher: Some(launcher), ..MpiEntry::default() };
-            let Some(family) = Tools::resolve("", &entry).ok().and_then(|tools| tools.family) else { continue };
+            let Some(family) = Tools::resolve("", &entry).ok().and_then(|tools| tools.family)
+            else {
+                continue;
+            };
             entry.family = Some(family);
-            let mut names = (1..).map(|count| if count == 1 { family.name().to_owned() } else { format!("{}-{count}", family.name()) });
+            let mut names = (1..).map(|count| {
+                if count == 1 {
+                    family.name().to_owned()
+                } else {
+                    format!("{}-{count}", family.name())
+                }
+            });
             found.insert(names.find(|name| !found.contains_key(name)).expect("endless"), entry);
         }
     }
@@ -50,7 +63,10 @@ pub fn complete(site: &mut Site, wanted: &[String]) -> Result<()> {
     }
     let pick = |name: &String| match site.mpi.get(name.trim()) {
         Some(entry) => Ok((name.trim().to_owned(), entry.clone())),
-        None => Err(bad_input(format!("--mpi: {}", unknown("MPI", name, site.mpi.keys().map(String::as_str))))),
+        None => Err(bad_input(format!(
+            "--mpi: {}",
+            unknown("MPI", name, site.mpi.keys().map(String::as_str))
+        ))),
     };
     if !wanted.is_empty() {
         site.mpi = wanted.iter().map(pick).collect::<Result<_>>()?;

@@ -39,16 +39,27 @@ impl Environment {
     pub fn after_setup(commands: &str) -> Result<Self> {
         let file = tempfile::NamedTempFile::new()?;
         let arguments = ["-c", SETUP_SCRIPT, "setup", commands, &file.path().to_string_lossy()];
-        let (status, output) = Self::default().ask("bash", &arguments, Duration::from_secs(300)).context("`setup` failed")?;
+        let (status, output) = Self::default()
+            .ask("bash", &arguments, Duration::from_secs(300))
+            .context("`setup` failed")?;
         let listing = String::from_utf8_lossy(&std::fs::read(file.path())?).into_owned();
         let output = output.split_whitespace().collect::<Vec<_>>().join(" ");
-        ensure!(status == 0 && !listing.is_empty(), "`setup` ({commands}) failed with status {status}: {output:.400}");
+        ensure!(
+            status == 0 && !listing.is_empty(),
+            "`setup` ({commands}) failed with status {status}: {output:.400}"
+        );
 
-        let after: BTreeMap<&str, &str> = listing.split('\0').filter_map(|entry| entry.split_once('=')).collect();
+        let after: BTreeMap<&str, &str> =
+            listing.split('\0').filter_map(|entry| entry.split_once('=')).collect();
         let before = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        let names = before.chain(after.keys().map(|&name| name.to_owned())).filter(|name| !SHELL_STATE.contains(&name.as_str()));
-        let changes = names.map(|name| (after.get(name.as_str()).map(|&value| value.to_owned()), name));
-        let changed = changes.filter(|(value, name)| *value != env::var_os(name).map(|old| old.to_string_lossy().into_owned()));
+        let names = before
+            .chain(after.keys().map(|&name| name.to_owned()))
+            .filter(|name| !SHELL_STATE.contains(&name.as_str()));
+        let changes =
+            names.map(|name| (after.get(name.as_str()).map(|&value| value.to_owned()), name));
+        let changed = changes.filter(|(value, name)| {
+            *value != env::var_os(name).map(|old| old.to_string_lossy().into_owned())
+        });
         Ok(Self { changes: changed.map(|(value, name)| (name, value)).collect() })
     }
 
@@ -71,23 +82,46 @@ impl Environment {
 
     /// The variables that ranks on other hosts would lack. The module system's own are of no use there.
     pub fn added(&self) -> Vec<String> {
-        let bookkeeping = |name: &str| name.starts_with(['_']) || ["BASH_", "MODULE", "LMOD_"].iter().any(|start| name.starts_with(start));
-        self.changes.iter().filter(|(name, value)| value.is_some() && !bookkeeping(name)).map(|(name, _)| name.clone()).collect()
+        let bookkeeping = |name: &str| {
+            name.starts_with(['_'])
+                || ["BASH_", "MODULE", "LMOD_"].iter().any(|start| name.starts_with(start))
+        };
+        self.changes
+            .iter()
+            .filter(|(name, value)| value.is_some() && !bookkeeping(name))
+            .map(|(name, _)| name.clone())
+            .collect()
     }
 
     pub fn find(&self, program: impl AsRef<Path>) -> Option<PathBuf> {
-        which::which_in(program.as_ref(), self.get("PATH"), env::current_dir().unwrap_or_default()).ok()
+        which::which_in(program.as_ref(), self.get("PATH"), env::current_dir().unwrap_or_default())
+            .ok()
     }
 
-    pub fn program(&self, path: impl Into<PathBuf>, args: impl IntoIterator<Item = impl Into<String>>) -> Program {
+    pub fn program(
+        &self,
+        path: impl Into<PathBuf>,
+        args: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Program {
         let args = args.into_iter().map(Into::into).collect();
-        Program { path: path.into(), args, env: self.changes.clone().into_iter().collect(), folder: None }
+        Program {
+            path: path.into(),
+            args,
+            env: self.changes.clone().into_iter().collect(),
+            folder: None,
+        }
     }
 
     /// The exit status and the output of a short command.
-    pub fn ask(&self, path: impl AsRef<Path>, args: &[&str], limit: Duration) -> Result<(i32, String)> {
+    pub fn ask(
+        &self,
+        path: impl AsRef<Path>,
+        args: &[&str],
+        limit: Duration,
+    ) -> Result<(i32, String)> {
         let (path, log, start) = (path.as_ref(), tempfile::NamedTempFile::new()?, Instant::now());
-        let mut running = Guarded::start(&self.program(path, args.iter().copied()), log.path(), None)?;
+        let mut running =
+            Guarded::start(&self.program(path, args.iter().copied()), log.path(), None)?;
         while start.elapsed() < limit && signals::received().is_none() {
             if let Some(status) = running.wait(Duration::from_millis(100)) {
                 return Ok((status, read_log(log.path())));

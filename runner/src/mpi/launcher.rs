@@ -63,8 +63,15 @@ fn hostfile(entry: &MpiEntry) -> Option<String> {
 
 /// Whether the site's own arguments give one of these options, which ours would then repeat.
 fn overridden(entry: &MpiEntry, names: &[&str]) -> bool {
-    let name_of = |argument: &'_ String| argument.trim_start_matches('-').split('=').next().map(str::to_owned);
-    entry.args.iter().filter(|argument| argument.starts_with('-')).filter_map(name_of).any(|name| names.contains(&name.as_str()))
+    let name_of = |argument: &'_ String| {
+        argument.trim_start_matches('-').split('=').next().map(str::to_owned)
+    };
+    entry
+        .args
+        .iter()
+        .filter(|argument| argument.starts_with('-'))
+        .filter_map(name_of)
+        .any(|name| names.contains(&name.as_str()))
 }
 
 fn open_mpi(line: &mut Line, request: &Request, entry: &MpiEntry, inherited: &[String]) {
@@ -73,14 +80,25 @@ fn open_mpi(line: &mut Line, request: &Request, entry: &MpiEntry, inherited: &[S
     let mapping = request.per_node.map(|each| format!("ppr:{each}:node"));
     let mapping = mapping.or((request.bind != Bind::None).then(|| request.bind.to_string()));
     line.option("--map-by", mapping.filter(|_| !overridden(entry, &["map-by", "rankfile"])));
-    let overload = if request.crowding == Crowding::Perhaps && request.bind != Bind::None { ":overload-allowed" } else { "" };
-    line.option("--bind-to", (!overridden(entry, &["bind-to", "rankfile"])).then(|| format!("{}{overload}", request.bind)));
+    let overload = if request.crowding == Crowding::Perhaps && request.bind != Bind::None {
+        ":overload-allowed"
+    } else {
+        ""
+    };
+    line.option(
+        "--bind-to",
+        (!overridden(entry, &["bind-to", "rankfile"]))
+            .then(|| format!("{}{overload}", request.bind)),
+    );
     if request.crowding != Crowding::No && !overridden(entry, &["oversubscribe"]) {
         line.add([&"--oversubscribe"]);
     }
     line.option("--host", request.host_list(entry, &format!(":{}", request.per_node.unwrap_or(1))));
     line.option("--hostfile", hostfile(entry));
-    inherited.iter().filter(|name| !entry.env.contains_key(*name)).for_each(|name| line.add([&"-x", name]));
+    inherited
+        .iter()
+        .filter(|name| !entry.env.contains_key(*name))
+        .for_each(|name| line.add([&"-x", name]));
     entry.env.iter().for_each(|(name, value)| line.add([&"-x", &format!("{name}={value}")]));
 }
 
@@ -89,7 +107,9 @@ fn hydra(line: &mut Line, request: &Request, entry: &MpiEntry, intel: bool) {
     line.add([&"-n", &request.ranks]);
     line.option("-ppn", request.per_node);
     match request.bind {
-        _ if !intel => line.option("-bind-to", (!overridden(entry, &["bind-to"])).then_some(request.bind)),
+        _ if !intel => {
+            line.option("-bind-to", (!overridden(entry, &["bind-to"])).then_some(request.bind))
+        }
         _ if entry.env.keys().any(|name| name.starts_with("I_MPI_PIN")) => {}
         Bind::None => line.add([&"-genv", &"I_MPI_PIN", &0]),
         domain => line.add([&"-genv", &"I_MPI_PIN_DOMAIN", &domain]),
@@ -124,7 +144,9 @@ fn srun(line: &mut Line, request: &Request, entry: &MpiEntry) {
         // Else the ranks that survive an out-of-memory kill wait for ever.
         ("kill-on-bad-exit", Some("1".into())),
     ];
-    line.0.extend(options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))));
+    line.0.extend(
+        options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))),
+    );
     if request.crowding != Crowding::No {
         line.add([&"--overcommit"]);
     }
@@ -156,7 +178,12 @@ impl Family {
     }
 
     /// `inherited` names variables of the launcher's own that the ranks need too.
-    pub fn arguments(self, request: &Request, entry: &MpiEntry, inherited: &[String]) -> Vec<String> {
+    pub fn arguments(
+        self,
+        request: &Request,
+        entry: &MpiEntry,
+        inherited: &[String],
+    ) -> Vec<String> {
         let mut line = Line::default();
         match self {
             Self::OpenMpi => open_mpi(&mut line, request, entry, inherited),
@@ -170,7 +197,10 @@ impl Family {
     /// What the launcher's own environment needs, and with no value what it must not have.
     pub fn own_variables(self) -> &'static [(&'static str, Option<&'static str>)] {
         match self {
-            Self::OpenMpi => &[("OMPI_ALLOW_RUN_AS_ROOT", Some("1")), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", Some("1"))],
+            Self::OpenMpi => &[
+                ("OMPI_ALLOW_RUN_AS_ROOT", Some("1")),
+                ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", Some("1")),
+            ],
             // Else a scheduler's placement silently outranks -ppn.
             Self::Intel => &[("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", Some("0"))],
             // The allocation's shape is not each launch's.
@@ -183,7 +213,10 @@ impl Family {
 const PLACEHOLDERS: [&str; 6] = ["ranks", "nodes", "ranks_per_node", "bind", "hosts", "hostfile"];
 
 pub fn check_template(words: Vec<String>) -> Result<Vec<String>, String> {
-    let names = words.iter().flat_map(|word| word.split('{').skip(1)).filter_map(|rest| Some(rest.split_once('}')?.0));
+    let names = words
+        .iter()
+        .flat_map(|word| word.split('{').skip(1))
+        .filter_map(|rest| Some(rest.split_once('}')?.0));
     match names.clone().find(|name| !PLACEHOLDERS.contains(name)) {
         Some(name) => Err(unknown("placeholder", name, PLACEHOLDERS)),
         None if names.clone().all(|name| name != "ranks") => Err("a template needs {ranks}".into()),
@@ -202,7 +235,10 @@ pub fn filled(template: &[String], request: &Request, entry: &MpiEntry) -> Vec<S
         hostfile(entry).unwrap_or_default(),
     ];
     let fill = |word: &String| {
-        PLACEHOLDERS.iter().zip(&values).fold(word.clone(), |word, (name, value)| word.replace(&format!("{{{name}}}"), value))
+        PLACEHOLDERS
+            .iter()
+            .zip(&values)
+            .fold(word.clone(), |word, (name, value)| word.replace(&format!("{{{name}}}"), value))
     };
     template.iter().map(fill).collect()
 }

@@ -24,15 +24,31 @@ fn library_folders(tools: &Tools, wrapper: Option<&Wrapper>) -> Vec<PathBuf> {
     let launcher = tools.launcher.canonicalize().unwrap_or_default();
     let root = launcher.ancestors().nth(2).unwrap_or(Path::new("/"));
     let multiarch = format!("lib/{}-linux-gnu", env::consts::ARCH);
-    let mut folders = wrapper.map_or_else(|| ["lib/release", "lib", "lib64", &multiarch].map(|folder| root.join(folder)).into(), |wrapper| wrapper.folders("-L"));
+    let mut folders = wrapper.map_or_else(
+        || ["lib/release", "lib", "lib64", &multiarch].map(|folder| root.join(folder)).into(),
+        |wrapper| wrapper.folders("-L"),
+    );
     // Debian's wrapper names a folder that has only a link to the library.
-    let linked: Vec<PathBuf> = folders.iter().filter_map(|folder| Some(folder.join("libmpi.so").canonicalize().ok()?.parent()?.to_owned())).collect();
+    let linked: Vec<PathBuf> = folders
+        .iter()
+        .filter_map(|folder| {
+            Some(folder.join("libmpi.so").canonicalize().ok()?.parent()?.to_owned())
+        })
+        .collect();
     folders.extend(linked);
     folders
 }
 
-pub fn fitting(tools: &Tools, wrapper: Option<&Wrapper>, may_write: bool) -> Result<Option<Worker>> {
-    let shipped = env::current_exe()?.parent().and_then(Path::parent).unwrap_or(Path::new("/")).join("libexec/halobench");
+pub fn fitting(
+    tools: &Tools,
+    wrapper: Option<&Wrapper>,
+    may_write: bool,
+) -> Result<Option<Worker>> {
+    let shipped = env::current_exe()?
+        .parent()
+        .and_then(Path::parent)
+        .unwrap_or(Path::new("/"))
+        .join("libexec/halobench");
     // One folder can hold both libraries; then the wrapper, or else the launcher, tells which.
     let allowed = |abi: &str| match (wrapper, tools.family) {
         (Some(wrapper), _) => abi == "mpich" || !wrapper.flags.iter().any(|flag| flag == "-lmpich"),
@@ -42,7 +58,11 @@ pub fn fitting(tools: &Tools, wrapper: Option<&Wrapper>, may_write: bool) -> Res
     let folders = library_folders(tools, wrapper);
     for (abi, asked, provided) in ABIS.into_iter().filter(|abi| allowed(abi.0)) {
         let path = shipped.join(abi).join(FILE_NAME);
-        let Some(library) = folders.iter().map(|folder| folder.join(provided)).find(|library| path.is_file() && library.is_file()) else {
+        let Some(library) = folders
+            .iter()
+            .map(|folder| folder.join(provided))
+            .find(|library| path.is_file() && library.is_file())
+        else {
             continue;
         };
         let mut folder = library.parent().expect("joined above").to_owned();
@@ -50,7 +70,9 @@ pub fn fitting(tools: &Tools, wrapper: Option<&Wrapper>, may_write: bool) -> Res
             folder = cache()?.join("links").join(fingerprint([&*library.to_string_lossy()]));
             if may_write {
                 make_folder(&folder)?;
-                symlink(&library, folder.join(asked)).or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })?;
+                symlink(&library, folder.join(asked)).or_else(|error| {
+                    if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) }
+                })?;
             }
         }
         return Ok(Some(Worker { path, library_folders: vec![folder] }));

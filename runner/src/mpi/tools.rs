@@ -36,9 +36,14 @@ pub(super) fn sibling(tool: &Path, name: &str) -> PathBuf {
 impl Tools {
     /// Enough to build a worker, which needs no launcher: that may exist only on compute nodes.
     pub fn for_building(name: &str, entry: &MpiEntry) -> Result<Self> {
-        let mut environment = entry.setup.as_deref().map_or(Ok(Environment::default()), Environment::after_setup)?;
+        let mut environment =
+            entry.setup.as_deref().map_or(Ok(Environment::default()), Environment::after_setup)?;
         if let Some(prefix) = &entry.prefix {
-            ensure!(prefix.join("bin").is_dir(), "the prefix {} has no bin folder; mend `prefix` in the site file", prefix.display());
+            ensure!(
+                prefix.join("bin").is_dir(),
+                "the prefix {} has no bin folder; mend `prefix` in the site file",
+                prefix.display()
+            );
             environment.prepend("PATH", &prefix.join("bin"));
             if !matches!(prefix.to_str(), Some("/" | "/usr")) {
                 environment.prepend("LD_LIBRARY_PATH", &prefix.join("lib"));
@@ -49,12 +54,23 @@ impl Tools {
             let wrapper = default_wrapper(name, entry, &environment);
             ["mpirun", "mpiexec"].map(|launcher| sibling(&wrapper, launcher)).into()
         });
-        let launcher = candidates.iter().find_map(|candidate| environment.find(candidate)).unwrap_or_else(|| candidates[0].clone());
+        let launcher = candidates
+            .iter()
+            .find_map(|candidate| environment.find(candidate))
+            .unwrap_or_else(|| candidates[0].clone());
         // Intel's scripts find nothing without this, which only its vars.sh would set.
-        if let Some(root) = launcher.parent().filter(|bin| bin.join("impi_info").exists()).and_then(Path::parent) {
+        if let Some(root) =
+            launcher.parent().filter(|bin| bin.join("impi_info").exists()).and_then(Path::parent)
+        {
             environment.set("I_MPI_ROOT", root.to_string_lossy());
         }
-        Ok(Self { name: name.to_owned(), entry: entry.clone(), environment, launcher, family: entry.family })
+        Ok(Self {
+            name: name.to_owned(),
+            entry: entry.clone(),
+            environment,
+            launcher,
+            family: entry.family,
+        })
     }
 
     pub fn resolve(name: &str, entry: &MpiEntry) -> Result<Self> {
@@ -62,13 +78,19 @@ impl Tools {
         let Self { launcher, environment, .. } = &tools;
         // Even `srun --version` needs Slurm's configuration, so that one is known by its name.
         let by_name = launcher.ends_with("srun").then_some(Family::Srun);
-        ensure!(environment.find(launcher).is_some(), "the launcher {} was not found; install it, or mend `launcher` in the site file", launcher.display());
+        ensure!(
+            environment.find(launcher).is_some(),
+            "the launcher {} was not found; install it, or mend `launcher` in the site file",
+            launcher.display()
+        );
         if let Hosts::File(file) = &entry.hosts {
             ensure!(file.is_file(), "the hostfile {} does not exist", file.display());
         }
         let family = match entry.template {
             Some(_) => None,
-            None => Some(entry.family.or(by_name).map_or_else(|| recognise(launcher, environment), Ok)?),
+            None => Some(
+                entry.family.or(by_name).map_or_else(|| recognise(launcher, environment), Ok)?,
+            ),
         };
         Ok(Self { family, ..tools })
     }
@@ -82,12 +104,21 @@ impl Tools {
     }
 
     /// The launcher, with all it needs to start `command` as `request` says.
-    pub fn launch(&self, request: &Request, library_folders: &[PathBuf], command: &[String]) -> Program {
+    pub fn launch(
+        &self,
+        request: &Request,
+        library_folders: &[PathBuf],
+        command: &[String],
+    ) -> Program {
         let mut environment = self.environment.clone();
         library_folders.iter().for_each(|folder| environment.prepend("LD_LIBRARY_PATH", folder));
         let mut arguments = match (self.family, &self.entry.template) {
             (Some(family), _) => family.arguments(request, &self.entry, &environment.added()),
-            (None, template) => super::launcher::filled(template.as_deref().unwrap_or_default(), request, &self.entry),
+            (None, template) => super::launcher::filled(
+                template.as_deref().unwrap_or_default(),
+                request,
+                &self.entry,
+            ),
         };
         arguments.extend(self.entry.args.iter().chain(command).cloned());
         for &(name, value) in self.family.map_or(&[][..], Family::own_variables) {
@@ -99,7 +130,9 @@ impl Tools {
         // Launchers read many of the ranks' variables too. A preloaded library is kept from one
         // that can pass it on by itself.
         let passes_variables = self.family.is_some_and(|family| family != Family::Srun);
-        for (name, value) in self.entry.env.iter().filter(|(name, _)| *name != "LD_PRELOAD" || !passes_variables) {
+        for (name, value) in
+            self.entry.env.iter().filter(|(name, _)| *name != "LD_PRELOAD" || !passes_variables)
+        {
             environment.set(name, value);
         }
         environment.program(&self.launcher, arguments)

@@ -21,13 +21,24 @@ pub struct Worker {
 
 pub(super) fn cache() -> Result<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let usual = || Some(variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")))?.join("halobench"));
-    let folder = variable("HALOBENCH_CACHE").or_else(usual).context("there is no home folder for workers; set HALOBENCH_CACHE")?;
+    let usual = || {
+        Some(
+            variable("XDG_CACHE_HOME")
+                .or_else(|| Some(env::home_dir()?.join(".cache")))?
+                .join("halobench"),
+        )
+    };
+    let folder = variable("HALOBENCH_CACHE")
+        .or_else(usual)
+        .context("there is no home folder for workers; set HALOBENCH_CACHE")?;
     Ok(std::path::absolute(folder)?)
 }
 
 pub(super) fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    let hash = parts.into_iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0])).finalize();
+    let hash = parts
+        .into_iter()
+        .fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]))
+        .finalize();
     hash[..6].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
@@ -46,11 +57,17 @@ impl Wrapper {
             format!("the wrapper {} was not found; install the MPI's development package, or mend `mpicc` in the site file", name.display())
         })?;
         let (status, shown) = tools.environment.ask(&path, &["-show"], PATIENCE)?;
-        let flags = shlex::split(&shown).filter(|flags| status == 0 && flags.iter().any(|flag| flag.starts_with("-l")));
+        let flags = shlex::split(&shown)
+            .filter(|flags| status == 0 && flags.iter().any(|flag| flag.starts_with("-l")));
         match flags {
             Some(flags) => Ok(Self { path, flags }),
-            None if tools.environment.get("CRAY_MPICH_DIR").is_some() => Ok(Self { path, flags: Vec::new() }),
-            None => bail!("`{} -show` names no library, so it is not an MPI's C wrapper; mend `mpicc` in the site file", path.display()),
+            None if tools.environment.get("CRAY_MPICH_DIR").is_some() => {
+                Ok(Self { path, flags: Vec::new() })
+            }
+            None => bail!(
+                "`{} -show` names no library, so it is not an MPI's C wrapper; mend `mpicc` in the site file",
+                path.display()
+            ),
         }
     }
 
@@ -71,7 +88,11 @@ impl Worker {
 
     fn get(tools: &Tools, may_write: bool) -> Result<Self> {
         if let Some(path) = tools.entry.worker.clone() {
-            ensure!(tools.environment.find(&path).is_some(), "the worker {} is missing or not executable; mend `worker` in the site file", path.display());
+            ensure!(
+                tools.environment.find(&path).is_some(),
+                "the worker {} is missing or not executable; mend `worker` in the site file",
+                path.display()
+            );
             return Ok(Self { path, library_folders: Vec::new() });
         }
         let wrapper = Wrapper::of(tools);

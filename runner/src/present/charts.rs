@@ -12,8 +12,16 @@ use crate::input::{FigureSpec, Horizontal};
 
 /// The keys that people compare, which therefore share a panel, the most wanted first.
 const CONTRASTS: [Column; 10] = [
-    Column::Key(Key::Method), Column::Mpi, Column::Label, Column::Run, Column::Machine, Column::Key(Key::Route),
-    Column::Key(Key::Overlap), Column::Key(Key::Tile), Column::Key(Key::Reduce), Column::Key(Key::Backend),
+    Column::Key(Key::Method),
+    Column::Mpi,
+    Column::Label,
+    Column::Run,
+    Column::Machine,
+    Column::Key(Key::Route),
+    Column::Key(Key::Overlap),
+    Column::Key(Key::Tile),
+    Column::Key(Key::Reduce),
+    Column::Key(Key::Backend),
 ];
 
 pub struct Datum {
@@ -44,25 +52,40 @@ fn values(datum: &Datum, columns: &[Column]) -> Vec<Value> {
 /// Names of methods and MPIs speak for themselves; a bare number does not.
 fn legend_name(point: &Point, columns: &[Column]) -> String {
     let part = |&column: &Column| match column {
-        Column::Mpi | Column::Label | Column::Machine | Column::Key(Key::Method | Key::Backend | Key::Op | Key::Route | Key::Dtype) => spelled(point, column),
+        Column::Mpi
+        | Column::Label
+        | Column::Machine
+        | Column::Key(Key::Method | Key::Backend | Key::Op | Key::Route | Key::Dtype) => {
+            spelled(point, column)
+        }
         _ => described(point, &[column]),
     };
-    let name = columns.iter().map(part).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
+    let name =
+        columns.iter().map(part).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
     if name.is_empty() && !columns.is_empty() { format!("no {}", columns[0]) } else { name }
 }
 
 impl Chart {
     fn x_axis(&self) -> Axis {
         let of = |column| self.data.iter().map(move |datum| datum.point.get(column));
-        let in_bytes = of(Column::Key(Key::Workload)).all(|name| ["p2p", "collective"].contains(&name.to_string().as_str()));
+        let in_bytes = of(Column::Key(Key::Workload))
+            .all(|name| ["p2p", "collective"].contains(&name.to_string().as_str()));
         let (label, ticks) = match self.x {
             Horizontal::SendBytes => ("bytes sent by a rank in one exchange", Ticks::Bytes),
             Horizontal::SIZE if in_bytes => ("message size", Ticks::Bytes),
             Horizontal::SIZE => ("size (cells along an edge)", Ticks::Counts),
             Horizontal::Column(Column::Run) => ("run", Ticks::Linear),
-            Horizontal::Column(column) if of(column).all(|value| value.integer().is_some_and(|number| number > 0)) => (column.name(), Ticks::Counts),
+            Horizontal::Column(column)
+                if of(column).all(|value| value.integer().is_some_and(|number| number > 0)) =>
+            {
+                (column.name(), Ticks::Counts)
+            }
             Horizontal::Column(column) => {
-                let names: BTreeMap<&Value, String> = self.data.iter().map(|datum| (datum.point.get(column), spelled(&datum.point, column))).collect();
+                let names: BTreeMap<&Value, String> = self
+                    .data
+                    .iter()
+                    .map(|datum| (datum.point.get(column), spelled(&datum.point, column)))
+                    .collect();
                 (column.name(), Ticks::Names(names.into_values().collect()))
             }
         };
@@ -76,7 +99,9 @@ impl Chart {
                 let own = spelled(&datum.point, column);
                 names.iter().position(|name| *name == own).map(|index| index as f64)
             }
-            (Horizontal::Column(column), _) => datum.point.get(column).integer().map(|number| number as f64),
+            (Horizontal::Column(column), _) => {
+                datum.point.get(column).integer().map(|number| number as f64)
+            }
         }
     }
 
@@ -88,21 +113,38 @@ impl Chart {
             Horizontal::SendBytes => Column::Key(Key::Size),
             Horizontal::Column(column) => column,
         };
-        let mut free: Vec<Column> = telling.iter().copied().filter(|column| *column != along && !spec.by.contains(column) && !spec.facet.contains(column)).collect();
+        let mut free: Vec<Column> = telling
+            .iter()
+            .copied()
+            .filter(|column| {
+                *column != along && !spec.by.contains(column) && !spec.facet.contains(column)
+            })
+            .collect();
         // A key that only moves with x, as the ranks do with the nodes, must not cut curves apart.
         for column in free.clone() {
-            let others: Vec<Column> = free.iter().chain(&spec.by).chain(&spec.facet).copied().filter(|&other| other != column).collect();
+            let others: Vec<Column> = free
+                .iter()
+                .chain(&spec.by)
+                .chain(&spec.facet)
+                .copied()
+                .filter(|&other| other != column)
+                .collect();
             let with_x = [&others[..], &[along]].concat();
-            let follows_x = distinct(&all, &with_x).len() == all.len() && distinct(&all, &[&others[..], &[column]].concat()).len() == all.len();
+            let follows_x = distinct(&all, &with_x).len() == all.len()
+                && distinct(&all, &[&others[..], &[column]].concat()).len() == all.len();
             if follows_x && distinct(&all, &others).len() < all.len() {
                 free.retain(|&other| other != column);
             }
         }
         let mut legend = spec.by.clone();
         if legend.is_empty() {
-            let measured: Vec<&Datum> = self.data.iter().filter(|datum| datum.limit.is_none()).collect();
-            let wanted: Vec<Column> = CONTRASTS.into_iter().filter(|column| free.contains(column)).collect();
-            for column in if wanted.is_empty() || !spec.facet.is_empty() { free.clone() } else { wanted } {
+            let measured: Vec<&Datum> =
+                self.data.iter().filter(|datum| datum.limit.is_none()).collect();
+            let wanted: Vec<Column> =
+                CONTRASTS.into_iter().filter(|column| free.contains(column)).collect();
+            for column in
+                if wanted.is_empty() || !spec.facet.is_empty() { free.clone() } else { wanted }
+            {
                 let more = [&legend[..], &[column]].concat();
                 if distinct(&measured, &more).len() <= MOST_CURVES || legend.is_empty() {
                     legend = more;
@@ -117,29 +159,44 @@ impl Chart {
     pub fn figures(&self, spec: &FigureSpec) -> Vec<Figure> {
         let (keys, x) = (Keys::of(self.data.iter().map(|datum| &datum.point)), self.x_axis());
         let [legend, facets] = self.roles(spec, &keys.columns);
-        let mut panels: BTreeMap<Vec<Value>, (String, BTreeMap<Vec<Value>, Curve>)> = BTreeMap::new();
+        let mut panels: BTreeMap<Vec<Value>, (String, BTreeMap<Vec<Value>, Curve>)> =
+            BTreeMap::new();
         for datum in &self.data {
             let Some(at) = self.x_of(datum, &x.ticks) else { continue };
-            let panel = panels.entry(values(datum, &facets)).or_insert_with(|| (described(&datum.point, &facets), BTreeMap::new()));
+            let panel = panels
+                .entry(values(datum, &facets))
+                .or_insert_with(|| (described(&datum.point, &facets), BTreeMap::new()));
             let curve = panel.1.entry(values(datum, &legend)).or_insert_with(|| Curve {
                 name: datum.limit.map_or_else(|| legend_name(&datum.point, &legend), str::to_owned),
                 spots: Vec::new(),
                 is_limit: datum.limit.is_some(),
             });
-            curve.spots.push(Spot { x: at, y: datum.y.median, low: datum.y.low, high: datum.y.high });
+            curve.spots.push(Spot {
+                x: at,
+                y: datum.y.median,
+                low: datum.y.low,
+                high: datum.y.high,
+            });
         }
         let curves = panels.values_mut().flat_map(|panel| panel.1.values_mut());
         curves.for_each(|curve| curve.spots.sort_by(|a, b| a.x.total_cmp(&b.x)));
 
-        let measured = panels.values().flat_map(|panel| &panel.1).filter(|(_, curve)| !curve.is_limit);
+        let measured =
+            panels.values().flat_map(|panel| &panel.1).filter(|(_, curve)| !curve.is_limit);
         let names = Vec::from_iter(measured.map(|(name, _)| name).collect::<BTreeSet<_>>());
         let mut figures = Vec::new();
         for names in names.chunks(MOST_CURVES).chain(names.is_empty().then_some(&[][..])) {
             let panel = |(title, curves): &(String, BTreeMap<Vec<Value>, Curve>)| {
-                let shown = curves.iter().filter(|(name, curve)| curve.is_limit || names.contains(name));
-                Panel { title: title.clone(), curves: shown.map(|(_, curve)| curve.clone()).collect(), marks: Vec::new() }
+                let shown =
+                    curves.iter().filter(|(name, curve)| curve.is_limit || names.contains(name));
+                Panel {
+                    title: title.clone(),
+                    curves: shown.map(|(_, curve)| curve.clone()).collect(),
+                    marks: Vec::new(),
+                }
             };
-            let panels: Vec<Panel> = panels.values().map(panel).filter(|panel| !panel.curves.is_empty()).collect();
+            let panels: Vec<Panel> =
+                panels.values().map(panel).filter(|panel| !panel.curves.is_empty()).collect();
             figures.extend(panels.chunks(MOST_PANELS).map(|panels| Figure {
                 title: spec.title.clone().unwrap_or_else(|| self.title.clone()),
                 subtitle: keys.shared.clone(),

@@ -34,10 +34,16 @@ fn bytes(group: &Group) -> Option<f64> {
 
 /// The size if that varies; else whatever count does, as in a scaling run.
 fn usual_x<'a>(points: impl Iterator<Item = &'a Point> + Clone) -> Horizontal {
-    let varies = |column: &Column| points.clone().map(|point| point.get(*column)).collect::<BTreeSet<_>>().len() > 1;
+    let varies = |column: &Column| {
+        points.clone().map(|point| point.get(*column)).collect::<BTreeSet<_>>().len() > 1
+    };
     let sizeless = points.clone().all(|point| *point.get(Column::Key(Key::Size)) == Value::Null);
     let varying = [Key::Size, Key::Ranks, Key::Halo].map(Column::Key).into_iter().find(varies);
-    Horizontal::Column(varying.unwrap_or(Column::Key(if sizeless { Key::Ranks } else { Key::Size })))
+    Horizontal::Column(varying.unwrap_or(Column::Key(if sizeless {
+        Key::Ranks
+    } else {
+        Key::Size
+    })))
 }
 
 fn y_of(group: &Group, name: &str) -> Option<Spread> {
@@ -45,21 +51,31 @@ fn y_of(group: &Group, name: &str) -> Option<Spread> {
     match name {
         TIME => group.time_us(),
         UNI => rate(),
-        DUPLEX => rate().map(|Spread { median, low, high }| Spread { median: 2.0 * median, low: 2.0 * low, high: 2.0 * high }),
+        DUPLEX => rate().map(|Spread { median, low, high }| Spread {
+            median: 2.0 * median,
+            low: 2.0 * low,
+            high: 2.0 * high,
+        }),
         metric => group.metric(metric),
     }
 }
 
 fn chart(groups: &[&Group], y: &str, x: Option<Horizontal>) -> Option<Chart> {
     let is_rate = y == UNI || y == DUPLEX;
-    let beside_others = !groups.iter().all(|group| is_copy(group)) && x != Some(Horizontal::Column(Column::Key(Key::Method)));
-    let columns = Column::all().filter(|&column| column != Column::MpiVersion || x == Some(Horizontal::Column(column)));
+    let beside_others = !groups.iter().all(|group| is_copy(group))
+        && x != Some(Horizontal::Column(Column::Key(Key::Method)));
+    let columns = Column::all()
+        .filter(|&column| column != Column::MpiVersion || x == Some(Horizontal::Column(column)));
     let datum = |group: &&Group| {
         Some(Datum {
             point: group.point(columns.clone()),
             bytes: bytes(group),
             y: y_of(group, y).filter(|_| !group.is_wrong())?,
-            limit: (is_copy(group) && beside_others).then_some(if is_rate { "copy (ceiling)" } else { "copy (floor)" }),
+            limit: (is_copy(group) && beside_others).then_some(if is_rate {
+                "copy (ceiling)"
+            } else {
+                "copy (floor)"
+            }),
         })
     };
     let data: Vec<Datum> = groups.iter().filter_map(datum).collect();
@@ -68,7 +84,11 @@ fn chart(groups: &[&Group], y: &str, x: Option<Horizontal>) -> Option<Chart> {
         Horizontal::SIZE if is_rate && workload == "halo" => Horizontal::SendBytes,
         usual => usual,
     });
-    let unit = groups.iter().flat_map(|group| &group.rows).find_map(|row| row.metric(y)).map_or("", |metric| &metric.unit);
+    let unit = groups
+        .iter()
+        .flat_map(|group| &group.rows)
+        .find_map(|row| row.metric(y))
+        .map_or("", |metric| &metric.unit);
     let (subject, label) = match y {
         TIME => ("time", "time (µs)".to_owned()),
         UNI => ("bandwidth", "bandwidth in one direction (GB/s)".to_owned()),
@@ -85,7 +105,9 @@ fn chart(groups: &[&Group], y: &str, x: Option<Horizontal>) -> Option<Chart> {
 /// `groups` must have their metrics.
 pub fn of_results(groups: &[Group], spec: &FigureSpec) -> Vec<(String, Figure)> {
     let mut by_workload: IndexMap<String, Vec<&Group>> = IndexMap::new();
-    groups.iter().for_each(|group| by_workload.entry(group.value(WORKLOAD).to_string()).or_default().push(group));
+    groups.iter().for_each(|group| {
+        by_workload.entry(group.value(WORKLOAD).to_string()).or_default().push(group)
+    });
     let mut named = Vec::new();
     for (workload, groups) in &by_workload {
         let usual: &[&str] = match workload.as_str() {
@@ -101,7 +123,13 @@ pub fn of_results(groups: &[Group], spec: &FigureSpec) -> Vec<(String, Figure)> 
                 Some(name) => format!("{name}-{usual_name}"),
                 None => usual_name,
             };
-            let page = |number: usize| if number == 1 { file_name(&name) } else { format!("{}-{number}", file_name(&name)) };
+            let page = |number: usize| {
+                if number == 1 {
+                    file_name(&name)
+                } else {
+                    format!("{}-{number}", file_name(&name))
+                }
+            };
             named.extend((1..).map(page).zip(chart.figures(spec)));
         }
     }
@@ -112,10 +140,19 @@ pub fn of_comparison(comparison: &Comparison) -> Vec<Figure> {
     let mut by_workload: IndexMap<&Value, Vec<Datum>> = IndexMap::new();
     for compared in &comparison.points {
         let Some(median) = compared.judgement.ratio else { continue };
-        let y = Spread { median, low: compared.judgement.low.unwrap_or(median), high: compared.judgement.high.unwrap_or(median) };
+        let y = Spread {
+            median,
+            low: compared.judgement.low.unwrap_or(median),
+            high: compared.judgement.high.unwrap_or(median),
+        };
         // A wide interval would squeeze the curves into a line; the table has its true ends.
         let y = Spread { low: y.low.max(median / 4.0), high: y.high.min(median * 4.0), ..y };
-        by_workload.entry(compared.point.get(WORKLOAD)).or_default().push(Datum { point: compared.point.clone(), bytes: None, y, limit: None });
+        by_workload.entry(compared.point.get(WORKLOAD)).or_default().push(Datum {
+            point: compared.point.clone(),
+            bytes: None,
+            y,
+            limit: None,
+        });
     }
     let spec = FigureSpec { by: vec![comparison.by], ..FigureSpec::default() };
     let chart = |(workload, data): (&Value, Vec<Datum>)| Chart {
@@ -130,31 +167,50 @@ pub fn of_comparison(comparison: &Comparison) -> Vec<Figure> {
 
 /// The nights of the points that most deserve a look: the slower ones, then those that shifted.
 pub fn of_history(check: &Check) -> Vec<Figure> {
-    let shifts_of = |index: usize| check.change_points.iter().filter(move |shift| shift.points.binary_search(&index).is_ok());
-    let mut chosen: Vec<usize> = (0..check.points.len()).filter(|&index| check.points[index].nights > 0).collect();
-    chosen.sort_by_cached_key(|&index| (check.points[index].judgement.verdict != Verdict::Slower, shifts_of(index).next().is_none()));
+    let shifts_of = |index: usize| {
+        check.change_points.iter().filter(move |shift| shift.points.binary_search(&index).is_ok())
+    };
+    let mut chosen: Vec<usize> =
+        (0..check.points.len()).filter(|&index| check.points[index].nights > 0).collect();
+    chosen.sort_by_cached_key(|&index| {
+        (
+            check.points[index].judgement.verdict != Verdict::Slower,
+            shifts_of(index).next().is_none(),
+        )
+    });
     chosen.truncate(2 * MOST_PANELS);
 
     let keys = Keys::of(chosen.iter().map(|&index| &check.points[index].point));
     let place = |night: usize| (check.runs.len() - 1 - night) as f64;
     let panel = |&index: &usize| {
         let history = &check.points[index].history;
-        let usual = Spread::of(history.iter().map(|night| f64::from(night.1))).map_or(1.0, |spread| spread.median);
+        let usual = Spread::of(history.iter().map(|night| f64::from(night.1)))
+            .map_or(1.0, |spread| spread.median);
         let spot = |&(night, time): &(u32, f32)| {
             let y = f64::from(time) / usual;
             Spot { x: place(night as usize), y, low: y, high: y }
         };
-        let nights = shifts_of(index).filter_map(|shift| check.runs.iter().position(|run| run.id == shift.run));
+        let nights = shifts_of(index)
+            .filter_map(|shift| check.runs.iter().position(|run| run.id == shift.run));
         Panel {
             title: described(&check.points[index].point, &keys.columns),
-            curves: vec![Curve { name: String::new(), spots: history.iter().map(spot).collect(), is_limit: false }],
+            curves: vec![Curve {
+                name: String::new(),
+                spots: history.iter().map(spot).collect(),
+                is_limit: false,
+            }],
             marks: nights.map(|night| place(night) - 0.5).collect(),
         }
     };
     let figure = |indices: &[usize]| Figure {
         title: "History, with lasting shifts dashed".into(),
         subtitle: keys.shared.clone(),
-        x: Axis { label: "night".into(), ticks: Ticks::Names(check.runs.iter().rev().map(|run| format!("{:.10}", run.started)).collect()) },
+        x: Axis {
+            label: "night".into(),
+            ticks: Ticks::Names(
+                check.runs.iter().rev().map(|run| format!("{:.10}", run.started)).collect(),
+            ),
+        },
         y: Axis { label: "time over its median".into(), ticks: Ticks::Decades },
         panels: indices.iter().map(panel).collect(),
         reference: Some(1.0),

@@ -17,7 +17,10 @@ fn case(name: String, mut status: TestCaseStatus, message: String) -> TestCase {
 
 /// Made from the point alone, so that it stays the same when the suite grows.
 fn name(point: &Point) -> String {
-    described(point, &Column::all().filter(|&column| is_remarkable(point, column)).collect::<Vec<_>>())
+    described(
+        point,
+        &Column::all().filter(|&column| is_remarkable(point, column)).collect::<Vec<_>>(),
+    )
 }
 
 pub fn check(check: &Check) -> Result<String> {
@@ -29,14 +32,27 @@ pub fn check(check: &Check) -> Result<String> {
             Verdict::Inconclusive => TestCaseStatus::skipped(),
             Verdict::Same | Verdict::Faster => TestCaseStatus::success(),
         };
-        let message = format!("{} against {} earlier runs: time ratio {}", checked.judgement.verdict.name(), checked.nights, ratio_text(&checked.judgement));
+        let message = format!(
+            "{} against {} earlier runs: time ratio {}",
+            checked.judgement.verdict.name(),
+            checked.nights,
+            ratio_text(&checked.judgement)
+        );
         suite.add_test_case(case(name(&checked.point), status, message));
     }
     for lapse in &check.failures {
-        suite.add_test_case(case(format!("{} still passes", name(&lapse.point)), error(), format!("{}: {}", lapse.status, lapse.reason)));
+        suite.add_test_case(case(
+            format!("{} still passes", name(&lapse.point)),
+            error(),
+            format!("{}: {}", lapse.status, lapse.reason),
+        ));
     }
     if check.missing > 0 {
-        suite.add_test_case(case("the run finished".into(), error(), format!("run {} lacks {} rows", check.run, check.missing)));
+        suite.add_test_case(case(
+            "the run finished".into(),
+            error(),
+            format!("run {} lacks {} rows", check.run, check.missing),
+        ));
     }
     let mut report = Report::new("halobench check");
     report.add_test_suite(suite);

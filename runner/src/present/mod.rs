@@ -22,15 +22,22 @@ pub fn spelled(point: &Point, column: Column) -> String {
     let is_message = matches!(point.get(Column::Key(Key::Workload)), Value::Text(name) if name == "p2p" || name == "collective");
     match (column, point.get(column)) {
         (_, Value::Null) => String::new(),
-        (Column::Key(Key::Periodic | Key::Overlap), Value::Integer(flag)) => (*flag != 0).to_string(),
-        (Column::Key(Key::Size), &Value::Integer(bytes)) if is_message && bytes % 1024 == 0 => human_bytes(bytes as u64),
+        (Column::Key(Key::Periodic | Key::Overlap), Value::Integer(flag)) => {
+            (*flag != 0).to_string()
+        }
+        (Column::Key(Key::Size), &Value::Integer(bytes)) if is_message && bytes % 1024 == 0 => {
+            human_bytes(bytes as u64)
+        }
         (_, value) => value.to_string(),
     }
 }
 
 /// Such as `axis=x size=64`.
 pub fn described(point: &Point, columns: &[Column]) -> String {
-    let pairs = columns.iter().map(|&column| (column, spelled(point, column))).filter(|pair| !pair.1.is_empty());
+    let pairs = columns
+        .iter()
+        .map(|&column| (column, spelled(point, column)))
+        .filter(|pair| !pair.1.is_empty());
     pairs.map(|(column, text)| format!("{column}={text}")).collect::<Vec<_>>().join(" ")
 }
 
@@ -43,16 +50,25 @@ pub struct Keys {
 impl Keys {
     pub fn of<'a>(points: impl Iterator<Item = &'a Point> + Clone) -> Self {
         let columns = Point::telling(points.clone());
-        let first = points.clone().next().cloned().unwrap_or_default();
-        let constant = |&column: &Column| points.clone().all(|point| point.get(column) == first.get(column));
-        let shared: Vec<Column> = Column::all().filter(constant).filter(|&column| is_remarkable(&first, column)).collect();
-        Self { columns, shared: described(&first, &shared) }
+        let others = Column::all().filter(|column| !columns.contains(column));
+        let common = Point(
+            others
+                .filter_map(|column| {
+                    Some((column, Point::only_value(points.clone(), column)?.clone()))
+                })
+                .collect(),
+        );
+        let shared: Vec<Column> =
+            common.0.keys().copied().filter(|&column| is_remarkable(&common, column)).collect();
+        Self { shared: described(&common, &shared), columns }
     }
 
     /// Shows how grids were resolved, even where they follow from the other keys.
     pub fn with_grid<'a>(points: impl Iterator<Item = &'a Point> + Clone) -> Self {
         let mut keys = Self::of(points);
-        if let (Err(place), false) = (keys.columns.binary_search(&Column::Key(Key::Grid)), keys.shared.contains("grid=")) {
+        if let (Err(place), false) =
+            (keys.columns.binary_search(&Column::Key(Key::Grid)), keys.shared.contains("grid="))
+        {
             keys.columns.insert(place, Column::Key(Key::Grid));
         }
         keys
@@ -63,7 +79,10 @@ impl Keys {
     }
 
     pub fn cells(&self, point: &Point) -> Vec<Cell> {
-        let cell = |&column: &Column| Cell { number: point.get(column).integer().map(|number| number as f64), ..Cell::text(spelled(point, column)) };
+        let cell = |&column: &Column| Cell {
+            number: point.get(column).integer().map(|number| number as f64),
+            ..Cell::text(spelled(point, column))
+        };
         self.columns.iter().map(cell).collect()
     }
 
@@ -76,7 +95,15 @@ impl Keys {
 fn is_remarkable(point: &Point, column: Column) -> bool {
     let size = point.get(Column::Key(Key::Size)).to_string();
     match column {
-        Column::Key(Key::Workload | Key::Op | Key::Backend | Key::Ranks | Key::Axis | Key::Method | Key::Problem) => true,
+        Column::Key(
+            Key::Workload
+            | Key::Op
+            | Key::Backend
+            | Key::Ranks
+            | Key::Axis
+            | Key::Method
+            | Key::Problem,
+        ) => true,
         Column::Key(key) => *point.get(column) != halobench_model::Case::default().get(key).value(),
         Column::Shape => point.get(column).to_string().split('x').any(|edge| edge != size),
         Column::Started | Column::MpiVersion => false,
@@ -86,7 +113,9 @@ fn is_remarkable(point: &Point, column: Column) -> bool {
 
 /// A measured figure, to the digits that it deserves.
 pub fn figure_cell(number: Option<f64>) -> Cell {
-    number.map_or_else(Cell::default, |number| Cell::number(number, significant(number, if number < 1.0 { 3 } else { 4 })))
+    number.map_or_else(Cell::default, |number| {
+        Cell::number(number, significant(number, if number < 1.0 { 3 } else { 4 }))
+    })
 }
 
 pub fn count_cell(count: u64) -> Cell {

@@ -24,7 +24,13 @@ pub fn state(tally: &Tally) -> &'static str {
 
 pub fn title(run: &Run) -> String {
     let label = run.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();
-    format!("Run {}{label}: {} on {}, {}", run.id, run.suite, run.machine, to_the_second(&run.started))
+    format!(
+        "Run {}{label}: {} on {}, {}",
+        run.id,
+        run.suite,
+        run.machine,
+        to_the_second(&run.started)
+    )
 }
 
 pub fn to_the_second(timestamp: &str) -> String {
@@ -32,16 +38,27 @@ pub fn to_the_second(timestamp: &str) -> String {
 }
 
 pub fn headline(run: &Run, tally: &Tally) -> Block {
-    let mut parts: Vec<String> = tally.counts.iter().map(|(status, count)| format!("{count} {status}")).collect();
-    parts.extend((tally.missing > 0).then(|| format!("{} missing: unfinished; `halobench resume {}` goes on with it", tally.missing, run.id)));
+    let mut parts: Vec<String> =
+        tally.counts.iter().map(|(status, count)| format!("{count} {status}")).collect();
+    parts.extend((tally.missing > 0).then(|| {
+        format!(
+            "{} missing: unfinished; `halobench resume {}` goes on with it",
+            tally.missing, run.id
+        )
+    }));
     let troubled = tally.missing > 0 || tally.count(Status::failed) > 0;
-    Block::Headline(Cell::text(format!("Rows: {}", parts.join(", "))).toned(if troubled { Tone::Bad } else { Tone::Plain }))
+    Block::Headline(Cell::text(format!("Rows: {}", parts.join(", "))).toned(if troubled {
+        Tone::Bad
+    } else {
+        Tone::Plain
+    }))
 }
 
 /// Each group's keys. Those of its run count only if there are several runs.
 pub fn points(groups: &[Group]) -> Vec<Point> {
     let one_run = groups.iter().all(|group| group.run.id == groups[0].run.id);
-    let columns = Column::all().filter(|&column| column != Column::MpiVersion && !(one_run && column.belongs_to_run()));
+    let columns = Column::all()
+        .filter(|&column| column != Column::MpiVersion && !(one_run && column.belongs_to_run()));
     groups.iter().map(|group| group.point(columns.clone())).collect()
 }
 
@@ -55,8 +72,14 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
     let keys = Keys::of(points.iter());
     let row = |(group, point): (&Group, &Point)| {
         let time = group.time_us();
-        let range = time.filter(|_| measured(group) > 1).map(|time| 100.0 * (time.high - time.low) / time.median);
-        let notes = group.chosen.as_deref().into_iter().chain(group.oversubscribed.then_some("oversubscribed"));
+        let range = time
+            .filter(|_| measured(group) > 1)
+            .map(|time| 100.0 * (time.high - time.low) / time.median);
+        let notes = group
+            .chosen
+            .as_deref()
+            .into_iter()
+            .chain(group.oversubscribed.then_some("oversubscribed"));
         let mut cells = keys.cells(point);
         cells.extend([
             bytes_cell(group.send_bytes.map(|bytes| bytes as u64)),
@@ -64,7 +87,9 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
             range.map_or_else(Cell::default, |range| Cell::number(range, format!("{range:.0}%"))),
             figure_cell(group.uni_gbps().map(|rate| rate.median)),
         ]);
-        cells.extend(metrics.iter().map(|name| figure_cell(group.metric(name).map(|spread| spread.median))));
+        cells.extend(
+            metrics.iter().map(|name| figure_cell(group.metric(name).map(|spread| spread.median))),
+        );
         cells.extend([
             Cell::text(format!("{}/{}", measured(group), group.rows.len())),
             group.trouble().map_or_else(Cell::default, |row| status_cell(row.status)),
@@ -72,7 +97,11 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
         ]);
         cells
     };
-    let columns = keys.names().chain(["sent", "time_us", "range", "uni_gbps"]).chain(metrics.iter().map(String::as_str)).chain(["ok", "status", "note"]);
+    let columns = keys
+        .names()
+        .chain(["sent", "time_us", "range", "uni_gbps"])
+        .chain(metrics.iter().map(String::as_str))
+        .chain(["ok", "status", "note"]);
     let table = Table::new(columns, groups.iter().zip(&points).map(row)).trimmed();
     keys.note().into_iter().chain((!groups.is_empty()).then_some(Block::Table(table))).collect()
 }
@@ -84,30 +113,50 @@ pub fn troubles(groups: &[Group]) -> Option<Section> {
     let mut by_reason: IndexMap<(Status, &str), (u64, IndexSet<&Point>)> = IndexMap::new();
     for (group, point) in groups.iter().zip(&points) {
         for row in group.rows.iter().filter(|row| row.status != Status::Ok) {
-            let entry = by_reason.entry((row.status, row.reason.as_deref().unwrap_or_default())).or_default();
+            let entry = by_reason
+                .entry((row.status, row.reason.as_deref().unwrap_or_default()))
+                .or_default();
             entry.0 += 1;
             entry.1.insert(point);
         }
     }
     by_reason.sort_by_cached_key(|(status, _), _| !status.failed());
     let row = |((status, reason), (rows, points)): (&(Status, &str), &(u64, IndexSet<&Point>))| {
-        let shared: Vec<Column> = columns.iter().copied().filter(|&column| points.iter().all(|point| point.get(column) == points[0].get(column))).collect();
+        let shared: Vec<Column> = columns
+            .iter()
+            .copied()
+            .filter(|&column| points.iter().all(|point| point.get(column) == points[0].get(column)))
+            .collect();
         let cases = if points.len() == 1 { String::new() } else { counted(points.len(), "point") };
-        vec![status_cell(*status), count_cell(*rows), Cell::text(format!("{cases} {}", described(points[0], &shared)).trim()), Cell::text(reason)]
+        vec![
+            status_cell(*status),
+            count_cell(*rows),
+            Cell::text(format!("{cases} {}", described(points[0], &shared)).trim()),
+            Cell::text(reason),
+        ]
     };
-    let table = Table::new(["status", "rows", "where", "reason"], by_reason.iter().map(row)).trimmed();
+    let table =
+        Table::new(["status", "rows", "where", "reason"], by_reason.iter().map(row)).trimmed();
     (!by_reason.is_empty()).then(|| section("Not measured", [Block::Table(table)]))
 }
 
-fn provenances<'a>(database: &Database, groups: &'a [Group]) -> Result<IndexMap<&'a str, Provenance>> {
+fn provenances<'a>(
+    database: &Database,
+    groups: &'a [Group],
+) -> Result<IndexMap<&'a str, Provenance>> {
     let mpis: IndexSet<&str> = groups.iter().map(|group| group.mpi.as_str()).collect();
-    mpis.into_iter().map(|mpi| Ok((mpi, Provenance::of(database, groups.iter().filter(|group| group.mpi == mpi))?))).collect()
+    mpis.into_iter()
+        .map(|mpi| {
+            Ok((mpi, Provenance::of(database, groups.iter().filter(|group| group.mpi == mpi))?))
+        })
+        .collect()
 }
 
 /// What all MPI builds share first, then each one's own.
 pub fn provenance(database: &Database, run: &Run, groups: &[Group]) -> Result<Section> {
     let all = provenances(database, groups)?;
-    let mut rows = Vec::from_iter(run.command.as_ref().map(|command| ("", "command", command.clone())));
+    let mut rows =
+        Vec::from_iter(run.command.as_ref().map(|command| ("", "command", command.clone())));
     for (index, (&mpi, own)) in all.iter().enumerate() {
         for (name, values) in &own.0 {
             match all.values().all(|other| other.0.get(name) == Some(values)) {
@@ -117,7 +166,9 @@ pub fn provenance(database: &Database, run: &Run, groups: &[Group]) -> Result<Se
         }
     }
     rows.sort_by_key(|row| !row.0.is_empty());
-    let cells = rows.into_iter().map(|(mpi, name, value)| vec![Cell::text(mpi), Cell::text(name), Cell::text(value)]);
+    let cells = rows
+        .into_iter()
+        .map(|(mpi, name, value)| vec![Cell::text(mpi), Cell::text(name), Cell::text(value)]);
     Ok(section("Provenance", [Block::Table(Table::new(["mpi", "name", "value"], cells).trimmed())]))
 }
 
@@ -136,8 +187,14 @@ pub fn run_json(run: &Run, tally: &Tally) -> Json {
 pub fn json(database: &Database, run: &Run, groups: &[Group]) -> Result<Json> {
     let median = |spread: Option<Spread>| spread.map(|spread| spread.median);
     let point = |group: &Group| {
-        let names: IndexSet<&str> = group.rows.iter().flat_map(|row| &row.metrics).map(|metric| metric.name.as_str()).collect();
-        let metrics: IndexMap<_, _> = names.into_iter().map(|name| (name, median(group.metric(name)))).collect();
+        let names: IndexSet<&str> = group
+            .rows
+            .iter()
+            .flat_map(|row| &row.metrics)
+            .map(|metric| metric.name.as_str())
+            .collect();
+        let metrics: IndexMap<_, _> =
+            names.into_iter().map(|name| (name, median(group.metric(name)))).collect();
         let (time, rate) = (group.time_us(), median(group.uni_gbps()));
         let figures = json!({
             "mpi_version": group.mpi_version, "status": group.trouble().map_or(Status::Ok, |row| row.status),

@@ -24,15 +24,19 @@ fn painted(text: &str, tone: Tone) -> String {
 }
 
 fn aligned(table: &Table) -> String {
-    let header: Vec<Cell> = table.columns.iter().map(|name| Cell::text(name).toned(Tone::Faint)).collect();
+    let header: Vec<Cell> =
+        table.columns.iter().map(|name| Cell::text(name).toned(Tone::Faint)).collect();
     let rows = || [&header].into_iter().chain(&table.rows);
     let layout = |column: usize| {
-        let width = rows().map(|row| measure_text_width(&printable(&row[column].text))).max().unwrap_or(0);
+        let width =
+            rows().map(|row| measure_text_width(&printable(&row[column].text))).max().unwrap_or(0);
         (width, if is_numeric(table, column) { Alignment::Right } else { Alignment::Left })
     };
     let layouts: Vec<_> = (0..header.len()).map(layout).collect();
     let line = |row: &Vec<Cell>| {
-        let pad = |(cell, &(width, side)): (&Cell, _)| pad_str(&painted(&printable(&cell.text), cell.tone), width, side, None).into_owned();
+        let pad = |(cell, &(width, side)): (&Cell, _)| {
+            pad_str(&painted(&printable(&cell.text), cell.tone), width, side, None).into_owned()
+        };
         row.iter().zip(&layouts).map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
     rows().map(line).collect::<Vec<_>>().join("\n")
@@ -47,28 +51,53 @@ pub fn terminal(sections: &[Section]) -> String {
         Block::Figure(_) => None,
     };
     let section = |section: &Section| {
-        let title = (!section.title.is_empty()).then(|| console::style(printable(&section.title)).bold().to_string());
-        title.into_iter().chain(section.blocks.iter().filter_map(block)).collect::<Vec<_>>().join("\n")
+        let title = (!section.title.is_empty())
+            .then(|| console::style(printable(&section.title)).bold().to_string());
+        title
+            .into_iter()
+            .chain(section.blocks.iter().filter_map(block))
+            .collect::<Vec<_>>()
+            .join("\n")
     };
     sections.iter().map(section).collect::<Vec<_>>().join("\n\n")
 }
 
 fn escaped(text: &str) -> String {
     let plain = printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    plain.chars().flat_map(|c| "\\`*|[]~".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    plain
+        .chars()
+        .flat_map(|c| "\\`*|[]~".contains(c).then_some('\\').into_iter().chain([c]))
+        .collect()
 }
 
 pub fn markdown(sections: &[Section]) -> String {
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let cell = |cell: &Cell| if cell.tone == Tone::Bad { format!("**{}**", escaped(&cell.text)) } else { escaped(&cell.text) };
+    let cell = |cell: &Cell| {
+        if cell.tone == Tone::Bad {
+            format!("**{}**", escaped(&cell.text))
+        } else {
+            escaped(&cell.text)
+        }
+    };
     let block = |block: &Block| match block {
         Block::Headline(cell) => Some(format!("**{}**", escaped(&cell.text))),
         Block::Text(text) => Some(escaped(text)),
-        Block::Verbatim(text) => Some(text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")),
+        Block::Verbatim(text) => {
+            Some(text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n"))
+        }
         Block::Table(table) => {
-            let rule = (0..table.columns.len()).map(|column| if is_numeric(table, column) { "---:" } else { "---" }.to_owned());
-            let head = [line(table.columns.iter().map(|name| escaped(name)).collect()), line(rule.collect())];
-            Some(head.into_iter().chain(table.rows.iter().map(|row| line(row.iter().map(cell).collect()))).collect::<Vec<_>>().join("\n"))
+            let rule = (0..table.columns.len())
+                .map(|column| if is_numeric(table, column) { "---:" } else { "---" }.to_owned());
+            let head = [
+                line(table.columns.iter().map(|name| escaped(name)).collect()),
+                line(rule.collect()),
+            ];
+            Some(
+                head.into_iter()
+                    .chain(table.rows.iter().map(|row| line(row.iter().map(cell).collect())))
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            )
         }
         Block::Figure(_) => None,
     };

@@ -30,10 +30,27 @@ impl Bench {
     }
 
     /// The worker is told up front what it must know before MPI starts.
-    pub fn program<'a>(&self, request: &Request, threads: Threads, cases: impl Iterator<Item = &'a Case>, job: &Path) -> Program {
-        let gpus: BTreeSet<Backend> = cases.map(|case| case.backend).filter(|&backend| backend != Backend::Host).collect();
-        let command = [&self.worker.path.to_string_lossy(), "--job", &job.to_string_lossy(), "--threads", threads.name()];
-        let command: Vec<String> = command.map(str::to_owned).into_iter().chain(gpus.iter().map(|gpu| format!("--{gpu}"))).collect();
+    pub fn program<'a>(
+        &self,
+        request: &Request,
+        threads: Threads,
+        cases: impl Iterator<Item = &'a Case>,
+        job: &Path,
+    ) -> Program {
+        let gpus: BTreeSet<Backend> =
+            cases.map(|case| case.backend).filter(|&backend| backend != Backend::Host).collect();
+        let command = [
+            &self.worker.path.to_string_lossy(),
+            "--job",
+            &job.to_string_lossy(),
+            "--threads",
+            threads.name(),
+        ];
+        let command: Vec<String> = command
+            .map(str::to_owned)
+            .into_iter()
+            .chain(gpus.iter().map(|gpu| format!("--{gpu}")))
+            .collect();
         self.tools.launch(request, &self.worker.library_folders, &command)
     }
 }
@@ -56,7 +73,11 @@ impl Hangar {
             let path = self.folder.join(format!("{number:04}-{}.log", file_name(mpi)));
             match File::create_new(&path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                made => return made.with_context(|| format!("cannot write {}", path.display())).map(|_| path),
+                made => {
+                    return made
+                        .with_context(|| format!("cannot write {}", path.display()))
+                        .map(|_| path);
+                }
             }
         }
         unreachable!("the numbers do not run out")

@@ -54,12 +54,24 @@ pub struct Conductor<'a> {
 }
 
 impl<'a> Conductor<'a> {
-    pub fn new(database: &'a mut Database, run: &Rc<Run>, plan: &'a Plan, settings: &'a Settings, hangar: &'a Hangar, retry_failed: bool) -> Result<Self> {
+    pub fn new(
+        database: &'a mut Database,
+        run: &Rc<Run>,
+        plan: &'a Plan,
+        settings: &'a Settings,
+        hangar: &'a Hangar,
+        retry_failed: bool,
+    ) -> Result<Self> {
         let mpis = &settings.site.mpi;
-        let indices: HashMap<CaseKeys, usize> = plan.cases.iter().map(CaseKeys::of).zip(0..).collect();
+        let indices: HashMap<CaseKeys, usize> =
+            plan.cases.iter().map(CaseKeys::of).zip(0..).collect();
         let mut done = HashSet::new();
         for group in database.groups(run, &Filter::default())? {
-            let (Some(&case), Some(mpi)) = (indices.get(&*group.case), mpis.get_index_of(&group.mpi)) else { continue };
+            let (Some(&case), Some(mpi)) =
+                (indices.get(&*group.case), mpis.get_index_of(&group.mpi))
+            else {
+                continue;
+            };
             let kept = group.rows.iter().filter(|row| !(retry_failed && row.status.failed()));
             done.extend(kept.map(|row| (case, mpi, row.repeat as u32)));
         }
@@ -67,44 +79,76 @@ impl<'a> Conductor<'a> {
         for (mpi, standing) in mpis.keys().zip(&mut standings) {
             let Some(launch) = database.a_measuring_launch(run.id, mpi)? else { continue };
             let known: HashMap<String, String> = database.facts(launch)?.into_iter().collect();
-            standing.library = Some([facts::LIBRARY, facts::CHECKSUM].map(|name| known.get(name).cloned().unwrap_or_default()));
+            standing.library = Some(
+                [facts::LIBRARY, facts::CHECKSUM]
+                    .map(|name| known.get(name).cloned().unwrap_or_default()),
+            );
         }
-        let rows = (plan.cases.len() * mpis.len() * plan.repeats as usize).saturating_sub(done.len());
+        let rows =
+            (plan.cases.len() * mpis.len() * plan.repeats as usize).saturating_sub(done.len());
         let launches = database.launches(run.id)?.len();
-        Ok(Self { database, run: run.id, plan, settings, hangar, done, standings, progress: Progress::new(rows as u64), launches })
+        Ok(Self {
+            database,
+            run: run.id,
+            plan,
+            settings,
+            hangar,
+            done,
+            standings,
+            progress: Progress::new(rows as u64),
+            launches,
+        })
     }
 
     fn missing(&self, turn: Turn, cases: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        cases.into_iter().filter(|&case| !self.done.contains(&(case, turn.mpi, turn.repeat))).collect()
+        cases
+            .into_iter()
+            .filter(|&case| !self.done.contains(&(case, turn.mpi, turn.repeat)))
+            .collect()
     }
 
     /// Measures what the run lacks, until that is done or the run must stop.
     pub fn conduct(mut self) -> Result<()> {
         let (plan, mpis) = (self.plan, &self.settings.site.mpi);
-        let turn = |mpi, repeat| Turn { mpi, name: mpis.get_index(mpi).expect("a planned MPI").0, repeat };
+        let turn =
+            |mpi, repeat| Turn { mpi, name: mpis.get_index(mpi).expect("a planned MPI").0, repeat };
         let batches = schedule::batches(&plan.cases);
         let mut benches = Vec::new();
         for (mpi, (name, entry)) in mpis.iter().enumerate() {
             let launchable = || batches.iter().flat_map(|batch| batch.cases.iter().copied());
-            let needed = (1..=plan.repeats).any(|repeat| !self.missing(turn(mpi, repeat), launchable()).is_empty());
+            let needed = (1..=plan.repeats)
+                .any(|repeat| !self.missing(turn(mpi, repeat), launchable()).is_empty());
             match needed.then(|| self.progress.paused(|| Bench::prepare(name, entry))).transpose() {
                 _ if self.hangar.stop.reason().is_some() => return Ok(()),
                 Ok(bench) => benches.push(bench),
                 Err(error) => {
                     self.progress.say(format!("{name}: {error:#}"));
-                    self.standings[mpi].given_up.insert(None, Failure::new(Status::Crashed, format!("{error:#}")));
+                    self.standings[mpi]
+                        .given_up
+                        .insert(None, Failure::new(Status::Crashed, format!("{error:#}")));
                     benches.push(None);
                 }
             }
         }
 
-        let impossible: BTreeMap<usize, String> = (0..).zip(&plan.cases).filter_map(|(index, case)| Some((index, case.obstacle()?))).collect();
+        let impossible: BTreeMap<usize, String> = (0..)
+            .zip(&plan.cases)
+            .filter_map(|(index, case)| Some((index, case.obstacle()?)))
+            .collect();
         for repeat in 1..=plan.repeats {
             for turn in (0..mpis.len()).map(|mpi| turn(mpi, repeat)) {
                 let cases = self.missing(turn, impossible.keys().copied()).into_iter();
-                self.store(turn, None, cases.map(|case| (case, Outcome::Failed(Failure::skipped(&impossible[&case])))).collect())?;
+                self.store(
+                    turn,
+                    None,
+                    cases
+                        .map(|case| (case, Outcome::Failed(Failure::skipped(&impossible[&case]))))
+                        .collect(),
+                )?;
             }
-            for (mpi, batch) in schedule::interleaved(&batches, mpis.len(), repeat, self.settings.seed) {
+            for (mpi, batch) in
+                schedule::interleaved(&batches, mpis.len(), repeat, self.settings.seed)
+            {
                 self.work_off(turn(mpi, repeat), benches[mpi].as_ref(), &batch)?;
                 if self.hangar.stop.reason().is_some() {
                     return Ok(());
@@ -121,34 +165,68 @@ impl<'a> Conductor<'a> {
             if cases.is_empty() || self.hangar.stop.reason().is_some() {
                 return Ok(());
             }
-            let given_up = [None, Some(batch.placement)].iter().find_map(|reach| self.standings[turn.mpi].given_up.get(reach)).cloned();
-            let refusal = || self.hangar.venue.request(batch.placement, &bench?.tools).1.map(Failure::skipped);
+            let given_up = [None, Some(batch.placement)]
+                .iter()
+                .find_map(|reach| self.standings[turn.mpi].given_up.get(reach))
+                .cloned();
+            let refusal = || {
+                self.hangar.venue.request(batch.placement, &bench?.tools).1.map(Failure::skipped)
+            };
             match given_up.or_else(refusal) {
                 Some(failure) => self.store(turn, None, failing(&cases, &failure))?,
-                None => self.launch(turn, bench.expect("an MPI with no bench is given up"), batch.placement, &cases)?,
+                None => self.launch(
+                    turn,
+                    bench.expect("an MPI with no bench is given up"),
+                    batch.placement,
+                    &cases,
+                )?,
             }
         }
     }
 
     /// Tries each GPU backend whose cases depend on it, once for each placement.
-    fn awareness(&mut self, turn: Turn, bench: &Bench, placement: Placement, cases: &[Case]) -> Result<BTreeMap<Backend, Awareness>> {
+    fn awareness(
+        &mut self,
+        turn: Turn,
+        bench: &Bench,
+        placement: Placement,
+        cases: &[Case],
+    ) -> Result<BTreeMap<Backend, Awareness>> {
         let known = self.standings[turn.mpi].awareness.entry(placement).or_default();
-        for backend in cases.iter().filter(|case| case.may_pass_device_pointers()).map(|case| case.backend) {
+        for backend in
+            cases.iter().filter(|case| case.may_pass_device_pointers()).map(|case| case.backend)
+        {
             if !known.contains_key(&backend) && self.hangar.stop.reason().is_none() {
-                self.progress.launching(format!("{}: trying whether it takes {backend} device pointers", turn.name));
-                known.extend(probe(self.hangar, bench, backend, placement)?.0.map(|found| (backend, found)));
+                self.progress.launching(format!(
+                    "{}: trying whether it takes {backend} device pointers",
+                    turn.name
+                ));
+                known.extend(
+                    probe(self.hangar, bench, backend, placement)?.0.map(|found| (backend, found)),
+                );
             }
         }
         Ok(known.clone())
     }
 
-    fn launch(&mut self, turn: Turn, bench: &Bench, placement: Placement, indices: &[usize]) -> Result<()> {
-        let cases: Vec<Case> = indices.iter().map(|&index| self.plan.cases[index].clone()).collect();
+    fn launch(
+        &mut self,
+        turn: Turn,
+        bench: &Bench,
+        placement: Placement,
+        indices: &[usize],
+    ) -> Result<()> {
+        let cases: Vec<Case> =
+            indices.iter().map(|&index| self.plan.cases[index].clone()).collect();
         let awareness = self.awareness(turn, bench, placement, &cases)?;
         let (count, ranks) = (counted(cases.len(), "case"), counted(placement.ranks, "rank"));
-        self.progress.launching(format!("{}, repeat {} of {}: {count} on {ranks}", turn.name, turn.repeat, self.plan.repeats));
+        self.progress.launching(format!(
+            "{}, repeat {} of {}: {count} on {ranks}",
+            turn.name, turn.repeat, self.plan.repeats
+        ));
         self.launches += 1;
-        let mission = Mission { placement, cases, awareness: awareness.clone(), number: self.launches };
+        let mission =
+            Mission { placement, cases, awareness: awareness.clone(), number: self.launches };
         let mut flight = Flight::start(self.hangar, bench, mission)?;
         let mut source = None;
         loop {
@@ -156,12 +234,23 @@ impl<'a> Conductor<'a> {
             if source.is_none() && (!outcomes.is_empty() || end.is_some()) {
                 source = Some(self.enter(turn, bench, &flight, &awareness)?);
             }
-            self.store(turn, source.as_ref(), outcomes.into_iter().map(|(position, outcome)| (indices[position], outcome)).collect())?;
+            self.store(
+                turn,
+                source.as_ref(),
+                outcomes
+                    .into_iter()
+                    .map(|(position, outcome)| (indices[position], outcome))
+                    .collect(),
+            )?;
             let current = flight.current.map(|position| indices[position]);
-            current.iter().for_each(|&case| self.progress.measuring(format!("{} {}", turn.name, self.plan.cases[case])));
+            current.iter().for_each(|&case| {
+                self.progress.measuring(format!("{} {}", turn.name, self.plan.cases[case]))
+            });
             match end {
                 None => {}
-                Some(End::Failed(fault)) => return self.blame(turn, source.as_ref(), placement, indices, current, fault),
+                Some(End::Failed(fault)) => {
+                    return self.blame(turn, source.as_ref(), placement, indices, current, fault);
+                }
                 Some(End::Complete | End::Stopped) => {
                     self.standings[turn.mpi].strikes.remove(&placement);
                     return Ok(());
@@ -171,7 +260,13 @@ impl<'a> Conductor<'a> {
     }
 
     /// Stores a launch and its provenance, unless its library is not the run's.
-    fn enter(&mut self, turn: Turn, bench: &Bench, flight: &Flight, awareness: &BTreeMap<Backend, Awareness>) -> Result<Source> {
+    fn enter(
+        &mut self,
+        turn: Turn,
+        bench: &Bench,
+        flight: &Flight,
+        awareness: &BTreeMap<Backend, Awareness>,
+    ) -> Result<Source> {
         let (standing, mut known) = (&mut self.standings[turn.mpi], Vec::new());
         if let Some(hello) = &flight.hello {
             let found = [hello.library.version.clone(), hello.library.checksum.clone()];
@@ -180,20 +275,38 @@ impl<'a> Conductor<'a> {
                 bail!(
                     "the MPI library of {} has changed from {version} (checksum {checksum}) to {} (checksum {}), and one run must not mix them; \
                      restore the old library, or start a new run",
-                    turn.name, found[0], found[1]
+                    turn.name,
+                    found[0],
+                    found[1]
                 );
             }
-            if facts::binding_was_ignored(hello, &flight.request) && !std::mem::replace(&mut standing.warned_of_binding, true) {
+            if facts::binding_was_ignored(hello, &flight.request)
+                && !std::mem::replace(&mut standing.warned_of_binding, true)
+            {
                 self.progress.say(format!("warning: {}: the launcher did not bind each rank to one core, so times may vary more", turn.name));
             }
             known = facts::of(hello, &flight.request, &bench.tools, awareness);
         }
-        let launch = self.database.write(|writer| writer.launch(self.run, &flight.launch, &known))?;
-        Ok(Source { launch, hello: flight.hello.clone(), crowded: flight.request.crowding == Crowding::Yes })
+        let launch =
+            self.database.write(|writer| writer.launch(self.run, &flight.launch, &known))?;
+        Ok(Source {
+            launch,
+            hello: flight.hello.clone(),
+            crowded: flight.request.crowding == Crowding::Yes,
+        })
     }
 
-    fn blame(&mut self, turn: Turn, source: Option<&Source>, placement: Placement, launched: &[usize], current: Option<usize>, fault: Fault) -> Result<()> {
-        let (Fault { failure, reach }, left) = (fault, self.missing(turn, launched.iter().copied()));
+    fn blame(
+        &mut self,
+        turn: Turn,
+        source: Option<&Source>,
+        placement: Placement,
+        launched: &[usize],
+        current: Option<usize>,
+        fault: Fault,
+    ) -> Result<()> {
+        let (Fault { failure, reach }, left) =
+            (fault, self.missing(turn, launched.iter().copied()));
         let standing = &mut self.standings[turn.mpi];
         let blamed = match reach {
             Reach::Run => bail!("{}; all that was stored before is intact", failure.reason),
@@ -201,12 +314,17 @@ impl<'a> Conductor<'a> {
             // It got somewhere, so the rest deserves a launch of its own.
             Reach::Launch if left.len() < launched.len() => return Ok(()),
             Reach::Launch => {
-                let strikes = standing.strikes.entry(placement).and_modify(|count| *count += 1).or_insert(1);
-                standing.given_up.extend((*strikes >= STRIKES).then(|| (Some(placement), failure.clone())));
+                let strikes =
+                    standing.strikes.entry(placement).and_modify(|count| *count += 1).or_insert(1);
+                standing
+                    .given_up
+                    .extend((*strikes >= STRIKES).then(|| (Some(placement), failure.clone())));
                 left
             }
             Reach::Placement | Reach::Mpi => {
-                standing.given_up.insert((reach == Reach::Placement).then_some(placement), failure.clone());
+                standing
+                    .given_up
+                    .insert((reach == Reach::Placement).then_some(placement), failure.clone());
                 left
             }
         };
@@ -215,18 +333,29 @@ impl<'a> Conductor<'a> {
     }
 
     /// Stores outcomes, and names each case that a launch failed.
-    fn store(&mut self, turn: Turn, source: Option<&Source>, outcomes: Vec<(usize, Outcome)>) -> Result<()> {
+    fn store(
+        &mut self,
+        turn: Turn,
+        source: Option<&Source>,
+        outcomes: Vec<(usize, Outcome)>,
+    ) -> Result<()> {
         for (case, outcome) in outcomes.iter().filter(|_| source.is_some()) {
             if let Outcome::Failed(Failure { status, reason }) = outcome
                 && status.failed()
             {
-                self.progress.say(format!("{}: {status}: {}: {reason}", turn.name, self.plan.cases[*case]));
+                self.progress
+                    .say(format!("{}: {status}: {}: {reason}", turn.name, self.plan.cases[*case]));
             }
         }
         self.write(turn, source, outcomes)
     }
 
-    fn write(&mut self, turn: Turn, source: Option<&Source>, outcomes: Vec<(usize, Outcome)>) -> Result<()> {
+    fn write(
+        &mut self,
+        turn: Turn,
+        source: Option<&Source>,
+        outcomes: Vec<(usize, Outcome)>,
+    ) -> Result<()> {
         if outcomes.is_empty() {
             return Ok(());
         }

@@ -28,9 +28,22 @@ impl FromStr for Deadline {
             let today = now.date().to_datetime(time);
             local(if today > now { today } else { today.checked_add(1.day()).ok()? })
         };
-        let moment = || text.parse().ok().or_else(|| local(text.parse().ok()?)).or_else(|| next(format!("{text:0>5}").parse().ok()?));
-        let at = duration(text).ok().map(|time| SystemTime::now() + time).or_else(|| moment().filter(|_| text.contains(':')).and_then(|moment: Timestamp| moment.try_into().ok()));
-        let at = at.ok_or_else(|| format!("`{text}` is neither a duration (90m), a time of day (06:30) nor a date and time"))?;
+        let moment = || {
+            text.parse()
+                .ok()
+                .or_else(|| local(text.parse().ok()?))
+                .or_else(|| next(format!("{text:0>5}").parse().ok()?))
+        };
+        let at = duration(text).ok().map(|time| SystemTime::now() + time).or_else(|| {
+            moment()
+                .filter(|_| text.contains(':'))
+                .and_then(|moment: Timestamp| moment.try_into().ok())
+        });
+        let at = at.ok_or_else(|| {
+            format!(
+                "`{text}` is neither a duration (90m), a time of day (06:30) nor a date and time"
+            )
+        })?;
         Ok(Self { at })
     }
 }
@@ -38,7 +51,9 @@ impl FromStr for Deadline {
 /// Slurm's `[days-][hours:]minutes:seconds`.
 fn slurm_duration(text: &str) -> Option<Duration> {
     let (days, clock) = text.trim().split_once('-').unwrap_or(("0", text.trim()));
-    let seconds = clock.split(':').try_fold(0, |sum: u64, part| Some(sum * 60 + part.parse::<u64>().ok()?))?;
+    let seconds = clock
+        .split(':')
+        .try_fold(0, |sum: u64, part| Some(sum * 60 + part.parse::<u64>().ok()?))?;
     Some(Duration::from_secs(days.parse::<u64>().ok()? * 86_400 + seconds))
 }
 
@@ -46,9 +61,17 @@ fn slurm_time_left() -> Option<Duration> {
     let job = env::var("SLURM_JOB_ID").ok()?;
     // Slurm sets this from release 23.02.
     if let Some(end) = env::var("SLURM_JOB_END_TIME").ok().and_then(|end| end.parse().ok()) {
-        return Some((SystemTime::UNIX_EPOCH + Duration::from_secs(end)).duration_since(SystemTime::now()).unwrap_or_default());
+        return Some(
+            (SystemTime::UNIX_EPOCH + Duration::from_secs(end))
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        );
     }
-    let answer = Command::new("squeue").args(["--noheader", "--format=%L", "--jobs", &job]).stdin(Stdio::null()).output().ok()?;
+    let answer = Command::new("squeue")
+        .args(["--noheader", "--format=%L", "--jobs", &job])
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
     slurm_duration(&String::from_utf8_lossy(&answer.stdout))
 }
 
@@ -59,8 +82,14 @@ impl Stop {
     /// Stops a little early: ending the ranks and writing the report take time too.
     pub fn new(deadline: Option<&Deadline>) -> Self {
         let now = SystemTime::now();
-        let early = |left: Duration, least: u64| now + left.saturating_sub((left / 10).clamp(Duration::from_secs(least), Duration::from_secs(60)));
-        let own = deadline.map(|deadline| (early(deadline.at.duration_since(now).unwrap_or_default(), 0), "the deadline is near"));
+        let early = |left: Duration, least: u64| {
+            now + left.saturating_sub(
+                (left / 10).clamp(Duration::from_secs(least), Duration::from_secs(60)),
+            )
+        };
+        let own = deadline.map(|deadline| {
+            (early(deadline.at.duration_since(now).unwrap_or_default(), 0), "the deadline is near")
+        });
         let slurm = slurm_time_left().map(|left| (early(left, 5), "Slurm's time limit is near"));
         Self(own.into_iter().chain(slurm).min())
     }
@@ -79,12 +108,21 @@ mod tests {
     #[test]
     fn reads_what_squeue_prints() {
         let seconds = |text| slurm_duration(text).map(|time| time.as_secs());
-        assert_eq!(["0:59\n", "1:02:03", "2-00:00:01", "UNLIMITED", ""].map(seconds), [Some(59), Some(3723), Some(172_801), None, None]);
+        assert_eq!(
+            ["0:59\n", "1:02:03", "2-00:00:01", "UNLIMITED", ""].map(seconds),
+            [Some(59), Some(3723), Some(172_801), None, None]
+        );
     }
 
     #[test]
     fn a_deadline_is_a_duration_or_a_moment() {
-        let left = |text: &str| text.parse::<Deadline>().unwrap().at.duration_since(SystemTime::now()).map(|time| time.as_secs_f64().round());
+        let left = |text: &str| {
+            text.parse::<Deadline>()
+                .unwrap()
+                .at
+                .duration_since(SystemTime::now())
+                .map(|time| time.as_secs_f64().round())
+        };
         assert_eq!(left("90m").unwrap(), 5400.0);
         assert!(left("6:30").unwrap() <= 25.0 * 3600.0);
         assert!(left("2020-01-01T00:00:00Z").is_err());

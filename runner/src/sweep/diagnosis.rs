@@ -49,14 +49,26 @@ impl Stage {
 
 const MISMATCH: &str = "launcher and library do not match";
 const NO_CORES: &str = "the launcher has too few cores for these ranks; give it more, or set `oversubscribe: true` in the site file";
-const SHARED_MEMORY: &str = "/dev/shm is full or too small; free it, or enlarge it (in a container: --shm-size)";
+const SHARED_MEMORY: &str =
+    "/dev/shm is full or too small; free it, or enlarge it (in a container: --shm-size)";
 
 /// Lines in a log that settle the matter, whatever case was under way.
 const ALWAYS: [(&str, Reach, &str); 3] = [
-    ("cannot write the events file", Reach::Run, "the output folder cannot be written; its disk may be full"),
-    ("GTL library is not linked", Reach::Mpi,
-        "Cray MPICH has GPU support turned on, but its GTL library is not linked; load the craype-accel module in `setup`, or set MPICH_GPU_SUPPORT_ENABLED=0"),
-    ("use the worker of the same release", Reach::Mpi, "the worker is from another release of halobench"),
+    (
+        "cannot write the events file",
+        Reach::Run,
+        "the output folder cannot be written; its disk may be full",
+    ),
+    (
+        "GTL library is not linked",
+        Reach::Mpi,
+        "Cray MPICH has GPU support turned on, but its GTL library is not linked; load the craype-accel module in `setup`, or set MPICH_GPU_SUPPORT_ENABLED=0",
+    ),
+    (
+        "use the worker of the same release",
+        Reach::Mpi,
+        "the worker is from another release of halobench",
+    ),
 ];
 
 /// Lines that explain a launch that never reached the worker's first event.
@@ -65,40 +77,90 @@ const AT_START: [(&str, Status, Reach, &str); 12] = [
     ("More processors requested than permitted", Status::Skipped, Reach::Placement, NO_CORES),
     ("binding more\nprocesses than cpus", Status::Skipped, Reach::Placement, NO_CORES),
     ("requested more processes than the ppr", Status::Skipped, Reach::Placement, NO_CORES),
-    ("error while loading shared libraries", Status::Crashed, Reach::Mpi, "the worker cannot load a library; add the MPI's `prefix` or `setup` to the site file"),
-    ("the nodes must share the output folder", Status::Crashed, Reach::Placement, "rank 0 cannot read its job; put --out on a file system that the nodes share"),
+    (
+        "error while loading shared libraries",
+        Status::Crashed,
+        Reach::Mpi,
+        "the worker cannot load a library; add the MPI's `prefix` or `setup` to the site file",
+    ),
+    (
+        "the nodes must share the output folder",
+        Status::Crashed,
+        Reach::Placement,
+        "rank 0 cannot read its job; put --out on a file system that the nodes share",
+    ),
     ("/dev/shm", Status::Crashed, Reach::Placement, SHARED_MEMORY),
-    ("direct launched using \"srun\"", Status::Crashed, Reach::Mpi, "launcher and library do not match; add --mpi=pmix to `args`"),
-    ("symbol lookup error", Status::Crashed, Reach::Mpi, "launcher and library do not match; name an `mpicc` and a `launcher` of one MPI"),
-    ("cannot start ", Status::Crashed, Reach::Mpi, "the launcher cannot be started; mend `launcher` in the site file"),
-    ("Couldn't find the specified plugin name for mpi", Status::Crashed, Reach::Mpi, "srun has no such --mpi; `srun --mpi=list` shows what it has"),
-    ("step creation temporarily disabled", Status::Timeout, Reach::Launch, "srun waited for resources that another step holds; end that step, or add --overlap to `args`"),
+    (
+        "direct launched using \"srun\"",
+        Status::Crashed,
+        Reach::Mpi,
+        "launcher and library do not match; add --mpi=pmix to `args`",
+    ),
+    (
+        "symbol lookup error",
+        Status::Crashed,
+        Reach::Mpi,
+        "launcher and library do not match; name an `mpicc` and a `launcher` of one MPI",
+    ),
+    (
+        "cannot start ",
+        Status::Crashed,
+        Reach::Mpi,
+        "the launcher cannot be started; mend `launcher` in the site file",
+    ),
+    (
+        "Couldn't find the specified plugin name for mpi",
+        Status::Crashed,
+        Reach::Mpi,
+        "srun has no such --mpi; `srun --mpi=list` shows what it has",
+    ),
+    (
+        "step creation temporarily disabled",
+        Status::Timeout,
+        Reach::Launch,
+        "srun waited for resources that another step holds; end that step, or add --overlap to `args`",
+    ),
 ];
 
 /// Holds the world that the worker found to the one that was asked for.
 pub fn of_hello(hello: &Hello, placement: Placement, tools: &Tools) -> Option<Fault> {
-    let fault = |reach, reason: String| Some(Fault { failure: Failure::new(Status::Crashed, reason), reach });
+    let fault = |reach, reason: String| {
+        Some(Fault { failure: Failure::new(Status::Crashed, reason), reach })
+    };
     if hello.world_size != placement.ranks {
         let remedy = match tools.family {
             Some(Family::Srun) => "add --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH) to `args`",
             _ => "name an `mpicc` and a `launcher` of one MPI in the site file",
         };
         let (launcher, library) = (tools.launcher.display(), &hello.library.version);
-        return fault(Reach::Placement, format!(
-            "{MISMATCH}: {launcher} was to start {} ranks, but {library} sees a world size of {}; {remedy}",
-            placement.ranks, hello.world_size
-        ));
+        return fault(
+            Reach::Placement,
+            format!(
+                "{MISMATCH}: {launcher} was to start {} ranks, but {library} sees a world size of {}; {remedy}",
+                placement.ranks, hello.world_size
+            ),
+        );
     }
-    if let Some((rank, report)) = hello.ranks.iter().enumerate().find(|(_, report)| !report.missing_variables.is_empty()) {
+    if let Some((rank, report)) =
+        hello.ranks.iter().enumerate().find(|(_, report)| !report.missing_variables.is_empty())
+    {
         let names = report.missing_variables.join(", ");
-        return fault(Reach::Placement, format!("the launcher did not pass {names} on to rank {rank}; have it export its environment in `args`"));
+        return fault(
+            Reach::Placement,
+            format!(
+                "the launcher did not pass {names} on to rank {rank}; have it export its environment in `args`"
+            ),
+        );
     }
     let counts = ranks_by_node(hello);
     let (nodes, fullest) = (counts.len(), counts.into_values().max().unwrap_or(0));
     match placement.nodes.zip(placement.per_node) {
-        Some((asked, each)) if nodes != asked || fullest > each => fault(Reach::Placement, format!(
-            "the placement did not arrive: asked for {asked} nodes with {each} ranks each, got {nodes} with up to {fullest}; check the hosts and `args`"
-        )),
+        Some((asked, each)) if nodes != asked || fullest > each => fault(
+            Reach::Placement,
+            format!(
+                "the placement did not arrive: asked for {asked} nodes with {each} ranks each, got {nodes} with up to {fullest}; check the hosts and `args`"
+            ),
+        ),
         _ => None,
     }
 }
@@ -111,24 +173,50 @@ pub fn ranks_by_node(hello: &Hello) -> BTreeMap<usize, usize> {
 
 /// The words of a log that best explain it.
 fn excerpt(log: &str) -> String {
-    let lines: Vec<&str> = log.lines().map(|line| line.trim_matches(|c: char| c.is_whitespace() || "-=*".contains(c))).filter(|line| !line.is_empty()).collect();
-    let marks = [("panicked at", 2), ("halobench-worker:", 1), ("Fatal error", 2), ("on signal", 1), ("EXIT STRING", 1), ("rror", 2)];
-    let found = marks.iter().find_map(|&(mark, length)| Some((lines.iter().position(|line| line.contains(mark))?, length)));
+    let lines: Vec<&str> = log
+        .lines()
+        .map(|line| line.trim_matches(|c: char| c.is_whitespace() || "-=*".contains(c)))
+        .filter(|line| !line.is_empty())
+        .collect();
+    let marks = [
+        ("panicked at", 2),
+        ("halobench-worker:", 1),
+        ("Fatal error", 2),
+        ("on signal", 1),
+        ("EXIT STRING", 1),
+        ("rror", 2),
+    ];
+    let found = marks.iter().find_map(|&(mark, length)| {
+        Some((lines.iter().position(|line| line.contains(mark))?, length))
+    });
     let (first, length) = found.unwrap_or((0, 2));
     let text = lines.iter().skip(first).take(length).copied().collect::<Vec<_>>().join(" ");
     text.chars().filter(|c| !c.is_control()).take(240).collect()
 }
 
 fn shared_memory_is_full() -> bool {
-    rustix::fs::statvfs("/dev/shm").is_ok_and(|space| space.f_blocks > 0 && space.f_bavail * space.f_frsize < 1 << 20)
+    rustix::fs::statvfs("/dev/shm")
+        .is_ok_and(|space| space.f_blocks > 0 && space.f_bavail * space.f_frsize < 1 << 20)
 }
 
 /// A launch that ended with `exit`, or else was silent for that long, before its last case had.
 pub fn of_end(stage: Stage, exit: Result<i32, Duration>, log: &str, log_path: &str) -> Fault {
-    let signalled = |number: i32, name: &str| exit == Ok(128 + number) || log.contains(&format!("signal {number} (")) || log.contains(name);
+    let signalled = |number: i32, name: &str| {
+        exit == Ok(128 + number)
+            || log.contains(&format!("signal {number} ("))
+            || log.contains(name)
+    };
     let own_reach = if stage == Stage::InCase { Reach::Case } else { Reach::Launch };
-    let known = ALWAYS.iter().find(|known| log.contains(known.0)).map(|&(_, reach, cause)| (Status::Crashed, reach, cause));
-    let at_start = || AT_START.iter().find(|known| stage == Stage::Starting && log.contains(known.0)).map(|known| (known.1, known.2, known.3));
+    let known = ALWAYS
+        .iter()
+        .find(|known| log.contains(known.0))
+        .map(|&(_, reach, cause)| (Status::Crashed, reach, cause));
+    let at_start = || {
+        AT_START
+            .iter()
+            .find(|known| stage == Stage::Starting && log.contains(known.0))
+            .map(|known| (known.1, known.2, known.3))
+    };
     let (status, reach, cause) = match (known.or_else(at_start), exit) {
         (Some((status, reach, cause)), _) => (status, reach, cause.to_owned()),
         (None, Err(silence)) => {
@@ -152,6 +240,14 @@ pub fn of_end(stage: Stage, exit: Result<i32, Duration>, log: &str, log_path: &s
         }
         (None, Ok(status)) => (Status::Crashed, own_reach, format!("the launch ended with status {status} before the case did")),
     };
-    let said = Some(excerpt(log)).filter(|text| !text.is_empty() && status != Status::Skipped).map(|text| format!(" [{text}]"));
-    Fault { failure: Failure::new(status, format!("{cause}{}; see {log_path}", said.unwrap_or_default())), reach }
+    let said = Some(excerpt(log))
+        .filter(|text| !text.is_empty() && status != Status::Skipped)
+        .map(|text| format!(" [{text}]"));
+    Fault {
+        failure: Failure::new(
+            status,
+            format!("{cause}{}; see {log_path}", said.unwrap_or_default()),
+        ),
+        reach,
+    }
 }

@@ -21,12 +21,22 @@ pub fn binding_was_ignored(hello: &Hello, request: &Request) -> bool {
     request.bind == Bind::Core && hello.ranks.iter().any(|rank| rank.cores > 1)
 }
 
-pub fn of(hello: &Hello, request: &Request, tools: &Tools, awareness: &BTreeMap<Backend, Awareness>) -> Vec<(String, String)> {
+pub fn of(
+    hello: &Hello,
+    request: &Request,
+    tools: &Tools,
+    awareness: &BTreeMap<Backend, Awareness>,
+) -> Vec<(String, String)> {
     let distinct = |values: IndexSet<&str>| Vec::from_iter(values).join(", ");
-    let of_ranks = |field: fn(&RankReport) -> &str| distinct(hello.ranks.iter().map(field).collect());
+    let of_ranks =
+        |field: fn(&RankReport) -> &str| distinct(hello.ranks.iter().map(field).collect());
     let devices = || hello.ranks.iter().flat_map(|rank| rank.devices.values().flatten());
     let of_devices = |field: fn(&Device) -> &str| distinct(devices().map(field).collect());
-    let ignored = if binding_was_ignored(hello, request) { " (asked for, but the launcher did not bind)" } else { "" };
+    let ignored = if binding_was_ignored(hello, request) {
+        " (asked for, but the launcher did not bind)"
+    } else {
+        ""
+    };
     let general = [
         (LIBRARY, hello.library.version.clone()),
         ("library_path", hello.library.path.clone()),
@@ -36,7 +46,10 @@ pub fn of(hello: &Hello, request: &Request, tools: &Tools, awareness: &BTreeMap<
         ("setup", tools.entry.setup.clone().unwrap_or_default()),
         ("hosts", of_ranks(|rank| &rank.host)),
         ("binding", format!("{}{ignored}", request.bind)),
-        ("affinity", hello.ranks.iter().map(|rank| rank.affinity.as_str()).collect::<Vec<_>>().join(" | ")),
+        (
+            "affinity",
+            hello.ranks.iter().map(|rank| rank.affinity.as_str()).collect::<Vec<_>>().join(" | "),
+        ),
         ("cpu", of_ranks(|rank| &rank.cpu)),
         ("kernel", of_ranks(|rank| &rank.kernel)),
         ("gpu", of_devices(|device| &device.name)),
@@ -44,10 +57,28 @@ pub fn of(hello: &Hello, request: &Request, tools: &Tools, awareness: &BTreeMap<
         ("gpu_driver", of_devices(|device| &device.driver)),
         ("slurm_job", env::var("SLURM_JOB_ID").unwrap_or_default()),
     ];
-    let mut facts: Vec<_> = general.into_iter().filter(|fact| !fact.1.is_empty()).map(|(name, value)| (name.to_owned(), value)).collect();
-    let own = tools.entry.env.iter().filter(|(name, _)| !SECRET.iter().any(|part| name.to_uppercase().contains(part)));
-    facts.extend(hello.variables.iter().chain(own).map(|(name, value)| (format!("env {name}"), value.clone())));
-    let verdict = |known: &Awareness| format!("{}: {}", if known.aware { "yes" } else { "no" }, known.evidence);
-    facts.extend(awareness.iter().map(|(backend, known)| (format!("gpu_aware {backend}"), verdict(known))));
+    let mut facts: Vec<_> = general
+        .into_iter()
+        .filter(|fact| !fact.1.is_empty())
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect();
+    let own = tools
+        .entry
+        .env
+        .iter()
+        .filter(|(name, _)| !SECRET.iter().any(|part| name.to_uppercase().contains(part)));
+    facts.extend(
+        hello
+            .variables
+            .iter()
+            .chain(own)
+            .map(|(name, value)| (format!("env {name}"), value.clone())),
+    );
+    let verdict = |known: &Awareness| {
+        format!("{}: {}", if known.aware { "yes" } else { "no" }, known.evidence)
+    };
+    facts.extend(
+        awareness.iter().map(|(backend, known)| (format!("gpu_aware {backend}"), verdict(known))),
+    );
     facts
 }

@@ -71,7 +71,8 @@ impl<'a> Flight<'a> {
             timeout_s: hangar.timeout.as_secs_f64(),
             cases,
         };
-        let written = fs::write(&job_path, serde_json::to_vec(&job)?).and_then(|()| fs::write(&events, ""));
+        let written =
+            fs::write(&job_path, serde_json::to_vec(&job)?).and_then(|()| fs::write(&events, ""));
         written.with_context(|| format!("cannot write {}", job_path.display()))?;
 
         let program = bench.program(&request, placement.threads, job.cases.iter(), &job_path);
@@ -83,8 +84,18 @@ impl<'a> Flight<'a> {
         };
         let guarded = Guarded::start(&program, &log, hangar.lock.as_ref())?;
         Ok(Self {
-            hangar, bench, placement, request, launch, hello: None, current: None, finished,
-            last_event: Instant::now(), guarded, events: EventReader::new(events), job: job_path,
+            hangar,
+            bench,
+            placement,
+            request,
+            launch,
+            hello: None,
+            current: None,
+            finished,
+            last_event: Instant::now(),
+            guarded,
+            events: EventReader::new(events),
+            job: job_path,
         })
     }
 
@@ -96,19 +107,29 @@ impl<'a> Flight<'a> {
             self.guarded.stop();
         }
         let mut outcomes = Vec::new();
-        for event in self.events.read().with_context(|| format!("cannot read {}", self.events.path.display()))? {
+        for event in self
+            .events
+            .read()
+            .with_context(|| format!("cannot read {}", self.events.path.display()))?
+        {
             self.last_event = Instant::now();
             match event {
                 Event::Hello(hello) => {
-                    if let Some(fault) = diagnosis::of_hello(&hello, self.placement, &self.bench.tools) {
+                    if let Some(fault) =
+                        diagnosis::of_hello(&hello, self.placement, &self.bench.tools)
+                    {
                         self.guarded.stop();
                         self.hello = Some(*hello);
                         return Ok((Vec::new(), Some(End::Failed(fault))));
                     }
                     self.hello = Some(*hello);
                 }
-                Event::Started(index) => self.current = Some(index).filter(|&index| index < self.finished.len()),
-                Event::Finished(index, outcome) if self.hello.is_some() && self.current == Some(index) => {
+                Event::Started(index) => {
+                    self.current = Some(index).filter(|&index| index < self.finished.len())
+                }
+                Event::Finished(index, outcome)
+                    if self.hello.is_some() && self.current == Some(index) =>
+                {
                     (self.current, self.finished[index]) = (None, true);
                     outcomes.push((index, *outcome));
                 }
@@ -131,7 +152,12 @@ impl<'a> Flight<'a> {
             () if self.hangar.stop.reason().is_some() => End::Stopped,
             () => {
                 let stage = diagnosis::Stage::of(self.hello.is_some(), self.current.is_some());
-                End::Failed(diagnosis::of_end(stage, exit.ok_or(patience), &read_log(self.launch.log.as_ref()), &self.launch.log))
+                End::Failed(diagnosis::of_end(
+                    stage,
+                    exit.ok_or(patience),
+                    &read_log(self.launch.log.as_ref()),
+                    &self.launch.log,
+                ))
             }
         };
         Ok((outcomes, Some(end)))

@@ -15,7 +15,10 @@ pub fn lock_run(database: &Database, run: i64) -> Result<(File, PathBuf)> {
     let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
     let start = Instant::now();
     while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-        ensure!(start.elapsed() < Duration::from_secs(6), "run {run} is still being measured by another halobench");
+        ensure!(
+            start.elapsed() < Duration::from_secs(6),
+            "run {run} is still being measured by another halobench"
+        );
         thread::sleep(Duration::from_millis(50));
     }
     Ok((file, path))

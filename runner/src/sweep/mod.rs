@@ -18,11 +18,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use probes::{greet, probe};
 pub use bench::{Bench, Hangar};
 pub use conductor::Conductor;
-pub use lock::lock_run;
 pub use deadline::{Deadline, Stop};
+pub use lock::lock_run;
+pub use probes::{greet, probe};
 
 use crate::input::Site;
 

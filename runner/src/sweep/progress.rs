@@ -18,8 +18,13 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(rows: u64) -> Self {
-        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {prefix} {wide_msg}").expect("a valid template");
-        Self { bar: ProgressBar::new(rows).with_style(style).with_finish(ProgressFinish::AndClear), start: OnceCell::new(), free: 0 }
+        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {prefix} {wide_msg}")
+            .expect("a valid template");
+        Self {
+            bar: ProgressBar::new(rows).with_style(style).with_finish(ProgressFinish::AndClear),
+            start: OnceCell::new(),
+            free: 0,
+        }
     }
 
     pub fn say(&self, text: impl Display) {
@@ -33,14 +38,25 @@ impl Progress {
 
     fn time_left(&self) -> String {
         let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(0));
-        let seconds = (self.start.get_or_init(Instant::now).elapsed().as_millis() as u64 * all.saturating_sub(done) / 1000).checked_div(done - self.free);
-        seconds.map_or(String::new(), |seconds| format!("about {} left", humantime::format_duration(Duration::from_secs(seconds + 1))))
+        let seconds = (self.start.get_or_init(Instant::now).elapsed().as_millis() as u64
+            * all.saturating_sub(done)
+            / 1000)
+            .checked_div(done - self.free);
+        seconds.map_or(String::new(), |seconds| {
+            format!("about {} left", humantime::format_duration(Duration::from_secs(seconds + 1)))
+        })
     }
 
     pub fn launching(&self, what: impl Display) {
-        let left = Some(self.time_left()).filter(|left| !left.is_empty()).map(|left| format!("; {left}"));
+        let left =
+            Some(self.time_left()).filter(|left| !left.is_empty()).map(|left| format!("; {left}"));
         if self.bar.is_hidden() {
-            note(format!("[{}/{}] {what}{}", self.bar.position(), self.bar.length().unwrap_or(0), left.unwrap_or_default()));
+            note(format!(
+                "[{}/{}] {what}{}",
+                self.bar.position(),
+                self.bar.length().unwrap_or(0),
+                left.unwrap_or_default()
+            ));
         }
     }
 

@@ -21,7 +21,10 @@ pub struct Placement {
 impl Placement {
     pub fn of(case: &Case) -> Self {
         let (ranks, nodes) = (case.launched_ranks(), case.nodes.map(Count::get));
-        let per_node = case.ranks_per_node.map(|each| each.get().min(ranks)).or(nodes.map(|nodes| ranks.div_ceil(nodes)));
+        let per_node = case
+            .ranks_per_node
+            .map(|each| each.get().min(ranks))
+            .or(nodes.map(|nodes| ranks.div_ceil(nodes)));
         Self {
             ranks,
             nodes: per_node.map(|each| ranks.div_ceil(each)),
@@ -50,7 +53,10 @@ pub fn batches(cases: &[Case]) -> Vec<Batch> {
     let split = |(placement, cases): (Placement, Vec<usize>)| {
         // An application spawns once; a second spawn in one job is not the same thing.
         let most = if placement.spawned > 0 { 1 } else { MOST_CASES_A_LAUNCH };
-        cases.chunks(most).map(|cases| Batch { placement, cases: cases.to_vec() }).collect::<Vec<_>>()
+        cases
+            .chunks(most)
+            .map(|cases| Batch { placement, cases: cases.to_vec() })
+            .collect::<Vec<_>>()
     };
     sharing.into_iter().flat_map(split).collect()
 }

@@ -8,7 +8,12 @@ use crate::support::{Lab, MPICH, OPEN_MPI, coverage};
 fn host_lab() -> Lab {
     let mut lab = Lab::new();
     let site = env::var("MORE_MPIS").unwrap_or_else(|_| {
-        lab.write("site.yaml", format!("oversubscribe: true\nmpi: {{openmpi: {{{OPEN_MPI}}}, mpich: {{{MPICH}}}}}")).display().to_string()
+        lab.write(
+            "site.yaml",
+            format!("oversubscribe: true\nmpi: {{openmpi: {{{OPEN_MPI}}}, mpich: {{{MPICH}}}}}"),
+        )
+        .display()
+        .to_string()
     });
     lab.set("HALOBENCH_SITE", site);
     lab
@@ -17,8 +22,19 @@ fn host_lab() -> Lab {
 fn stand_in(aware: bool) -> Lab {
     let mut lab = Lab::new();
     let library = lab.library("c++ -D__HIP_PLATFORM_AMD__", "hip_stand_in.cpp");
-    let env = format!("HALOBENCH_HIP_LIBRARY: {}{}", library.display(), if aware { ", STAND_IN_AWARE: 1" } else { "" });
-    lab.set("HALOBENCH_SITE", lab.write("site.yaml", format!("oversubscribe: true\nmpi: {{openmpi: {{{OPEN_MPI}, env: {{{env}}}}}}}")).display());
+    let env = format!(
+        "HALOBENCH_HIP_LIBRARY: {}{}",
+        library.display(),
+        if aware { ", STAND_IN_AWARE: 1" } else { "" }
+    );
+    lab.set(
+        "HALOBENCH_SITE",
+        lab.write(
+            "site.yaml",
+            format!("oversubscribe: true\nmpi: {{openmpi: {{{OPEN_MPI}, env: {{{env}}}}}}}"),
+        )
+        .display(),
+    );
     lab
 }
 
@@ -43,8 +59,15 @@ fn hip_halos_with_an_mpi_that_is_not_gpu_aware() {
     coverage::halos(&lab, "hip", "[1, 2]");
     lab.none_where("(route = 'aware' OR method = 'datatype') AND status <> 'skipped'");
     lab.none_where("route = 'auto' AND status = 'ok' AND chosen NOT LIKE '%route=staged'");
-    assert_eq!(lab.query("SELECT DISTINCT value FROM provenance WHERE name = 'gpu_aware hip'"), ["no: a trial exchange of device pointers ended as crashed"]);
-    assert_eq!(lab.number("SELECT max(length(value)) FROM provenance WHERE name = 'gpu_uuid'"), 66.0, "two ranks choose two GPUs");
+    assert_eq!(
+        lab.query("SELECT DISTINCT value FROM provenance WHERE name = 'gpu_aware hip'"),
+        ["no: a trial exchange of device pointers ended as crashed"]
+    );
+    assert_eq!(
+        lab.number("SELECT max(length(value)) FROM provenance WHERE name = 'gpu_uuid'"),
+        66.0,
+        "two ranks choose two GPUs"
+    );
 }
 
 #[test]
@@ -52,7 +75,10 @@ fn hip_halos_with_a_gpu_aware_mpi() {
     let lab = stand_in(true);
     coverage::halos(&lab, "hip", "[2, 3]");
     lab.none_where("status <> 'ok'");
-    lab.run("run tile-put --set backend=hip --set size=40 --set repeats=1 --set iters=2 --no-report").exits(0);
+    lab.run(
+        "run tile-put --set backend=hip --set size=40 --set repeats=1 --set iters=2 --no-report",
+    )
+    .exits(0);
     lab.sweep("{repeats: 1, sweep: {backend: hip, size: 1024}}").exits(1).prints("GPU memory");
 }
 
@@ -70,18 +96,31 @@ fn hip_messages() {
 fn poisson_converges_to_the_analytic_solution() {
     let lab = Lab::with_site(&format!("mpi: {{mpich: {{{MPICH}}}}}"));
     lab.sweep("{repeats: 1, sweep: {workload: jacobi, size: [23x11, 47x23], iters: 12000, method: direct}}").exits(0);
-    let error = |size| lab.number(&format!("SELECT value FROM results JOIN metrics ON result = id WHERE name = 'max_error' AND size = {size}"));
-    assert!(error(47) < 2e-3 && (error(23) / error(47) - 4.0).abs() < 0.2, "second order: {} then {}", error(23), error(47));
+    let error = |size| {
+        lab.number(&format!("SELECT value FROM results JOIN metrics ON result = id WHERE name = 'max_error' AND size = {size}"))
+    };
+    assert!(
+        error(47) < 2e-3 && (error(23) / error(47) - 4.0).abs() < 0.2,
+        "second order: {} then {}",
+        error(23),
+        error(47)
+    );
     assert!(lab.number("SELECT max(value) FROM metrics WHERE name = 'residual'") < 1e-12);
 }
 
 #[test]
 fn spawn_is_measured_or_says_why_not() {
     let args = "args: [--mca, pml, ob1, --mca, btl_tcp_if_include, lo]";
-    let lab = Lab::with_site(&format!("oversubscribe: true\nmpi: {{openmpi: {{{OPEN_MPI}, {args}}}, mpich: {{{MPICH}}}}}"));
+    let lab = Lab::with_site(&format!(
+        "oversubscribe: true\nmpi: {{openmpi: {{{OPEN_MPI}, {args}}}, mpich: {{{MPICH}}}}}"
+    ));
     lab.sweep("{repeats: 1, timeout: 20s, sweep: [{workload: spawn, ranks: [2, 4]}, {workload: spawn, hosts: localhost}]}");
     assert_eq!(lab.number("SELECT count(*) FROM results"), 6.0);
     lab.none_where("mpi = 'openmpi' AND status <> 'ok'");
     lab.none_where("status NOT IN ('ok', 'skipped', 'crashed')");
-    assert!(lab.number("SELECT count(*) FROM metrics WHERE name IN ('spawn_us', 'merge_us') AND value > 0") >= 6.0);
+    assert!(
+        lab.number(
+            "SELECT count(*) FROM metrics WHERE name IN ('spawn_us', 'merge_us') AND value > 0"
+        ) >= 6.0
+    );
 }

@@ -1,0 +1,198 @@
+//! Each fault ends with the right status and reason, and the sweep goes on.
+
+use crate::support::{Lab, MPICH, OPEN_MPI};
+
+/// Of these sizes the faults strike only the middle one, whose faces have 64 cells.
+const THREE: &str =
+    "{repeats: 1, timeout: 2s, sweep: {axis: z, method: packed, size: [6, 8, 10], iters: 5}}";
+
+pub fn faulty(lab: &Lab, name: &str, fault: &str) -> String {
+    let (tools, compiler) = if name.starts_with("mpich") {
+        (MPICH, "mpicc.mpich")
+    } else {
+        (OPEN_MPI, "mpicc.openmpi")
+    };
+    let library = lab.path(&format!("{name}.so"));
+    std::fs::rename(lab.library(compiler, "faults.c"), &library).unwrap();
+    format!(
+        "{name}: {{{tools}, env: {{LD_PRELOAD: {}, FAULT: {fault}, FAULT_COUNT: 64}}}}",
+        library.display()
+    )
+}
+
+fn with_entries(entries: impl Fn(&Lab) -> String) -> Lab {
+    let mut lab = Lab::new();
+    lab.set(
+        "HALOBENCH_SITE",
+        lab.write("site.yaml", format!("mpi: {{{}}}", entries(&lab))).display(),
+    );
+    lab
+}
+
+#[track_caller]
+fn one_case_is_blamed(fault: &str, status: &str, reason: &str) {
+    let lab = with_entries(|lab| {
+        format!("{}, {}", faulty(lab, "openmpi", fault), faulty(lab, "mpich", fault))
+    });
+    lab.sweep(THREE).exits(1);
+    assert_eq!(
+        lab.query("SELECT DISTINCT size, status FROM results ORDER BY size"),
+        ["6|ok".into(), format!("8|{status}"), "10|ok".into()]
+    );
+    lab.none_where(&format!("size = 8 AND (time_us IS NOT NULL OR reason NOT LIKE '%{reason}%')"));
+    assert_eq!(lab.number("SELECT count(*) FROM results"), 6.0);
+    assert_eq!(lab.processes(), [""; 0]);
+}
+
+#[test]
+fn a_shifted_face_is_wrong() {
+    one_case_is_blamed(
+        "shift",
+        "wrong",
+        "before the timing, rank 0 cell (1, 1, 0)%expected%global cell 0, 0, 7%found%global cell 1, 0, 7",
+    );
+}
+
+#[test]
+fn swapped_neighbours_are_wrong() {
+    one_case_is_blamed("swap", "wrong", "global cell 0, 0, 7%found%global cell 0, 0, 4");
+}
+
+#[test]
+fn a_face_that_stops_arriving_is_wrong() {
+    one_case_is_blamed("stop", "wrong", "after the timing");
+}
+
+#[test]
+fn a_crash_is_one_cases_fault() {
+    one_case_is_blamed("segv", "crashed", "segmentation fault");
+}
+
+#[test]
+fn a_killed_rank_is_one_cases_fault() {
+    one_case_is_blamed("kill", "crashed", "killed or ran out of memory");
+}
+
+#[test]
+fn a_panic_is_one_cases_fault() {
+    one_case_is_blamed("panic", "crashed", "a rank panicked%MPI_Isend failed");
+}
+
+#[test]
+fn a_hang_that_ignores_sigterm_times_out_and_leaves_nothing() {
+    one_case_is_blamed("hang", "timeout", "the case hung");
+}
+
+#[test]
+fn a_half_written_event_is_no_result() {
+    one_case_is_blamed("half", "crashed", "killed");
+}
+
+#[test]
+fn a_signed_type_for_an_unsigned_one_is_wrong() {
+    let lab =
+        with_entries(|lab| format!("{}, honest: {{{OPEN_MPI}}}", faulty(lab, "openmpi", "signed")));
+    lab.sweep("{repeats: 1, sweep: {workload: collective, size: 64, reduce: [min, max], dtype: [u32, u8], iters: 2}}").exits(1);
+    assert_eq!(
+        lab.query("SELECT mpi, dtype, count(*) FROM results WHERE status = 'wrong' GROUP BY 1, 2"),
+        ["openmpi|u32|2"]
+    );
+}
+
+#[test]
+fn a_lower_thread_level_is_skipped() {
+    let lab =
+        with_entries(|lab| format!("{}, honest: {{{OPEN_MPI}}}", faulty(lab, "openmpi", "single")));
+    lab.sweep("{repeats: 1, sweep: {size: 6, threads: multiple}}").exits(0);
+    assert_eq!(
+        lab.query("SELECT mpi, status, threads_granted FROM results ORDER BY 1"),
+        ["honest|ok|multiple", "openmpi|skipped|single"]
+    );
+}
+
+#[test]
+fn gigabytes_of_noise_change_no_result() {
+    let noise = r#"printf '{"finished":[0,\xff\xfe'; yes $'\xff\xfe 64 1.0' | head -c 2G; read -t 1 typed; echo "end:$typed""#;
+    let lab = with_entries(|lab| {
+        let launcher = lab.script("noisy", &format!("{noise}\nexec mpirun.mpich \"$@\""));
+        format!("noisy: {{mpicc: mpicc.mpich, launcher: {}, family: mpich}}", launcher.display())
+    });
+    lab.write("suite.yaml", "{repeats: 1, sweep: {size: [6, 8]}}");
+    let ran = lab
+        .shell("echo typed | { $halobench run suite.yaml --no-report > /dev/null && cat; }")
+        .exits(0);
+    assert_eq!(ran.out, "typed\n", "standard input is left alone");
+    let log = std::fs::read(&lab.query("SELECT log FROM launches")[0]).unwrap();
+    assert!(log.len() < 1_100_000 && log.ends_with(b"end:\n"));
+}
+
+/// Beside a healthy MPI, `entry` fails all its rows for `reason`, which is told once.
+#[track_caller]
+fn reported_once(reason: &str, launches: f64, entry: impl Fn(&Lab) -> String) {
+    let lab = with_entries(|lab| format!("{}, healthy: {{{MPICH}}}", entry(lab)));
+    let ran = lab.sweep("{repeats: 3, sweep: {size: [6, 8], iters: 2}}").exits(1);
+    assert_eq!(ran.err.matches(reason).count(), 1, "{}", ran.err);
+    assert_eq!(
+        lab.query("SELECT mpi = 'healthy', status, count(*) FROM results GROUP BY 1, 2"),
+        ["0|crashed|6", "1|ok|6"]
+    );
+    assert!(
+        lab.query("SELECT reason FROM results WHERE mpi <> 'healthy'")
+            .iter()
+            .all(|stored| stored.contains(reason))
+    );
+    assert_eq!(lab.number("SELECT count(*) FROM launches WHERE mpi <> 'healthy'"), launches);
+}
+
+#[test]
+fn faults_of_a_whole_mpi_are_reported_once() {
+    reported_once("the launcher mpirun.missing was not found", 0.0, |_| {
+        "a: {mpicc: mpicc.mpich, launcher: mpirun.missing}".into()
+    });
+    reported_once("the wrapper mpicc.mpihc was not found", 0.0, |_| {
+        "a: {mpicc: mpicc.mpihc, launcher: mpirun.mpich}".into()
+    });
+    reported_once("is not an MPI's C wrapper", 0.0, |_| {
+        "a: {mpicc: gcc, launcher: mpirun.mpich}".into()
+    });
+    reported_once("launcher and library do not match", 1.0, |_| {
+        "a: {mpicc: mpicc.openmpi, launcher: mpirun.mpich}".into()
+    });
+    reported_once("launcher and library do not match", 1.0, |_| {
+        "a: {mpicc: mpicc.mpich, launcher: mpirun.openmpi}".into()
+    });
+    reported_once("load the craype-accel module", 1.0, |lab| faulty(lab, "mpich", "gtl"));
+}
+
+#[test]
+fn a_launcher_that_drops_variables_is_caught() {
+    reported_once("did not pass HB_WANTED on", 1.0, |_| {
+        "a: {mpicc: mpicc.mpich, launcher: mpirun.mpich, template: '-n {ranks} -envnone', env: {HB_WANTED: 1}}".into()
+    });
+}
+
+#[test]
+fn a_launch_that_never_starts_is_told_from_a_hang() {
+    let lab = with_entries(|lab| {
+        format!(
+            "a: {{mpicc: mpicc.mpich, launcher: {}, family: mpich}}",
+            lab.script("stuck", "trap '' TERM; sleep 1000").display()
+        )
+    });
+    lab.sweep(THREE).exits(1);
+    assert_eq!(lab.query("SELECT status, count(*) FROM results WHERE reason LIKE 'the launch never started%' GROUP BY 1"), ["timeout|3"]);
+    assert_eq!((lab.number("SELECT count(*) FROM launches"), lab.processes()), (1.0, vec![]));
+}
+
+#[test]
+fn a_full_dev_shm_is_named_once() {
+    let lab = with_entries(|_| format!("mpich: {{{MPICH}}}"));
+    lab.write("suite.yaml", "{repeats: 3, timeout: 10s, sweep: {size: [6, 8]}}");
+    let full =
+        "mount -t tmpfs -o size=64k none /dev/shm; cat /dev/zero > /dev/shm/filler 2> /dev/null";
+    lab.shell(&format!("unshare -rm bash -c '{full}; $halobench run suite.yaml --no-report'"))
+        .exits(1)
+        .says("/dev/shm is full");
+    lab.none_where("status <> 'crashed' OR reason NOT LIKE '/dev/shm is full%'");
+    assert_eq!(lab.number("SELECT count(*) FROM launches"), 1.0);
+}

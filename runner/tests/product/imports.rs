@@ -1,0 +1,173 @@
+//! Other tools' logs, with figures made up for these tests, and our own JSON Lines.
+
+use crate::support::Lab;
+
+const OSU: &str = "\
+$ srun -n 2 ./osu_bibw D D
+# OSU MPI-CUDA Bi-Directional Bandwidth Test v7.1
+# Size      Bandwidth (MB/s)        Validation
+1000                 4000.00              Pass
+--------------------------------------------
+3.141s: a warning, 12 times
+2000                 5000.00              Fail
+# OSU MPI-CUDA Latency Test v5.9
+# Send Buffer on HOST (H) and Receive Buffer on HOST (H)
+# Size          Latency (us)
+0                       1.50
+4 16
+500                     2.00
+# OSU MPI Multiple Bandwidth / Message Rate Test v5.9
+# [ pairs: 4 ] [ window size: 64 ]
+# Size                  MB/s        Messages/s
+100                   800.00        8000000.00
+# OSU MPI All-to-All Personalized Exchange Latency Test v5.9
+# Size       Avg Latency(us)   Min Latency(us)   Max Latency(us)  Iterations
+8                       7.25              6.00              9.00        1000
+# OSU MPI Barrier Latency Test v5.9
+# Avg Latency(us)
+             3.50
+";
+
+const IMB: &str = "\
+#    Intel (R) MPI Benchmarks 4.1, MPI-1 part
+# Date                  : Tue Mar  3 04:05:06 2015
+# Benchmarking PingPong
+# #processes = 2
+       #bytes #repetitions      t[usec]   Mbytes/sec
+      1048576           40      1000.00      1000.00
+      2097152 out-of-mem.; needed X= 1.001 GB; use flag \"-mem X\"
+#    Intel(R) MPI Benchmarks 2021.7, MPI-1 part
+# Benchmarking Exchange
+# #processes = 4
+       #bytes #repetitions  t_min[usec]  t_max[usec]  t_avg[usec]   Mbytes/sec
+         1000         1000         1.00         2.00         1.50      2000.00
+         2000 time-out.; Time limit (secs_per_sample * msg_sizes_list_len) is over
+# Benchmarking Biband
+# #processes = 4
+       #bytes #repetitions   Mbytes/sec      Msg/sec
+         1000         1000      8000.00      8000000
+";
+
+const OPENPFC: &str = "\
+# OpenPFC halo bandwidth
+# backend cuda device Some GPU id=0
+# ranks 4 nodes 2 grid 1x2x2 directions faces halo 2 iters 50 warmup 5
+# gpu_aware 1 MPIX_Query=1
+# N Send_B Time_us Uni_GBps Duplex_GBps RemoteFaces SelfFaces OffNodeFaces
+[openpfc] 1 note
+9 2880 4.0 0.720 1.440 4 2 2 send_min=2304
+# skip n=9000 (too large (really))
+";
+
+fn rows_of(log: impl AsRef<[u8]>, columns: &str) -> Vec<String> {
+    let lab = Lab::new();
+    lab.write("log", log);
+    lab.run("import log").exits(0);
+    lab.run("import log").exits(0).prints(" 0 new");
+    lab.query(&format!("SELECT {columns} FROM results ORDER BY id"))
+}
+
+const FIGURES: &str = "op, backend, ranks, size, status, round(time_us, 6), uni_gbps, duplex_gbps";
+
+#[test]
+fn osu() {
+    let expected = [
+        "bibandwidth|cuda|2|1000|ok|0.5|2|4",
+        "bibandwidth|cuda|2|2000|wrong|||",
+        "latency|host|2|0|ok|1.5||",
+        "latency|host|2|500|ok|2|0.25|0.5",
+        "multi_bandwidth|host|8|100|ok|0.5|0.8|1.6",
+        "alltoall|host||8|ok|7.25||",
+        "barrier||||ok|3.5||",
+    ];
+    assert_eq!(rows_of(OSU, FIGURES), expected);
+}
+
+#[test]
+fn imb() {
+    let expected = [
+        "latency|host|2|1048576|ok|1000|1.048576|2.097152",
+        "latency|host|2|2097152|skipped|||",
+        "exchange|host|4|1000|ok|2|1|2",
+        "exchange|host|4|2000|timeout|||",
+        "biband|host|4|1000|ok|0.5|4|8",
+    ];
+    assert_eq!(rows_of(IMB, FIGURES), expected);
+    assert_eq!(rows_of(IMB, "DISTINCT started"), ["2015-03-03T04:05:06Z"]);
+}
+
+#[test]
+fn openpfc() {
+    let columns = "backend, route, nodes, grid, halo, size, send_bytes, send_bytes_min, offnode_faces, uni_gbps, reason";
+    assert_eq!(
+        rows_of(OPENPFC, columns),
+        [
+            "cuda|aware|2|1x2x2|2|9|2880|2304|2|0.72|",
+            "cuda|aware|2|1x2x2|2|9000|||||too large (really)"
+        ]
+    );
+}
+
+#[test]
+fn line_ends_encodings_and_rank_prefixes_change_nothing() {
+    let log = [OSU, IMB, OPENPFC].concat();
+    let prefixed = |prefix| {
+        log.lines().map(|line| format!("{prefix}{line}\n")).collect::<String>().into_bytes()
+    };
+    let utf16 =
+        "\u{feff}".encode_utf16().chain(log.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let variants = [
+        log.replace('\n', "\r\n").into_bytes(),
+        format!("\u{feff}{log}").into_bytes(),
+        utf16,
+        [b"\xff junk\n", log.as_bytes()].concat(),
+    ];
+    let clean = rows_of(&log, FIGURES);
+    for variant in
+        variants.into_iter().chain([" 0: ", "[0] ", "[1,0]<stdout>:", "nid0012 0: "].map(prefixed))
+    {
+        assert_eq!(rows_of(variant, FIGURES), clean);
+    }
+}
+
+#[test]
+fn export_then_import_gives_the_same_rows() {
+    let lab = Lab::new();
+    lab.write("log", [OSU, IMB, OPENPFC, OSU].concat());
+    lab.run("import log --mpi old --machine far --label 2019 --date 2019-05-01").exits(0);
+    lab.sweep("{repeats: 2, sweep: [{size: [8, 9x8x7], halo: [1, 50], method: auto}, {workload: collective, op: barrier}, {workload: jacobi, size: 9, iters: 2}]}").exits(0);
+    let exported = lab.run("export --format jsonl").out;
+    lab.write("rows.jsonl", &exported);
+    lab.run("import rows.jsonl --db copy.db").exits(0);
+    assert_eq!(lab.run("export --format jsonl --db copy.db").out, exported);
+    lab.run("import rows.jsonl --db copy.db").prints(" 0 new");
+    lab.run("import rows.jsonl").exits(0).prints(" 0 new");
+}
+
+#[test]
+fn a_bad_file_is_named_and_adds_nothing() {
+    let lab = Lab::new();
+    lab.write("good", OSU);
+    let good = r#"{"size": 8, "time_us": 1, "repeat": 1}"#;
+    let files = [
+        (
+            "# OSU MPI Latency Test v7.5\n# Size Latency (us)\nSegmentation fault\n".to_owned(),
+            "no rows",
+        ),
+        (String::new(), "no rows"),
+        (format!("{good}\n{{\"size\": 8, \"time_"), "line 2: not a JSON object"),
+        (format!("{good}\n{{\"sise\": 8}}"), "did you mean `size`"),
+        (format!("{good}\n{}", good.replace("1,", "-1,")), "not a number from 0 up"),
+        (format!("{good}\n{}", good.replace("1,", "2,")), "already has another time"),
+    ];
+    for (text, cause) in files {
+        lab.write("bad", text);
+        lab.run("import bad good").exits(1).says("cannot import bad").says(cause);
+        assert_eq!(
+            lab.query(
+                "SELECT count(*), count(DISTINCT run), (SELECT count(*) FROM runs) FROM results"
+            ),
+            ["7|1|1"]
+        );
+    }
+}

@@ -1,0 +1,104 @@
+//! What each launcher is told, and where its MPI comes from.
+
+use crate::support::Lab;
+
+/// The planned command of a launcher that only answers `--version`, up to the worker.
+fn command_of(banner: &str, entry: &str, block: &str) -> String {
+    let lab = Lab::new();
+    lab.script("launch", &format!("echo '{banner}'"));
+    lab.write("hosts.txt", "a\nb\n");
+    lab.write(
+        "site.yaml",
+        format!(
+            "mpi: {{x: {{worker: /bin/true, launcher: ./launch, env: {{V: 'a,b'}}, {entry}}}}}"
+        ),
+    );
+    lab.write("suite.yaml", format!("sweep: {{size: 64, {block}}}"));
+    let plan = lab.run("plan suite.yaml --site site.yaml --format json").exits(0).json();
+    assert!(!lab.path("halobench-out").exists());
+    let command = plan["launches"][0]["command"]
+        .as_str()
+        .unwrap()
+        .replace(lab.path("").to_str().unwrap(), "");
+    command.split(" /bin/true").next().unwrap().to_owned()
+}
+
+#[test]
+fn each_family_gets_its_own_words() {
+    let cases = [
+        (
+            "mpirun (Open MPI) 5.0.8",
+            "launch -n 8 --map-by ppr:4:node --bind-to socket --host a:4,b:4 -x V=a,b",
+            "launch -n 2 --bind-to none --hostfile hosts.txt -x V=a,b",
+        ),
+        (
+            "HYDRA build details:",
+            "launch -n 8 -ppn 4 -bind-to socket -hosts a,b -genv V a,b",
+            "launch -n 2 -bind-to none -f hosts.txt -genv V a,b",
+        ),
+        (
+            "Intel(R) MPI Library for Linux",
+            "launch -n 8 -ppn 4 -genv I_MPI_PIN_DOMAIN socket -hosts a,b -genv V a,b",
+            "launch -n 2 -genv I_MPI_PIN 0 -f hosts.txt -genv V a,b",
+        ),
+        (
+            "mpiexec version 1.2.12 revision",
+            "launch -n 8 --ppn 4 --cpu-bind socket --hosts a,b --env V=a,b",
+            "launch -n 2 --cpu-bind none --hostfile hosts.txt --env V=a,b",
+        ),
+        (
+            "slurm 23.02.7",
+            "V=a,b launch --ntasks=8 --nodes=2 --ntasks-per-node=4 --cpu-bind=sockets --nodelist=a,b --export=ALL --kill-on-bad-exit=1",
+            "V=a,b launch --ntasks=2 --cpu-bind=none --nodelist=hosts.txt --export=ALL --kill-on-bad-exit=1",
+        ),
+    ];
+    for (banner, placed, unbound) in cases {
+        assert_eq!(
+            command_of(banner, "hosts: [a, b, c]", "nodes: 2, ranks_per_node: 4, bind: socket"),
+            placed
+        );
+        assert_eq!(command_of(banner, "hostfile: hosts.txt", "bind: none"), unbound);
+    }
+    let template = "template: [-p, {ranks}, '--per={ranks_per_node}'], args: [-q]";
+    assert_eq!(command_of("jsrun", template, "ranks: 6, nodes: 2"), "V=a,b launch -p 6 --per=3 -q");
+    assert_eq!(
+        command_of("(OpenRTE)", "args: --bind-to hwthread", "ranks: 1"),
+        "launch -n 1 --map-by core -x V=a,b --bind-to hwthread"
+    );
+}
+
+#[test]
+fn a_module_serves_the_build_and_the_launch_and_a_missing_one_fails() {
+    let mut lab = Lab::with_site(
+        "mpi: {loaded: {setup: module load our-mpi}, missing: {setup: [module load no-such-mpi, 'true']}}",
+    );
+    lab.script("our/bin/mpicc", "exec mpicc.mpich \"$@\"");
+    lab.script("our/bin/mpirun", "exec mpirun.mpich \"$@\"");
+    lab.write(
+        "modules/our-mpi",
+        format!(
+            "#%Module\nprepend-path PATH {}\nsetenv MPICH_FROM_MODULE yes\n",
+            lab.path("our/bin").display()
+        ),
+    );
+    lab.set("MODULEPATH", lab.path("modules").display());
+    lab.sweep("{repeats: 1, sweep: {size: 8}}").exits(1).says("no-such-mpi");
+    assert_eq!(
+        lab.query("SELECT mpi, status, substr(mpi_version, 1, 5) FROM results ORDER BY 1"),
+        ["loaded|ok|MPICH", "missing|crashed|"]
+    );
+    assert_eq!(
+        lab.query("SELECT value FROM provenance WHERE name = 'env MPICH_FROM_MODULE'"),
+        ["yes"]
+    );
+}
+
+#[test]
+fn doctor_says_what_works_and_how_to_mend_the_rest() {
+    let lab = Lab::new();
+    lab.run("doctor").exits(0).prints("Open MPI v").prints("MPICH ").prints("cuda");
+    assert!(!lab.path("halobench-out").exists());
+    lab.write("site.yaml", "mpi: {a: {mpicc: mpicc.mpich, launcher: mpirun.openmpi}}");
+    lab.run("doctor --site site.yaml").exits(1).prints("launcher and library do not match");
+    lab.shell("PATH=/nowhere $halobench doctor").exits(1).prints("no MPI was found");
+}

@@ -9,7 +9,10 @@ const LAPLACE_L2: f64 = 21.526764078915175;
 /// Runs `blocks` once, with few iterations, and holds every row to `ok`. Where the MPI takes no
 /// device pointers, the cases that need them may be skipped for that reason.
 fn verified(lab: &Lab, backend: &str, blocks: &[String]) {
-    let lines: String = blocks.iter().map(|block| format!("  - {{backend: {backend}, warmup: 1, {block}}}\n")).collect();
+    let lines: String = blocks
+        .iter()
+        .map(|block| format!("  - {{backend: {backend}, warmup: 1, {block}}}\n"))
+        .collect();
     lab.sweep(&format!("repeats: 1\ntimeout: 3m\nsweep:\n{lines}")).exits(0);
     lab.none_where("status <> 'ok' AND reason NOT LIKE 'this MPI is not GPU-aware%'");
     lab.none_where("status = 'ok' AND NOT time_us > 0");
@@ -23,47 +26,92 @@ fn routes(backend: &str) -> &'static str {
 pub fn halos(lab: &Lab, backend: &str, ranks: &str) {
     let (routes, own) = (routes(backend), "[packed, persistent, neighbor, put, direct, copy]");
     let not_puts = "exclude: {method: put, route: aware}";
-    verified(lab, backend, &[
-        format!("ranks: {ranks}, iters: 2, method: {own}, route: {routes}, axis: [x, all], size: 19x17x18, halo: 2, {not_puts}"),
-        format!("ranks: {ranks}, iters: 2, method: {own}, axis: [y, z, faces], size: 17, dtype: f32, periodic: false, data: fresh"),
-        format!("ranks: {ranks}, iters: 2, method: {own}, axis: all, size: 5x3, scaling: weak"),
-        format!("ranks: {ranks}, iters: 2, method: datatype, axis: [x, y, z, all], size: 9, dtype: [f64, f32]"),
-        format!("ranks: {ranks}, iters: 2, method: auto, axis: [x, faces], size: 9"),
-        // Enough bytes for a GPU's staging to be pipelined.
-        format!("ranks: {ranks}, iters: 2, method: [packed, persistent, neighbor, put], route: staged, axis: z, size: 750x749x1, scaling: weak, data: fresh"),
-        // Enough rows for several chunks of the ring, and on a GPU for the ring at all.
-        format!("ranks: {ranks}, iters: 3, method: direct, axis: x, size: 2x370x370, scaling: weak, data: fresh"),
-    ]);
+    verified(
+        lab,
+        backend,
+        &[
+            format!(
+                "ranks: {ranks}, iters: 2, method: {own}, route: {routes}, axis: [x, all], size: 19x17x18, halo: 2, {not_puts}"
+            ),
+            format!(
+                "ranks: {ranks}, iters: 2, method: {own}, axis: [y, z, faces], size: 17, dtype: f32, periodic: false, data: fresh"
+            ),
+            format!("ranks: {ranks}, iters: 2, method: {own}, axis: all, size: 5x3, scaling: weak"),
+            format!(
+                "ranks: {ranks}, iters: 2, method: datatype, axis: [x, y, z, all], size: 9, dtype: [f64, f32]"
+            ),
+            format!("ranks: {ranks}, iters: 2, method: auto, axis: [x, faces], size: 9"),
+            // Enough bytes for a GPU's staging to be pipelined.
+            format!(
+                "ranks: {ranks}, iters: 2, method: [packed, persistent, neighbor, put], route: staged, axis: z, size: 750x749x1, scaling: weak, data: fresh"
+            ),
+            // Enough rows for several chunks of the ring, and on a GPU for the ring at all.
+            format!(
+                "ranks: {ranks}, iters: 3, method: direct, axis: x, size: 2x370x370, scaling: weak, data: fresh"
+            ),
+        ],
+    );
     assert!(lab.number("SELECT count(DISTINCT method) FROM results WHERE status = 'ok'") >= 7.0);
     lab.none_where("method = 'auto' AND chosen NOT LIKE '%=%'");
 }
 
 pub fn jacobi(lab: &Lab, backend: &str, ranks: &str) {
     let tiles = if backend == "host" { "auto" } else { "[auto, 16, 24, 32]" };
-    let common = format!("workload: jacobi, ranks: {ranks}, iters: 6, problem: [poisson, laplace], size: 37x29");
-    verified(lab, backend, &[
-        format!("{common}, method: [packed, put, direct], overlap: [false, true], dtype: [f64, f32]"),
-        format!("{common}, method: [datatype, persistent, neighbor, auto], grid: ring"),
-        format!("{common}, method: packed, tile: {tiles}, overlap: true"),
-        format!("workload: jacobi, ranks: {ranks}, iters: 6, problem: laplace, size: 20, order: [24, 20, 16], method: packed"),
-    ]);
+    let common = format!(
+        "workload: jacobi, ranks: {ranks}, iters: 6, problem: [poisson, laplace], size: 37x29"
+    );
+    verified(
+        lab,
+        backend,
+        &[
+            format!(
+                "{common}, method: [packed, put, direct], overlap: [false, true], dtype: [f64, f32]"
+            ),
+            format!("{common}, method: [datatype, persistent, neighbor, auto], grid: ring"),
+            format!("{common}, method: packed, tile: {tiles}, overlap: true"),
+            format!(
+                "workload: jacobi, ranks: {ranks}, iters: 6, problem: laplace, size: 20, order: [24, 20, 16], method: packed"
+            ),
+        ],
+    );
     for (problem, l2) in [("poisson", POISSON_L2), ("laplace", LAPLACE_L2)] {
-        let norms = format!("FROM results JOIN metrics ON result = id WHERE name = 'l2' AND shape = '37x29' AND problem = '{problem}'");
-        assert!(lab.number(&format!("SELECT max(abs(value / {l2} - 1)) {norms} AND dtype = 'f64'")) < 1e-12);
-        assert!(lab.number(&format!("SELECT max(abs(value / {l2} - 1)) {norms} AND dtype = 'f32'")) < 1e-6);
+        let norms = format!(
+            "FROM results JOIN metrics ON result = id WHERE name = 'l2' AND shape = '37x29' AND problem = '{problem}'"
+        );
+        assert!(
+            lab.number(&format!("SELECT max(abs(value / {l2} - 1)) {norms} AND dtype = 'f64'"))
+                < 1e-12
+        );
+        assert!(
+            lab.number(&format!("SELECT max(abs(value / {l2} - 1)) {norms} AND dtype = 'f32'"))
+                < 1e-6
+        );
     }
 }
 
 pub fn messages(lab: &Lab, backend: &str, ranks: &str) {
-    let (common, routes) = (format!("workload: collective, ranks: {ranks}, iters: 2"), routes(backend));
+    let (common, routes) =
+        (format!("workload: collective, ranks: {ranks}, iters: 2"), routes(backend));
     let moves = "[barrier, bcast, alltoall, ialltoallv, gatherv, allgatherv, sendrecv_replace]";
     // Open MPI 5.0 crashes when a rank replaces a large device buffer with its own.
     let to_itself = "{op: sendrecv_replace, ranks: 1, route: aware}";
-    verified(lab, backend, &[
-        format!("{common}, op: {moves}, dtype: [f64, i8, bool], size: [8, 40KiB], route: {routes}, exclude: {to_itself}"),
-        format!("{common}, op: allreduce, reduce: [sum, min, max, prod], dtype: [f64, f32, i64, i32, i8], size: 2KiB"),
-        // MPICH 4.0 takes unsigned for signed in min and max, which another test shows.
-        format!("{common}, op: allreduce, reduce: [sum, prod], dtype: [u64, u32, u8], size: 2KiB, route: {routes}"),
-        format!("workload: p2p, ranks: 2, iters: 2, op: [latency, bandwidth, bibandwidth], size: [1, 70KiB], route: {routes}"),
-    ]);
+    verified(
+        lab,
+        backend,
+        &[
+            format!(
+                "{common}, op: {moves}, dtype: [f64, i8, bool], size: [8, 40KiB], route: {routes}, exclude: {to_itself}"
+            ),
+            format!(
+                "{common}, op: allreduce, reduce: [sum, min, max, prod], dtype: [f64, f32, i64, i32, i8], size: 2KiB"
+            ),
+            // MPICH 4.0 takes unsigned for signed in min and max, which another test shows.
+            format!(
+                "{common}, op: allreduce, reduce: [sum, prod], dtype: [u64, u32, u8], size: 2KiB, route: {routes}"
+            ),
+            format!(
+                "workload: p2p, ranks: 2, iters: 2, op: [latency, bandwidth, bibandwidth], size: [1, 70KiB], route: {routes}"
+            ),
+        ],
+    );
 }

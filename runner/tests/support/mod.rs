@@ -36,7 +36,11 @@ impl Ran {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { status: output.status.code().unwrap_or(-1), out: text(&output.stdout), err: text(&output.stderr) }
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
     }
 
     #[track_caller]
@@ -85,7 +89,8 @@ pub struct Lab {
 
 impl Lab {
     pub fn new() -> Self {
-        let cache = env::var("HALOBENCH_CACHE").unwrap_or(concat!(env!("CARGO_TARGET_TMPDIR"), "/cache").into());
+        let cache = env::var("HALOBENCH_CACHE")
+            .unwrap_or(concat!(env!("CARGO_TARGET_TMPDIR"), "/cache").into());
         Self { folder: tempfile::tempdir().unwrap(), env: vec![("HALOBENCH_CACHE".into(), cache)] }
     }
 
@@ -150,15 +155,19 @@ impl Lab {
 
     /// Builds `fixtures/<source>` as a shared library.
     pub fn library(&self, compiler: &str, source: &str) -> PathBuf {
-        let (source, name) = (repository().join("runner/tests/fixtures").join(source), format!("lib{source}.so"));
-        self.shell(&format!("{compiler} -O1 -shared -fPIC '{}' -o {name}", source.display())).exits(0);
+        let (source, name) =
+            (repository().join("runner/tests/fixtures").join(source), format!("lib{source}.so"));
+        self.shell(&format!("{compiler} -O1 -shared -fPIC '{}' -o {name}", source.display()))
+            .exits(0);
         self.path(&name)
     }
 
     pub fn database(&self) -> Connection {
         let connection = Connection::open(self.path("halobench-out/results.db")).unwrap();
         connection.busy_timeout(Duration::from_secs(30)).unwrap();
-        connection.create_aggregate_function("median", 1, FunctionFlags::SQLITE_UTF8, Median).unwrap();
+        connection
+            .create_aggregate_function("median", 1, FunctionFlags::SQLITE_UTF8, Median)
+            .unwrap();
         connection
     }
 
@@ -172,7 +181,12 @@ impl Lab {
             ValueRef::Real(number) => number.to_string(),
             other => other.as_str().unwrap_or_default().to_owned(),
         };
-        let line = |row: &rusqlite::Row| Ok((0..width).map(|index| cell(row.get_ref_unwrap(index))).collect::<Vec<_>>().join("|"));
+        let line = |row: &rusqlite::Row| {
+            Ok((0..width)
+                .map(|index| cell(row.get_ref_unwrap(index)))
+                .collect::<Vec<_>>()
+                .join("|"))
+        };
         statement.query_map([], line).unwrap().map(Result::unwrap).collect()
     }
 
@@ -184,13 +198,20 @@ impl Lab {
     #[track_caller]
     pub fn none_where(&self, condition: &str) {
         let columns = "mpi, workload, op, dtype, ranks, axis, size, method, route, status, reason";
-        assert_eq!(self.query(&format!("SELECT {columns} FROM results WHERE {condition} LIMIT 12")), [""; 0]);
+        assert_eq!(
+            self.query(&format!("SELECT {columns} FROM results WHERE {condition} LIMIT 12")),
+            [""; 0]
+        );
     }
 
     /// The command lines of the live processes that work in this folder.
     pub fn processes(&self) -> Vec<String> {
-        let is_ours = |path: &PathBuf| fs::read_link(path.join("cwd")).is_ok_and(|folder| folder.starts_with(self.folder.path()));
-        let paths = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path()).filter(is_ours);
+        let is_ours = |path: &PathBuf| {
+            fs::read_link(path.join("cwd"))
+                .is_ok_and(|folder| folder.starts_with(self.folder.path()))
+        };
+        let paths =
+            fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path()).filter(is_ours);
         paths.filter_map(|path| fs::read_to_string(path.join("cmdline")).ok()).collect()
     }
 }

@@ -20,10 +20,7 @@ impl Footprint {
         let staged = if case.workload.has_field() { messages } else { data };
         match case.backend {
             // A collective's buffers are checked against a copy of what they should hold.
-            Backend::Host => Self {
-                host_bytes: data.saturating_add(staged),
-                device_bytes: 0,
-            },
+            Backend::Host => Self { host_bytes: data.saturating_add(staged), device_bytes: 0 },
             _ => Self {
                 host_bytes: if case.route == Route::Aware { 0 } else { staged },
                 device_bytes: data.saturating_add(messages),

@@ -73,11 +73,8 @@ pub enum GridChoice {
 }
 
 impl GridChoice {
-    const RULES: [(&str, Self); 3] = [
-        ("along", Self::Along),
-        ("auto", Self::Auto),
-        ("ring", Self::Ring),
-    ];
+    const RULES: [(&str, Self); 3] =
+        [("along", Self::Along), ("auto", Self::Auto), ("ring", Self::Ring)];
 }
 
 impl KeyValue for GridChoice {

@@ -123,10 +123,7 @@ impl HaloPlan {
     }
 
     pub fn interior(&self) -> Region {
-        Region {
-            start: self.decomposition.ghosts,
-            cells: self.block.cells,
-        }
+        Region { start: self.decomposition.ghosts, cells: self.block.cells }
     }
 
     /// The own cells next to the neighbour in `direction`.

@@ -1,8 +1,7 @@
 //! Why a case cannot run on any machine.
 
 use crate::{
-    Axis, Case, Decomposition, Dtype, HaloPlan, Key, Method, Op, Problem, Route, Size,
-    Workload,
+    Axis, Case, Decomposition, Dtype, HaloPlan, Key, Method, Op, Problem, Route, Size, Workload,
 };
 
 /// MPI counts elements in a signed 32-bit number.

@@ -54,10 +54,7 @@ impl Case {
             Scaling::Weak => case.exact_grid().ranks() as u64,
         };
         if case.size.volume().saturating_mul(blocks) > MAX_VOLUME {
-            return Err(format!(
-                "size {} makes a domain past the limit of 2^52 cells",
-                case.size
-            ));
+            return Err(format!("size {} makes a domain past the limit of 2^52 cells", case.size));
         }
         Ok(case)
     }

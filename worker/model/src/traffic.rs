@@ -20,11 +20,8 @@ impl Traffic {
     /// The traffic of a legal case. There is none where the bytes depend on MPI's algorithm.
     pub fn of(case: &Case) -> Option<Self> {
         let (bytes, others) = (case.size.first(), case.ranks.get() as u64 - 1);
-        let uniform = |send_bytes| Self {
-            send_bytes,
-            send_bytes_min: send_bytes,
-            ..Self::default()
-        };
+        let uniform =
+            |send_bytes| Self { send_bytes, send_bytes_min: send_bytes, ..Self::default() };
         match (case.workload, case.op) {
             (Workload::Halo | Workload::Jacobi, _) => Some(Self::of_field(case)),
             (Workload::P2p, _) => Some(uniform(bytes)),
@@ -36,10 +33,7 @@ impl Traffic {
 
     fn of_field(case: &Case) -> Self {
         let decomposition = Decomposition::of(case);
-        let mut traffic = Self {
-            send_bytes_min: u64::MAX,
-            ..Self::default()
-        };
+        let mut traffic = Self { send_bytes_min: u64::MAX, ..Self::default() };
         for rank in representative_ranks(&decomposition) {
             let plan = HaloPlan::of(&decomposition, case.axis, rank);
             let remote = || plan.remote_links().filter(|_| case.method != Method::Copy);

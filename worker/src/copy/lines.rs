@@ -46,7 +46,11 @@ pub unsafe fn copy_in_order(from: *const u8, to: *mut u8, bytes: usize, falling:
     let first = to.align_offset(LINE);
     let aligned = (0..(bytes - first) / LINE).map(|index| first + index * LINE);
     line(if falling { last } else { 0 });
-    if falling { aligned.rev().for_each(line) } else { aligned.for_each(line) }
+    if falling {
+        aligned.rev().for_each(line)
+    } else {
+        aligned.for_each(line)
+    }
     line(if falling { 0 } else { last });
 }
 
@@ -86,11 +90,19 @@ mod tests {
     #[test]
     fn every_length_and_alignment_copies_exactly_its_bytes() {
         let source: Vec<u8> = (0..400).map(|n| (n % 251 + 1) as u8).collect();
-        for (offset, bytes, way) in (0..70).flat_map(|offset| (0..300).flat_map(move |bytes| (0..3).map(move |way| (offset, bytes, way)))) {
+        for (offset, bytes, way) in (0..70).flat_map(|offset| {
+            (0..300).flat_map(move |bytes| (0..3).map(move |way| (offset, bytes, way)))
+        }) {
             let (mut target, mut expected) = (vec![0; 400], vec![0; 400]);
             let (from, to) = (source[3..].as_ptr(), target[offset..].as_mut_ptr());
             // SAFETY: both vectors are longer than any offset plus length here.
-            unsafe { if way == 2 { stream(from, to, bytes) } else { copy_in_order(from, to, bytes, way == 1) } };
+            unsafe {
+                if way == 2 {
+                    stream(from, to, bytes)
+                } else {
+                    copy_in_order(from, to, bytes, way == 1)
+                }
+            };
             finish_streaming();
             expected[offset..offset + bytes].copy_from_slice(&source[3..3 + bytes]);
             assert_eq!(target, expected);

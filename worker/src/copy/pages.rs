@@ -60,7 +60,8 @@ fn map(bytes: usize, file: Option<File>) -> io::Result<Buffer> {
     // SAFETY: the kernel chooses the reserved range, so nothing else is in it, and the fixed
     // mapping lies inside it. `Pages` unmaps both after the last buffer.
     unsafe {
-        let reserved = libc::mmap(ptr::null_mut(), reserved_bytes, libc::PROT_NONE, anonymous, -1, 0);
+        let reserved =
+            libc::mmap(ptr::null_mut(), reserved_bytes, libc::PROT_NONE, anonymous, -1, 0);
         let pages = Pages { reserved: checked(reserved)?, reserved_bytes, file };
         let start = reserved.map_addr(|address| address.next_multiple_of(HUGE_PAGE));
         let access = libc::PROT_READ | libc::PROT_WRITE;

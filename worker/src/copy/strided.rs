@@ -71,7 +71,9 @@ fn copy<const N: usize>(moves: [&Move; N]) {
             32 => copy_thin::<N, 32>(all, ny, nz),
             #[cfg(target_arch = "x86_64")]
             _ if is_x86_feature_detected!("avx2") => {
-                moves.iter().for_each(|one| copy_wide_with_avx2(ends(one), row_bytes, [ny, nz], one.manner));
+                moves.iter().for_each(|one| {
+                    copy_wide_with_avx2(ends(one), row_bytes, [ny, nz], one.manner)
+                });
             }
             _ => moves.iter().for_each(|one| copy_wide(ends(one), row_bytes, [ny, nz], one.manner)),
         }
@@ -84,7 +86,10 @@ fn copy<const N: usize>(moves: [&Move; N]) {
 /// Every end must be valid for `nz` planes of `ny` rows of `BYTES`.
 unsafe fn copy_thin<const N: usize, const BYTES: usize>(moves: [Ends; N], ny: usize, nz: usize) {
     let ahead = moves.map(|ends| ends.map(|end| (PREFETCH_ROWS * end.row).max(PREFETCH_BYTES)));
-    for ([from, to], offset) in moves.into_iter().flat_map(|ends| (0..PREFETCH_BYTES).step_by(LINE).map(move |offset| (ends, offset))) {
+    for ([from, to], offset) in moves
+        .into_iter()
+        .flat_map(|ends| (0..PREFETCH_BYTES).step_by(LINE).map(move |offset| (ends, offset)))
+    {
         if from.row == BYTES {
             prefetch(from.start.wrapping_add(offset));
         }

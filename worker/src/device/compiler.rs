@@ -54,7 +54,8 @@ impl Compiler {
             if (self.create)(&mut program, source.as_ptr(), name, 0, none(), none()) != 0 {
                 return Err("the GPU's compiler did not accept a program".into());
             }
-            let status = (self.compile)(program, pointers.len() as c_int, Strings(pointers.as_ptr()));
+            let status =
+                (self.compile)(program, pointers.len() as c_int, Strings(pointers.as_ptr()));
             let (size, fetch) = match status {
                 0 => (self.code_size, self.code),
                 _ => (self.log_size, self.log),

@@ -46,13 +46,26 @@ impl Cuda {
         let (mut major, mut minor, mut version) = (0, 0, 0);
         call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
         call!(cuDeviceGetUuid_v2(uuid.as_mut_ptr().cast(), device))?;
-        call!(cuDeviceGetAttribute(&mut major, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device))?;
-        call!(cuDeviceGetAttribute(&mut minor, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device))?;
+        call!(cuDeviceGetAttribute(
+            &mut major,
+            Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+            device
+        ))?;
+        call!(cuDeviceGetAttribute(
+            &mut minor,
+            Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+            device
+        ))?;
         call!(cuDriverGetVersion(&mut version))?;
         let module = fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
         let driver = format!("CUDA {}.{} {module}", version / 1000, version % 1000 / 10);
         Ok(Self {
-            device: Device { name: text(&name), index, uuid: hex(&uuid), driver: driver.trim().into() },
+            device: Device {
+                name: text(&name),
+                index,
+                uuid: hex(&uuid),
+                driver: driver.trim().into(),
+            },
             architecture: format!("--gpu-architecture=sm_{major}{minor}"),
         })
     }
@@ -117,7 +130,13 @@ impl Driver for Cuda {
         call!(cuStreamSynchronize(stream.0.cast()))
     }
 
-    unsafe fn copy(&self, from: *const c_void, to: *mut c_void, bytes: usize, stream: Opaque) -> Outcome {
+    unsafe fn copy(
+        &self,
+        from: *const c_void,
+        to: *mut c_void,
+        bytes: usize,
+        stream: Opaque,
+    ) -> Outcome {
         call!(cuMemcpyAsync(to as u64, from as u64, bytes, stream.0.cast()))
     }
 
@@ -135,9 +154,28 @@ impl Driver for Cuda {
         Ok(Opaque(kernel.cast()))
     }
 
-    unsafe fn launch(&self, kernel: Opaque, blocks: u32, job: *const c_void, _: usize, stream: Opaque) -> Outcome {
+    unsafe fn launch(
+        &self,
+        kernel: Opaque,
+        blocks: u32,
+        job: *const c_void,
+        _: usize,
+        stream: Opaque,
+    ) -> Outcome {
         let mut arguments = [job.cast_mut()];
         let (kernel, stream) = (kernel.0.cast(), stream.0.cast());
-        call!(cuLaunchKernel(kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream, arguments.as_mut_ptr(), ptr::null_mut()))
+        call!(cuLaunchKernel(
+            kernel,
+            blocks,
+            1,
+            1,
+            THREADS,
+            1,
+            1,
+            0,
+            stream,
+            arguments.as_mut_ptr(),
+            ptr::null_mut()
+        ))
     }
 }

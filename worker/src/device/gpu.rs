@@ -34,7 +34,9 @@ impl Context {
         let job = (&raw const launch.job).cast();
         // SAFETY: the job is laid out as the kernel's argument and points into live buffers.
         // These wait for the streams before they are freed.
-        or_crash(unsafe { self.driver.launch(kernel, launch.blocks, job, size_of::<Job>(), stream) });
+        or_crash(unsafe {
+            self.driver.launch(kernel, launch.blocks, job, size_of::<Job>(), stream)
+        });
     }
 }
 

@@ -44,7 +44,8 @@ impl Hip {
         let library = library().map_err(|error| format!("no HIP runtime: {error}"))?;
         let runtime = Runtime::bind(library, str::to_owned)?;
         let mut count = 0;
-        call!(runtime, device_count(&mut count)).map_err(|error| format!("no HIP device ({error})"))?;
+        call!(runtime, device_count(&mut count))
+            .map_err(|error| format!("no HIP device ({error})"))?;
         let index = local_rank.checked_rem(count as usize).ok_or("no HIP device")?;
 
         let (mut name, mut uuid, mut version) = ([0_u8; 256], Uuid([0; 16]), 0);
@@ -95,7 +96,8 @@ impl Driver for Hip {
     fn import(&self, token: [u8; 64]) -> Outcome<u64> {
         let open = |flags| {
             let mut address = ptr::null_mut();
-            call!(self.runtime, import(&mut address, IpcHandle(token), flags)).map(|()| address as u64)
+            call!(self.runtime, import(&mut address, IpcHandle(token), flags))
+                .map(|()| address as u64)
         };
         let [newer, older] = api::IPC_FLAGS;
         open(newer).or_else(|_| open(older))
@@ -117,7 +119,13 @@ impl Driver for Hip {
         call!(self.runtime, sync(Stream(stream.0)))
     }
 
-    unsafe fn copy(&self, from: *const c_void, to: *mut c_void, bytes: usize, stream: Opaque) -> Outcome {
+    unsafe fn copy(
+        &self,
+        from: *const c_void,
+        to: *mut c_void,
+        bytes: usize,
+        stream: Opaque,
+    ) -> Outcome {
         call!(self.runtime, copy(to, from, bytes, api::COPY_BY_ADDRESS, Stream(stream.0)))
     }
 
@@ -126,7 +134,8 @@ impl Driver for Hip {
         // Some releases read the code only when a kernel is first used, so it is never freed.
         let code = Compiler::hiprtc(library()?)?.build(source, &[COMPILER_OPTION])?.leak();
         let mut module = Module(ptr::null_mut());
-        call!(self.runtime, load_module(&mut module, code.as_ptr().cast())).map(|()| Opaque(module.0))
+        call!(self.runtime, load_module(&mut module, code.as_ptr().cast()))
+            .map(|()| Opaque(module.0))
     }
 
     fn kernel(&self, module: Opaque, name: &CStr) -> Outcome<Opaque> {
@@ -135,7 +144,14 @@ impl Driver for Hip {
         Ok(Opaque(kernel.0))
     }
 
-    unsafe fn launch(&self, kernel: Opaque, blocks: u32, job: *const c_void, mut job_bytes: usize, stream: Opaque) -> Outcome {
+    unsafe fn launch(
+        &self,
+        kernel: Opaque,
+        blocks: u32,
+        job: *const c_void,
+        mut job_bytes: usize,
+        stream: Opaque,
+    ) -> Outcome {
         // ROCm 5 documents only this way of passing arguments.
         let mut extra = [
             ptr::without_provenance_mut(api::LAUNCH_BUFFER),
@@ -145,6 +161,21 @@ impl Driver for Hip {
             ptr::without_provenance_mut(api::LAUNCH_END),
         ];
         let (kernel, stream) = (Function(kernel.0), Stream(stream.0));
-        call!(self.runtime, launch(kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream, ptr::null_mut(), extra.as_mut_ptr()))
+        call!(
+            self.runtime,
+            launch(
+                kernel,
+                blocks,
+                1,
+                1,
+                THREADS,
+                1,
+                1,
+                0,
+                stream,
+                ptr::null_mut(),
+                extra.as_mut_ptr()
+            )
+        )
     }
 }

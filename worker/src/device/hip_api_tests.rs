@@ -24,10 +24,19 @@ macro_rules! spellings {
 }
 
 spellings!(
-    c_void = "void", c_char = "char", c_int = "int", c_uint = "unsigned", usize = "size_t",
-    Stream = "hipStream_t", Module = "hipModule_t", Function = "hipFunction_t",
-    IpcHandle = "hipIpcMemHandle_t", Uuid = "hipUUID", CopyKind = "hipMemcpyKind",
-    Program = "hiprtcProgram", Strings = "const char**"
+    c_void = "void",
+    c_char = "char",
+    c_int = "int",
+    c_uint = "unsigned",
+    usize = "size_t",
+    Stream = "hipStream_t",
+    Module = "hipModule_t",
+    Function = "hipFunction_t",
+    IpcHandle = "hipIpcMemHandle_t",
+    Uuid = "hipUUID",
+    CopyKind = "hipMemcpyKind",
+    Program = "hiprtcProgram",
+    Strings = "const char**"
 );
 
 impl<T: CType> CType for *mut T {
@@ -67,7 +76,9 @@ fn declared(status: &str, name: &str, arguments: &[String]) -> String {
 #[test]
 fn signatures_and_constants_match_the_headers() {
     let mut body = String::new();
-    for (status, api) in [("hipError_t", Runtime::signatures()), ("hiprtcResult", Compiler::signatures())] {
+    for (status, api) in
+        [("hipError_t", Runtime::signatures()), ("hiprtcResult", Compiler::signatures())]
+    {
         body.extend(api.iter().map(|(name, arguments)| declared(status, name, arguments)));
     }
     for (name, value) in [

@@ -40,12 +40,25 @@ trait Driver {
     unsafe fn close_import(&self, address: u64) -> Outcome;
     fn stream(&self, urgent: bool) -> Outcome<Opaque>;
     fn sync(&self, stream: Opaque) -> Outcome;
-    unsafe fn copy(&self, from: *const c_void, to: *mut c_void, bytes: usize, stream: Opaque) -> Outcome;
+    unsafe fn copy(
+        &self,
+        from: *const c_void,
+        to: *mut c_void,
+        bytes: usize,
+        stream: Opaque,
+    ) -> Outcome;
     /// Compiles `source` for this device and loads it.
     fn module(&self, source: &str) -> Outcome<Opaque>;
     fn kernel(&self, module: Opaque, name: &CStr) -> Outcome<Opaque>;
     /// Launches `blocks` blocks with `job` as the kernel's one argument.
-    unsafe fn launch(&self, kernel: Opaque, blocks: u32, job: *const c_void, job_bytes: usize, stream: Opaque) -> Outcome;
+    unsafe fn launch(
+        &self,
+        kernel: Opaque,
+        blocks: u32,
+        job: *const c_void,
+        job_bytes: usize,
+        stream: Opaque,
+    ) -> Outcome;
 }
 
 /// Opens the GPU that falls to the `local_rank`-th rank of a node, among the visible ones.

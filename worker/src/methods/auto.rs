@@ -32,7 +32,12 @@ impl Subject for Trial<'_> {
 }
 
 /// The time of a recipe, the same on every rank. Only one is built at a time, to bound memory.
-fn trial(setup: Setup, recipe: Recipe, budget: Budget, prepare: &mut dyn FnMut()) -> Result<f64, Failure> {
+fn trial(
+    setup: Setup,
+    recipe: Recipe,
+    budget: Budget,
+    prepare: &mut dyn FnMut(),
+) -> Result<f64, Failure> {
     let mut trial = Trial { exchange: recipe.build(setup)?, prepare };
     timing::sample(&setup.world.comm, WARMUP, &mut trial);
     Ok(median(&timing::sample(&setup.world.comm, budget, &mut trial)))
@@ -45,7 +50,10 @@ fn race(setup: Setup, recipes: &[Recipe], prepare: &mut dyn FnMut()) -> Result<R
     }
     let heats: Vec<_> = recipes.iter().map(|&recipe| trial(setup, recipe, HEAT, prepare)).collect();
     let best = heats.iter().flatten().copied().fold(f64::INFINITY, f64::min);
-    let timed = recipes.iter().zip(&heats).filter_map(|(&recipe, heat)| Some((recipe, *heat.as_ref().ok()?)));
+    let timed = recipes
+        .iter()
+        .zip(&heats)
+        .filter_map(|(&recipe, heat)| Some((recipe, *heat.as_ref().ok()?)));
     let mut finalists: Vec<(Recipe, f64)> = timed.filter(|entry| entry.1 <= best * CLOSE).collect();
     for _ in 0..if finalists.len() > 1 { FINAL_ROUNDS } else { 0 } {
         for (recipe, time) in &mut finalists {
@@ -57,9 +65,15 @@ fn race(setup: Setup, recipes: &[Recipe], prepare: &mut dyn FnMut()) -> Result<R
 }
 
 /// Collective. The techniques worth a trial for the faces that `axis` leads.
-fn candidates(Setup { world, field, route }: Setup, axis: usize) -> Vec<Technique> {
+fn candidates(Setup { world, field, route }: Setup, axis: usize, is_floor: bool) -> Vec<Technique> {
     let remote = || field.plan.remote_links().filter(|link| link.direction.leading_axis() == axis);
     let on_gpu = field.space.is_gpu();
+    if is_floor {
+        return [Technique::Copy]
+            .into_iter()
+            .chain((!on_gpu && axis > 0).then_some(Technique::StreamedCopy))
+            .collect();
+    }
     let sends = world.comm.any(remote().next().is_some());
     let on_node = world.comm.any(remote().any(|link| world.shares_node(link.peer)));
     let candidates = [
@@ -80,7 +94,7 @@ fn candidates(Setup { world, field, route }: Setup, axis: usize) -> Vec<Techniqu
 pub fn fastest(setup: Setup, plain: Recipe, prepare: &mut dyn FnMut()) -> Result<Recipe, Failure> {
     let (mut mixed, mut allowed) = (plain, [const { Vec::new() }; 3]);
     for axis in (0..3).filter(|&axis| plain.0[axis].is_some()) {
-        allowed[axis] = candidates(setup, axis);
+        allowed[axis] = candidates(setup, axis, plain.0[axis] == Some(Technique::Copy));
         let alone = |&technique| Recipe([0, 1, 2].map(|each| (each == axis).then_some(technique)));
         let recipes: Vec<Recipe> = allowed[axis].iter().map(alone).collect();
         mixed.0[axis] = race(setup, &recipes, prepare)?.0[axis];
@@ -88,7 +102,8 @@ pub fn fastest(setup: Setup, plain: Recipe, prepare: &mut dyn FnMut()) -> Result
     // Each technique in a mixture has waits of its own, so one of them throughout may be quicker.
     let mut recipes = vec![mixed];
     for technique in mixed.0.into_iter().flatten() {
-        let wherever_allowed = |axis: usize| allowed[axis].contains(&technique).then_some(technique).or(mixed.0[axis]);
+        let wherever_allowed =
+            |axis: usize| allowed[axis].contains(&technique).then_some(technique).or(mixed.0[axis]);
         let uniform = Recipe([0, 1, 2].map(wherever_allowed));
         if !recipes.contains(&uniform) {
             recipes.push(uniform);

@@ -10,7 +10,10 @@ use crate::phases::{Phase, Phases};
 
 struct Subarrays(Nonblocking);
 
-pub fn build(Setup { world, field, .. }: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
+pub fn build(
+    Setup { world, field, .. }: Setup,
+    links: &[Link],
+) -> Result<Box<dyn Exchange>, Failure> {
     let message = |region, peer, tag| Message {
         items: Items::subarray(&field.buffer, field.dtype, field.plan.padded(), region),
         peer,

@@ -6,6 +6,7 @@ use halobench_model::Link;
 use halobench_model::protocol::Failure;
 
 use super::{Exchange, Setup};
+use crate::copy::Manner;
 use crate::phases::{Phase, Phases};
 use crate::space::{Lane, Space, Task};
 
@@ -14,9 +15,10 @@ struct Local {
     copies: Task,
 }
 
-pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
-    let space = Rc::clone(&setup.field.space);
-    let copies = space.copies(setup.wraps(links));
+pub fn build(setup: Setup, links: &[Link], manner: Manner) -> Result<Box<dyn Exchange>, Failure> {
+    let (space, mut moves) = (Rc::clone(&setup.field.space), setup.wraps(links));
+    moves.iter_mut().for_each(|one| one.manner = manner);
+    let copies = space.copies(moves);
     Ok(Box::new(Local { space, copies }))
 }
 

@@ -24,7 +24,12 @@ pub struct Mapped {
 
 impl Mapped {
     /// Collective.
-    pub fn new(world: &World, space: &dyn Space, own: Buffer, links: &[Link]) -> Result<Self, Failure> {
+    pub fn new(
+        world: &World,
+        space: &dyn Space,
+        own: Buffer,
+        links: &[Link],
+    ) -> Result<Self, Failure> {
         let handle = world.or_skip((!links.is_empty()).then(|| own.export()).transpose())?;
         let handles = trade(world, links, links.iter().filter_map(|_| handle.clone()));
         let handles: BTreeMap<_, _> = links.iter().map(|link| link.peer).zip(handles).collect();

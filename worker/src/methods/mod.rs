@@ -54,7 +54,8 @@ pub struct Setup<'a> {
 impl Setup<'_> {
     /// The links to other ranks, and the moves of those that wrap onto this one.
     fn split(&self, links: &[Link]) -> (Vec<Link>, Vec<Move>) {
-        let (remote, own): (Vec<Link>, Vec<Link>) = links.iter().partition(|link| link.peer != self.field.plan.rank);
+        let (remote, own): (Vec<Link>, Vec<Link>) =
+            links.iter().partition(|link| link.peer != self.field.plan.rank);
         (remote, self.wraps(&own))
     }
 

@@ -4,13 +4,15 @@ use std::mem;
 use std::ops::Range;
 use std::rc::Rc;
 
-use halobench_model::{Link, Route};
 use halobench_model::protocol::Failure;
+use halobench_model::{Link, Route};
 
 use super::{Exchange, Setup, trade};
 use crate::capacity;
 use crate::copy::{Buffer, Move, View};
-use crate::mpi::{Items, Message, Neighborhood, Nonblocking, Parts, Persistent, Puts, Transport, Window};
+use crate::mpi::{
+    Items, Message, Neighborhood, Nonblocking, Parts, Persistent, Puts, Transport, Window,
+};
 use crate::phases::{Phase, Phases};
 use crate::port::Port;
 use crate::space::{Lane, Space, Task};
@@ -69,7 +71,8 @@ pub fn persistent(setup: Setup, links: &[Link]) -> Built {
 pub fn neighborhood(setup: Setup, links: &[Link]) -> Built {
     build(setup, links, |wire| {
         let (world, dtype) = (setup.world, setup.field.dtype);
-        let in_elements = |place: &Range<usize>| place.start / dtype.bytes()..place.end / dtype.bytes();
+        let in_elements =
+            |place: &Range<usize>| place.start / dtype.bytes()..place.end / dtype.bytes();
         let mut runs: Vec<_> = wire.places.iter().map(in_elements).collect();
         let targets: Vec<usize> = wire.links.iter().map(|link| link.peer).collect();
         let send = world.or_skip(Parts::new(&wire.send.wire, dtype, &runs))?;
@@ -122,7 +125,8 @@ fn stage_count(setup: Setup, links: &[Link]) -> usize {
     if setup.route != Route::Staged {
         return 1;
     }
-    let largest = links.iter().map(|link| link.send.volume()).max().unwrap_or(0) * setup.field.dtype.bytes();
+    let largest =
+        links.iter().map(|link| link.send.volume()).max().unwrap_or(0) * setup.field.dtype.bytes();
     (setup.world.comm.max(largest as f64) as usize / STAGE_BYTES).clamp(1, MOST_STAGES)
 }
 
@@ -130,15 +134,27 @@ fn build(setup: Setup, links: &[Link], connect: impl Fn(&mut Wire) -> Connected)
     let (links, mut wraps) = setup.split(links);
     let count = stage_count(setup, &links);
     let stage = |index| {
-        let part = |link: &Link| Link { send: link.send.part(index, count), receive: link.receive.part(index, count), ..*link };
+        let part = |link: &Link| Link {
+            send: link.send.part(index, count),
+            receive: link.receive.part(index, count),
+            ..*link
+        };
         Stage::new(setup, links.iter().map(part).collect(), mem::take(&mut wraps), &connect)
     };
-    Ok(Box::new(Packed { space: Rc::clone(&setup.field.space), stages: (0..count).map(stage).collect::<Result<_, _>>()? }))
+    Ok(Box::new(Packed {
+        space: Rc::clone(&setup.field.space),
+        stages: (0..count).map(stage).collect::<Result<_, _>>()?,
+    }))
 }
 
 impl Stage {
     /// `pack` holds other moves to make along with the packing.
-    fn new(setup: Setup, links: Vec<Link>, mut pack: Vec<Move>, connect: impl Fn(&mut Wire) -> Connected) -> Result<Self, Failure> {
+    fn new(
+        setup: Setup,
+        links: Vec<Link>,
+        mut pack: Vec<Move>,
+        connect: impl Fn(&mut Wire) -> Connected,
+    ) -> Result<Self, Failure> {
         let (field, space) = (setup.field, &setup.field.space);
         let (mut places, mut bytes) = (Vec::new(), 0);
         for link in &links {
@@ -150,12 +166,22 @@ impl Stage {
         let mut wire = Wire { setup, links, places, send: port()?, receive: port()? };
         let transport = connect(&mut wire)?;
 
-        let dense = |part: &Buffer, link: &Link| View::dense(part, field.dtype.bytes(), link.send.cells);
+        let dense =
+            |part: &Buffer, link: &Link| View::dense(part, field.dtype.bytes(), link.send.cells);
         let outgoing = wire.parts(&wire.send.near);
-        pack.extend(outgoing.map(|(link, part)| Move::new(field.view(link.send), dense(&part, link))));
+        pack.extend(
+            outgoing.map(|(link, part)| Move::new(field.view(link.send), dense(&part, link))),
+        );
         let incoming = wire.parts(&wire.receive.near);
-        let unpack = incoming.map(|(link, part)| Move::new(dense(&part, link), field.view(link.receive)));
-        Ok(Self { pack: space.copies(pack), unpack: space.copies(unpack.collect()), send: wire.send, receive: wire.receive, transport })
+        let unpack =
+            incoming.map(|(link, part)| Move::new(dense(&part, link), field.view(link.receive)));
+        Ok(Self {
+            pack: space.copies(pack),
+            unpack: space.copies(unpack.collect()),
+            send: wire.send,
+            receive: wire.receive,
+            transport,
+        })
     }
 
     fn queue_packing(&mut self) {

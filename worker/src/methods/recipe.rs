@@ -4,6 +4,7 @@ use halobench_model::protocol::Failure;
 use halobench_model::{HaloPlan, Link, Method};
 
 use super::{Exchange, Setup, auto, datatype, local, packed, ring, straight};
+use crate::copy::Manner;
 use crate::space::Memory;
 use crate::world::World;
 
@@ -19,13 +20,14 @@ pub enum Technique {
     Straight,
     Streamed,
     Copy,
+    StreamedCopy,
 }
 
 type Build = fn(Setup, &[Link]) -> Result<Box<dyn Exchange>, Failure>;
 
 /// In the order in which the parts of an exchange start: messages first, so that they travel
 /// while the copies are made.
-const TECHNIQUES: [(Technique, &str, Build); 9] = [
+const TECHNIQUES: [(Technique, &str, Build); 10] = [
     (Technique::Datatype, "datatype", datatype::build),
     (Technique::Packed, "packed", packed::nonblocking),
     (Technique::Persistent, "persistent", packed::persistent),
@@ -34,7 +36,10 @@ const TECHNIQUES: [(Technique, &str, Build); 9] = [
     (Technique::Ring, "direct-ring", ring::build),
     (Technique::Straight, "direct", straight::cached),
     (Technique::Streamed, "direct-stream", straight::streamed),
-    (Technique::Copy, "copy", local::build),
+    (Technique::Copy, "copy", |setup, links| local::build(setup, links, Manner::Plain)),
+    (Technique::StreamedCopy, "copy-stream", |setup, links| {
+        local::build(setup, links, Manner::Streaming)
+    }),
 ];
 
 /// Up to this many rows, a GPU writes an x face faster straight than through the ring, which
@@ -44,7 +49,8 @@ const GPU_STRAIGHT_ROWS: usize = 1 << 17;
 /// The memory that a field needs for `method`. Shared memory gets huge pages on fewer systems,
 /// so a host field is shared only if a neighbour may write into it.
 pub fn field_memory(world: &World, plan: &HaloPlan, method: Method, on_gpu: bool) -> Memory {
-    let written = |link: &Link| world.shares_node(link.peer) && (on_gpu || link.direction.leading_axis() > 0);
+    let written =
+        |link: &Link| world.shares_node(link.peer) && (on_gpu || link.direction.leading_axis() > 0);
     match matches!(method, Method::Direct | Method::Auto) && plan.remote_links().any(written) {
         true => Memory::Shared,
         false => Memory::Private,
@@ -72,9 +78,11 @@ impl Recipe {
             Method::Copy => Technique::Copy,
         };
         let led = |axis| plan.links.iter().any(|link| link.direction.leading_axis() == axis);
-        let recipe = Self([0, 1, 2].map(|axis| setup.world.comm.any(led(axis)).then(|| technique(axis))));
+        let recipe =
+            Self([0, 1, 2].map(|axis| setup.world.comm.any(led(axis)).then(|| technique(axis))));
         match method {
-            Method::Auto => auto::fastest(setup, recipe, prepare),
+            // A floor that another method could undercut would be none.
+            Method::Auto | Method::Copy => auto::fastest(setup, recipe, prepare),
             _ => Ok(recipe),
         }
     }
@@ -88,12 +96,18 @@ impl Recipe {
         for &link in &plan.links {
             let technique = match self.0[link.direction.leading_axis()] {
                 None => continue,
-                Some(whole @ (Technique::Datatype | Technique::Copy)) => whole,
+                Some(whole @ (Technique::Datatype | Technique::Copy | Technique::StreamedCopy)) => {
+                    whole
+                }
                 Some(_) if link.peer == plan.rank => {
                     wraps.push(link);
                     continue;
                 }
-                Some(Technique::Ring | Technique::Straight | Technique::Streamed) if !world.shares_node(link.peer) => Technique::Packed,
+                Some(Technique::Ring | Technique::Straight | Technique::Streamed)
+                    if !world.shares_node(link.peer) =>
+                {
+                    Technique::Packed
+                }
                 Some(technique) => technique,
             };
             groups[technique as usize].push(link);

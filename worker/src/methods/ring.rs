@@ -10,8 +10,8 @@
 
 use std::rc::Rc;
 
-use halobench_model::protocol::Failure;
 use halobench_model::Link;
+use halobench_model::protocol::Failure;
 
 use super::mapped::{Beacons, Mapped};
 use super::{Exchange, Setup, trade};
@@ -62,7 +62,9 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
     let (links, wraps) = setup.split(links);
     let chunks = chunk_count(setup, &links);
     let slots = if chunks == 1 { 2 } else { SLOTS };
-    let slot_bytes = |link: &Link| (link.send.part(0, chunks).volume() * cell_bytes).next_multiple_of(2 * CACHE_LINE);
+    let slot_bytes = |link: &Link| {
+        (link.send.part(0, chunks).volume() * cell_bytes).next_multiple_of(2 * CACHE_LINE)
+    };
 
     let (mut offsets, mut bytes) = (Vec::new(), 0);
     for link in &links {
@@ -84,13 +86,24 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
                 let slot = ring.slice(offset + number % slots * slot_bytes(link), slot_bytes(link));
                 View::dense(&slot, cell_bytes, face.cells)
             };
-            pack.push(Move::new(field.view(face), slot(&rings.peers[&link.peer], their_offsets[n])));
+            pack.push(Move::new(
+                field.view(face),
+                slot(&rings.peers[&link.peer], their_offsets[n]),
+            ));
             unpack.push(Move::new(slot(&rings.own, offsets[n]), field.view(ghosts)));
         }
         Step { pack: space.copies(pack), unpack: space.copies(unpack) }
     };
     let steps = (0..chunks.max(slots)).map(step).collect();
-    Ok(Box::new(Ring { space: Rc::clone(space), steps, chunks, cursor: 0, packed: 0, beacons, _rings: rings }))
+    Ok(Box::new(Ring {
+        space: Rc::clone(space),
+        steps,
+        chunks,
+        cursor: 0,
+        packed: 0,
+        beacons,
+        _rings: rings,
+    }))
 }
 
 impl Ring {

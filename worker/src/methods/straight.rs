@@ -34,7 +34,11 @@ pub fn streamed(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failu
     build(setup, links, |_| Manner::Streaming)
 }
 
-fn build(setup: Setup, links: &[Link], manner: fn(&Link) -> Manner) -> Result<Box<dyn Exchange>, Failure> {
+fn build(
+    setup: Setup,
+    links: &[Link],
+    manner: fn(&Link) -> Manner,
+) -> Result<Box<dyn Exchange>, Failure> {
     let Setup { world, field, .. } = setup;
     let (links, mut moves) = setup.split(links);
     let beacons = Beacons::new(world, &links)?;
@@ -42,10 +46,11 @@ fn build(setup: Setup, links: &[Link], manner: fn(&Link) -> Manner) -> Result<Bo
     moves.extend(links.iter().map(|link| {
         let peer = HaloPlan::of(&field.plan.decomposition, Axis::Faces, link.peer);
         let ghosts = peer.ghosts(link.direction.opposite());
-        let target = View::new(&fields.peers[&link.peer], field.dtype.bytes(), peer.padded(), ghosts);
+        let target =
+            View::new(&fields.peers[&link.peer], field.dtype.bytes(), peer.padded(), ghosts);
         let mut put = Move::new(field.view(link.send), target);
- put.manner = manner(link);
- put
+        put.manner = manner(link);
+        put
     }));
     let (space, copies) = (Rc::clone(&field.space), field.space.copies(moves));
     Ok(Box::new(Straight { space, copies, beacons, _fields: fields }))

@@ -62,13 +62,28 @@ impl Comm {
             Reduce::Max => constant!(RSMPI_MAX),
             Reduce::Prod => constant!(RSMPI_PROD),
         };
-        call!(MPI_Allreduce(in_place(), items.address(), items.count, items.datatype, op, self.raw));
+        call!(MPI_Allreduce(
+            in_place(),
+            items.address(),
+            items.count,
+            items.datatype,
+            op,
+            self.raw
+        ));
     }
 
     pub fn alltoall(&self, send: &Buffer, receive: &Buffer, dtype: Dtype) {
         assert_eq!(send.bytes(), receive.bytes());
         let (count, datatype) = (int(send.bytes() / dtype.bytes() / self.size()), basic(dtype));
-        call!(MPI_Alltoall(send.address(), count, datatype, receive.address(), count, datatype, self.raw));
+        call!(MPI_Alltoall(
+            send.address(),
+            count,
+            datatype,
+            receive.address(),
+            count,
+            datatype,
+            self.raw
+        ));
     }
 
     pub fn ialltoallv_and_wait(&self, send: &Parts, receive: &Parts) {
@@ -77,8 +92,16 @@ impl Comm {
         let (to, to_counts, to_starts, _) = receive.raw();
         let mut request = [Handle::blank()];
         call!(MPI_Ialltoallv(
-            from, from_counts, from_starts, datatype, to, to_counts, to_starts, datatype,
-            self.raw, &mut request[0]
+            from,
+            from_counts,
+            from_starts,
+            datatype,
+            to,
+            to_counts,
+            to_starts,
+            datatype,
+            self.raw,
+            &mut request[0]
         ));
         wait_all(&mut request);
     }
@@ -94,7 +117,17 @@ impl Comm {
     pub fn gatherv_contribute(&self, own: &Items) {
         assert!(self.rank() != 0);
         let (nothing, none) = (ptr::null_mut(), ptr::null());
-        call!(MPI_Gatherv(own.address(), own.count, own.datatype, nothing, none, none, own.datatype, 0, self.raw));
+        call!(MPI_Gatherv(
+            own.address(),
+            own.count,
+            own.datatype,
+            nothing,
+            none,
+            none,
+            own.datatype,
+            0,
+            self.raw
+        ));
     }
 
     pub fn allgatherv_in_place(&self, all: &Parts) {
@@ -105,8 +138,19 @@ impl Comm {
 
     /// Passes `items` to the next rank of a ring, and takes the previous one's.
     pub fn sendrecv_replace(&self, items: &Items) {
-        let [next, previous] = [1, self.size() - 1].map(|step| int((self.rank() + step) % self.size()));
+        let [next, previous] =
+            [1, self.size() - 1].map(|step| int((self.rank() + step) % self.size()));
         let ignore = constant!(RSMPI_STATUS_IGNORE);
-        call!(MPI_Sendrecv_replace(items.address(), items.count, items.datatype, next, 0, previous, 0, self.raw, ignore));
+        call!(MPI_Sendrecv_replace(
+            items.address(),
+            items.count,
+            items.datatype,
+            next,
+            0,
+            previous,
+            0,
+            self.raw,
+            ignore
+        ));
     }
 }

@@ -103,7 +103,9 @@ impl Comm {
         let double = constant!(RSMPI_DOUBLE);
         let count = int(values.len());
         match self.crowded {
-            true => Self::politely(|request| call!(MPI_Iallreduce(from, to, count, double, op, self.raw, request))),
+            true => Self::politely(|request| {
+                call!(MPI_Iallreduce(from, to, count, double, op, self.raw, request))
+            }),
             false => call!(MPI_Allreduce(from, to, count, double, op, self.raw)),
         }
         combined
@@ -127,7 +129,11 @@ impl Comm {
     }
 
     /// The value of `root`, on every rank.
-    pub fn share<T: Serialize + DeserializeOwned>(&self, root: usize, value: impl FnOnce() -> T) -> T {
+    pub fn share<T: Serialize + DeserializeOwned>(
+        &self,
+        root: usize,
+        value: impl FnOnce() -> T,
+    ) -> T {
         let mut bytes = if self.rank == root { encode(&value()) } else { Vec::new() };
         bytes.resize(self.max(bytes.len() as f64) as usize, 0);
         let (buffer, byte) = (bytes.as_mut_ptr().cast(), constant!(RSMPI_UINT8_T));
@@ -156,17 +162,38 @@ impl Comm {
 
     /// Sends each of `offers` (peer, tag sent, tag expected, value) and returns the answers in
     /// the same order. Only the peers take part.
-    pub fn trade<T: Serialize + DeserializeOwned>(&self, offers: &[(usize, i32, i32, T)]) -> Vec<T> {
+    pub fn trade<T: Serialize + DeserializeOwned>(
+        &self,
+        offers: &[(usize, i32, i32, T)],
+    ) -> Vec<T> {
         const LONGEST: usize = 1024;
         let byte = constant!(RSMPI_UINT8_T);
         let outgoing: Vec<Vec<u8>> = offers.iter().map(|offer| encode(&offer.3)).collect();
         let mut incoming = vec![[b' '; LONGEST]; offers.len()];
         let mut requests: Vec<ffi::MPI_Request> = Vec::new();
-        for ((&(peer, sent, expected, _), out), answer) in offers.iter().zip(&outgoing).zip(&mut incoming) {
+        for ((&(peer, sent, expected, _), out), answer) in
+            offers.iter().zip(&outgoing).zip(&mut incoming)
+        {
             let (peer, mut pair) = (int(peer), [Handle::blank(), Handle::blank()]);
             let (from, to) = (out.as_ptr().cast(), answer.as_mut_ptr().cast());
-            call!(MPI_Irecv(to, int(LONGEST), byte, peer, TRADE_TAG + expected, self.raw, &mut pair[0]));
-            call!(MPI_Isend(from, int(out.len()), byte, peer, TRADE_TAG + sent, self.raw, &mut pair[1]));
+            call!(MPI_Irecv(
+                to,
+                int(LONGEST),
+                byte,
+                peer,
+                TRADE_TAG + expected,
+                self.raw,
+                &mut pair[0]
+            ));
+            call!(MPI_Isend(
+                from,
+                int(out.len()),
+                byte,
+                peer,
+                TRADE_TAG + sent,
+                self.raw,
+                &mut pair[1]
+            ));
             requests.extend(pair);
         }
         wait_all(&mut requests);

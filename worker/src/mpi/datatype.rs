@@ -56,7 +56,15 @@ impl Items {
         assert!(edges.iter().product::<usize>() * dtype.bytes() <= buffer.bytes());
         let [edges, cells, start] = [edges, region.cells, region.start].map(|of| of.map(int));
         let (order, mut datatype) = (ffi::MPI_ORDER_FORTRAN as c_int, Handle::blank());
-        call!(MPI_Type_create_subarray(3, edges.as_ptr(), cells.as_ptr(), start.as_ptr(), order, basic(dtype), &mut datatype));
+        call!(MPI_Type_create_subarray(
+            3,
+            edges.as_ptr(),
+            cells.as_ptr(),
+            start.as_ptr(),
+            order,
+            basic(dtype),
+            &mut datatype
+        ));
         call!(MPI_Type_commit(&mut datatype));
         Self {
             buffer: buffer.clone(),

@@ -16,7 +16,11 @@ pub struct Neighborhood {
 
 impl Neighborhood {
     /// Collective. Several messages between two ranks are matched in the order of their parts.
-    pub fn new(comm: &Comm, (targets, send): (&[usize], Parts), (sources, receive): (&[usize], Parts)) -> Self {
+    pub fn new(
+        comm: &Comm,
+        (targets, send): (&[usize], Parts),
+        (sources, receive): (&[usize], Parts),
+    ) -> Self {
         assert_eq!((targets.len(), sources.len()), (send.len(), receive.len()));
         // The spare entry keeps the pointer real where a rank has no neighbours.
         let ranks = |of: &[usize]| of.iter().copied().map(int).chain([0]).collect::<Vec<c_int>>();
@@ -26,8 +30,16 @@ impl Neighborhood {
         let info = constant!(RSMPI_INFO_NULL);
         let mut graph = Handle::blank();
         call!(MPI_Dist_graph_create_adjacent(
-            comm.raw, int(sources.len()), from.as_ptr(), unweighted,
-            int(targets.len()), to.as_ptr(), unweighted, info, 0, &mut graph
+            comm.raw,
+            int(sources.len()),
+            from.as_ptr(),
+            unweighted,
+            int(targets.len()),
+            to.as_ptr(),
+            unweighted,
+            info,
+            0,
+            &mut graph
         ));
         Self { graph: Comm::new(graph, true), send, receive }
     }
@@ -42,7 +54,15 @@ impl Transport for Neighborhood {
         let (from, from_counts, from_starts, datatype) = self.send.raw();
         let (to, to_counts, to_starts, _) = self.receive.raw();
         call!(MPI_Neighbor_alltoallv(
-            from, from_counts, from_starts, datatype, to, to_counts, to_starts, datatype, self.graph.raw
+            from,
+            from_counts,
+            from_starts,
+            datatype,
+            to,
+            to_counts,
+            to_starts,
+            datatype,
+            self.graph.raw
         ));
     }
 }

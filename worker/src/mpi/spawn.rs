@@ -15,7 +15,11 @@ pub struct Family {
 
 impl Family {
     /// Starts `command` as often as each of `groups` says, on its host if it names one.
-    pub fn spawn(parent: &Comm, command: &[String], groups: &[(Option<&str>, usize)]) -> Result<Self, String> {
+    pub fn spawn(
+        parent: &Comm,
+        command: &[String],
+        groups: &[(Option<&str>, usize)],
+    ) -> Result<Self, String> {
         let c_string = |text: &str| CString::new(text).expect("no NUL in a path or host name");
         let words: Vec<CString> = command.iter().map(|word| c_string(word)).collect();
         let pointers = words.iter().map(|word| word.as_ptr().cast_mut());
@@ -34,8 +38,15 @@ impl Family {
         let mut link = Handle::blank();
         let spawned = parent.forgiving(|| {
             attempt!(MPI_Comm_spawn_multiple(
-                int(groups.len()), programs.as_mut_ptr(), arguments.as_mut_ptr(), counts.as_ptr(),
-                infos.as_ptr(), 0, parent.raw, &mut link, statuses.as_mut_ptr()
+                int(groups.len()),
+                programs.as_mut_ptr(),
+                arguments.as_mut_ptr(),
+                counts.as_ptr(),
+                infos.as_ptr(),
+                0,
+                parent.raw,
+                &mut link,
+                statuses.as_mut_ptr()
             ))
         });
         for info in &mut infos {

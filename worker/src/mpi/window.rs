@@ -39,7 +39,9 @@ impl Window {
         let padded = bytes.max(1).next_multiple_of(PADDING) as ffi::MPI_Aint;
         let (mut start, mut raw) = (ptr::null_mut::<u8>(), Handle::blank());
         let (info, start_out) = (constant!(RSMPI_INFO_NULL), (&raw mut start).cast::<c_void>());
-        comm.forgiving(|| attempt!(MPI_Win_allocate(padded, 1, info, comm.raw, start_out, &mut raw)))?;
+        comm.forgiving(|| {
+            attempt!(MPI_Win_allocate(padded, 1, info, comm.raw, start_out, &mut raw))
+        })?;
         let handle = Rc::new(Freed { raw, _exposed: None });
         // SAFETY: the memory is the window's until `Freed` frees it.
         let memory = unsafe { Buffer::new(Some(start), None, bytes, handle.clone()) };
@@ -50,7 +52,9 @@ impl Window {
     pub fn over(comm: &Comm, memory: &Buffer) -> Result<Self, String> {
         let (bytes, info) = (memory.bytes() as ffi::MPI_Aint, constant!(RSMPI_INFO_NULL));
         let mut raw = Handle::blank();
-        comm.forgiving(|| attempt!(MPI_Win_create(memory.address(), bytes, 1, info, comm.raw, &mut raw)))?;
+        comm.forgiving(|| {
+            attempt!(MPI_Win_create(memory.address(), bytes, 1, info, comm.raw, &mut raw))
+        })?;
         let handle = Rc::new(Freed { raw, _exposed: Some(memory.clone()) });
         Ok(Self { handle, memory: memory.clone() })
     }
@@ -90,7 +94,16 @@ impl Transport for Puts {
         call!(MPI_Win_start(self.peers, 0, window));
         for (items, peer, offset) in &self.puts {
             let (count, datatype, offset) = (items.count, items.datatype, *offset as ffi::MPI_Aint);
-            call!(MPI_Put(items.address(), count, datatype, int(*peer), offset, count, datatype, window));
+            call!(MPI_Put(
+                items.address(),
+                count,
+                datatype,
+                int(*peer),
+                offset,
+                count,
+                datatype,
+                window
+            ));
         }
     }
 

@@ -54,7 +54,9 @@ impl Layout {
             Op::Alltoall => to_all(&even),
             Op::Ialltoallv => to_all(&uneven),
             Op::Gatherv if rank > 0 => Self { send: vec![uneven(rank, 0)], ..Self::default() },
-            Op::Gatherv | Op::Allgatherv => in_place((0..ranks).map(|source| uneven(source, 0)).collect(), Some(rank)),
+            Op::Gatherv | Op::Allgatherv => {
+                in_place((0..ranks).map(|source| uneven(source, 0)).collect(), Some(rank))
+            }
             _ => Self::default(),
         }
     }
@@ -87,19 +89,26 @@ impl<'a> Collective<'a> {
     fn new(bench: &'a Bench) -> Result<Self, String> {
         let (case, comm) = (bench.case, &bench.world.comm);
         let (op, dtype, reduce, root) = (case.op, case.dtype, case.reduce, comm.rank() == 0);
-        let layout = Layout::of(op, comm.rank(), comm.size(), case.size.first() as usize / dtype.bytes());
+        let layout =
+            Layout::of(op, comm.rank(), comm.size(), case.size.first() as usize / dtype.bytes());
         let buffers = |pieces: &[Piece]| {
             let runs = runs(pieces);
             let bytes = runs.last().map_or(0, |run| run.end * dtype.bytes());
             Port::for_data(&bench.space, bytes, bench.route).map(|port| (port, runs))
         };
-        let ((send, send_runs), (receive, receive_runs)) = (buffers(&layout.send)?, buffers(&layout.receive)?);
+        let ((send, send_runs), (receive, receive_runs)) =
+            (buffers(&layout.send)?, buffers(&layout.receive)?);
         let outgoing = match layout.own.map(|own| &receive_runs[own]) {
             Some(run) => receive.slice(run.start * dtype.bytes(), run.len() * dtype.bytes()),
             None => send.clone(),
         };
         let (from, to) = (send.wire.clone(), receive.wire.clone());
-        let parts = || Ok::<_, String>((Parts::new(&from, dtype, &send_runs)?, Parts::new(&to, dtype, &receive_runs)?));
+        let parts = || {
+            Ok::<_, String>((
+                Parts::new(&from, dtype, &send_runs)?,
+                Parts::new(&to, dtype, &receive_runs)?,
+            ))
+        };
         let operation: Box<dyn Fn(&Comm)> = match op {
             Op::Alltoall => Box::new(move |comm| comm.alltoall(&from, &to, dtype)),
             Op::Ialltoallv | Op::Allgatherv | Op::Gatherv => {
@@ -120,9 +129,19 @@ impl<'a> Collective<'a> {
                 })
             }
         };
-        let operands = (op == Op::Allreduce).then(|| bench.space.allocate(receive.near.bytes(), Memory::Private));
+        let operands = (op == Op::Allreduce)
+            .then(|| bench.space.allocate(receive.near.bytes(), Memory::Private));
         let receives = !(op == Op::Bcast && root);
-        Ok(Self { bench, layout, send, receive, outgoing, receives, operands: operands.transpose()?, operation })
+        Ok(Self {
+            bench,
+            layout,
+            send,
+            receive,
+            outgoing,
+            receives,
+            operands: operands.transpose()?,
+            operation,
+        })
     }
 
     /// Collective. One operation on new values, with every other element poisoned.
@@ -130,13 +149,17 @@ impl<'a> Collective<'a> {
         let Bench { world, case, space, .. } = self.bench;
         let (rank, dtype) = (world.comm.rank(), case.dtype);
         let contents = |pieces: &[Piece]| -> Vec<u8> {
-            let each = |piece: &Piece| payload::message(dtype, piece.count, [piece.source, piece.target], epoch);
+            let each = |piece: &Piece| {
+                payload::message(dtype, piece.count, [piece.source, piece.target], epoch)
+            };
             pieces.iter().map(each).collect::<Vec<_>>().concat()
         };
         let reduction = Reduction { dtype, reduce: case.reduce, ranks: world.comm.size(), epoch };
         let own = self.layout.own.map(|own| Piece { source: rank, ..self.layout.receive[own] });
         let (contribution, expected) = match own {
-            Some(own) if case.op == Op::Allreduce => (reduction.operands(rank, own.count), reduction.result(own.count)),
+            Some(own) if case.op == Op::Allreduce => {
+                (reduction.operands(rank, own.count), reduction.result(own.count))
+            }
             Some(own) => (contents(&[own]), contents(&self.layout.receive)),
             None => (contents(&self.layout.send), contents(&self.layout.receive)),
         };
@@ -145,9 +168,15 @@ impl<'a> Collective<'a> {
         self.operands.iter().for_each(|operands| space.upload(&contribution, operands));
         self.run();
 
-        let mut outcome = payload::compare(dtype, rank, &expected, &space.download(&self.receive.near));
+        let mut outcome =
+            payload::compare(dtype, rank, &expected, &space.download(&self.receive.near));
         if own.is_none() {
-            outcome = outcome.and(payload::compare(dtype, rank, &contribution, &space.download(&self.send.near)));
+            outcome = outcome.and(payload::compare(
+                dtype,
+                rank,
+                &contribution,
+                &space.download(&self.send.near),
+            ));
         }
         world.agree(outcome.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
     }
@@ -197,6 +226,8 @@ fn check_barrier(bench: &Bench, late: usize) -> Result<(), Failure> {
         thread::sleep(DELAY);
     }
     comm.plain_barrier();
-    let early = || Failure::wrong(format!("rank {} left a barrier before rank {late} entered it", comm.rank()));
+    let early = || {
+        Failure::wrong(format!("rank {} left a barrier before rank {late} entered it", comm.rank()))
+    };
     bench.world.agree(if start.elapsed() < DELAY.mul_f64(0.9) { Err(early()) } else { Ok(()) })
 }

@@ -41,7 +41,7 @@ pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
     let field = bench.field(case)?;
     let mut verifier = Verifier::new(&field, case.method);
     let fresh = case.data == Freshness::Fresh;
-    if case.method == Method::Auto {
+    if matches!(case.method, Method::Auto | Method::Copy) {
         // Untouched pages all map to one page of zeros, which would flatter a trial.
         verifier.renew();
     }
@@ -58,7 +58,10 @@ pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
     match bench.options.print_field.then(|| world.comm.any(padded > MOST_PRINTED_CELLS)) {
         Some(false) => print_one_exchange(bench, &mut halo),
         Some(true) if world.comm.rank() == 0 => {
-            eprintln!("halobench-worker: size {} is not printed: a rank has over {MOST_PRINTED_CELLS} cells", case.size);
+            eprintln!(
+                "halobench-worker: size {} is not printed: a rank has over {MOST_PRINTED_CELLS} cells",
+                case.size
+            );
         }
         _ => {}
     }
@@ -69,7 +72,8 @@ pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
         world.comm.barrier();
         halo.exchange.run(phases);
     });
-    world.agree(halo.fault.map_err(|fault| Failure::wrong(format!("during the timing, {fault}"))))?;
+    world
+        .agree(halo.fault.map_err(|fault| Failure::wrong(format!("during the timing, {fault}"))))?;
     halo.verifier.check(world, &mut *halo.exchange, "after the timing")?;
 
     bench.describe_exchange(&field.plan, recipe, &mut measurement);

@@ -80,9 +80,13 @@ impl Bench<'_> {
     /// Collective. Adds what only the running job knows about an exchange.
     fn describe_exchange(&self, plan: &HaloPlan, recipe: Recipe, measurement: &mut Measurement) {
         let method = self.case.method;
-        let offnode = plan.links.iter().filter(|link| method != Method::Copy && !self.world.shares_node(link.peer));
+        let offnode = plan
+            .links
+            .iter()
+            .filter(|link| method != Method::Copy && !self.world.shares_node(link.peer));
         measurement.offnode_faces = Some(self.world.comm.max(offnode.count() as f64) as u32);
-        measurement.chosen = matches!(method, Method::Auto | Method::Direct).then(|| recipe.describe());
+        measurement.chosen =
+            matches!(method, Method::Auto | Method::Direct).then(|| recipe.describe());
     }
 }
 

@@ -30,7 +30,8 @@ struct Pair<'a> {
 
 impl<'a> Pair<'a> {
     fn new(bench: &'a Bench, peer: usize) -> Result<Self, String> {
-        let (comm, op, bytes) = (&bench.world.comm, bench.case.op, bench.case.size.first() as usize);
+        let (comm, op, bytes) =
+            (&bench.world.comm, bench.case.op, bench.case.size.first() as usize);
         let port = || Port::for_data(&bench.space, bytes, bench.route);
         let (send, receive, receipt) = (port()?, port()?, Host.allocate(4, Memory::Private)?);
         let messages = [(&send.wire, 0), (&receive.wire, 0), (&receipt, 1)]
@@ -97,7 +98,8 @@ impl<'a> Pair<'a> {
 
     fn check(&mut self, space: &dyn Space, epoch: u64) -> Result<(), String> {
         let (rank, peer) = (self.comm.rank(), self.messages[0].peer);
-        let [sent, expected] = [[rank, peer], [peer, rank]].map(|ends| payload::message(Dtype::U8, self.send.near.bytes(), ends, epoch));
+        let [sent, expected] = [[rank, peer], [peer, rank]]
+            .map(|ends| payload::message(Dtype::U8, self.send.near.bytes(), ends, epoch));
         let poison = payload::poison(&expected);
         space.upload(&sent, &self.send.near);
         space.upload(&poison, &self.receive.near);
@@ -128,7 +130,8 @@ pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
         world.agree(outcome.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
     };
     check(&mut pair, 1, "before the timing")?;
-    let mut measurement = timing::measure(&world.comm, case, &mut || pair.iter_mut().for_each(Pair::run));
+    let mut measurement =
+        timing::measure(&world.comm, case, &mut || pair.iter_mut().for_each(Pair::run));
     check(&mut pair, 2, "after the timing")?;
 
     let messages = match case.op {

@@ -41,9 +41,15 @@ pub fn compare(dtype: Dtype, rank: usize, expected: &[u8], found: &[u8]) -> Resu
         return Ok(());
     }
     let pairs = expected.chunks(dtype.bytes()).zip(found.chunks(dtype.bytes()));
-    let (index, (expected, found)) = pairs.enumerate().find(|(_, (a, b))| a != b).expect("they differ");
-    let hex = |element: &[u8]| element.iter().rev().map(|byte| format!("{byte:02x}")).collect::<String>();
-    Err(format!("rank {rank} {dtype} element {index}: expected 0x{}, found 0x{}", hex(expected), hex(found)))
+    let (index, (expected, found)) =
+        pairs.enumerate().find(|(_, (a, b))| a != b).expect("they differ");
+    let hex =
+        |element: &[u8]| element.iter().rev().map(|byte| format!("{byte:02x}")).collect::<String>();
+    Err(format!(
+        "rank {rank} {dtype} element {index}: expected 0x{}, found 0x{}",
+        hex(expected),
+        hex(found)
+    ))
 }
 
 /// The operands of an `allreduce`. Its result is exact in any order and never overflows, where
@@ -58,7 +64,9 @@ pub struct Reduction {
 
 impl Reduction {
     fn operand(&self, rank: usize, index: usize) -> i128 {
-        let noise = |salt: usize| i128::from(scramble((self.epoch << 48) ^ ((index as u64) << 32) ^ salt as u64) % 8);
+        let noise = |salt: usize| {
+            i128::from(scramble((self.epoch << 48) ^ ((index as u64) << 32) ^ salt as u64) % 8)
+        };
         let bits = 8 * self.dtype.bytes() as u32;
         let (extreme, addends) = match self.dtype {
             Dtype::U8 | Dtype::U32 | Dtype::U64 => (1 << (bits - 1), 1 << (bits - 5)),
@@ -87,7 +95,9 @@ impl Reduction {
             Reduce::Max => a.max(b),
             Reduce::Prod => a * b,
         };
-        let element = |index| (0..self.ranks).map(|rank| self.operand(rank, index)).reduce(combine).unwrap_or(0);
+        let element = |index| {
+            (0..self.ranks).map(|rank| self.operand(rank, index)).reduce(combine).unwrap_or(0)
+        };
         let period: Vec<i128> = (0..count.min(PERIOD)).map(element).collect();
         elements(self.dtype, count, |index| period[index % PERIOD])
     }
@@ -111,7 +121,11 @@ mod tests {
     fn narrow_types_never_overflow() {
         for (dtype, range) in [(Dtype::U8, 0..=255), (Dtype::I8, -128..=127)] {
             for ranks in [1, 2, 5, 1000] {
-                let operands = |reduce| (0..ranks).map(move |rank| Reduction { dtype, reduce, ranks, epoch: 2 }.operand(rank, 7));
+                let operands = |reduce| {
+                    (0..ranks).map(move |rank| {
+                        Reduction { dtype, reduce, ranks, epoch: 2 }.operand(rank, 7)
+                    })
+                };
                 assert!(range.contains(&operands(Reduce::Sum).sum::<i128>()));
                 assert!(range.contains(&operands(Reduce::Prod).product::<i128>()));
             }

@@ -32,7 +32,9 @@ fn watchdog(limit: Duration) -> Sender<()> {
     let (alive, signal) = mpsc::channel();
     thread::spawn(move || {
         if signal.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
-            eprintln!("halobench-worker: this MPI did not spawn within {limit:.0?}; the docs list what each needs");
+            eprintln!(
+                "halobench-worker: this MPI did not spawn within {limit:.0?}; the docs list what each needs"
+            );
             process::abort();
         }
     });
@@ -43,7 +45,8 @@ fn watchdog(limit: Duration) -> Sender<()> {
 fn once(bench: &Bench) -> Result<([f64; 2], Vec<String>), Failure> {
     let (case, ranks) = (bench.case, bench.case.ranks.get());
     let program = env::current_exe().map_err(|error| Failure::skipped(error.to_string()))?;
-    let command = [&program.to_string_lossy(), "--spawned", "--threads", case.threads.name()].map(str::to_owned);
+    let command = [&program.to_string_lossy(), "--spawned", "--threads", case.threads.name()]
+        .map(str::to_owned);
     let hosts: Vec<Option<&str>> = match &case.hosts {
         Some(hosts) => hosts.0.iter().map(|host| Some(host.as_str())).collect(),
         None => vec![None],
@@ -61,9 +64,13 @@ fn once(bench: &Bench) -> Result<([f64; 2], Vec<String>), Failure> {
     let times = [spawned, start.elapsed() - spawned].map(|time| time.as_nanos() as f64 / 1e3);
 
     let (sum, members) = (merged.sum(merged.rank() as f64), roll_call(&merged));
-    if !members.iter().map(|member| member.0).eq(0..ranks) || sum as usize != ranks * (ranks - 1) / 2 {
+    if !members.iter().map(|member| member.0).eq(0..ranks)
+        || sum as usize != ranks * (ranks - 1) / 2
+    {
         let found = members.len();
-        return Err(Failure::wrong(format!("expected a merged world of {ranks} ranks, found {found} whose ranks sum to {sum}")));
+        return Err(Failure::wrong(format!(
+            "expected a merged world of {ranks} ranks, found {found} whose ranks sum to {sum}"
+        )));
     }
     let mut hosts: Vec<String> = members.into_iter().map(|member| member.1).collect();
     hosts.sort();
@@ -76,7 +83,8 @@ pub(super) fn measure(bench: &Bench) -> Result<Measurement, Failure> {
     let warmup = bench.case.warmup.unwrap_or(0) as usize;
     let iters = bench.case.iters.map_or(1, |count| count.get());
     let runs = (0..warmup + iters).map(|_| once(bench)).collect::<Result<Vec<_>, _>>()?;
-    let times = |of: fn([f64; 2]) -> f64| runs[warmup..].iter().map(|run| of(run.0)).collect::<Vec<_>>();
+    let times =
+        |of: fn([f64; 2]) -> f64| runs[warmup..].iter().map(|run| of(run.0)).collect::<Vec<_>>();
     Ok(Measurement {
         samples_us: times(|[spawn, merge]| spawn + merge),
         warmup,

@@ -81,20 +81,34 @@ impl<'a> Verifier<'a> {
         self.inspect_arrivals()?;
         for side in plan.directions().filter(|side| self.filled.iter().all(|one| one.0 != *side)) {
             let ghosts = plan.ghosts(side);
-            self.inspect(ghosts, self.poison(ghosts), || format!("the {side} ghosts, which nothing should write"))?;
+            self.inspect(ghosts, self.poison(ghosts), || {
+                format!("the {side} ghosts, which nothing should write")
+            })?;
         }
         let interior = plan.interior();
-        self.inspect(interior, self.own_data(interior), || "the interior, which nothing should write".into())
+        self.inspect(interior, self.own_data(interior), || {
+            "the interior, which nothing should write".into()
+        })
     }
 
     /// Collective. One whole check; `when` says which.
-    pub fn check(&mut self, world: &World, exchange: &mut dyn Exchange, when: &str) -> Result<(), Failure> {
+    pub fn check(
+        &mut self,
+        world: &World,
+        exchange: &mut dyn Exchange,
+        when: &str,
+    ) -> Result<(), Failure> {
         self.renew();
         exchange.run(&mut Phases::unclocked());
         world.agree(self.inspect_all().map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
     }
 
-    fn inspect(&self, region: Region, expected: Pattern, place: impl Fn() -> String) -> Result<(), String> {
+    fn inspect(
+        &self,
+        region: Region,
+        expected: Pattern,
+        place: impl Fn() -> String,
+    ) -> Result<(), String> {
         let (space, view) = (&self.field.space, self.field.view(region));
         let Some(offset) = space.first_mismatch(&view, expected) else {
             return Ok(());
@@ -103,7 +117,10 @@ impl<'a> Verifier<'a> {
         let [x, y, z] = [0, 1, 2].map(|axis| region.start[axis] + offset[axis]);
         Err(format!(
             "rank {} cell ({x}, {y}, {z}) in {}: expected {}, found {}",
-            self.field.plan.rank, place(), self.explain(expected.at(offset)), self.explain(found)
+            self.field.plan.rank,
+            place(),
+            self.explain(expected.at(offset)),
+            self.explain(found)
         ))
     }
 
@@ -118,7 +135,8 @@ impl<'a> Verifier<'a> {
 
     /// The array as text, y rising upwards: each cell's global number, or `.` for poison.
     pub fn picture(&self) -> String {
-        let ([nx, ny, nz], [dx, dy, _]) = (self.field.plan.padded(), self.field.plan.decomposition.domain);
+        let ([nx, ny, nz], [dx, dy, _]) =
+            (self.field.plan.padded(), self.field.plan.decomposition.domain);
         let cell = |bytes: &[u8]| match self.palette.owner(bits(bytes), self.epoch) {
             Some([x, y, z]) => format!("{:>5}", x + dx * (y + dy * z)),
             None if self.palette.is_poison(bits(bytes)) => "    .".into(),

@@ -32,7 +32,8 @@ pub struct Mesh {
 
 /// The cells of a block that need no ghost, and the strips around them.
 fn core_and_rim(Region { start: [x, y, _], cells: [nx, ny, _] }: Region) -> (Region, Vec<Region>) {
-    let region = |[x, y]: [usize; 2], [nx, ny]: [usize; 2]| Region { start: [x, y, 0], cells: [nx, ny, 1] };
+    let region =
+        |[x, y]: [usize; 2], [nx, ny]: [usize; 2]| Region { start: [x, y, 0], cells: [nx, ny, 1] };
     if nx < 3 || ny < 3 {
         return (region([x, y], [0, 0]), vec![region([x, y], [nx, ny])]);
     }
@@ -46,7 +47,8 @@ impl Mesh {
     pub fn new(bench: &Bench, case: &Case) -> Result<Self, Failure> {
         let fields = [bench.field(case)?, bench.field(case)?];
         let [nx, ny, _] = Decomposition::of(case).domain;
-        let equation = Equation { problem: case.problem, cells: [nx as i64, ny as i64], dtype: case.dtype };
+        let equation =
+            Equation { problem: case.problem, cells: [nx as i64, ny as i64], dtype: case.dtype };
         Verifier::new(&fields[0], case.method).renew();
         let recipe = Recipe::of(bench.setup(&fields[0]), case.method, &mut || ())?;
 
@@ -54,7 +56,13 @@ impl Mesh {
         let turn = |read: usize| {
             let task = |region, lane| {
                 let arrays = [&fields[read].buffer, &fields[1 - read].buffer];
-                let mut sweep = Sweep::new(arrays, case.dtype.bytes(), plan.padded(), region, equation.weights());
+                let mut sweep = Sweep::new(
+                    arrays,
+                    case.dtype.bytes(),
+                    plan.padded(),
+                    region,
+                    equation.weights(),
+                );
                 sweep.tile = case.tile.map(|tile| tile.get());
                 bench.space.sweep(sweep, lane)
             };

@@ -88,7 +88,8 @@ pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
         judge(bench, mesh.compare(Start::Initial, sweeps), "in the timed run")?;
     }
     let mut measurement = Measurement { samples_us, warmup, ..Measurement::default() };
-    measurement.metrics = [norms(bench, mesh)?, rates(case, mesh, measurement.time_us()), parts(comm, mesh)].concat();
+    measurement.metrics =
+        [norms(bench, mesh)?, rates(case, mesh, measurement.time_us()), parts(comm, mesh)].concat();
     bench.describe_exchange(mesh.plan(), mesh.recipe, &mut measurement);
     rotation.check(bench, 2, "after the timing")?;
     Ok(measurement)
@@ -100,7 +101,10 @@ fn norms(bench: &Bench, mesh: &Mesh) -> Result<Vec<Metric>, Failure> {
     if !l2.is_finite() {
         return Err(Failure::wrong("in the timed run, a ghost was read before it had arrived"));
     }
-    let mut metrics = vec![Metric::new("l2", l2, ""), Metric::new("residual", comm.sum(own.change_squares).sqrt(), "")];
+    let mut metrics = vec![
+        Metric::new("l2", l2, ""),
+        Metric::new("residual", comm.sum(own.change_squares).sqrt(), ""),
+    ];
     if bench.case.problem == Problem::Poisson {
         metrics.push(Metric::new("max_error", comm.max(own.max_error), ""));
     }
@@ -136,10 +140,12 @@ fn parts(comm: &Comm, mesh: &mut Mesh) -> Vec<Metric> {
         }
     });
     let times = comm.maxima(&times);
-    let over_rounds = |of: fn([f64; 3]) -> f64| times.as_chunks().0.iter().copied().map(of).collect::<Vec<_>>();
+    let over_rounds =
+        |of: fn([f64; 3]) -> f64| times.as_chunks().0.iter().copied().map(of).collect::<Vec<_>>();
     let exchange = median(&over_rounds(|[exchange, _, _]| exchange));
     let compute = median(&over_rounds(|[_, compute, _]| compute));
-    let saved = surely_below_median(over_rounds(|[exchange, compute, sweep]| exchange + compute - sweep));
+    let saved =
+        surely_below_median(over_rounds(|[exchange, compute, sweep]| exchange + compute - sweep));
 
     let mut metrics = phases::breakdown(comm, |phases| {
         comm.barrier();

@@ -52,7 +52,9 @@ impl Equation {
             let on_a_side = !(0..self.cells[0]).contains(&cell[0]);
             return self.round((PI * if on_a_side { y } else { x }).sin());
         }
-        let wrap = |index: i64, length| if (0..length).contains(&index) { index } else { index.rem_euclid(length) };
+        let wrap = |index: i64, length| {
+            if (0..length).contains(&index) { index } else { index.rem_euclid(length) }
+        };
         let [i, j] = [0, 1].map(|axis| wrap(cell[axis], self.cells[axis]));
         self.round(match (start, self.problem) {
             (Start::Scrambled(seed), _) => {

@@ -41,13 +41,15 @@ pub fn solve(equation: &Equation, start: Start, patch: &Patch, sweeps: usize) ->
     for _ in 0..sweeps {
         for j in 1..width(&ys) - 1 {
             for i in 1..width(&xs) - 1 {
-                let (sides, ends) = (round(old[j][i - 1] + old[j][i + 1]), round(old[j - 1][i] + old[j + 1][i]));
+                let (sides, ends) =
+                    (round(old[j][i - 1] + old[j][i + 1]), round(old[j - 1][i] + old[j + 1][i]));
                 new[j][i] = round(round(wx * sides) + round(wy * ends));
             }
         }
         std::mem::swap(&mut old, &mut new);
     }
-    let [skip_x, skip_y] = [patch[0].start - xs.start, patch[1].start - ys.start].map(|n| n as usize);
+    let [skip_x, skip_y] =
+        [patch[0].start - xs.start, patch[1].start - ys.start].map(|n| n as usize);
     let rows = old.iter().skip(skip_y).take(width(&patch[1]));
     rows.map(|row| row[skip_x..][..width(&patch[0])].to_vec()).collect()
 }

@@ -26,7 +26,9 @@ fn read(field: &Field, rows: &Range<usize>) -> Vec<Vec<f64>> {
     let decode = |row: &[u8]| {
         let own = &row[halo * width..row.len() - halo * width];
         match field.dtype {
-            Dtype::F32 => own.as_chunks().0.iter().map(|&cell| f32::from_ne_bytes(cell).into()).collect(),
+            Dtype::F32 => {
+                own.as_chunks().0.iter().map(|&cell| f32::from_ne_bytes(cell).into()).collect()
+            }
             _ => own.as_chunks().0.iter().map(|&cell| f64::from_ne_bytes(cell)).collect(),
         }
     };
@@ -53,7 +55,11 @@ impl Mesh {
             let local = [x, y].map(|index| index as i64 - halo as i64);
             let own = (0..2).all(|axis| (0..plan.block.cells[axis] as i64).contains(&local[axis]));
             let cell = [0, 1].map(|axis| plan.block.origin[axis] as i64 + local[axis]);
-            if own || equation.is_fixed(cell) { equation.start_value(start, cell) } else { f64::NAN }
+            if own || equation.is_fixed(cell) {
+                equation.start_value(start, cell)
+            } else {
+                f64::NAN
+            }
         };
         let mut bytes = Vec::new();
         for rows in trips(self.fields()[0], 0..height) {
@@ -81,7 +87,10 @@ impl Mesh {
             false => (vec![0, (ny - BAND_ROWS) / 2, ny - BAND_ROWS], BAND_ROWS),
         };
         let global = |first: usize, count: usize| first as i64..(first + count) as i64;
-        firsts.into_iter().map(|first| (first..first + rows, [global(x, nx), global(y + first, rows)])).collect()
+        firsts
+            .into_iter()
+            .map(|first| (first..first + rows, [global(x, nx), global(y + first, rows)]))
+            .collect()
     }
 
     /// The cell updates that [`Self::compare`] would make.
@@ -96,7 +105,9 @@ impl Mesh {
             let found = read(self.fields()[0], &rows);
             for (j, (expected, found)) in patch[1].clone().zip(expected.iter().zip(&found)) {
                 let mut cells = patch[0].clone().zip(expected.iter().zip(found));
-                if let Some((i, (expected, found))) = cells.find(|(_, (a, b))| a.to_bits() != b.to_bits()) {
+                if let Some((i, (expected, found))) =
+                    cells.find(|(_, (a, b))| a.to_bits() != b.to_bits())
+                {
                     let rank = self.plan().rank;
                     return Err(format!(
                         "rank {rank} global cell ({i}, {j}) after {sweeps} sweeps: expected {expected:e}, found {found:e}"
@@ -109,17 +120,23 @@ impl Mesh {
 
     pub fn norms(&self) -> Norms {
         let (block, [latest, previous]) = (self.plan().block, self.fields());
-        let factors = |axis: usize, index| self.equation.solution_factors(axis, (block.origin[axis] + index) as i64);
+        let factors = |axis: usize, index| {
+            self.equation.solution_factors(axis, (block.origin[axis] + index) as i64)
+        };
         let across: Vec<_> = (0..block.cells[0]).map(|index| factors(0, index)).collect();
         let mut norms = Norms::default();
         for rows in trips(latest, 0..block.cells[1]) {
             let pairs = read(latest, &rows).into_iter().zip(read(previous, &rows));
             for (index, (new, old)) in rows.zip(pairs) {
                 norms.squares += new.iter().map(|value| value * value).sum::<f64>();
-                norms.change_squares += new.iter().zip(old).map(|(a, b)| (a - b) * (a - b)).sum::<f64>();
+                norms.change_squares +=
+                    new.iter().zip(old).map(|(a, b)| (a - b) * (a - b)).sum::<f64>();
                 if self.equation.problem == Problem::Poisson {
                     let y = factors(1, index);
-                    let errors = new.iter().zip(&across).map(|(value, x)| (value - x.0 * y.1 - y.0 * x.1).abs());
+                    let errors = new
+                        .iter()
+                        .zip(&across)
+                        .map(|(value, x)| (value - x.0 * y.1 - y.0 * x.1).abs());
                     norms.max_error = errors.fold(norms.max_error, f64::max);
                 }
             }
