@@ -72,6 +72,9 @@ pub struct Shift {
     pub differences: Vec<Difference>,
 }
 
+/// The night before a shift, and each point that moved with its ratio.
+type Movers = (u32, Vec<(usize, f64)>);
+
 /// A group's nights, the latest first.
 #[derive(Clone, Default)]
 struct Past {
@@ -159,8 +162,7 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
 
     let (mut points, mut failures) = (Vec::new(), Vec::new());
     let mut troubled: BTreeMap<&str, u32> = BTreeMap::new();
-    // By night and MPI: the night before, and each point with its ratio.
-    let mut shifts: BTreeMap<(u32, &str), (u32, Vec<(usize, f64)>)> = BTreeMap::new();
+    let mut shifts: BTreeMap<(u32, &str), Movers> = BTreeMap::new();
     for (group, past) in groups.iter().zip(pasts) {
         let last_pass = past.times.first().map(|&(night, _)| night);
         // A case that stays skipped, as when a GPU was taken away for good, is in time accepted.

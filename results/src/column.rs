@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use halobench_model::{Key, Setting, Size, Value, unknown};
+use halobench_model::{Case, Key, Setting, Size, Value, unknown};
 use serde::{Serialize, Serializer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -100,13 +100,18 @@ impl Point {
         Self(kept.map(|(&column, value)| (column, value.clone())).collect())
     }
 
-    /// The value of `column`, if all `points` that have one agree on it.
+    /// The value of `column`, if all `points` agree on it, or all whose workload has such a key.
     pub fn only_value<'a>(
         points: impl Iterator<Item = &'a Self>,
         column: Column,
     ) -> Option<&'a Value> {
-        let mut values =
-            points.filter_map(|point| point.0.get(&column)).filter(|value| **value != Value::Null);
+        let can_be_unset = match column {
+            Column::Key(key) => Case::default().get(key).value() == Value::Null,
+            other => other != Column::Shape,
+        };
+        let mut values = points
+            .map(|point| point.get(column))
+            .filter(|value| can_be_unset || **value != Value::Null);
         values.next().filter(|&first| values.all(|value| value == first))
     }
 

@@ -202,7 +202,9 @@ impl Runs<'_> {
         } else if started.subsec_microsecond() == 0 || self.uids.contains(&run.uid) {
             run.uid = format!("{}|{name}", run.uid);
         }
-        let (id, _) = writer.run(&run)?;
+        // An export of this very database, whose run may have come from a log.
+        let is_own = line.0.contains_key("id") && writer.holds(&run)?;
+        let id = if is_own { run.id } else { writer.run(&run)?.0 };
         imported.undated |= date.is_none();
         imported.runs.push(id);
         self.uids.insert(run.uid);

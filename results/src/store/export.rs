@@ -19,7 +19,7 @@ fn json(value: ValueRef) -> Json {
 impl Database {
     pub fn result_columns(&self) -> Result<Vec<String>> {
         let statement = self.connection.prepare("SELECT * FROM results")?;
-        Ok(statement.column_names().into_iter().map(str::to_owned).collect())
+        Ok(statement.column_names().map(str::to_owned).collect())
     }
 
     /// Hands `visit` each row of `run` that passes `filter`. No lock is held while it runs: a

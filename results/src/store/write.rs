@@ -87,6 +87,17 @@ impl Writer<'_> {
         Ok((self.transaction.last_insert_rowid(), true))
     }
 
+    /// Whether the run with this one's number also has its machine, time and label.
+    pub(crate) fn holds(&self, run: &Run) -> Result<bool> {
+        let sql = "SELECT 1 FROM runs WHERE (id, machine, started) = (?, ?, ?) AND label IS ?";
+        Ok(self.transaction.prepare_cached(sql)?.exists(params![
+            run.id,
+            run.machine,
+            run.started,
+            run.label
+        ])?)
+    }
+
     pub fn plan(&mut self, run: i64, plan: &Plan) -> Result<()> {
         self.transaction.execute(
             "UPDATE runs SET repeats = ?, suite_text = ?, settings = ? WHERE id = ?",

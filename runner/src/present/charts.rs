@@ -33,6 +33,9 @@ pub struct Datum {
     pub limit: Option<&'static str>,
 }
 
+/// A panel's title, and its curves by the values of the legend's keys.
+type Drawn = (String, BTreeMap<Vec<Value>, Curve>);
+
 pub struct Chart {
     pub title: String,
     pub x: Horizontal,
@@ -159,7 +162,7 @@ impl Chart {
     pub fn figures(&self, spec: &FigureSpec) -> Vec<Figure> {
         let (keys, x) = (Keys::of(self.data.iter().map(|datum| &datum.point)), self.x_axis());
         let [legend, facets] = self.roles(spec, &keys.columns);
-        let mut panels: BTreeMap<Vec<Value>, (String, BTreeMap<Vec<Value>, Curve>)> =
+        let mut panels: BTreeMap<Vec<Value>, Drawn> =
             BTreeMap::new();
         for datum in &self.data {
             let Some(at) = self.x_of(datum, &x.ticks) else { continue };
@@ -186,7 +189,7 @@ impl Chart {
         let names = Vec::from_iter(measured.map(|(name, _)| name).collect::<BTreeSet<_>>());
         let mut figures = Vec::new();
         for names in names.chunks(MOST_CURVES).chain(names.is_empty().then_some(&[][..])) {
-            let panel = |(title, curves): &(String, BTreeMap<Vec<Value>, Curve>)| {
+            let panel = |(title, curves): &Drawn| {
                 let shown =
                     curves.iter().filter(|(name, curve)| curve.is_limit || names.contains(name));
                 Panel {

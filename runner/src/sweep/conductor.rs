@@ -9,7 +9,7 @@ use halobench_model::{Backend, Case, Status};
 use halobench_results::{CaseKeys, Database, Filter, Plan, Record, Run};
 
 use super::diagnosis::{Fault, Reach};
-use super::flight::{End, Flight, Mission};
+use super::flight::{End, Flight, Mission, Outcomes};
 use super::progress::Progress;
 use super::rows::{Source, completed, failing};
 use super::schedule::{self, Batch, Placement};
@@ -337,7 +337,7 @@ impl<'a> Conductor<'a> {
         &mut self,
         turn: Turn,
         source: Option<&Source>,
-        outcomes: Vec<(usize, Outcome)>,
+        outcomes: Outcomes,
     ) -> Result<()> {
         for (case, outcome) in outcomes.iter().filter(|_| source.is_some()) {
             if let Outcome::Failed(Failure { status, reason }) = outcome
@@ -354,7 +354,7 @@ impl<'a> Conductor<'a> {
         &mut self,
         turn: Turn,
         source: Option<&Source>,
-        outcomes: Vec<(usize, Outcome)>,
+        outcomes: Outcomes,
     ) -> Result<()> {
         if outcomes.is_empty() {
             return Ok(());

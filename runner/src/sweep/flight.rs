@@ -31,6 +31,9 @@ pub struct Mission {
     pub number: usize,
 }
 
+/// Each with the index of its case.
+pub type Outcomes = Vec<(usize, Outcome)>;
+
 pub enum End {
     Complete,
     /// The run must stop. The case under way is nobody's fault, and stays unmeasured.
@@ -100,7 +103,7 @@ impl<'a> Flight<'a> {
     }
 
     /// Sleeps a moment. Gives the outcomes that are new, and the end once no process is left.
-    pub fn poll(&mut self) -> Result<(Vec<(usize, Outcome)>, Option<End>)> {
+    pub fn poll(&mut self) -> Result<(Outcomes, Option<End>)> {
         let exit = self.guarded.wait(POLL);
         let stopping = self.hangar.stop.reason().is_some();
         if stopping {

@@ -4,6 +4,7 @@ use halobench_model::protocol::{Failure, Hello, Outcome};
 use halobench_results::Record;
 
 use super::diagnosis::ranks_by_node;
+use super::flight::Outcomes;
 
 /// The stored launch that rows came from.
 pub struct Source {
@@ -12,7 +13,7 @@ pub struct Source {
     pub crowded: bool,
 }
 
-pub fn failing(cases: &[usize], failure: &Failure) -> Vec<(usize, Outcome)> {
+pub fn failing(cases: &[usize], failure: &Failure) -> Outcomes {
     cases.iter().map(|&case| (case, Outcome::Failed(failure.clone()))).collect()
 }
 

@@ -12,7 +12,7 @@ fn worker(lab: &Lab, variables: &str, ranks: usize, flags: &str) -> Ran {
 fn prints_the_table_that_scripts_read() {
     let lab = Lab::new();
     let ran =
-        worker(&lab, "OPENPFC_FD_PROC_GRID=2X1,1", 2, "--faces --halo 2 --iters 3 --sizes 9,60000")
+        worker(&lab, "OPENPFC_FD_PROC_GRID=2X1,1", 2, "--faces --halo 2 --iters 3 --sizes 9,30000")
             .exits(0);
     let lines: Vec<&str> = ran.out.lines().collect();
     assert_eq!(
@@ -35,7 +35,7 @@ fn prints_the_table_that_scripts_read() {
         lines[7].split(' ').map(shape).collect::<Vec<_>>(),
         ["9", "2592", ".1", ".3", ".3", "2", "4", "0"]
     );
-    assert!(lines[8].starts_with("# skip n=60000 ("));
+    assert!(lines[8].starts_with("# skip n=30000 ("));
 
     worker(&lab, "OPENPFC_FD_PROC_GRID=", 2, "--sizes 8")
         .exits(0)

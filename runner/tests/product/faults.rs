@@ -167,7 +167,7 @@ fn faults_of_a_whole_mpi_are_reported_once() {
 #[test]
 fn a_launcher_that_drops_variables_is_caught() {
     reported_once("did not pass HB_WANTED on", 1.0, |_| {
-        "a: {mpicc: mpicc.mpich, launcher: mpirun.mpich, template: '-n {ranks} -envnone', env: {HB_WANTED: 1}}".into()
+        "a: {mpicc: mpicc.mpich, launcher: mpirun.mpich, template: '-n {ranks} env -u HB_WANTED', env: {HB_WANTED: 1}}".into()
     });
 }
 

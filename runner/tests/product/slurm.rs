@@ -17,7 +17,7 @@ impl Cluster {
         let mut lab = Lab::with_site(
             "slurm: {partition: main, time: 10m}
 mpi:
-  openmpi: {mpicc: mpicc.openmpi, launcher: srun --mpi=pmix, env: {OMPI_MCA_pml: ob1, OMPI_MCA_btl: 'self,vader,tcp', OMPI_MCA_btl_tcp_if_include: lo}}
+  openmpi: {mpicc: mpicc.openmpi, launcher: srun --mpi=pmix, env: {OMPI_MCA_pml: ob1, OMPI_MCA_btl: 'self,tcp', OMPI_MCA_btl_tcp_if_include: lo}}
   mpich: {mpicc: mpicc.mpich, launcher: srun, args: [--mpi=pmi2], env: {UCX_TLS: 'tcp,self', UCX_NET_DEVICES: lo}}",
         );
         let (home, user) =

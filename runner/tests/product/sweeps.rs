@@ -62,9 +62,9 @@ fn what_cannot_run_is_skipped_with_its_reason() {
     let lab = Lab::with_site(&format!("mpi: {{mpich: {{{MPICH}}}}}"));
     let blocks = [
         "{axis: z, size: [4, 8], halo: 3}",
-        "{size: 60000}",
+        "{size: 30000}",
         "{size: 8, backend: [cuda, hip]}",
-        "{size: 8, ranks: 4096}",
+        "{size: 8, ranks: 4096, scaling: weak}",
         "{size: 8, nodes: 2}",
         "{workload: collective, size: 8, dtype: bool}",
     ];

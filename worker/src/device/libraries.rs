@@ -55,6 +55,7 @@ macro_rules! api {
 
             /// Each function's name and its arguments' C types.
             #[cfg(test)]
+            #[allow(dead_code, reason = "not every library's headers are at hand")]
             pub fn signatures() -> Vec<(&'static str, Vec<String>)> {
                 use super::hip_api::tests::CType;
                 vec![$(($name, vec![$(<$argument>::spelling()),*])),+]

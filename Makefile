@@ -1,0 +1,38 @@
+# `make run` and `make test` first install what is missing, with apt and so as root or with sudo.
+
+.PHONY: run test lint test-gpu test-more-mpis more-mpis bench dist
+MORE_MPIS := $(CURDIR)/target/more-mpis
+
+run:
+	@scripts/install-packages run
+	cargo run --release --locked -p halobench -- run quick
+
+# One test at a time: most of them launch ranks that are bound to the same cores.
+test:
+	@scripts/install-packages test
+	cargo test --workspace --locked -- --test-threads=1
+
+lint:
+	@scripts/install-packages run
+	cargo fmt --all --check
+	cargo check --workspace --locked
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+
+# GPU=hip for AMD. HALOBENCH_SITE may name a site file; it must allow four ranks.
+test-gpu:
+	cargo test --locked -p halobench --test gpu -- --ignored --test-threads=1
+
+more-mpis:
+	scripts/install-more-mpis $(MORE_MPIS)
+
+test-more-mpis: more-mpis
+	MORE_MPIS=$(MORE_MPIS)/site.yaml cargo test --locked -p halobench --test product backends::host -- --test-threads=1
+
+# PARTS chooses among: host memory launches jacobi latency plan database gpu.
+bench:
+	@scripts/install-packages test
+	$(if $(wildcard $(MORE_MPIS)/intel),INTEL_MPI=$(MORE_MPIS)/intel) cargo bench --locked -p halobench --bench speed -- $(PARTS)
+
+dist:
+	@scripts/install-packages dist
+	scripts/dist
