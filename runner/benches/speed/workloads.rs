@@ -32,7 +32,7 @@ pub fn latency() {
     };
     let lab = Lab::with_site(&format!("mpi: {{intel: {{prefix: '{prefix}'}}}}"));
     let imb = format!(
-        "I_MPI_ROOT='{prefix}' PATH='{prefix}/bin':$PATH mpirun -n 2 -genv I_MPI_PIN_DOMAIN core IMB-MPI1 PingPong -msglog 3:20"
+        "I_MPI_ROOT='{prefix}' LD_LIBRARY_PATH='{prefix}/lib' PATH='{prefix}/bin':$PATH mpirun -n 2 -genv I_MPI_PIN_DOMAIN core IMB-MPI1 PingPong -msglog 3:20"
     );
     for round in 1..=9 {
         lab.write(

@@ -172,13 +172,12 @@ impl Reader {
         // `launcher: srun --mpi=pmix` is a program and its arguments.
         if let Some((program, options)) =
             fields.text("launcher")?.as_deref().and_then(|text| text.split_once(" -"))
+            && !entry.launcher.as_ref().is_some_and(|path| path.exists())
         {
-            if !entry.launcher.as_ref().is_some_and(|path| path.exists()) {
-                entry.launcher = Some(self.program(program.trim()));
-                let options = shlex::split(&format!("-{options}"))
-                    .ok_or_else(|| node.error("a quote is not closed"))?;
-                entry.args.splice(..0, options);
-            }
+            entry.launcher = Some(self.program(program.trim()));
+            let options = shlex::split(&format!("-{options}"))
+                .ok_or_else(|| node.error("a quote is not closed"))?;
+            entry.args.splice(..0, options);
         }
         if let Some(node) = fields.get("setup") {
             entry.setup = Some(

@@ -162,8 +162,7 @@ impl Chart {
     pub fn figures(&self, spec: &FigureSpec) -> Vec<Figure> {
         let (keys, x) = (Keys::of(self.data.iter().map(|datum| &datum.point)), self.x_axis());
         let [legend, facets] = self.roles(spec, &keys.columns);
-        let mut panels: BTreeMap<Vec<Value>, Drawn> =
-            BTreeMap::new();
+        let mut panels: BTreeMap<Vec<Value>, Drawn> = BTreeMap::new();
         for datum in &self.data {
             let Some(at) = self.x_of(datum, &x.ticks) else { continue };
             let panel = panels

@@ -333,12 +333,7 @@ impl<'a> Conductor<'a> {
     }
 
     /// Stores outcomes, and names each case that a launch failed.
-    fn store(
-        &mut self,
-        turn: Turn,
-        source: Option<&Source>,
-        outcomes: Outcomes,
-    ) -> Result<()> {
+    fn store(&mut self, turn: Turn, source: Option<&Source>, outcomes: Outcomes) -> Result<()> {
         for (case, outcome) in outcomes.iter().filter(|_| source.is_some()) {
             if let Outcome::Failed(Failure { status, reason }) = outcome
                 && status.failed()
@@ -350,12 +345,7 @@ impl<'a> Conductor<'a> {
         self.write(turn, source, outcomes)
     }
 
-    fn write(
-        &mut self,
-        turn: Turn,
-        source: Option<&Source>,
-        outcomes: Outcomes,
-    ) -> Result<()> {
+    fn write(&mut self, turn: Turn, source: Option<&Source>, outcomes: Outcomes) -> Result<()> {
         if outcomes.is_empty() {
             return Ok(());
         }

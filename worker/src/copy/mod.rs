@@ -16,4 +16,5 @@ mod view;
 
 pub use buffer::{Allocation, Buffer, Handle};
 pub use host::Host;
+pub use pages::confine;
 pub use view::{Manner, Move, View, paired};

@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::ptr;
 use std::rc::Rc;
 
-use super::{Allocation, Buffer, Handle};
+use super::{Allocation, Buffer, Handle, View};
 
 const HUGE_PAGE: usize = 2 << 20;
 /// Linux 6.1 and later; not every libc has the name.
@@ -112,4 +112,22 @@ pub fn import(handle: &Handle) -> io::Result<Buffer> {
         return Err(io::Error::other(format!("{path} is not the neighbour's memory")));
     }
     map(handle.bytes, Some(file))
+}
+
+/// Has only the pages of `view` mapped when it is touched, not the huge pages around them. A y face
+/// meets every huge page of a neighbour's field, all of which would then count as this rank's
+/// resident memory too; Slurm adds those figures up, and may end a job for memory it does not use.
+pub fn confine(view: &View) {
+    const LEAST_PLANE_BYTES: usize = 128 << 10;
+    let ([nx, ny, nz], [_, plane]) = (view.cells(), view.strides());
+    if plane * view.cell_bytes() < LEAST_PLANE_BYTES {
+        return;
+    }
+    let page = rustix::param::page_size();
+    for z in 0..nz {
+        let [first, last] = [[0, 0, z], [nx - 1, ny - 1, z]].map(|cell| view.cell(cell).address());
+        let start = first.map_addr(|address| address / page * page);
+        // SAFETY: the range is mapped, and this advice only makes it a mapping of its own.
+        unsafe { libc::madvise(start, last.addr() + 1 - start.addr(), libc::MADV_RANDOM) };
+    }
 }

@@ -7,7 +7,7 @@ use halobench_model::{Axis, HaloPlan, Link};
 
 use super::mapped::{Beacons, Mapped};
 use super::{Exchange, Setup};
-use crate::copy::{Manner, Move, View};
+use crate::copy::{Manner, Move, View, confine};
 use crate::phases::{Phase, Phases};
 use crate::space::{Lane, Space, Task};
 
@@ -48,6 +48,9 @@ fn build(
         let ghosts = peer.ghosts(link.direction.opposite());
         let target =
             View::new(&fields.peers[&link.peer], field.dtype.bytes(), peer.padded(), ghosts);
+        if !field.space.is_gpu() && link.direction.leading_axis() == 1 {
+            confine(&target);
+        }
         let mut put = Move::new(field.view(link.send), target);
         put.manner = manner(link);
         put
