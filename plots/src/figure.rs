@@ -2,7 +2,8 @@
 
 /// The names in one legend. The palette has no more colours that everyone can tell apart.
 pub const MOST_CURVES: usize = 8;
-pub const MOST_PANELS: usize = 9;
+/// Whole rows of two, three or four.
+pub const MOST_PANELS: usize = 12;
 
 #[derive(Clone, Debug)]
 pub struct Figure {
@@ -13,6 +14,8 @@ pub struct Figure {
     pub y: Axis,
     /// They share both axes and the legend.
     pub panels: Vec<Panel>,
+    /// The panels in a row, where their keys make a table of them.
+    pub columns: Option<usize>,
     /// A level to draw across every panel, such as a ratio of 1.
     pub reference: Option<f64>,
 }
@@ -35,6 +38,8 @@ pub enum Ticks {
     Linear,
     /// The value `n` stands for the `n`-th name.
     Names(Vec<String>),
+    /// Names with no order: every one is shown, and no line joins their values.
+    Categories(Vec<String>),
 }
 
 #[derive(Clone, Debug, Default)]

@@ -5,7 +5,7 @@ use plotters::prelude::{Color, DrawingBackend, RGBColor};
 
 use crate::canvas::{Align, Canvas, INK, Place, fitted, text_width};
 use crate::scale::Scale;
-use crate::{Curve, Figure, MOST_CURVES, Panel};
+use crate::{Curve, Figure, MOST_CURVES, Panel, Spot, Ticks};
 
 /// Okabe and Ito's colours, which stay apart for every common colour blindness. Their yellow is
 /// darkened to show on white.
@@ -29,6 +29,9 @@ const LINE: f64 = 19.0;
 const MARGIN: f64 = 14.0;
 const GAP: f64 = 22.0;
 const SWATCH: f64 = 26.0;
+const LABEL_GAP: f64 = 8.0;
+/// Of a row of panels that has grown to fit its labels.
+const WIDEST: f64 = 1280.0;
 
 pub struct Layout<'a> {
     figure: &'a Figure,
@@ -54,6 +57,28 @@ fn wrapped(text: &str, room: f64) -> Vec<String> {
     lines
 }
 
+/// The panels in a row, and the plotting area of each.
+fn arrangement(figure: &Figure, x: &Scale) -> (usize, Place) {
+    let usual = match figure.panels.len() {
+        0 | 1 => 1,
+        2 | 4 => 2,
+        _ => 3,
+    };
+    let columns = figure.columns.unwrap_or(usual);
+    let (width, height) = match columns {
+        1 => (520.0, 320.0),
+        2 => (380.0, 250.0),
+        _ => (300.0, 220.0),
+    };
+    if !matches!(figure.x.ticks, Ticks::Categories(_)) {
+        return (columns, (width, height));
+    }
+    let labels = x.ticks();
+    let widest = labels.iter().map(|tick| text_width(&tick.1, SMALL)).fold(0.0, f64::max);
+    let width = ((widest + LABEL_GAP + 2.0) * labels.len() as f64).clamp(width, WIDEST);
+    (columns.min((WIDEST / width) as usize), (width, height))
+}
+
 impl<'a> Layout<'a> {
     pub fn new(figure: &'a Figure) -> Self {
         let spots = || figure.curves().flat_map(|curve| &curve.spots);
@@ -61,11 +86,7 @@ impl<'a> Layout<'a> {
         let heights =
             spots().filter(|spot| x.shows(spot.x)).flat_map(|spot| [spot.low, spot.y, spot.high]);
         let y = Scale::new(&figure.y.ticks, heights.chain(figure.reference));
-        let (columns, panel) = match figure.panels.len() {
-            0 | 1 => (1, (520.0, 320.0)),
-            2 | 4 => (2, (380.0, 250.0)),
-            _ => (3, (300.0, 220.0)),
-        };
+        let (columns, panel) = arrangement(figure, &x);
         let widest_tick =
             y.ticks().iter().map(|tick| text_width(&tick.1, SMALL)).fold(0.0, f64::max);
         let left = MARGIN + LINE + widest_tick + 12.0;
@@ -200,13 +221,20 @@ impl<'a> Layout<'a> {
         )?;
 
         let mut free_from = f64::MIN;
-        for (value, label) in self.x.ticks() {
-            let label = fitted(&label, SMALL, width / 3.0);
+        let (ticks, is_categorical) =
+            (self.x.ticks(), matches!(self.figure.x.ticks, Ticks::Categories(_)));
+        let slot = width / ticks.len() as f64;
+        for (value, label) in ticks {
+            let label = fitted(
+                &label,
+                SMALL,
+                if is_categorical { slot - LABEL_GAP - 1.0 } else { width / 3.0 },
+            );
             let (x, reach) = (across(value), text_width(&label, SMALL) / 2.0);
             if x - reach >= free_from && x + reach <= right + GAP && x - reach >= left - GAP {
                 canvas.line(&[(x, top), (x, bottom)], 0.75, GRID)?;
                 canvas.text(&label, (x, bottom + 11.0), SMALL, Align::Centre, INK)?;
-                free_from = x + reach + 8.0;
+                free_from = x + reach + LABEL_GAP;
             }
         }
         for (value, label) in self.y.ticks() {
@@ -223,17 +251,14 @@ impl<'a> Layout<'a> {
             canvas.dashed(&[(x, top), (x, bottom)], 1.0, INK)?;
         }
 
-        let shown = |curve: &'_ Curve| {
-            Vec::from_iter(
-                curve
-                    .spots
-                    .iter()
-                    .copied()
-                    .filter(|spot| self.x.shows(spot.x) && self.y.shows(spot.y)),
-            )
+        let pieces = || {
+            panel
+                .curves
+                .iter()
+                .flat_map(|curve| self.pieces(curve).into_iter().map(move |spots| (curve, spots)))
         };
-        for curve in panel.curves.iter().filter(|curve| !curve.is_limit) {
-            let (spots, colour) = (shown(curve), PALETTE[self.style_of(curve)]);
+        for (curve, spots) in pieces().filter(|(curve, _)| !curve.is_limit) {
+            let colour = PALETTE[self.style_of(curve)];
             if let [only] = spots[..] {
                 canvas.line(
                     &[(across(only.x), up(only.low)), (across(only.x), up(only.high))],
@@ -248,11 +273,23 @@ impl<'a> Layout<'a> {
                 )?;
             }
         }
-        for curve in &panel.curves {
-            let path: Vec<Place> =
-                shown(curve).iter().map(|spot| (across(spot.x), up(spot.y))).collect();
+        for (curve, spots) in pieces() {
+            let path: Vec<Place> = spots.iter().map(|spot| (across(spot.x), up(spot.y))).collect();
             self.stroke(canvas, curve, &path, &path)?;
         }
         Ok(())
+    }
+
+    /// The spots that a line joins. In a category each stands alone, beside the other curves'.
+    fn pieces(&self, curve: &Curve) -> Vec<Vec<Spot>> {
+        let shown =
+            curve.spots.iter().copied().filter(|spot| self.x.shows(spot.x) && self.y.shows(spot.y));
+        if !matches!(self.figure.x.ticks, Ticks::Categories(_)) {
+            return vec![shown.collect()];
+        }
+        let aside = 0.6
+            * ((self.style_of(curve) as f64 + 0.5) / self.legend.len().min(MOST_CURVES) as f64
+                - 0.5);
+        shown.map(|spot| vec![Spot { x: spot.x + aside, ..spot }]).collect()
     }
 }

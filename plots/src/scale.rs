@@ -44,16 +44,23 @@ impl<'a> Scale<'a> {
                 Ticks::Linear if low == high => low.abs().max(1.0),
                 Ticks::Linear => 0.0,
                 Ticks::Names(_) => high - low + 0.5,
+                Ticks::Categories(_) => (high - low + 1.0) / (1.0 + 2.0 * PADDING),
                 _ => 1.5_f64.ln(),
             };
             let reach = (high - low).max(least) * (0.5 + PADDING);
-            scale.ends = [(low + high) / 2.0 - reach, (low + high) / 2.0 + reach];
+            // Nothing but zeros, such as no overlap at all, should not suggest negative values.
+            let middle = if *kind == Ticks::Linear && scale.values == [0.0] {
+                0.5
+            } else {
+                (low + high) / 2.0
+            };
+            scale.ends = [middle - reach, middle + reach];
         }
         scale
     }
 
     fn is_logarithmic(&self) -> bool {
-        !matches!(self.kind, Ticks::Linear | Ticks::Names(_))
+        !matches!(self.kind, Ticks::Linear | Ticks::Names(_) | Ticks::Categories(_))
     }
 
     fn warp(&self, value: f64) -> f64 {
@@ -75,7 +82,9 @@ impl<'a> Scale<'a> {
         let text = |value: f64| match self.kind {
             Ticks::Bytes => human_bytes(value as u64),
             Ticks::Counts => format!("{value}"),
-            Ticks::Names(names) => names.get(value as usize).cloned().unwrap_or_default(),
+            Ticks::Names(names) | Ticks::Categories(names) => {
+                names.get(value as usize).cloned().unwrap_or_default()
+            }
             Ticks::Decades | Ticks::Linear => tick_text(value),
         };
         self.tick_values().into_iter().map(|value| (value, text(value))).collect()
@@ -96,7 +105,7 @@ impl<'a> Scale<'a> {
         };
         let few = |ticks: &Vec<f64>| ticks.len() <= MOST_TICKS + 1;
         let ticks = match self.kind {
-            Ticks::Names(_) => return self.values.clone(),
+            Ticks::Names(_) | Ticks::Categories(_) => return self.values.clone(),
             Ticks::Bytes | Ticks::Counts if self.values.len() < MOST_TICKS - 1 => {
                 return self.values.clone();
             }
@@ -141,6 +150,11 @@ mod tests {
         assert_eq!(labels(Ticks::Bytes, &sizes), ["64 KiB", "256 KiB", "1 MiB", "4 MiB", "16 MiB"]);
         assert_eq!(labels(Ticks::Decades, &[0.4, 12.0]), ["0.5", "1", "2", "5", "10"]);
         assert_eq!(labels(Ticks::Decades, &[1.0, 1.01]), ["0.9", "1", "1.1", "1.2"]);
+    }
+
+    #[test]
+    fn zeros_get_no_negative_ticks() {
+        assert_eq!(labels(Ticks::Linear, &[0.0]), ["0", "0.2", "0.4", "0.6", "0.8", "1"]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! `check`: one run against the earlier runs of its machine, with the night as the unit.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -27,6 +27,10 @@ pub struct Check {
     pub missing: u64,
     pub points: Vec<CheckedPoint>,
     pub failures: Vec<Lapse>,
+    /// The points that the last run of this suite measured, and this run has no row of.
+    pub absent: Vec<Point>,
+    /// The other machines that have run this suite, if this one has no history.
+    pub other_machines: BTreeSet<String>,
     pub change_points: Vec<Shift>,
     /// For each MPI with a slower or failed point, what changed since the night before.
     pub differences: BTreeMap<String, Vec<Difference>>,
@@ -125,6 +129,23 @@ fn pasts(
     Ok(pasts)
 }
 
+/// An MPI that has dropped off PATH, or has a new name, would otherwise go unnoticed.
+fn absent(database: &Database, run: &Run, groups: &[Group], filter: &Filter) -> Result<Vec<Point>> {
+    let mut earlier =
+        database.runs()?.into_iter().rev().skip_while(|other| other.id != run.id).skip(1);
+    let Some(last) =
+        earlier.find(|other| (&other.machine, &other.suite) == (&run.machine, &run.suite))
+    else {
+        return Ok(Vec::new());
+    };
+    let present: HashSet<(i64, &str)> =
+        groups.iter().map(|group| (group.case_id, &*group.mpi)).collect();
+    let gone = |group: &&Group| {
+        group.time_us().is_some() && !present.contains(&(group.case_id, &group.mpi))
+    };
+    Ok(database.groups(&last, filter)?.iter().filter(gone).map(Group::identity).collect())
+}
+
 /// The provenance of each MPI on each night, read when it is first needed.
 struct Circumstances<'a> {
     database: &'a Database,
@@ -220,7 +241,12 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
     }
     let changed =
         |(mpi, night): (&str, u32)| Ok((mpi.to_owned(), circumstances.between(night, 0, mpi)?));
+    let namesakes = database.runs()?.into_iter().filter(|other| {
+        runs.len() == 1 && other.suite == run.suite && other.machine != run.machine
+    });
     Ok(Check {
+        absent: absent(database, run, &groups, &options.filter)?,
+        other_machines: namesakes.map(|other| other.machine.clone()).collect(),
         run: run.id,
         machine: run.machine.clone(),
         started: run.started.clone(),

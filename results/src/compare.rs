@@ -29,6 +29,10 @@ pub struct Comparison {
     pub overall: Vec<Overall>,
     pub points: Vec<ComparedPoint>,
     pub left_out: Vec<LeftOut>,
+    /// The points that the baseline measured and a candidate has no time for, because it failed.
+    pub broken: usize,
+    /// Whether the unit is the run rather than the launch, on either side.
+    pub counts_runs: bool,
 }
 
 /// One candidate's geometric mean ratio, and what else sets it apart from the baseline.
@@ -73,12 +77,21 @@ struct Entry<'a> {
 }
 
 impl Entry<'_> {
+    fn counts_runs(&self) -> bool {
+        self.groups.iter().map(|group| group.run.id).collect::<BTreeSet<_>>().len()
+            >= NIGHTS_AS_UNITS
+    }
+
+    fn failed(&self) -> bool {
+        self.groups.iter().flat_map(|group| &group.rows).any(|row| row.status.failed())
+    }
+
     fn sample(&self) -> Sample {
         let mut launches: BTreeMap<(i64, i64), Vec<f64>> = BTreeMap::new();
-        let runs: BTreeSet<i64> = self.groups.iter().map(|group| group.run.id).collect();
+        let counts_runs = self.counts_runs();
         for group in self.groups.iter().filter(|group| !group.is_wrong()) {
             for (repeat, time) in group.times() {
-                let unit = (group.run.id, if runs.len() >= NIGHTS_AS_UNITS { 0 } else { repeat });
+                let unit = (group.run.id, if counts_runs { 0 } else { repeat });
                 launches.entry(unit).or_default().push(time.ln());
             }
         }
@@ -167,7 +180,7 @@ pub fn compare(
             }
         }
     }
-    let mut contrasts = Vec::new();
+    let (mut contrasts, mut broken) = (Vec::new(), 0);
     for (value, entries) in &sides {
         let [theirs, ours] = [&baselines, entries]
             .map(|side| side.iter().map(|entry| &entry.point).collect::<Vec<_>>());
@@ -189,6 +202,7 @@ pub fn compare(
                 continue;
             };
             let (before, after) = (partner.sample(), entry.sample());
+            broken += usize::from(!before.is_empty() && after.is_empty() && entry.failed());
             if !before.is_empty() && !after.is_empty() {
                 contrasts.push((value, [partner, entry], Contrast::new(before, after)));
             }
@@ -233,6 +247,8 @@ pub fn compare(
         overall,
         points: points.collect(),
         left_out,
+        broken,
+        counts_runs: contrasts.iter().flat_map(|contrast| contrast.1).any(Entry::counts_runs),
     })
 }
 

@@ -16,9 +16,37 @@ use crate::{CaseKeys, Column, Filter, Record, Run};
 const ASKED: [(Key, &str); 3] =
     [(Key::Nodes, "nodes_asked"), (Key::Iters, "iters_asked"), (Key::Warmup, "warmup_asked")];
 
+type RunName = [Option<String>; 3];
+
 struct Line(Map<String, Json>);
 
 impl Line {
+    /// A blank text is a missing key, as an empty cell is in a table that was converted.
+    fn parse(text: &str) -> Result<Self> {
+        let mut keys: Map<String, Json> =
+            serde_json::from_str(text).map_err(|error| anyhow!("not a JSON object ({error})"))?;
+        let is_export = keys.contains_key("id");
+        keys.retain(|name, value| {
+            let kept_as_typed = is_export && ["label", "reason"].contains(&name.as_str());
+            kept_as_typed || value.as_str().is_none_or(|text| !text.trim().is_empty())
+        });
+        for value in keys.values_mut().filter(|_| !is_export) {
+            if let Some(trimmed) = value.as_str().map(str::trim) {
+                *value = trimmed.into();
+            }
+        }
+        Ok(Self(keys))
+    }
+
+    /// Its `run` (else `started`), machine and label.
+    fn run(&self) -> RunName {
+        [
+            self.text("run").or_else(|| self.text("started")),
+            self.text("machine"),
+            self.text("label"),
+        ]
+    }
+
     fn text(&self, name: &str) -> Option<String> {
         match self.0.get(name)? {
             Json::Null => None,
@@ -154,23 +182,29 @@ impl Line {
     }
 }
 
+/// One for each run, so that a file that has grown by a run adds only that.
+fn digests(source: &Source) -> Result<HashMap<RunName, String>> {
+    let mut digests: HashMap<RunName, String> = HashMap::new();
+    for line in source.lines()?.map_while(Result::ok).flat_map(|text| Line::parse(&text)) {
+        let known = digests.entry(line.run()).or_default();
+        *known = digest([std::mem::take(known), Json::Object(line.0).to_string()]);
+    }
+    Ok(digests)
+}
+
 /// The runs of one file.
 struct Runs<'a> {
     source: &'a Source<'a>,
-    /// By `run` (else `started`), machine and label.
-    known: HashMap<[Option<String>; 3], i64>,
+    known: HashMap<RunName, i64>,
     uids: HashSet<String>,
-    file_digest: Option<String>,
+    /// Read only if a run has no date.
+    digests: HashMap<RunName, String>,
 }
 
 impl Runs<'_> {
     fn of(&mut self, line: &Line, writer: &mut Writer, imported: &mut Imported) -> Result<i64> {
         let (supplied, name) = (self.source.supplied, line.text("run"));
-        let identity = [
-            name.clone().or_else(|| line.text("started")),
-            line.text("machine"),
-            line.text("label"),
-        ];
+        let identity = line.run();
         if let Some(&id) = self.known.get(&identity) {
             return Ok(id);
         }
@@ -180,21 +214,29 @@ impl Runs<'_> {
         let machine = identity[1].as_deref().unwrap_or(supplied.machine());
         let label = identity[2].as_deref().or(supplied.label.as_deref());
         let mut run = Run::new(machine, started, label, &self.source.name());
+        let conflicts = [
+            ("machine", supplied.machine.as_deref().is_some_and(|given| given != machine)),
+            ("label", supplied.label.as_deref().is_some_and(|given| Some(given) != label)),
+            ("date", supplied.date.is_some_and(|given| given != started)),
+        ];
+        imported
+            .overruled
+            .extend(conflicts.into_iter().filter_map(|(name, differs)| differs.then_some(name)));
         run.id = name.as_ref().and_then(|name| name.parse().ok()).unwrap_or(0);
 
         // A measured run starts at a microsecond, which names it whatever its number is here.
-        // Any other needs more: its number, and with no date of its own the file's contents.
+        // Any other needs more: its number, and with no date of its own its rows.
         let name = name.unwrap_or_default();
         if !line.0.contains_key("started") {
-            if self.file_digest.is_none() {
-                self.file_digest = Some(digest(self.source.lines()?.map_while(Result::ok)));
+            if self.digests.is_empty() {
+                self.digests = digests(self.source)?;
             }
             let date = date.map(|date| date.to_string());
             let parts = [
                 Some(machine),
                 date.as_deref(),
                 label,
-                self.file_digest.as_deref(),
+                self.digests.get(&identity).map(String::as_str),
                 Some(supplied.mpi()),
                 Some(&name),
             ];
@@ -215,19 +257,19 @@ impl Runs<'_> {
 
 pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     let mut imported = Imported::default();
-    let mut runs = Runs { source, known: HashMap::new(), uids: HashSet::new(), file_digest: None };
+    let mut runs =
+        Runs { source, known: HashMap::new(), uids: HashSet::new(), digests: HashMap::new() };
     let columns: HashSet<&str> =
         Column::all().map(Column::name).chain(Filter::outcome_columns()).collect();
     // Each case recurs in every run, and resolving it is the costly part of a line.
     let mut templates: HashMap<String, (usize, Record)> = HashMap::new();
+    // One case may have several spellings.
+    let mut cases: HashMap<CaseKeys, usize> = HashMap::new();
     let mut repeats: HashMap<(i64, usize, String), i64> = HashMap::new();
     for (number, text) in (1..).zip(source.lines()?) {
         let text = text?;
         let mut store = || {
-            let line = Line(
-                serde_json::from_str(&text)
-                    .map_err(|error| anyhow!("not a JSON object ({error})"))?,
-            );
+            let line = Line::parse(&text)?;
             if let Some(name) = line.0.keys().find(|name| !columns.contains(name.as_str())) {
                 bail!(unknown(
                     "key",
@@ -241,11 +283,16 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
                 Vec::from_iter(names.map(|name| line.0.get_key_value(name))),
             ))?;
             if !templates.contains_key(&spelling) {
-                templates
-                    .insert(spelling.clone(), (templates.len(), line.template(source.supplied)?));
+                let (template, unused) = (line.template(source.supplied)?, cases.len());
+                let case = *cases.entry(template.case.clone()).or_insert(unused);
+                imported.overruled.extend(source.supplied.overruled(&template.case));
+                templates.insert(spelling.clone(), (case, template));
             }
             let (case, template) = &templates[&spelling];
             let mut record = line.record(template.clone(), source.supplied)?;
+            if source.supplied.mpi.as_ref().is_some_and(|name| *name != record.mpi) {
+                imported.overruled.insert("mpi");
+            }
             let run = runs.of(&line, writer, &mut imported)?;
             record.repeat = match line.integer("repeat")? {
                 Some(repeat) => repeat,

@@ -117,6 +117,7 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
         new_rows: 0,
         runs: vec![id],
         undated: date.is_empty(),
+        overruled: records.iter().flat_map(|record| supplied.overruled(&record.case)).collect(),
     };
     for record in &records {
         imported.new_rows += u64::from(writer.record(id, record, false)?);

@@ -6,19 +6,20 @@ mod log;
 mod openpfc;
 mod osu;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use halobench_model::Setting;
+use halobench_model::{Setting, Value};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use sha2::{Digest, Sha256};
 
-use crate::Database;
+use crate::{CaseKeys, Database};
 
 /// The name of an MPI or a machine that neither the file nor the user gave.
 const UNKNOWN: &str = "unknown";
@@ -49,6 +50,13 @@ impl Supplied {
         })
     }
 
+    /// The keys of `settings` for which `case` has another value.
+    fn overruled(&self, case: &CaseKeys) -> impl Iterator<Item = &'static str> {
+        let differs =
+            |setting: &&Setting| ![setting.value(), Value::Null].contains(case.get(setting.key()));
+        self.settings.iter().filter(differs).map(|setting| setting.key().name())
+    }
+
     fn mpi(&self) -> &str {
         self.mpi.as_deref().unwrap_or(UNKNOWN)
     }
@@ -65,6 +73,8 @@ pub struct Imported {
     pub runs: Vec<i64>,
     /// Whether the file's modification time had to stand in for a date.
     pub undated: bool,
+    /// What was supplied in vain, since the file says otherwise.
+    pub overruled: BTreeSet<&'static str>,
 }
 
 struct Source<'a> {
@@ -106,16 +116,21 @@ pub fn import(database: &mut Database, path: &Path, supplied: &Supplied) -> Resu
             .lines()?
             .find(|line| !line.as_ref().is_ok_and(|line| line.trim().is_empty()))
             .transpose()?;
-        let imported = database.write(|writer| {
-            match first.unwrap_or_default().trim_start().starts_with('{') {
-                true => json_lines::import(&source, writer),
-                false => log::import(&source, writer),
-            }
+        let first = first.as_deref().unwrap_or_default().trim();
+        let imported = database.write(|writer| match first.starts_with('{') {
+            true => json_lines::import(&source, writer),
+            false => log::import(&source, writer),
         })?;
-        ensure!(
-            imported.rows > 0,
-            "it holds no rows: neither JSON Lines nor a table of OpenPFC, OSU or IMB with any in it"
-        );
+        let cause = match first {
+            _ if first == "[" || first.starts_with("[{") => {
+                "it is one JSON array; `jq -c '.[]'` makes JSON Lines of it"
+            }
+            _ if first.contains(",time_us") => {
+                "CSV is not read; use `export --format jsonl`, or `merge`"
+            }
+            _ => "neither JSON Lines nor a table of OpenPFC, OSU or IMB with any in it",
+        };
+        ensure!(imported.rows > 0, "it holds no rows: {cause}");
         Ok(imported)
     };
     attempt().with_context(|| format!("cannot import {}", path.display()))

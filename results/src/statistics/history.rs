@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use halobench_model::protocol::median;
+
 use super::{Judgement, LEAST_NOISE, Standard, Verdict, mean, squares_about_mean};
 
 /// The earlier nights that make a level. Until a shift has lasted that long, the last night is
@@ -9,6 +11,8 @@ use super::{Judgement, LEAST_NOISE, Standard, Verdict, mean, squares_about_mean}
 pub const LEVEL_NIGHTS: usize = 5;
 /// Anything shorter is a blip, not a shift.
 const LASTING_NIGHTS: usize = 3;
+/// The most that noise can excuse, in margins.
+const MARGINS_OF_NOISE: f64 = 3.0;
 
 /// A lasting shift.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,6 +103,7 @@ impl<'a> History<'a> {
 
     /// The last night against the level. A single night can never be shown to lie within a margin
     /// that is narrower than the noise, so here `same` means: no further off than noise or margin.
+    /// Much noise does not make a large change `same`; that is `inconclusive`.
     pub fn judge(&self) -> Judgement {
         let (&tonight, earlier) = self.nights.split_last().expect("a night to judge");
         if earlier.len() < LEVEL_NIGHTS {
@@ -122,9 +127,12 @@ impl<'a> History<'a> {
         let freedom = levels.iter().map(|level| level.len() - 1).sum::<usize>() as f64;
         let variance = levels.iter().map(|level| squares_about_mean(level)).sum::<f64>() / freedom;
         let error = variance.sqrt().max(LEAST_NOISE) * (1.0 + 1.0 / level.len() as f64).sqrt();
-        let (change, reach) = (tonight - mean(level), error * self.standard.reach(freedom));
+        // Blips are in this level if they are habitual, and would pull a mean towards them.
+        let centre = if habitual { median(level) } else { mean(level) };
+        let (change, reach) = (tonight - centre, error * self.standard.reach(freedom));
         let mut judgement = Judgement::of(change, reach, self.standard);
-        if change.abs() <= reach.max(self.standard.log_margin()) {
+        let margin = self.standard.log_margin();
+        if change.abs() <= reach.clamp(margin, MARGINS_OF_NOISE * margin) {
             judgement.verdict = Verdict::Same;
         }
         judgement

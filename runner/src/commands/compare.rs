@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use halobench_model::Value;
-use halobench_results::statistics::Verdict;
+use halobench_results::statistics::{LEVEL_NIGHTS, Verdict};
 use halobench_results::{CheckOptions, Column, CompareOptions, Comparison, Database, Run};
 
 use super::selection::{Conditions, Selection, all_runs, groups_of, named, one_run};
@@ -25,6 +25,11 @@ fn margin(text: &str) -> Result<f64, String> {
     let number = digits.trim().parse().ok().filter(|number: &f64| (0.0..=1000.0).contains(number));
     let number = number.ok_or_else(|| format!("`{text}` is not a margin such as 5%"))?;
     Ok(if digits.len() < text.trim().len() || number >= 1.0 { number / 100.0 } else { number })
+}
+
+fn nights(text: &str) -> Result<usize, String> {
+    let count = text.trim().parse().ok().filter(|&count| count >= LEVEL_NIGHTS);
+    count.ok_or_else(|| format!("a verdict needs a whole number of nights, {LEVEL_NIGHTS} or more"))
 }
 
 #[derive(Args, Clone, Copy)]
@@ -116,7 +121,11 @@ pub fn compare(shared: &Shared, args: &CompareArgs) -> Result<Exit> {
     args.printing.print(|| Ok(verdicts::comparison(&comparison)), || Ok(&comparison))?;
     let overall =
         comparison.overall.iter().any(|overall| overall.judgement.verdict == Verdict::Slower);
-    Ok(if overall || comparison.count(Verdict::Slower) > 0 { Exit::Slower } else { Exit::Fine })
+    Ok(match () {
+        () if overall || comparison.count(Verdict::Slower) > 0 => Exit::Slower,
+        () if comparison.broken > 0 => Exit::Failed,
+        () => Exit::Fine,
+    })
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -138,8 +147,11 @@ pub struct CheckArgs {
     /// Check the latest run of this machine
     #[arg(long, value_name = "NAME", conflicts_with = "run")]
     machine: Option<String>,
+    /// Check the latest run of the suite with this name
+    #[arg(long, value_name = "NAME", conflicts_with = "run")]
+    suite: Option<String>,
     /// The most earlier runs to hold it against
-    #[arg(long, default_value_t = USUAL_NIGHTS)]
+    #[arg(long, default_value_t = USUAL_NIGHTS, value_parser = nights)]
     nights: usize,
     #[command(flatten)]
     margin: Margin,
@@ -152,12 +164,16 @@ pub struct CheckArgs {
 
 pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
     let database = shared.open()?;
-    let run = match &args.machine {
-        Some(machine) => all_runs(&database)?
+    let fits = |run: &Rc<Run>| {
+        args.machine.iter().all(|name| *name == run.machine)
+            && args.suite.iter().all(|name| *name == run.suite)
+    };
+    let run = match &args.run {
+        Some(word) => one_run(&database, Some(word))?,
+        None => all_runs(&database)?
             .into_iter()
-            .rfind(|run| run.machine == *machine)
-            .with_context(|| format!("no run is of the machine `{machine}`"))?,
-        None => one_run(&database, args.run.as_deref())?,
+            .rfind(fits)
+            .context("no run fits --machine and --suite; `halobench runs` lists them")?,
     };
     let options = CheckOptions {
         margin: args.margin.margin,
@@ -173,7 +189,8 @@ pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
         CheckFormat::Junit => print(junit::check(&check)?.trim_end()),
     }?;
     if check.points.is_empty() {
-        note(format!("run {} has no measured row to check", run.id));
+        let among = if options.filter.0.is_empty() { "" } else { " that meets --where" };
+        note(format!("run {} has no measured row{among}", run.id));
     } else if check.too_young() > 0 && matches!(args.format, CheckFormat::Json | CheckFormat::Junit)
     {
         note(format!(

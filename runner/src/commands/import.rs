@@ -77,6 +77,9 @@ pub fn import(shared: &Shared, args: &ImportArgs) -> Result<Exit> {
                 file.display()
             ));
         }
+        for name in &imported.overruled {
+            note(format!("warning: {} has its own {name}, which was kept", file.display()));
+        }
         let runs = match imported.runs[..] {
             [only] => format!("run {only}"),
             _ => counted(imported.runs.len(), "run"),

@@ -20,7 +20,6 @@ use crate::present::{figures, report};
 use crate::sweep::Settings;
 
 const MOST_FILES: usize = 60;
-const COLUMNS: [&str; 3] = ["time_us", "uni_gbps", "duplex_gbps"];
 
 #[derive(Args)]
 pub struct PlotArgs {
@@ -28,7 +27,7 @@ pub struct PlotArgs {
     #[arg(long, value_name = "KEY", value_parser = Horizontal::parse)]
     x: Option<Horizontal>,
     /// time_us, uni_gbps, duplex_gbps or a metric [default: bandwidth and time]
-    #[arg(long, value_name = "FIGURE")]
+    #[arg(long, value_name = "FIGURE", value_parser = FigureSpec::parse_y)]
     y: Option<String>,
     /// The keys whose values make the curves of a panel
     #[arg(long, value_name = "KEY,KEY", value_parser = Column::named, value_delimiter = ',')]
@@ -40,7 +39,7 @@ pub struct PlotArgs {
     #[arg(long)]
     title: Option<String>,
     /// The name of the files in DIR/plots, without an ending
-    #[arg(long)]
+    #[arg(long, value_parser = FigureSpec::parse_name)]
     name: Option<String>,
     #[command(flatten)]
     selection: Selection,
@@ -102,8 +101,11 @@ fn all_figures(
             &spec,
         );
         if own.is_empty() {
+            let typo =
+                spec.y.iter().find_map(|y| check_metric(groups, y, &FigureSpec::COLUMNS).err());
+            let cause = typo.map_or("no measured row fits it".into(), |error| error.to_string());
             note(format!(
-                "warning: no measured row fits the suite's figure `{}`",
+                "warning: the suite's figure `{}` is not drawn: {cause}",
                 spec.name.unwrap_or_default()
             ));
         }
@@ -133,10 +135,7 @@ fn save_figures(shared: &Shared, figures: &[(String, Figure)]) -> Result<Vec<Pat
 
 pub fn plot(shared: &Shared, args: &PlotArgs) -> Result<Exit> {
     let database = shared.open()?;
-    let (filter, x_column) = (
-        args.selection.conditions.filter(),
-        args.x.and_then(|x| if let Horizontal::Column(column) = x { Some(column) } else { None }),
-    );
+    let (filter, x_column) = (args.selection.conditions.filter(), args.x.map(Horizontal::column));
     // A figure over runs, labels or machines needs more than the latest run.
     let runs = match args
         .by
@@ -149,17 +148,12 @@ pub fn plot(shared: &Shared, args: &PlotArgs) -> Result<Exit> {
         false => args.selection.runs_or_latest(&database)?,
     };
     let groups = groups_of(&runs, |run| database.groups_with_metrics(run, &filter))?;
-    let y = args.y.as_deref().map(|y| match y {
-        "time" => COLUMNS[0],
-        "bandwidth" => COLUMNS[1],
-        other => other,
-    });
-    y.map(|y| check_metric(&groups, y, &COLUMNS)).transpose()?;
+    args.y.iter().try_for_each(|y| check_metric(&groups, y, &FigureSpec::COLUMNS))?;
     let spec = FigureSpec {
         name: args.name.clone(),
         title: args.title.clone(),
         x: args.x,
-        y: y.map(str::to_owned),
+        y: args.y.clone(),
         by: args.by.clone(),
         facet: args.facet.clone(),
         filter: Filter::default(),

@@ -47,7 +47,7 @@ pub struct RunArgs {
 pub struct ResumeArgs {
     /// A run's number or label [default: the latest unfinished run]
     run: Option<String>,
-    /// Measure again the rows that are wrong, crashed or timed out
+    /// Try again the rows that are wrong, crashed, timed out or skipped
     #[arg(long)]
     retry_failed: bool,
     #[command(flatten)]
@@ -79,7 +79,8 @@ pub fn run(shared: &Shared, args: &RunArgs) -> Result<Exit> {
         version: Some(env!("CARGO_PKG_VERSION").into()),
         ..Run::new(&machine, Timestamp::now(), args.label.as_deref(), &suite.name)
     };
-    let settings = Settings { site, timeout: suite.timeout, seed: suite.seed };
+    let venue = Some(Venue::here(site.oversubscribe));
+    let settings = Settings { site, timeout: suite.timeout, seed: suite.seed, venue };
     let plan = Plan {
         cases: suite.cases,
         mpis: settings.site.mpi.keys().cloned().collect(),
@@ -127,8 +128,10 @@ pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
     for (name, entry) in &mut settings.site.mpi {
         *entry = mended.mpi.get(name).unwrap_or(entry).clone();
     }
+    settings.site.oversubscribe |= mended.oversubscribe;
     let tally = database.tally(run.id)?;
-    if tally.missing == 0 && !(args.retry_failed && tally.count(Status::failed) > 0) {
+    if tally.missing == 0 && !(args.retry_failed && tally.count(|status| status != Status::Ok) > 0)
+    {
         note(format!("run {} is finished; nothing is missing", run.id));
     }
     Sitting { run, plan, settings, retry_failed: args.retry_failed }.hold(
@@ -180,12 +183,17 @@ impl Sitting {
         })?;
 
         let tally = database.tally(run.id)?;
-        match hangar.stop.reason().filter(|_| tally.missing > 0) {
-            Some(reason) => note(format!(
+        if tally.missing > 0 {
+            let reason = hangar
+                .stop
+                .reason()
+                .map_or("there is too little room here".into(), |reason| reason.to_string());
+            note(format!(
                 "{reason}: run {0} is unfinished; `halobench resume {0}` goes on with it",
                 run.id
-            )),
-            None => drop(fs::remove_file(lock_path)),
+            ));
+        } else {
+            drop(fs::remove_file(lock_path));
         }
         if let Some(signal) = signals::received() {
             return Ok(Exit::Interrupted(signal));

@@ -7,6 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use halobench_model::{Backend, Case};
 
 use super::SuiteChoice;
 use super::run::{Conduct, log_folder};
@@ -15,7 +16,8 @@ use crate::exit::{Exit, bad_input};
 use crate::input::{Site, Suite};
 use crate::mpi;
 use crate::output::{file_name, make_folder, note, print, shell_line};
-use crate::sweep::{Bench, schedule};
+use crate::sweep::Bench;
+use crate::sweep::schedule::{self, Placement};
 
 #[derive(Args)]
 pub struct SubmitArgs {
@@ -51,6 +53,27 @@ fn allocation(suite: &Suite, oversubscribe: bool) -> Vec<String> {
         ],
         None => vec![format!("--ntasks={ranks}")],
     }
+}
+
+/// What the job probably needs and nobody asked Slurm for.
+fn omissions(suite: &Suite, site: &Site) -> impl Iterator<Item = &'static str> {
+    let asks = |starts: &[&str]| {
+        site.slurm.options.iter().any(|option| starts.iter().any(|start| option.starts_with(start)))
+    };
+    let any = |test: fn(&Case) -> bool| suite.cases.iter().any(test);
+    let names_nodes = any(|case| Placement::of(case).nodes.is_some()) || asks(&["--nodes", "-N"]);
+    [
+        (
+            any(|case| case.backend != Backend::Host) && !asks(&["--gpus", "--gres", "-G"]),
+            "the suite has GPU cases and the job asks for no GPU; most clusters need `slurm: {args: [--gpus-per-node=N]}` in the site file",
+        ),
+        (
+            site.oversubscribe && !names_nodes,
+            "with `oversubscribe` and no `nodes`, the job takes one node for all ranks",
+        ),
+    ]
+    .into_iter()
+    .filter_map(|(applies, warning)| applies.then_some(warning))
 }
 
 /// One word of an `#SBATCH` line, which sbatch reads by rules of its own.
@@ -101,6 +124,7 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
     mpi::complete(&mut site, &args.choice.mpis.mpi)?;
     let logs = log_folder(shared, "")?.components().collect::<path::PathBuf>();
     let script = script(&suite, &site, &logs)?;
+    omissions(&suite, &site).for_each(|omission| note(format!("warning: {omission}")));
     if args.print {
         return print(script).map(|()| Exit::Fine);
     }

@@ -25,6 +25,14 @@ pub enum Horizontal {
 impl Horizontal {
     pub const SIZE: Self = Self::Column(Column::Key(Key::Size));
 
+    /// The key that varies along the axis.
+    pub fn column(self) -> Column {
+        match self {
+            Self::SendBytes => Column::Key(Key::Size),
+            Self::Column(column) => column,
+        }
+    }
+
     pub fn parse(text: &str) -> Result<Self, String> {
         match text.to_lowercase().as_str() {
             "send_bytes" | "bytes" => Ok(Self::SendBytes),
@@ -46,6 +54,24 @@ pub struct FigureSpec {
 }
 
 impl FigureSpec {
+    /// The columns that `y` can name. Any other name is a metric's.
+    pub const COLUMNS: [&str; 3] = ["time_us", "uni_gbps", "duplex_gbps"];
+
+    pub fn parse_y(text: &str) -> Result<String, String> {
+        match text.trim().to_lowercase() {
+            name if name == "time" => Ok(Self::COLUMNS[0].into()),
+            name if name == "bandwidth" => Ok(Self::COLUMNS[1].into()),
+            name if name.is_empty() => Err("it is empty".into()),
+            name => Ok(name),
+        }
+    }
+
+    /// Both kinds of file are always written, so an ending says nothing.
+    pub fn parse_name(text: &str) -> Result<String, String> {
+        let stem = text.strip_suffix(".png").or(text.strip_suffix(".svg")).unwrap_or(text);
+        if stem.is_empty() { Err("it is empty".into()) } else { Ok(stem.to_owned()) }
+    }
+
     pub(super) fn parse(node: Node) -> Result<Self> {
         let fields = node.fields(FIGURE)?;
         let items = |name| fields.get(name).map(Node::items).unwrap_or_default().into_iter();
@@ -70,10 +96,10 @@ impl FigureSpec {
             }
         }
         Ok(Self {
-            name: fields.text("name")?,
+            name: fields.parse("name", Self::parse_name)?,
             title: fields.text("title")?,
             x: fields.parse("x", Horizontal::parse)?,
-            y: fields.text("y")?,
+            y: fields.parse("y", Self::parse_y)?,
             by: columns("by")?,
             facet: columns("facet")?,
             filter,

@@ -94,6 +94,20 @@ pub struct Site {
     pub slurm: Slurm,
 }
 
+/// In `[--mca, btl, self,tcp]` the last comma was hardly meant to part two arguments.
+fn check_commas(items: Vec<Node>) -> Result<Vec<Node>> {
+    let is_spaced = items.iter().skip(1).any(|item| !item.follows_bare_comma());
+    for pair in items.windows(2).filter(|pair| pair[1].follows_bare_comma()) {
+        if let (Some(before), Some(after)) = (pair[0].scalar(), pair[1].scalar())
+            && !after.starts_with('-')
+            && (before.contains([' ', '=']) || (is_spaced && !before.starts_with('-')))
+        {
+            return Err(pair[1].error(format!("the comma in `{before},{after}` parts two arguments; quote them to make one, or put a space after it")));
+        }
+    }
+    Ok(items)
+}
+
 /// A list, or one line that a shell would split.
 fn words(node: Option<Node>) -> Result<Vec<String>> {
     let Some(node) = node.filter(|node| !node.is_null()) else { return Ok(Vec::new()) };
@@ -111,7 +125,9 @@ fn words(node: Option<Node>) -> Result<Vec<String>> {
         _ => Ok(vec![item.text()?.to_owned()]),
     };
     match node.list() {
-        Some(items) => Ok(items.into_iter().map(item).collect::<Result<Vec<_>>>()?.concat()),
+        Some(items) => {
+            Ok(check_commas(items)?.into_iter().map(item).collect::<Result<Vec<_>>>()?.concat())
+        }
         None => split(node),
     }
 }
@@ -218,6 +234,9 @@ impl Site {
             ..Self::default()
         };
         if let Some(mpi) = fields.get("mpi") {
+            if !mpi.is_map() && !mpi.is_null() {
+                return Err(mpi.error("`mpi` gives each build a name and an entry, as in `mine: {prefix: /opt/mpi}`; to choose among those on PATH, use --mpi"));
+            }
             for (name, node) in mpi.entries()? {
                 site.mpi.insert(name.to_owned(), reader.entry(node, &site.hosts)?);
             }

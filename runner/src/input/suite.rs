@@ -14,6 +14,7 @@ use super::values::{self, MOST_CASES, TOO_MANY};
 use super::yaml::{Document, Field, Fields, Node};
 use super::{FigureSpec, bundled};
 use crate::exit::bad_input;
+use crate::output::note;
 
 const MOST_REPEATS: usize = 10_000;
 
@@ -143,7 +144,15 @@ impl Suite {
                 Override::Repeats(repeats) => suite.repeats = *repeats,
                 Override::Timeout(timeout) => suite.timeout = *timeout,
                 Override::Seed(seed) => suite.seed = *seed,
-                Override::Values(values) => swept.push(values.clone()),
+                Override::Values(values) => {
+                    let key = values[0].key();
+                    if swept.iter().any(|earlier: &Vec<Setting>| earlier[0].key() == key) {
+                        note(format!(
+                            "warning: only the last --set {key} counts; write {key}=A,B for several values"
+                        ));
+                    }
+                    swept.push(values.clone());
+                }
             }
         }
 

@@ -43,6 +43,21 @@ fn one(key: Key, text: &str) -> Result<Setting, String> {
     }
 }
 
+/// Refuses what reads as two sizes and as one power of two, such as `16,384`.
+fn check_thousands(before: &str, after: &str) -> Result<(), String> {
+    let whole = format!("{}{after}", before.trim());
+    match after.len() == 3
+        && before.trim().len() <= 3
+        && whole.parse().is_ok_and(u64::is_power_of_two)
+    {
+        true => Err(format!(
+            "commas part values; write {whole} for one size, or `{0}, {after}` for two",
+            before.trim()
+        )),
+        false => Ok(()),
+    }
+}
+
 /// One value if `text` is one, and else those between its commas or spaces.
 pub fn of_text(key: Key, text: &str) -> Result<Vec<Setting>, String> {
     one(key, text).map(|only| vec![only]).or_else(|error| {
@@ -50,11 +65,16 @@ pub fn of_text(key: Key, text: &str) -> Result<Vec<Setting>, String> {
             text.split(separator)
                 .filter(|part| !part.trim().is_empty())
                 .map(|part| one(key, part))
-                .collect()
+                .collect::<Result<Vec<_>, _>>()
         };
-        let parts: Result<Vec<_>, String> =
-            if text.contains(',') { by(',') } else { by(' ').map_err(|_| error.clone()) };
-        parts.and_then(|parts| if parts.is_empty() { Err(error) } else { Ok(parts) })
+        let parts: Vec<Setting> =
+            if text.contains(',') { by(',') } else { by(' ').map_err(|_| error.clone()) }?;
+        for (before, after) in
+            text.split(',').zip(text.split(',').skip(1)).filter(|_| key == Key::Size)
+        {
+            check_thousands(before, after)?;
+        }
+        if parts.is_empty() { Err(error) } else { Ok(parts) }
     })
 }
 
@@ -73,12 +93,18 @@ pub fn of_node(key: Key, node: Node, room: &mut usize) -> Result<Vec<Setting>> {
                 return of_text(key, &whole).map_err(refusal);
             }
             let mut values = Vec::new();
-            for item in items {
+            for &item in &items {
                 match item.list().filter(|_| key == Key::Size).and_then(|edges| joined(key, &edges))
                 {
                     Some(shape) => values.push(one(key, &shape).map_err(refusal)?),
                     None => values.extend(of_node(key, item, room)?),
                 }
+            }
+            for pair in
+                items.windows(2).filter(|pair| key == Key::Size && pair[1].follows_bare_comma())
+            {
+                let [before, after] = [0, 1].map(|index| pair[index].scalar().unwrap_or_default());
+                check_thousands(before, after).map_err(refusal)?;
             }
             Ok(values)
         }

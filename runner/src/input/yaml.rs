@@ -155,6 +155,12 @@ impl<'a> Node<'a> {
             .any(|name| text.contains(&format!("*{name}")))
     }
 
+    /// Whether this item of a list stands right after its comma, as the tail of `a,b` does.
+    pub fn follows_bare_comma(self) -> bool {
+        let start = self.shape.defined.span().byte_offset().unwrap_or(0) as usize;
+        self.document.text.get(..start).is_some_and(|before| before.ends_with(','))
+    }
+
     pub fn is_null(self) -> bool {
         matches!(self.shape.value, Shape::Null)
     }

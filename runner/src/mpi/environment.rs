@@ -43,7 +43,9 @@ impl Environment {
             .ask("bash", &arguments, Duration::from_secs(300))
             .context("`setup` failed")?;
         let listing = String::from_utf8_lossy(&std::fs::read(file.path())?).into_owned();
-        let output = output.split_whitespace().collect::<Vec<_>>().join(" ");
+        // Bash complains of its own state when `set -e` ends it inside a function.
+        let said = output.lines().filter(|line| !line.contains("pop_var_context"));
+        let output = said.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
         ensure!(
             status == 0 && !listing.is_empty(),
             "`setup` ({commands}) failed with status {status}: {output:.400}"

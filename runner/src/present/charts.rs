@@ -41,6 +41,8 @@ pub struct Chart {
     pub x: Horizontal,
     pub y: Axis,
     pub reference: Option<f64>,
+    /// What the band around a value means.
+    pub band: &'static str,
     pub data: Vec<Datum>,
 }
 
@@ -68,6 +70,23 @@ fn legend_name(point: &Point, columns: &[Column]) -> String {
     if name.is_empty() && !columns.is_empty() { format!("no {}", columns[0]) } else { name }
 }
 
+/// Times cut to the day or the minute, if that still tells them apart.
+fn shortened(times: Vec<String>) -> Vec<String> {
+    let cut = |length: usize| {
+        Vec::from_iter(times.iter().map(|time| format!("{time:.length$}").replace('T', " ")))
+    };
+    let apart = |names: &Vec<String>| names.windows(2).all(|pair| pair[0] != pair[1]);
+    [10, 16].map(cut).into_iter().find(apart).unwrap_or(times)
+}
+
+/// The values of the last key, if panels with these keys fill a table with a column for each.
+fn row_length(panels: &[&Vec<Value>]) -> Option<usize> {
+    let length = panels.iter().filter_map(|keys| keys.last()).collect::<BTreeSet<_>>().len();
+    let fills =
+        || panels.iter().zip(&panels[length..]).all(|(above, below)| above.last() == below.last());
+    ((2..=4).contains(&length) && panels.len() > length && fills()).then_some(length)
+}
+
 impl Chart {
     fn x_axis(&self) -> Axis {
         let of = |column| self.data.iter().map(move |datum| datum.point.get(column));
@@ -89,18 +108,22 @@ impl Chart {
                     .iter()
                     .map(|datum| (datum.point.get(column), spelled(&datum.point, column)))
                     .collect();
-                (column.name(), Ticks::Names(names.into_values().collect()))
+                let names = names.into_values().collect();
+                match column {
+                    Column::Started => ("started (UTC)", Ticks::Names(shortened(names))),
+                    _ => (column.name(), Ticks::Categories(names)),
+                }
             }
         };
         Axis { label: label.into(), ticks }
     }
 
-    fn x_of(&self, datum: &Datum, ticks: &Ticks) -> Option<f64> {
+    /// `along` holds the values of x's key, in the order of its names.
+    fn x_of(&self, datum: &Datum, ticks: &Ticks, along: &[&Value]) -> Option<f64> {
         match (self.x, ticks) {
             (Horizontal::SendBytes, _) => datum.bytes,
-            (Horizontal::Column(column), Ticks::Names(names)) => {
-                let own = spelled(&datum.point, column);
-                names.iter().position(|name| *name == own).map(|index| index as f64)
+            (Horizontal::Column(column), Ticks::Names(_) | Ticks::Categories(_)) => {
+                along.binary_search(&datum.point.get(column)).ok().map(|index| index as f64)
             }
             (Horizontal::Column(column), _) => {
                 datum.point.get(column).integer().map(|number| number as f64)
@@ -112,10 +135,7 @@ impl Chart {
     /// so no two different cases are ever drawn as one.
     fn roles(&self, spec: &FigureSpec, telling: &[Column]) -> [Vec<Column>; 2] {
         let all: Vec<&Datum> = self.data.iter().collect();
-        let along = match self.x {
-            Horizontal::SendBytes => Column::Key(Key::Size),
-            Horizontal::Column(column) => column,
-        };
+        let along = self.x.column();
         let mut free: Vec<Column> = telling
             .iter()
             .copied()
@@ -163,8 +183,11 @@ impl Chart {
         let (keys, x) = (Keys::of(self.data.iter().map(|datum| &datum.point)), self.x_axis());
         let [legend, facets] = self.roles(spec, &keys.columns);
         let mut panels: BTreeMap<Vec<Value>, Drawn> = BTreeMap::new();
+        let along: BTreeSet<&Value> =
+            self.data.iter().map(|datum| datum.point.get(self.x.column())).collect();
+        let along = Vec::from_iter(along);
         for datum in &self.data {
-            let Some(at) = self.x_of(datum, &x.ticks) else { continue };
+            let Some(at) = self.x_of(datum, &x.ticks, &along) else { continue };
             let panel = panels
                 .entry(values(datum, &facets))
                 .or_insert_with(|| (described(&datum.point, &facets), BTreeMap::new()));
@@ -186,6 +209,9 @@ impl Chart {
         let measured =
             panels.values().flat_map(|panel| &panel.1).filter(|(_, curve)| !curve.is_limit);
         let names = Vec::from_iter(measured.map(|(name, _)| name).collect::<BTreeSet<_>>());
+        let has_band = self.data.iter().any(|datum| datum.y.low < datum.y.high);
+        let parts = [keys.shared.as_str(), if has_band { self.band } else { "" }];
+        let subtitle = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("; ");
         let mut figures = Vec::new();
         for names in names.chunks(MOST_CURVES).chain(names.is_empty().then_some(&[][..])) {
             let panel = |(title, curves): &Drawn| {
@@ -197,11 +223,13 @@ impl Chart {
                     marks: Vec::new(),
                 }
             };
-            let panels: Vec<Panel> =
-                panels.values().map(panel).filter(|panel| !panel.curves.is_empty()).collect();
+            let drawn = panels.iter().map(|(keys, drawn)| (keys, panel(drawn)));
+            let (places, panels): (Vec<_>, Vec<Panel>) =
+                drawn.filter(|(_, panel)| !panel.curves.is_empty()).unzip();
             figures.extend(panels.chunks(MOST_PANELS).map(|panels| Figure {
                 title: spec.title.clone().unwrap_or_else(|| self.title.clone()),
-                subtitle: keys.shared.clone(),
+                subtitle: subtitle.clone(),
+                columns: row_length(&places),
                 x: x.clone(),
                 y: self.y.clone(),
                 panels: panels.to_vec(),

@@ -60,7 +60,7 @@ fn y_of(group: &Group, name: &str) -> Option<Spread> {
     }
 }
 
-fn chart(groups: &[&Group], y: &str, x: Option<Horizontal>) -> Option<Chart> {
+fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<Horizontal>) -> Option<Chart> {
     let is_rate = y == UNI || y == DUPLEX;
     let beside_others = !groups.iter().all(|group| is_copy(group))
         && x != Some(Horizontal::Column(Column::Key(Key::Method)));
@@ -98,28 +98,38 @@ fn chart(groups: &[&Group], y: &str, x: Option<Horizontal>) -> Option<Chart> {
     };
     let is_linear = unit == "%" || (data.iter().any(|datum| datum.y.low <= 0.0) && y != TIME);
     let y = Axis { label, ticks: if is_linear { Ticks::Linear } else { Ticks::Decades } };
-    Some(Chart { title: format!("{workload}: {subject}"), x, y, reference: None, data })
+    Some(Chart {
+        title: format!("{topic}: {subject}"),
+        x,
+        y,
+        reference: None,
+        band: "median and range of the launches",
+        data,
+    })
 }
 
 /// The figures that `spec` asks for, each with a name for its files. Workloads never share one.
 /// `groups` must have their metrics.
 pub fn of_results(groups: &[Group], spec: &FigureSpec) -> Vec<(String, Figure)> {
-    let mut by_workload: IndexMap<String, Vec<&Group>> = IndexMap::new();
-    groups.iter().for_each(|group| {
-        by_workload.entry(group.value(WORKLOAD).to_string()).or_default().push(group)
-    });
+    // A barrier has no place along sizes, so it gets figures of its own.
+    let topic = |group: &Group| match [Key::Size, Key::Op].map(|key| group.case.get(key)) {
+        [Value::Null, Value::Text(op)] if spec.x.is_none() => op.clone(),
+        _ => group.value(WORKLOAD).to_string(),
+    };
+    let mut by_topic: IndexMap<String, Vec<&Group>> = IndexMap::new();
+    groups.iter().for_each(|group| by_topic.entry(topic(group)).or_default().push(group));
     let mut named = Vec::new();
-    for (workload, groups) in &by_workload {
-        let usual: &[&str] = match workload.as_str() {
+    for (topic, groups) in &by_topic {
+        let usual: &[&str] = match topic.as_str() {
             "halo" | "p2p" => &[UNI, TIME],
             "jacobi" => &[TIME, "lattice_updates_per_s"],
             _ => &[TIME],
         };
         for y in spec.y.as_deref().map_or(usual.to_vec(), |y| vec![y]) {
-            let Some(chart) = chart(groups, y, spec.x) else { continue };
+            let Some(chart) = chart(topic, groups, y, spec.x) else { continue };
             let usual_name = chart.title.replace(": ", "-").replace(' ', "-");
             let name = match &spec.name {
-                Some(name) if spec.y.is_some() && by_workload.len() == 1 => name.clone(),
+                Some(name) if spec.y.is_some() && by_topic.len() == 1 => name.clone(),
                 Some(name) => format!("{name}-{usual_name}"),
                 None => usual_name,
             };
@@ -160,6 +170,7 @@ pub fn of_comparison(comparison: &Comparison) -> Vec<Figure> {
         x: usual_x(data.iter().map(|datum| &datum.point)),
         y: Axis { label: "time ratio (above 1 is slower)".into(), ticks: Ticks::Decades },
         reference: Some(1.0),
+        band: "with confidence intervals",
         data,
     };
     by_workload.into_iter().flat_map(|entry| chart(entry).figures(&spec)).collect()
@@ -178,7 +189,7 @@ pub fn of_history(check: &Check) -> Vec<Figure> {
             shifts_of(index).next().is_none(),
         )
     });
-    chosen.truncate(2 * MOST_PANELS);
+    chosen.truncate(MOST_PANELS);
 
     let keys = Keys::of(chosen.iter().map(|&index| &check.points[index].point));
     let place = |night: usize| (check.runs.len() - 1 - night) as f64;
@@ -212,6 +223,7 @@ pub fn of_history(check: &Check) -> Vec<Figure> {
             ),
         },
         y: Axis { label: "time over its median".into(), ticks: Ticks::Decades },
+        columns: None,
         panels: indices.iter().map(panel).collect(),
         reference: Some(1.0),
     };

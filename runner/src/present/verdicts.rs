@@ -1,8 +1,11 @@
 //! What `compare` and `check` found.
 
+use std::collections::BTreeMap;
+
+use halobench_model::Value;
 use halobench_plots::{Block, Cell, Section, Table, Tone};
 use halobench_results::statistics::{Judgement, LEVEL_NIGHTS, Verdict};
-use halobench_results::{Check, Comparison, Difference};
+use halobench_results::{Check, Column, Comparison, Difference};
 
 use super::results::{status_cell, to_the_second};
 use super::{Keys, count_cell, described, figure_cell, section};
@@ -85,15 +88,25 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
         blocks.push(Block::Headline(Cell::text(text).toned(tone(overall.judgement.verdict))));
     }
     blocks.push(tally(|verdict| comparison.count(verdict), comparison.margin));
+    if comparison.broken > 0 {
+        let text = format!(
+            "Failing where {by}={baseline} passes: {}",
+            counted(comparison.broken, "point")
+        );
+        blocks.push(Block::Headline(Cell::text(text).toned(Tone::Bad)));
+    }
     if let Some([half, all]) = comparison.repeats_needed() {
         let rest = if all > half {
             format!("half of the inconclusive points, and {all} all")
         } else {
             "the inconclusive points".into()
         };
-        blocks.push(Block::Text(format!(
-            "About {half} repeats would settle {rest} (--set repeats={half})."
-        )));
+        blocks.push(Block::Text(match comparison.counts_runs {
+            true => format!(
+                "About {half} runs a side would settle {rest}; here a run counts as one repeat."
+            ),
+            false => format!("About {half} repeats would settle {rest} (--set repeats={half})."),
+        }));
     }
     let keys = Keys::of(comparison.points.iter().map(|compared| &compared.point));
     let rows = comparison.points.iter().map(|compared| {
@@ -109,8 +122,11 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
             .chain(repeats)
             .collect()
     });
-    let columns =
-        keys.names().chain(["baseline_us", "time_us"]).chain(JUDGEMENT).chain(["repeats", "needs"]);
+    let columns = keys
+        .names()
+        .chain(["baseline_us", "candidate_us"])
+        .chain(JUDGEMENT)
+        .chain(["repeats", "needs"]);
     blocks.extend(keys.note());
     blocks.push(Block::Table(Table::new(columns, rows).trimmed()));
 
@@ -171,6 +187,20 @@ pub fn check(check: &Check) -> Vec<Section> {
             counted(check.too_young(), "point")
         )));
     }
+    if !check.other_machines.is_empty() {
+        blocks.push(Block::Text(format!(
+            "This suite has also run on {}. If that is this machine, name it with `machine:` in the site file.",
+            Vec::from_iter(check.other_machines.iter().map(String::as_str)).join(", ")
+        )));
+    }
+    let mut absent: BTreeMap<&Value, usize> = BTreeMap::new();
+    check.absent.iter().for_each(|point| *absent.entry(point.get(Column::Mpi)).or_default() += 1);
+    blocks.extend(absent.into_iter().map(|(mpi, count)| {
+        bad(format!(
+            "Not in this run, but in the suite's last: {} of {mpi}",
+            counted(count, "point")
+        ))
+    }));
     let mut notable: Vec<_> = check
         .points
         .iter()

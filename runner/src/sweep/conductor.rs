@@ -13,24 +13,11 @@ use super::flight::{End, Flight, Mission, Outcomes};
 use super::progress::Progress;
 use super::rows::{Source, completed, failing};
 use super::schedule::{self, Batch, Placement};
+use super::standing::Standing;
+use super::venue::Venue;
 use super::{Bench, Hangar, Settings, facts, probe};
 use crate::mpi::launcher::Crowding;
 use crate::output::counted;
-
-/// Launches in a row that fail to start before their placement is given up. One may be bad luck.
-const STRIKES: u32 = 2;
-
-/// What is known about one MPI in this run.
-#[derive(Default)]
-struct Standing {
-    /// The version and checksum of the library that the run's rows came from.
-    library: Option<[String; 2]>,
-    /// Why nothing more is launched: with no placement, nothing at all.
-    given_up: HashMap<Option<Placement>, Failure>,
-    strikes: HashMap<Placement, u32>,
-    awareness: HashMap<Placement, BTreeMap<Backend, Awareness>>,
-    warned_of_binding: bool,
-}
 
 /// One MPI's share of one repeat.
 #[derive(Clone, Copy)]
@@ -72,18 +59,14 @@ impl<'a> Conductor<'a> {
             else {
                 continue;
             };
-            let kept = group.rows.iter().filter(|row| !(retry_failed && row.status.failed()));
+            let retried = retry_failed && plan.cases[case].obstacle().is_none();
+            let kept = group.rows.iter().filter(|row| row.status == Status::Ok || !retried);
             done.extend(kept.map(|row| (case, mpi, row.repeat as u32)));
         }
-        let mut standings: Vec<Standing> = mpis.keys().map(|_| Standing::default()).collect();
-        for (mpi, standing) in mpis.keys().zip(&mut standings) {
-            let Some(launch) = database.a_measuring_launch(run.id, mpi)? else { continue };
-            let known: HashMap<String, String> = database.facts(launch)?.into_iter().collect();
-            standing.library = Some(
-                [facts::LIBRARY, facts::CHECKSUM]
-                    .map(|name| known.get(name).cloned().unwrap_or_default()),
-            );
-        }
+        let standings = mpis
+            .keys()
+            .map(|mpi| Standing::of_stored(database, run.id, mpi))
+            .collect::<Result<_>>()?;
         let rows =
             (plan.cases.len() * mpis.len() * plan.repeats as usize).saturating_sub(done.len());
         let launches = database.launches(run.id)?.len();
@@ -124,8 +107,7 @@ impl<'a> Conductor<'a> {
                 Err(error) => {
                     self.progress.say(format!("{name}: {error:#}"));
                     self.standings[mpi]
-                        .given_up
-                        .insert(None, Failure::new(Status::Crashed, format!("{error:#}")));
+                        .give_up(Failure::new(Status::Crashed, format!("{error:#}")));
                     benches.push(None);
                 }
             }
@@ -165,21 +147,31 @@ impl<'a> Conductor<'a> {
             if cases.is_empty() || self.hangar.stop.reason().is_some() {
                 return Ok(());
             }
-            let given_up = [None, Some(batch.placement)]
-                .iter()
-                .find_map(|reach| self.standings[turn.mpi].given_up.get(reach))
-                .cloned();
-            let refusal = || {
-                self.hangar.venue.request(batch.placement, &bench?.tools).1.map(Failure::skipped)
-            };
-            match given_up.or_else(refusal) {
-                Some(failure) => self.store(turn, None, failing(&cases, &failure))?,
-                None => self.launch(
-                    turn,
-                    bench.expect("an MPI with no bench is given up"),
-                    batch.placement,
-                    &cases,
-                )?,
+            if let Some(failure) = self.standings[turn.mpi].given_up(batch.placement) {
+                return self.store(turn, None, failing(&cases, failure));
+            }
+            let bench = bench.expect("an MPI with no bench is given up");
+            let refusal = |venue: &Venue| venue.request(batch.placement, &bench.tools).1;
+            match refusal(&self.hangar.venue) {
+                None => self.launch(turn, bench, batch.placement, &cases)?,
+                // There was room where the run began, so these stay for a `resume` in such a place.
+                Some(reason)
+                    if self
+                        .settings
+                        .venue
+                        .as_ref()
+                        .is_some_and(|first| refusal(first).is_none()) =>
+                {
+                    self.progress.say(format!(
+                        "{}: leaving {} unmeasured: {reason}",
+                        turn.name,
+                        counted(cases.len(), "case")
+                    ));
+                    return Ok(());
+                }
+                Some(reason) => {
+                    self.store(turn, None, failing(&cases, &Failure::skipped(reason)))?
+                }
             }
         }
     }
@@ -252,7 +244,7 @@ impl<'a> Conductor<'a> {
                     return self.blame(turn, source.as_ref(), placement, indices, current, fault);
                 }
                 Some(End::Complete | End::Stopped) => {
-                    self.standings[turn.mpi].strikes.remove(&placement);
+                    self.standings[turn.mpi].forgive(placement);
                     return Ok(());
                 }
             }
@@ -269,17 +261,7 @@ impl<'a> Conductor<'a> {
     ) -> Result<Source> {
         let (standing, mut known) = (&mut self.standings[turn.mpi], Vec::new());
         if let Some(hello) = &flight.hello {
-            let found = [hello.library.version.clone(), hello.library.checksum.clone()];
-            let [version, checksum] = standing.library.get_or_insert_with(|| found.clone());
-            if [&*version, &*checksum] != found.each_ref() {
-                bail!(
-                    "the MPI library of {} has changed from {version} (checksum {checksum}) to {} (checksum {}), and one run must not mix them; \
-                     restore the old library, or start a new run",
-                    turn.name,
-                    found[0],
-                    found[1]
-                );
-            }
+            standing.admit_library(turn.name, hello)?;
             if facts::binding_was_ignored(hello, &flight.request)
                 && !std::mem::replace(&mut standing.warned_of_binding, true)
             {
@@ -305,31 +287,29 @@ impl<'a> Conductor<'a> {
         current: Option<usize>,
         fault: Fault,
     ) -> Result<()> {
-        let (Fault { failure, reach }, left) =
-            (fault, self.missing(turn, launched.iter().copied()));
+        let (failure, left) = (&fault.failure, self.missing(turn, launched.iter().copied()));
         let standing = &mut self.standings[turn.mpi];
-        let blamed = match reach {
+        match fault.reach {
             Reach::Run => bail!("{}; all that was stored before is intact", failure.reason),
-            Reach::Case => return self.store(turn, source, failing(current.as_slice(), &failure)),
+            Reach::Case => {
+                standing.forgive(placement);
+                self.store(turn, source, failing(current.as_slice(), failure))
+            }
             // It got somewhere, so the rest deserves a launch of its own.
-            Reach::Launch if left.len() < launched.len() => return Ok(()),
-            Reach::Launch => {
-                let strikes =
-                    standing.strikes.entry(placement).and_modify(|count| *count += 1).or_insert(1);
-                standing
-                    .given_up
-                    .extend((*strikes >= STRIKES).then(|| (Some(placement), failure.clone())));
-                left
+            Reach::Launch if left.len() < launched.len() => {
+                standing.forgive(placement);
+                Ok(())
             }
-            Reach::Placement | Reach::Mpi => {
-                standing
-                    .given_up
-                    .insert((reach == Reach::Placement).then_some(placement), failure.clone());
-                left
+            _ if standing.survives(placement, &fault) => {
+                self.progress
+                    .say(format!("{}: the launch came to nothing; trying once more", turn.name));
+                Ok(())
             }
-        };
-        self.progress.say(format!("{}: {}: {}", turn.name, failure.status, failure.reason));
-        self.write(turn, source, failing(&blamed, &failure))
+            _ => {
+                self.progress.say(format!("{}: {}: {}", turn.name, failure.status, failure.reason));
+                self.write(turn, source, failing(&left, failure))
+            }
+        }
     }
 
     /// Stores outcomes, and names each case that a launch failed.

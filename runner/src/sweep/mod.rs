@@ -12,6 +12,7 @@ mod probes;
 mod progress;
 mod rows;
 pub mod schedule;
+mod standing;
 pub mod venue;
 
 use std::time::Duration;
@@ -32,6 +33,8 @@ pub struct Settings {
     pub site: Site,
     pub timeout: Duration,
     pub seed: u32,
+    /// Where the run began.
+    pub venue: Option<venue::Venue>,
 }
 
 /// A short timeout is meant for cases, not for the start of MPI itself.

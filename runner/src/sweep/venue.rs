@@ -5,6 +5,7 @@ use std::{env, fs};
 
 use halobench_model::{Bind, processors};
 use rustix::thread::{CpuSet, sched_getaffinity};
+use serde::{Deserialize, Serialize};
 
 use super::schedule::Placement;
 use crate::input::Hosts;
@@ -50,13 +51,50 @@ pub fn local_cores() -> usize {
         .max(1)
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Nodes {
     count: usize,
-    /// Of each node, if that is known.
-    cores: Option<usize>,
+    /// Of each node, the largest first; empty if that is not known.
+    cores: Vec<usize>,
 }
 
+impl Nodes {
+    /// `cpus` is in Slurm's notation, such as `128(x2),64`.
+    fn of_slurm(count: usize, cpus: &str) -> Self {
+        let alike = |part: &str| {
+            let (cores, times) = part.trim_end_matches(')').split_once("(x").unwrap_or((part, "1"));
+            Some(vec![cores.parse::<usize>().ok()?; count.min(times.parse().ok()?)])
+        };
+        let mut cores =
+            cpus.split(',').map(alike).collect::<Option<Vec<_>>>().unwrap_or_default().concat();
+        cores.sort_unstable_by(|a, b| b.cmp(a));
+        Self { count, cores }
+    }
+
+    /// The fewest nodes that have a core for each of `ranks`.
+    fn holding(&self, ranks: usize) -> Option<usize> {
+        let mut total = 0;
+        let enough = |cores: &usize| {
+            total += cores;
+            total >= ranks
+        };
+        self.cores.iter().position(enough).map(|last| last + 1)
+    }
+
+    /// Why some ranks would have to share a core, if they would.
+    fn crowding(&self, ranks: usize, per_node: Option<usize>) -> Option<String> {
+        let largest = *self.cores.first()?;
+        match per_node.filter(|&each| each > largest) {
+            Some(each) => Some(format!("{each} ranks on a node with {}", counted(largest, "core"))),
+            None => self.holding(ranks).is_none().then(|| {
+                format!("{ranks} ranks on {}", counted(self.cores.iter().sum::<usize>(), "core"))
+            }),
+        }
+    }
+}
+
+/// Stored with each run, so that `resume` knows what the run could have measured.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Venue {
     oversubscribe: bool,
     cores: usize,
@@ -66,14 +104,12 @@ pub struct Venue {
 
 impl Venue {
     pub fn here(oversubscribe: bool) -> Self {
-        // Such as `128(x2),64`.
-        let leading =
-            |name| env::var(name).ok()?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+        let count = env::var("SLURM_JOB_NUM_NODES").ok().and_then(|count| count.parse().ok());
+        let cpus = env::var("SLURM_JOB_CPUS_PER_NODE").unwrap_or_default();
         Self {
             oversubscribe,
             cores: local_cores(),
-            slurm: leading("SLURM_JOB_NUM_NODES")
-                .map(|count| Nodes { count, cores: leading("SLURM_JOB_CPUS_PER_NODE") }),
+            slurm: count.map(|count| Nodes::of_slurm(count, &cpus)),
             other_scheduler: ["PBS_NODEFILE", "LSB_HOSTS", "PE_HOSTFILE", "HYDRA_HOST_FILE"]
                 .iter()
                 .any(|name| env::var_os(name).is_some()),
@@ -92,12 +128,13 @@ impl Venue {
         let starts_here =
             matches!(tools.family, Some(Family::OpenMpi | Family::Mpich | Family::Intel));
         match &entry.hosts {
-            Hosts::List(hosts) => Some(Nodes { count: hosts.len(), cores: None }),
+            Hosts::List(hosts) => Some(Nodes { count: hosts.len(), cores: Vec::new() }),
             Hosts::File(_) => None,
             Hosts::Unnamed if own_hosts || self.other_scheduler => None,
-            Hosts::Unnamed => {
-                self.slurm.or(starts_here.then_some(Nodes { count: 1, cores: Some(self.cores) }))
-            }
+            Hosts::Unnamed => self
+                .slurm
+                .clone()
+                .or(starts_here.then(|| Nodes { count: 1, cores: vec![self.cores] })),
         }
     }
 
@@ -105,41 +142,34 @@ impl Venue {
     pub fn request(&self, placement: Placement, tools: &Tools) -> (Request, Option<String>) {
         let Placement { ranks, nodes, per_node, bind, spawned, .. } = placement;
         let mut request = Request { ranks, nodes, per_node, bind, crowding: Crowding::No };
-        let available = self.nodes(tools);
+        let available = self.nodes(tools).unwrap_or(Nodes { count: usize::MAX, cores: Vec::new() });
         // Launchers disagree on ranks with no place given: spread them over named hosts, and else
         // keep them on as few nodes as they fit.
-        match (&tools.entry.hosts, available) {
+        match &tools.entry.hosts {
             _ if nodes.is_some() => {}
-            (Hosts::List(hosts), _) => {
+            Hosts::List(hosts) => {
                 let each = ranks.div_ceil(hosts.len());
                 (request.per_node, request.nodes) = (Some(each), Some(ranks.div_ceil(each)));
             }
-            (_, Some(Nodes { count, cores: Some(cores) }))
-                if tools.family == Some(Family::Srun) =>
-            {
-                request.nodes = Some(ranks.div_ceil(cores).min(count));
+            _ if tools.family == Some(Family::Srun) && !available.cores.is_empty() => {
+                request.nodes = Some(available.holding(ranks).unwrap_or(available.count));
             }
             _ => {}
         }
 
-        let count = available.map_or(usize::MAX, |nodes| nodes.count);
-        let fullest = request.per_node.unwrap_or(0).max((ranks + spawned).div_ceil(count));
-        let cores = available.and_then(|nodes| nodes.cores);
-        let crowded = cores.filter(|&cores| fullest > cores);
+        let (count, crowded) =
+            (available.count, available.crowding(ranks + spawned, request.per_node));
         if crowded.is_some() && self.oversubscribe {
             // Two ranks that are bound to one core only take turns on it.
             (request.crowding, request.bind) = (Crowding::Yes, Bind::None);
-        } else if self.oversubscribe && (cores.is_none() || self.slurm.is_some()) {
+        } else if self.oversubscribe && (available.cores.is_empty() || self.slurm.is_some()) {
             request.crowding = Crowding::Perhaps;
         }
         let refusal = match (nodes, crowded) {
             (Some(nodes), _) if nodes > count => Some(format!(
                 "needs {nodes} nodes and has {count}; use `halobench submit`, a larger allocation, or `hosts` in the site file"
             )),
-            (_, Some(cores)) if !self.oversubscribe => Some(format!(
-                "{fullest} ranks on a node with {}; {TOO_FEW_CORES}",
-                counted(cores, "core")
-            )),
+            (_, Some(cause)) if !self.oversubscribe => Some(format!("{cause}; {TOO_FEW_CORES}")),
             _ => None,
         };
         (request, refusal)

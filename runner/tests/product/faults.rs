@@ -181,7 +181,18 @@ fn a_launch_that_never_starts_is_told_from_a_hang() {
     });
     lab.sweep(THREE).exits(1);
     assert_eq!(lab.query("SELECT status, count(*) FROM results WHERE reason LIKE 'the launch never started%' GROUP BY 1"), ["timeout|3"]);
-    assert_eq!((lab.number("SELECT count(*) FROM launches"), lab.processes()), (1.0, vec![]));
+    assert_eq!((lab.number("SELECT count(*) FROM launches"), lab.processes()), (2.0, vec![]));
+}
+
+#[test]
+fn one_bad_start_costs_no_case() {
+    let lab = with_entries(|lab| {
+        let flaky = lab
+            .script("flaky", "mkdir failed-once 2> /dev/null && exit 1; exec mpirun.mpich \"$@\"");
+        format!("a: {{mpicc: mpicc.mpich, launcher: {}, family: mpich}}", flaky.display())
+    });
+    lab.sweep(THREE).exits(0).says("trying once more");
+    assert_eq!(lab.query("SELECT status, count(*) FROM results GROUP BY 1"), ["ok|3"]);
 }
 
 #[test]

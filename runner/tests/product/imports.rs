@@ -145,6 +145,20 @@ fn export_then_import_gives_the_same_rows() {
 }
 
 #[test]
+fn rows_as_people_type_them() {
+    let lab = Lab::new();
+    let first = r#"{"run": "a", "mpi": "m", "size": 8, "axis": "z", "time_us": 1}
+{"run": "a", "mpi": " m ", "size": "8", "axis": "Z", "halo": "", "label": "", "time_us": 2}
+"#;
+    lab.write("rows", first);
+    lab.run("import rows").exits(0);
+    assert_eq!(lab.query("SELECT run, mpi, repeat, time_us FROM results"), ["1|m|1|1", "1|m|2|2"]);
+    lab.write("rows", format!("{first}{}", first.replace("\"a\"", "\"b\"")));
+    lab.run("import rows").exits(0).prints("4 rows in 2 runs, 2 new");
+    lab.run("import rows --mpi other --set axis=x").says("its own mpi").says("its own axis");
+}
+
+#[test]
 fn a_bad_file_is_named_and_adds_nothing() {
     let lab = Lab::new();
     lab.write("good", OSU);
@@ -155,6 +169,8 @@ fn a_bad_file_is_named_and_adds_nothing() {
             "no rows",
         ),
         (String::new(), "no rows"),
+        (format!("[{good}]"), "one JSON array"),
+        ("size,time_us\n8,1".into(), "CSV is not read"),
         (format!("{good}\n{{\"size\": 8, \"time_"), "line 2: not a JSON object"),
         (format!("{good}\n{{\"sise\": 8}}"), "did you mean `size`"),
         (format!("{good}\n{}", good.replace("1,", "-1,")), "not a number from 0 up"),

@@ -68,6 +68,37 @@ fn each_family_gets_its_own_words() {
 }
 
 #[test]
+fn every_node_of_an_uneven_allocation_counts() {
+    let mut lab =
+        Lab::with_site("mpi: {x: {worker: /bin/true, launcher: /bin/true, family: srun}}");
+    lab.set("SLURM_JOB_NUM_NODES", 3);
+    lab.set("SLURM_JOB_CPUS_PER_NODE", "1(x2),6");
+    lab.write("suite.yaml", "sweep: {size: 64, ranks: [6, 8, 9]}");
+    let launches = lab.run("plan suite.yaml --format json").exits(0).json()["launches"].clone();
+    for (index, nodes) in [(0, "--nodes=1"), (1, "--nodes=3")] {
+        assert!(
+            launches[index]["command"].to_string().contains(nodes)
+                && launches[index]["skipped"].is_null()
+        );
+    }
+    assert!(launches[2]["skipped"].to_string().contains("9 ranks on 8 cores"));
+}
+
+#[test]
+fn a_comma_inside_an_argument_is_not_lost() {
+    for args in ["[--mca, btl, self,tcp]", "[--mca btl self,tcp]", "[--cpu-bind=map_cpu:0,2]"] {
+        let lab = Lab::with_site(&format!("mpi: {{x: {{args: {args}}}}}"));
+        lab.run("plan quick").exits(2).says("quote them");
+    }
+    for args in ["[--mca,btl,'self,tcp']", "[--mca, btl, 'self,tcp']", "'--mca btl self,tcp'"] {
+        assert!(
+            command_of("(OpenRTE)", &format!("args: {args}"), "ranks: 1")
+                .ends_with("--mca btl self,tcp")
+        );
+    }
+}
+
+#[test]
 fn a_module_serves_the_build_and_the_launch_and_a_missing_one_fails() {
     let mut lab = Lab::with_site(
         "mpi: {loaded: {setup: module load our-mpi}, missing: {setup: [module load no-such-mpi, 'true']}}",

@@ -100,6 +100,32 @@ fn failures_are_retried_only_when_asked() {
 }
 
 #[test]
+fn resuming_with_fewer_cores_leaves_what_does_not_fit() {
+    let lab = Lab::with_site(&format!("mpi: {{a: {{{MPICH}}}}}"));
+    lab.sweep("{repeats: 2, sweep: {size: 8, ranks: [1, 2]}}").exits(0);
+    lab.database().execute("DELETE FROM outcomes WHERE repeat = 2", []).unwrap();
+    lab.shell("SLURM_JOB_NUM_NODES=1 SLURM_JOB_CPUS_PER_NODE=1 $halobench resume --no-report")
+        .exits(1)
+        .says("2 ranks on 1 core");
+    each_row_once(&lab, 3);
+    lab.run("resume --no-report").exits(0);
+    each_row_once(&lab, 4);
+}
+
+#[test]
+fn skipped_rows_can_be_retried_where_there_is_room() {
+    let lab = Lab::with_site(&format!("mpi: {{a: {{{MPICH}}}}}"));
+    lab.write("suite.yaml", "{repeats: 1, sweep: {size: 8}}");
+    lab.shell(
+        "SLURM_JOB_NUM_NODES=1 SLURM_JOB_CPUS_PER_NODE=1 $halobench run suite.yaml --no-report",
+    )
+    .exits(1);
+    assert_eq!(lab.query("SELECT status FROM results"), ["skipped"]);
+    lab.run("resume --retry-failed --no-report").exits(0);
+    each_row_once(&lab, 1);
+}
+
+#[test]
 fn resume_refuses_a_changed_library() {
     let lab = Lab::new();
     lab.shell("mkdir lib && cp -L $(mpicc.mpich -print-file-name=libmpich.so.12) lib/").exits(0);

@@ -37,7 +37,7 @@ fn one_curve_and_two_hundred_fit_their_figures() {
     let overflowing = "[...document.querySelectorAll('svg text')].filter(text => {
         const a = text.getBoundingClientRect(), b = text.closest('svg').getBoundingClientRect();
         return a.left < b.left - 1 || a.right > b.right + 1 || a.top < b.top - 1 || a.bottom > b.bottom + 1 }).length";
-    for (mpis, halos, figures) in [(1, 1, 2), (10, 20, 18)] {
+    for (mpis, halos, figures) in [(1, 1, 2), (10, 20, 12)] {
         let lab = Lab::new();
         curves(&lab, mpis, halos);
         lab.run("report").exits(0);
@@ -90,6 +90,26 @@ fn hostile_names_stay_text() {
             "{out}"
         );
     }
+}
+
+#[test]
+fn every_category_is_named_and_a_barrier_is_drawn() {
+    let lab = Lab::new();
+    let ops = [
+        "allreduce",
+        "bcast",
+        "alltoall",
+        "ialltoallv",
+        "gatherv",
+        "allgatherv",
+        "sendrecv_replace",
+        "barrier",
+    ];
+    import(&lab, ops.map(|op| (json!({"workload": "collective", "op": op, "size": 8}), 5.0)));
+    lab.run("plot --x op --y time --name ops.png").exits(0);
+    let svg = lab.read("halobench-out/plots/ops.svg");
+    assert!(ops.iter().all(|op| svg.lines().any(|line| line == *op)));
+    lab.run("plot").exits(0).prints("barrier-time.svg").prints("collective-time.svg");
 }
 
 #[test]

@@ -74,7 +74,10 @@ fn compare_gives_each_verdict_and_lists_the_rest() {
         .prints("new 1")
         .prints("repeats would settle");
     lab.run("compare --by mpi --baseline old --format markdown").prints("| **slower** |");
-    lab.run("compare --by mpi --baseline old --margin 40%").exits(0);
+    lab.run("compare --by mpi --baseline old --margin 40%")
+        .exits(1)
+        .prints("Failing where mpi=old passes: 1 point");
+    lab.run("compare --by mpi --baseline old --margin 40% --where size!=128").exits(0);
     lab.run("compare --by mpi --baseline old --where size=16,32").exits(0);
     lab.run("compare --by mpi --baseline olde").exits(1).says("nothing to compare");
     lab.run("compare --by method --baseline datatype").exits(1).says("nothing to compare");
@@ -164,6 +167,37 @@ fn check_fails_when_a_case_stops_passing_and_keeps_machines_apart() {
     lab.run("check").exits(1).prints("No longer passing").prints("hung");
     import(&lab, [(json!({"machine": "other", "started": "2026-02-01", "size": 8}), 99.0)]);
     lab.run("check").exits(0).prints("history is too short");
+}
+
+#[test]
+fn noise_does_not_make_a_large_change_the_same() {
+    let lab = Lab::new();
+    nights(&lab, 7, |night, size| {
+        (
+            json!({}),
+            if (night, size) == (7, 8) { 14.0 } else { [10.0, 8.0, 12.0][night as usize % 7 % 3] },
+        )
+    });
+    let result = lab.run("check --format json").exits(0).json();
+    assert_eq!(verdicts(&result), ["8 inconclusive", "16 same", "32 same"]);
+    lab.run("check --nights 4").exits(2).says("5 or more");
+    lab.run("check --where size=9").exits(1).says("meets --where");
+}
+
+#[test]
+fn check_names_what_has_lost_its_history() {
+    let lab = Lab::new();
+    nights(&lab, 8, |night, _| {
+        (
+            json!({"machine": if night == 8 { "login2" } else { "login1" }, "mpi": if night == 7 { "renamed" } else { "usual" }}),
+            10.0,
+        )
+    });
+    lab.run("check").exits(0).prints("has also run on login1");
+    lab.run("check --machine login1").exits(0).prints("3 points of usual");
+    lab.write("other.jsonl", r#"{"size": 8, "time_us": 1, "started": "2026-03-01"}"#);
+    lab.run("import other.jsonl").exits(0);
+    lab.run("check --suite rows.jsonl").prints("Run 8 ");
 }
 
 #[test]
