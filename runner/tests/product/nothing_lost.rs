@@ -38,7 +38,7 @@ fn end(lab: &Lab, mut runner: Child, signal: Signal) -> Option<i32> {
 
 #[track_caller]
 fn each_row_once(lab: &Lab, rows: usize) {
-    let sql = "SELECT count(*), count(DISTINCT run || mpi || axis || size || '/' || halo || '/' || repeat), sum(status IN ('ok', 'skipped')) FROM results";
+    let sql = "SELECT count(*), count(DISTINCT run || mpi || ranks || axis || size || '/' || halo || '/' || repeat), sum(status IN ('ok', 'skipped')) FROM results";
     assert_eq!(lab.query(sql), [format!("{rows}|{rows}|{rows}")]);
 }
 
