@@ -95,7 +95,9 @@ impl<B: DrawingBackend> Canvas<B> {
         const PERIOD: f64 = 8.0;
         for ends in places.windows(2) {
             let (from, to) = (ends[0], ends[1]);
-            let dashes = ((to.0 - from.0).hypot(to.1 - from.1) / PERIOD).ceil();
+            // `hypot` would need glibc 2.35, which RHEL 9 lacks.
+            let length = ((to.0 - from.0).powi(2) + (to.1 - from.1).powi(2)).sqrt();
+            let dashes = (length / PERIOD).ceil();
             let along =
                 |share: f64| (from.0 + (to.0 - from.0) * share, from.1 + (to.1 - from.1) * share);
             for dash in (0..dashes as u32).map(f64::from) {
