@@ -87,7 +87,7 @@ pub fn gpu() {
     let sql = "SELECT mpi, ranks, axis, method, route, size, round(median(time_us), 1), max(chosen) FROM results WHERE status = 'ok' GROUP BY 1, 2, 3, 4, 5, 6";
     show("GPU: mpi, ranks, axis, method, route, n, µs", lab.query(sql));
     show("On:", lab.query("SELECT DISTINCT value FROM provenance WHERE name IN ('gpu', 'gpu_driver', 'library', 'cpu')"));
-    crate::workloads::jacobi_on(&backend, 16384);
+    crate::workloads::jacobi_on(&backend, 16384, 3);
 }
 
 /// A rank's peak resident memory, less that of a launch with a tiny field, over what it may take.

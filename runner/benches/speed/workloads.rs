@@ -5,9 +5,9 @@ use std::env;
 use crate::support::Lab;
 use crate::{lab, show};
 
-pub fn jacobi_on(backend: &str, size: usize) {
+pub fn jacobi_on(backend: &str, size: usize, repeats: u32) {
     let lab = lab();
-    lab.sweep(&format!("{{repeats: 3, timeout: 3m, sweep: {{workload: jacobi, backend: {backend}, ranks: 1, size: {size}, dtype: [f32, f64], iters: 30}}}}")).exits(0);
+    lab.sweep(&format!("{{repeats: {repeats}, timeout: 3m, sweep: {{workload: jacobi, backend: {backend}, ranks: 1, size: {size}, dtype: [f32, f64], iters: 30}}}}")).exits(0);
     let sql = "SELECT dtype, round(median(sweep.value)), round(median(copy.value)), round(median(sweep.value / copy.value), 3)
                FROM results JOIN metrics sweep ON sweep.result = id JOIN metrics copy ON copy.result = id
                WHERE sweep.name = 'memory_gbps' AND copy.name = 'copy_gbps' GROUP BY dtype";
@@ -18,7 +18,7 @@ pub fn jacobi_on(backend: &str, size: usize) {
 }
 
 pub fn jacobi() {
-    jacobi_on("host", 4096);
+    jacobi_on("host", 4096, 9);
 }
 
 pub fn latency() {

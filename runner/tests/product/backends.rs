@@ -49,6 +49,14 @@ fn host_jacobi() {
 }
 
 #[test]
+fn host_jacobi_on_blocks_that_are_prefetched() {
+    let lab = host_lab();
+    let block = "workload: jacobi, ranks: 1, size: 10501x200, dtype: [f32, f64], iters: 2";
+    lab.sweep(&format!("{{repeats: 1, sweep: {{{block}}}}}")).exits(0);
+    lab.none_where("status <> 'ok'");
+}
+
+#[test]
 fn host_messages() {
     coverage::messages(&host_lab(), "host", "[1, 2, 3, 4]");
 }
