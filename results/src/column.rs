@@ -100,48 +100,76 @@ impl Point {
         Self(kept.map(|(&column, value)| (column, value.clone())).collect())
     }
 
-    /// The value of `column`, if all `points` agree on it, or all whose workload has such a key.
-    pub fn only_value<'a>(
-        points: impl Iterator<Item = &'a Self>,
-        column: Column,
-    ) -> Option<&'a Value> {
+    /// Of each column, up to three different values: enough to tell none, one and several apart
+    /// with or without null. Points are large, so this goes over them once.
+    fn samples<'a>(points: impl Iterator<Item = &'a Self>) -> Vec<(Column, Vec<&'a Value>)> {
+        let mut samples: Vec<_> = Column::all().map(|column| (column, Vec::new())).collect();
+        for point in points {
+            // Both are in the order of the columns.
+            let mut entries = point.0.iter().peekable();
+            for (column, values) in &mut samples {
+                let entry = entries.next_if(|entry| entry.0 == column);
+                let value = entry.map_or(&Value::Null, |entry| entry.1);
+                if values.len() < 3 && !values.contains(&value) {
+                    values.push(value);
+                }
+            }
+        }
+        samples
+    }
+
+    /// The value of `column`, if all points agree on it, or all whose workload has such a key.
+    fn only_value<'a>(column: Column, sample: &[&'a Value]) -> Option<&'a Value> {
         let can_be_unset = match column {
             Column::Key(key) => Case::default().get(key).value() == Value::Null,
             other => other != Column::Shape,
         };
-        let mut values = points
-            .map(|point| point.get(column))
-            .filter(|value| can_be_unset || **value != Value::Null);
-        values.next().filter(|&first| values.all(|value| value == first))
+        let mut values = sample.iter().filter(|value| can_be_unset || ***value != Value::Null);
+        values.next().filter(|_| values.next().is_none()).copied()
+    }
+
+    /// The values that `points` share.
+    pub fn common<'a>(points: impl Iterator<Item = &'a Self>) -> Self {
+        let shared = |(column, sample): (Column, Vec<_>)| {
+            Some((column, Self::only_value(column, &sample)?.clone()))
+        };
+        Self(Self::samples(points).into_iter().filter_map(shared).collect())
     }
 
     /// The columns that tell `points` apart. One that merely follows from the others, as a grid
     /// does from the ranks and the axis, is left out.
     pub fn telling<'a>(points: impl Iterator<Item = &'a Self> + Clone) -> Vec<Column> {
-        let varies = |&column: &Column| {
-            let mut values = points.clone().map(|point| point.get(column));
-            values.next().is_some_and(|first| values.any(|value| value != first))
-        };
+        let mut varying = Self::samples(points.clone());
+        varying.retain(|(_, sample)| sample.len() > 1);
         let distinct = |columns: &[Column]| {
             let project = |point: &'a Self| columns.iter().map(|&c| point.get(c)).collect();
             points.clone().map(project).collect::<std::collections::HashSet<Vec<_>>>().len()
         };
-        let mut columns: Vec<Column> = Column::all().filter(varies).collect();
+        let mut columns: Vec<Column> = varying.iter().map(|entry| entry.0).collect();
         let followers = [Key::Grid, Key::Periodic, Key::Dims, Key::Bind].map(Column::Key);
         let others = [Column::Shape, Column::MpiVersion, Column::Started, Column::Run];
         // Such as a key that has one value wherever the workload has the key at all.
-        let single: Vec<Column> = columns
+        let single = varying
             .iter()
-            .copied()
-            .filter(|&column| Self::only_value(points.clone(), column).is_some())
-            .collect();
+            .filter(|(column, sample)| Self::only_value(*column, sample).is_some())
+            .map(|entry| entry.0);
         let all = distinct(&columns);
-        for follower in single.into_iter().chain(others).chain(followers) {
+        for follower in single.chain(others).chain(followers) {
             let fewer: Vec<Column> = columns.iter().copied().filter(|&c| c != follower).collect();
             if fewer.len() < columns.len() && distinct(&fewer) == all {
                 columns = fewer;
             }
         }
         columns
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_are_listed_in_their_order() {
+        assert!(Column::all().is_sorted());
     }
 }

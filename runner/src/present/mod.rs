@@ -50,14 +50,7 @@ pub struct Keys {
 impl Keys {
     pub fn of<'a>(points: impl Iterator<Item = &'a Point> + Clone) -> Self {
         let columns = Point::telling(points.clone());
-        let others = Column::all().filter(|column| !columns.contains(column));
-        let common = Point(
-            others
-                .filter_map(|column| {
-                    Some((column, Point::only_value(points.clone(), column)?.clone()))
-                })
-                .collect(),
-        );
+        let common = Point::common(points).without(&columns);
         let shared: Vec<Column> =
             common.0.keys().copied().filter(|&column| is_remarkable(&common, column)).collect();
         Self { shared: described(&common, &shared), columns }
