@@ -21,6 +21,10 @@ use cli::{Cli, Command};
 use commands::{compare, doctor, export, import, init, plan, plot, run, show, submit};
 use exit::Exit;
 
+/// Large plans and tables are millions of small values, over which glibc's allocator is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn dispatch(Cli { command, shared }: Cli) -> Result<Exit> {
     match command {
         Command::Run(args) => run::run(&shared, &args),

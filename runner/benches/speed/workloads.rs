@@ -34,7 +34,7 @@ pub fn latency() {
     let imb = format!(
         "I_MPI_ROOT='{prefix}' LD_LIBRARY_PATH='{prefix}/lib' PATH='{prefix}/bin':$PATH mpirun -n 2 -genv I_MPI_PIN_DOMAIN core IMB-MPI1 PingPong -msglog 3:20"
     );
-    for round in 1..=9 {
+    for round in 1..=41 {
         lab.write(
             "suite.yaml",
             "{repeats: 1, sweep: {workload: p2p, size: {from: 8, to: 1MiB, times: 2}}}",
@@ -45,10 +45,12 @@ pub fn latency() {
         ))
         .exits(0);
     }
-    let sql = "SELECT size, round(median(ours.time_us), 2), round(median(imb.time_us), 2), round(median(ours.time_us / imb.time_us), 2)
-               FROM results ours JOIN results imb USING (size, label) WHERE ours.mpi = 'intel' AND imb.mpi = 'imb' GROUP BY size";
+    // IMB prints a mean, which a disturbed host puts above our median.
+    let sql = "WITH ours AS (SELECT size, label, time_us, (SELECT avg(time_us) FROM samples WHERE result = id) AS mean FROM results WHERE mpi = 'intel')
+               SELECT size, round(median(imb.time_us), 2), round(median(mean / imb.time_us), 2), round(median(ours.time_us / imb.time_us), 2)
+               FROM ours JOIN results imb USING (size, label) WHERE imb.mpi = 'imb' GROUP BY size";
     show(
-        "Latency: bytes, ours µs, IMB PingPong µs, median ratio of back-to-back launches",
+        "Latency in back-to-back launches: bytes, IMB PingPong µs, our mean over it, our median over it",
         lab.query(sql),
     );
 }
