@@ -122,8 +122,13 @@ impl Document {
 fn located(name: &str, text: &str, line: usize, message: &str) -> anyhow::Error {
     match line.checked_sub(1).and_then(|index| text.lines().nth(index)) {
         Some(source) => {
+            // Text copied from a web page has these. One after a key joins its line to the next.
+            let hint = (text.lines().zip(1..).take(line).skip(line.saturating_sub(2)))
+                .find(|(source, _)| source.contains('\u{a0}'))
+                .map(|(_, n)| format!("; line {n} has a no-break space, which is no space to YAML"))
+                .unwrap_or_default();
             let source: String = source.trim_end().chars().take(160).collect();
-            bad_input(format!("{name}, line {line}: {message}\n{line:>5} | {source}"))
+            bad_input(format!("{name}, line {line}: {message}{hint}\n{line:>5} | {source}"))
         }
         None => bad_input(format!("{name}: {message}")),
     }
