@@ -128,31 +128,36 @@ impl Point {
         values.next().filter(|_| values.next().is_none()).copied()
     }
 
-    /// The values that `points` share.
-    pub fn common<'a>(points: impl Iterator<Item = &'a Self>) -> Self {
-        let shared = |(column, sample): (Column, Vec<_>)| {
-            Some((column, Self::only_value(column, &sample)?.clone()))
+    /// The columns that tell `points` apart, and the values that they share in the other columns.
+    pub fn telling_and_common<'a>(
+        points: impl Iterator<Item = &'a Self> + Clone,
+    ) -> (Vec<Column>, Self) {
+        let samples = Self::samples(points.clone());
+        let shared = |(column, sample): &(Column, Vec<_>)| {
+            Some((*column, Self::only_value(*column, sample)?.clone()))
         };
-        Self(Self::samples(points).into_iter().filter_map(shared).collect())
+        let common = Self(samples.iter().filter_map(shared).collect());
+        let varying = samples.iter().filter(|(_, sample)| sample.len() > 1).map(|entry| entry.0);
+        let telling = Self::telling(points, varying.collect(), &common);
+        let common = common.without(&telling);
+        (telling, common)
     }
 
-    /// The columns that tell `points` apart. One that merely follows from the others, as a grid
-    /// does from the ranks and the axis, is left out.
-    pub fn telling<'a>(points: impl Iterator<Item = &'a Self> + Clone) -> Vec<Column> {
-        let mut varying = Self::samples(points.clone());
-        varying.retain(|(_, sample)| sample.len() > 1);
+    /// Leaves out of the varying `columns` each that merely follows from the others, as a grid
+    /// does from the ranks and the axis.
+    fn telling<'a>(
+        points: impl Iterator<Item = &'a Self> + Clone,
+        mut columns: Vec<Column>,
+        common: &Self,
+    ) -> Vec<Column> {
         let distinct = |columns: &[Column]| {
             let project = |point: &'a Self| columns.iter().map(|&c| point.get(c)).collect();
             points.clone().map(project).collect::<std::collections::HashSet<Vec<_>>>().len()
         };
-        let mut columns: Vec<Column> = varying.iter().map(|entry| entry.0).collect();
         let followers = [Key::Grid, Key::Periodic, Key::Dims, Key::Bind].map(Column::Key);
         let others = [Column::Shape, Column::MpiVersion, Column::Started, Column::Run];
         // Such as a key that has one value wherever the workload has the key at all.
-        let single = varying
-            .iter()
-            .filter(|(column, sample)| Self::only_value(*column, sample).is_some())
-            .map(|entry| entry.0);
+        let single = common.0.keys().copied();
         let all = distinct(&columns);
         for follower in single.chain(others).chain(followers) {
             let fewer: Vec<Column> = columns.iter().copied().filter(|&c| c != follower).collect();

@@ -49,8 +49,7 @@ pub struct Keys {
 
 impl Keys {
     pub fn of<'a>(points: impl Iterator<Item = &'a Point> + Clone) -> Self {
-        let columns = Point::telling(points.clone());
-        let common = Point::common(points).without(&columns);
+        let (columns, common) = Point::telling_and_common(points);
         let shared: Vec<Column> =
             common.0.keys().copied().filter(|&column| is_remarkable(&common, column)).collect();
         Self { shared: described(&common, &shared), columns }
