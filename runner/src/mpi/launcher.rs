@@ -31,6 +31,7 @@ pub struct Request {
     pub per_node: Option<usize>,
     pub bind: Bind,
     pub crowding: Crowding,
+    pub spawns: bool,
 }
 
 /// A launcher's arguments while they are put together.
@@ -107,6 +108,8 @@ fn hydra(line: &mut Line, request: &Request, entry: &MpiEntry, intel: bool) {
     line.add([&"-n", &request.ranks]);
     line.option("-ppn", request.per_node);
     match request.bind {
+        // MPICH 5 cannot spawn once given `-bind-to`, even `none`, which is its default.
+        _ if !intel && request.spawns => {}
         _ if !intel => {
             line.option("-bind-to", (!overridden(entry, &["bind-to"])).then_some(request.bind))
         }

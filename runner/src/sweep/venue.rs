@@ -141,7 +141,8 @@ impl Venue {
     /// What to ask of the launcher, and why that cannot be had here, if it cannot.
     pub fn request(&self, placement: Placement, tools: &Tools) -> (Request, Option<String>) {
         let Placement { ranks, nodes, per_node, bind, spawned, .. } = placement;
-        let mut request = Request { ranks, nodes, per_node, bind, crowding: Crowding::No };
+        let mut request =
+            Request { ranks, nodes, per_node, bind, crowding: Crowding::No, spawns: spawned > 0 };
         let available = self.nodes(tools).unwrap_or(Nodes { count: usize::MAX, cores: Vec::new() });
         // Launchers disagree on ranks with no place given: spread them over named hosts, and else
         // keep them on as few nodes as they fit.

@@ -2,8 +2,12 @@
 
 use crate::support::Lab;
 
-/// The planned command of a launcher that only answers `--version`, up to the worker.
 fn command_of(banner: &str, entry: &str, block: &str) -> String {
+    planned_command(banner, entry, &format!("size: 64, {block}"))
+}
+
+/// The planned command of a launcher that only answers `--version`, up to the worker.
+fn planned_command(banner: &str, entry: &str, block: &str) -> String {
     let lab = Lab::new();
     lab.script("launch", &format!("echo '{banner}'"));
     lab.write("hosts.txt", "a\nb\n");
@@ -13,7 +17,7 @@ fn command_of(banner: &str, entry: &str, block: &str) -> String {
             "mpi: {{x: {{worker: /bin/true, launcher: ./launch, env: {{V: 'a,b'}}, {entry}}}}}"
         ),
     );
-    lab.write("suite.yaml", format!("sweep: {{size: 64, {block}}}"));
+    lab.write("suite.yaml", format!("sweep: {{{block}}}"));
     let plan = lab.run("plan suite.yaml --site site.yaml --format json").exits(0).json();
     assert!(!lab.path("halobench-out").exists());
     let command = plan["launches"][0]["command"]
@@ -64,6 +68,14 @@ fn each_family_gets_its_own_words() {
     assert_eq!(
         command_of("(OpenRTE)", "args: --bind-to hwthread", "ranks: 1"),
         "launch -n 1 --map-by core -x V=a,b --bind-to hwthread"
+    );
+}
+
+#[test]
+fn mpich_is_given_no_binding_when_it_spawns() {
+    assert_eq!(
+        planned_command("HYDRA build details:", "", "workload: spawn"),
+        "launch -n 1 -genv V a,b"
     );
 }
 
