@@ -105,7 +105,7 @@ pub fn messages(lab: &Lab, backend: &str, ranks: &str) {
             format!(
                 "{common}, op: allreduce, reduce: [sum, min, max, prod], dtype: [f64, f32, i64, i32, i8], size: 2KiB"
             ),
-            // MPICH 4.0 takes unsigned for signed in min and max, which another test shows.
+            // MPICH 4.0 takes unsigned for signed in min and max, so those end as `wrong` there.
             format!(
                 "{common}, op: allreduce, reduce: [sum, prod], dtype: [u64, u32, u8], size: 2KiB, route: {routes}"
             ),
