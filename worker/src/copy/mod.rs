@@ -16,5 +16,6 @@ mod view;
 
 pub use buffer::{Allocation, Buffer, Handle};
 pub use host::Host;
+pub use lines::LINE as CACHE_LINE;
 pub use pages::confine;
 pub use view::{Manner, Move, View, paired};

@@ -9,7 +9,7 @@ use halobench_model::{Link, Route};
 
 use super::{Exchange, Setup, trade};
 use crate::capacity;
-use crate::copy::{Buffer, Move, View};
+use crate::copy::{Buffer, CACHE_LINE, Move, View};
 use crate::mpi::{
     Items, Message, Neighborhood, Nonblocking, Parts, Persistent, Puts, Transport, Window,
 };
@@ -20,7 +20,6 @@ use crate::space::{Lane, Space, Task};
 type Built = Result<Box<dyn Exchange>, Failure>;
 type Connected = Result<Box<dyn Transport>, Failure>;
 
-const CACHE_LINE: usize = 64;
 /// The least of a face that is worth a stage: each costs two kernels and a wait.
 const STAGE_BYTES: usize = 2 << 20;
 const MOST_STAGES: usize = 8;

@@ -15,11 +15,10 @@ use halobench_model::protocol::Failure;
 
 use super::mapped::{Beacons, Mapped};
 use super::{Exchange, Setup, trade};
-use crate::copy::{Buffer, Move, View};
+use crate::copy::{Buffer, CACHE_LINE, Move, View};
 use crate::phases::{Phase, Phases};
 use crate::space::{Lane, Memory, Space, Task};
 
-const CACHE_LINE: usize = 64;
 /// The cache lines of one face in a chunk. Two chunks must stay in a core's own cache.
 const CHUNK_LINES: usize = 1024;
 const SLOTS: usize = 4;
