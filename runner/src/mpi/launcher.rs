@@ -31,7 +31,8 @@ pub struct Request {
     pub per_node: Option<usize>,
     pub bind: Bind,
     pub crowding: Crowding,
-    pub spawns: bool,
+    /// Ranks that the first `ranks` start themselves.
+    pub spawned: usize,
 }
 
 /// A launcher's arguments while they are put together.
@@ -91,10 +92,19 @@ fn open_mpi(line: &mut Line, request: &Request, entry: &MpiEntry, inherited: &[S
         (!overridden(entry, &["bind-to", "rankfile"]))
             .then(|| format!("{}{overload}", request.bind)),
     );
-    if request.crowding != Crowding::No && !overridden(entry, &["oversubscribe"]) {
+    // Open MPI 5 gives a host that a spawn names one slot, whatever its cores.
+    let lacks_slots = request.spawned > 0 || request.crowding != Crowding::No;
+    if lacks_slots && !overridden(entry, &["oversubscribe"]) {
         line.add([&"--oversubscribe"]);
     }
-    line.option("--host", request.host_list(entry, &format!(":{}", request.per_node.unwrap_or(1))));
+    let slots = match &entry.hosts {
+        // Open MPI 4's spawned ranks fail to start if they overflow several hosts.
+        Hosts::List(hosts) if request.spawned > 0 => {
+            (request.ranks + request.spawned).div_ceil(hosts.len())
+        }
+        _ => request.per_node.unwrap_or(1),
+    };
+    line.option("--host", request.host_list(entry, &format!(":{slots}")));
     line.option("--hostfile", hostfile(entry));
     inherited
         .iter()
@@ -109,7 +119,7 @@ fn hydra(line: &mut Line, request: &Request, entry: &MpiEntry, intel: bool) {
     line.option("-ppn", request.per_node);
     match request.bind {
         // MPICH 5 cannot spawn once given `-bind-to`, even `none`, which is its default.
-        _ if !intel && request.spawns => {}
+        _ if !intel && request.spawned > 0 => {}
         _ if !intel => {
             line.option("-bind-to", (!overridden(entry, &["bind-to"])).then_some(request.bind))
         }

@@ -141,13 +141,14 @@ impl Venue {
     /// What to ask of the launcher, and why that cannot be had here, if it cannot.
     pub fn request(&self, placement: Placement, tools: &Tools) -> (Request, Option<String>) {
         let Placement { ranks, nodes, per_node, bind, spawned, .. } = placement;
-        let mut request =
-            Request { ranks, nodes, per_node, bind, crowding: Crowding::No, spawns: spawned > 0 };
+        let mut request = Request { ranks, nodes, per_node, bind, crowding: Crowding::No, spawned };
         let available = self.nodes(tools).unwrap_or(Nodes { count: usize::MAX, cores: Vec::new() });
         // Launchers disagree on ranks with no place given: spread them over named hosts, and else
         // keep them on as few nodes as they fit.
         match &tools.entry.hosts {
             _ if nodes.is_some() => {}
+            // Ranks can be spawned only on hosts that the launcher was given.
+            Hosts::List(_) if spawned > 0 && tools.family != Some(Family::Srun) => {}
             Hosts::List(hosts) => {
                 let each = ranks.div_ceil(hosts.len());
                 (request.per_node, request.nodes) = (Some(each), Some(ranks.div_ceil(each)));

@@ -117,6 +117,15 @@ fn poisson_converges_to_the_analytic_solution() {
 }
 
 #[test]
+fn spawn_on_a_listed_host_needs_no_oversubscribing() {
+    let args = "args: [--mca, pml, ob1, --mca, btl_tcp_if_include, lo]";
+    let lab =
+        Lab::with_site(&format!("mpi: {{openmpi: {{{OPEN_MPI}, {args}, hosts: [localhost]}}}}"));
+    lab.sweep("{repeats: 1, timeout: 20s, sweep: {workload: spawn, ranks: 2}}").exits(0);
+    assert_eq!(lab.number("SELECT count(*) FROM results WHERE status = 'ok'"), 1.0);
+}
+
+#[test]
 fn spawn_is_measured_or_says_why_not() {
     let args = "args: [--mca, pml, ob1, --mca, btl_tcp_if_include, lo]";
     let lab = Lab::with_site(&format!(

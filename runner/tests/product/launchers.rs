@@ -72,10 +72,12 @@ fn each_family_gets_its_own_words() {
 }
 
 #[test]
-fn mpich_is_given_no_binding_when_it_spawns() {
+fn a_launch_that_spawns_has_room_on_every_host() {
+    let spawning = |banner| planned_command(banner, "hosts: [a, b]", "workload: spawn, ranks: 4");
+    assert_eq!(spawning("HYDRA build details:"), "launch -n 1 -hosts a,b -genv V a,b");
     assert_eq!(
-        planned_command("HYDRA build details:", "", "workload: spawn"),
-        "launch -n 1 -genv V a,b"
+        spawning("mpirun (Open MPI) 5.0.8"),
+        "launch -n 1 --bind-to none --oversubscribe --host a:2,b:2 -x V=a,b"
     );
 }
 
