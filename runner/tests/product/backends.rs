@@ -4,6 +4,8 @@ use std::env;
 
 use crate::support::{Lab, MPICH, OPEN_MPI, coverage};
 
+const SPAWN_ARGS: &str = "args: [--mca, pml, ob1, --mca, btl_tcp_if_include, lo]";
+
 /// Debian's two builds, or those of the site file that MORE_MPIS names.
 fn host_lab() -> Lab {
     let mut lab = Lab::new();
@@ -118,18 +120,17 @@ fn poisson_converges_to_the_analytic_solution() {
 
 #[test]
 fn spawn_on_a_listed_host_needs_no_oversubscribing() {
-    let args = "args: [--mca, pml, ob1, --mca, btl_tcp_if_include, lo]";
-    let lab =
-        Lab::with_site(&format!("mpi: {{openmpi: {{{OPEN_MPI}, {args}, hosts: [localhost]}}}}"));
+    let lab = Lab::with_site(&format!(
+        "mpi: {{openmpi: {{{OPEN_MPI}, {SPAWN_ARGS}, hosts: [localhost]}}}}"
+    ));
     lab.sweep("{repeats: 1, timeout: 20s, sweep: {workload: spawn, ranks: 2}}").exits(0);
     assert_eq!(lab.number("SELECT count(*) FROM results WHERE status = 'ok'"), 1.0);
 }
 
 #[test]
 fn spawn_is_measured_or_says_why_not() {
-    let args = "args: [--mca, pml, ob1, --mca, btl_tcp_if_include, lo]";
     let lab = Lab::with_site(&format!(
-        "oversubscribe: true\nmpi: {{openmpi: {{{OPEN_MPI}, {args}}}, mpich: {{{MPICH}}}}}"
+        "oversubscribe: true\nmpi: {{openmpi: {{{OPEN_MPI}, {SPAWN_ARGS}}}, mpich: {{{MPICH}}}}}"
     ));
     lab.sweep("{repeats: 1, timeout: 20s, sweep: [{workload: spawn, ranks: [2, 4]}, {workload: spawn, hosts: localhost}]}");
     assert_eq!(lab.number("SELECT count(*) FROM results"), 6.0);
