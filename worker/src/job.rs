@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use halobench_model::protocol::{Event, Failure, Job, Outcome, VERSION};
 
-use crate::world::World;
+use crate::world::{TOO_FEW_CORES, World};
 use crate::{survey, workloads};
 
 fn read(path: &Path) -> Result<Job, String> {
@@ -67,6 +67,7 @@ pub fn run(world: &World, path: &Path) -> ExitCode {
     let options = workloads::Options {
         awareness: job.awareness,
         print_field: false,
+        oversubscribe: job.oversubscribe,
         timeout: Duration::try_from_secs_f64(job.timeout_s).ok(),
     };
     for (index, case) in job.cases.iter().enumerate() {
@@ -74,9 +75,7 @@ pub fn run(world: &World, path: &Path) -> ExitCode {
         // No rank may crash in a case before it is on record, nor after it is reported.
         world.comm.barrier();
         let outcome = match crowded {
-            true => Err(Failure::skipped(
-                "a node has more ranks than cores; set `oversubscribe: true` in the site file to measure all the same",
-            )),
+            true => Err(Failure::skipped(TOO_FEW_CORES)),
             false => workloads::run(world, case, &options),
         };
         world.comm.barrier();

@@ -47,6 +47,7 @@ pub fn run(world: &World, request: &TableRequest) -> ExitCode {
         evidence: "pass --route aware if it is".into(),
     };
     let options = workloads::Options {
+        oversubscribe: true,
         awareness: [(first.backend, awareness)].into(),
         print_field: request.print_field,
         timeout: None,

@@ -35,6 +35,15 @@ const LOCAL_RANK: [&str; 5] = [
     "SLURM_LOCALID",
 ];
 
+pub const TOO_FEW_CORES: &str = "a node has more ranks than cores; set `oversubscribe: true` in the site file to measure all the same";
+
+/// Whether the ranks of one node, each given by the cores it may use, outnumber those cores.
+pub fn lack_cores<'a>(ranks: impl Iterator<Item = &'a BTreeSet<usize>> + Clone) -> bool {
+    let cores: BTreeSet<_> = ranks.clone().flatten().collect();
+    // A kernel that does not tell the affinity gives no cores at all.
+    (1..ranks.count()).contains(&cores.len())
+}
+
 impl World {
     /// Runs `work` between MPI's start and its end. The `gpus` are opened first, as applications
     /// do: an MPI that starts without a GPU context may leave its fast paths off for good.
@@ -56,9 +65,7 @@ impl World {
         let mut comm = Comm::world(session);
         let node = comm.node();
         let members = node.collect_everywhere(&(comm.rank(), machine::cores()));
-        let cores: BTreeSet<usize> = members.iter().flat_map(|member| member.1.clone()).collect();
-        // A kernel that does not tell the affinity gives no cores at all.
-        let oversubscribed = (1..members.len()).contains(&cores.len());
+        let oversubscribed = lack_cores(members.iter().map(|member| &member.1));
         // Blocking and nonblocking collectives do not match, so all ranks must choose alike.
         comm.crowded = comm.any(oversubscribed);
         Self {

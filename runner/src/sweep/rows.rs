@@ -22,8 +22,9 @@ pub fn completed(mut record: Record, source: Option<&Source>, outcome: Outcome) 
     if let Some(Source { hello: Some(hello), crowded, .. }) = source {
         record.mpi_version = Some(hello.library.version.clone());
         record.threads_granted = Some(hello.threads_granted.to_string());
+        let by_spawning = matches!(&outcome, Outcome::Measured(found) if found.oversubscribed);
         record.oversubscribed =
-            Some(*crowded || hello.ranks.iter().any(|rank| rank.oversubscribed));
+            Some(*crowded || by_spawning || hello.ranks.iter().any(|rank| rank.oversubscribed));
         record.nodes =
             matches!(outcome, Outcome::Measured(_)).then(|| ranks_by_node(hello).len() as i64);
     }

@@ -128,6 +128,20 @@ fn spawn_on_a_listed_host_needs_no_oversubscribing() {
 }
 
 #[test]
+fn spawned_ranks_that_outnumber_a_hosts_cores_are_skipped_or_marked() {
+    let crowd = std::thread::available_parallelism().unwrap().get() + 1;
+    let rows_with = |allowed: bool| {
+        let lab = Lab::with_site(&format!(
+            "oversubscribe: {allowed}\nmpi: {{openmpi: {{{OPEN_MPI}, {SPAWN_ARGS}, hosts: [localhost]}}}}"
+        ));
+        lab.sweep(&format!("{{repeats: 1, sweep: {{workload: spawn, ranks: {crowd}}}}}"));
+        lab.query("SELECT status, coalesce(substr(reason, 1, 32), oversubscribed) FROM results")
+    };
+    assert_eq!(rows_with(false), ["skipped|a node has more ranks than cores"]);
+    assert_eq!(rows_with(true), ["ok|1"]);
+}
+
+#[test]
 fn spawn_is_measured_or_says_why_not() {
     let lab = Lab::with_site(&format!(
         "oversubscribe: true\nmpi: {{openmpi: {{{OPEN_MPI}, {SPAWN_ARGS}}}, mpich: {{{MPICH}}}}}"

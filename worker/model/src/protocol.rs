@@ -132,6 +132,9 @@ pub struct Measurement {
     pub offnode_faces: Option<u32>,
     /// What `auto` settled on, such as `x=direct y=packed route=staged`.
     pub chosen: Option<String>,
+    /// Whether spawned ranks, which [`Hello`] cannot know, outnumbered a node's cores.
+    #[serde(default)]
+    pub oversubscribed: bool,
     pub metrics: Vec<Metric>,
 }
 

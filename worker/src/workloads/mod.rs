@@ -26,6 +26,8 @@ use crate::{capacity, port};
 pub struct Options {
     pub awareness: BTreeMap<Backend, Awareness>,
     pub print_field: bool,
+    /// Whether spawned ranks may outnumber a node's cores.
+    pub oversubscribe: bool,
     /// When the runner gives up on a case.
     pub timeout: Option<Duration>,
 }

@@ -1,5 +1,6 @@
 //! The `spawn` workload: one rank starts the others and merges with them.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::{self, ExitCode};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
@@ -10,10 +11,11 @@ use halobench_model::protocol::{Failure, Measurement, Metric, median};
 use super::Bench;
 use crate::machine;
 use crate::mpi::{Comm, Family, Session};
+use crate::world::{TOO_FEW_CORES, lack_cores};
 
-/// Every member's rank and host, on rank 0.
-fn roll_call(merged: &Comm) -> Vec<(usize, String)> {
-    merged.collect(&(merged.rank(), machine::host()))
+/// Every member's rank, host and cores, on rank 0.
+fn roll_call(merged: &Comm) -> Vec<(usize, String, BTreeSet<usize>)> {
+    merged.collect(&(merged.rank(), machine::host(), machine::cores()))
 }
 
 pub fn child(session: &Session) -> ExitCode {
@@ -41,8 +43,15 @@ fn watchdog(limit: Duration) -> Sender<()> {
     alive
 }
 
-/// The times to spawn and to merge, and the hosts of the merged world.
-fn once(bench: &Bench) -> Result<([f64; 2], Vec<String>), Failure> {
+struct Spawn {
+    /// To spawn, and to merge.
+    times_us: [f64; 2],
+    /// Of the merged world.
+    hosts: Vec<String>,
+    oversubscribed: bool,
+}
+
+fn once(bench: &Bench) -> Result<Spawn, Failure> {
     let (case, ranks) = (bench.case, bench.case.ranks.get());
     let program = env::current_exe().map_err(|error| Failure::skipped(error.to_string()))?;
     let command = [&program.to_string_lossy(), "--spawned", "--threads", case.threads.name()]
@@ -61,7 +70,7 @@ fn once(bench: &Bench) -> Result<([f64; 2], Vec<String>), Failure> {
         .map_err(|error| Failure::skipped(format!("this MPI cannot spawn here: {error}")))?;
     let spawned = start.elapsed();
     let merged = family.merge();
-    let times = [spawned, start.elapsed() - spawned].map(|time| time.as_nanos() as f64 / 1e3);
+    let times_us = [spawned, start.elapsed() - spawned].map(|time| time.as_nanos() as f64 / 1e3);
 
     let (sum, members) = (merged.sum(merged.rank() as f64), roll_call(&merged));
     if !members.iter().map(|member| member.0).eq(0..ranks)
@@ -72,10 +81,15 @@ fn once(bench: &Bench) -> Result<([f64; 2], Vec<String>), Failure> {
             "expected a merged world of {ranks} ranks, found {found} whose ranks sum to {sum}"
         )));
     }
-    let mut hosts: Vec<String> = members.into_iter().map(|member| member.1).collect();
-    hosts.sort();
-    hosts.dedup();
-    Ok((times, hosts))
+    let mut by_host = BTreeMap::<_, Vec<_>>::new();
+    for (_, host, cores) in members {
+        by_host.entry(host).or_default().push(cores);
+    }
+    let oversubscribed = by_host.values().any(|ranks| lack_cores(ranks.iter()));
+    if oversubscribed && !bench.options.oversubscribe {
+        return Err(Failure::skipped(TOO_FEW_CORES));
+    }
+    Ok(Spawn { times_us, hosts: by_host.into_keys().collect(), oversubscribed })
 }
 
 pub(super) fn measure(bench: &Bench) -> Result<Measurement, Failure> {
@@ -83,13 +97,15 @@ pub(super) fn measure(bench: &Bench) -> Result<Measurement, Failure> {
     let warmup = bench.case.warmup.unwrap_or(0) as usize;
     let iters = bench.case.iters.map_or(1, |count| count.get());
     let runs = (0..warmup + iters).map(|_| once(bench)).collect::<Result<Vec<_>, _>>()?;
-    let times =
-        |of: fn([f64; 2]) -> f64| runs[warmup..].iter().map(|run| of(run.0)).collect::<Vec<_>>();
+    let times = |of: fn([f64; 2]) -> f64| {
+        runs[warmup..].iter().map(|run| of(run.times_us)).collect::<Vec<_>>()
+    };
     Ok(Measurement {
         samples_us: times(|[spawn, merge]| spawn + merge),
         warmup,
         offnode_faces: None,
-        chosen: runs.last().map(|run| format!("hosts={}", run.1.join(","))),
+        chosen: runs.last().map(|run| format!("hosts={}", run.hosts.join(","))),
+        oversubscribed: runs.iter().any(|run| run.oversubscribed),
         metrics: vec![
             Metric::new("spawn_us", median(&times(|[spawn, _]| spawn)), "us"),
             Metric::new("merge_us", median(&times(|[_, merge]| merge)), "us"),
