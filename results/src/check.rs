@@ -1,14 +1,16 @@
 //! `check`: one run against the earlier runs of its machine, with the night as the unit.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use anyhow::Result;
-use halobench_model::Status;
+use halobench_model::{Key, Status, Value};
 use serde::Serialize;
 
+use crate::caveats::{Conditions, McaSettings, caveats};
+use crate::matching::Predecessors;
 use crate::statistics::{History, Judgement, LEVEL_NIGHTS, Standard, Verdict};
-use crate::{Database, Difference, Filter, Group, Point, Provenance, Run};
+use crate::{Column, Database, Difference, Filter, Group, Point, Provenance, Run};
 
 pub struct CheckOptions {
     pub margin: f64,
@@ -32,7 +34,8 @@ pub struct Check {
     /// The other machines that have run this suite, if this one has no history.
     pub other_machines: BTreeSet<String>,
     pub change_points: Vec<Shift>,
-    /// For each MPI with a slower or failed point, what changed since the night before.
+    /// For each MPI with a slower or failed point, what changed since the night before; and for any
+    /// MPI, a recent change of `pages`.
     pub differences: BTreeMap<String, Vec<Difference>>,
     /// The runs that `CheckedPoint::history` refers to, the latest first.
     #[serde(skip)]
@@ -48,6 +51,8 @@ pub struct CheckedPoint {
     pub time_us: f64,
     /// The earlier nights that have this point.
     pub nights: usize,
+    /// Disturbed measurements behind the verdict, and how the nights were measured differently.
+    pub disturbed: Option<String>,
     /// Each night's index in `Check::runs` and its time, the checked one last.
     #[serde(skip)]
     pub history: Vec<(u32, f32)>,
@@ -85,11 +90,18 @@ struct Past {
     times: Vec<(u32, f32)>,
     /// The nights that had the case since it last passed.
     nights_without_pass: usize,
+    conditions: Conditions,
+    /// Other pages than the checked group's, in the nights that make its level.
+    other_pages: Option<Value>,
 }
 
 impl Past {
-    fn add(&mut self, night: usize, group: &Group) {
-        match group.time_us().filter(|time| time.median > 0.0 && !group.is_wrong()) {
+    fn add(&mut self, night: usize, group: &Group, checked: &Group) {
+        let pages = group.case.get(Key::Pages);
+        if self.times.len() < LEVEL_NIGHTS && pages != checked.case.get(Key::Pages) {
+            self.other_pages.get_or_insert_with(|| pages.clone());
+        }
+        match group.time_us().filter(|time| time.median > 0.0) {
             Some(time) => self.times.push((night as u32, time.median as f32)),
             None if self.times.is_empty() => self.nights_without_pass += 1,
             None => {}
@@ -106,25 +118,20 @@ fn pasts(
     options: &CheckOptions,
 ) -> Result<Vec<Past>> {
     let latest = Rc::clone(&runs[0]);
-    let places: HashMap<(i64, &str), usize> = groups
-        .iter()
-        .enumerate()
-        .map(|(index, group)| ((group.case_id, &*group.mpi), index))
-        .collect();
+    let (mut predecessors, mut mca_settings) = (Predecessors::of(groups), McaSettings::default());
     let mut pasts = vec![Past::default(); groups.len()];
     let earlier = database.runs()?.into_iter().rev().skip_while(|run| run.id != latest.id).skip(1);
     for run in earlier.filter(|run| run.machine == latest.machine) {
         if runs.len() > options.nights {
             break;
         }
-        let mut shares_a_point = false;
-        for group in database.unsorted_groups(&run, &options.filter)? {
-            if let Some(&index) = places.get(&(group.case_id, &*group.mpi)) {
-                pasts[index].add(runs.len(), &group);
-                shares_a_point = true;
-            }
+        let earlier = database.unsorted_groups(&run, &options.filter)?;
+        let pairs = predecessors.among(&earlier);
+        for &(index, group) in &pairs {
+            pasts[index].add(runs.len(), group, &groups[index]);
+            pasts[index].conditions.add(group, database, &mut mca_settings)?;
         }
-        runs.extend(shares_a_point.then_some(run));
+        runs.extend((!pairs.is_empty()).then_some(run));
     }
     Ok(pasts)
 }
@@ -138,12 +145,13 @@ fn absent(database: &Database, run: &Run, groups: &[Group], filter: &Filter) -> 
     else {
         return Ok(Vec::new());
     };
-    let present: HashSet<(i64, &str)> =
-        groups.iter().map(|group| (group.case_id, &*group.mpi)).collect();
-    let gone = |group: &&Group| {
-        group.time_us().is_some() && !present.contains(&(group.case_id, &group.mpi))
-    };
-    Ok(database.groups(&last, filter)?.iter().filter(gone).map(Group::identity).collect())
+    let before = database.groups(&last, filter)?;
+    let continued =
+        BTreeSet::from_iter(Predecessors::of(&before).among(groups).into_iter().map(|pair| pair.0));
+    let gone = (0..)
+        .zip(&before)
+        .filter(|(index, group)| group.time_us().is_some() && !continued.contains(index));
+    Ok(gone.map(|(_, group)| group.identity()).collect())
 }
 
 /// The provenance of each MPI on each night, read when it is first needed.
@@ -159,7 +167,14 @@ impl Circumstances<'_> {
             let mut groups =
                 self.database.unsorted_groups(&self.runs[night as usize], &Filter::default())?;
             groups.sort_by(|a, b| a.mpi.cmp(&b.mpi));
-            let of = |own: &[Group]| Ok((own[0].mpi.clone(), Provenance::of(self.database, own)?));
+            let of = |own: &[Group]| {
+                let mut provenance = Provenance::of(self.database, own)?;
+                let pages = own.iter().map(|group| group.case.get(Key::Pages));
+                for pages in pages.filter(|&pages| *pages != Value::Null) {
+                    provenance.add(Key::Pages.name(), &pages.to_string());
+                }
+                Ok((own[0].mpi.clone(), provenance))
+            };
             self.known.insert(
                 night,
                 groups.chunk_by(|a, b| a.mpi == b.mpi).map(of).collect::<Result<_>>()?,
@@ -181,6 +196,7 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
         points: groups.iter().filter(|group| group.time_us().is_some()).count(),
     };
 
+    let (mut new_pages, mut mca_settings) = (BTreeMap::new(), McaSettings::default());
     let (mut points, mut failures) = (Vec::new(), Vec::new());
     let mut troubled: BTreeMap<&str, u32> = BTreeMap::new();
     let mut shifts: BTreeMap<(u32, &str), Movers> = BTreeMap::new();
@@ -199,10 +215,14 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
                 last_passed: runs[night as usize].started.clone(),
             });
         }
-        let Some(time) = group.time_us().filter(|time| time.median > 0.0 && !group.is_wrong())
-        else {
-            continue;
-        };
+        let Some(time) = group.time_us().filter(|time| time.median > 0.0) else { continue };
+        let mut tonight = Conditions::default();
+        tonight.add(group, database, &mut mca_settings)?;
+        let sides = [("earlier runs", &past.conditions), ("this run", &tonight)];
+        if let Some(before) = &past.other_pages {
+            let (name, after) = (Key::Pages.name().into(), group.case.get(Key::Pages).to_string());
+            new_pages.insert(&*group.mpi, Difference { name, before: before.to_string(), after });
+        }
         let history: Vec<(u32, f32)> =
             past.times.into_iter().rev().chain([(0, time.median as f32)]).collect();
         let logarithms: Vec<f64> = history.iter().map(|&(_, time)| f64::from(time).ln()).collect();
@@ -222,6 +242,7 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
             judgement,
             time_us: time.median,
             nights: history.len() - 1,
+            disturbed: caveats(sides, Column::Run),
             history,
         });
     }
@@ -241,6 +262,13 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
     }
     let changed =
         |(mpi, night): (&str, u32)| Ok((mpi.to_owned(), circumstances.between(night, 0, mpi)?));
+    let mut differences: BTreeMap<_, _> =
+        troubled.into_iter().map(changed).collect::<Result<_>>()?;
+    for (mpi, pages) in new_pages {
+        let listed = differences.entry(mpi.to_owned()).or_default();
+        listed.retain(|difference| difference.name != pages.name);
+        listed.insert(0, pages);
+    }
     let namesakes = database.runs()?.into_iter().filter(|other| {
         runs.len() == 1 && other.suite == run.suite && other.machine != run.machine
     });
@@ -252,7 +280,7 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
         started: run.started.clone(),
         margin: options.margin,
         missing: database.tally(run.id)?.missing,
-        differences: troubled.into_iter().map(changed).collect::<Result<_>>()?,
+        differences,
         points,
         failures,
         change_points,

@@ -1,7 +1,8 @@
 //! The columns that results can be told apart by, and a point: one value of each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use halobench_model::{Case, Key, Setting, Size, Value, unknown};
 use serde::{Serialize, Serializer};
@@ -86,6 +87,27 @@ impl Serialize for Column {
     }
 }
 
+/// Anything that has a value in each column, if only null.
+pub trait Keyed {
+    fn value(&self, column: Column) -> Value;
+}
+
+impl Keyed for &Point {
+    fn value(&self, column: Column) -> Value {
+        self.get(column).clone()
+    }
+}
+
+impl Keyed for &Case {
+    fn value(&self, column: Column) -> Value {
+        match column {
+            Column::Key(key) => Case::value(self, key),
+            Column::Shape if self.uses(Key::Size) => Value::Text(self.size.to_string()),
+            _ => Value::Null,
+        }
+    }
+}
+
 /// The values of some columns. A column that is left out is null.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 pub struct Point(pub BTreeMap<Column, Value>);
@@ -101,16 +123,13 @@ impl Point {
     }
 
     /// Of each column, up to three different values: enough to tell none, one and several apart
-    /// with or without null. Points are large, so this goes over them once.
-    fn samples<'a>(points: impl Iterator<Item = &'a Self>) -> Vec<(Column, Vec<&'a Value>)> {
+    /// with or without null.
+    fn samples(points: impl Iterator<Item = impl Keyed>) -> Vec<(Column, Vec<Value>)> {
         let mut samples: Vec<_> = Column::all().map(|column| (column, Vec::new())).collect();
         for point in points {
-            // Both are in the order of the columns.
-            let mut entries = point.0.iter().peekable();
-            for (column, values) in &mut samples {
-                let entry = entries.next_if(|entry| entry.0 == column);
-                let value = entry.map_or(&Value::Null, |entry| entry.1);
-                if values.len() < 3 && !values.contains(&value) {
+            for (column, values) in samples.iter_mut().filter(|sample| sample.1.len() < 3) {
+                let value = point.value(*column);
+                if !values.contains(&value) {
                     values.push(value);
                 }
             }
@@ -119,18 +138,18 @@ impl Point {
     }
 
     /// The value of `column`, if all points agree on it, or all whose workload has such a key.
-    fn only_value<'a>(column: Column, sample: &[&'a Value]) -> Option<&'a Value> {
+    fn only_value(column: Column, sample: &[Value]) -> Option<&Value> {
         let can_be_unset = match column {
             Column::Key(key) => Case::default().get(key).value() == Value::Null,
             other => other != Column::Shape,
         };
-        let mut values = sample.iter().filter(|value| can_be_unset || ***value != Value::Null);
-        values.next().filter(|_| values.next().is_none()).copied()
+        let mut values = sample.iter().filter(|value| can_be_unset || **value != Value::Null);
+        values.next().filter(|_| values.next().is_none())
     }
 
     /// The columns that tell `points` apart, and the values that they share in the other columns.
-    pub fn telling_and_common<'a>(
-        points: impl Iterator<Item = &'a Self> + Clone,
+    pub fn telling_and_common(
+        points: impl Iterator<Item = impl Keyed> + Clone,
     ) -> (Vec<Column>, Self) {
         let samples = Self::samples(points.clone());
         let shared = |(column, sample): &(Column, Vec<_>)| {
@@ -145,14 +164,19 @@ impl Point {
 
     /// Leaves out of the varying `columns` each that merely follows from the others, as a grid
     /// does from the ranks and the axis.
-    fn telling<'a>(
-        points: impl Iterator<Item = &'a Self> + Clone,
+    fn telling<K: Keyed>(
+        points: impl Iterator<Item = K> + Clone,
         mut columns: Vec<Column>,
         common: &Self,
     ) -> Vec<Column> {
+        // Hashes stand for the points, of which there may be a million.
         let distinct = |columns: &[Column]| {
-            let project = |point: &'a Self| columns.iter().map(|&c| point.get(c)).collect();
-            points.clone().map(project).collect::<std::collections::HashSet<Vec<_>>>().len()
+            let hash = |point: K| {
+                let mut hasher = DefaultHasher::new();
+                columns.iter().for_each(|&column| point.value(column).hash(&mut hasher));
+                hasher.finish()
+            };
+            points.clone().map(hash).collect::<HashSet<u64>>().len()
         };
         let followers = [Key::Grid, Key::Periodic, Key::Dims, Key::Bind].map(Column::Key);
         let others = [Column::Shape, Column::MpiVersion, Column::Started, Column::Run];

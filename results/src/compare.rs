@@ -1,14 +1,17 @@
 //! `compare`: every other value of a key against a baseline value, point by point.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use halobench_model::protocol::median;
 use halobench_model::{Status, Value};
 use serde::Serialize;
 
+use crate::caveats::{Conditions, McaSettings, caveats};
+use crate::provenance::Sources;
 use crate::statistics::{Contrast, Judgement, Sample, Standard, Verdict};
-use crate::{Column, Database, Difference, Group, Point, Provenance, matching};
+use crate::{Column, Database, Difference, Filter, Group, Point, Row, Run, matching};
 
 /// From this many runs on a side, a run is one unit: its launches share that night's conditions.
 const NIGHTS_AS_UNITS: usize = 3;
@@ -19,6 +22,7 @@ pub struct CompareOptions {
     pub margin: f64,
     /// Keys that need not agree between the sides.
     pub ignore: Vec<Column>,
+    pub filter: Filter,
 }
 
 #[derive(Serialize)]
@@ -43,6 +47,8 @@ pub struct Overall {
     pub judgement: Judgement,
     pub points: usize,
     pub paired: bool,
+    /// Every caveat of its points.
+    pub disturbed: Option<String>,
     pub differences: Vec<Difference>,
 }
 
@@ -58,6 +64,8 @@ pub struct ComparedPoint {
     pub repeats: usize,
     pub repeats_needed: Option<usize>,
     pub paired: bool,
+    /// Disturbed measurements behind the verdict, and how the sides were measured differently.
+    pub disturbed: Option<String>,
 }
 
 /// A point with no verdict, or a repeat that failed.
@@ -70,37 +78,58 @@ pub struct LeftOut {
     pub reason: String,
 }
 
-/// The groups of one point on one side: one from each run.
-struct Entry<'a> {
+/// What is kept of the groups of one point on one side, which are one from each run. The groups
+/// themselves are let go run by run: years of them would not fit in memory.
+#[derive(Default)]
+struct Entry {
+    /// The keys that partners must agree on.
     point: Point,
-    groups: Vec<&'a Group>,
+    /// All keys of the first group, the ignored ones too.
+    identity: Point,
+    runs: BTreeSet<i64>,
+    /// The run, the repeat and the logarithm of each trusted time.
+    times: Vec<(i64, i64, f64)>,
+    /// The first repeat of the gravest kind that has no time.
+    trouble: Option<Row>,
+    sources: Sources,
+    conditions: Conditions,
 }
 
-impl Entry<'_> {
+impl Entry {
+    fn add(&mut self, group: &Group) {
+        self.runs.insert(group.run.id);
+        self.times.extend(group.times().map(|(repeat, time)| (group.run.id, repeat, time.ln())));
+        let troubles = self.trouble.iter().chain(group.trouble());
+        self.trouble = troubles.min_by_key(|row| row.mildness()).cloned();
+        self.sources.add(group);
+    }
+
     fn counts_runs(&self) -> bool {
-        self.groups.iter().map(|group| group.run.id).collect::<BTreeSet<_>>().len()
-            >= NIGHTS_AS_UNITS
+        self.runs.len() >= NIGHTS_AS_UNITS
     }
 
     fn failed(&self) -> bool {
-        self.groups.iter().flat_map(|group| &group.rows).any(|row| row.status.failed())
+        self.trouble.as_ref().is_some_and(|row| row.status.failed())
     }
 
     fn sample(&self) -> Sample {
         let mut launches: BTreeMap<(i64, i64), Vec<f64>> = BTreeMap::new();
-        let counts_runs = self.counts_runs();
-        for group in self.groups.iter().filter(|group| !group.is_wrong()) {
-            for (repeat, time) in group.times() {
-                let unit = (group.run.id, if counts_runs { 0 } else { repeat });
-                launches.entry(unit).or_default().push(time.ln());
-            }
+        for &(run, repeat, time) in &self.times {
+            launches
+                .entry((run, if self.counts_runs() { 0 } else { repeat }))
+                .or_default()
+                .push(time);
         }
         launches.into_iter().map(|(unit, times)| (unit, median(&times))).collect()
     }
 }
 
-/// The entries of each value of `by`, in the order of `groups`.
-fn sides<'a>(groups: &'a [Group], options: &CompareOptions) -> BTreeMap<Value, Vec<Entry<'a>>> {
+/// The entries of each value of `by`, in the order in which they are first met.
+fn sides(
+    database: &Database,
+    runs: &[Rc<Run>],
+    options: &CompareOptions,
+) -> Result<BTreeMap<Value, Vec<Entry>>> {
     let machine = (!options.by.belongs_to_run()).then_some(Column::Machine);
     let columns = Column::of_cases().chain([Column::Mpi]).chain(machine);
     let columns: Vec<Column> = columns
@@ -108,31 +137,34 @@ fn sides<'a>(groups: &'a [Group], options: &CompareOptions) -> BTreeMap<Value, V
         .collect();
     let mut sides: BTreeMap<Value, Vec<Entry>> = BTreeMap::new();
     let (mut by_point, mut by_identity) = (HashMap::new(), HashMap::new());
-    for group in groups {
-        let value = group.value(options.by);
-        let entries = sides.entry(value.clone()).or_default();
-        // Points are costly to build, and each recurs in every run.
-        let identity = (value.clone(), group.case_id, &group.mpi, &group.run.machine);
-        let index = *by_identity.entry(identity).or_insert_with(|| {
-            let point = group.point(columns.iter().copied());
-            *by_point.entry((value, point.clone())).or_insert_with(|| {
-                entries.push(Entry { point, groups: Vec::new() });
-                entries.len() - 1
-            })
-        });
-        entries[index].groups.push(group);
+    let mut mca_settings = McaSettings::default();
+    for run in runs {
+        for group in database.groups(run, &options.filter)? {
+            let value = group.value(options.by);
+            let entries = sides.entry(value.clone()).or_default();
+            // Points are costly to build, and each recurs in every run.
+            let identity = (value.clone(), group.case_id, group.mpi.clone(), &run.machine);
+            let index = *by_identity.entry(identity).or_insert_with(|| {
+                let point = group.point(columns.iter().copied());
+                *by_point.entry((value, point.clone())).or_insert_with(|| {
+                    entries.push(Entry { point, identity: group.identity(), ..Entry::default() });
+                    entries.len() - 1
+                })
+            });
+            entries[index].add(&group);
+            entries[index].conditions.add(&group, database, &mut mca_settings)?;
+        }
     }
-    sides
+    Ok(sides)
 }
 
 /// Provenance, and the keys in which partners were allowed to differ.
 fn differences(database: &Database, pairs: &[[&Entry; 2]], by: Column) -> Result<Vec<Difference>> {
-    let side = |index: usize| {
-        Provenance::of(database, pairs.iter().flat_map(|pair| pair[index].groups.iter().copied()))
-    };
+    let side =
+        |index: usize| Sources::provenance(database, pairs.iter().map(|pair| &pair[index].sources));
     let mut sides = [side(0)?, side(1)?];
     for column in Column::of_cases().chain([Column::Mpi]).filter(|&column| column != by) {
-        for values in pairs.iter().map(|pair| pair.map(|entry| entry.groups[0].value(column))) {
+        for values in pairs.iter().map(|pair| pair.map(|entry| entry.identity.get(column))) {
             if values[0] != values[1] {
                 sides
                     .iter_mut()
@@ -146,11 +178,11 @@ fn differences(database: &Database, pairs: &[[&Entry; 2]], by: Column) -> Result
 
 pub fn compare(
     database: &Database,
-    groups: &[Group],
+    runs: &[Rc<Run>],
     options: &CompareOptions,
 ) -> Result<Comparison> {
     let CompareOptions { by, ref baseline, margin, .. } = *options;
-    let mut sides = sides(groups, options);
+    let mut sides = sides(database, runs, options)?;
     let Some(baselines) = sides.remove(baseline) else {
         let values: Vec<String> = sides.keys().take(20).map(Value::to_string).collect();
         bail!(
@@ -170,7 +202,7 @@ pub fn compare(
     let mut left_out = Vec::new();
     for (value, entries) in [(baseline, &baselines)].into_iter().chain(&sides) {
         for entry in entries {
-            if let Some(row) = entry.groups.iter().find_map(|group| group.trouble()) {
+            if let Some(row) = &entry.trouble {
                 let reason = row.reason.clone().unwrap_or_default();
                 left_out.push(LeftOut {
                     point: placed(entry, value),
@@ -208,19 +240,32 @@ pub fn compare(
             }
         }
     }
-    if contrasts.is_empty() {
+    // Where a failure is why no point has two sides, the failure is the answer.
+    if contrasts.is_empty() && !left_out.iter().any(|left| left.status.is_some_and(Status::failed))
+    {
         bail!(
             "nothing to compare: no point was measured for both {by}={baseline} and another value{}",
             hint(&baselines, &sides)
         );
     }
 
+    let standard = Standard { margin, points: contrasts.len() };
+    let caveats_of = |[before, after]: &[&Entry; 2]| {
+        caveats([("baseline", &before.conditions), ("candidate", &after.conditions)], by)
+    };
     let mut overall = Vec::new();
     for own in contrasts.chunk_by(|a, b| a.0 == b.0) {
         let contrast = Contrast::overall(own.iter().map(|entry| &entry.2));
+        let all_caveats = Vec::from_iter(own.iter().filter_map(|entry| caveats_of(&entry.1)));
+        let all_caveats = BTreeSet::from_iter(all_caveats.iter().flat_map(|text| text.split("; ")));
         overall.push(Overall {
             candidate: own[0].0.clone(),
-            judgement: contrast.judge(Standard { margin, points: 2 * sides.len() }),
+            judgement: match own {
+                // The mean of one point is that point, and must not get a second interval.
+                [only] => only.2.judge(standard),
+                _ => contrast.judge(Standard { margin, points: 2 * sides.len() }),
+            },
+            disturbed: Some(Vec::from_iter(all_caveats).join("; ")).filter(|text| !text.is_empty()),
             points: own.len(),
             paired: contrast.paired,
             differences: differences(
@@ -230,9 +275,9 @@ pub fn compare(
             )?,
         });
     }
-    let standard = Standard { margin, points: contrasts.len() };
-    let points = contrasts.iter().map(|(value, [_, entry], contrast)| ComparedPoint {
-        point: placed(entry, value),
+    let points = contrasts.iter().map(|(value, pair, contrast)| ComparedPoint {
+        point: placed(pair[1], value),
+        disturbed: caveats_of(pair),
         judgement: contrast.judge(standard),
         baseline_us: contrast.times()[0],
         candidate_us: contrast.times()[1],

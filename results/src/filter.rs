@@ -25,7 +25,8 @@ const NUMBERS: [&str; 14] = [
     "iters_asked",
     "warmup_asked",
 ];
-const TEXTS: [&str; 4] = ["status", "reason", "chosen", "threads_granted"];
+const TEXTS: [&str; 6] =
+    ["status", "reason", "chosen", "threads_granted", "pages_granted", "disturbed"];
 
 /// `KEY=A,B`, `KEY!=A,B`, or a bound such as `size>=128`.
 #[derive(Clone, Debug)]

@@ -1,5 +1,6 @@
 //! What is read from the database: the repeats of one case under one MPI in one run.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use halobench_model::protocol::{Metric, median};
@@ -16,6 +17,11 @@ pub struct Row {
     pub reason: Option<String>,
     pub time_us: Option<f64>,
     pub uni_gbps: Option<f64>,
+    pub chosen: Option<String>,
+    pub nodes: Option<i64>,
+    pub disturbed: Option<String>,
+    /// How the later attempts at a `wrong` row ended.
+    pub retries: Vec<Status>,
     /// Filled only by `Database::groups_with_metrics`.
     pub metrics: Vec<Metric>,
 }
@@ -28,8 +34,8 @@ pub struct Group {
     pub mpi: String,
     pub mpi_version: Option<String>,
     pub send_bytes: Option<i64>,
-    /// What `auto` settled on in the first repeat.
-    pub chosen: Option<String>,
+    /// Whether a repeat failed verification. That discredits the others, so the group has no figures.
+    pub is_wrong: bool,
     pub oversubscribed: bool,
     pub rows: Vec<Row>,
 }
@@ -62,6 +68,11 @@ impl Spread {
 }
 
 impl Row {
+    /// Orders rows with no time: `wrong` first, then other failures, then `skipped`.
+    pub(crate) fn mildness(&self) -> (bool, bool) {
+        (self.status != Status::Wrong, !self.status.failed())
+    }
+
     pub fn metric(&self, name: &str) -> Option<&Metric> {
         self.metrics.iter().find(|metric| metric.name == name)
     }
@@ -88,33 +99,56 @@ impl Group {
         self.point(Column::of_cases().chain([Column::Mpi]))
     }
 
+    /// The repeats whose figures can be trusted.
+    pub fn measured(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(|row| row.status == Status::Ok && !self.is_wrong)
+    }
+
     /// Each measured repeat with its time.
     pub fn times(&self) -> impl Iterator<Item = (i64, f64)> {
-        self.rows
-            .iter()
+        self.measured()
             .filter_map(|row| Some((row.repeat, row.time_us.filter(|&time| time > 0.0)?)))
     }
 
     pub fn time_us(&self) -> Option<Spread> {
-        Spread::of(self.rows.iter().filter_map(|row| row.time_us))
+        Spread::of(self.measured().filter_map(|row| row.time_us))
     }
 
     pub fn uni_gbps(&self) -> Option<Spread> {
-        Spread::of_rates(self.rows.iter().filter_map(|row| row.uni_gbps))
+        Spread::of_rates(self.measured().filter_map(|row| row.uni_gbps))
     }
 
+    /// What `auto` settled on in the repeat with the median time; of two, the quicker.
+    pub fn chosen(&self) -> Option<&str> {
+        let mut rows = Vec::from_iter(self.measured());
+        rows.sort_by(|a, b| a.time_us.unwrap_or(0.0).total_cmp(&b.time_us.unwrap_or(0.0)));
+        rows.get(rows.len().saturating_sub(1) / 2)?.chosen.as_deref()
+    }
+
+    /// The repeats that made the choice of [`Self::chosen`].
+    pub fn with_median_choice(&self) -> impl Iterator<Item = &Row> {
+        let chosen = self.chosen();
+        self.measured().filter(move |row| row.chosen.as_deref() == chosen)
+    }
+
+    /// Over the repeats that chose alike: the phases of another technique are not this one's.
     pub fn metric(&self, name: &str) -> Option<Spread> {
-        Spread::of(self.rows.iter().filter_map(|row| Some(row.metric(name)?.value)))
+        Spread::of(self.with_median_choice().filter_map(|row| Some(row.metric(name)?.value)))
+    }
+
+    /// Each cause that disturbed a measured repeat, with the number of those repeats.
+    pub fn disturbances(&self) -> BTreeMap<&str, usize> {
+        let mut counts = BTreeMap::new();
+        let causes = self.measured().filter_map(|row| row.disturbed.as_deref());
+        causes
+            .flat_map(|causes| causes.split("; "))
+            .for_each(|cause| *counts.entry(cause).or_default() += 1);
+        counts
     }
 
     /// The repeat with the gravest status, unless all are `ok`.
     pub fn trouble(&self) -> Option<&Row> {
         let troubled = self.rows.iter().filter(|row| row.status != Status::Ok);
-        troubled.min_by_key(|row| (row.status != Status::Wrong, !row.status.failed()))
-    }
-
-    /// Whether a repeat failed verification, which discredits the times of the others.
-    pub fn is_wrong(&self) -> bool {
-        self.rows.iter().any(|row| row.status == Status::Wrong)
+        troubled.min_by_key(|row| row.mildness())
     }
 }

@@ -1,7 +1,7 @@
 //! A case as the database holds it. Unlike a `Case`, it can describe what another tool measured.
 
 use anyhow::{Result, anyhow};
-use halobench_model::{Case, Key, Size, Value};
+use halobench_model::{Case, Key, Size, Value, is_one_way};
 
 use crate::{Column, Point};
 
@@ -42,6 +42,19 @@ impl CaseKeys {
     pub(crate) fn set_size(&mut self, size: Size) {
         self.set(Key::Size, size.first() as i64);
         self.shape = Value::Text(size.to_string());
+    }
+
+    /// Whether data travels both ways at once, so that a duplex rate means something.
+    pub fn is_duplex(&self) -> bool {
+        *self.get(Key::Workload) != Value::from("p2p")
+            || !is_one_way(&self.get(Key::Op).to_string())
+    }
+
+    /// This case on other pages. Null stands for pages that nobody knows.
+    pub(crate) fn on_pages(&self, pages: Value) -> Self {
+        let mut keys = self.clone();
+        keys.set(Key::Pages, pages);
+        keys
     }
 
     pub fn point(&self) -> Point {

@@ -21,22 +21,48 @@ pub struct Difference {
     pub after: String,
 }
 
-impl Provenance {
-    pub fn of<'a>(
+/// What some groups know of their provenance, and the launches that know the rest.
+#[derive(Clone, Default)]
+pub struct Sources {
+    known: Provenance,
+    launches: BTreeSet<i64>,
+}
+
+impl Sources {
+    pub fn add(&mut self, group: &Group) {
+        self.known.add("machine", &group.run.machine);
+        group.mpi_version.iter().for_each(|version| self.known.add("library", version));
+        group.run.version.iter().for_each(|version| self.known.add("halobench", version));
+        self.launches.extend(group.rows.iter().filter_map(|row| row.launch));
+    }
+
+    /// The provenance of all of `sources` together.
+    pub fn provenance<'a>(
         database: &Database,
-        groups: impl IntoIterator<Item = &'a Group>,
-    ) -> Result<Self> {
-        let (mut provenance, mut launches) = (Self::default(), BTreeSet::new());
-        for group in groups {
-            provenance.add("machine", &group.run.machine);
-            group.mpi_version.iter().for_each(|version| provenance.add("library", version));
-            group.run.version.iter().for_each(|version| provenance.add("halobench", version));
-            launches.extend(group.rows.iter().filter_map(|row| row.launch));
+        sources: impl IntoIterator<Item = &'a Self>,
+    ) -> Result<Provenance> {
+        let (mut provenance, mut launches) = (Provenance::default(), BTreeSet::<i64>::new());
+        for source in sources {
+            for (name, values) in &source.known.0 {
+                values.iter().for_each(|value| provenance.add(name, value));
+            }
+            launches.extend(&source.launches);
         }
         for launch in launches {
             database.facts(launch)?.iter().for_each(|(name, value)| provenance.add(name, value));
         }
         Ok(provenance)
+    }
+}
+
+impl Provenance {
+    pub fn of<'a>(
+        database: &Database,
+        groups: impl IntoIterator<Item = &'a Group>,
+    ) -> Result<Self> {
+        let mut sources = Sources::default();
+        groups.into_iter().for_each(|group| sources.add(group));
+        Sources::provenance(database, [&sources])
     }
 
     pub(crate) fn add(&mut self, name: &str, value: &str) {

@@ -14,6 +14,9 @@ pub fn timestamp(time: Timestamp) -> String {
     }
 }
 
+/// The cause in `disturbed` for ranks that outnumber their cores.
+pub const OVERSUBSCRIBED: &str = "oversubscribed";
+
 #[derive(Clone, Debug, Default)]
 pub struct Run {
     pub id: i64,
@@ -77,6 +80,9 @@ pub struct Record {
     pub chosen: Option<String>,
     pub threads_granted: Option<String>,
     pub oversubscribed: Option<bool>,
+    pub pages_granted: Option<String>,
+    /// Why the time may not be what an undisturbed machine gives; several causes are joined by `; `.
+    pub disturbed: Option<String>,
     pub nodes: Option<i64>,
     pub iters: Option<i64>,
     pub warmup: Option<i64>,
@@ -107,6 +113,8 @@ impl Record {
             chosen: None,
             threads_granted: None,
             oversubscribed: None,
+            pages_granted: None,
+            disturbed: None,
             nodes: None,
             iters: None,
             warmup: None,
@@ -152,7 +160,10 @@ impl Record {
             iters: Some(measurement.samples_us.len() as i64),
             warmup: Some(measurement.warmup as i64),
             offnode_faces: measurement.offnode_faces.map(i64::from),
+            nodes: measurement.nodes.map(|nodes| nodes as i64).or(self.nodes),
             chosen: measurement.chosen,
+            pages_granted: measurement.pages_granted,
+            disturbed: Some(measurement.disturbances.join("; ")).filter(|text| !text.is_empty()),
             metrics: measurement.metrics,
             samples_us: measurement.samples_us,
             ..self
@@ -168,6 +179,6 @@ impl Record {
 
     pub(crate) fn set_rate(&mut self, uni_gbps: Option<f64>) {
         self.uni_gbps = uni_gbps;
-        self.duplex_gbps = uni_gbps.map(|rate| 2.0 * rate);
+        self.duplex_gbps = uni_gbps.filter(|_| self.case.is_duplex()).map(|rate| 2.0 * rate);
     }
 }

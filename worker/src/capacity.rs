@@ -87,8 +87,7 @@ fn available(root: &Path) -> u64 {
 /// running out of it is a bus error at the first touch.
 pub fn check_shared_memory(world: &World, bytes: usize) -> Result<(), Failure> {
     let needed = world.node.sum(bytes as f64) as u64;
-    let free = rustix::fs::statvfs("/dev/shm").map(|space| space.f_bavail * space.f_frsize);
-    world.or_skip(fits("/dev/shm", needed, 1, free.unwrap_or(u64::MAX)))
+    world.or_skip(fits("/dev/shm", needed, 1, machine::shared_memory_free().unwrap_or(u64::MAX)))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use halobench_model::{Dtype, HaloPlan, Region};
 
 use crate::copy::{Buffer, View};
-use crate::space::{Memory, Space};
+use crate::space::Space;
 
 pub struct Field {
     pub space: Rc<dyn Space>,
@@ -15,15 +15,9 @@ pub struct Field {
 }
 
 impl Field {
-    pub fn new(
-        space: &Rc<dyn Space>,
-        plan: &HaloPlan,
-        dtype: Dtype,
-        memory: Memory,
-    ) -> Result<Self, String> {
-        let bytes = plan.padded().iter().product::<usize>() * dtype.bytes();
-        let buffer = space.allocate(bytes, memory)?;
-        Ok(Self { space: Rc::clone(space), plan: plan.clone(), dtype, buffer })
+    /// The bytes of a rank's array, ghosts included.
+    pub fn bytes(plan: &HaloPlan, dtype: Dtype) -> usize {
+        plan.padded().iter().product::<usize>() * dtype.bytes()
     }
 
     pub fn view(&self, region: Region) -> View {

@@ -9,8 +9,12 @@ use std::time::Duration;
 
 use halobench_model::protocol::{Event, Failure, Job, Outcome, VERSION};
 
+use crate::disturbance::{self, Suspensions};
 use crate::world::{TOO_FEW_CORES, World};
 use crate::{survey, workloads};
+
+/// How often a case is measured again after a disturbance that may pass. Then it is marked.
+const MOST_REMEASUREMENTS: usize = 2;
 
 fn read(path: &Path) -> Result<Job, String> {
     let text = fs::read_to_string(path).map_err(|error| {
@@ -70,16 +74,34 @@ pub fn run(world: &World, path: &Path) -> ExitCode {
         oversubscribe: job.oversubscribe,
         timeout: Duration::try_from_secs_f64(job.timeout_s).ok(),
     };
+    // Ranks that outnumber their cores always wait for them, and their rows say so already.
+    let expects_own_cores = !world.comm.crowded && !job.oversubscribed;
+    let suspensions = Suspensions::watch();
     for (index, case) in job.cases.iter().enumerate() {
-        events.send(&Event::Started(index));
-        // No rank may crash in a case before it is on record, nor after it is reported.
-        world.comm.barrier();
-        let outcome = match crowded {
-            true => Err(Failure::skipped(TOO_FEW_CORES)),
-            false => workloads::run(world, case, &options),
+        let mut attempt = || {
+            events.send(&Event::Started(index));
+            // No rank may crash in a case before it is on record. This also lines the ranks up.
+            suspensions.take(world);
+            if crowded {
+                return Err(Failure::skipped(TOO_FEW_CORES));
+            }
+            let measurement = workloads::run(world, case, &options)?;
+            let suspended = suspensions.take(world).then(|| "the job was suspended".to_owned());
+            let lost_cores = disturbance::of_cores(&measurement).filter(|_| expects_own_cores);
+            Ok((measurement, suspended.or(lost_cores)))
         };
+        let mut outcome = attempt();
+        for _ in 0..MOST_REMEASUREMENTS {
+            if let Ok((_, Some(_))) = outcome {
+                outcome = attempt();
+            }
+        }
+        // Nor may a rank crash in a case after it is reported.
         world.comm.barrier();
-        let outcome = outcome.map_or_else(Outcome::Failed, Outcome::Measured);
+        let outcome = outcome.map_or_else(Outcome::Failed, |(mut measurement, cause)| {
+            measurement.disturbances.extend(cause);
+            Outcome::Measured(measurement)
+        });
         events.send(&Event::Finished(index, Box::new(outcome)));
     }
     ExitCode::SUCCESS

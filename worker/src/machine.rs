@@ -42,3 +42,18 @@ pub fn cores() -> BTreeSet<usize> {
     };
     halobench_model::processors(&affinity()).map(core).collect()
 }
+
+/// The kernel's settings for transparent huge pages, such as `madvise (shared memory: never)`.
+pub fn huge_pages() -> String {
+    let [private, shared] = ["enabled", "shmem_enabled"].map(|file| {
+        let choices = read(&format!("/sys/kernel/mm/transparent_hugepage/{file}"));
+        choices.split(['[', ']']).nth(1).unwrap_or("unavailable").to_owned()
+    });
+    format!("{private} (shared memory: {shared})")
+}
+
+/// The bytes left in `/dev/shm`. A tmpfs with no limit reports no blocks at all.
+pub fn shared_memory_free() -> Option<u64> {
+    let space = rustix::fs::statvfs("/dev/shm").ok().filter(|space| space.f_blocks > 0)?;
+    Some(space.f_bavail * space.f_frsize)
+}

@@ -1,10 +1,13 @@
 //! `halobench-worker`: the MPI program that measures and verifies cases.
 #![deny(unsafe_code)]
+#![deny(clippy::undocumented_unsafe_blocks)]
 
+mod application;
 mod arguments;
 mod capacity;
 mod copy;
 mod device;
+mod disturbance;
 mod field;
 mod job;
 mod machine;
@@ -24,7 +27,6 @@ use std::process::ExitCode;
 
 use arguments::{Mode, USAGE};
 use halobench_model::Threads;
-use mpi::Session;
 use world::World;
 
 fn main() -> ExitCode {
@@ -43,7 +45,7 @@ fn main() -> ExitCode {
         Mode::Job { path, threads, gpus } => {
             World::with(threads, &gpus, |world| job::run(world, &path))
         }
-        Mode::Spawned(threads) => workloads::spawn::child(&Session::start(threads)),
+        Mode::Spawned(threads) => workloads::spawn::child(threads),
         Mode::Table(request, gpus) => {
             World::with(Threads::Single, &gpus, |world| table::run(world, &request))
         }

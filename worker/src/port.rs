@@ -37,9 +37,9 @@ pub struct Port {
 }
 
 impl Port {
-    /// For data that lives in the space's own memory.
-    pub fn for_data(space: &Rc<dyn Space>, bytes: usize, route: Route) -> Result<Self, String> {
-        let near = space.allocate(bytes, Memory::Private)?;
+    /// `near` lies in the space's own memory. Unless MPI takes that, it gets a staging buffer.
+    pub fn around(space: &Rc<dyn Space>, near: Buffer, route: Route) -> Result<Self, String> {
+        let bytes = near.bytes();
         let wire = match route {
             Route::Staged => space.allocate(bytes, Memory::Pinned)?,
             Route::Pageable => Host.allocate(bytes, Memory::Private)?,
@@ -52,7 +52,7 @@ impl Port {
     pub fn for_packing(space: &Rc<dyn Space>, bytes: usize, route: Route) -> Result<Self, String> {
         match route {
             Route::Staged => Ok(Self::single(space, space.allocate(bytes, Memory::Pinned)?)),
-            _ => Self::for_data(space, bytes, route),
+            _ => Self::around(space, space.allocate(bytes, Memory::Private)?, route),
         }
     }
 

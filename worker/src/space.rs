@@ -1,6 +1,6 @@
 //! A memory space: the host or a GPU. Methods and workloads know no more of either than this.
 
-use halobench_model::Region;
+use halobench_model::{Pages, Region};
 
 use crate::copy::{Buffer, Handle, Move, View};
 use crate::pattern::Pattern;
@@ -26,7 +26,12 @@ pub enum Lane {
 
 pub trait Space {
     fn is_gpu(&self) -> bool;
-    fn allocate(&self, bytes: usize, memory: Memory) -> Result<Buffer, String>;
+    /// `pages` applies to host memory only.
+    fn allocate_on(&self, bytes: usize, memory: Memory, pages: Pages) -> Result<Buffer, String>;
+    /// A buffer that is private to a method or a route, and so may lie on the quickest pages.
+    fn allocate(&self, bytes: usize, memory: Memory) -> Result<Buffer, String> {
+        self.allocate_on(bytes, memory, Pages::Huge)
+    }
     /// Maps what another rank of the node exported.
     fn import(&self, handle: &Handle) -> Result<Buffer, String>;
     /// On a GPU, one kernel makes all the moves.

@@ -1,10 +1,10 @@
 //! The world as the worker finds it: library, hosts, affinity, devices and variables.
 
 use std::collections::BTreeMap;
-use std::env;
+use std::{env, fs};
 
 use halobench_model::Backend;
-use halobench_model::protocol::{Hello, RankReport, VERSION};
+use halobench_model::protocol::{Hello, McaFiles, RankReport, VERSION};
 
 use crate::world::World;
 use crate::{machine, mpi};
@@ -69,6 +69,28 @@ fn transport_variables() -> BTreeMap<String, String> {
     variables.filter(|(name, _)| wanted(name)).collect()
 }
 
+/// `paths` come in Open MPI's order of precedence: the first file that sets a name wins.
+fn read_mca_files(paths: Vec<String>) -> McaFiles {
+    let mut files = McaFiles::default();
+    for path in paths {
+        let Ok(bytes) = fs::read(&path) else { continue };
+        let text = String::from_utf8_lossy(&bytes);
+        let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
+        // A `--tune` file also has lines such as `--mca pml ob1`, which are kept whole.
+        let pairs = lines
+            .filter(|line| !line.is_empty())
+            .map(|line| line.split_once('=').unwrap_or((line, "")));
+        // Within one file the last line wins.
+        for (name, value) in pairs.rev() {
+            if !NOT_RECORDED.iter().any(|part| name.to_uppercase().contains(part)) {
+                files.settings.entry(name.trim().into()).or_insert(value.trim().into());
+            }
+        }
+        files.paths.push(path);
+    }
+    files
+}
+
 /// Launchers put their own folders and libraries in front of these lists.
 fn arrived(name: &str, expected: &str) -> bool {
     let extended = name.ends_with("PATH") || name == "LD_PRELOAD";
@@ -92,6 +114,8 @@ pub fn hello(
         cores: machine::cores().len(),
         cpu: machine::cpu(),
         kernel: machine::kernel(),
+        huge_pages: machine::huge_pages(),
+        shared_memory_free: machine::shared_memory_free(),
         missing_variables: missing.map(|(name, _)| name.clone()).collect(),
         devices: gpus().map(device).collect(),
     });
@@ -101,6 +125,7 @@ pub fn hello(
         library: mpi::loaded_library(),
         threads_granted: world.threads_granted,
         variables: transport_variables(),
+        mca_files: mpi::mca_file_paths().map(read_mca_files),
         gpu_queries: gpus().filter_map(|gpu| Some((gpu, mpi::gpu_query(gpu)?))).collect(),
         ranks,
     })

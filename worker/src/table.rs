@@ -9,7 +9,7 @@ use halobench_model::{Backend, Case, Count, Key, Route, Setting, Status, Traffic
 
 use crate::arguments::TableRequest;
 use crate::world::World;
-use crate::{survey, workloads};
+use crate::{disturbance, survey, workloads};
 
 /// Prints a line. A reader that has gone away is no reason to abort the other ranks.
 pub fn say(line: &str) {
@@ -71,6 +71,10 @@ pub fn run(world: &World, request: &TableRequest) -> ExitCode {
                         case.method
                     );
                 }
+                let lost_cores = disturbance::of_cores(&measurement);
+                for cause in measurement.disturbances.iter().chain(&lost_cores) {
+                    eprintln!("halobench-worker: warning: n={n} was disturbed: {cause}");
+                }
                 say(&row(n, &traffic, &measurement));
             }
             Err(failure) if failure.status == Status::Skipped => {
@@ -114,8 +118,10 @@ fn header(hello: &Hello, case: &Case) -> Vec<String> {
     let indices = (0..hello.world_size)
         .map(|rank| format!("{rank}:{}", device(rank).map_or(-1, |gpu| gpu.index as i64)));
     let nodes = hello.ranks.iter().enumerate().filter(|(rank, report)| report.node == *rank);
+    let pages =
+        if case.uses(Key::Pages) { format!(" pages {}", case.pages) } else { String::new() };
     let mut lines = vec![
-        format!("# halobench halo bandwidth, method {}", case.method),
+        format!("# halobench halo bandwidth, method {}{pages}", case.method),
         format!("# backend {} device {name}", case.backend),
         format!(
             "# ranks {} nodes {} grid {} directions {} halo {} iters {} warmup {}",

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use halobench_model::Case;
 use halobench_model::protocol::Measurement;
 
+use crate::disturbance::CoreWatch;
 use crate::mpi::Comm;
 
 /// Something that every rank can do again and again.
@@ -92,11 +93,16 @@ pub fn warm_up(comm: &Comm, case: &Case, subject: &mut impl Subject) -> usize {
     count
 }
 
-/// Collective. The warm-up and the samples that `case` asks for.
+/// Collective. The samples that `case` asks for, and whether the ranks had their cores meanwhile.
+pub fn timed(comm: &Comm, case: &Case, subject: &mut impl Subject) -> Measurement {
+    let watch = CoreWatch::start();
+    let samples_us = sample(comm, Budget::timed_of(case), subject);
+    let core_wait_share = comm.max(watch.wait_share());
+    Measurement { samples_us, core_wait_share, ..Measurement::default() }
+}
+
+/// Collective. The warm-up, and then the samples.
 pub fn measure(comm: &Comm, case: &Case, subject: &mut impl Subject) -> Measurement {
-    Measurement {
-        warmup: warm_up(comm, case, subject),
-        samples_us: sample(comm, Budget::timed_of(case), subject),
-        ..Measurement::default()
-    }
+    let warmup = warm_up(comm, case, subject);
+    Measurement { warmup, ..timed(comm, case, subject) }
 }

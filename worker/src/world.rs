@@ -62,7 +62,7 @@ impl World {
     }
 
     fn new(session: &Session) -> Self {
-        let mut comm = Comm::world(session);
+        let mut comm = Comm::world();
         let node = comm.node();
         let members = node.collect_everywhere(&(comm.rank(), machine::cores()));
         let oversubscribed = lack_cores(members.iter().map(|member| &member.1));

@@ -1,5 +1,5 @@
 //! Rows of `results`, one JSON object a line, as `export` writes them. A missing key takes its
-//! default, and rows with the same `run` make one run.
+//! default, except that `pages` stays unknown, and rows with the same `run` make one run.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,7 +10,7 @@ use serde_json::{Map, Value as Json};
 
 use super::{Imported, Source, Supplied, digest};
 use crate::store::Writer;
-use crate::{CaseKeys, Column, Filter, Record, Run};
+use crate::{CaseKeys, Column, Filter, OVERSUBSCRIBED, Record, Run};
 
 /// The keys whose column in `results` holds what was used, and another what was asked for.
 const ASKED: [(Key, &str); 3] =
@@ -125,6 +125,9 @@ impl Line {
         }) {
             record.case.set(key, Value::Null);
         }
+        if settings.iter().all(|setting| setting.key() != Key::Pages) {
+            record.case.set(Key::Pages, Value::Null);
+        }
         if sizeless {
             record.case.shape = Value::Null;
         }
@@ -139,6 +142,8 @@ impl Line {
             (&mut record.mpi_version, "mpi_version"),
             (&mut record.chosen, "chosen"),
             (&mut record.threads_granted, "threads_granted"),
+            (&mut record.pages_granted, "pages_granted"),
+            (&mut record.disturbed, "disturbed"),
             (&mut record.reason, "reason"),
         ] {
             *field = self.text(name);
@@ -166,6 +171,9 @@ impl Line {
             let reason =
                 record.reason.take().unwrap_or_else(|| "the imported row gave no reason".into());
             return Ok(record.failed(Failure::new(status, reason)));
+        }
+        if record.oversubscribed == Some(true) {
+            record.disturbed.get_or_insert_with(|| OVERSUBSCRIBED.into());
         }
         let (time, rate) = (self.real("time_us")?, self.real("uni_gbps")?);
         let rate =
@@ -265,11 +273,13 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     let mut templates: HashMap<String, (usize, Record)> = HashMap::new();
     // One case may have several spellings.
     let mut cases: HashMap<CaseKeys, usize> = HashMap::new();
+    let mut is_export = true;
     let mut repeats: HashMap<(i64, usize, String), i64> = HashMap::new();
     for (number, text) in (1..).zip(source.lines()?) {
         let text = text?;
         let mut store = || {
             let line = Line::parse(&text)?;
+            is_export &= line.0.contains_key("id");
             if let Some(name) = line.0.keys().find(|name| !columns.contains(name.as_str())) {
                 bail!(unknown(
                     "key",
@@ -308,6 +318,9 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
         if !text.trim().is_empty() {
             store().with_context(|| format!("line {number}"))?;
         }
+    }
+    if is_export {
+        imported.join_duplicates(writer)?;
     }
     Ok(imported)
 }

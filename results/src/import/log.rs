@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::{Imported, Source, digest, imb, openpfc, osu};
 use crate::store::Writer;
-use crate::{CaseKeys, Record, Run};
+use crate::{CaseKeys, Column, Record, Run};
 
 /// What launchers put before a rank's lines: `3:`, `nid001 3:`, `[3]` and `[1,3]<stdout>:`.
 const RANK_PREFIX: &str = r"^\s*(?:(?:\[[^\]]*\])+(?:<\w+>)?:?|(?:[\w.-]+ )?\d+:)";
@@ -101,7 +101,10 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     let started = date.map_or_else(|| source.modified(), Ok)?;
     let mut run = Run::new(supplied.machine(), started, supplied.label.as_deref(), &source.name());
     let contents = records.iter().map(|record| {
-        let keys: Vec<String> = record.case.columns().map(Value::to_string).collect();
+        // Format 1 had no `pages`. Leaving it out keeps the identity of logs that were read then.
+        let keys = record.case.point();
+        let columns = Column::of_cases().filter(|&column| column != Column::Key(Key::Pages));
+        let keys: Vec<String> = columns.map(|column| keys.get(column).to_string()).collect();
         format!("{keys:?} {} {:?} {:?}\n", record.mpi, record.time_us, record.uni_gbps)
     });
     let date = date.map(|date| date.to_string()).unwrap_or_default();
@@ -122,5 +125,6 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     for record in &records {
         imported.new_rows += u64::from(writer.record(id, record, false)?);
     }
+    imported.join_duplicates(writer)?;
     Ok(imported)
 }

@@ -6,7 +6,7 @@ mod log;
 mod openpfc;
 mod osu;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -19,6 +19,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use sha2::{Digest, Sha256};
 
+use crate::store::Writer;
 use crate::{CaseKeys, Database};
 
 /// The name of an MPI or a machine that neither the file nor the user gave.
@@ -75,6 +76,21 @@ pub struct Imported {
     pub undated: bool,
     /// What was supplied in vain, since the file says otherwise.
     pub overruled: BTreeSet<&'static str>,
+}
+
+impl Imported {
+    /// Joins each new run to the stored one that it duplicates, if there is one.
+    fn join_duplicates(&mut self, writer: &mut Writer) -> Result<()> {
+        let mut distinct = HashSet::from_iter(self.runs.iter().copied());
+        for run in &mut self.runs {
+            if let Some(original) = writer.join_duplicate(*run, &distinct)? {
+                *run = original.run;
+                distinct.insert(original.run);
+                self.new_rows -= original.duplicate_rows;
+            }
+        }
+        Ok(())
+    }
 }
 
 struct Source<'a> {

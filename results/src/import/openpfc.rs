@@ -8,7 +8,7 @@ use super::log::{Format, figure};
 use crate::{CaseKeys, Record};
 
 /// The header's words, and the keys whose values follow them.
-const HEADER_KEYS: [(&str, Key); 8] = [
+const HEADER_KEYS: [(&str, Key); 9] = [
     ("backend", Key::Backend),
     ("ranks", Key::Ranks),
     ("grid", Key::Grid),
@@ -17,6 +17,7 @@ const HEADER_KEYS: [(&str, Key); 8] = [
     ("iters", Key::Iters),
     ("warmup", Key::Warmup),
     ("method", Key::Method),
+    ("pages", Key::Pages),
 ];
 
 #[derive(Default)]
@@ -40,6 +41,9 @@ impl Reader {
             Case::resolve(self.settings.iter().chain([&size])).map_err(|error| anyhow!(error))?;
         let mut keys = CaseKeys::of(&case);
         keys.set(Key::Bind, Value::Null);
+        if self.settings.iter().all(|setting| setting.key() != Key::Pages) {
+            keys.set(Key::Pages, Value::Null);
+        }
         Ok(Record { nodes: self.nodes, ..Record::new(keys, "", 1) })
     }
 }

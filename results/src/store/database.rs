@@ -10,7 +10,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite::backup::Backup;
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
@@ -19,7 +20,10 @@ use crate::CaseKeys;
 
 /// "HALB", set by the first migration.
 const APPLICATION_ID: i64 = 0x4841_4C42;
-const MIGRATIONS: &[M] = &[M::up(include_str!("../../migrations/001_initial.sql"))];
+const MIGRATIONS: &[M] = &[
+    M::up(include_str!("../../migrations/001_initial.sql")),
+    M::up(include_str!("../../migrations/002_pages_and_disturbances.sql")),
+];
 const PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,17 +50,27 @@ impl Database {
         Self::open(path, locking)
     }
 
+    /// Opens the database at `path`, and brings it up to date.
     pub fn open(path: &Path, locking: Locking) -> Result<Self> {
+        Self::open_existing(path, locking, true)
+    }
+
+    /// For reading only. The file keeps its format, so an older release can still open it.
+    pub fn open_unchanged(path: &Path, locking: Locking) -> Result<Self> {
+        Self::open_existing(path, locking, false)
+    }
+
+    fn open_existing(path: &Path, locking: Locking, may_migrate: bool) -> Result<Self> {
         ensure!(
             path.exists(),
             "there is no database at {}; run a suite first, or name another with --out or --db",
             path.display()
         );
-        Self::connect(path, locking)
+        Self::connect(path, locking, may_migrate)
             .with_context(|| format!("cannot use the database {}", path.display()))
     }
 
-    fn connect(path: &Path, locking: Locking) -> Result<Self> {
+    fn connect(path: &Path, locking: Locking, may_migrate: bool) -> Result<Self> {
         ensure!(path.is_file(), "it is not a file");
         let vfs = match locking {
             Locking::Required => require_locks(path).map(|()| "unix")?,
@@ -69,7 +83,10 @@ impl Database {
         connection.busy_timeout(PATIENCE)?;
         // A transaction that began by reading would fail at once, not wait, if another wrote first.
         connection.set_transaction_behavior(TransactionBehavior::Immediate);
-        if format_of(&connection)? < MIGRATIONS.len() {
+        let is_old = format_of(&connection)? < MIGRATIONS.len();
+        if is_old && (!may_migrate || connection.is_readonly(MAIN_DB)?) {
+            connection = migrated_copy(&connection)?;
+        } else if is_old {
             let migrated = Migrations::from_slice(MIGRATIONS).to_latest(&mut connection);
             // Another process may have migrated it in between.
             if format_of(&connection)? < MIGRATIONS.len() {
@@ -93,6 +110,19 @@ impl Database {
     pub fn when_busy(&mut self, retry: fn(i32) -> bool) -> Result<()> {
         Ok(self.connection.busy_handler(Some(retry))?)
     }
+}
+
+/// A temporary copy in the latest format. It refuses writes, which would be lost with it.
+fn migrated_copy(original: &Connection) -> Result<Connection> {
+    let mut copy = Connection::open("")?;
+    Backup::new(original, &mut copy)?.run_to_completion(
+        i32::MAX,
+        Duration::from_millis(20),
+        None,
+    )?;
+    Migrations::from_slice(MIGRATIONS).to_latest(&mut copy)?;
+    copy.pragma_update(None, "query_only", true)?;
+    Ok(copy)
 }
 
 /// SQLite takes a file system with no locks for one that is busy, and would wait for ever.

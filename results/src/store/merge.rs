@@ -1,8 +1,9 @@
 //! Copying another database's runs, whole, into this one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use halobench_model::Status;
 
 use super::read::status;
 use super::{Database, Writer};
@@ -17,15 +18,33 @@ pub struct Merged {
 impl Database {
     /// Adds what this database lacks. A run is known by its `uid`, so merging twice adds nothing.
     pub fn merge(&mut self, other: &Self) -> Result<Merged> {
-        let mut merged = Merged::default();
+        let (mut merged, theirs) = (Merged::default(), other.runs()?);
+        let uids: HashSet<&str> = theirs.iter().map(|run| run.uid.as_str()).collect();
+        // What `other` holds as two runs stays two runs.
+        let mut distinct: HashSet<i64> = self
+            .runs()?
+            .iter()
+            .filter(|run| uids.contains(run.uid.as_str()))
+            .map(|run| run.id)
+            .collect();
         // One transaction a run, so that a long merge does not starve running sweeps.
-        for run in other.runs()? {
-            self.write(|writer| other.copy_run(&run, writer, &mut merged))?;
+        for run in &theirs {
+            let target = self.write(|writer| {
+                let copy = other.copy_run(run, writer, &mut merged)?;
+                let Some(original) = writer.join_duplicate(copy, &distinct)? else {
+                    return Ok(copy);
+                };
+                merged.new_runs -= 1;
+                merged.new_rows -= original.duplicate_rows;
+                Ok(original.run)
+            })?;
+            distinct.insert(target);
         }
         Ok(merged)
     }
 
-    fn copy_run(&self, run: &Run, writer: &mut Writer, merged: &mut Merged) -> Result<()> {
+    /// Returns the run's number in the writer's database.
+    fn copy_run(&self, run: &Run, writer: &mut Writer, merged: &mut Merged) -> Result<i64> {
         // One view of a database that a sweep may still be writing.
         let _snapshot = rusqlite::Transaction::new_unchecked(
             &self.connection,
@@ -61,6 +80,8 @@ impl Database {
                 chosen: row.get("chosen")?,
                 threads_granted: row.get("threads_granted")?,
                 oversubscribed: row.get("oversubscribed")?,
+                pages_granted: row.get("pages_granted")?,
+                disturbed: row.get("disturbed")?,
                 nodes: row.get("nodes")?,
                 iters: row.get("iters")?,
                 warmup: row.get("warmup")?,
@@ -76,7 +97,14 @@ impl Database {
                 samples_us: serde_json::from_str(samples.as_deref().unwrap_or("[]"))?,
             };
             merged.new_rows += u64::from(writer.record(target, &record, false)?);
+            if record.status == Status::Wrong {
+                let result = writer.result_of(target, &record)?;
+                for mut retry in self.retries(row.get("id")?)? {
+                    retry.launch = retry.launch.and_then(|id| launches.get(&id).copied());
+                    writer.retry(result, &retry)?;
+                }
+            }
         }
-        Ok(())
+        Ok(target)
     }
 }

@@ -1,9 +1,11 @@
 //! All SQL. No statement holds users' text; that travels as parameters.
 
 mod database;
+mod duplicates;
 mod export;
 mod merge;
 mod read;
+mod retries;
 mod write;
 
 use halobench_model::{Key, Value};
@@ -13,6 +15,9 @@ pub use database::{Database, Locking};
 pub use merge::Merged;
 pub use read::Tally;
 pub use write::{Plan, Writer};
+
+/// The provenance entry of a launch that crashed or hung after its last case.
+const FAULT: &str = "fault";
 
 pub(crate) fn to_sql(value: &Value) -> Sql {
     match value {

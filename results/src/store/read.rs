@@ -1,7 +1,7 @@
 //! Reading runs, plans and groups. Each query touches one run, so its cost does not grow with
 //! the database, and no lock is held for long.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow};
@@ -10,7 +10,7 @@ use halobench_model::{Key, KeyValue, Status};
 use rusqlite::types::Value as Sql;
 use rusqlite::{Connection, OptionalExtension, params_from_iter};
 
-use super::{Database, Plan, case_columns, from_sql};
+use super::{Database, FAULT, Plan, case_columns, from_sql};
 use crate::{CaseKeys, Filter, Group, Launch, Row, Run};
 
 /// How many rows of a run have each status, and how many are still to come.
@@ -18,9 +18,15 @@ use crate::{CaseKeys, Filter, Group, Launch, Row, Run};
 pub struct Tally {
     pub counts: BTreeMap<Status, u64>,
     pub missing: u64,
+    /// The launches that crashed or hung after their last case.
+    pub launch_faults: u64,
 }
 
 impl Tally {
+    pub fn has_failures(&self) -> bool {
+        self.count(Status::failed) > 0 || self.launch_faults > 0
+    }
+
     pub fn count(&self, wanted: impl Fn(Status) -> bool) -> u64 {
         self.counts.iter().filter(|(status, _)| wanted(**status)).map(|(_, count)| count).sum()
     }
@@ -87,7 +93,16 @@ impl Database {
         let planned: i64 =
             self.connection.prepare_cached(sql)?.query_row([run], |row| row.get(0))?;
         tally.missing = (planned as u64).saturating_sub(tally.count(|_| true));
+        tally.launch_faults = self.launch_faults(run)?.len() as u64;
         Ok(tally)
+    }
+
+    /// The MPI and the reason of each launch that crashed or hung after its last case.
+    pub fn launch_faults(&self, run: i64) -> Result<Vec<(String, String)>> {
+        let sql = format!(
+            "SELECT mpi, value FROM launches JOIN launch_facts ON launch = id WHERE run = ? AND name = '{FAULT}' ORDER BY id"
+        );
+        self.list(&sql, run, |row| row.try_into())
     }
 
     /// The text of the suite and the runner's settings; an imported run has neither.
@@ -135,6 +150,13 @@ impl Database {
         Ok(self.connection.query_row(sql, (run, mpi), |row| row.get(0)).optional()?)
     }
 
+    pub(crate) fn fact(&self, launch: i64, name: &str) -> Result<Option<String>> {
+        let mut statement = self
+            .connection
+            .prepare_cached("SELECT value FROM launch_facts WHERE launch = ? AND name = ?")?;
+        Ok(statement.query_row((launch, name), |row| row.get(0)).optional()?)
+    }
+
     pub fn facts(&self, launch: i64) -> Result<Vec<(String, String)>> {
         self.list("SELECT name, value FROM launch_facts WHERE launch = ?", launch, |row| {
             row.try_into()
@@ -157,11 +179,15 @@ impl Database {
         };
         let mut statement = self.connection.prepare_cached(&format!(
             "SELECT case_id, mpi, id, repeat, launch, status, reason, time_us, uni_gbps,
-                    mpi_version, send_bytes, chosen, oversubscribed
+                    mpi_version, send_bytes, chosen, oversubscribed, nodes, disturbed
              FROM outcomes WHERE run = ?1 {filtered} ORDER BY case_id, mpi, repeat"
         ))?;
         let mut rows =
             statement.query(params_from_iter([Sql::Integer(run.id)].into_iter().chain(values)))?;
+        // Read apart from the filter, which must not make a case look sound by hiding these.
+        let sql = "SELECT case_id, mpi FROM outcomes WHERE run = ? AND status = 'wrong'";
+        let wrong =
+            HashSet::<(i64, String)>::from_iter(self.list(sql, run.id, |row| row.try_into())?);
         let mut groups: Vec<Group> = Vec::new();
         while let Some(row) = rows.next()? {
             let (case_id, mpi) = (row.get(0)?, row.get_ref(1)?.as_str()?);
@@ -173,26 +199,33 @@ impl Database {
                     mpi: mpi.to_owned(),
                     mpi_version: None,
                     send_bytes: row.get(10)?,
-                    chosen: None,
+                    is_wrong: !wrong.is_empty() && wrong.contains(&(case_id, mpi.to_owned())),
                     oversubscribed: false,
                     rows: Vec::new(),
                 });
             }
             let group = groups.last_mut().expect("pushed above");
-            for (field, index) in [(&mut group.mpi_version, 9), (&mut group.chosen, 11)] {
-                if field.is_none() {
-                    *field = row.get(index)?;
-                }
+            if group.mpi_version.is_none() {
+                group.mpi_version = row.get(9)?;
             }
+            let (id, status) = (row.get(2)?, status(row.get_ref(5)?.as_str()?)?);
             group.oversubscribed |= row.get::<_, Option<bool>>(12)? == Some(true);
             group.rows.push(Row {
-                id: row.get(2)?,
+                id,
                 repeat: row.get(3)?,
                 launch: row.get(4)?,
-                status: status(row.get_ref(5)?.as_str()?)?,
+                status,
                 reason: row.get(6)?,
                 time_us: row.get(7)?,
                 uni_gbps: row.get(8)?,
+                chosen: row.get(11)?,
+                nodes: row.get(13)?,
+                disturbed: row.get(14)?,
+                retries: if status == Status::Wrong {
+                    self.retry_statuses(id)?
+                } else {
+                    Vec::new()
+                },
                 metrics: Vec::new(),
             });
         }

@@ -1,12 +1,14 @@
 //! Storing plans, launches and outcomes. Each call of [`Database::write`] is one transaction.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, bail};
-use halobench_model::{Case, Status};
+use halobench_model::{Case, Key, Status, Value};
 use rusqlite::{OptionalExtension, Transaction, params, params_from_iter};
 
-use super::{Database, case_columns, to_sql};
+use super::retries::Retry;
+use super::{Database, FAULT, case_columns, to_sql};
+use crate::matching::compatible_pages;
 use crate::{CaseKeys, Launch, Record, Run};
 
 /// All that a run sets out to measure, and what `resume` needs to go on with it.
@@ -25,7 +27,12 @@ pub struct Writer<'a> {
     case_ids: &'a mut HashMap<CaseKeys, i64>,
     /// Whether `case_ids` holds the cases that others had stored when this transaction began.
     refreshed: bool,
+    /// The runs that this transaction added.
+    pub(super) new_runs: HashSet<i64>,
 }
+
+/// The number, status and time of a stored row.
+type Stored = (i64, String, Option<f64>);
 
 impl Database {
     /// Stores all that `work` writes, or nothing of it.
@@ -33,7 +40,12 @@ impl Database {
         let path = self.path().display().to_string();
         let attempt = || {
             let transaction = self.connection.transaction()?;
-            let mut writer = Writer { transaction, case_ids: &mut self.case_ids, refreshed: false };
+            let mut writer = Writer {
+                transaction,
+                case_ids: &mut self.case_ids,
+                refreshed: false,
+                new_runs: HashSet::new(),
+            };
             let value = work(&mut writer)?;
             writer.transaction.commit()?;
             anyhow::Ok(value)
@@ -71,7 +83,7 @@ impl Writer<'_> {
     }
 
     /// The number of the run with this `uid`, and whether it is new. A new one keeps its `id` if
-    /// that is positive and free.
+    /// that is positive and no run has ever had it.
     pub fn run(&mut self, run: &Run) -> Result<(i64, bool)> {
         let known =
             self.transaction
@@ -80,11 +92,15 @@ impl Writer<'_> {
             return Ok((id, false));
         }
         self.transaction.execute(
-            "INSERT INTO runs (id, uid, label, machine, started, suite, command, version)
-             VALUES ((SELECT ?1 WHERE ?1 > 0 AND ?1 NOT IN (SELECT id FROM runs)), ?, ?, ?, ?, ?, ?, ?)",
+            "WITH used AS (SELECT id FROM runs UNION ALL SELECT id FROM deleted_runs)
+             INSERT INTO runs (id, uid, label, machine, started, suite, command, version)
+             VALUES (iif(?1 > 0 AND ?1 NOT IN used, ?1, (SELECT coalesce(max(id), 0) + 1 FROM used)),
+                 ?, ?, ?, ?, ?, ?, ?)",
             params![run.id, run.uid, run.label, run.machine, run.started, run.suite, run.command, run.version],
         )?;
-        Ok((self.transaction.last_insert_rowid(), true))
+        let id = self.transaction.last_insert_rowid();
+        self.new_runs.insert(id);
+        Ok((id, true))
     }
 
     /// Whether the run with this one's number also has its machine, time and label.
@@ -133,39 +149,117 @@ impl Writer<'_> {
         Ok(id)
     }
 
-    /// Stores `record` unless the run has it already, and says whether it did. Only a failure is
-    /// ever replaced: by a measurement, or with `retrying` by any new outcome.
+    /// Records that a launch failed after its last case, and marks the times that it gave.
+    pub fn launch_fault(&mut self, launch: i64, cause: &str, reason: &str) -> Result<()> {
+        self.transaction
+            .execute("INSERT INTO launch_facts VALUES (?, ?, ?)", params![launch, FAULT, reason])?;
+        self.transaction.execute(
+            "UPDATE outcomes SET disturbed = coalesce(disturbed || '; ', '') || ?2
+             WHERE run = (SELECT run FROM launches WHERE id = ?1) AND launch = ?1 AND status = 'ok'",
+            params![launch, cause],
+        )?;
+        Ok(())
+    }
+
+    fn stored(&self, run: i64, case: i64, record: &Record) -> Result<Option<Stored>> {
+        let sql = "SELECT id, status, time_us FROM outcomes WHERE run = ? AND case_id = ? AND mpi = ? AND repeat = ?";
+        let key = params![run, case, record.mpi, record.repeat];
+        Ok(self.transaction.prepare_cached(sql)?.query_row(key, |row| row.try_into()).optional()?)
+    }
+
+    /// The number of the row that holds `record`, which has been stored.
+    pub(super) fn result_of(&mut self, run: i64, record: &Record) -> Result<i64> {
+        let case = self.case_id(&record.case)?;
+        let stored = self.stored(run, case, record)?;
+        let stored = stored
+            .map_or_else(|| self.stored_on_other_pages(run, case, record), |row| Ok(Some(row)))?;
+        Ok(stored.context("a row that was stored is missing")?.0)
+    }
+
+    /// The same row, where only one of the two copies knows its pages. An export from format 1 has
+    /// none, though the migration gave them to the rows that it was made from.
+    fn stored_on_other_pages(
+        &self,
+        run: i64,
+        case: i64,
+        record: &Record,
+    ) -> Result<Option<Stored>> {
+        let pages = record.case.get(Key::Pages);
+        for other in compatible_pages(pages).filter(|other| other != pages) {
+            let is_unknown = other == Value::Null;
+            let Some(&other) = self.case_ids.get(&record.case.on_pages(other)) else { continue };
+            let same = |row: &Stored| row.1 == record.status.name() && row.2 == record.time_us;
+            if let Some(row) = self.stored(run, other, record)?.filter(same) {
+                if is_unknown {
+                    self.transaction
+                        .execute("UPDATE outcomes SET case_id = ? WHERE id = ?", [case, row.0])?;
+                }
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Stores `record` unless the run has it already, and says whether it did. A `wrong` row stays
+    /// for good, with other attempts kept as its retries. Another failure is replaced by a
+    /// measurement, or with `retrying` by any new outcome.
     pub fn record(&mut self, run: i64, record: &Record, retrying: bool) -> Result<bool> {
         let case = self.case_id(&record.case)?;
-        let stored: Option<(i64, String, Option<f64>)> = self
-            .transaction
-            .prepare_cached("SELECT id, status, time_us FROM outcomes WHERE run = ? AND case_id = ? AND mpi = ? AND repeat = ?")?
-            .query_row(params![run, case, record.mpi, record.repeat], |row| row.try_into())
-            .optional()?;
-        let measured = record.status == Status::Ok;
-        match stored {
-            None => {}
-            Some((id, status, _)) if status != Status::Ok.name() && (retrying || measured) => {
-                self.transaction.execute("DELETE FROM outcomes WHERE id = ?", [id])?;
+        let mut stored = self.stored(run, case, record)?;
+        if stored.is_none() && !retrying && !self.new_runs.contains(&run) {
+            stored = self.stored_on_other_pages(run, case, record)?;
+        }
+        let Some((id, status, time_us)) = stored else {
+            return self.insert(run, case, record).map(|()| true);
+        };
+        match (super::read::status(&status)?, record.status) {
+            (Status::Wrong, Status::Wrong) if !retrying => Ok(false),
+            (Status::Wrong, _) => self.retry(id, &Retry::of(record)?),
+            (Status::Ok, Status::Wrong) => {
+                let earlier = self.as_retry(id)?;
+                self.replace(id, run, case, record)?;
+                self.retry(id, &earlier).map(|_| true)
             }
-            Some((_, _, time_us)) if measured && time_us != record.time_us => bail!(
+            (Status::Ok, Status::Ok) if time_us != record.time_us => bail!(
                 "run {run} already has another time for repeat {} of this case under {}; \
                  give each measurement a `repeat` or a `run` of its own",
                 record.repeat,
                 record.mpi
             ),
-            Some(_) => return Ok(false),
+            (Status::Ok, Status::Ok) => self.complete(id, record).map(|()| false),
+            (Status::Ok, _) => Ok(false),
+            (_, new) if retrying || matches!(new, Status::Ok | Status::Wrong) => {
+                self.replace(id, run, case, record).map(|()| true)
+            }
+            _ => Ok(false),
         }
-        self.insert(run, case, record).map(|()| true)
+    }
+
+    fn replace(&self, id: i64, run: i64, case: i64, record: &Record) -> Result<()> {
+        self.transaction.execute("DELETE FROM outcomes WHERE id = ?", [id])?;
+        self.insert(run, case, &Record { id: Some(id), ..record.clone() })
+    }
+
+    /// Adds what a stored row lacks because it came from an export, which has no details.
+    fn complete(&self, id: i64, record: &Record) -> Result<()> {
+        if record.launch.is_some() {
+            let sql = "UPDATE outcomes SET launch = coalesce(launch, ?), disturbed = coalesce(?, disturbed) WHERE id = ?";
+            self.transaction.prepare_cached(sql)?.execute(params![
+                record.launch,
+                record.disturbed,
+                id
+            ])?;
+        }
+        self.insert_details(id, record)
     }
 
     fn insert(&self, run: i64, case: i64, new: &Record) -> Result<()> {
         let mut insert = self.transaction.prepare_cached(
             "INSERT INTO outcomes (id, run, case_id, mpi, repeat, launch, status, reason, mpi_version, chosen,
                  threads_granted, oversubscribed, nodes, iters, warmup, send_bytes, send_bytes_min,
-                 remote_faces, self_faces, offnode_faces, time_us, uni_gbps, duplex_gbps)
+                 remote_faces, self_faces, offnode_faces, time_us, uni_gbps, duplex_gbps, pages_granted, disturbed)
              VALUES ((SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM outcomes WHERE id = ?1)),
-                 ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?;
         let id = insert.insert(params![
             new.id,
@@ -191,17 +285,24 @@ impl Writer<'_> {
             new.time_us,
             new.uni_gbps,
             new.duplex_gbps,
+            new.pages_granted,
+            new.disturbed,
         ])?;
+        self.insert_details(id, new)
+    }
+
+    fn insert_details(&self, id: i64, new: &Record) -> Result<()> {
         for metric in new.metrics.iter().filter(|metric| metric.value.is_finite()) {
             let mut insert = self
                 .transaction
-                .prepare_cached("INSERT INTO outcome_metrics VALUES (?, ?, ?, ?)")?;
+                .prepare_cached("INSERT OR IGNORE INTO outcome_metrics VALUES (?, ?, ?, ?)")?;
             insert.execute(params![id, metric.name, metric.value, metric.unit])?;
         }
         if !new.samples_us.is_empty() {
             let samples = serde_json::to_string(&new.samples_us).context("samples are numbers")?;
-            let mut insert =
-                self.transaction.prepare_cached("INSERT INTO outcome_samples VALUES (?, ?)")?;
+            let mut insert = self
+                .transaction
+                .prepare_cached("INSERT OR IGNORE INTO outcome_samples VALUES (?, ?)")?;
             insert.execute(params![id, samples])?;
         }
         Ok(())

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Axis, Backend, Bind, Count, Dtype, Form, Freshness, Grid, GridChoice, Hosts, KeyValue, Method,
-    Op, Order, Problem, Reduce, Route, Scaling, Size, Threads, Value, Workload, unknown,
+    Op, Order, Pages, Problem, Reduce, Route, Scaling, Size, Threads, Value, Workload, unknown,
 };
 
 macro_rules! keys {
@@ -156,6 +156,8 @@ keys! {
     Iters iters: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Spawn;
     /// The number of iterations before the timing.
     Warmup warmup: Option<u32> = None, for Halo | Jacobi | Collective | P2p | Spawn;
+    /// The pages of host arrays and message buffers: normal (what malloc gives) or huge.
+    Pages pages: Pages = Pages::Normal, for Halo | Jacobi | Collective | P2p;
 }
 
 impl Key {
@@ -198,6 +200,7 @@ impl Case {
                 Key::Size | Key::Dtype | Key::Backend => !barrier,
                 Key::Route => on_gpu && self.method != Method::Copy,
                 Key::Tile => on_gpu,
+                Key::Pages => !on_gpu && !barrier,
                 _ => true,
             }
     }

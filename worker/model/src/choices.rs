@@ -52,6 +52,10 @@ choice! { Axis "axis" { Faces = "faces", X = "x", Y = "y", Z = "z", All = "all" 
 choice! { Scaling "scaling" { Strong = "strong", Weak = "weak" } }
 choice! { Backend "backend" { Host = "host", Cuda = "cuda", Hip = "hip" } }
 choice! { Bind "binding" { Core = "core", Socket = "socket", None = "none" } }
+choice! {
+    /// The memory pages under the application's host arrays and message buffers.
+    Pages "page size" { Normal = "normal", Huge = "huge" }
+}
 choice! { Freshness "data" { Static = "static", Fresh = "fresh" } }
 choice! { Problem "problem" { Poisson = "poisson", Laplace = "laplace" } }
 choice! { Reduce "reduction" { Sum = "sum", Min = "min", Max = "max", Prod = "prod" } }

@@ -20,8 +20,8 @@ mod value;
 
 pub use case::{Case, Key, Setting};
 pub use choices::{
-    Axis, Backend, Bind, Dtype, Freshness, Method, Op, Problem, Reduce, Route, Scaling, Status,
-    Threads, Workload,
+    Axis, Backend, Bind, Dtype, Freshness, Method, Op, Pages, Problem, Reduce, Route, Scaling,
+    Status, Threads, Workload,
 };
 pub use decomposition::{Block, Decomposition};
 pub use footprint::Footprint;
@@ -31,5 +31,5 @@ pub use lists::{Hosts, Order};
 pub use processors::processors;
 pub use size::{Size, human_bytes};
 pub use suggest::unknown;
-pub use traffic::Traffic;
+pub use traffic::{Traffic, is_one_way};
 pub use value::{Count, Form, KeyValue, Value};

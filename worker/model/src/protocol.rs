@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Backend, Case, Status, Threads};
 
 /// Raised whenever a job or an event changes shape.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
@@ -22,6 +22,8 @@ pub struct Job {
     pub env: BTreeMap<String, String>,
     /// Whether a node may hold more ranks than cores.
     pub oversubscribe: bool,
+    /// Whether the runner knows that one does, which the ranks cannot always see.
+    pub oversubscribed: bool,
     pub awareness: BTreeMap<Backend, Awareness>,
     /// The seconds after which the runner gives up on a case.
     pub timeout_s: f64,
@@ -39,7 +41,7 @@ pub struct Awareness {
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     Hello(Box<Hello>),
-    /// The case with this index in the job begins.
+    /// The case with this index in the job begins, or begins again after a disturbance.
     Started(usize),
     Finished(usize, Box<Outcome>),
 }
@@ -53,9 +55,18 @@ pub struct Hello {
     pub threads_granted: Threads,
     /// Rank 0's transport variables. The rest of the environment may hold secrets.
     pub variables: BTreeMap<String, String>,
+    /// Open MPI's parameter files on rank 0. Other libraries have none.
+    pub mca_files: Option<McaFiles>,
     /// What MPI itself says about device pointers, which is often wrong.
     pub gpu_queries: BTreeMap<Backend, bool>,
     pub ranks: Vec<RankReport>,
+}
+
+/// The files that Open MPI reads its settings from, and what they set together.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct McaFiles {
+    pub paths: Vec<String>,
+    pub settings: BTreeMap<String, String>,
 }
 
 /// The MPI library that was really loaded.
@@ -80,6 +91,10 @@ pub struct RankReport {
     pub cores: usize,
     pub cpu: String,
     pub kernel: String,
+    /// The kernel's settings for transparent huge pages, such as `madvise (shared memory: never)`.
+    pub huge_pages: String,
+    /// The room left in its node's `/dev/shm`, if there is one.
+    pub shared_memory_free: Option<u64>,
     /// The job's variables that did not arrive, or arrived changed.
     pub missing_variables: Vec<String>,
     pub devices: BTreeMap<Backend, Result<Device, String>>,
@@ -133,8 +148,15 @@ pub struct Measurement {
     /// What `auto` settled on, such as `x=direct y=packed route=staged`.
     pub chosen: Option<String>,
     /// Whether spawned ranks, which [`Hello`] cannot know, outnumbered a node's cores.
-    #[serde(default)]
     pub oversubscribed: bool,
+    /// The nodes of a world that grew by spawning.
+    pub nodes: Option<usize>,
+    /// The pages that the application's host memory really lay on: `normal`, `huge` or `mixed`.
+    pub pages_granted: Option<String>,
+    /// The largest share of the timing that a rank spent waiting for a core.
+    pub core_wait_share: f64,
+    /// What made the time less trustworthy, such as another process on the GPU.
+    pub disturbances: Vec<String>,
     pub metrics: Vec<Metric>,
 }
 

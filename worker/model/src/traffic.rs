@@ -65,3 +65,11 @@ fn representative_ranks(decomposition: &Decomposition) -> Vec<usize> {
     }
     ranks
 }
+
+/// Whether a `p2p` operation moves data in one direction at a time, so that it has no duplex rate.
+/// `op` is text because imported logs bring operations of their own, such as IMB's `exchange`.
+pub fn is_one_way(op: &str) -> bool {
+    let op = op.strip_prefix("multi_").unwrap_or(op);
+    let two_way = ["bibandwidth", "biband", "pingping", "sendrecv", "exchange"];
+    !two_way.contains(&op) && !op.contains("bi_directional")
+}

@@ -2,6 +2,8 @@
 
 use std::ptr;
 
+use halobench_model::Pages;
+
 use super::strided::CopyList;
 use super::{Buffer, Handle, Move, View, cells, pages, stencil};
 use crate::pattern::Pattern;
@@ -14,10 +16,10 @@ impl Space for Host {
         false
     }
 
-    fn allocate(&self, bytes: usize, memory: Memory) -> Result<Buffer, String> {
+    fn allocate_on(&self, bytes: usize, memory: Memory, pages: Pages) -> Result<Buffer, String> {
         let buffer = match memory {
-            Memory::Shared => pages::shared(bytes),
-            Memory::Private | Memory::Pinned => pages::private(bytes),
+            Memory::Shared => pages::shared(bytes, pages),
+            Memory::Private | Memory::Pinned => pages::private(bytes, pages),
         };
         buffer.map_err(|error| format!("cannot allocate {bytes} bytes: {error}"))
     }

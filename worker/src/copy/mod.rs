@@ -17,5 +17,5 @@ mod view;
 pub use buffer::{Allocation, Buffer, Handle};
 pub use host::Host;
 pub use lines::LINE as CACHE_LINE;
-pub use pages::confine;
+pub use pages::{LEAST_HUGE_BYTES, confine};
 pub use view::{Manner, Move, View, paired};

@@ -1,26 +1,31 @@
-//! Host memory straight from the kernel, on huge pages where it grants them. Every row of an x
-//! face lies on another small page, so small pages would mostly measure the TLB.
+//! Host memory on normal or on huge pages. The difference is large: every row of an x face lies
+//! on another normal page, and MPI copies between processes page by page.
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::ptr;
 use std::rc::Rc;
 
+use halobench_model::Pages;
+use rustix::fs::{MemfdFlags, memfd_create};
+
 use super::{Allocation, Buffer, Handle, View};
 
 const HUGE_PAGE: usize = 2 << 20;
+/// A smaller buffer would waste most of a huge page, and never gets one.
+pub const LEAST_HUGE_BYTES: usize = HUGE_PAGE / 8;
 /// Linux 6.1 and later; not every libc has the name.
 const MADV_COLLAPSE: libc::c_int = 25;
 
-struct Pages {
+struct Mapping {
     reserved: *mut libc::c_void,
     reserved_bytes: usize,
     file: Option<File>,
 }
 
-impl Allocation for Pages {
+impl Allocation for Mapping {
     fn export(&self) -> Result<Vec<u8>, String> {
         let file = self.file.as_ref().ok_or("this memory is private")?;
         let inode = file.metadata().map_err(|error| error.to_string())?.ino();
@@ -29,7 +34,7 @@ impl Allocation for Pages {
     }
 }
 
-impl Drop for Pages {
+impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: this is the range that `map` reserved, and the last buffer in it is gone.
         unsafe { libc::munmap(self.reserved, self.reserved_bytes) };
@@ -38,7 +43,7 @@ impl Drop for Pages {
 
 /// `bytes` rounded up to huge pages, unless that would waste most of one.
 fn mapped_bytes(bytes: usize) -> usize {
-    match bytes < HUGE_PAGE / 8 {
+    match bytes < LEAST_HUGE_BYTES {
         true => bytes.max(1),
         false => bytes.next_multiple_of(HUGE_PAGE),
     }
@@ -58,15 +63,15 @@ fn map(bytes: usize, file: Option<File>) -> io::Result<Buffer> {
         None => (anonymous, -1),
     };
     // SAFETY: the kernel chooses the reserved range, so nothing else is in it, and the fixed
-    // mapping lies inside it. `Pages` unmaps both after the last buffer.
+    // mapping lies inside it. `Mapping` unmaps both after the last buffer.
     unsafe {
         let reserved =
             libc::mmap(ptr::null_mut(), reserved_bytes, libc::PROT_NONE, anonymous, -1, 0);
-        let pages = Pages { reserved: checked(reserved)?, reserved_bytes, file };
+        let mapping = Mapping { reserved: checked(reserved)?, reserved_bytes, file };
         let start = reserved.map_addr(|address| address.next_multiple_of(HUGE_PAGE));
         let access = libc::PROT_READ | libc::PROT_WRITE;
         checked(libc::mmap(start, length, access, flags | libc::MAP_FIXED, descriptor, 0))?;
-        Ok(Buffer::new(Some(start.cast()), None, bytes, Rc::new(pages)))
+        Ok(Buffer::new(Some(start.cast()), None, bytes, Rc::new(mapping)))
     }
 }
 
@@ -76,29 +81,52 @@ fn advise(buffer: &Buffer, advice: libc::c_int) {
     unsafe { libc::madvise(buffer.address(), mapped_bytes(buffer.bytes()), advice) };
 }
 
-pub fn private(bytes: usize) -> io::Result<Buffer> {
-    let buffer = map(bytes, None)?;
-    advise(&buffer, libc::MADV_HUGEPAGE);
-    Ok(buffer)
+/// Touches every huge page of a new buffer, so that the kernel hands it out now. Most systems give
+/// shared memory huge pages only by a collapse, which also makes up for a fault that found none.
+fn make_huge(buffer: &Buffer) {
+    advise(buffer, libc::MADV_HUGEPAGE);
+    for offset in (0..buffer.bytes()).step_by(HUGE_PAGE) {
+        // SAFETY: in bounds, and nobody else has the memory yet.
+        unsafe { buffer.host_address().add(offset).write_volatile(0) };
+    }
+    advise(buffer, MADV_COLLAPSE);
+}
+
+struct HeapBlock(*mut libc::c_void);
+
+impl Allocation for HeapBlock {}
+
+impl Drop for HeapBlock {
+    fn drop(&mut self) {
+        // SAFETY: the block came from `calloc`, and the last buffer in it is gone.
+        unsafe { libc::free(self.0) };
+    }
+}
+
+/// Normal pages come from the C library itself, so that they have an application's alignment and
+/// follow the site's settings as its memory does.
+pub fn private(bytes: usize, pages: Pages) -> io::Result<Buffer> {
+    if pages == Pages::Huge {
+        return map(bytes, None).inspect(make_huge);
+    }
+    // SAFETY: `calloc` takes any size.
+    let block = HeapBlock(unsafe { libc::calloc(bytes.max(1), 1) });
+    if block.0.is_null() {
+        return Err(io::ErrorKind::OutOfMemory.into());
+    }
+    // SAFETY: the block is this long, and only its owner frees it.
+    Ok(unsafe { Buffer::new(Some(block.0.cast()), None, bytes, Rc::new(block)) })
 }
 
 /// Memory that other processes can map. It is a file with no name: it takes no room in
 /// `/dev/shm`, which containers keep small, and nothing is left behind by a rank that is killed.
-pub fn shared(bytes: usize) -> io::Result<Buffer> {
-    // SAFETY: the name is a C string, and a new descriptor has no other owner.
-    let file = match unsafe { libc::memfd_create(c"halobench".as_ptr(), libc::MFD_CLOEXEC) } {
-        -1 => return Err(io::Error::last_os_error()),
-        descriptor => unsafe { File::from_raw_fd(descriptor) },
-    };
+pub fn shared(bytes: usize, pages: Pages) -> io::Result<Buffer> {
+    let file = File::from(memfd_create(c"halobench", MemfdFlags::CLOEXEC)?);
     file.set_len(mapped_bytes(bytes) as u64)?;
     let buffer = map(bytes, Some(file))?;
-    advise(&buffer, libc::MADV_HUGEPAGE);
-    // Most systems give shared memory huge pages only by a collapse, which skips empty ranges.
-    for offset in (0..bytes).step_by(HUGE_PAGE) {
-        // SAFETY: in bounds, and nobody else has the memory yet.
-        unsafe { buffer.host_address().add(offset).write_volatile(0) };
+    if pages == Pages::Huge {
+        make_huge(&buffer);
     }
-    advise(&buffer, MADV_COLLAPSE);
     Ok(buffer)
 }
 

@@ -13,6 +13,9 @@ pub struct View {
     cells: [usize; 3],
     /// Cells from one row to the next, and from one plane to the next.
     strides: [usize; 2],
+    /// The address and the edges of the array that the box lies in, and its place there.
+    array: (usize, [usize; 3]),
+    start: [usize; 3],
 }
 
 impl View {
@@ -21,13 +24,23 @@ impl View {
         let Region { start, cells } = region;
         assert!(matches!(cell_bytes, 4 | 8) && buffer.address().addr().is_multiple_of(cell_bytes));
         assert!((0..3).all(|axis| start[axis] + cells[axis] <= edges[axis]));
-        let strides = [edges[0], edges[0] * edges[1]];
+        let (array, strides) = ((buffer.address().addr(), edges), [edges[0], edges[0] * edges[1]]);
         let offset = |[x, y, z]: [usize; 3]| (x + y * strides[0] + z * strides[1]) * cell_bytes;
         let buffer = match region.volume() {
             0 => buffer.slice(0, 0),
             _ => buffer.slice(offset(start), offset(cells.map(|n| n - 1)) + cell_bytes),
         };
-        Self { buffer, cell_bytes, cells, strides }
+        Self { buffer, cell_bytes, cells, strides, array, start }
+    }
+
+    /// Whether the two boxes surely share no cell: they lie apart in memory, or in one array.
+    fn is_apart_from(&self, other: &Self) -> bool {
+        let ends_before = |a: &Self, b: &Self| {
+            let before = |axis: usize| a.start[axis] + a.cells[axis] <= b.start[axis];
+            a.buffer.address().addr() + a.buffer.bytes() <= b.buffer.address().addr()
+                || (a.array == b.array && (0..3).any(before))
+        };
+        self.volume() == 0 || ends_before(self, other) || ends_before(other, self)
     }
 
     /// A box with no gaps, at the start of `buffer`.
@@ -83,6 +96,7 @@ pub struct Move {
 impl Move {
     pub fn new(from: View, to: View) -> Self {
         assert_eq!((from.cells, from.cell_bytes), (to.cells, to.cell_bytes));
+        assert!(from.is_apart_from(&to), "the two boxes of a move overlap");
         Self { from, to, manner: Manner::Plain }
     }
 
@@ -108,4 +122,29 @@ pub fn paired(moves: Vec<Move>) -> Vec<(Move, Option<Move>)> {
         }
     }
     pairs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::copy::Host;
+    use crate::space::{Memory, Space};
+
+    fn move_columns(from: usize, to: usize) -> Move {
+        let buffer = Host.allocate(8 * 6 * 4, Memory::Private).unwrap();
+        let columns =
+            |x| View::new(&buffer, 8, [6, 4, 1], Region { start: [x, 0, 0], cells: [2, 4, 1] });
+        Move::new(columns(from), columns(to))
+    }
+
+    #[test]
+    fn the_boxes_of_a_move_may_interleave() {
+        assert_eq!(move_columns(1, 3).to().volume(), 8);
+    }
+
+    #[test]
+    #[should_panic = "overlap"]
+    fn the_boxes_of_a_move_may_not_overlap() {
+        move_columns(1, 2);
+    }
 }

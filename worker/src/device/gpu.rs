@@ -3,6 +3,7 @@
 use std::ffi::{CString, c_void};
 use std::rc::Rc;
 
+use halobench_model::Pages;
 use halobench_model::protocol::Device;
 
 use super::kernels::{self, Launch};
@@ -26,6 +27,11 @@ struct Context {
 }
 
 impl Context {
+    fn sync(&self, lane: Lane) {
+        // SAFETY: the driver made this stream.
+        or_crash(unsafe { self.driver.sync(self.streams[lane as usize]) });
+    }
+
     fn launch<Job>(&self, launch: &Launch<Job>, lane: Lane) {
         if launch.blocks == 0 {
             return;
@@ -64,7 +70,7 @@ impl Allocation for GpuMemory {
 impl Drop for GpuMemory {
     fn drop(&mut self) {
         let driver = &self.context.driver;
-        self.context.streams.iter().for_each(|&stream| or_crash(driver.sync(stream)));
+        [Lane::Data, Lane::Compute].into_iter().for_each(|lane| self.context.sync(lane));
         // SAFETY: the last buffer is gone, and no queued work is left to use the memory.
         or_crash(unsafe {
             match &self.origin {
@@ -95,7 +101,9 @@ fn buffer(context: &Rc<Context>, origin: Origin, device: u64, bytes: usize) -> B
 impl Gpu {
     pub(super) fn new(driver: Box<dyn Driver>) -> Outcome<Self> {
         let module = driver.module(kernels::SOURCE)?;
-        let kernel = |name| driver.kernel(module, &CString::new(name).expect("no NUL in a name"));
+        // SAFETY: the driver has just loaded this module.
+        let kernel =
+            |name| unsafe { driver.kernel(module, &CString::new(name).expect("no NUL in a name")) };
         let kernels = kernels::names().map(kernel).collect::<Outcome<_>>()?;
         // The halo's small kernels must not queue behind the interior's large one.
         let streams = [driver.stream(true)?, driver.stream(false)?];
@@ -107,6 +115,11 @@ impl Gpu {
 
     pub fn device(&self) -> &Device {
         self.context.driver.device()
+    }
+
+    /// The processes that the driver knows to use this GPU.
+    pub fn processes(&self) -> Vec<u32> {
+        self.context.driver.processes().unwrap_or_default()
     }
 
     pub fn free_bytes(&self) -> Outcome<usize> {
@@ -129,12 +142,12 @@ impl Space for Gpu {
         true
     }
 
-    fn allocate(&self, bytes: usize, memory: Memory) -> Outcome<Buffer> {
+    fn allocate_on(&self, bytes: usize, memory: Memory, pages: Pages) -> Outcome<Buffer> {
         let driver = &self.context.driver;
         if memory == Memory::Pinned {
             // Our own huge pages, registered: MPI copies between processes faster from those than
             // from the small pages that a driver hands out.
-            let host = Host.allocate(bytes.max(1), Memory::Private)?;
+            let host = Host.allocate_on(bytes.max(1), Memory::Private, pages)?;
             // SAFETY: `Origin::Pinned` keeps the pages until it has unpinned them.
             let device = unsafe { driver.pin(host.address(), host.bytes()) }?;
             return Ok(buffer(&self.context, Origin::Pinned(host), device, bytes));
@@ -198,6 +211,6 @@ impl Space for Gpu {
     }
 
     fn sync(&self, lane: Lane) {
-        or_crash(self.context.driver.sync(self.context.streams[lane as usize]));
+        self.context.sync(lane);
     }
 }

@@ -9,7 +9,7 @@ use halobench_model::protocol::Device;
 use super::compiler::Compiler;
 use super::hip_api::{self as api, Function, IpcHandle, Module, Runtime, Stream, Uuid};
 use super::kernels::THREADS;
-use super::{Driver, Opaque, Outcome, hex, libraries, text};
+use super::{Driver, Opaque, Outcome, hex, libraries, processes, text};
 
 /// Fused multiply-adds round differently, and results must not depend on the backend.
 pub const COMPILER_OPTION: &str = "-ffp-contract=off";
@@ -17,8 +17,7 @@ pub const COMPILER_OPTION: &str = "-ffp-contract=off";
 /// Calls the runtime, and turns its status into an error that names the call.
 macro_rules! call {
     ($runtime:expr, $function:ident($($argument:expr),*)) => {
-        // SAFETY: outputs point at live locals; addresses are vouched for by `Driver`'s callers.
-        match unsafe { ($runtime.$function)($($argument),*) } {
+        match ($runtime.$function)($($argument),*) {
             0 => Ok(()),
             status => Err(format!("HIP error {status} in {}", stringify!($function))),
         }
@@ -37,6 +36,7 @@ pub fn library() -> Outcome<libloading::Library> {
 pub struct Hip {
     runtime: Runtime,
     device: Device,
+    uuid: [u8; 16],
 }
 
 impl Hip {
@@ -44,18 +44,23 @@ impl Hip {
         let library = library().map_err(|error| format!("no HIP runtime: {error}"))?;
         let runtime = Runtime::bind(library, str::to_owned)?;
         let mut count = 0;
-        call!(runtime, device_count(&mut count))
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(runtime, device_count(&mut count)) }
             .map_err(|error| format!("no HIP device ({error})"))?;
         let index = local_rank.checked_rem(count as usize).ok_or("no HIP device")?;
 
         let (mut name, mut uuid, mut version) = ([0_u8; 256], Uuid([0; 16]), 0);
-        call!(runtime, set_device(index as i32))?;
-        call!(runtime, device_name(name.as_mut_ptr().cast(), 255, index as i32))?;
-        call!(runtime, device_uuid(&mut uuid, index as i32))?;
-        call!(runtime, version(&mut version))?;
+        // SAFETY: it takes no pointer.
+        unsafe { call!(runtime, set_device(index as i32)) }?;
+        // SAFETY: the name has room for 255 bytes and its NUL.
+        unsafe { call!(runtime, device_name(name.as_mut_ptr().cast(), 255, index as i32)) }?;
+        // SAFETY: a UUID has 16 bytes.
+        unsafe { call!(runtime, device_uuid(&mut uuid, index as i32)) }?;
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(runtime, version(&mut version)) }?;
         let driver = format!("HIP {}.{}", version / 10_000_000, version / 100_000 % 100);
         let device = Device { name: text(&name), index, uuid: hex(&uuid.0), driver };
-        Ok(Self { runtime, device })
+        Ok(Self { runtime, device, uuid: uuid.0 })
     }
 }
 
@@ -64,39 +69,52 @@ impl Driver for Hip {
         &self.device
     }
 
+    fn processes(&self) -> Option<Vec<u32>> {
+        processes::of_amd("/sys/class/kfd/kfd".as_ref(), &self.uuid)
+    }
+
     fn free_bytes(&self) -> Outcome<usize> {
         let (mut free, mut total) = (0, 0);
-        call!(self.runtime, memory_info(&mut free, &mut total)).map(|()| free)
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(self.runtime, memory_info(&mut free, &mut total)) }.map(|()| free)
     }
 
     fn allocate(&self, bytes: usize) -> Outcome<u64> {
         let mut address = ptr::null_mut();
-        call!(self.runtime, allocate(&mut address, bytes)).map(|()| address as u64)
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(self.runtime, allocate(&mut address, bytes)) }.map(|()| address as u64)
     }
 
     unsafe fn free(&self, address: u64) -> Outcome {
-        call!(self.runtime, free(address as _))
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, free(address as _)) }
     }
 
     unsafe fn pin(&self, host: *mut c_void, bytes: usize) -> Outcome<u64> {
         let mut address = ptr::null_mut();
-        call!(self.runtime, register(host, bytes, api::REGISTER_MAPPED))?;
-        call!(self.runtime, device_pointer(&mut address, host, 0)).map(|()| address as u64)
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, register(host, bytes, api::REGISTER_MAPPED)) }?;
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, device_pointer(&mut address, host, 0)) }
+            .map(|()| address as u64)
     }
 
     unsafe fn unpin(&self, host: *mut c_void) -> Outcome {
-        call!(self.runtime, unregister(host))
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, unregister(host)) }
     }
 
     unsafe fn export(&self, address: u64) -> Outcome<[u8; 64]> {
         let mut handle = IpcHandle([0; 64]);
-        call!(self.runtime, export(&mut handle, address as _)).map(|()| handle.0)
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, export(&mut handle, address as _)) }.map(|()| handle.0)
     }
 
     fn import(&self, token: [u8; 64]) -> Outcome<u64> {
         let open = |flags| {
             let mut address = ptr::null_mut();
-            call!(self.runtime, import(&mut address, IpcHandle(token), flags))
+            // SAFETY: the driver validates the handle, and the output is a live local.
+            unsafe { call!(self.runtime, import(&mut address, IpcHandle(token), flags)) }
                 .map(|()| address as u64)
         };
         let [newer, older] = api::IPC_FLAGS;
@@ -104,19 +122,25 @@ impl Driver for Hip {
     }
 
     unsafe fn close_import(&self, address: u64) -> Outcome {
-        call!(self.runtime, close_import(address as _))
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, close_import(address as _)) }
     }
 
     fn stream(&self, urgent: bool) -> Outcome<Opaque> {
         let (mut least, mut greatest, mut stream) = (0, 0, Stream(ptr::null_mut()));
-        call!(self.runtime, priorities(&mut least, &mut greatest))?;
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(self.runtime, priorities(&mut least, &mut greatest)) }?;
         let priority = if urgent { greatest } else { least };
-        call!(self.runtime, create_stream(&mut stream, api::STREAM_NON_BLOCKING, priority))?;
+        // SAFETY: the outputs are live locals.
+        unsafe {
+            call!(self.runtime, create_stream(&mut stream, api::STREAM_NON_BLOCKING, priority))
+        }?;
         Ok(Opaque(stream.0))
     }
 
-    fn sync(&self, stream: Opaque) -> Outcome {
-        call!(self.runtime, sync(Stream(stream.0)))
+    unsafe fn sync(&self, stream: Opaque) -> Outcome {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, sync(Stream(stream.0))) }
     }
 
     unsafe fn copy(
@@ -126,7 +150,10 @@ impl Driver for Hip {
         bytes: usize,
         stream: Opaque,
     ) -> Outcome {
-        call!(self.runtime, copy(to, from, bytes, api::COPY_BY_ADDRESS, Stream(stream.0)))
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(self.runtime, copy(to, from, bytes, api::COPY_BY_ADDRESS, Stream(stream.0)))
+        }
     }
 
     /// With no architecture named, hipRTC compiles for the current device.
@@ -134,13 +161,15 @@ impl Driver for Hip {
         // Some releases read the code only when a kernel is first used, so it is never freed.
         let code = Compiler::hiprtc(library()?)?.build(source, &[COMPILER_OPTION])?.leak();
         let mut module = Module(ptr::null_mut());
-        call!(self.runtime, load_module(&mut module, code.as_ptr().cast()))
+        // SAFETY: the code is the compiler's own output, and outlives the call.
+        unsafe { call!(self.runtime, load_module(&mut module, code.as_ptr().cast())) }
             .map(|()| Opaque(module.0))
     }
 
-    fn kernel(&self, module: Opaque, name: &CStr) -> Outcome<Opaque> {
+    unsafe fn kernel(&self, module: Opaque, name: &CStr) -> Outcome<Opaque> {
         let mut kernel = Function(ptr::null_mut());
-        call!(self.runtime, function(&mut kernel, Module(module.0), name.as_ptr()))?;
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, function(&mut kernel, Module(module.0), name.as_ptr())) }?;
         Ok(Opaque(kernel.0))
     }
 
@@ -161,21 +190,24 @@ impl Driver for Hip {
             ptr::without_provenance_mut(api::LAUNCH_END),
         ];
         let (kernel, stream) = (Function(kernel.0), Stream(stream.0));
-        call!(
-            self.runtime,
-            launch(
-                kernel,
-                blocks,
-                1,
-                1,
-                THREADS,
-                1,
-                1,
-                0,
-                stream,
-                ptr::null_mut(),
-                extra.as_mut_ptr()
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(
+                self.runtime,
+                launch(
+                    kernel,
+                    blocks,
+                    1,
+                    1,
+                    THREADS,
+                    1,
+                    1,
+                    0,
+                    stream,
+                    ptr::null_mut(),
+                    extra.as_mut_ptr()
+                )
             )
-        )
+        }
     }
 }

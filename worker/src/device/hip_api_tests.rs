@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::process::Command;
 
 use super::super::compiler::{Compiler, Program, Strings};
+use super::super::processes::NvmlProcess;
 use super::super::{hip, kernels};
 use super::*;
 
@@ -35,6 +36,7 @@ spellings!(
     IpcHandle = "hipIpcMemHandle_t",
     Uuid = "hipUUID",
     CopyKind = "hipMemcpyKind",
+    NvmlProcess = "nvmlProcessInfo_t",
     Program = "hiprtcProgram",
     Strings = "const char**"
 );

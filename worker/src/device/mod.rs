@@ -9,6 +9,7 @@ mod hip;
 mod hip_api;
 mod kernels;
 mod libraries;
+mod processes;
 pub mod ranges;
 
 use std::ffi::{CStr, c_void};
@@ -26,9 +27,12 @@ struct Opaque(*mut c_void);
 
 /// The calls that the memory space needs, on one chosen device.
 ///
-/// The unsafe methods trust their addresses: memory must be valid until the work is done.
+/// The unsafe methods trust their arguments: memory must be valid until the work is done, and a
+/// handle must come from this driver and be of the kind that its name says.
 trait Driver {
     fn device(&self) -> &Device;
+    /// The processes that use the device, if the driver tells.
+    fn processes(&self) -> Option<Vec<u32>>;
     fn free_bytes(&self) -> Outcome<usize>;
     fn allocate(&self, bytes: usize) -> Outcome<u64>;
     unsafe fn free(&self, address: u64) -> Outcome;
@@ -39,7 +43,7 @@ trait Driver {
     fn import(&self, token: [u8; 64]) -> Outcome<u64>;
     unsafe fn close_import(&self, address: u64) -> Outcome;
     fn stream(&self, urgent: bool) -> Outcome<Opaque>;
-    fn sync(&self, stream: Opaque) -> Outcome;
+    unsafe fn sync(&self, stream: Opaque) -> Outcome;
     unsafe fn copy(
         &self,
         from: *const c_void,
@@ -49,7 +53,7 @@ trait Driver {
     ) -> Outcome;
     /// Compiles `source` for this device and loads it.
     fn module(&self, source: &str) -> Outcome<Opaque>;
-    fn kernel(&self, module: Opaque, name: &CStr) -> Outcome<Opaque>;
+    unsafe fn kernel(&self, module: Opaque, name: &CStr) -> Outcome<Opaque>;
     /// Launches `blocks` blocks with `job` as the kernel's one argument.
     unsafe fn launch(
         &self,

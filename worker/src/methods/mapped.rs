@@ -33,9 +33,12 @@ impl Mapped {
         let handle = world.or_skip((!links.is_empty()).then(|| own.export()).transpose())?;
         let handles = trade(world, links, links.iter().filter_map(|_| handle.clone()));
         let handles: BTreeMap<_, _> = links.iter().map(|link| link.peer).zip(handles).collect();
+        // Made before anything is imported, so that after a failure too `own` is freed only when
+        // the neighbours have let go of it.
+        let mut mapped = Self { comm: Rc::clone(&world.comm), own, peers: BTreeMap::new() };
         let import = |(peer, handle)| Ok((peer, space.import(&handle)?));
-        let peers = world.or_skip(handles.into_iter().map(import).collect())?;
-        Ok(Self { comm: Rc::clone(&world.comm), own, peers })
+        mapped.peers = world.or_skip(handles.into_iter().map(import).collect())?;
+        Ok(mapped)
     }
 }
 

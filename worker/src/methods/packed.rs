@@ -1,13 +1,13 @@
 //! Our own packing, around any of MPI's ways to move contiguous buffers.
 
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::ops::Range;
 use std::rc::Rc;
 
 use halobench_model::protocol::Failure;
 use halobench_model::{Link, Route};
 
-use super::{Exchange, Setup, trade};
+use super::{Exchange, Setup};
 use crate::capacity;
 use crate::copy::{Buffer, CACHE_LINE, Move, View};
 use crate::mpi::{
@@ -16,6 +16,7 @@ use crate::mpi::{
 use crate::phases::{Phase, Phases};
 use crate::port::Port;
 use crate::space::{Lane, Space, Task};
+use crate::world::World;
 
 type Built = Result<Box<dyn Exchange>, Failure>;
 type Connected = Result<Box<dyn Transport>, Failure>;
@@ -87,19 +88,23 @@ pub fn puts(setup: Setup, links: &[Link]) -> Built {
     build(setup, links, |wire| {
         let (world, space) = (setup.world, &setup.field.space);
         let window = if space.is_gpu() {
-            world.or_skip(Window::over(&world.comm, &wire.receive.wire))?
+            agree_on(world, Window::over(&world.comm, &wire.receive.wire))?
         } else {
             let bytes = wire.receive.wire.bytes();
             capacity::check_shared_memory(world, bytes)?;
-            let window = world.or_skip(Window::allocate(&world.comm, bytes))?;
+            let window = agree_on(world, Window::allocate(&world.comm, bytes))?;
             wire.receive = Port::single(space, window.memory.clone());
             window
         };
-        let offsets = trade(world, &wire.links, wire.places.iter().map(|place| place.start));
-        let [sends, _] = wire.messages();
-        let puts = sends.into_iter().zip(offsets).map(|(send, at)| (send.items, send.peer, at));
-        Ok(Box::new(Puts::new(&world.comm, window, puts.collect())))
+        let [sends, receives] = wire.messages();
+        Ok(Box::new(Puts::new(&world.comm, window, sends, &receives)))
     })
+}
+
+/// Collective. Freeing a window is collective too, so one that other ranks failed to make is
+/// abandoned: its owner would wait for them for ever.
+fn agree_on(world: &World, window: Result<Window, String>) -> Result<Window, Failure> {
+    world.or_skip(window.map(ManuallyDrop::new)).map(ManuallyDrop::into_inner)
 }
 
 /// Some part of every face, from field to field.

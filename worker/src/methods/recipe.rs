@@ -1,5 +1,7 @@
 //! Which technique moves the faces of each axis, and how those become one exchange.
 
+use std::fmt;
+
 use halobench_model::protocol::Failure;
 use halobench_model::{HaloPlan, Link, Method};
 
@@ -87,30 +89,34 @@ impl Recipe {
         }
     }
 
+    /// The technique that really moves `link`. A face that wraps onto its own rank is a plain copy,
+    /// and one for another node cannot be written directly.
+    fn technique_of(&self, Setup { world, field, .. }: Setup, link: &Link) -> Option<Technique> {
+        Some(match self.0[link.direction.leading_axis()]? {
+            whole @ (Technique::Datatype | Technique::Copy | Technique::StreamedCopy) => whole,
+            _ if link.peer == field.plan.rank => Technique::Copy,
+            Technique::Ring | Technique::Straight | Technique::Streamed
+                if !world.shares_node(link.peer) =>
+            {
+                Technique::Packed
+            }
+            technique => technique,
+        })
+    }
+
     /// Collective.
     pub fn build(&self, setup: Setup) -> Result<Box<dyn Exchange>, Failure> {
         let (world, plan) = (setup.world, &setup.field.plan);
         let anywhere = |links: &[Link]| world.comm.any(!links.is_empty());
         let mut groups: [Vec<Link>; TECHNIQUES.len()] = Default::default();
         let mut wraps = Vec::new();
-        for &link in &plan.links {
-            let technique = match self.0[link.direction.leading_axis()] {
-                None => continue,
-                Some(whole @ (Technique::Datatype | Technique::Copy | Technique::StreamedCopy)) => {
-                    whole
-                }
-                Some(_) if link.peer == plan.rank => {
-                    wraps.push(link);
-                    continue;
-                }
-                Some(Technique::Ring | Technique::Straight | Technique::Streamed)
-                    if !world.shares_node(link.peer) =>
-                {
-                    Technique::Packed
-                }
-                Some(technique) => technique,
-            };
-            groups[technique as usize].push(link);
+        for link in &plan.links {
+            let is_floor = self.0[link.direction.leading_axis()] == Some(Technique::Copy);
+            match self.technique_of(setup, link) {
+                None => {}
+                Some(Technique::Copy) if !is_floor => wraps.push(*link),
+                Some(technique) => groups[technique as usize].push(*link),
+            }
         }
         // Faces that wrap onto this rank ride with the first part that copies: one kernel on a GPU.
         let used = groups.each_ref().map(|links| anywhere(links));
@@ -127,12 +133,44 @@ impl Recipe {
         Ok(Box::new(parts))
     }
 
-    /// Such as `x=direct-ring y=direct z=packed`.
-    pub fn describe(&self) -> String {
-        let named = self.0.iter().zip(['x', 'y', 'z']).filter_map(|(technique, axis)| {
-            let (_, name, _) = TECHNIQUES.iter().find(|entry| Some(entry.0) == *technique)?;
-            Some(format!("{axis}={name}"))
+    /// Collective. The techniques that move a face on any rank.
+    pub fn used(&self, setup: Setup) -> UsedTechniques {
+        let mut own = [[0.0; TECHNIQUES.len()]; 3];
+        for link in &setup.field.plan.links {
+            if let Some(technique) = self.technique_of(setup, link) {
+                own[link.direction.leading_axis()][technique as usize] = 1.0;
+            }
+        }
+        let anywhere = setup.world.comm.maxima(own.as_flattened());
+        let of_axis = |flags: &[f64]| {
+            TECHNIQUES
+                .iter()
+                .map(|entry| entry.0)
+                .filter(|&one| flags[one as usize] > 0.0)
+                .collect()
+        };
+        UsedTechniques(anywhere.chunks(TECHNIQUES.len()).map(of_axis).collect())
+    }
+}
+
+/// For each axis, the techniques that ran.
+pub struct UsedTechniques(Vec<Vec<Technique>>);
+
+impl UsedTechniques {
+    /// Whether any face goes through MPI, and so takes a route.
+    pub fn sends_messages(&self) -> bool {
+        self.0.iter().flatten().any(|&technique| technique as usize <= Technique::Put as usize)
+    }
+}
+
+/// Such as `x=copy y=direct z=packed+direct`, where some z neighbours are on other nodes.
+impl fmt::Display for UsedTechniques {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let axes = self.0.iter().zip(['x', 'y', 'z']).filter(|(used, _)| !used.is_empty());
+        let named = axes.map(|(used, axis)| {
+            let names = used.iter().map(|&technique| TECHNIQUES[technique as usize].1);
+            format!("{axis}={}", Vec::from_iter(names).join("+"))
         });
-        named.collect::<Vec<_>>().join(" ")
+        out.write_str(&Vec::from_iter(named).join(" "))
     }
 }

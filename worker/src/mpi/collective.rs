@@ -52,7 +52,8 @@ fn in_place() -> *mut c_void {
 
 impl Comm {
     pub fn bcast(&self, items: &Items) {
-        call!(MPI_Bcast(items.address(), items.count, items.datatype, 0, self.raw));
+        // SAFETY: the buffers hold `count` items of their type.
+        unsafe { call!(MPI_Bcast(items.address(), items.count, items.datatype, 0, self.raw)) };
     }
 
     pub fn allreduce_in_place(&self, items: &Items, reduce: Reduce) {
@@ -62,28 +63,34 @@ impl Comm {
             Reduce::Max => constant!(RSMPI_MAX),
             Reduce::Prod => constant!(RSMPI_PROD),
         };
-        call!(MPI_Allreduce(
-            in_place(),
-            items.address(),
-            items.count,
-            items.datatype,
-            op,
-            self.raw
-        ));
+        // SAFETY: the buffers hold `count` items of their type.
+        unsafe {
+            call!(MPI_Allreduce(
+                in_place(),
+                items.address(),
+                items.count,
+                items.datatype,
+                op,
+                self.raw
+            ))
+        };
     }
 
     pub fn alltoall(&self, send: &Buffer, receive: &Buffer, dtype: Dtype) {
         assert_eq!(send.bytes(), receive.bytes());
         let (count, datatype) = (int(send.bytes() / dtype.bytes() / self.size()), basic(dtype));
-        call!(MPI_Alltoall(
-            send.address(),
-            count,
-            datatype,
-            receive.address(),
-            count,
-            datatype,
-            self.raw
-        ));
+        // SAFETY: both buffers hold `count` items for every rank.
+        unsafe {
+            call!(MPI_Alltoall(
+                send.address(),
+                count,
+                datatype,
+                receive.address(),
+                count,
+                datatype,
+                self.raw
+            ))
+        };
     }
 
     pub fn ialltoallv_and_wait(&self, send: &Parts, receive: &Parts) {
@@ -91,18 +98,21 @@ impl Comm {
         let (from, from_counts, from_starts, datatype) = send.raw();
         let (to, to_counts, to_starts, _) = receive.raw();
         let mut request = [Handle::blank()];
-        call!(MPI_Ialltoallv(
-            from,
-            from_counts,
-            from_starts,
-            datatype,
-            to,
-            to_counts,
-            to_starts,
-            datatype,
-            self.raw,
-            &mut request[0]
-        ));
+        // SAFETY: `Parts` and `Items` keep their counts inside their buffers, which outlive the operation.
+        unsafe {
+            call!(MPI_Ialltoallv(
+                from,
+                from_counts,
+                from_starts,
+                datatype,
+                to,
+                to_counts,
+                to_starts,
+                datatype,
+                self.raw,
+                &mut request[0]
+            ))
+        };
         wait_all(&mut request);
     }
 
@@ -110,30 +120,39 @@ impl Comm {
     pub fn gatherv_in_place(&self, all: &Parts) {
         assert!(self.rank() == 0 && all.len() == self.size());
         let (to, counts, starts, datatype) = all.raw();
-        call!(MPI_Gatherv(in_place(), 0, datatype, to, counts, starts, datatype, 0, self.raw));
+        // SAFETY: `Parts` and `Items` keep their counts inside their buffers, which outlive the operation.
+        unsafe {
+            call!(MPI_Gatherv(in_place(), 0, datatype, to, counts, starts, datatype, 0, self.raw))
+        };
     }
 
     /// The side of every rank but the root.
     pub fn gatherv_contribute(&self, own: &Items) {
         assert!(self.rank() != 0);
         let (nothing, none) = (ptr::null_mut(), ptr::null());
-        call!(MPI_Gatherv(
-            own.address(),
-            own.count,
-            own.datatype,
-            nothing,
-            none,
-            none,
-            own.datatype,
-            0,
-            self.raw
-        ));
+        // SAFETY: `Parts` and `Items` keep their counts inside their buffers, which outlive the operation.
+        unsafe {
+            call!(MPI_Gatherv(
+                own.address(),
+                own.count,
+                own.datatype,
+                nothing,
+                none,
+                none,
+                own.datatype,
+                0,
+                self.raw
+            ))
+        };
     }
 
     pub fn allgatherv_in_place(&self, all: &Parts) {
         assert_eq!(all.len(), self.size());
         let (to, counts, starts, datatype) = all.raw();
-        call!(MPI_Allgatherv(in_place(), 0, datatype, to, counts, starts, datatype, self.raw));
+        // SAFETY: `Parts` and `Items` keep their counts inside their buffers, which outlive the operation.
+        unsafe {
+            call!(MPI_Allgatherv(in_place(), 0, datatype, to, counts, starts, datatype, self.raw))
+        };
     }
 
     /// Passes `items` to the next rank of a ring, and takes the previous one's.
@@ -141,16 +160,19 @@ impl Comm {
         let [next, previous] =
             [1, self.size() - 1].map(|step| int((self.rank() + step) % self.size()));
         let ignore = constant!(RSMPI_STATUS_IGNORE);
-        call!(MPI_Sendrecv_replace(
-            items.address(),
-            items.count,
-            items.datatype,
-            next,
-            0,
-            previous,
-            0,
-            self.raw,
-            ignore
-        ));
+        // SAFETY: the buffers hold `count` items of their type.
+        unsafe {
+            call!(MPI_Sendrecv_replace(
+                items.address(),
+                items.count,
+                items.datatype,
+                next,
+                0,
+                previous,
+                0,
+                self.raw,
+                ignore
+            ))
+        };
     }
 }

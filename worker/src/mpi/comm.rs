@@ -33,12 +33,14 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> T {
 impl Comm {
     pub(super) fn new(raw: ffi::MPI_Comm, owned: bool) -> Self {
         let (mut rank, mut size) = (0, 0);
-        call!(MPI_Comm_rank(raw, &mut rank));
-        call!(MPI_Comm_size(raw, &mut size));
+        // SAFETY: the communicator is alive, and the output is a live local.
+        unsafe { call!(MPI_Comm_rank(raw, &mut rank)) };
+        // SAFETY: the communicator is alive, and the output is a live local.
+        unsafe { call!(MPI_Comm_size(raw, &mut size)) };
         Self { raw, rank: rank as usize, size: size as usize, owned, crowded: false }
     }
 
-    pub fn world(_running: &super::Session) -> Self {
+    pub fn world() -> Self {
         Self::new(constant!(RSMPI_COMM_WORLD), false)
     }
 
@@ -46,7 +48,8 @@ impl Comm {
     pub fn node(&self) -> Self {
         let (kind, info) = (constant!(RSMPI_COMM_TYPE_SHARED), constant!(RSMPI_INFO_NULL));
         let mut raw = Handle::blank();
-        call!(MPI_Comm_split_type(self.raw, kind, int(self.rank), info, &mut raw));
+        // SAFETY: the communicator is alive, and the output is a live local.
+        unsafe { call!(MPI_Comm_split_type(self.raw, kind, int(self.rank), info, &mut raw)) };
         Self::new(raw, true)
     }
 
@@ -61,9 +64,11 @@ impl Comm {
     /// Runs `calls` with MPI returning its errors instead of aborting.
     pub(super) fn forgiving<T>(&self, calls: impl FnOnce() -> T) -> T {
         let (lenient, fatal) = (constant!(RSMPI_ERRORS_RETURN), constant!(RSMPI_ERRORS_ARE_FATAL));
-        call!(MPI_Comm_set_errhandler(self.raw, lenient));
+        // SAFETY: the communicator is alive.
+        unsafe { call!(MPI_Comm_set_errhandler(self.raw, lenient)) };
         let result = calls();
-        call!(MPI_Comm_set_errhandler(self.raw, fatal));
+        // SAFETY: the communicator is alive.
+        unsafe { call!(MPI_Comm_set_errhandler(self.raw, fatal)) };
         result
     }
 
@@ -73,28 +78,32 @@ impl Comm {
         start(&mut request);
         while done == 0 {
             thread::yield_now();
-            call!(MPI_Test(&mut request, &mut done, ignore));
+            // SAFETY: `start` has made the request, and its buffers outlive this loop.
+            unsafe { call!(MPI_Test(&mut request, &mut done, ignore)) };
         }
     }
 
     /// Lines the ranks up.
     pub fn barrier(&self) {
         match self.crowded {
-            true => Self::politely(|request| call!(MPI_Ibarrier(self.raw, request))),
+            // SAFETY: the communicator is alive.
+            true => Self::politely(|request| unsafe { call!(MPI_Ibarrier(self.raw, request)) }),
             false => self.plain_barrier(),
         }
     }
 
     /// `MPI_Barrier` itself, for measuring.
     pub fn plain_barrier(&self) {
-        call!(MPI_Barrier(self.raw));
+        // SAFETY: the communicator is alive.
+        unsafe { call!(MPI_Barrier(self.raw)) };
     }
 
     /// Lets MPI move messages while this rank waits for something else.
     pub fn progress(&self) {
         let (source, tag) = (constant!(RSMPI_ANY_SOURCE), constant!(RSMPI_ANY_TAG));
         let (mut found, ignore) = (0, constant!(RSMPI_STATUS_IGNORE));
-        call!(MPI_Iprobe(source, tag, self.raw, &mut found, ignore));
+        // SAFETY: the communicator is alive, and the output is a live local.
+        unsafe { call!(MPI_Iprobe(source, tag, self.raw, &mut found, ignore)) };
     }
 
     fn combine(&self, values: &[f64], op: ffi::MPI_Op) -> Vec<f64> {
@@ -104,9 +113,11 @@ impl Comm {
         let count = int(values.len());
         match self.crowded {
             true => Self::politely(|request| {
-                call!(MPI_Iallreduce(from, to, count, double, op, self.raw, request))
+                // SAFETY: both vectors hold `count` doubles, and outlive the request.
+                unsafe { call!(MPI_Iallreduce(from, to, count, double, op, self.raw, request)) }
             }),
-            false => call!(MPI_Allreduce(from, to, count, double, op, self.raw)),
+            // SAFETY: the buffers hold `count` items of their type.
+            false => unsafe { call!(MPI_Allreduce(from, to, count, double, op, self.raw)) },
         }
         combined
     }
@@ -137,7 +148,8 @@ impl Comm {
         let mut bytes = if self.rank == root { encode(&value()) } else { Vec::new() };
         bytes.resize(self.max(bytes.len() as f64) as usize, 0);
         let (buffer, byte) = (bytes.as_mut_ptr().cast(), constant!(RSMPI_UINT8_T));
-        call!(MPI_Bcast(buffer, int(bytes.len()), byte, int(root), self.raw));
+        // SAFETY: the buffers hold `count` items of their type.
+        unsafe { call!(MPI_Bcast(buffer, int(bytes.len()), byte, int(root), self.raw)) };
         decode(&bytes)
     }
 
@@ -150,7 +162,8 @@ impl Comm {
         let mut all = vec![0_u8; if self.rank == 0 { length * self.size } else { 0 }];
         let (from, to) = (own.as_ptr().cast(), all.as_mut_ptr().cast());
         let (count, byte) = (int(length), constant!(RSMPI_UINT8_T));
-        call!(MPI_Gather(from, count, byte, to, count, byte, 0, self.raw));
+        // SAFETY: the root has room for `count` bytes from every rank.
+        unsafe { call!(MPI_Gather(from, count, byte, to, count, byte, 0, self.raw)) };
         all.chunks(length).map(decode).collect()
     }
 
@@ -176,24 +189,30 @@ impl Comm {
         {
             let (peer, mut pair) = (int(peer), [Handle::blank(), Handle::blank()]);
             let (from, to) = (out.as_ptr().cast(), answer.as_mut_ptr().cast());
-            call!(MPI_Irecv(
-                to,
-                int(LONGEST),
-                byte,
-                peer,
-                TRADE_TAG + expected,
-                self.raw,
-                &mut pair[0]
-            ));
-            call!(MPI_Isend(
-                from,
-                int(out.len()),
-                byte,
-                peer,
-                TRADE_TAG + sent,
-                self.raw,
-                &mut pair[1]
-            ));
+            // SAFETY: the buffer holds the message, and lives until the request has been waited for.
+            unsafe {
+                call!(MPI_Irecv(
+                    to,
+                    int(LONGEST),
+                    byte,
+                    peer,
+                    TRADE_TAG + expected,
+                    self.raw,
+                    &mut pair[0]
+                ))
+            };
+            // SAFETY: the buffer holds the message, and lives until the request has been waited for.
+            unsafe {
+                call!(MPI_Isend(
+                    from,
+                    int(out.len()),
+                    byte,
+                    peer,
+                    TRADE_TAG + sent,
+                    self.raw,
+                    &mut pair[1]
+                ))
+            };
             requests.extend(pair);
         }
         wait_all(&mut requests);
@@ -204,14 +223,16 @@ impl Comm {
 pub(super) fn wait_all(requests: &mut [ffi::MPI_Request]) {
     let ignore = constant!(RSMPI_STATUSES_IGNORE);
     if !requests.is_empty() {
-        call!(MPI_Waitall(int(requests.len()), requests.as_mut_ptr(), ignore));
+        // SAFETY: every request was made by MPI, and its buffer is alive.
+        unsafe { call!(MPI_Waitall(int(requests.len()), requests.as_mut_ptr(), ignore)) };
     }
 }
 
 impl Drop for Comm {
     fn drop(&mut self) {
         if self.owned {
-            call!(MPI_Comm_free(ptr::from_mut(&mut self.raw)));
+            // SAFETY: this is the one owner of the handle, and it is not used again.
+            unsafe { call!(MPI_Comm_free(ptr::from_mut(&mut self.raw))) };
         }
     }
 }

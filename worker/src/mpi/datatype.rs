@@ -13,7 +13,8 @@ struct Derived(ffi::MPI_Datatype);
 
 impl Drop for Derived {
     fn drop(&mut self) {
-        call!(MPI_Type_free(&mut self.0));
+        // SAFETY: this is the one owner of the handle, and it is not used again.
+        unsafe { call!(MPI_Type_free(&mut self.0)) };
     }
 }
 
@@ -56,22 +57,30 @@ impl Items {
         assert!(edges.iter().product::<usize>() * dtype.bytes() <= buffer.bytes());
         let [edges, cells, start] = [edges, region.cells, region.start].map(|of| of.map(int));
         let (order, mut datatype) = (ffi::MPI_ORDER_FORTRAN as c_int, Handle::blank());
-        call!(MPI_Type_create_subarray(
-            3,
-            edges.as_ptr(),
-            cells.as_ptr(),
-            start.as_ptr(),
-            order,
-            basic(dtype),
-            &mut datatype
-        ));
-        call!(MPI_Type_commit(&mut datatype));
+        // SAFETY: each array has three entries, and the output is a live local.
+        unsafe {
+            call!(MPI_Type_create_subarray(
+                3,
+                edges.as_ptr(),
+                cells.as_ptr(),
+                start.as_ptr(),
+                order,
+                basic(dtype),
+                &mut datatype
+            ))
+        };
+        // SAFETY: the type has just been made.
+        unsafe { call!(MPI_Type_commit(&mut datatype)) };
         Self {
             buffer: buffer.clone(),
             count: 1,
             datatype,
             _derived: Some(Rc::new(Derived(datatype))),
         }
+    }
+
+    pub(super) fn buffer(&self) -> &Buffer {
+        &self.buffer
     }
 
     pub(super) fn address(&self) -> *mut c_void {

@@ -1,7 +1,7 @@
 //! Which MPI library this process really loaded; a launcher can swap it.
 
-use std::ffi::{CStr, c_int, c_void};
-use std::{fs, mem};
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::{fs, mem, ptr};
 
 use halobench_model::Backend;
 use halobench_model::protocol::Library;
@@ -30,7 +30,8 @@ pub fn loaded_library() -> Library {
     // A library of the same ABI may allow itself more than the headers did.
     let longest = (constant!(RSMPI_MAX_LIBRARY_VERSION_STRING) as usize).max(8192);
     let (mut buffer, mut length) = (vec![0_u8; longest + 1], 0);
-    call!(MPI_Get_library_version(buffer.as_mut_ptr().cast(), &mut length));
+    // SAFETY: the buffer is as long as the standard asks.
+    unsafe { call!(MPI_Get_library_version(buffer.as_mut_ptr().cast(), &mut length)) };
     let banner = text(&buffer);
     let headline = banner.split(['\n', ',']).next().unwrap_or_default();
     let words: Vec<&str> = headline.split_whitespace().collect();
@@ -54,4 +55,28 @@ pub fn gpu_query(backend: Backend) -> Option<bool> {
     // SAFETY: each of these takes nothing and returns an int.
     let query = unsafe { mem::transmute::<*mut c_void, extern "C" fn() -> c_int>(address) };
     Some(query() != 0)
+}
+
+/// The parameter files that Open MPI looks for, the one that outranks the others first. Nothing
+/// for another library. MPI_T would tell too, but opens every component in order to.
+pub fn mca_file_paths() -> Option<Vec<String>> {
+    type Find = unsafe extern "C" fn(*const c_char, *mut c_int) -> c_int;
+    type Get =
+        unsafe extern "C" fn(c_int, *mut *const *const c_char, *mut c_void, *mut c_void) -> c_int;
+    let (find, get) = (symbol(c"mca_base_var_find_by_name")?, symbol(c"mca_base_var_get_value")?);
+    // SAFETY: Open MPI 2 to 5 export both with these types. Each name below is that of a string
+    // parameter, whose storage is a pointer to a C string or a null pointer.
+    let value = |name: &CStr| unsafe {
+        let (find, get) =
+            (mem::transmute::<*mut c_void, Find>(find), mem::transmute::<*mut c_void, Get>(get));
+        let (mut index, mut storage) = (0, ptr::null());
+        let found = find(name.as_ptr(), &mut index) == 0
+            && get(index, &mut storage, ptr::null_mut(), ptr::null_mut()) == 0;
+        let text = storage.as_ref().filter(|text| found && !text.is_null())?;
+        Some(CStr::from_ptr(*text).to_string_lossy().into_owned())
+    };
+    let names =
+        [c"mca_base_override_param_file", c"mca_base_envar_file_prefix", c"mca_base_param_files"];
+    let lists = Vec::from_iter(names.into_iter().filter_map(value));
+    Some(lists.iter().flat_map(|list| list.split([',', ':'])).map(str::to_owned).collect())
 }

@@ -24,12 +24,14 @@ macro_rules! post {
 
 impl Comm {
     pub fn send(&self, message: &Message) {
-        post!(MPI_Send(message, self));
+        // SAFETY: the buffer holds the message.
+        unsafe { post!(MPI_Send(message, self)) };
     }
 
     pub fn receive(&self, message: &Message) {
         let ignore = constant!(RSMPI_STATUS_IGNORE);
-        post!(MPI_Recv(message, self, ignore));
+        // SAFETY: the buffer holds the message.
+        unsafe { post!(MPI_Recv(message, self, ignore)) };
     }
 }
 
@@ -52,7 +54,8 @@ impl Transport for Nonblocking {
     fn expect(&mut self) {
         for message in &self.receives {
             let mut request = Handle::blank();
-            post!(MPI_Irecv(message, self.comm, &mut request));
+            // SAFETY: the buffer holds the message, and lives until the request has been waited for.
+            unsafe { post!(MPI_Irecv(message, self.comm, &mut request)) };
             self.pending.push(request);
         }
     }
@@ -60,7 +63,8 @@ impl Transport for Nonblocking {
     fn send(&mut self) {
         for message in &self.sends {
             let mut request = Handle::blank();
-            post!(MPI_Isend(message, self.comm, &mut request));
+            // SAFETY: the buffer holds the message, and lives until the request has been waited for.
+            unsafe { post!(MPI_Isend(message, self.comm, &mut request)) };
             self.pending.push(request);
         }
     }
@@ -91,10 +95,12 @@ impl Persistent {
         let mut requests = vec![Handle::blank(); receives.len() + sends.len()];
         let (incoming, outgoing) = requests.split_at_mut(receives.len());
         for (message, request) in receives.iter().zip(incoming) {
-            post!(MPI_Recv_init(message, comm, request));
+            // SAFETY: the buffer holds the message, and is kept until the request is freed.
+            unsafe { post!(MPI_Recv_init(message, comm, request)) };
         }
         for (message, request) in sends.iter().zip(outgoing) {
-            post!(MPI_Send_init(message, comm, request));
+            // SAFETY: the buffer holds the message, and is kept until the request is freed.
+            unsafe { post!(MPI_Send_init(message, comm, request)) };
         }
         Self { requests, receives: receives.len(), _messages: [sends, receives] }
     }
@@ -102,7 +108,8 @@ impl Persistent {
 
 fn start_all(requests: &mut [ffi::MPI_Request]) {
     if !requests.is_empty() {
-        call!(MPI_Startall(int(requests.len()), requests.as_mut_ptr()));
+        // SAFETY: every request was made by MPI, and its buffer is alive.
+        unsafe { call!(MPI_Startall(int(requests.len()), requests.as_mut_ptr())) };
     }
 }
 
@@ -124,7 +131,8 @@ impl Drop for Persistent {
     fn drop(&mut self) {
         self.wait();
         for request in &mut self.requests {
-            call!(MPI_Request_free(request));
+            // SAFETY: this is the one owner of the handle, and it is not used again.
+            unsafe { call!(MPI_Request_free(request)) };
         }
     }
 }

@@ -1,8 +1,7 @@
 //! MPI, behind types that own their buffers and requests.
 //!
-//! Every `unsafe` block here is a call into the library. Each is sound for the same reasons:
-//! MPI is initialised while a [`Session`] lives, handles are freed only by their owners, outputs
-//! point at live locals, and a buffer is checked against its count and outlives its request.
+//! Every call into the library goes through [`attempt`] or [`call`], which check that this thread
+//! has a running [`Session`]. They do not check the arguments, so each use is an `unsafe` block.
 #![allow(unsafe_code)]
 
 mod collective;
@@ -14,7 +13,9 @@ mod neighborhood;
 mod spawn;
 mod window;
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_int};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{mem, panic, ptr};
 
 use halobench_model::Threads;
@@ -23,7 +24,7 @@ use mpi::ffi;
 pub use collective::Parts;
 pub use comm::Comm;
 pub use datatype::Items;
-pub use library::{gpu_query, loaded_library};
+pub use library::{gpu_query, loaded_library, mca_file_paths};
 pub use messages::{Message, Nonblocking, Persistent};
 pub use neighborhood::Neighborhood;
 pub use spawn::Family;
@@ -39,15 +40,20 @@ pub trait Transport {
     fn wait(&mut self);
 }
 
+thread_local! {
+    /// Whether this thread has initialised MPI and not yet finalised it.
+    static RUNNING: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Calls MPI and gives its status as a result.
 macro_rules! attempt {
-    ($function:ident($($argument:expr),*)) => {
-        // SAFETY: see the module's comment.
-        match unsafe { mpi::ffi::$function($($argument),*) } {
+    ($function:ident($($argument:expr),*)) => {{
+        assert!($crate::mpi::RUNNING.get(), "{} was called outside an MPI session", stringify!($function));
+        match mpi::ffi::$function($($argument),*) {
             0 => Ok(()),
             status => Err(format!("{} failed: {}", stringify!($function), $crate::mpi::explain(status))),
         }
-    };
+    }};
 }
 
 /// Calls MPI where a failure leaves nothing to save.
@@ -103,6 +109,9 @@ pub struct Session {
 
 impl Session {
     pub fn start(threads: Threads) -> Self {
+        static STARTED: AtomicBool = AtomicBool::new(false);
+        assert!(!STARTED.swap(true, Ordering::Relaxed), "MPI can be initialised only once");
+        RUNNING.set(true);
         let levels = [
             constant!(RSMPI_THREAD_SINGLE),
             constant!(RSMPI_THREAD_FUNNELED),
@@ -110,7 +119,8 @@ impl Session {
             constant!(RSMPI_THREAD_MULTIPLE),
         ];
         let (asked, mut granted) = (levels[threads as usize], 0);
-        call!(MPI_Init_thread(ptr::null_mut(), ptr::null_mut(), asked, &mut granted));
+        // SAFETY: the arguments may be null, and the output is a live local.
+        unsafe { call!(MPI_Init_thread(ptr::null_mut(), ptr::null_mut(), asked, &mut granted)) };
 
         // A rank that unwound would finalise, and wait there for ever for the others.
         let report = panic::take_hook();
@@ -125,7 +135,9 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        call!(MPI_Finalize());
+        // SAFETY: this session initialised MPI, and no call can follow.
+        unsafe { call!(MPI_Finalize()) };
+        RUNNING.set(false);
     }
 }
 
@@ -134,4 +146,13 @@ pub fn abort() -> ! {
     // SAFETY: needs nothing but the constant.
     unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, 70) };
     std::process::abort()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    #[should_panic = "outside an MPI session"]
+    fn a_communicator_needs_a_running_session() {
+        super::Comm::world();
+    }
 }

@@ -29,18 +29,21 @@ impl Neighborhood {
         let unweighted = unsafe { mpi::ffi::RSMPI_UNWEIGHTED() };
         let info = constant!(RSMPI_INFO_NULL);
         let mut graph = Handle::blank();
-        call!(MPI_Dist_graph_create_adjacent(
-            comm.raw,
-            int(sources.len()),
-            from.as_ptr(),
-            unweighted,
-            int(targets.len()),
-            to.as_ptr(),
-            unweighted,
-            info,
-            0,
-            &mut graph
-        ));
+        // SAFETY: each list is as long as its count, and the output is a live local.
+        unsafe {
+            call!(MPI_Dist_graph_create_adjacent(
+                comm.raw,
+                int(sources.len()),
+                from.as_ptr(),
+                unweighted,
+                int(targets.len()),
+                to.as_ptr(),
+                unweighted,
+                info,
+                0,
+                &mut graph
+            ))
+        };
         Self { graph: Comm::new(graph, true), send, receive }
     }
 }
@@ -53,16 +56,19 @@ impl Transport for Neighborhood {
     fn wait(&mut self) {
         let (from, from_counts, from_starts, datatype) = self.send.raw();
         let (to, to_counts, to_starts, _) = self.receive.raw();
-        call!(MPI_Neighbor_alltoallv(
-            from,
-            from_counts,
-            from_starts,
-            datatype,
-            to,
-            to_counts,
-            to_starts,
-            datatype,
-            self.graph.raw
-        ));
+        // SAFETY: `Parts` and `Items` keep their counts inside their buffers, which outlive the operation.
+        unsafe {
+            call!(MPI_Neighbor_alltoallv(
+                from,
+                from_counts,
+                from_starts,
+                datatype,
+                to,
+                to_counts,
+                to_starts,
+                datatype,
+                self.graph.raw
+            ))
+        };
     }
 }

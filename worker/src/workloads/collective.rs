@@ -94,7 +94,7 @@ impl<'a> Collective<'a> {
         let buffers = |pieces: &[Piece]| {
             let runs = runs(pieces);
             let bytes = runs.last().map_or(0, |run| run.end * dtype.bytes());
-            Port::for_data(&bench.space, bytes, bench.route).map(|port| (port, runs))
+            bench.message_buffer(bytes).map(|port| (port, runs))
         };
         let ((send, send_runs), (receive, receive_runs)) =
             (buffers(&layout.send)?, buffers(&layout.receive)?);
@@ -130,7 +130,7 @@ impl<'a> Collective<'a> {
             }
         };
         let operands = (op == Op::Allreduce)
-            .then(|| bench.space.allocate(receive.near.bytes(), Memory::Private));
+            .then(|| bench.memory.allocate(receive.near.bytes(), Memory::Private));
         let receives = !(op == Op::Bcast && root);
         Ok(Self {
             bench,

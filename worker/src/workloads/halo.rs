@@ -76,7 +76,7 @@ pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
         .agree(halo.fault.map_err(|fault| Failure::wrong(format!("during the timing, {fault}"))))?;
     halo.verifier.check(world, &mut *halo.exchange, "after the timing")?;
 
-    bench.describe_exchange(&field.plan, recipe, &mut measurement);
+    bench.describe_exchange(&field, recipe, &mut measurement);
     if case.method == Method::Copy {
         measurement.metrics.extend(ceiling(case, measurement.time_us()));
     }

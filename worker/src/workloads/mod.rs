@@ -16,11 +16,13 @@ use std::time::Duration;
 use halobench_model::protocol::{Awareness, Failure, Measurement};
 use halobench_model::{Backend, Case, Decomposition, HaloPlan, Key, Method, Route, Workload};
 
+use crate::application::ApplicationMemory;
 use crate::field::Field;
 use crate::methods::{Recipe, Setup, field_memory};
-use crate::space::Space;
+use crate::port::Port;
+use crate::space::{Memory, Space};
 use crate::world::World;
-use crate::{capacity, port};
+use crate::{capacity, disturbance, port};
 
 /// What holds for all cases of a launch.
 pub struct Options {
@@ -38,6 +40,7 @@ struct Bench<'a> {
     case: &'a Case,
     options: &'a Options,
     space: Rc<dyn Space>,
+    memory: ApplicationMemory,
     route: Route,
 }
 
@@ -59,10 +62,16 @@ pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measurement,
         Workload::P2p => p2p::measure,
         Workload::Spawn => spawn::measure,
     };
-    let mut measurement = measure(&Bench { world, case, options, space, route })?;
-    if case.uses(Key::Route) && case.route == Route::Auto {
-        let choices = measurement.chosen.into_iter().chain([format!("route={route}")]);
-        measurement.chosen = Some(choices.collect::<Vec<_>>().join(" "));
+    let memory = ApplicationMemory::new(&space, case.pages);
+    let bench = Bench { world, case, options, space, memory, route };
+    let gpu_before = disturbance::of_gpu(world, case.backend);
+    let mut measurement = measure(&bench)?;
+    measurement.disturbances.extend(disturbance::of_gpu(world, case.backend).or(gpu_before));
+    if case.uses(Key::Pages) {
+        measurement.pages_granted = Some(bench.memory.granted(world)?.into());
+    }
+    if !case.workload.has_field() {
+        measurement.chosen = measurement.chosen.or(bench.chosen_route());
     }
     Ok(measurement)
 }
@@ -72,23 +81,36 @@ impl Bench<'_> {
     fn field(&self, case: &Case) -> Result<Field, Failure> {
         let plan = HaloPlan::of(&Decomposition::of(case), case.axis, self.world.comm.rank());
         let memory = field_memory(self.world, &plan, case.method, self.space.is_gpu());
-        self.world.or_skip(Field::new(&self.space, &plan, case.dtype, memory))
+        let buffer = self.memory.allocate(Field::bytes(&plan, case.dtype), memory);
+        let buffer = self.world.or_skip(buffer)?;
+        Ok(Field { space: Rc::clone(&self.space), plan, dtype: case.dtype, buffer })
+    }
+
+    fn message_buffer(&self, bytes: usize) -> Result<Port, String> {
+        Port::around(&self.space, self.memory.allocate(bytes, Memory::Private)?, self.route)
     }
 
     fn setup<'a>(&'a self, field: &'a Field) -> Setup<'a> {
         Setup { world: self.world, field, route: self.route }
     }
 
+    /// Such as `route=staged`, if the case left its route to halobench.
+    fn chosen_route(&self) -> Option<String> {
+        let is_open = self.case.uses(Key::Route) && self.case.route == Route::Auto;
+        is_open.then(|| format!("route={}", self.route))
+    }
+
     /// Collective. Adds what only the running job knows about an exchange.
-    fn describe_exchange(&self, plan: &HaloPlan, recipe: Recipe, measurement: &mut Measurement) {
-        let method = self.case.method;
-        let offnode = plan
-            .links
-            .iter()
-            .filter(|link| method != Method::Copy && !self.world.shares_node(link.peer));
+    fn describe_exchange(&self, field: &Field, recipe: Recipe, measurement: &mut Measurement) {
+        let (method, links) = (self.case.method, field.plan.links.iter());
+        let offnode =
+            links.filter(|link| method != Method::Copy && !self.world.shares_node(link.peer));
         measurement.offnode_faces = Some(self.world.comm.max(offnode.count() as f64) as u32);
-        measurement.chosen =
-            matches!(method, Method::Auto | Method::Direct).then(|| recipe.describe());
+        let used = recipe.used(self.setup(field));
+        let techniques = matches!(method, Method::Auto | Method::Direct).then(|| used.to_string());
+        let choices = [techniques, self.chosen_route().filter(|_| used.sends_messages())];
+        let chosen = Vec::from_iter(choices.into_iter().flatten()).join(" ");
+        measurement.chosen = Some(chosen).filter(|chosen| !chosen.is_empty());
     }
 }
 

@@ -32,7 +32,7 @@ impl<'a> Pair<'a> {
     fn new(bench: &'a Bench, peer: usize) -> Result<Self, String> {
         let (comm, op, bytes) =
             (&bench.world.comm, bench.case.op, bench.case.size.first() as usize);
-        let port = || Port::for_data(&bench.space, bytes, bench.route);
+        let port = || bench.message_buffer(bytes);
         let (send, receive, receipt) = (port()?, port()?, Host.allocate(4, Memory::Private)?);
         let messages = [(&send.wire, 0), (&receive.wire, 0), (&receipt, 1)]
             .map(|(buffer, tag)| Message { items: Items::dense(buffer, Dtype::U8), peer, tag });

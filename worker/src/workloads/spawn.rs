@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use halobench_model::Threads;
 use halobench_model::protocol::{Failure, Measurement, Metric, median};
 
 use super::Bench;
@@ -18,8 +19,9 @@ fn roll_call(merged: &Comm) -> Vec<(usize, String, BTreeSet<usize>)> {
     merged.collect(&(merged.rank(), machine::host(), machine::cores()))
 }
 
-pub fn child(session: &Session) -> ExitCode {
-    let Some(family) = Family::of_child(session) else {
+pub fn child(threads: Threads) -> ExitCode {
+    let _session = Session::start(threads);
+    let Some(family) = Family::of_child() else {
         eprintln!("halobench-worker: --spawned is only for ranks that a worker has spawned");
         return ExitCode::from(2);
     };
@@ -33,7 +35,10 @@ pub fn child(session: &Session) -> ExitCode {
 fn watchdog(limit: Duration) -> Sender<()> {
     let (alive, signal) = mpsc::channel();
     thread::spawn(move || {
-        if signal.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+        // In short steps, so that a suspended job loses one step and not the whole limit.
+        const STEPS: u32 = 20;
+        if (0..STEPS).all(|_| signal.recv_timeout(limit / STEPS) == Err(RecvTimeoutError::Timeout))
+        {
             eprintln!(
                 "halobench-worker: this MPI did not spawn within {limit:.0?}; the docs list what each needs"
             );
@@ -103,12 +108,13 @@ pub(super) fn measure(bench: &Bench) -> Result<Measurement, Failure> {
     Ok(Measurement {
         samples_us: times(|[spawn, merge]| spawn + merge),
         warmup,
-        offnode_faces: None,
+        nodes: runs.last().map(|run| run.hosts.len()),
         chosen: runs.last().map(|run| format!("hosts={}", run.hosts.join(","))),
         oversubscribed: runs.iter().any(|run| run.oversubscribed),
         metrics: vec![
             Metric::new("spawn_us", median(&times(|[spawn, _]| spawn)), "us"),
             Metric::new("merge_us", median(&times(|[_, merge]| merge)), "us"),
         ],
+        ..Measurement::default()
     })
 }

@@ -78,6 +78,10 @@ impl Mesh {
         Ok(Self { turns, fields, current: 0, overlap: case.overlap, equation, recipe })
     }
 
+    pub fn overlaps(&self) -> bool {
+        self.overlap
+    }
+
     pub fn plan(&self) -> &HaloPlan {
         &self.fields[0].plan
     }
@@ -99,11 +103,16 @@ impl Mesh {
         self.current = 1 - self.current;
     }
 
+    /// The exchange, and only then the update.
+    pub fn sweep_in_sequence(&mut self, phases: &mut Phases) {
+        self.exchange_only(phases);
+        self.compute_only(phases);
+    }
+
     /// One sweep with its exchange.
     pub fn sweep(&mut self, phases: &mut Phases) {
         if !self.overlap {
-            self.exchange_only(phases);
-            return self.compute_only(phases);
+            return self.sweep_in_sequence(phases);
         }
         let (turn, space) = (&mut self.turns[self.current], &self.fields[0].space);
         // A GPU only queues the core, so that goes first. The host must send before it computes.

@@ -18,6 +18,8 @@ use problem::Start;
 
 /// Enough for both arrays and both exchanges to have been used, and one of them twice.
 const CHECKED_SWEEPS: usize = 3;
+/// The sweeps behind `l2_at_10`, a norm that does not depend on how many iterations were timed.
+const FIXED_SWEEPS: usize = 10;
 /// The most cell updates that a rank spends on repeating the timed run in the reference solver.
 const AFFORDABLE_UPDATES: f64 = 2e8;
 /// Three additions and two multiplications.
@@ -78,29 +80,40 @@ pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
     let (comm, case) = (&*bench.world.comm, bench.case);
     let mut rotation = Rotation::new(bench)?;
     rotation.check(bench, 1, "before the timing")?;
+    let fixed_norm = fixed_norm(bench, &mut rotation.meshes[0])?;
     let warmup = timing::warm_up(comm, case, &mut rotation);
 
     rotation.meshes[0].reset(Start::Initial);
     rotation.position = 0;
-    let samples_us = timing::sample(comm, Budget::timed_of(case), &mut rotation);
-    let (mesh, sweeps) = (&mut rotation.meshes[0], samples_us.len());
+    let mut measurement = Measurement { warmup, ..timing::timed(comm, case, &mut rotation) };
+    let (mesh, sweeps) = (&mut rotation.meshes[0], measurement.samples_us.len());
     if comm.max(mesh.comparison_cost(sweeps)) <= AFFORDABLE_UPDATES {
         judge(bench, mesh.compare(Start::Initial, sweeps), "in the timed run")?;
     }
-    let mut measurement = Measurement { samples_us, warmup, ..Measurement::default() };
     measurement.metrics =
         [norms(bench, mesh)?, rates(case, mesh, measurement.time_us()), parts(comm, mesh)].concat();
-    bench.describe_exchange(mesh.plan(), mesh.recipe, &mut measurement);
+    measurement.metrics.push(fixed_norm);
+    bench.describe_exchange(mesh.fields()[0], mesh.recipe, &mut measurement);
     rotation.check(bench, 2, "after the timing")?;
     Ok(measurement)
 }
 
+/// Collective. The root of the sum of `squares` over all ranks.
+fn l2(comm: &Comm, squares: f64, when: &str) -> Result<f64, Failure> {
+    let early = || Failure::wrong(format!("{when}, a ghost was read before it had arrived"));
+    Some(comm.sum(squares).sqrt()).filter(|l2| l2.is_finite()).ok_or_else(early)
+}
+
+fn fixed_norm(bench: &Bench, mesh: &mut Mesh) -> Result<Metric, Failure> {
+    mesh.reset(Start::Initial);
+    (0..FIXED_SWEEPS).for_each(|_| mesh.sweep(&mut Phases::unclocked()));
+    let l2 = l2(&bench.world.comm, mesh.norms().squares, "before the timing")?;
+    Ok(Metric::new(format!("l2_at_{FIXED_SWEEPS}"), l2, ""))
+}
+
 fn norms(bench: &Bench, mesh: &Mesh) -> Result<Vec<Metric>, Failure> {
     let (comm, own) = (&bench.world.comm, mesh.norms());
-    let l2 = comm.sum(own.squares).sqrt();
-    if !l2.is_finite() {
-        return Err(Failure::wrong("in the timed run, a ghost was read before it had arrived"));
-    }
+    let l2 = l2(comm, own.squares, "in the timed run")?;
     let mut metrics = vec![
         Metric::new("l2", l2, ""),
         Metric::new("residual", comm.sum(own.change_squares).sqrt(), ""),
@@ -130,22 +143,42 @@ fn rates(case: &Case, mesh: &Mesh, time_us: f64) -> Vec<Metric> {
     totals.into_iter().flat_map(both).collect()
 }
 
-/// Collective, and spoils the state. Times the exchange, the update and the whole sweep in turns,
-/// so that drift hits all three alike, and then a plain copy of one array into the other.
-fn parts(comm: &Comm, mesh: &mut Mesh) -> Vec<Metric> {
+/// Collective. The percentage of the exchange that overlap hides: what an overlapped sweep saves
+/// against one in sequence. Two halves timed alone would not do, as each then waits for the slowest
+/// rank, and their sum exceeds a sweep that hides nothing.
+fn hidden_percent(comm: &Comm, mesh: &mut Mesh, exchange_us: f64) -> f64 {
+    let (plain, overlapped) = (Mesh::sweep_in_sequence, Mesh::sweep);
+    // Each kind of sweep reads each of the two arrays, and follows each kind.
+    let rounds = in_turns(comm, mesh, [plain, overlapped, overlapped, plain]);
+    let saved = rounds.iter().map(|[a, b, c, d]| (a + d - b - c) / 2.0);
+    (100.0 * surely_below_median(saved.collect()) / exchange_us).clamp(0.0, 100.0)
+}
+
+/// Collective. The slowest rank's time for each of `parts` in each round. They take turns, so that
+/// drift hits them alike.
+fn in_turns<const N: usize>(
+    comm: &Comm,
+    mesh: &mut Mesh,
+    parts: [fn(&mut Mesh, &mut Phases); N],
+) -> Vec<[f64; N]> {
     let mut times = Vec::new();
-    Budget::new(50, 11, 200).spend(comm, || {
-        for part in [Mesh::exchange_only, Mesh::compute_only, Mesh::sweep] {
+    Budget::new(12 * N as u64, 11, 200).spend(comm, || {
+        for part in parts {
             times.push(timing::once(comm, &mut || part(mesh, &mut Phases::unclocked())));
         }
     });
-    let times = comm.maxima(&times);
-    let over_rounds =
-        |of: fn([f64; 3]) -> f64| times.as_chunks().0.iter().copied().map(of).collect::<Vec<_>>();
-    let exchange = median(&over_rounds(|[exchange, _, _]| exchange));
-    let compute = median(&over_rounds(|[_, compute, _]| compute));
-    let saved =
-        surely_below_median(over_rounds(|[exchange, compute, sweep]| exchange + compute - sweep));
+    comm.maxima(&times).as_chunks().0.to_vec()
+}
+
+/// Collective, and spoils the state. Times the exchange and the update alone, and then a plain copy
+/// of one array into the other.
+fn parts(comm: &Comm, mesh: &mut Mesh) -> Vec<Metric> {
+    let rounds = in_turns(comm, mesh, [Mesh::exchange_only, Mesh::compute_only]);
+    let [exchange, compute] =
+        [0, 1].map(|part| median(&Vec::from_iter(rounds.iter().map(|round| round[part]))));
+    // Without overlap the sweep is the one in sequence, and without a neighbour nothing travels.
+    let can_hide = mesh.overlaps() && comm.any(!mesh.plan().links.is_empty());
+    let hidden = if can_hide { hidden_percent(comm, mesh, exchange) } else { 0.0 };
 
     let mut metrics = phases::breakdown(comm, |phases| {
         comm.barrier();
@@ -159,7 +192,7 @@ fn parts(comm: &Comm, mesh: &mut Mesh) -> Vec<Metric> {
     metrics.extend([
         Metric::new("exchange_us", exchange, "us"),
         Metric::new("compute_us", compute, "us"),
-        Metric::new("hidden_percent", (100.0 * saved / exchange).clamp(0.0, 100.0), "%"),
+        Metric::new("hidden_percent", hidden, "%"),
         Metric::new("copy_gbps", comm.sum(2.0 * from.buffer.bytes() as f64) / copy / 1e3, "GB/s"),
     ]);
     metrics

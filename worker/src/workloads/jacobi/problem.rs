@@ -4,6 +4,11 @@ use std::f64::consts::PI;
 
 use halobench_model::{Dtype, Problem};
 
+/// Poisson's interior starts here, not at 0. From 0 the boundary's values would spread inwards
+/// behind a front of denormal numbers, over which a processor is many times slower. No cell ever
+/// falls below this value, and it is too small to change a digit of any norm.
+const NEARLY_ZERO: f64 = 1e-20;
+
 #[derive(Clone, Copy)]
 pub enum Start {
     /// The problem's own initial state.
@@ -61,7 +66,7 @@ impl Equation {
                 let number = (i + j * self.cells[0]) as u64 ^ (seed << 52);
                 (super::super::scramble(number) >> 11) as f64 / (1_u64 << 53) as f64
             }
-            (Start::Initial, Problem::Poisson) => 0.0,
+            (Start::Initial, Problem::Poisson) => NEARLY_ZERO,
             (Start::Initial, Problem::Laplace) => {
                 let x = 2.0 * i as f64 / self.cells[0] as f64 - 1.0;
                 let y = 2.0 * j as f64 / self.cells[1] as f64 - 1.0;

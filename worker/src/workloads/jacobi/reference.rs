@@ -53,3 +53,18 @@ pub fn solve(equation: &Equation, start: Start, patch: &Patch, sweeps: usize) ->
     let rows = old.iter().skip(skip_y).take(width(&patch[1]));
     rows.map(|row| row[skip_x..][..width(&patch[0])].to_vec()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use halobench_model::Dtype;
+
+    use super::*;
+
+    #[test]
+    fn poisson_never_computes_with_denormal_numbers() {
+        let equation = Equation { problem: Problem::Poisson, cells: [300, 200], dtype: Dtype::F32 };
+        let cells = solve(&equation, Start::Initial, &[0..300, 0..200], 80).concat();
+        let least_weight = equation.weights()[1];
+        assert!(cells.iter().all(|&cell| ((cell * least_weight) as f32).is_normal()));
+    }
+}

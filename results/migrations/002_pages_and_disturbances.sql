@@ -1,0 +1,92 @@
+ALTER TABLE cases ADD COLUMN pages TEXT;
+ALTER TABLE outcomes ADD COLUMN pages_granted TEXT;
+ALTER TABLE outcomes ADD COLUMN disturbed TEXT;
+
+-- Format 1 always asked for huge pages, so its own host cases become `huge`. Nobody knows the pages
+-- of imported rows. Where those share a case with measured ones, they move to a copy of it.
+CREATE TEMP TABLE measured_cases AS
+SELECT id, id + (SELECT max(id) FROM cases) AS copy FROM cases
+WHERE backend = 'host' AND id IN (SELECT case_id FROM planned_cases);
+
+CREATE TEMP TABLE imported_rows AS
+SELECT o.id, m.copy FROM outcomes o JOIN measured_cases m ON m.id = o.case_id
+WHERE o.run IN (SELECT id FROM runs WHERE repeats IS NULL);
+
+CREATE TEMP TABLE copies AS
+SELECT * FROM cases WHERE id IN (SELECT id FROM measured_cases WHERE copy IN (SELECT copy FROM imported_rows));
+UPDATE copies SET id = id + (SELECT max(id) FROM cases);
+INSERT INTO cases SELECT * FROM copies;
+UPDATE outcomes SET case_id = i.copy FROM imported_rows i WHERE i.id = outcomes.id;
+UPDATE cases SET pages = 'huge' WHERE id IN (SELECT id FROM measured_cases);
+DROP TABLE measured_cases;
+DROP TABLE imported_rows;
+DROP TABLE copies;
+
+-- Data that travels one way at a time has no duplex rate.
+UPDATE outcomes SET duplex_gbps = NULL
+WHERE duplex_gbps IS NOT NULL AND case_id IN (
+    SELECT id FROM cases
+    WHERE workload = 'p2p' AND op NOT GLOB '*bi_directional*'
+      AND replace(op, 'multi_', '') NOT IN ('bibandwidth', 'biband', 'pingping', 'sendrecv', 'exchange'));
+
+UPDATE outcomes SET disturbed = 'oversubscribed' WHERE oversubscribed AND status = 'ok';
+
+-- A `wrong` row is never replaced. Later attempts at the same case, MPI and repeat are kept here.
+CREATE TABLE outcome_retries (
+    result    INTEGER NOT NULL REFERENCES outcomes ON DELETE CASCADE,
+    attempt   INTEGER NOT NULL, -- the `wrong` row itself is attempt 1
+    launch    INTEGER,
+    status    TEXT NOT NULL,
+    reason    TEXT,
+    time_us   REAL,
+    disturbed TEXT,
+    metrics   TEXT NOT NULL,    -- JSON, as is the next
+    times_us  TEXT NOT NULL,
+    PRIMARY KEY (result, attempt)
+) WITHOUT ROWID;
+
+-- The number of a deleted run is never given out again. A run that was deleted earlier is known by
+-- the rows that it left behind.
+CREATE TABLE deleted_runs (id INTEGER PRIMARY KEY);
+INSERT INTO deleted_runs
+SELECT run FROM outcomes UNION SELECT run FROM launches UNION SELECT run FROM planned_mpis
+EXCEPT SELECT id FROM runs;
+
+-- The sqlite3 shell ignores foreign keys unless told otherwise, so triggers do their work.
+CREATE TRIGGER run_deleted AFTER DELETE ON runs BEGIN
+    INSERT INTO deleted_runs VALUES (old.id);
+    DELETE FROM outcomes WHERE run = old.id;
+    DELETE FROM launch_facts WHERE launch IN (SELECT id FROM launches WHERE run = old.id);
+    DELETE FROM launches WHERE run = old.id;
+    DELETE FROM planned_cases WHERE run = old.id;
+    DELETE FROM planned_mpis WHERE run = old.id;
+END;
+
+CREATE TRIGGER outcome_deleted AFTER DELETE ON outcomes BEGIN
+    DELETE FROM outcome_metrics WHERE result = old.id;
+    DELETE FROM outcome_samples WHERE result = old.id;
+    DELETE FROM outcome_retries WHERE result = old.id;
+END;
+
+-- What earlier deletions left of a row would pass to the next row with its number.
+DELETE FROM outcome_metrics WHERE result NOT IN (SELECT id FROM outcomes);
+DELETE FROM outcome_samples WHERE result NOT IN (SELECT id FROM outcomes);
+
+DROP VIEW results;
+CREATE VIEW results AS
+SELECT o.id, o.run, r.label, r.machine, r.started, o.mpi, o.mpi_version,
+       c.workload, c.op, c.reduce, c.problem, c.backend,
+       c.ranks, coalesce(o.nodes, c.nodes) AS nodes, c.ranks_per_node, c.bind, c.threads,
+       c.axis, c.grid, c.dims, c.periodic, c.scaling, c.dtype, c.halo, c.data,
+       c.size, c.shape, c.method, c.route, c.overlap, c.tile, c."order", c.hosts,
+       coalesce(o.iters, c.iters) AS iters, coalesce(o.warmup, c.warmup) AS warmup,
+       o.repeat, o.status, o.reason,
+       o.send_bytes, o.send_bytes_min, o.remote_faces, o.self_faces, o.offnode_faces,
+       o.time_us, o.uni_gbps, o.duplex_gbps,
+       o.chosen, o.threads_granted, o.oversubscribed,
+       c.nodes AS nodes_asked, c.iters AS iters_asked, c.warmup AS warmup_asked,
+       o.disturbed, o.pages_granted, c.pages
+FROM outcomes o JOIN runs r ON r.id = o.run JOIN cases c ON c.id = o.case_id;
+
+CREATE VIEW retries AS
+SELECT result, attempt, status, reason, time_us, disturbed FROM outcome_retries;
