@@ -3,7 +3,7 @@
 
 use std::fmt::Display;
 use std::fs::{self, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -13,8 +13,10 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
 }
 
-pub fn print(text: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{text}") {
+/// Buffers what `write` writes, so that long output need not be held in memory.
+fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(error).context("cannot write to standard output")
         }
@@ -22,8 +24,19 @@ pub fn print(text: impl Display) -> Result<()> {
     }
 }
 
+pub fn print(text: impl Display) -> Result<()> {
+    print_lines([text])
+}
+
+pub fn print_lines(lines: impl IntoIterator<Item = impl Display>) -> Result<()> {
+    print_with(|out| lines.into_iter().try_for_each(|line| writeln!(out, "{line}")))
+}
+
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    print(serde_json::to_string_pretty(value)?)
+    print_with(|out| {
+        serde_json::to_writer_pretty(&mut *out, value)?;
+        writeln!(out)
+    })
 }
 
 pub fn note(text: impl Display) {

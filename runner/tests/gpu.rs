@@ -6,7 +6,8 @@ mod support;
 
 use std::env;
 
-use support::{Lab, coverage};
+use rustix::process::{Pid, Signal, kill_process};
+use support::{Lab, coverage, eventually};
 
 fn backend() -> String {
     env::var("GPU").unwrap_or("cuda".into())
@@ -48,4 +49,29 @@ fn gpu_faces_of_2_gib_and_fields_that_do_not_fit() {
     lab.sweep(&format!("repeats: 1\ntimeout: 3m\nsweep: {{{block}, size: [16384x16384x2, 8192], method: [packed, direct]}}")).exits(0);
     lab.none_where("size = 16384 AND NOT (status = 'ok' AND send_bytes = 4294967296)");
     lab.none_where("size = 8192 AND NOT (status = 'skipped' AND reason LIKE '%GPU memory%')");
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
+fn gpu_that_is_shared_is_marked() {
+    let (lab, backend) = (Lab::new(), backend());
+    let suite = |iters| {
+        format!(
+            "{{repeats: 1, timeout: 5m, sweep: {{backend: {backend}, ranks: 1, bind: none, size: 1024, iters: {iters}}}}}"
+        )
+    };
+    lab.sweep(&suite(10)).exits(0);
+    lab.write("long.yaml", suite(1_000_000));
+    let mut other = lab.command("run long.yaml --out other --no-report").spawn().unwrap();
+    eventually("the other job has its GPU", 60, || {
+        lab.shell("grep -rq started other/logs").status == 0
+    });
+    let ran = lab.sweep(&suite(10));
+    kill_process(Pid::from_child(&other), Signal::TERM).unwrap();
+    other.wait().unwrap();
+    ran.exits(0);
+    assert_eq!(
+        lab.query("SELECT disturbed FROM results ORDER BY run"),
+        ["", "another process uses the GPU"]
+    );
 }

@@ -12,11 +12,12 @@ use std::env;
 
 use support::{Lab, MPICH, OPEN_MPI};
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 9] = [
     ("host", exchanges::host),
     ("memory", exchanges::memory),
     ("launches", exchanges::launches),
     ("jacobi", workloads::jacobi),
+    ("pingpong", workloads::pingpong),
     ("latency", workloads::latency),
     ("plan", scale::plan),
     ("database", scale::database),

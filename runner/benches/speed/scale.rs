@@ -33,9 +33,17 @@ pub fn plan() {
     let bomb: String = (1..12)
         .map(|n| format!("x-{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(", ")))
         .collect();
+    let rules = String::from_iter(
+        (0..10_000).map(|n| format!("{{size: {}, halo: {}}}, ", 16 + n / 2, 1 + n % 2)),
+    );
     let suites = [
         ("50,000 cases", sizes(50_000)),
         ("100,000 cases", sizes(100_000)),
+        ("a million cases", sizes(1_000_000)),
+        (
+            "100,000 cases and 10,000 rules",
+            sizes(100_000).replace("{axis", &format!("{{exclude: [{rules}], axis")),
+        ),
         ("100,000 ranks", "sweep: {ranks: 100000, axis: [faces, all], size: 20000}".into()),
         (
             "a million and one cases",
@@ -79,7 +87,7 @@ fn write_nights(lab: &Lab, nights: std::ops::Range<i64>) {
 
 pub fn database() {
     let lab = Lab::new();
-    for nights in [0..91, 91..365] {
+    for nights in [0..365, 365..730] {
         let rows = nights.end * 2740;
         write_nights(&lab, nights);
         let commands = [
@@ -89,6 +97,7 @@ pub fn database() {
             "compare --by mpi --baseline old",
             "check",
             "report",
+            "report --run all",
         ];
         show(
             &format!("A database of {rows} rows"),

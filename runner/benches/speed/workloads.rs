@@ -1,8 +1,8 @@
-//! The Jacobi sweep against a plain copy, and `p2p` against Intel's own benchmark.
+//! The Jacobi sweep against a plain copy, and `p2p` against a plain ping-pong and Intel's own benchmark.
 
 use std::env;
 
-use crate::support::Lab;
+use crate::support::{Lab, OPEN_MPI};
 use crate::{lab, show};
 
 pub fn jacobi_on(backend: &str, size: usize, repeats: u32) {
@@ -19,6 +19,42 @@ pub fn jacobi_on(backend: &str, size: usize, repeats: u32) {
 
 pub fn jacobi() {
     jacobi_on("host", 4096, 9);
+}
+
+/// `p2p` against pingpong.c under Open MPI, in pairs of launches that take turns going first.
+pub fn pingpong() {
+    let lab = Lab::with_site(&format!("mpi: {{openmpi: {{{OPEN_MPI}}}}}"));
+    lab.write("pingpong.c", include_str!("pingpong.c"));
+    lab.shell("mpicc.openmpi -O2 pingpong.c -o pingpong").exits(0);
+    lab.write(
+        "suite.yaml",
+        "{repeats: 1, sweep: {workload: p2p, size: {from: 8, to: 4MiB, times: 2}}}",
+    );
+    for round in 1..=40 {
+        let launch =
+            "mpirun.openmpi --allow-run-as-root -n 2 --map-by core --bind-to core ./pingpong";
+        let ours = format!("$halobench run suite.yaml --no-report --label {round}");
+        let mut lines = [
+            ours.clone(),
+            format!(
+                "{launch} > plain.jsonl && $halobench import plain.jsonl --mpi plain --label {round}"
+            ),
+            format!("{ours} --set pages=huge"),
+        ];
+        if round % 2 == 0 {
+            lines.reverse();
+        }
+        lines.iter().for_each(|line| drop(lab.shell(line).exits(0)));
+    }
+    let sql = "WITH means AS (SELECT size, label, pages, (SELECT avg(time_us) FROM samples WHERE result = id) AS mean FROM results WHERE mpi = 'openmpi')
+               SELECT size, round(median(plain.time_us), 2), round(median(normal.mean / plain.time_us), 2),
+                      round(median(normal.mean - plain.time_us), 2), round(median(huge.mean / plain.time_us), 2)
+               FROM results plain JOIN means normal USING (size, label) JOIN means huge USING (size, label)
+               WHERE plain.mpi = 'plain' AND normal.pages = 'normal' AND huge.pages = 'huge' GROUP BY size";
+    show(
+        "Mean latency: bytes, a plain ping-pong in µs, ours over it, ours less it in µs, `pages: huge` over it",
+        lab.query(sql),
+    );
 }
 
 pub fn latency() {

@@ -8,7 +8,7 @@ use halobench_model::Value;
 use halobench_results::statistics::{LEVEL_NIGHTS, Verdict};
 use halobench_results::{CheckOptions, Column, CompareOptions, Comparison, Database, Run};
 
-use super::selection::{Conditions, Selection, all_runs, groups_of, named, one_run};
+use super::selection::{Conditions, Selection, all_runs, named, one_run};
 use crate::cli::{Format, Printing, Shared};
 use crate::exit::{Exit, bad_input};
 use crate::output::{note, print};
@@ -19,12 +19,22 @@ pub const USUAL_NIGHTS: usize = 60;
 /// The latest runs of one label or machine that stand for it.
 const RUNS_A_SIDE: usize = 30;
 
+/// A margin this wide hides most regressions, so a bare fraction from here on may be a slip.
+const SUSPICIOUS_FRACTION: f64 = 0.2;
+
 /// `5%` and `5` are percent; a bare number below 1, such as `0.05`, is a fraction.
 fn margin(text: &str) -> Result<f64, String> {
     let digits = text.trim().trim_end_matches('%');
     let number = digits.trim().parse().ok().filter(|number: &f64| (0.0..=1000.0).contains(number));
     let number = number.ok_or_else(|| format!("`{text}` is not a margin such as 5%"))?;
-    Ok(if digits.len() < text.trim().len() || number >= 1.0 { number / 100.0 } else { number })
+    let is_percent = digits.len() < text.trim().len() || number >= 1.0;
+    if !is_percent && number >= SUSPICIOUS_FRACTION {
+        let percent = (number * 1e4).round() / 1e2;
+        note(format!(
+            "warning: --margin {number} means {percent}%; write {number}% if you meant that"
+        ));
+    }
+    Ok(if is_percent { number / 100.0 } else { number })
 }
 
 fn nights(text: &str) -> Result<usize, String> {
@@ -114,16 +124,20 @@ pub fn compare(shared: &Shared, args: &CompareArgs) -> Result<Exit> {
     let (by, baseline) = baseline(&database, args.by, &args.baseline)?;
     let (runs, filter) =
         (runs_for(&database, &args.selection, by, &baseline)?, args.selection.conditions.filter());
-    let groups = groups_of(&runs, |run| database.groups(run, &filter))?;
-    let options =
-        CompareOptions { by, baseline, margin: args.margin.margin, ignore: args.ignore.clone() };
-    let comparison: Comparison = halobench_results::compare(&database, &groups, &options)?;
+    let options = CompareOptions {
+        by,
+        baseline,
+        margin: args.margin.margin,
+        ignore: args.ignore.clone(),
+        filter,
+    };
+    let comparison: Comparison = halobench_results::compare(&database, &runs, &options)?;
     args.printing.print(|| Ok(verdicts::comparison(&comparison)), || Ok(&comparison))?;
     let overall =
         comparison.overall.iter().any(|overall| overall.judgement.verdict == Verdict::Slower);
     Ok(match () {
         () if overall || comparison.count(Verdict::Slower) > 0 => Exit::Slower,
-        () if comparison.broken > 0 => Exit::Failed,
+        () if comparison.broken > 0 || comparison.points.is_empty() => Exit::Failed,
         () => Exit::Fine,
     })
 }

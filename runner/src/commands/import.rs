@@ -101,7 +101,7 @@ pub fn merge(shared: &Shared, args: &MergeArgs) -> Result<Exit> {
             file.display()
         );
         let merged = database
-            .merge(&Database::open(file, shared.locking())?)
+            .merge(&Database::open_unchanged(file, shared.locking())?)
             .with_context(|| format!("cannot merge {}", file.display()))?;
         Ok(format!(
             "{}, {}",

@@ -8,15 +8,16 @@ use clap::Args;
 use halobench_model::{Case, Footprint, Traffic};
 use halobench_plots::{Block, Cell, Section, Table, Tone};
 use halobench_results::{CaseKeys, Point};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::SuiteChoice;
 use super::run::log_folder;
-use crate::cli::{Printing, Shared};
+use crate::cli::{Format, Printing, Shared};
 use crate::exit::{BadInput, Exit};
 use crate::input::{Site, Suite};
 use crate::mpi::{self, Tools, Worker};
-use crate::output::{counted, note, shell_line};
+use crate::output::{counted, note, print, print_lines, shell_line};
+use crate::present::text::{self, Layout};
 use crate::present::{Keys, bytes_cell, count_cell, section};
 use crate::sweep::venue::Venue;
 use crate::sweep::{Bench, schedule, start_timeout};
@@ -31,8 +32,6 @@ pub struct PlanArgs {
 
 #[derive(Serialize)]
 struct PlannedCase {
-    #[serde(flatten)]
-    point: Point,
     #[serde(flatten)]
     traffic: Option<Traffic>,
     /// Of the largest rank.
@@ -52,7 +51,7 @@ struct PlannedLaunch {
 }
 
 #[derive(Serialize)]
-struct Outlook {
+struct Outlook<'a> {
     suite: String,
     mpis: Vec<String>,
     repeats: u32,
@@ -61,16 +60,33 @@ struct Outlook {
     launch_count: usize,
     /// If every case ran into its timeout.
     time_bound_s: f64,
-    cases: Vec<PlannedCase>,
+    #[serde(serialize_with = "one_by_one")]
+    cases: &'a [Case],
     /// Those of one repeat.
     launches: Vec<PlannedLaunch>,
+}
+
+/// A million cases are written as they are worked out, never held all at once.
+fn one_by_one<S: Serializer>(cases: &[Case], serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Entry {
+        #[serde(flatten)]
+        point: Point,
+        #[serde(flatten)]
+        planned: PlannedCase,
+    }
+    let entry = |case| Entry { point: CaseKeys::of(case).point(), planned: planned(case) };
+    serializer.collect_seq(cases.iter().map(entry))
+}
+
+fn skipped_cell(reason: Option<String>) -> Cell {
+    Cell::text(reason.unwrap_or_default()).toned(Tone::Faint)
 }
 
 fn planned(case: &Case) -> PlannedCase {
     let skipped = case.obstacle();
     let footprint = skipped.is_none().then(|| Footprint::of(case));
     PlannedCase {
-        point: CaseKeys::of(case).point(),
         traffic: footprint.and_then(|_| Traffic::of(case)),
         host_bytes: footprint.map(|footprint| footprint.host_bytes),
         device_bytes: footprint.map(|footprint| footprint.device_bytes),
@@ -89,8 +105,8 @@ fn benches(site: &Site) -> Vec<Option<Bench>> {
     site.mpi.iter().map(|(name, entry)| bench((name.as_str(), entry))).collect()
 }
 
-impl Outlook {
-    fn of(suite: &Suite, site: &Site, job: &Path) -> Self {
+impl<'a> Outlook<'a> {
+    fn of(suite: &'a Suite, site: &Site, job: &Path) -> Self {
         let (batches, benches, venue) =
             (schedule::batches(&suite.cases), benches(site), Venue::here(site.oversubscribe));
         let launch =
@@ -130,7 +146,7 @@ impl Outlook {
             rows: suite.cases.len() * times,
             launch_count: batches.len() * times,
             time_bound_s: each * times as f64,
-            cases: suite.cases.iter().map(planned).collect(),
+            cases: &suite.cases,
             launches: schedule::interleaved(&batches, benches.len(), 1, suite.seed)
                 .into_iter()
                 .filter_map(launch)
@@ -138,34 +154,39 @@ impl Outlook {
         }
     }
 
-    fn sections(&self) -> Vec<Section> {
-        let skipped = |reason: &Option<String>| {
-            Cell::text(reason.as_deref().unwrap_or_default()).toned(Tone::Faint)
-        };
-        let keys = Keys::with_grid(self.cases.iter().map(|case| &case.point));
-        let cases = self.cases.iter().map(|case| {
+    /// The rows are made twice, first for their widths: a million of them would not fit in memory.
+    fn print_cases(&self, printing: Printing) -> Result<()> {
+        let keys = Keys::with_grid(self.cases.iter());
+        let rows = self.cases.iter().map(|case| {
+            let PlannedCase { traffic, host_bytes, device_bytes, skipped } = planned(case);
             let bytes = [
-                case.traffic.map(|traffic| traffic.send_bytes),
-                case.host_bytes,
-                case.device_bytes.filter(|&bytes| bytes > 0),
+                traffic.map(|traffic| traffic.send_bytes),
+                host_bytes,
+                device_bytes.filter(|&bytes| bytes > 0),
             ];
-            keys.cells(&case.point)
-                .into_iter()
-                .chain(bytes.map(bytes_cell))
-                .chain([skipped(&case.skipped)])
-                .collect()
+            let mut cells = keys.cells(case);
+            cells.extend(bytes.map(bytes_cell).into_iter().chain([skipped_cell(skipped)]));
+            cells
         });
-        let cases = Table::new(
-            keys.names().chain(["sent", "memory/rank", "GPU memory/rank", "skipped"]),
-            cases,
-        )
-        .trimmed();
+        let names = keys.names().chain(["sent", "memory/rank", "GPU memory/rank", "skipped"]);
+        let layout = Layout::of(names, rows.clone()).trimmed();
+        let heading = [section(&format!("Cases of {}", self.suite), keys.note())];
+        match printing.format {
+            Format::Markdown => print_lines(
+                [text::markdown(&heading) + "\n"].into_iter().chain(layout.markdown(rows)),
+            ),
+            _ => print_lines([text::terminal(&heading)].into_iter().chain(layout.terminal(rows))),
+        }?;
+        print("")
+    }
+
+    fn launches_and_totals(&self) -> Vec<Section> {
         let launches = self.launches.iter().flat_map(|launch| {
             let refusal = launch.skipped.as_ref().map(|reason| {
                 vec![
                     Cell::default(),
                     Cell::default(),
-                    skipped(&Some(format!("skipped here: {reason}"))),
+                    skipped_cell(Some(format!("skipped here: {reason}"))),
                 ]
             });
             [vec![
@@ -194,10 +215,6 @@ impl Outlook {
         );
         vec![
             section(
-                &format!("Cases of {}", self.suite),
-                keys.note().into_iter().chain([Block::Table(cases)]),
-            ),
-            section(
                 "Launches of each repeat",
                 [Block::Table(Table::new(["mpi", "cases", "command"], launches))],
             ),
@@ -213,6 +230,9 @@ pub fn plan(shared: &Shared, args: &PlanArgs) -> Result<Exit> {
         other => other?,
     }
     let outlook = Outlook::of(&suite, &site, &log_folder(shared, "RUN")?.join("LAUNCH.job"));
-    args.printing.print(|| Ok(outlook.sections()), || Ok(&outlook))?;
+    if args.printing.format != Format::Json {
+        outlook.print_cases(args.printing)?;
+    }
+    args.printing.print(|| Ok(outlook.launches_and_totals()), || Ok(&outlook))?;
     Ok(Exit::Fine)
 }

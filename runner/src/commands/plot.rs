@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use halobench_model::{Key, Value, unknown};
+use halobench_model::{Key, Status, Value, unknown};
 use halobench_plots::Figure;
 use halobench_results::{CheckOptions, Column, CompareOptions, Database, Filter, Group, Run};
 
@@ -20,6 +20,9 @@ use crate::present::{figures, report};
 use crate::sweep::Settings;
 
 const MOST_FILES: usize = 60;
+/// A report draws and lists the latest of its runs, up to about this many rows: more would be cut
+/// from its tables anyway. Its verdicts and its failures come from all of them.
+const MOST_SHOWN_ROWS: usize = 20_000;
 
 #[derive(Args)]
 pub struct PlotArgs {
@@ -177,8 +180,42 @@ pub fn plot(shared: &Shared, args: &PlotArgs) -> Result<Exit> {
     Ok(Exit::Fine)
 }
 
+fn latest_that_fit<'a>(
+    database: &Database,
+    runs: &'a [Rc<Run>],
+    filter: &Filter,
+) -> Result<&'a [Rc<Run>]> {
+    let mut rows = 0;
+    for (index, run) in runs.iter().enumerate().rev() {
+        rows += database.groups(run, filter)?.iter().map(|group| group.rows.len()).sum::<usize>();
+        if rows >= MOST_SHOWN_ROWS {
+            return Ok(&runs[index..]);
+        }
+    }
+    Ok(runs)
+}
+
+/// The groups with a row that has no time. Once there are very many, only the `wrong` ones of
+/// still earlier runs are added.
+fn troubled_groups(database: &Database, runs: &[Rc<Run>], filter: &Filter) -> Result<Vec<Group>> {
+    let mut troubled = Vec::new();
+    for run in runs.iter().rev() {
+        let wanted = |status: Status| {
+            status == Status::Wrong || (status != Status::Ok && troubled.len() < MOST_SHOWN_ROWS)
+        };
+        if database.tally(run.id)?.count(wanted) > 0 {
+            let mut groups = database.groups(run, filter)?;
+            groups.retain(|group| group.trouble().is_some_and(|row| wanted(row.status)));
+            groups.iter_mut().for_each(|group| group.rows.retain(|row| row.status != Status::Ok));
+            troubled.splice(..0, groups);
+        }
+    }
+    Ok(troubled)
+}
+
 struct Reporting<'a> {
     runs: &'a [Rc<Run>],
+    /// Of the runs that are shown.
     groups: &'a [Group],
     filter: Filter,
     baseline: Option<(Column, Value)>,
@@ -197,8 +234,14 @@ impl Reporting<'_> {
         let compared = |(by, baseline)| {
             halobench_results::compare(
                 database,
-                groups,
-                &CompareOptions { by, baseline, margin, ignore: Vec::new() },
+                runs,
+                &CompareOptions {
+                    by,
+                    baseline,
+                    margin,
+                    ignore: Vec::new(),
+                    filter: filter.clone(),
+                },
             )
         };
         // A baseline that the user named must work; of the usual ones, the first that does is taken.
@@ -215,14 +258,17 @@ impl Reporting<'_> {
             .map(compared)
             .transpose()?
             .or_else(|| usual.into_iter().flatten().find_map(|usual| compared(usual).ok()));
+        let troubled = troubled_groups(database, runs, &filter)?;
         let check = halobench_results::check(
             database,
             latest,
             &CheckOptions { margin, nights: USUAL_NIGHTS, filter },
         )?;
         let figures = figures.into_iter().map(|(_, figure)| figure).collect();
-        let page =
-            report::page(database, report::Contents { runs, groups, figures, comparison, check })?;
+        let page = report::page(
+            database,
+            report::Contents { runs, groups, troubled, figures, comparison, check },
+        )?;
         let path = shared.out.join("report.html");
         save(&path, page.html()?, 0o666).map(|()| path)
     }
@@ -240,8 +286,9 @@ pub fn report(shared: &Shared, args: &ReportArgs) -> Result<Exit> {
         None => args.selection.runs_or_latest(&database)?,
     };
     let filter = args.selection.conditions.filter();
-    let groups = groups_of(&runs, |run| database.groups_with_metrics(run, &filter))?;
-    let figures = all_figures(&database, &runs, &groups, &filter)?;
+    let shown = latest_that_fit(&database, &runs, &filter)?;
+    let groups = groups_of(shown, |run| database.groups_with_metrics(run, &filter))?;
+    let figures = all_figures(&database, shown, &groups, &filter)?;
     let reporting =
         Reporting { runs: &runs, groups: &groups, filter, baseline, margin: args.margin.margin };
     print(reporting.save(shared, &database, figures)?.display())?;

@@ -224,7 +224,7 @@ impl Sitting {
         if measured == 0 {
             note("nothing was measured");
         }
-        Ok(if measured == 0 || tally.missing > 0 || tally.count(Status::failed) > 0 {
+        Ok(if measured == 0 || tally.missing > 0 || tally.has_failures() {
             Exit::Failed
         } else {
             Exit::Fine

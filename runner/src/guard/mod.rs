@@ -3,10 +3,13 @@
 //! Launchers put their ranks in other process groups and sessions, and a runner that gets SIGKILL
 //! can clean up nothing. So each program runs under a guard: a second copy of this binary that
 //! adopts every orphan below it and holds the read end of a pipe from the runner. When the program
-//! ends, or the pipe closes for whatever reason, the guard ends all its descendants.
+//! ends, or the pipe closes for whatever reason, the guard ends all its descendants. If the guard
+//! itself is killed, the runner adopts those and ends them.
 
 mod descendants;
 mod log;
+mod shared_memory;
+mod stopwatch;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -14,14 +17,17 @@ use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command, Stdio};
+use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, WaitOptions};
+use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper};
 
 pub use log::read_log;
+use shared_memory::Segments;
+pub use stopwatch::Stopwatch;
 
 use crate::exit::Exit;
 use crate::output::shell_line;
@@ -57,8 +63,13 @@ impl Program {
     }
 }
 
+/// The processes that the runner was started with, such as a `tee` of the script that `exec`s it.
+static INHERITED: LazyLock<Vec<i32>> =
+    LazyLock::new(|| descendants::below(getpid(), &[]).iter().map(|process| process.pid).collect());
+
 /// The runner's hold on a guard. Dropping it ends the program, and waits until all of it is gone.
 pub struct Guarded {
+    guard: Pid,
     lifeline: Option<ChildStdin>,
     ended: Receiver<i32>,
     status: Option<i32>,
@@ -67,6 +78,8 @@ pub struct Guarded {
 impl Guarded {
     /// The guard keeps `lock` open, and so locked, until the last process is gone.
     pub fn start(program: &Program, log: &Path, lock: Option<&File>) -> Result<Self> {
+        let (inherited, segments) = (LazyLock::force(&INHERITED), Segments::now());
+        set_child_subreaper(Some(getpid()))?;
         let held = lock.map(File::try_clone).transpose()?.map_or(Stdio::null(), Stdio::from);
         // Through /proc, since an upgrade may replace the runner's file in the night.
         let mut command = Command::new("/proc/self/exe");
@@ -81,15 +94,23 @@ impl Guarded {
         let mut guard = command.spawn().context("cannot start a process")?;
         let mut lifeline = guard.stdin.take().expect("piped above");
         io::Write::write_all(&mut lifeline, (serde_json::to_string(program)? + "\n").as_bytes())?;
-        let (sender, ended) = mpsc::channel();
+        let (id, (sender, ended)) = (Pid::from_child(&guard), mpsc::channel());
         thread::spawn(move || {
-            let status = guard
-                .wait()
-                .ok()
-                .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
-            sender.send(status.unwrap_or(1))
+            let status = guard.wait().ok();
+            let signal = status.and_then(|status| status.signal());
+            if signal.is_some() {
+                descendants::end_all(inherited);
+                segments.remove_newer();
+            }
+            let code = status.and_then(|status| status.code());
+            sender.send(code.or(signal.map(|signal| 128 + signal)).unwrap_or(1))
         });
-        Ok(Self { lifeline: Some(lifeline), ended, status: None })
+        Ok(Self { guard: id, lifeline: Some(lifeline), ended, status: None })
+    }
+
+    /// Whether the program's processes on this host have been stopped, as by SIGSTOP.
+    pub fn is_suspended(&self) -> bool {
+        descendants::are_suspended(self.guard)
     }
 
     /// The program's exit status, or 128 plus its signal, if it ends within `patience`.
@@ -115,7 +136,8 @@ pub fn run(log_path: &Path) -> Result<Exit> {
     /// The shell's status for a command that cannot be started.
     const NOT_STARTED: u8 = 127;
     signals::watch()?;
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    set_child_subreaper(Some(getpid()))?;
+    let segments = Segments::now();
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     let program: Program = serde_json::from_str(&line)?;
@@ -161,7 +183,10 @@ pub fn run(log_path: &Path) -> Result<Exit> {
             break status;
         }
     };
-    descendants::end_all();
+    descendants::end_all(&[]);
+    if status != 0 {
+        segments.remove_newer();
+    }
     // A process that is not ours, such as a shared ssh connection, may hold the pipe open.
     let _ = log_done.recv_timeout(Duration::from_secs(1));
     Ok(Exit::Passed(status as u8))

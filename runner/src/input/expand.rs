@@ -1,23 +1,22 @@
 //! A block of a sweep, and the cases that are the product of its keys.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
 
 use anyhow::Result;
-use halobench_model::{Case, GridChoice, Key, Setting, Size, Workload, unknown};
-use indexmap::IndexSet;
+use halobench_model::{Case, GridChoice, Key, Setting, Workload, unknown};
 
+use super::exclusions::Exclusions;
 use super::values::{self, MOST_CASES, TOO_MANY};
 use super::yaml::Node;
 
 /// The values of one key, and where they were given.
 type Sweep<'a> = (Key, Vec<Setting>, Node<'a>);
-/// Excludes the cases that have one of these values for each of these keys.
-type Exclusion = Vec<(Key, HashSet<Setting>)>;
 
 pub struct Block<'a> {
     node: Node<'a>,
     sweeps: Vec<Sweep<'a>>,
-    exclusions: Vec<Exclusion>,
+    exclusions: Exclusions,
 }
 
 fn sweeps<'a>(entries: Vec<(&str, Node<'a>)>, room: &mut usize) -> Result<Vec<Sweep<'a>>> {
@@ -44,15 +43,24 @@ fn sweeps<'a>(entries: Vec<(&str, Node<'a>)>, room: &mut usize) -> Result<Vec<Sw
     Ok(sweeps)
 }
 
-/// A bare size, and what it becomes in a resolved case.
-fn meanings(setting: Setting) -> Vec<Setting> {
-    match setting {
-        Setting::Size(Size::Number(n) | Size::Bytes(n)) => {
-            [Size::Number(n), Size::Bytes(n), Size::Plane([n; 2]), Size::Volume([n; 3])]
-                .map(Setting::Size)
-                .into()
+/// Different cases, in the order in which they came.
+pub struct Cases {
+    pub list: Vec<Case>,
+    /// The place of each hash in `list`. A set of the cases themselves would double the memory.
+    places: HashMap<u64, u32>,
+}
+
+impl Cases {
+    pub fn with_capacity(count: usize) -> Self {
+        Self { list: Vec::with_capacity(count), places: HashMap::with_capacity(count) }
+    }
+
+    fn insert(&mut self, case: Case) {
+        let hash = self.places.hasher().hash_one(&case);
+        let place = *self.places.entry(hash).or_insert(self.list.len() as u32);
+        if self.list.get(place as usize) != Some(&case) {
+            self.list.push(case);
         }
-        other => vec![other],
     }
 }
 
@@ -60,12 +68,13 @@ impl<'a> Block<'a> {
     pub fn parse(node: Node<'a>, overrides: &[Vec<Setting>], room: &mut usize) -> Result<Self> {
         let (excluded, swept): (Vec<_>, Vec<_>) =
             node.entries()?.into_iter().partition(|entry| entry.0.eq_ignore_ascii_case("exclude"));
-        let mut block = Self { node, sweeps: sweeps(swept, room)?, exclusions: Vec::new() };
+        let mut block =
+            Self { node, sweeps: sweeps(swept, room)?, exclusions: Exclusions::default() };
         for rule in excluded.into_iter().flat_map(|entry| entry.1.items()) {
             let sets = sweeps(rule.entries()?, room)?
                 .into_iter()
-                .map(|(key, values, _)| (key, values.into_iter().flat_map(meanings).collect()));
-            block.exclusions.push(sets.collect());
+                .map(|(key, values, _)| (key, values.into_iter().collect()));
+            block.exclusions.add(sets.collect());
         }
         block.check_keys_apply()?;
         for values in overrides {
@@ -126,7 +135,7 @@ impl<'a> Block<'a> {
         self.sweeps.iter().map(|sweep| sweep.1.len()).fold(1, usize::saturating_mul)
     }
 
-    pub fn expand(&self, cases: &mut IndexSet<Case>) -> Result<()> {
+    pub fn expand(&self, cases: &mut Cases) -> Result<()> {
         for mut number in 0..self.count() {
             let pick = |(_, values, _): &'_ Sweep| {
                 let index = number % values.len();
@@ -135,13 +144,7 @@ impl<'a> Block<'a> {
             };
             let given: Vec<Setting> = self.sweeps.iter().rev().map(pick).collect();
             let case = Case::resolve(&given);
-            let has = |(key, values): &(Key, HashSet<Setting>)| {
-                given.iter().any(|setting| setting.key() == *key && values.contains(setting))
-                    || case
-                        .as_ref()
-                        .is_ok_and(|case| case.uses(*key) && values.contains(&case.get(*key)))
-            };
-            if !self.exclusions.iter().any(|rule| !rule.is_empty() && rule.iter().all(has)) {
+            if !self.exclusions.exclude(&given, case.as_ref().ok()) {
                 cases.insert(case.map_err(|error| self.node.error(error))?);
             }
         }

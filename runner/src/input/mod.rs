@@ -1,6 +1,7 @@
 //! Suites and site files: from what people type to types.
 
 pub mod bundled;
+mod exclusions;
 mod expand;
 mod figure;
 pub mod schema;

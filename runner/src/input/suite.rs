@@ -7,9 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 use halobench_model::{Case, Count, Key, KeyValue, Setting, Value, unknown};
 use halobench_results::Column;
-use indexmap::IndexSet;
 
-use super::expand::Block;
+use super::expand::{Block, Cases};
 use super::values::{self, MOST_CASES, TOO_MANY};
 use super::yaml::{Document, Field, Fields, Node};
 use super::{FigureSpec, bundled};
@@ -168,9 +167,9 @@ impl Suite {
             }
             blocks.push(block);
         }
-        let mut cases = IndexSet::new();
+        let mut cases = Cases::with_capacity(count);
         blocks.iter().try_for_each(|block| block.expand(&mut cases))?;
-        suite.cases = cases.into_iter().collect();
+        suite.cases = cases.list;
         if suite.cases.is_empty() {
             return Err(
                 sweep.error("the sweep has no cases: it is empty, or all of it is excluded")

@@ -46,6 +46,10 @@ fn what_people_type_means_what_they_meant() {
             ],
         ),
         ("size: 8; periodic: false", &["size: 8; periodic: no", "size: 8; periodic: FALSE"]),
+        (
+            "size: 8; halo: [1, 2, 3]",
+            &["size: 8; exclude: {ranks: &few [1, 2], axis: x}; halo: [*few, 3]"],
+        ),
         ("size: 8x6x4", &["size: [[8, 6, 4]]", "size: [8x6x4, 9]; exclude: {size: 9}"]),
         (
             "size: 8; backend: cuda",
@@ -84,6 +88,10 @@ fn mistakes_name_their_line_and_cause() {
         ("halo: 1\n    size: 16,384", "write 16384"),
         ("halo: 1\n    size: [64, 16,384]", "write 16384"),
         ("ranks: 4\n    grid: 2x1x1", "contradicts `ranks`"),
+        ("size: 8\n    periodic: [[true, true, false]]", "for each axis"),
+        ("size: 8\n    periodic: [true, true, false]", "for each axis"),
+        ("size: 8\n    periodic: true, true, false", "for each axis"),
+        ("size: 8\n    halo: [[2, 2, 1]]", "for each axis"),
         ("size: 8\n    method: pakced", "did you mean `packed`"),
         ("size: 8\n    exlude: {}", "did you mean `exclude`"),
         ("size: 8\n    overlap: true", "belongs to the workload jacobi"),

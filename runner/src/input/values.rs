@@ -58,6 +58,17 @@ fn check_thousands(before: &str, after: &str) -> Result<(), String> {
     }
 }
 
+/// Refuses what reads as one value for each axis, such as `periodic: [[true, true, false]]`. Taken
+/// as a list of values, it would silently measure something else.
+fn check_per_axis(key: Key, looks_per_axis: bool) -> Result<(), String> {
+    match looks_per_axis && matches!(key, Key::Periodic | Key::Halo) {
+        true => Err(format!(
+            "it cannot be given for each axis; one `{key}` holds for all axes, and a flat list measures each of its values"
+        )),
+        false => Ok(()),
+    }
+}
+
 /// One value if `text` is one, and else those between its commas or spaces.
 pub fn of_text(key: Key, text: &str) -> Result<Vec<Setting>, String> {
     one(key, text).map(|only| vec![only]).or_else(|error| {
@@ -74,6 +85,7 @@ pub fn of_text(key: Key, text: &str) -> Result<Vec<Setting>, String> {
         {
             check_thousands(before, after)?;
         }
+        check_per_axis(key, key == Key::Periodic && parts.len() > 2)?;
         if parts.is_empty() { Err(error) } else { Ok(parts) }
     })
 }
@@ -92,8 +104,16 @@ pub fn of_node(key: Key, node: Node, room: &mut usize) -> Result<Vec<Setting>> {
             if let Some(whole) = joined(key, &items).filter(|_| key.form() == Form::Compound) {
                 return of_text(key, &whole).map_err(refusal);
             }
+            check_per_axis(
+                key,
+                items.iter().filter(|item| item.scalar().is_some()).count() > 2
+                    && key == Key::Periodic,
+            )
+            .map_err(refusal)?;
             let mut values = Vec::new();
             for &item in &items {
+                let is_axes = item.list().is_some_and(|axes| axes.len() > 1) && !item.is_alias();
+                check_per_axis(key, is_axes).map_err(refusal)?;
                 match item.list().filter(|_| key == Key::Size).and_then(|edges| joined(key, &edges))
                 {
                     Some(shape) => values.push(one(key, &shape).map_err(refusal)?),

@@ -166,6 +166,11 @@ impl<'a> Node<'a> {
         self.document.text.get(..start).is_some_and(|before| before.ends_with(','))
     }
 
+    /// Whether this is `*name`, whose value stands elsewhere.
+    pub fn is_alias(self) -> bool {
+        self.shape.referenced != self.shape.defined
+    }
+
     pub fn is_null(self) -> bool {
         matches!(self.shape.value, Shape::Null)
     }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::guard::{Guarded, Program, read_log};
+use crate::guard::{Guarded, Program, Stopwatch, read_log};
 use crate::signals;
 
 /// `module` is a shell function that only login shells have, so cron and batch jobs lack it.
@@ -121,7 +121,8 @@ impl Environment {
         args: &[&str],
         limit: Duration,
     ) -> Result<(i32, String)> {
-        let (path, log, start) = (path.as_ref(), tempfile::NamedTempFile::new()?, Instant::now());
+        let (path, log, mut start) =
+            (path.as_ref(), tempfile::NamedTempFile::new()?, Stopwatch::start());
         let mut running =
             Guarded::start(&self.program(path, args.iter().copied()), log.path(), None)?;
         while start.elapsed() < limit && signals::received().is_none() {

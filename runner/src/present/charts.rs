@@ -11,12 +11,13 @@ use super::{Keys, described, spelled};
 use crate::input::{FigureSpec, Horizontal};
 
 /// The keys that people compare, which therefore share a panel, the most wanted first.
-const CONTRASTS: [Column; 10] = [
+const CONTRASTS: [Column; 11] = [
     Column::Key(Key::Method),
     Column::Mpi,
     Column::Label,
     Column::Run,
     Column::Machine,
+    Column::Key(Key::Pages),
     Column::Key(Key::Route),
     Column::Key(Key::Overlap),
     Column::Key(Key::Tile),

@@ -24,7 +24,7 @@ fn is_copy(group: &Group) -> bool {
 
 /// A copy sends nothing, but has the rate at which it could have.
 fn ceiling(group: &Group) -> Option<Spread> {
-    Spread::of_rates(group.rows.iter().filter_map(|row| Some(row.metric("ceiling_gbps")?.value)))
+    Spread::of_rates(group.measured().filter_map(|row| Some(row.metric("ceiling_gbps")?.value)))
 }
 
 fn bytes(group: &Group) -> Option<f64> {
@@ -51,10 +51,8 @@ fn y_of(group: &Group, name: &str) -> Option<Spread> {
     match name {
         TIME => group.time_us(),
         UNI => rate(),
-        DUPLEX => rate().map(|Spread { median, low, high }| Spread {
-            median: 2.0 * median,
-            low: 2.0 * low,
-            high: 2.0 * high,
+        DUPLEX => rate().filter(|_| group.case.is_duplex()).map(|Spread { median, low, high }| {
+            Spread { median: 2.0 * median, low: 2.0 * low, high: 2.0 * high }
         }),
         metric => group.metric(metric),
     }
@@ -70,7 +68,7 @@ fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<Horizontal>) -> Opti
         Some(Datum {
             point: group.point(columns.clone()),
             bytes: bytes(group),
-            y: y_of(group, y).filter(|_| !group.is_wrong())?,
+            y: y_of(group, y)?,
             limit: (is_copy(group) && beside_others).then_some(if is_rate {
                 "copy (ceiling)"
             } else {

@@ -38,7 +38,12 @@ pub fn check(check: &Check) -> Result<String> {
             checked.nights,
             ratio_text(&checked.judgement)
         );
-        suite.add_test_case(case(name(&checked.point), status, message));
+        let caveats = checked.disturbed.iter().map(|caveats| format!("; disturbed: {caveats}"));
+        suite.add_test_case(case(
+            name(&checked.point),
+            status,
+            message + &String::from_iter(caveats),
+        ));
     }
     for lapse in &check.failures {
         suite.add_test_case(case(

@@ -11,21 +11,23 @@ pub mod verdicts;
 
 use halobench_model::{Key, Value, human_bytes};
 use halobench_plots::{Block, Cell, Section, significant};
-use halobench_results::{Column, Point};
+use halobench_results::{Column, Keyed, Point};
 
 pub fn section(title: &str, blocks: impl IntoIterator<Item = Block>) -> Section {
     Section { title: title.to_owned(), blocks: blocks.into_iter().collect() }
 }
 
 /// A key's value as people write it: a flag as a word, and a message's size with its unit.
-pub fn spelled(point: &Point, column: Column) -> String {
-    let is_message = matches!(point.get(Column::Key(Key::Workload)), Value::Text(name) if name == "p2p" || name == "collective");
-    match (column, point.get(column)) {
+pub fn spelled(point: impl Keyed, column: Column) -> String {
+    let is_message = || {
+        ["p2p", "collective"].map(Value::from).contains(&point.value(Column::Key(Key::Workload)))
+    };
+    match (column, point.value(column)) {
         (_, Value::Null) => String::new(),
         (Column::Key(Key::Periodic | Key::Overlap), Value::Integer(flag)) => {
-            (*flag != 0).to_string()
+            (flag != 0).to_string()
         }
-        (Column::Key(Key::Size), &Value::Integer(bytes)) if is_message && bytes % 1024 == 0 => {
+        (Column::Key(Key::Size), Value::Integer(bytes)) if bytes % 1024 == 0 && is_message() => {
             human_bytes(bytes as u64)
         }
         (_, value) => value.to_string(),
@@ -48,7 +50,7 @@ pub struct Keys {
 }
 
 impl Keys {
-    pub fn of<'a>(points: impl Iterator<Item = &'a Point> + Clone) -> Self {
+    pub fn of(points: impl Iterator<Item = impl Keyed> + Clone) -> Self {
         let (columns, common) = Point::telling_and_common(points);
         let shared: Vec<Column> =
             common.0.keys().copied().filter(|&column| is_remarkable(&common, column)).collect();
@@ -56,7 +58,7 @@ impl Keys {
     }
 
     /// Shows how grids were resolved, even where they follow from the other keys.
-    pub fn with_grid<'a>(points: impl Iterator<Item = &'a Point> + Clone) -> Self {
+    pub fn with_grid(points: impl Iterator<Item = impl Keyed> + Clone) -> Self {
         let mut keys = Self::of(points);
         if let (Err(place), false) =
             (keys.columns.binary_search(&Column::Key(Key::Grid)), keys.shared.contains("grid="))
@@ -70,9 +72,9 @@ impl Keys {
         self.columns.iter().map(|column| column.name())
     }
 
-    pub fn cells(&self, point: &Point) -> Vec<Cell> {
+    pub fn cells(&self, point: impl Keyed + Copy) -> Vec<Cell> {
         let cell = |&column: &Column| Cell {
-            number: point.get(column).integer().map(|number| number as f64),
+            number: point.value(column).integer().map(|number| number as f64),
             ..Cell::text(spelled(point, column))
         };
         self.columns.iter().map(cell).collect()

@@ -18,7 +18,10 @@ const MOST_FIGURES: usize = 40;
 pub struct Contents<'a> {
     /// The latest last.
     pub runs: &'a [Rc<Run>],
+    /// Those of the latest runs; a long history does not fit on a page.
     pub groups: &'a [Group],
+    /// The groups of all runs that lack a time in some repeat.
+    pub troubled: Vec<Group>,
     pub figures: Vec<Figure>,
     pub comparison: Option<Comparison>,
     pub check: Check,
@@ -52,7 +55,7 @@ fn phases(groups: &[Group], points: &[Point]) -> Option<Section> {
         let shares: Vec<f64> =
             times.iter().map(|time| (100.0 * time / times.iter().sum::<f64>()).round()).collect();
         let text = shares.iter().map(|share| format!("{share}%")).collect::<Vec<_>>().join(", ");
-        keys.cells(point)
+        keys.cells(*point)
             .into_iter()
             .chain(times.iter().map(|&time| figure_cell(Some(time))))
             .chain([Cell { shares, ..Cell::text(text) }])
@@ -81,9 +84,7 @@ fn fits(groups: &[Group], points: &[Point]) -> Option<Section> {
             .get(Key::Size)
             .integer()
             .filter(|_| group.case.get(Key::Workload) == &Value::from("collective"));
-        if let (Some(bytes @ 1..), Some(time), false) =
-            (group.send_bytes.or(message), group.time_us(), group.is_wrong())
-        {
+        if let (Some(bytes @ 1..), Some(time)) = (group.send_bytes.or(message), group.time_us()) {
             curves
                 .entry(point.without(&[Column::Key(Key::Size), Column::Shape]))
                 .or_default()
@@ -97,7 +98,7 @@ fn fits(groups: &[Group], points: &[Point]) -> Option<Section> {
     let keys = Keys::of(fitted.iter().map(|entry| entry.0));
     let rows = fitted.iter().map(|(point, count, fit)| {
         let error = Cell::number(fit.worst_error, format!("{:.0}%", 100.0 * fit.worst_error));
-        keys.cells(point)
+        keys.cells(*point)
             .into_iter()
             .chain([
                 figure_cell(Some(fit.latency_us)),
@@ -138,7 +139,7 @@ fn shorten(section: &mut Section) {
 }
 
 pub fn page(database: &Database, contents: Contents) -> Result<Page> {
-    let Contents { runs, groups, figures: curves, comparison, check } = contents;
+    let Contents { runs, groups, troubled, figures: curves, comparison, check } = contents;
     let (run, points) = (runs.last().expect("a run to report on"), results::points(groups));
     let mut compared = comparison.as_ref().map(verdicts::comparison).unwrap_or_default();
     let mut checked = if check.runs.len() > 1 { verdicts::check(&check) } else { Vec::new() };
@@ -149,8 +150,17 @@ pub fn page(database: &Database, contents: Contents) -> Result<Page> {
         summary.push(Block::Text(format!("{}:", first.title)));
         summary.extend(first.blocks.extract_if(.., |block| matches!(block, Block::Headline(_))));
     }
+    let earliest =
+        groups.first().and_then(|group| runs.iter().position(|run| run.id == group.run.id));
+    summary.extend(earliest.filter(|&left_out| left_out > 0).map(|left_out| {
+        Block::Text(format!(
+            "Verdicts and failures cover all {} runs. Curves and tables show the latest {}; --run chooses others.",
+            runs.len(),
+            runs.len() - left_out
+        ))
+    }));
     let mut sections = vec![section("Verdicts", summary)];
-    sections.extend(results::troubles(groups));
+    sections.extend(results::troubles(if runs.len() > 1 { &troubled } else { groups }));
     sections.extend(checked.into_iter().filter(|section| !section.blocks.is_empty()));
     let explanations = compared.split_off(compared.len().min(1));
     sections.extend(compared);
@@ -174,8 +184,9 @@ pub fn page(database: &Database, contents: Contents) -> Result<Page> {
     ));
     sections.extend(fits(groups, &points));
 
-    let metrics = ["memory_gbps", "hidden_percent", "l2", "residual", "spawn_us", "merge_us"]
-        .map(String::from);
+    let metrics =
+        ["memory_gbps", "hidden_percent", "l2_at_10", "l2", "residual", "spawn_us", "merge_us"]
+            .map(String::from);
     sections.push(section("Results", results::table(groups, &metrics)));
     let mut provenance = results::provenance(database, run, groups)?;
     provenance

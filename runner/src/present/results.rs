@@ -3,7 +3,7 @@
 use anyhow::Result;
 use halobench_model::Status;
 use halobench_plots::{Block, Cell, Section, Table, Tone};
-use halobench_results::{Column, Database, Group, Point, Provenance, Run, Spread, Tally};
+use halobench_results::{Column, Database, Group, Point, Provenance, Row, Run, Spread, Tally};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value as Json, json};
 
@@ -46,7 +46,10 @@ pub fn headline(run: &Run, tally: &Tally) -> Block {
             tally.missing, run.id
         )
     }));
-    let troubled = tally.missing > 0 || tally.count(Status::failed) > 0;
+    parts.extend((tally.launch_faults > 0).then(|| {
+        format!("but {} crashed or hung in MPI_Finalize", counted(tally.launch_faults, "launch"))
+    }));
+    let troubled = tally.missing > 0 || tally.has_failures();
     Block::Headline(Cell::text(format!("Rows: {}", parts.join(", "))).toned(if troubled {
         Tone::Bad
     } else {
@@ -66,6 +69,21 @@ fn measured(group: &Group) -> usize {
     group.rows.iter().filter(|row| row.status == Status::Ok).count()
 }
 
+/// The gravest of the repeats' statuses, even if `--where` hides the one that is `wrong`.
+fn status(group: &Group) -> Status {
+    let shown = group.trouble().map_or(Status::Ok, |row| row.status);
+    if group.is_wrong { Status::Wrong } else { shown }
+}
+
+/// Why a row has no time, and how the later attempts at a `wrong` one ended.
+fn reason(row: &Row) -> String {
+    let reason = row.reason.as_deref().unwrap_or_default();
+    match Vec::from_iter(row.retries.iter().map(|status| status.name())).join(", ") {
+        retries if retries.is_empty() => reason.to_owned(),
+        retries => format!("{reason} (retried: {retries})"),
+    }
+}
+
 /// Medians across launches; `metrics` are columns too.
 pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
     let points = points(groups);
@@ -75,11 +93,17 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
         let range = time
             .filter(|_| measured(group) > 1)
             .map(|time| 100.0 * (time.high - time.low) / time.median);
-        let notes = group
-            .chosen
-            .as_deref()
+        let of_all = |count: usize| match measured(group) {
+            all if count < all => format!(" ({count} of {all})"),
+            _ => String::new(),
+        };
+        let chosen = group
+            .chosen()
+            .map(|chosen| format!("{chosen}{}", of_all(group.with_median_choice().count())));
+        let disturbed = group
+            .disturbances()
             .into_iter()
-            .chain(group.oversubscribed.then_some("oversubscribed"));
+            .map(|(cause, count)| format!("{cause}{}", of_all(count)));
         let mut cells = keys.cells(point);
         cells.extend([
             bytes_cell(group.send_bytes.map(|bytes| bytes as u64)),
@@ -92,8 +116,11 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
         );
         cells.extend([
             Cell::text(format!("{}/{}", measured(group), group.rows.len())),
-            group.trouble().map_or_else(Cell::default, |row| status_cell(row.status)),
-            Cell::text(notes.collect::<Vec<_>>().join(" ")).toned(Tone::Faint),
+            Some(status(group))
+                .filter(|&status| status != Status::Ok)
+                .map_or_else(Cell::default, status_cell),
+            Cell::text(Vec::from_iter(disturbed).join("; ")).toned(Tone::Bad),
+            Cell::text(chosen.unwrap_or_default()).toned(Tone::Faint),
         ]);
         cells
     };
@@ -101,7 +128,7 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
         .names()
         .chain(["sent", "time_us", "range", "uni_gbps"])
         .chain(metrics.iter().map(String::as_str))
-        .chain(["ok", "status", "note"]);
+        .chain(["ok", "status", "disturbed", "note"]);
     let table = Table::new(columns, groups.iter().zip(&points).map(row)).trimmed();
     keys.note().into_iter().chain((!groups.is_empty()).then_some(Block::Table(table))).collect()
 }
@@ -110,31 +137,33 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
 pub fn troubles(groups: &[Group]) -> Option<Section> {
     let points = points(groups);
     let columns = Keys::of(points.iter()).columns;
-    let mut by_reason: IndexMap<(Status, &str), (u64, IndexSet<&Point>)> = IndexMap::new();
+    let mut by_reason: IndexMap<(Status, String), (u64, IndexSet<&Point>)> = IndexMap::new();
     for (group, point) in groups.iter().zip(&points) {
         for row in group.rows.iter().filter(|row| row.status != Status::Ok) {
-            let entry = by_reason
-                .entry((row.status, row.reason.as_deref().unwrap_or_default()))
-                .or_default();
+            let entry = by_reason.entry((row.status, reason(row))).or_default();
             entry.0 += 1;
             entry.1.insert(point);
         }
     }
     by_reason.sort_by_cached_key(|(status, _), _| !status.failed());
-    let row = |((status, reason), (rows, points)): (&(Status, &str), &(u64, IndexSet<&Point>))| {
-        let shared: Vec<Column> = columns
-            .iter()
-            .copied()
-            .filter(|&column| points.iter().all(|point| point.get(column) == points[0].get(column)))
-            .collect();
-        let cases = if points.len() == 1 { String::new() } else { counted(points.len(), "point") };
-        vec![
-            status_cell(*status),
-            count_cell(*rows),
-            Cell::text(format!("{cases} {}", described(points[0], &shared)).trim()),
-            Cell::text(reason),
-        ]
-    };
+    let row =
+        |((status, reason), (rows, points)): (&(Status, String), &(u64, IndexSet<&Point>))| {
+            let shared: Vec<Column> = columns
+                .iter()
+                .copied()
+                .filter(|&column| {
+                    points.iter().all(|point| point.get(column) == points[0].get(column))
+                })
+                .collect();
+            let cases =
+                if points.len() == 1 { String::new() } else { counted(points.len(), "point") };
+            vec![
+                status_cell(*status),
+                count_cell(*rows),
+                Cell::text(format!("{cases} {}", described(points[0], &shared)).trim()),
+                Cell::text(reason),
+            ]
+        };
     let table =
         Table::new(["status", "rows", "where", "reason"], by_reason.iter().map(row)).trimmed();
     (!by_reason.is_empty()).then(|| section("Not measured", [Block::Table(table)]))
@@ -175,7 +204,7 @@ pub fn provenance(database: &Database, run: &Run, groups: &[Group]) -> Result<Se
 pub fn run_json(run: &Run, tally: &Tally) -> Json {
     let mut json = json!({
         "run": run.id, "label": run.label, "machine": run.machine, "started": run.started, "suite": run.suite,
-        "state": state(tally), "missing": tally.missing,
+        "state": state(tally), "missing": tally.missing, "launch_faults": tally.launch_faults,
     });
     for &status in Status::ALL {
         json[status.name()] = tally.count(|other| other == status).into();
@@ -188,20 +217,23 @@ pub fn json(database: &Database, run: &Run, groups: &[Group]) -> Result<Json> {
     let median = |spread: Option<Spread>| spread.map(|spread| spread.median);
     let point = |group: &Group| {
         let names: IndexSet<&str> = group
-            .rows
-            .iter()
+            .with_median_choice()
             .flat_map(|row| &row.metrics)
             .map(|metric| metric.name.as_str())
             .collect();
         let metrics: IndexMap<_, _> =
             names.into_iter().map(|name| (name, median(group.metric(name)))).collect();
         let (time, rate) = (group.time_us(), median(group.uni_gbps()));
+        let duplex = rate.filter(|_| group.case.is_duplex()).map(|rate| 2.0 * rate);
+        let disturbed = Vec::from_iter(group.disturbances().into_keys()).join("; ");
+        let retries = Vec::from_iter(group.rows.iter().flat_map(|row| &row.retries));
         let figures = json!({
-            "mpi_version": group.mpi_version, "status": group.trouble().map_or(Status::Ok, |row| row.status),
+            "mpi_version": group.mpi_version, "status": status(group),
             "reason": group.trouble().map(|row| &row.reason), "repeats": group.rows.len(), "measured": measured(group),
             "send_bytes": group.send_bytes, "time_us": median(time), "time_us_min": time.map(|time| time.low),
-            "time_us_max": time.map(|time| time.high), "uni_gbps": rate, "duplex_gbps": rate.map(|rate| 2.0 * rate),
-            "chosen": group.chosen, "oversubscribed": group.oversubscribed, "metrics": metrics,
+            "time_us_max": time.map(|time| time.high), "uni_gbps": rate, "duplex_gbps": duplex,
+            "chosen": group.chosen(), "oversubscribed": group.oversubscribed, "metrics": metrics,
+            "disturbed": (!disturbed.is_empty()).then_some(disturbed), "retries": retries,
         });
         joined(json!(group.identity()), figures)
     };

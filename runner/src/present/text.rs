@@ -8,8 +8,83 @@ fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-fn is_numeric(table: &Table, column: usize) -> bool {
-    table.rows.iter().any(|row| row[column].number.is_some())
+/// What must be known of a table's columns before its first row can be written.
+pub struct Layout {
+    names: Vec<String>,
+    /// Of the cells; 0 for a column with nothing in it.
+    widths: Vec<usize>,
+    is_numeric: Vec<bool>,
+    /// The columns that are written.
+    shown: Vec<usize>,
+}
+
+impl Layout {
+    pub fn of<'a>(
+        names: impl IntoIterator<Item = &'a str>,
+        rows: impl Iterator<Item = impl AsRef<[Cell]>>,
+    ) -> Self {
+        let names = Vec::from_iter(names.into_iter().map(str::to_owned));
+        let (mut widths, mut is_numeric) = (vec![0; names.len()], vec![false; names.len()]);
+        for row in rows {
+            for (column, cell) in row.as_ref().iter().enumerate() {
+                widths[column] = widths[column].max(measure_text_width(&printable(&cell.text)));
+                is_numeric[column] |= cell.number.is_some();
+            }
+        }
+        Self { shown: (0..names.len()).collect(), names, widths, is_numeric }
+    }
+
+    fn of_table(table: &Table) -> Self {
+        Self::of(table.columns.iter().map(String::as_str), table.rows.iter())
+    }
+
+    /// Drops the columns with nothing in them.
+    pub fn trimmed(mut self) -> Self {
+        self.shown.retain(|&column| self.widths[column] > 0);
+        self
+    }
+
+    /// The header and then each row, aligned for a terminal.
+    pub fn terminal(
+        &self,
+        rows: impl Iterator<Item = impl AsRef<[Cell]>>,
+    ) -> impl Iterator<Item = String> {
+        let line = |row: &[Cell]| {
+            let pad = |&column: &usize| {
+                let (cell, width) = (
+                    &row[column],
+                    self.widths[column].max(measure_text_width(&printable(&self.names[column]))),
+                );
+                let side = if self.is_numeric[column] { Alignment::Right } else { Alignment::Left };
+                pad_str(&painted(&printable(&cell.text), cell.tone), width, side, None).into_owned()
+            };
+            Vec::from_iter(self.shown.iter().map(pad)).join("  ").trim_end().to_owned()
+        };
+        let header =
+            Vec::from_iter(self.names.iter().map(|name| Cell::text(name).toned(Tone::Faint)));
+        [line(&header)].into_iter().chain(rows.map(move |row| line(row.as_ref())))
+    }
+
+    pub fn markdown(
+        &self,
+        rows: impl Iterator<Item = impl AsRef<[Cell]>>,
+    ) -> impl Iterator<Item = String> {
+        let line = |cell: &dyn Fn(usize) -> String| {
+            format!(
+                "| {} |",
+                Vec::from_iter(self.shown.iter().map(|&column| cell(column))).join(" | ")
+            )
+        };
+        let cell = |cell: &Cell| match cell.tone {
+            Tone::Bad if !cell.text.is_empty() => format!("**{}**", escaped(&cell.text)),
+            _ => escaped(&cell.text),
+        };
+        let head = [
+            line(&|column| escaped(&self.names[column])),
+            line(&|column| if self.is_numeric[column] { "---:" } else { "---" }.into()),
+        ];
+        head.into_iter().chain(rows.map(move |row| line(&|column| cell(&row.as_ref()[column]))))
+    }
 }
 
 /// Colours only on a terminal, and not with NO_COLOR.
@@ -23,31 +98,14 @@ fn painted(text: &str, tone: Tone) -> String {
     style.apply_to(text).to_string()
 }
 
-fn aligned(table: &Table) -> String {
-    let header: Vec<Cell> =
-        table.columns.iter().map(|name| Cell::text(name).toned(Tone::Faint)).collect();
-    let rows = || [&header].into_iter().chain(&table.rows);
-    let layout = |column: usize| {
-        let width =
-            rows().map(|row| measure_text_width(&printable(&row[column].text))).max().unwrap_or(0);
-        (width, if is_numeric(table, column) { Alignment::Right } else { Alignment::Left })
-    };
-    let layouts: Vec<_> = (0..header.len()).map(layout).collect();
-    let line = |row: &Vec<Cell>| {
-        let pad = |(cell, &(width, side)): (&Cell, _)| {
-            pad_str(&painted(&printable(&cell.text), cell.tone), width, side, None).into_owned()
-        };
-        row.iter().zip(&layouts).map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows().map(line).collect::<Vec<_>>().join("\n")
-}
-
 pub fn terminal(sections: &[Section]) -> String {
     let block = |block: &Block| match block {
         Block::Headline(cell) => Some(painted(&printable(&cell.text), cell.tone)),
         Block::Text(text) => Some(printable(text)),
         Block::Verbatim(text) => Some(text.lines().map(printable).collect::<Vec<_>>().join("\n")),
-        Block::Table(table) => Some(aligned(table)),
+        Block::Table(table) => {
+            Some(Vec::from_iter(Layout::of_table(table).terminal(table.rows.iter())).join("\n"))
+        }
         Block::Figure(_) => None,
     };
     let section = |section: &Section| {
@@ -71,14 +129,6 @@ fn escaped(text: &str) -> String {
 }
 
 pub fn markdown(sections: &[Section]) -> String {
-    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let cell = |cell: &Cell| {
-        if cell.tone == Tone::Bad {
-            format!("**{}**", escaped(&cell.text))
-        } else {
-            escaped(&cell.text)
-        }
-    };
     let block = |block: &Block| match block {
         Block::Headline(cell) => Some(format!("**{}**", escaped(&cell.text))),
         Block::Text(text) => Some(escaped(text)),
@@ -86,18 +136,7 @@ pub fn markdown(sections: &[Section]) -> String {
             Some(text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n"))
         }
         Block::Table(table) => {
-            let rule = (0..table.columns.len())
-                .map(|column| if is_numeric(table, column) { "---:" } else { "---" }.to_owned());
-            let head = [
-                line(table.columns.iter().map(|name| escaped(name)).collect()),
-                line(rule.collect()),
-            ];
-            Some(
-                head.into_iter()
-                    .chain(table.rows.iter().map(|row| line(row.iter().map(cell).collect())))
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            )
+            Some(Vec::from_iter(Layout::of_table(table).markdown(table.rows.iter())).join("\n"))
         }
         Block::Figure(_) => None,
     };

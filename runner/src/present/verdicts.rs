@@ -60,6 +60,14 @@ fn tally(count: impl Fn(Verdict) -> usize, margin: f64) -> Block {
     }))
 }
 
+fn caution(text: String) -> Block {
+    Block::Headline(Cell::text(text).toned(Tone::Bad))
+}
+
+fn disturbed_cell(caveats: &Option<String>) -> Cell {
+    Cell::text(caveats.as_deref().unwrap_or_default())
+}
+
 fn differences(title: &str, sides: [&str; 2], differences: &[Difference]) -> Option<Section> {
     let row = |difference: &Difference| {
         [&difference.name, &difference.before, &difference.after].map(Cell::text).into()
@@ -86,6 +94,9 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
             overall.judgement.verdict.name()
         );
         blocks.push(Block::Headline(Cell::text(text).toned(tone(overall.judgement.verdict))));
+        blocks.extend(
+            overall.disturbed.as_ref().map(|caveats| caution(format!("Disturbed: {caveats}"))),
+        );
     }
     blocks.push(tally(|verdict| comparison.count(verdict), comparison.margin));
     if comparison.broken > 0 {
@@ -114,7 +125,8 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
             [compared.baseline_us, compared.candidate_us].map(|time| figure_cell(Some(time)));
         let needed =
             compared.repeats_needed.map_or_else(Cell::default, |count| count_cell(count as u64));
-        let repeats = [count_cell(compared.repeats as u64), needed];
+        let repeats =
+            [count_cell(compared.repeats as u64), needed, disturbed_cell(&compared.disturbed)];
         keys.cells(&compared.point)
             .into_iter()
             .chain(times)
@@ -122,13 +134,15 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
             .chain(repeats)
             .collect()
     });
-    let columns = keys
-        .names()
-        .chain(["baseline_us", "candidate_us"])
-        .chain(JUDGEMENT)
-        .chain(["repeats", "needs"]);
+    let columns = keys.names().chain(["baseline_us", "candidate_us"]).chain(JUDGEMENT).chain([
+        "repeats",
+        "needs",
+        "disturbed",
+    ]);
     blocks.extend(keys.note());
-    blocks.push(Block::Table(Table::new(columns, rows).trimmed()));
+    blocks.extend(
+        (!comparison.points.is_empty()).then(|| Block::Table(Table::new(columns, rows).trimmed())),
+    );
 
     let mut sections = vec![section(&format!("Against {by}={baseline}"), blocks)];
     if !comparison.left_out.is_empty() {
@@ -172,15 +186,22 @@ pub fn check(check: &Check) -> Vec<Section> {
             .map(|checked| &checked.point)
             .chain(check.failures.iter().map(|lapse| &lapse.point)),
     );
-    let bad = |text: String| Block::Headline(Cell::text(text).toned(Tone::Bad));
     let mut blocks = vec![tally(|verdict| check.count(verdict), check.margin)];
     blocks.extend((check.missing > 0).then(|| {
-        bad(format!("The run is unfinished: it lacks {}", counted(check.missing, "row")))
+        caution(format!("The run is unfinished: it lacks {}", counted(check.missing, "row")))
     }));
     blocks.extend(
-        (!check.failures.is_empty())
-            .then(|| bad(format!("No longer passing: {}", counted(check.failures.len(), "case")))),
+        (!check.failures.is_empty()).then(|| {
+            caution(format!("No longer passing: {}", counted(check.failures.len(), "case")))
+        }),
     );
+    let mut disturbed: BTreeMap<&str, usize> = BTreeMap::new();
+    for caveats in check.points.iter().filter_map(|checked| checked.disturbed.as_deref()) {
+        caveats.split("; ").for_each(|caveat| *disturbed.entry(caveat).or_default() += 1);
+    }
+    blocks.extend(disturbed.into_iter().map(|(caveat, count)| {
+        caution(format!("Disturbed at {}: {caveat}", counted(count, "point")))
+    }));
     if check.too_young() > 0 {
         blocks.push(Block::Text(format!(
             "The history is too short for {}: a verdict needs {LEVEL_NIGHTS} earlier runs of the same case, MPI and machine.",
@@ -196,7 +217,7 @@ pub fn check(check: &Check) -> Vec<Section> {
     let mut absent: BTreeMap<&Value, usize> = BTreeMap::new();
     check.absent.iter().for_each(|point| *absent.entry(point.get(Column::Mpi)).or_default() += 1);
     blocks.extend(absent.into_iter().map(|(mpi, count)| {
-        bad(format!(
+        caution(format!(
             "Not in this run, but in the suite's last: {} of {mpi}",
             counted(count, "point")
         ))
@@ -217,14 +238,17 @@ pub fn check(check: &Check) -> Vec<Section> {
             keys.cells(&checked.point)
                 .into_iter()
                 .chain(figures)
-                .chain([count_cell(checked.nights as u64)])
+                .chain([count_cell(checked.nights as u64), disturbed_cell(&checked.disturbed)])
                 .collect()
         });
         blocks.extend(keys.note());
-        blocks.push(Block::Table(Table::new(
-            keys.names().chain(["time_us"]).chain(JUDGEMENT).chain(["nights"]),
-            rows,
-        )));
+        blocks.push(Block::Table(
+            Table::new(
+                keys.names().chain(["time_us"]).chain(JUDGEMENT).chain(["nights", "disturbed"]),
+                rows,
+            )
+            .trimmed(),
+        ));
     }
     let title = format!(
         "Run {} against {} on {}",

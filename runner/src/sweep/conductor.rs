@@ -8,7 +8,7 @@ use halobench_model::protocol::{Awareness, Failure, Outcome};
 use halobench_model::{Backend, Case, Status};
 use halobench_results::{CaseKeys, Database, Filter, Plan, Record, Run};
 
-use super::diagnosis::{Fault, Reach};
+use super::diagnosis::{Fault, Reach, UncleanEnd, lacks_shared_memory};
 use super::flight::{End, Flight, Mission, Outcomes};
 use super::progress::Progress;
 use super::rows::{Source, completed, failing};
@@ -16,6 +16,7 @@ use super::schedule::{self, Batch, Placement};
 use super::standing::Standing;
 use super::venue::Venue;
 use super::{Bench, Hangar, Settings, facts, probe};
+use crate::guard::read_log;
 use crate::mpi::launcher::Crowding;
 use crate::output::counted;
 
@@ -243,6 +244,14 @@ impl<'a> Conductor<'a> {
                 Some(End::Failed(fault)) => {
                     return self.blame(turn, source.as_ref(), placement, indices, current, fault);
                 }
+                Some(End::Unclean(UncleanEnd { cause, reason })) => {
+                    self.standings[turn.mpi].forgive(placement);
+                    self.progress.say(format!("{}: {reason}", turn.name));
+                    let launch = source.expect("stored with its outcomes").launch;
+                    return self
+                        .database
+                        .write(|writer| writer.launch_fault(launch, cause, &reason));
+                }
                 Some(End::Complete | End::Stopped) => {
                     self.standings[turn.mpi].forgive(placement);
                     return Ok(());
@@ -275,6 +284,9 @@ impl<'a> Conductor<'a> {
             launch,
             hello: flight.hello.clone(),
             crowded: flight.request.crowding == Crowding::Yes,
+            lacks_shared_memory: flight.hello.as_ref().is_some_and(|hello| {
+                lacks_shared_memory(hello, &read_log(flight.launch.log.as_ref()))
+            }),
         })
     }
 

@@ -57,8 +57,22 @@ fn slurm_duration(text: &str) -> Option<Duration> {
     Some(Duration::from_secs(days.parse::<u64>().ok()? * 86_400 + seconds))
 }
 
+/// One field of the Slurm job that this process is part of, such as `%L`.
+fn slurm_job_field(field: &str) -> Option<String> {
+    let (job, format) = (env::var("SLURM_JOB_ID").ok()?, format!("--format={field}"));
+    let mut squeue = Command::new("squeue");
+    let answer =
+        squeue.args(["--noheader", &format, "--jobs", &job]).stdin(Stdio::null()).output().ok()?;
+    Some(String::from_utf8_lossy(&answer.stdout).trim().to_owned())
+}
+
+/// Under `salloc` the runner stays awake on the login node while `scontrol suspend` stops the ranks.
+pub fn slurm_job_is_suspended() -> bool {
+    slurm_job_field("%T").is_some_and(|state| state == "SUSPENDED" || state == "STOPPED")
+}
+
 fn slurm_time_left() -> Option<Duration> {
-    let job = env::var("SLURM_JOB_ID").ok()?;
+    env::var_os("SLURM_JOB_ID")?;
     // Slurm sets this from release 23.02.
     if let Some(end) = env::var("SLURM_JOB_END_TIME").ok().and_then(|end| end.parse().ok()) {
         return Some(
@@ -67,12 +81,7 @@ fn slurm_time_left() -> Option<Duration> {
                 .unwrap_or_default(),
         );
     }
-    let answer = Command::new("squeue")
-        .args(["--noheader", "--format=%L", "--jobs", &job])
-        .stdin(Stdio::null())
-        .output()
-        .ok()?;
-    slurm_duration(&String::from_utf8_lossy(&answer.stdout))
+    slurm_duration(&slurm_job_field("%L")?)
 }
 
 #[derive(Default)]

@@ -251,3 +251,39 @@ pub fn of_end(stage: Stage, exit: Result<i32, Duration>, log: &str, log_path: &s
         reach,
     }
 }
+
+/// A launch that measured all its cases and then did not end as it should.
+pub struct UncleanEnd {
+    /// The mark for its rows.
+    pub cause: &'static str,
+    pub reason: String,
+}
+
+/// `exit` is the launcher's status, or else how long it was waited for.
+pub fn of_unclean_end(exit: Result<i32, Duration>, log: &str, log_path: &str) -> UncleanEnd {
+    let (cause, detail) = match exit {
+        Ok(status) => ("the launch crashed in MPI_Finalize", format!("with status {status}")),
+        Err(silence) => (
+            "the launch hung in MPI_Finalize",
+            format!("for {}", humantime::format_duration(silence)),
+        ),
+    };
+    let said = Some(excerpt(log)).filter(|text| !text.is_empty()).map(|text| format!(" [{text}]"));
+    let reason = format!(
+        "{cause}, {detail}, after its last case{}; see {log_path}",
+        said.unwrap_or_default()
+    );
+    UncleanEnd { cause, reason }
+}
+
+/// Whether ranks on one node may have fallen back to a slower transport for lack of `/dev/shm`.
+/// Open MPI does so with a warning, and goes on.
+pub fn lacks_shared_memory(hello: &Hello, log: &str) -> bool {
+    /// Open MPI 4 wants a little over 4 MiB for a rank's segment.
+    const LEAST_BYTES: u64 = 5 << 20;
+    let counts = ranks_by_node(hello);
+    let mut with_neighbours = hello.ranks.iter().filter(|rank| counts[&rank.node] > 1);
+    log.contains("there is not enough space for")
+        || with_neighbours
+            .any(|rank| rank.shared_memory_free.is_some_and(|free| free < LEAST_BYTES))
+}

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::env;
 
-use halobench_model::protocol::{Awareness, Device, Hello, RankReport};
+use halobench_model::protocol::{Awareness, Device, Hello, McaFiles, RankReport};
 use halobench_model::{Backend, Bind};
+use halobench_results::MCA_SETTINGS;
 use indexmap::IndexSet;
 
 use crate::mpi::Tools;
@@ -19,6 +20,12 @@ const SECRET: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CRED", "AUTH"];
 /// Whether ranks that were to have a core each may in fact wander.
 pub fn binding_was_ignored(hello: &Hello, request: &Request) -> bool {
     request.bind == Bind::Core && hello.ranks.iter().any(|rank| rank.cores > 1)
+}
+
+/// Never empty, so that no settings at all can be told from another MPI library's no files.
+fn mca_settings(files: &McaFiles) -> String {
+    let lines = files.settings.iter().map(|(name, value)| format!("{name}={value}"));
+    if files.settings.is_empty() { "none".into() } else { Vec::from_iter(lines).join(" ") }
 }
 
 pub fn of(
@@ -52,6 +59,9 @@ pub fn of(
         ),
         ("cpu", of_ranks(|rank| &rank.cpu)),
         ("kernel", of_ranks(|rank| &rank.kernel)),
+        ("transparent_hugepage", of_ranks(|rank| &rank.huge_pages)),
+        ("mca_files", hello.mca_files.iter().map(|files| files.paths.join(", ")).collect()),
+        (MCA_SETTINGS, hello.mca_files.iter().map(mca_settings).collect()),
         ("gpu", of_devices(|device| &device.name)),
         ("gpu_uuid", of_devices(|device| &device.uuid)),
         ("gpu_driver", of_devices(|device| &device.driver)),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use halobench_model::protocol::{Awareness, Event, Hello, Job, Outcome, VERSION};
@@ -11,17 +11,18 @@ use halobench_model::{Backend, Case};
 use halobench_results::{Launch, timestamp};
 use jiff::Timestamp;
 
+use super::deadline::slurm_job_is_suspended;
 use super::diagnosis::{self, Fault};
 use super::events::EventReader;
 use super::schedule::Placement;
 use super::{Bench, Hangar, start_timeout};
-use crate::guard::{Guarded, read_log};
-use crate::mpi::launcher::Request;
+use crate::guard::{Guarded, Stopwatch, read_log};
+use crate::mpi::launcher::{Crowding, Request};
 
 /// The runner may share a core with a rank, so it looks rarely.
 const POLL: Duration = Duration::from_millis(200);
-/// How long a job may take to end after its last case.
-const LINGER: Duration = Duration::from_secs(10);
+/// How often within a timeout a silent launch is checked for having been suspended.
+const SUSPENSION_CHECKS: u32 = 10;
 
 pub struct Mission {
     pub placement: Placement,
@@ -36,6 +37,8 @@ pub type Outcomes = Vec<(usize, Outcome)>;
 
 pub enum End {
     Complete,
+    /// Every case has its outcome, but the launch then crashed or hung.
+    Unclean(diagnosis::UncleanEnd),
     /// The run must stop. The case under way is nobody's fault, and stays unmeasured.
     Stopped,
     Failed(Fault),
@@ -51,7 +54,9 @@ pub struct Flight<'a> {
     /// The index of the case under way.
     pub current: Option<usize>,
     finished: Vec<bool>,
-    last_event: Instant,
+    /// Since the last event, or since the job was last seen suspended.
+    silence: Stopwatch,
+    suspension_checks: u32,
     guarded: Guarded,
     events: EventReader,
     job: PathBuf,
@@ -70,6 +75,7 @@ impl<'a> Flight<'a> {
             ranks: placement.ranks,
             env: bench.tools.entry.env.clone(),
             oversubscribe: hangar.oversubscribe,
+            oversubscribed: request.crowding == Crowding::Yes,
             awareness,
             timeout_s: hangar.timeout.as_secs_f64(),
             cases,
@@ -95,7 +101,8 @@ impl<'a> Flight<'a> {
             hello: None,
             current: None,
             finished,
-            last_event: Instant::now(),
+            silence: Stopwatch::start(),
+            suspension_checks: 0,
             guarded,
             events: EventReader::new(events),
             job: job_path,
@@ -115,7 +122,7 @@ impl<'a> Flight<'a> {
             .read()
             .with_context(|| format!("cannot read {}", self.events.path.display()))?
         {
-            self.last_event = Instant::now();
+            self.restart_timeout();
             match event {
                 Event::Hello(hello) => {
                     if let Some(fault) =
@@ -141,29 +148,52 @@ impl<'a> Flight<'a> {
         }
 
         let complete = self.hello.is_some() && self.finished.iter().all(|&done| done);
-        let patience = match (complete, self.current) {
-            (true, _) => LINGER,
-            (false, Some(_)) => self.hangar.timeout,
-            (false, None) => start_timeout(self.hangar.timeout),
-        };
-        if !stopping && exit.is_none() && self.last_event.elapsed() < patience {
+        let timeout = self.hangar.timeout;
+        let patience = if self.current.is_some() { timeout } else { start_timeout(timeout) };
+        if !stopping && exit.is_none() && !self.has_timed_out(patience) {
             return Ok((outcomes, None));
         }
         self.guarded.stop();
+        let log = || read_log(self.launch.log.as_ref());
         let end = match () {
-            () if complete => End::Complete,
+            () if complete && (exit == Some(0) || self.hangar.stop.reason().is_some()) => {
+                End::Complete
+            }
+            () if complete => End::Unclean(diagnosis::of_unclean_end(
+                exit.ok_or(patience),
+                &log(),
+                &self.launch.log,
+            )),
             () if self.hangar.stop.reason().is_some() => End::Stopped,
             () => {
                 let stage = diagnosis::Stage::of(self.hello.is_some(), self.current.is_some());
                 End::Failed(diagnosis::of_end(
                     stage,
                     exit.ok_or(patience),
-                    &read_log(self.launch.log.as_ref()),
+                    &log(),
                     &self.launch.log,
                 ))
             }
         };
         Ok((outcomes, Some(end)))
+    }
+
+    fn restart_timeout(&mut self) {
+        (self.silence, self.suspension_checks) = (Stopwatch::start(), 0);
+    }
+
+    /// A suspended job is not hung: its time starts anew. Looking for that disturbs the ranks a
+    /// little, so it is done only a few times, and only in a long silence.
+    fn has_timed_out(&mut self, patience: Duration) -> bool {
+        let silence = self.silence.elapsed();
+        if silence >= patience / SUSPENSION_CHECKS * (self.suspension_checks + 1) {
+            self.suspension_checks += 1;
+            if self.guarded.is_suspended() || slurm_job_is_suspended() {
+                self.restart_timeout();
+                return false;
+            }
+        }
+        silence >= patience
     }
 
     /// Waits for the end, for a launch whose outcomes are not stored.

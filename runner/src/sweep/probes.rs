@@ -40,10 +40,11 @@ pub fn greet(hangar: &Hangar, bench: &Bench, placement: Placement) -> Result<Hel
         bench,
         Mission { placement, cases: Vec::new(), awareness: [].into(), number: 0 },
     )?;
-    if let (_, End::Failed(fault)) = flight.finish()? {
-        bail!(fault.failure.reason);
+    match flight.finish()?.1 {
+        End::Failed(fault) => bail!(fault.failure.reason),
+        End::Unclean(end) => bail!(end.reason),
+        End::Complete | End::Stopped => flight.hello.take().context("the launch was stopped"),
     }
-    flight.hello.take().context("the launch was stopped")
 }
 
 /// Whether MPI takes device pointers, unless the run was stopped, and what the ranks reported.
@@ -79,7 +80,9 @@ pub fn probe(
             false,
             format!("a trial exchange of device pointers ended as {}", fault.failure.status),
         ),
-        (None, End::Complete) => (true, "an exchange of device pointers was verified".into()),
+        (None, End::Complete | End::Unclean(_)) => {
+            (true, "an exchange of device pointers was verified".into())
+        }
     };
     let hello = flight.hello.take();
     let claim = match hello.as_ref().and_then(|hello| hello.gpu_queries.get(&backend)) {

@@ -68,7 +68,11 @@ fn hip_halos_with_an_mpi_that_is_not_gpu_aware() {
     let lab = stand_in(false);
     coverage::halos(&lab, "hip", "[1, 2]");
     lab.none_where("(route = 'aware' OR method = 'datatype') AND status <> 'skipped'");
-    lab.none_where("route = 'auto' AND status = 'ok' AND chosen NOT LIKE '%route=staged'");
+    let routed = "coalesce(chosen LIKE '%route=staged', 0)";
+    lab.none_where(&format!(
+        "route = 'auto' AND status = 'ok' AND method = 'packed' AND {routed} <> (remote_faces > 0)"
+    ));
+    lab.none_where(&format!("method = 'direct' AND {routed}"));
     assert_eq!(
         lab.query("SELECT DISTINCT value FROM provenance WHERE name = 'gpu_aware hip'"),
         ["no: a trial exchange of device pointers ended as crashed"]
@@ -90,6 +94,17 @@ fn hip_halos_with_a_gpu_aware_mpi() {
     )
     .exits(0);
     lab.sweep("{repeats: 1, sweep: {backend: hip, size: 1024}}").exits(1).prints("GPU memory");
+}
+
+#[test]
+fn memory_is_not_freed_under_a_neighbour_when_one_rank_cannot_map() {
+    let mut lab = stand_in(false);
+    lab.set("STAND_IN_NO_IMPORT", 1);
+    lab.sweep("{repeats: 1, sweep: {backend: hip, route: staged, method: direct, axis: x, size: 2x370x370, scaling: weak}}");
+    assert_eq!(
+        lab.query("SELECT status, substr(reason, 1, 35) FROM results"),
+        ["skipped|cannot map a neighbour's GPU memory"]
+    );
 }
 
 #[test]

@@ -20,7 +20,7 @@ pub fn faulty(lab: &Lab, name: &str, fault: &str) -> String {
     )
 }
 
-fn with_entries(entries: impl Fn(&Lab) -> String) -> Lab {
+pub fn with_entries(entries: impl Fn(&Lab) -> String) -> Lab {
     let mut lab = Lab::new();
     lab.set(
         "HALOBENCH_SITE",
@@ -206,4 +206,96 @@ fn a_full_dev_shm_is_named_once() {
         .says("/dev/shm is full");
     lab.none_where("status <> 'crashed' OR reason NOT LIKE '/dev/shm is full%'");
     assert_eq!(lab.number("SELECT count(*) FROM launches"), 1.0);
+}
+
+#[test]
+fn a_window_that_fails_on_one_rank_is_skipped_on_all() {
+    let lab = with_entries(|lab| faulty(lab, "openmpi", "window"));
+    lab.sweep("{repeats: 1, timeout: 5s, sweep: {axis: z, size: 8, method: [put, auto]}}").exits(0);
+    assert_eq!(
+        lab.query("SELECT method, status FROM results ORDER BY 1"),
+        ["auto|ok", "put|skipped"]
+    );
+}
+
+/// Every row of `blocks` is `ok` as it is, and `wrong` under fixtures/damage.c with `variables`.
+#[track_caller]
+fn damage_is_found(variables: &str, blocks: &str, cases: usize) {
+    let lab = with_entries(|lab| {
+        let library = lab.library("mpicc.openmpi", "damage.c");
+        format!(
+            "sound: {{{OPEN_MPI}}}, damaged: {{{OPEN_MPI}, env: {{LD_PRELOAD: {}, {variables}}}}}",
+            library.display()
+        )
+    });
+    lab.sweep(&format!("{{repeats: 1, timeout: 10s, sweep: [{blocks}]}}")).exits(1);
+    lab.none_where("status <> iif(mpi = 'sound', 'ok', 'wrong')");
+    assert_eq!(
+        lab.number("SELECT count(*) FROM results WHERE status = 'wrong' AND time_us IS NULL"),
+        cases as f64
+    );
+}
+
+const METHODS: &str =
+    "method: [datatype, packed, persistent, neighbor, put, direct, auto], dtype: f32, iters: 2";
+
+#[test]
+fn damaged_data_is_wrong_with_every_method() {
+    damage_is_found("", &format!("{{axis: [x, y, z], size: 9, {METHODS}}}"), 21);
+    damage_is_found(
+        "BAD_COPY: 1",
+        "{method: copy, axis: [y, z], size: 11x5x5, scaling: weak, dtype: f32}",
+        2,
+    );
+}
+
+#[test]
+fn damaged_data_is_wrong_in_jacobi() {
+    let block = format!(
+        "{{workload: jacobi, problem: [poisson, laplace], overlap: [false, true], size: 12, {METHODS}}}"
+    );
+    damage_is_found("", &block, 28);
+}
+
+#[test]
+fn damaged_data_is_wrong_in_every_collective_and_in_p2p() {
+    let ops = "[bcast, allreduce, alltoall, ialltoallv, gatherv, allgatherv, sendrecv_replace]";
+    let p2p = "{workload: p2p, op: [latency, bandwidth, bibandwidth], size: 64, iters: 2}";
+    damage_is_found(
+        "",
+        &format!("{{workload: collective, op: {ops}, dtype: f32, size: 64, iters: 2}}, {p2p}"),
+        10,
+    );
+    damage_is_found("NO_BARRIER: 1", "{workload: collective, op: barrier, iters: 2}", 1);
+}
+
+#[test]
+fn a_wrong_result_survives_retries_merges_and_filters() {
+    let lab =
+        with_entries(|lab| format!("{}, sound: {{{OPEN_MPI}}}", faulty(lab, "openmpi", "shift")));
+    lab.sweep(&THREE.replace("repeats: 1", "repeats: 3")).exits(1);
+    // As if the corruption had struck only the first repeat.
+    lab.database()
+        .execute("DELETE FROM outcomes WHERE status = 'wrong' AND repeat > 1", [])
+        .unwrap();
+    lab.write("site.yaml", format!("mpi: {{openmpi: {{{OPEN_MPI}}}}}"));
+    lab.run("resume --retry-failed --no-report").exits(1);
+    lab.shell("mv halobench-out/results.db first.db").exits(0);
+    lab.run("merge first.db first.db").exits(0);
+
+    let rows = "SELECT repeat, status FROM results WHERE mpi = 'openmpi' AND size = 8 ORDER BY 1";
+    assert_eq!(lab.query(rows), ["1|wrong", "2|ok", "3|ok"]);
+    assert_eq!(lab.query("SELECT attempt, status, time_us > 0 FROM retries"), ["2|ok|1"]);
+    lab.run("show").prints("(retried: ok)");
+    for filter in ["", "--where status=ok"] {
+        let point = &lab
+            .run(&format!("show --where mpi=openmpi --where size=8 {filter} --format json"))
+            .json()["points"][0];
+        assert!(
+            point["status"] == "wrong" && point["time_us"].is_null() && point["uni_gbps"].is_null(),
+            "{point}"
+        );
+        let compared = lab.run(&format!("compare --baseline sound {filter} --format json")).json();
+        assert!(compared["points"].as_array().unwrap().iter().all(|point| point["size"] != 8));
+    }
 }

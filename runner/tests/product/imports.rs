@@ -75,8 +75,8 @@ fn osu() {
         "bibandwidth|cuda|2|1000|ok|0.5|2|4",
         "bibandwidth|cuda|2|2000|wrong|||",
         "latency|host|2|0|ok|1.5||",
-        "latency|host|2|500|ok|2|0.25|0.5",
-        "multi_bandwidth|host|8|100|ok|0.5|0.8|1.6",
+        "latency|host|2|500|ok|2|0.25|",
+        "multi_bandwidth|host|8|100|ok|0.5|0.8|",
         "alltoall|host||8|ok|7.25||",
         "barrier||||ok|3.5||",
     ];
@@ -86,7 +86,7 @@ fn osu() {
 #[test]
 fn imb() {
     let expected = [
-        "latency|host|2|1048576|ok|1000|1.048576|2.097152",
+        "latency|host|2|1048576|ok|1000|1.048576|",
         "latency|host|2|2097152|skipped|||",
         "exchange|host|4|1000|ok|2|1|2",
         "exchange|host|4|2000|timeout|||",
@@ -186,4 +186,34 @@ fn a_bad_file_is_named_and_adds_nothing() {
             ["7|1|1"]
         );
     }
+}
+
+#[test]
+fn a_log_and_its_export_are_one_run() {
+    let lab = Lab::new();
+    lab.write("log", OSU);
+    lab.write("other", OSU.replace("7.25", "8.25"));
+    lab.run("import log other --date 2019-05-01 --db logs.db").exits(0);
+    lab.write("rows.jsonl", lab.run("export --format jsonl --db logs.db").out);
+    lab.run("import rows.jsonl").exits(0).prints("14 new");
+    lab.run("merge halobench-out/results.db --db logs.db")
+        .exits(0)
+        .prints("0 new runs, 0 new rows");
+    lab.run("merge logs.db").exits(0).prints("0 new runs, 0 new rows");
+    lab.run("import other --date 2019-05-01").exits(0).prints("in run 2, 0 new");
+    assert_eq!(lab.query("SELECT run, count(*) FROM results GROUP BY 1"), ["1|7", "2|7"]);
+    assert_eq!(lab.number("SELECT count(*) FROM metrics"), 6.0, "the export had none");
+}
+
+#[test]
+fn the_number_of_a_deleted_run_is_never_used_again() {
+    let lab = Lab::new();
+    lab.write("log", OSU);
+    lab.run("import log").exits(0);
+    // As the sqlite3 shell does it.
+    lab.database().execute_batch("PRAGMA foreign_keys = off; DELETE FROM runs").unwrap();
+    lab.write("row", r#"{"run": 1, "size": 8, "time_us": 1}"#);
+    lab.run("import row").exits(0);
+    assert_eq!(lab.query("SELECT run, size FROM results"), ["2|8"]);
+    assert_eq!(lab.number("SELECT count(*) FROM metrics"), 0.0);
 }

@@ -2,16 +2,20 @@
 //! one at a time; `make test` sees to that.
 
 mod backends;
+mod disturbances;
 mod drop_in;
 mod faults;
+mod figures;
 mod first_steps;
 mod imports;
 mod invariants;
 mod launchers;
+mod limits;
 mod nothing_lost;
 mod reports;
 mod slurm;
 mod sweeps;
+mod upgrades;
 mod verdicts;
 
 #[path = "../support/mod.rs"]

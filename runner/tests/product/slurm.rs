@@ -149,3 +149,28 @@ fn the_allocation_is_sized_from_the_plan() {
         script.ends_with(" run suite.yaml --deadline 1h\n") && !lab.path("halobench-out").exists()
     );
 }
+
+#[test]
+fn a_job_that_slurm_suspends_is_not_hung() {
+    let cluster = Cluster::start();
+    let lab = &cluster.lab;
+    let library = lab.library("mpicc.mpich", "faults.c");
+    let env = format!("LD_PRELOAD: {}, FAULT: counted-delay", library.display());
+    lab.write(
+        "site.yaml",
+        format!(
+            "mpi: {{mpich: {{mpicc: mpicc.mpich, launcher: srun --mpi=pmi2, env: {{{env}}}}}}}"
+        ),
+    );
+    lab.write(
+        "suite.yaml",
+        "{repeats: 1, timeout: 4s, sweep: {axis: z, size: 8, iters: 800, warmup: 0}}",
+    );
+    lab.run("build").exits(0);
+    let suspend = "until [ -e sends ]; do sleep 0.05; done; scontrol suspend $SLURM_JOB_ID; sleep 9; scontrol resume $SLURM_JOB_ID";
+    lab.shell(&format!(
+        "salloc --ntasks=2 bash -c '({suspend}) & $halobench run suite.yaml --no-report'"
+    ))
+    .exits(0);
+    assert!(lab.number("SELECT max(time_us) FROM samples") < 1e6);
+}

@@ -120,9 +120,8 @@ fn oversubscribed_rows_are_marked() {
 fn faces_of_2_gib_travel_whole() {
     let lab = Lab::with_site(&format!("mpi: {{openmpi: {{{OPEN_MPI}}}}}"));
     // A face wraps onto its own rank through MPI, in an array of three such planes: 6 GiB.
-    lab.sweep("{repeats: 1, timeout: 5m, sweep: {ranks: 1, axis: z, size: 16384x16385x1, iters: 1, warmup: 0}}");
-    lab.none_where("status <> 'ok' AND reason NOT LIKE 'does not fit%'");
-    assert_eq!(lab.number("SELECT count(*) FROM results"), 1.0);
+    lab.sweep("{repeats: 1, timeout: 5m, sweep: {ranks: 1, axis: z, size: 16384x16385x1, iters: 1, warmup: 0}}").exits(0);
+    assert_eq!(lab.query("SELECT status FROM results"), ["ok"]);
 }
 
 #[test]

@@ -224,3 +224,43 @@ fn real_delayed_sends_are_slower_and_a_twin_is_not() {
         "interleaved at random: {orders:?}"
     );
 }
+
+#[test]
+fn a_wrong_candidate_is_the_answer_of_compare() {
+    let lab = Lab::new();
+    let wrong = json!({"mpi": "new", "size": 8, "status": "wrong", "reason": "bad ghosts"});
+    import(
+        &lab,
+        [repeated(json!({"mpi": "old", "size": 8}), 5.0, 3), repeated(wrong, 5.0, 3)].concat(),
+    );
+    let ran = lab
+        .run("compare --baseline old")
+        .exits(1)
+        .prints("bad ghosts")
+        .prints("Failing where mpi=old passes");
+    assert_eq!(ran.err, "");
+    assert_eq!(
+        lab.run("compare --baseline new --format json").exits(1).json()["left_out"][0]["status"],
+        "wrong"
+    );
+}
+
+#[test]
+fn one_point_has_one_interval_and_a_doubtful_margin_a_warning() {
+    let lab = Lab::new();
+    import(
+        &lab,
+        ["old", "new"].map(|mpi| repeated(json!({"mpi": mpi, "size": 8}), 5.0, 4)).concat(),
+    );
+    let result =
+        lab.run("compare --baseline old --margin 0.5 --format json").says("0.5 means 50%").json();
+    assert_eq!(result["margin"], 0.5);
+    for name in ["ratio", "low", "high", "verdict"] {
+        assert_eq!(result["overall"][0][name], result["points"][0][name]);
+    }
+    assert_eq!(
+        ["0.05", "50%"]
+            .map(|margin| lab.run(&format!("compare --baseline old --margin {margin}")).err),
+        ["", ""]
+    );
+}

@@ -11,6 +11,7 @@ use std::{env, fs, thread};
 use rusqlite::Connection;
 use rusqlite::functions::{Aggregate, Context, FunctionFlags};
 use rusqlite::types::ValueRef;
+use rustix::process::Pid;
 use serde_json::Value as Json;
 
 pub const OPEN_MPI: &str = "mpicc: mpicc.openmpi, launcher: mpirun.openmpi";
@@ -204,15 +205,30 @@ impl Lab {
         );
     }
 
-    /// The command lines of the live processes that work in this folder.
-    pub fn processes(&self) -> Vec<String> {
+    /// The number and the command line of each live process that works in this folder.
+    fn own_processes(&self) -> impl Iterator<Item = (Pid, String)> {
         let is_ours = |path: &PathBuf| {
             fs::read_link(path.join("cwd"))
                 .is_ok_and(|folder| folder.starts_with(self.folder.path()))
         };
         let paths =
             fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path()).filter(is_ours);
-        paths.filter_map(|path| fs::read_to_string(path.join("cmdline")).ok()).collect()
+        paths.filter_map(|path| {
+            let number = Pid::from_raw(path.file_name()?.to_str()?.parse().ok()?)?;
+            Some((number, fs::read_to_string(path.join("cmdline")).ok()?))
+        })
+    }
+
+    pub fn processes(&self) -> Vec<String> {
+        self.own_processes().map(|(_, line)| line).collect()
+    }
+
+    /// The processes with `text` in their command line, whose words are parted by NUL.
+    pub fn processes_with(&self, text: &str) -> Vec<Pid> {
+        self.own_processes()
+            .filter(|(_, line)| line.contains(text))
+            .map(|(number, _)| number)
+            .collect()
     }
 }
 

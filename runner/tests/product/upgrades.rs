@@ -1,0 +1,167 @@
+//! A database of an earlier format, and the histories that span an upgrade.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::Lab;
+use crate::verdicts::{import, nights};
+
+/// The released fixture, and an imported run whose row shares a case with the measured ones.
+fn format_1() -> Lab {
+    let lab = Lab::new();
+    fs::create_dir(lab.path("halobench-out")).unwrap();
+    lab.database().execute_batch(include_str!("../fixtures/format_1.sql")).unwrap();
+    let imported = "INSERT INTO runs (id, uid, machine, started, suite) VALUES (2, 'u', 'example', '2020-01-01T00:00:00Z', 'old.jsonl');
+        INSERT INTO outcomes (run, case_id, mpi, repeat, status, time_us) VALUES (2, 1, 'mpich', 1, 'ok', 4.0)";
+    lab.database().execute_batch(imported).unwrap();
+    lab
+}
+
+#[test]
+fn the_migration_changes_only_pages_and_one_way_duplex_rates() {
+    let lab = format_1();
+    let names = lab.query("SELECT name FROM pragma_table_info('results')");
+    let kept = |name: &String| match name.as_str() {
+        "duplex_gbps" => "iif(op = 'latency', NULL, duplex_gbps)".into(),
+        name => format!("\"{name}\""),
+    };
+    let results = format!(
+        "SELECT {} FROM results ORDER BY id",
+        Vec::from_iter(names.iter().map(kept)).join(", ")
+    );
+    let views =
+        [&results, "SELECT * FROM metrics", "SELECT * FROM samples", "SELECT * FROM provenance"];
+    let before = views.map(|sql| lab.query(sql));
+    lab.run("runs").exits(0);
+    assert_eq!(views.map(|sql| lab.query(sql)), before);
+    assert!(lab.query("SELECT name FROM pragma_table_info('results')").starts_with(&names));
+    assert_eq!(
+        lab.query("SELECT run, pages, count(*) FROM results GROUP BY 1, 2"),
+        ["1|huge|6", "2||1"]
+    );
+    lab.none_where("op = 'latency' AND duplex_gbps IS NOT NULL");
+    assert_eq!(lab.query("PRAGMA foreign_key_check"), [""; 0]);
+}
+
+#[test]
+fn every_command_and_json_key_of_format_1_still_works() {
+    fn paths(value: &serde_json::Value, path: &str) -> Vec<String> {
+        match value {
+            serde_json::Value::Object(fields) => fields
+                .iter()
+                .flat_map(|(name, value)| paths(value, &format!("{path}.{name}")))
+                .collect(),
+            serde_json::Value::Array(items) => {
+                items.iter().flat_map(|item| paths(item, &format!("{path}[]"))).collect()
+            }
+            _ => vec![path.to_owned()],
+        }
+    }
+    for line in include_str!("../fixtures/format_1_commands.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+    {
+        let [status, command, keys] = line.split('|').collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
+        let lab = format_1();
+        let ran = lab.run(command).exits(status.parse().unwrap());
+        if !keys.is_empty() {
+            let first =
+                serde_json::Deserializer::from_str(&ran.out).into_iter().next().unwrap().unwrap();
+            let found = paths(&first, "");
+            keys.split(' ')
+                .for_each(|key| assert!(found.iter().any(|path| path == key), "{command}: {key}"));
+        }
+    }
+}
+
+#[test]
+fn merging_an_old_database_leaves_it_as_it_is() {
+    let lab = format_1();
+    let before = fs::read(lab.path("halobench-out/results.db")).unwrap();
+    lab.run("merge halobench-out/results.db --db all.db").exits(0).prints("2 new runs, 7 new rows");
+    assert_eq!(fs::read(lab.path("halobench-out/results.db")).unwrap(), before);
+    // A read-only archive opens too, and takes no rows that it would lose.
+    let archive = "mount --bind -o ro halobench-out halobench-out";
+    lab.write("row", r#"{"size": 8, "time_us": 1}"#);
+    lab.shell(&format!(
+        "unshare -rm bash -c '{archive} && $halobench show && ! $halobench import row'"
+    ))
+    .exits(0);
+}
+
+#[test]
+fn an_export_from_before_the_upgrade_adds_nothing_after_it() {
+    let lab = format_1();
+    let old_row = |line: &str| {
+        let mut row: serde_json::Value = serde_json::from_str(line).unwrap();
+        ["pages", "pages_granted", "disturbed"]
+            .iter()
+            .for_each(|name| drop(row.as_object_mut().unwrap().remove(*name)));
+        format!("{row}\n")
+    };
+    lab.write(
+        "old.jsonl",
+        String::from_iter(lab.run("export --format jsonl").out.lines().map(old_row)),
+    );
+    lab.run("import old.jsonl").exits(0).prints(" 0 new");
+    lab.run("import old.jsonl --db copy.db").exits(0);
+    lab.run("merge halobench-out/results.db --db copy.db")
+        .exits(0)
+        .prints("0 new runs, 0 new rows");
+}
+
+#[test]
+fn a_change_of_pages_does_not_silence_the_gate() {
+    for earlier in [json!("huge"), json!(null)] {
+        let lab = Lab::new();
+        nights(&lab, 9, |night, size| match night {
+            9 => (json!({"pages": "normal"}), if size == 8 { 15.0 } else { 10.0 }),
+            _ => (json!({"pages": earlier}), 10.0),
+        });
+        let result = lab.run("check --format json").exits(3).json();
+        assert_eq!((&result["points"][0]["nights"], &result["absent"]), (&json!(8), &json!([])));
+        assert_eq!(result["differences"]["unknown"][0]["name"], "pages");
+        let compared = lab.run("compare --by run --baseline previous --format json").json();
+        assert_eq!(compared["points"].as_array().unwrap().len(), 3);
+        assert_eq!(compared["overall"][0]["differences"][0]["after"], "normal");
+    }
+}
+
+#[test]
+fn unknown_pages_pair_and_plot_with_any_and_known_ones_stay_apart() {
+    let lab = Lab::new();
+    let row = |mpi: &str, pages: Option<&str>, size: u32, time| {
+        (json!({"mpi": mpi, "pages": pages, "size": size, "axis": "z"}), time)
+    };
+    let rows = |size| {
+        [
+            row("log", None, size, 10.0),
+            row("ours", Some("normal"), size, 10.0),
+            row("ours", Some("huge"), size, 5.0),
+        ]
+    };
+    import(&lab, [8, 16].map(rows).concat());
+    let pairs = |line: &str| {
+        let points =
+            lab.run(&format!("compare {line} --where size=8 --format json")).json()["points"]
+                .clone();
+        Vec::from_iter(
+            points
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|point| format!("{:.1}", point["ratio"].as_f64().unwrap())),
+        )
+    };
+    assert_eq!(pairs("--baseline log"), ["0.5", "1.0"]);
+    assert_eq!(pairs("--baseline ours"), ["1.0"]);
+    assert_eq!(pairs("--by pages --baseline normal"), ["0.5"]);
+    lab.run("plot --y time_us --name all").exits(0);
+    let svg = lab.read("halobench-out/plots/all.svg");
+    assert!(
+        svg.contains("\nlog\n") && svg.contains("ours, pages=huge") && !svg.contains("\npages=")
+    );
+}
