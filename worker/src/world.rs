@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::env;
 use std::rc::Rc;
+use std::time::Duration;
+use std::{env, thread};
 
 use halobench_model::protocol::Failure;
 use halobench_model::{Backend, Threads};
@@ -35,6 +36,10 @@ const LOCAL_RANK: [&str; 5] = [
     "SLURM_LOCALID",
 ];
 
+/// MPICH 4.0 over UCX's TCP transport often hangs in `MPI_Finalize` if one rank enters it while
+/// another is still in an earlier call. A short pause lets every rank leave its last call first.
+const PAUSE_BEFORE_FINALIZE: Duration = Duration::from_millis(30);
+
 pub const TOO_FEW_CORES: &str = "a node has more ranks than cores; set `oversubscribe: true` in the site file to measure all the same";
 
 /// Whether the ranks of one node, each given by the cores it may use, outnumber those cores.
@@ -58,7 +63,12 @@ impl World {
         if announced == Some(world.node.rank()) {
             world.gpus.replace(early.clone());
         }
-        work(&world)
+        let result = work(&world);
+        if world.node.size() < world.comm.size() {
+            world.comm.barrier();
+            thread::sleep(PAUSE_BEFORE_FINALIZE);
+        }
+        result
     }
 
     fn new(session: &Session) -> Self {

@@ -18,7 +18,7 @@ impl Cluster {
             "slurm: {partition: main, time: 10m}
 mpi:
   openmpi: {mpicc: mpicc.openmpi, launcher: srun --mpi=pmix, env: {OMPI_MCA_pml: ob1, OMPI_MCA_btl: 'self,tcp', OMPI_MCA_btl_tcp_if_include: lo}}
-  mpich: {mpicc: mpicc.mpich, launcher: srun, args: [--mpi=pmi2], env: {UCX_TLS: 'tcp,self', UCX_NET_DEVICES: lo}}",
+  mpich: {mpicc: mpicc.mpich, launcher: srun, args: [--mpi=pmi2], env: {UCX_TLS: 'posix,self'}}",
         );
         let (home, user) =
             (lab.path("slurm").display().to_string(), lab.shell("id -un").out.trim().to_owned());
