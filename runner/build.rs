@@ -34,8 +34,8 @@ fn main() -> io::Result<()> {
         "worker/Cargo.toml",
         "worker/build.rs",
         "worker/src",
-        "worker/model/Cargo.toml",
-        "worker/model/src",
+        "model/Cargo.toml",
+        "model/src",
     ];
     embed("worker_source.rs", root, &worker)?;
     embed("suites.rs", &root.join("suites"), &[""])

@@ -101,11 +101,8 @@ impl<B: DrawingBackend> Canvas<B> {
             let along =
                 |share: f64| (from.0 + (to.0 - from.0) * share, from.1 + (to.1 - from.1) * share);
             for dash in (0..dashes as u32).map(f64::from) {
-                self.line(
-                    &[along((dash + 0.2) / dashes), along((dash + 0.8) / dashes)],
-                    width,
-                    colour,
-                )?;
+                let ends = [0.2, 0.8].map(|share| along((dash + share) / dashes));
+                self.line(&ends, width, colour)?;
             }
         }
         Ok(())

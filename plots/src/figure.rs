@@ -54,14 +54,14 @@ pub struct Panel {
 pub struct Curve {
     pub name: String,
     /// In rising order of x.
-    pub spots: Vec<Spot>,
+    pub points: Vec<DataPoint>,
     /// A limit rather than a measurement among the others: dashed and grey.
     pub is_limit: bool,
 }
 
 /// A value, and the band around it.
 #[derive(Clone, Copy, Debug)]
-pub struct Spot {
+pub struct DataPoint {
     pub x: f64,
     pub y: f64,
     pub low: f64,

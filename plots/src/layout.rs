@@ -5,7 +5,7 @@ use plotters::prelude::{Color, DrawingBackend, RGBColor};
 
 use crate::canvas::{Align, Canvas, INK, Place, fitted, text_width};
 use crate::scale::Scale;
-use crate::{Curve, Figure, MOST_CURVES, Panel, Spot, Ticks};
+use crate::{Curve, DataPoint, Figure, MOST_CURVES, Panel, Ticks};
 
 /// Okabe and Ito's colours, which stay apart for every common colour blindness. Their yellow is
 /// darkened to show on white.
@@ -81,10 +81,11 @@ fn arrangement(figure: &Figure, x: &Scale) -> (usize, Place) {
 
 impl<'a> Layout<'a> {
     pub fn new(figure: &'a Figure) -> Self {
-        let spots = || figure.curves().flat_map(|curve| &curve.spots);
-        let x = Scale::new(&figure.x.ticks, spots().map(|spot| spot.x));
-        let heights =
-            spots().filter(|spot| x.shows(spot.x)).flat_map(|spot| [spot.low, spot.y, spot.high]);
+        let points = || figure.curves().flat_map(|curve| &curve.points);
+        let x = Scale::new(&figure.x.ticks, points().map(|point| point.x));
+        let heights = points()
+            .filter(|point| x.shows(point.x))
+            .flat_map(|point| [point.low, point.y, point.high]);
         let y = Scale::new(&figure.y.ticks, heights.chain(figure.reference));
         let (columns, panel) = arrangement(figure, &x);
         let widest_tick =
@@ -142,31 +143,16 @@ impl<'a> Layout<'a> {
 
     pub fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>) -> Result<()> {
         let (figure, footer) = (self.figure, self.footer());
-        canvas.text(
-            &fitted(&figure.title, TITLE, self.room()),
-            (self.left, MARGIN + 6.0),
-            TITLE,
-            Align::Left,
-            INK,
-        )?;
+        let title = fitted(&figure.title, TITLE, self.room());
+        canvas.text(&title, (self.left, MARGIN + 6.0), TITLE, Align::Left, INK)?;
         for (row, line) in self.subtitle.iter().enumerate() {
-            canvas.text(
-                line,
-                (self.left, MARGIN + 9.0 + LINE * (row + 1) as f64),
-                SMALL,
-                Align::Left,
-                GREY,
-            )?;
+            let place = (self.left, MARGIN + 9.0 + LINE * (row + 1) as f64);
+            canvas.text(line, place, SMALL, Align::Left, GREY)?;
         }
         let middle = (self.corner(0).1 + footer - 1.8 * LINE) / 2.0;
         canvas.text(&figure.y.label, (MARGIN + 5.0, middle), TEXT, Align::Upright, INK)?;
-        canvas.text(
-            &figure.x.label,
-            (self.left + self.room() / 2.0, footer),
-            TEXT,
-            Align::Centre,
-            INK,
-        )?;
+        let middle = (self.left + self.room() / 2.0, footer);
+        canvas.text(&figure.x.label, middle, TEXT, Align::Centre, INK)?;
         for (index, panel) in figure.panels.iter().enumerate() {
             self.draw_panel(canvas, index, panel)?;
         }
@@ -212,24 +198,16 @@ impl<'a> Layout<'a> {
         let (right, bottom) = (left + width, top + height);
         let across = |x: f64| left + self.x.place(x) * width;
         let up = |y: f64| bottom - self.y.place(y) * height;
-        canvas.text(
-            &fitted(&panel.title, TEXT, width),
-            (left + width / 2.0, top - 10.0),
-            TEXT,
-            Align::Centre,
-            INK,
-        )?;
+        let title = fitted(&panel.title, TEXT, width);
+        canvas.text(&title, (left + width / 2.0, top - 10.0), TEXT, Align::Centre, INK)?;
 
         let mut free_from = f64::MIN;
         let (ticks, is_categorical) =
             (self.x.ticks(), matches!(self.figure.x.ticks, Ticks::Categories(_)));
         let slot = width / ticks.len() as f64;
         for (value, label) in ticks {
-            let label = fitted(
-                &label,
-                SMALL,
-                if is_categorical { slot - LABEL_GAP - 1.0 } else { width / 3.0 },
-            );
+            let room = if is_categorical { slot - LABEL_GAP - 1.0 } else { width / 3.0 };
+            let label = fitted(&label, SMALL, room);
             let (x, reach) = (across(value), text_width(&label, SMALL) / 2.0);
             if x - reach >= free_from && x + reach <= right + GAP && x - reach >= left - GAP {
                 canvas.line(&[(x, top), (x, bottom)], 0.75, GRID)?;
@@ -255,41 +233,40 @@ impl<'a> Layout<'a> {
             panel
                 .curves
                 .iter()
-                .flat_map(|curve| self.pieces(curve).into_iter().map(move |spots| (curve, spots)))
+                .flat_map(|curve| self.pieces(curve).into_iter().map(move |points| (curve, points)))
         };
-        for (curve, spots) in pieces().filter(|(curve, _)| !curve.is_limit) {
+        for (curve, points) in pieces().filter(|(curve, _)| !curve.is_limit) {
             let colour = PALETTE[self.style_of(curve)];
-            if let [only] = spots[..] {
+            if let [only] = points[..] {
                 canvas.line(
-                    &[(across(only.x), up(only.low)), (across(only.x), up(only.high))],
+                    &[only.low, only.high].map(|y| (across(only.x), up(y))),
                     1.0,
                     colour,
                 )?;
-            } else if spots.iter().any(|spot| spot.low < spot.high) {
-                let upper = spots.iter().map(|spot| (across(spot.x), up(spot.high)));
-                canvas.area(
-                    upper.chain(spots.iter().rev().map(|spot| (across(spot.x), up(spot.low)))),
-                    colour.mix(0.16),
-                )?;
+            } else if points.iter().any(|point| point.low < point.high) {
+                let upper = points.iter().map(|point| (across(point.x), up(point.high)));
+                let lower = points.iter().rev().map(|point| (across(point.x), up(point.low)));
+                canvas.area(upper.chain(lower), colour.mix(0.16))?;
             }
         }
-        for (curve, spots) in pieces() {
-            let path: Vec<Place> = spots.iter().map(|spot| (across(spot.x), up(spot.y))).collect();
+        for (curve, points) in pieces() {
+            let path: Vec<Place> =
+                points.iter().map(|point| (across(point.x), up(point.y))).collect();
             self.stroke(canvas, curve, &path, &path)?;
         }
         Ok(())
     }
 
     /// The spots that a line joins. In a category each stands alone, beside the other curves'.
-    fn pieces(&self, curve: &Curve) -> Vec<Vec<Spot>> {
-        let shown =
-            curve.spots.iter().copied().filter(|spot| self.x.shows(spot.x) && self.y.shows(spot.y));
+    fn pieces(&self, curve: &Curve) -> Vec<Vec<DataPoint>> {
+        let is_shown = |point: &DataPoint| self.x.shows(point.x) && self.y.shows(point.y);
+        let shown = curve.points.iter().copied().filter(is_shown);
         if !matches!(self.figure.x.ticks, Ticks::Categories(_)) {
             return vec![shown.collect()];
         }
         let aside = 0.6
             * ((self.style_of(curve) as f64 + 0.5) / self.legend.len().min(MOST_CURVES) as f64
                 - 0.5);
-        shown.map(|spot| vec![Spot { x: spot.x + aside, ..spot }]).collect()
+        shown.map(|point| vec![DataPoint { x: point.x + aside, ..point }]).collect()
     }
 }

@@ -41,6 +41,30 @@ impl Cell {
     }
 }
 
+/// A row of cells from texts, counts, optional values and other cells.
+#[macro_export]
+macro_rules! cells {
+    ($($value:expr),+ $(,)?) => { vec![$($crate::Cell::from($value)),+] };
+}
+
+macro_rules! cells_from {
+    ($make:expr, $($type:ty),+) => {
+        $(impl From<$type> for Cell {
+            fn from(value: $type) -> Self {
+                $make(value)
+            }
+        })+
+    };
+}
+cells_from!(Self::text, &str, &String, String);
+cells_from!(|count| Self::number(count as f64, count), u64, usize);
+
+impl<T: Into<Cell>> From<Option<T>> for Cell {
+    fn from(value: Option<T>) -> Self {
+        value.map_or_else(Self::default, Into::into)
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Table {
     pub columns: Vec<String>,
@@ -102,10 +126,7 @@ pub struct Page {
 impl Page {
     pub fn html(&self) -> Result<String> {
         // The name's ending turns on escaping.
-        Ok(Environment::new().render_named_str(
-            "page.html",
-            include_str!("page.html"),
-            Serde(self),
-        )?)
+        let template = include_str!("page.html");
+        Ok(Environment::new().render_named_str("page.html", template, Serde(self))?)
     }
 }

@@ -18,11 +18,8 @@ impl Figure {
     pub fn svg(&self) -> Result<String> {
         let (layout, mut svg) = (Layout::new(self), String::new());
         let (width, height) = layout.size();
-        paint(
-            &layout,
-            SVGBackend::with_string(&mut svg, (width * FINENESS, height * FINENESS)),
-            0.0,
-        )?;
+        let size = (width * FINENESS, height * FINENESS);
+        paint(&layout, SVGBackend::with_string(&mut svg, size), 0.0)?;
         let size = |scale| format!(r#"width="{}" height="{}""#, width * scale, height * scale);
         Ok(svg.replacen(&size(FINENESS), &format!(r#"{} stroke-linecap="round""#, size(1)), 1))
     }
@@ -40,11 +37,8 @@ impl Figure {
         for rows in large.chunks(2 * row_bytes) {
             for (above, below) in rows[..row_bytes].chunks(6).zip(rows[row_bytes..].chunks(6)) {
                 let mean = |channel: usize| {
-                    [above, below]
-                        .iter()
-                        .map(|pair| u16::from(pair[channel]) + u16::from(pair[channel + 3]))
-                        .sum::<u16>()
-                        / 4
+                    let sum = |pair: &[u8]| u16::from(pair[channel]) + u16::from(pair[channel + 3]);
+                    (sum(above) + sum(below)) / 4
                 };
                 small.extend([0, 1, 2].map(|channel| mean(channel) as u8));
             }

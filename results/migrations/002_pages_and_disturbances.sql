@@ -52,6 +52,32 @@ INSERT INTO deleted_runs
 SELECT run FROM outcomes UNION SELECT run FROM launches UNION SELECT run FROM planned_mpis
 EXCEPT SELECT id FROM runs;
 
+-- A measurement gains its better direction and its scope. `rank` and `peer` are -1 where it is not
+-- of one rank or of a pair.
+DROP VIEW metrics;
+ALTER TABLE outcome_metrics RENAME TO old_metrics;
+CREATE TABLE outcome_metrics (
+    result INTEGER NOT NULL REFERENCES outcomes ON DELETE CASCADE,
+    name TEXT NOT NULL, value REAL NOT NULL, unit TEXT NOT NULL, higher_is_better INTEGER,
+    rank INTEGER NOT NULL DEFAULT -1, peer INTEGER NOT NULL DEFAULT -1,
+    PRIMARY KEY (result, name, rank, peer)
+) WITHOUT ROWID;
+-- What earlier deletions left of a row would pass to the next row with its number, so it goes.
+INSERT INTO outcome_metrics
+SELECT *, CASE WHEN unit = 'us' THEN 0 WHEN unit = '%' OR unit LIKE '%/s' THEN 1 END, -1, -1
+FROM old_metrics WHERE result IN (SELECT id FROM outcomes);
+DELETE FROM outcome_samples WHERE result NOT IN (SELECT id FROM outcomes);
+DROP TABLE old_metrics;
+CREATE VIEW metrics AS SELECT result, name, value, unit FROM outcome_metrics WHERE rank < 0;
+
+CREATE VIEW retries AS
+SELECT result, attempt, status, reason, time_us, disturbed FROM outcome_retries;
+
+-- The open keys of a case, as a JSON object with text values.
+ALTER TABLE cases ADD COLUMN parameters TEXT;
+CREATE VIEW parameters AS
+SELECT o.id AS result, j.key AS name, j.value FROM outcomes o JOIN cases c ON c.id = o.case_id, json_each(c.parameters) j;
+
 -- The sqlite3 shell ignores foreign keys unless told otherwise, so triggers do their work.
 CREATE TRIGGER run_deleted AFTER DELETE ON runs BEGIN
     INSERT INTO deleted_runs VALUES (old.id);
@@ -68,25 +94,5 @@ CREATE TRIGGER outcome_deleted AFTER DELETE ON outcomes BEGIN
     DELETE FROM outcome_retries WHERE result = old.id;
 END;
 
--- What earlier deletions left of a row would pass to the next row with its number.
-DELETE FROM outcome_metrics WHERE result NOT IN (SELECT id FROM outcomes);
-DELETE FROM outcome_samples WHERE result NOT IN (SELECT id FROM outcomes);
-
+-- cases.rs makes it again, with a column for every key.
 DROP VIEW results;
-CREATE VIEW results AS
-SELECT o.id, o.run, r.label, r.machine, r.started, o.mpi, o.mpi_version,
-       c.workload, c.op, c.reduce, c.problem, c.backend,
-       c.ranks, coalesce(o.nodes, c.nodes) AS nodes, c.ranks_per_node, c.bind, c.threads,
-       c.axis, c.grid, c.dims, c.periodic, c.scaling, c.dtype, c.halo, c.data,
-       c.size, c.shape, c.method, c.route, c.overlap, c.tile, c."order", c.hosts,
-       coalesce(o.iters, c.iters) AS iters, coalesce(o.warmup, c.warmup) AS warmup,
-       o.repeat, o.status, o.reason,
-       o.send_bytes, o.send_bytes_min, o.remote_faces, o.self_faces, o.offnode_faces,
-       o.time_us, o.uni_gbps, o.duplex_gbps,
-       o.chosen, o.threads_granted, o.oversubscribed,
-       c.nodes AS nodes_asked, c.iters AS iters_asked, c.warmup AS warmup_asked,
-       o.disturbed, o.pages_granted, c.pages
-FROM outcomes o JOIN runs r ON r.id = o.run JOIN cases c ON c.id = o.case_id;
-
-CREATE VIEW retries AS
-SELECT result, attempt, status, reason, time_us, disturbed FROM outcome_retries;

@@ -1,9 +1,9 @@
 //! The verdicts' error rates, on seeded noise with a known truth.
 
-use halobench_results::statistics::{Contrast, History, Sample, Standard, Verdict};
+use halobench_results::statistics::{Contrast, Criteria, History, Sample, Verdict};
 
 const POINTS: usize = 24;
-const STANDARD: Standard = Standard { margin: 0.05, points: POINTS };
+const CRITERIA: Criteria = Criteria { margin: 0.05, points: POINTS };
 const TRIALS: usize = 400;
 
 struct Noise(fastrand::Rng);
@@ -45,11 +45,11 @@ fn identical_builds_rarely_differ_and_a_fifth_slower_is_found() {
     for run in [1, 2] {
         assert!(
             share(TRIALS, |noise| (0..POINTS)
-                .any(|_| is_alarm(noise.contrast(run, 10, 1.0).judge(STANDARD).verdict)))
+                .any(|_| is_alarm(noise.contrast(run, 10, 1.0).judge(CRITERIA).verdict)))
                 <= 0.05
         );
         assert!(
-            share(TRIALS * POINTS, |noise| noise.contrast(run, 10, 1.2).judge(STANDARD).verdict
+            share(TRIALS * POINTS, |noise| noise.contrast(run, 10, 1.2).judge(CRITERIA).verdict
                 == Verdict::Slower)
                 >= 0.9
         );
@@ -59,8 +59,8 @@ fn identical_builds_rarely_differ_and_a_fifth_slower_is_found() {
 #[test]
 fn the_repeats_asked_for_mostly_settle_a_point() {
     let settled = share(TRIALS, |noise| {
-        let needed = noise.contrast(1, 1, 1.25).repeats_needed(STANDARD).unwrap();
-        noise.contrast(1, needed as i64, 1.25).judge(STANDARD).verdict == Verdict::Slower
+        let needed = noise.contrast(1, 1, 1.25).repeats_needed(CRITERIA).unwrap();
+        noise.contrast(1, needed as i64, 1.25).judge(CRITERIA).verdict == Verdict::Slower
     });
     assert!(settled > 0.5);
 }
@@ -71,7 +71,7 @@ fn a_drift_that_all_points_share_counts_once() {
         let contrast = noise.contrast(1, 5, 1.0);
         is_alarm(
             Contrast::overall([&contrast; POINTS].into_iter())
-                .judge(Standard { margin: 0.0, points: 2 })
+                .judge(Criteria { margin: 0.0, points: 2 })
                 .verdict,
         )
     });
@@ -82,13 +82,13 @@ fn a_drift_that_all_points_share_counts_once() {
 fn clean_nights_pass_and_have_no_shifts() {
     assert!(
         share(TRIALS, |noise| (0..POINTS)
-            .all(|_| History::new(&noise.nights(|_| 1.0), STANDARD).judge().verdict
+            .all(|_| History::new(&noise.nights(|_| 1.0), CRITERIA).judge().verdict
                 != Verdict::Slower))
             >= 0.95
     );
     assert!(
         share(TRIALS, |noise| (0..POINTS)
-            .all(|_| History::new(&noise.nights(|_| 1.0), STANDARD).steps().is_empty()))
+            .all(|_| History::new(&noise.nights(|_| 1.0), CRITERIA).steps().is_empty()))
             >= 0.95
     );
 }
@@ -103,7 +103,7 @@ fn a_slow_night_is_flagged_even_after_a_blip() {
                 .map_or(1.0, |slow| slow.1)
         };
         assert!(
-            share(TRIALS, |noise| History::new(&noise.nights(ratio), STANDARD).judge().verdict
+            share(TRIALS, |noise| History::new(&noise.nights(ratio), CRITERIA).judge().verdict
                 == Verdict::Slower)
                 >= 0.99
         );
@@ -120,7 +120,7 @@ fn a_step_is_dated_and_in_time_accepted() {
     ] {
         let right = share(TRIALS, |noise| {
             let nights = noise.nights(|night| if night >= first { ratio } else { 1.0 });
-            let history = History::new(&nights, STANDARD);
+            let history = History::new(&nights, CRITERIA);
             matches!(history.steps()[..], [step] if step.night.abs_diff(first) <= 1)
                 && history.judge().verdict == verdict
         });

@@ -2,9 +2,15 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{compare, doctor, export, import, init, plan, plot, run, show, submit};
+use crate::commands::{
+    Printing, Shared, build, check, compare, doctor, export, import, init, manual, merge, plan,
+    plot, report, resume, run, runs, schema, show, submit, suites,
+};
+use crate::exit::Exit;
+use crate::guard;
 
 #[derive(Parser)]
 #[command(name = "halobench", version, max_term_width = 100)]
@@ -19,39 +25,6 @@ pub struct Cli {
     pub shared: Shared,
 }
 
-#[derive(Args, Clone)]
-#[command(next_help_heading = "Shared options")]
-pub struct Shared {
-    /// The folder for the database, logs, plots and report
-    #[arg(long, global = true, value_name = "DIR", default_value = "halobench-out")]
-    pub out: PathBuf,
-    /// The database [default: DIR/results.db]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub db: Option<PathBuf>,
-    /// How this cluster launches [default: every MPI on PATH]
-    #[arg(long, global = true, value_name = "FILE", env = "HALOBENCH_SITE")]
-    pub site: Option<PathBuf>,
-    /// Use the database without file locks; safe only if no other process has it open
-    #[arg(long, global = true)]
-    pub no_locking: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    #[value(alias = "text", alias = "terminal")]
-    Table,
-    #[value(alias = "md")]
-    Markdown,
-    Json,
-}
-
-#[derive(Args, Clone, Copy)]
-pub struct Printing {
-    /// How to print the result
-    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
-    pub format: Format,
-}
-
 #[derive(Subcommand)]
 pub enum Command {
     /// Measure a suite, store its rows, and write plots and the report
@@ -64,13 +37,13 @@ pub enum Command {
     Plan(plan::PlanArgs),
     /// Measure exactly what an unfinished run lacks
     #[command(after_help = "Example:\n  halobench resume 12 --retry-failed")]
-    Resume(run::ResumeArgs),
+    Resume(resume::ResumeArgs),
     /// Run a whole suite as one Slurm job
     #[command(after_help = "Example:\n  halobench submit nightly --site site.yaml --wait")]
     Submit(submit::SubmitArgs),
     /// Build the worker of each MPI and print its path
     #[command(after_help = "Example:\n  mpirun -n 2 \"$(halobench build --mpi openmpi)\" --axis z")]
-    Build(doctor::BuildArgs),
+    Build(build::BuildArgs),
     /// Try each MPI and GPU, and say how to mend what does not work
     #[command(after_help = "Example:\n  halobench doctor --site site.yaml")]
     Doctor(doctor::DoctorArgs),
@@ -92,7 +65,7 @@ pub enum Command {
     Import(import::ImportArgs),
     /// Copy the runs of other databases into this one
     #[command(after_help = "Example:\n  halobench merge job-*.db --db all.db")]
-    Merge(import::MergeArgs),
+    Merge(merge::MergeArgs),
     /// Say where the values of a key are slower or faster than a baseline
     #[command(
         after_help = "Examples:\n  halobench compare --by mpi --baseline openmpi\n  halobench compare --by run --baseline 11"
@@ -100,7 +73,7 @@ pub enum Command {
     Compare(compare::CompareArgs),
     /// Hold the latest run against the earlier runs of its machine
     #[command(after_help = "Example:\n  halobench check --format junit > check.xml")]
-    Check(compare::CheckArgs),
+    Check(check::CheckArgs),
     /// Draw figures as SVG and PNG
     #[command(
         after_help = "Example:\n  halobench plot --x ranks --y time_us --by mpi --facet axis --where size=256"
@@ -108,7 +81,7 @@ pub enum Command {
     Plot(plot::PlotArgs),
     /// Write one self-contained report.html
     #[command(after_help = "Example:\n  halobench report --by method --baseline datatype")]
-    Report(plot::ReportArgs),
+    Report(report::ReportArgs),
     /// Write a commented suite, and a site file for the MPIs on PATH
     #[command(
         after_help = "Example:\n  halobench init && halobench run suite.yaml --site site.yaml"
@@ -116,13 +89,41 @@ pub enum Command {
     Init(init::InitArgs),
     /// Print the JSON Schema of suites or of site files, for editors
     #[command(after_help = "Example:\n  halobench schema > suite.schema.json")]
-    Schema(init::SchemaArgs),
+    Schema(schema::SchemaArgs),
     /// List the bundled suites, or print one
     #[command(after_help = "Example:\n  halobench suites nightly > my-nightly.yaml")]
-    Suites(init::SuitesArgs),
+    Suites(suites::SuitesArgs),
     /// Write man pages and shell completions
     #[command(after_help = "Example:\n  halobench manual ~/.local/share")]
-    Manual(init::ManualArgs),
+    Manual(manual::ManualArgs),
     #[command(hide = true)]
     Guard { log: PathBuf },
+}
+
+impl Cli {
+    pub fn dispatch(self) -> Result<Exit> {
+        let shared = &self.shared;
+        match self.command {
+            Command::Run(args) => run::run(shared, &args),
+            Command::Plan(args) => plan::plan(shared, &args),
+            Command::Resume(args) => resume::resume(shared, &args),
+            Command::Submit(args) => submit::submit(shared, &args),
+            Command::Build(args) => build::build(shared, &args),
+            Command::Doctor(args) => doctor::doctor(shared, &args),
+            Command::Runs(args) => runs::runs(shared, args),
+            Command::Show(args) => show::show(shared, &args),
+            Command::Export(args) => export::export(shared, &args),
+            Command::Import(args) => import::import(shared, &args),
+            Command::Merge(args) => merge::merge(shared, &args),
+            Command::Compare(args) => compare::compare(shared, &args),
+            Command::Check(args) => check::check(shared, &args),
+            Command::Plot(args) => plot::plot(shared, args),
+            Command::Report(args) => report::report(shared, &args),
+            Command::Init(args) => init::init(&args),
+            Command::Schema(args) => schema::schema(&args),
+            Command::Suites(args) => suites::suites(&args),
+            Command::Manual(args) => manual::manual(Self::command(), &args),
+            Command::Guard { log } => guard::run(&log),
+        }
+    }
 }

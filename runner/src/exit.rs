@@ -1,6 +1,5 @@
 //! Exit statuses. Scripts depend on them.
 
-use std::fmt;
 use std::process::ExitCode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,17 +35,10 @@ impl From<Exit> for ExitCode {
 }
 
 /// An error that the user mends by changing an argument or a file.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct BadInput(pub String);
 
-pub fn bad_input(message: impl Into<String>) -> anyhow::Error {
-    BadInput(message.into()).into()
+pub fn bad_input(message: impl ToString) -> anyhow::Error {
+    BadInput(message.to_string()).into()
 }
-
-impl fmt::Display for BadInput {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for BadInput {}

@@ -2,12 +2,14 @@
 //! away is no error.
 
 use std::fmt::Display;
-use std::fs::{self, Permissions};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::fs::Permissions;
+use std::io::{BufWriter, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
@@ -80,7 +82,7 @@ pub fn shell_line<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
             shlex::try_quote(&word.replace('\0', "")).expect("no NUL").into_owned()
         }
     };
-    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+    words.into_iter().map(quote).join(" ")
 }
 
 /// Such as `1 case` or `3 cases`.

@@ -2,32 +2,21 @@
 #![deny(unsafe_code)]
 #![deny(clippy::undocumented_unsafe_blocks)]
 
-mod application;
-mod arguments;
-mod capacity;
-mod copy;
-mod device;
-mod disturbance;
-mod field;
-mod job;
-mod machine;
+mod measure;
+mod memory;
 mod methods;
-mod mpi;
-mod pattern;
-mod phases;
-mod port;
-mod space;
-mod survey;
-mod table;
-mod timing;
+mod modes;
+mod ranks;
+mod transport;
 mod workloads;
-mod world;
 
 use std::process::ExitCode;
 
-use arguments::{Mode, USAGE};
 use halobench_model::Threads;
-use world::World;
+
+use crate::modes::{Mode, USAGE, arguments, job, table};
+use crate::ranks::{World, print_line};
+use crate::workloads::spawn;
 
 fn main() -> ExitCode {
     let mode = match arguments::parse(lexopt::Parser::from_env()) {
@@ -39,13 +28,13 @@ fn main() -> ExitCode {
     };
     match mode {
         Mode::Help => {
-            table::say(USAGE.trim_end());
+            print_line(USAGE.trim_end());
             ExitCode::SUCCESS
         }
         Mode::Job { path, threads, gpus } => {
             World::with(threads, &gpus, |world| job::run(world, &path))
         }
-        Mode::Spawned(threads) => workloads::spawn::child(threads),
+        Mode::Spawned(threads) => spawn::child(threads),
         Mode::Table(request, gpus) => {
             World::with(Threads::Single, &gpus, |world| table::run(world, &request))
         }

@@ -10,13 +10,14 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use halobench_model::Parameters;
 use rusqlite::backup::Backup;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 
-use crate::CaseKeys;
+use super::cases::{add_key_columns, keys_missing_from};
 
 /// "HALB", set by the first migration.
 const APPLICATION_ID: i64 = 0x4841_4C42;
@@ -24,7 +25,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../../migrations/001_initial.sql")),
     M::up(include_str!("../../migrations/002_pages_and_disturbances.sql")),
 ];
-const PATIENCE: Duration = Duration::from_secs(600);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Locking {
@@ -36,8 +37,8 @@ pub enum Locking {
 pub struct Database {
     pub(super) connection: Connection,
     path: PathBuf,
-    pub(super) cases: RefCell<HashMap<i64, Rc<CaseKeys>>>,
-    pub(super) case_ids: HashMap<CaseKeys, i64>,
+    pub(super) cases: RefCell<HashMap<i64, Rc<Parameters>>>,
+    pub(super) case_ids: HashMap<Parameters, i64>,
 }
 
 impl Database {
@@ -80,18 +81,15 @@ impl Database {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut connection =
             Connection::open_with_flags_and_vfs(std::path::absolute(path)?, flags, vfs)?;
-        connection.busy_timeout(PATIENCE)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
         // A transaction that began by reading would fail at once, not wait, if another wrote first.
         connection.set_transaction_behavior(TransactionBehavior::Immediate);
-        let is_old = format_of(&connection)? < MIGRATIONS.len();
+        let is_old = format_of(&connection)? < MIGRATIONS.len()
+            || !keys_missing_from(&connection, "results")?.is_empty();
         if is_old && (!may_migrate || connection.is_readonly(MAIN_DB)?) {
             connection = migrated_copy(&connection)?;
         } else if is_old {
-            let migrated = Migrations::from_slice(MIGRATIONS).to_latest(&mut connection);
-            // Another process may have migrated it in between.
-            if format_of(&connection)? < MIGRATIONS.len() {
-                migrated?;
-            }
+            migrate(&mut connection)?;
         }
         connection.pragma_update(None, "foreign_keys", true)?;
         Ok(Self {
@@ -112,15 +110,21 @@ impl Database {
     }
 }
 
+fn migrate(connection: &mut Connection) -> Result<()> {
+    let migrated = Migrations::from_slice(MIGRATIONS).to_latest(connection);
+    // A failure is harmless if another process has migrated the database in the meantime.
+    if format_of(connection)? < MIGRATIONS.len() {
+        migrated?;
+    }
+    add_key_columns(connection)
+}
+
 /// A temporary copy in the latest format. It refuses writes, which would be lost with it.
 fn migrated_copy(original: &Connection) -> Result<Connection> {
     let mut copy = Connection::open("")?;
-    Backup::new(original, &mut copy)?.run_to_completion(
-        i32::MAX,
-        Duration::from_millis(20),
-        None,
-    )?;
-    Migrations::from_slice(MIGRATIONS).to_latest(&mut copy)?;
+    let pause_when_busy = Duration::from_millis(20);
+    Backup::new(original, &mut copy)?.run_to_completion(i32::MAX, pause_when_busy, None)?;
+    migrate(&mut copy)?;
     copy.pragma_update(None, "query_only", true)?;
     Ok(copy)
 }

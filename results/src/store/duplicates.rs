@@ -43,7 +43,7 @@ impl Writer<'_> {
             let execute = |sql: &str| self.transaction.execute(sql, [run, old]);
             execute(
                 "INSERT OR IGNORE INTO outcome_metrics
-                 SELECT old.id, name, value, unit FROM outcomes new JOIN outcomes old USING (case_id, mpi, repeat)
+                 SELECT old.id, name, value, unit, higher_is_better, rank, peer FROM outcomes new JOIN outcomes old USING (case_id, mpi, repeat)
                  JOIN outcome_metrics ON result = new.id WHERE new.run = ?1 AND old.run = ?2",
             )?;
             execute("UPDATE OR IGNORE outcomes SET run = ?2 WHERE run = ?1")?;

@@ -1,12 +1,12 @@
 //! The `results` view, row by row.
 
 use anyhow::Result;
+use itertools::Itertools;
 use rusqlite::params_from_iter;
 use rusqlite::types::{Value as Sql, ValueRef};
 use serde_json::Value as Json;
 
-use super::Database;
-use crate::Filter;
+use super::{Database, Filter};
 
 fn json(value: ValueRef) -> Json {
     match value {
@@ -33,18 +33,20 @@ impl Database {
         let (condition, values) = filter.sql();
         let sql = format!("SELECT id FROM results WHERE run = ? AND {condition} ORDER BY id");
         let parameters = params_from_iter([Sql::Integer(run)].into_iter().chain(values));
-        let ids: Vec<i64> = self
-            .connection
-            .prepare_cached(&sql)?
-            .query_map(parameters, |row| row.get(0))?
-            .collect::<Result<_, _>>()?;
+        let mut statement = self.connection.prepare_cached(&sql)?;
+        let ids: Vec<i64> = statement.query_map(parameters, |row| row.get(0))?.try_collect()?;
         for batch in ids.chunks(1000) {
             let sql =
                 "SELECT * FROM results WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id";
             let mut statement = self.connection.prepare_cached(sql)?;
             let width = statement.column_count();
+            let open = statement.column_index("parameters")?;
             let cells = |row: &rusqlite::Row| {
-                Ok((0..width).map(|index| json(row.get_ref_unwrap(index))).collect())
+                let mut cells =
+                    Vec::from_iter((0..width).map(|index| json(row.get_ref_unwrap(index))));
+                cells[open] =
+                    cells[open].as_str().and_then(|text| text.parse().ok()).unwrap_or_default();
+                Ok(cells)
             };
             let rows: Vec<Vec<Json>> = statement
                 .query_map([serde_json::to_string(batch)?], cells)?

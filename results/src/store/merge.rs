@@ -21,12 +21,8 @@ impl Database {
         let (mut merged, theirs) = (Merged::default(), other.runs()?);
         let uids: HashSet<&str> = theirs.iter().map(|run| run.uid.as_str()).collect();
         // What `other` holds as two runs stays two runs.
-        let mut distinct: HashSet<i64> = self
-            .runs()?
-            .iter()
-            .filter(|run| uids.contains(run.uid.as_str()))
-            .map(|run| run.id)
-            .collect();
+        let shared = self.runs()?.into_iter().filter(|run| uids.contains(run.uid.as_str()));
+        let mut distinct: HashSet<i64> = shared.map(|run| run.id).collect();
         // One transaction a run, so that a long merge does not starve running sweeps.
         for run in &theirs {
             let target = self.write(|writer| {
@@ -57,7 +53,7 @@ impl Database {
         }
         let mut launches = HashMap::new();
         for (id, launch) in self.launches(run.id)? {
-            launches.insert(id, writer.launch(target, &launch, &self.facts(id)?)?);
+            launches.insert(id, writer.launch(target, &launch, &self.launch_provenance(id)?)?);
         }
 
         let mut metrics = self.metrics(run.id)?;
@@ -67,34 +63,14 @@ impl Database {
         while let Some(row) = rows.next()? {
             let samples: Option<String> = row.get("times_us")?;
             let record = Record {
-                id: None,
                 case: (*self.case(row.get("case_id")?)?).clone(),
-                mpi: row.get("mpi")?,
-                repeat: row.get("repeat")?,
                 launch: row
                     .get::<_, Option<i64>>("launch")?
                     .and_then(|id| launches.get(&id).copied()),
                 status: status(row.get_ref("status")?.as_str()?)?,
-                reason: row.get("reason")?,
-                mpi_version: row.get("mpi_version")?,
-                chosen: row.get("chosen")?,
-                threads_granted: row.get("threads_granted")?,
-                oversubscribed: row.get("oversubscribed")?,
-                pages_granted: row.get("pages_granted")?,
-                disturbed: row.get("disturbed")?,
-                nodes: row.get("nodes")?,
-                iters: row.get("iters")?,
-                warmup: row.get("warmup")?,
-                send_bytes: row.get("send_bytes")?,
-                send_bytes_min: row.get("send_bytes_min")?,
-                remote_faces: row.get("remote_faces")?,
-                self_faces: row.get("self_faces")?,
-                offnode_faces: row.get("offnode_faces")?,
-                time_us: row.get("time_us")?,
-                uni_gbps: row.get("uni_gbps")?,
-                duplex_gbps: row.get("duplex_gbps")?,
-                metrics: metrics.remove(&row.get("id")?).unwrap_or_default(),
+                measurements: metrics.remove(&row.get("id")?).unwrap_or_default(),
                 samples_us: serde_json::from_str(samples.as_deref().unwrap_or("[]"))?,
+                ..Record::from_cells(row)?
             };
             merged.new_rows += u64::from(writer.record(target, &record, false)?);
             if record.status == Status::Wrong {

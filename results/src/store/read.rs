@@ -4,25 +4,29 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow};
-use halobench_model::protocol::Metric;
-use halobench_model::{Key, KeyValue, Status};
+use anyhow::{Context, Result};
+use halobench_model::{Better, Key, KeyValue, Measurement, Parameters, Scope, Status, TIME_US};
 use rusqlite::types::Value as Sql;
-use rusqlite::{Connection, OptionalExtension, params_from_iter};
+use rusqlite::{OptionalExtension, params_from_iter};
 
-use super::{Database, FAULT, Plan, case_columns, from_sql};
-use crate::{CaseKeys, Filter, Group, Launch, Row, Run};
+use super::cases::read_cases;
+use super::{Database, Filter};
+use crate::rows::Retry;
+use crate::{Group, Launch, Plan, Row, Run};
+
+/// The provenance entry of a launch that crashed or hung after its last case.
+pub const FAULT: &str = "fault";
 
 /// How many rows of a run have each status, and how many are still to come.
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct StatusCounts {
     pub counts: BTreeMap<Status, u64>,
     pub missing: u64,
     /// The launches that crashed or hung after their last case.
     pub launch_faults: u64,
 }
 
-impl Tally {
+impl StatusCounts {
     pub fn has_failures(&self) -> bool {
         self.count(Status::failed) > 0 || self.launch_faults > 0
     }
@@ -33,21 +37,7 @@ impl Tally {
 }
 
 pub(super) fn status(text: &str) -> Result<Status> {
-    Status::parse(text).map_err(|error| anyhow!("a stored row cannot be read: {error}"))
-}
-
-/// The cases that meet `condition`, which has one parameter.
-pub(super) fn cases(
-    connection: &Connection,
-    condition: &str,
-    parameter: i64,
-) -> Result<Vec<(i64, CaseKeys)>> {
-    let sql = format!("SELECT id, {} FROM cases WHERE {condition}", case_columns());
-    let case = |row: &rusqlite::Row| {
-        let values = (1..=Key::ALL.len() + 1).map(|index| from_sql(row.get_ref_unwrap(index)));
-        Ok((row.get(0)?, CaseKeys::from_columns(values.collect())))
-    };
-    Ok(connection.prepare_cached(&sql)?.query_map([parameter], case)?.collect::<Result<_, _>>()?)
+    Status::parse(text).context("a stored row cannot be read")
 }
 
 impl Database {
@@ -60,15 +50,31 @@ impl Database {
         Ok(self.connection.prepare_cached(sql)?.query_map([id], read)?.collect::<Result<_, _>>()?)
     }
 
-    pub(super) fn case(&self, id: i64) -> Result<Rc<CaseKeys>> {
+    pub(super) fn case(&self, id: i64) -> Result<Rc<Parameters>> {
         if let Some(keys) = self.cases.borrow().get(&id) {
             return Ok(Rc::clone(keys));
         }
         let keys = Rc::new(
-            cases(&self.connection, "id = ?", id)?.pop().context("a row's case is missing")?.1,
+            read_cases(&self.connection, "id = ?", id)?.pop().context("a row's case is missing")?.1,
         );
         self.cases.borrow_mut().insert(id, Rc::clone(&keys));
         Ok(keys)
+    }
+
+    /// The open keys that any stored case has.
+    pub fn open_keys(&self) -> Result<Vec<Key>> {
+        let sql = "SELECT DISTINCT key FROM cases, json_each(parameters) WHERE cases.id > ?";
+        self.list(sql, 0, |row| Ok(Key::any(row.get_ref(0)?.as_str()?)))
+    }
+
+    pub(super) fn retries(&self, result: i64) -> Result<Vec<Retry>> {
+        let sql = "SELECT launch, status, reason, time_us, disturbed, metrics, times_us
+                   FROM outcome_retries WHERE result = ? ORDER BY attempt";
+        self.list(sql, result, Retry::read)
+    }
+
+    pub(super) fn retry_statuses(&self, result: i64) -> Result<Vec<Status>> {
+        self.retries(result)?.iter().map(|retry| status(&retry.status)).collect()
     }
 
     /// Every run, the latest last.
@@ -82,9 +88,9 @@ impl Database {
         })
     }
 
-    pub fn tally(&self, run: i64) -> Result<Tally> {
+    pub fn tally(&self, run: i64) -> Result<StatusCounts> {
         let sql = "SELECT status, count(*) FROM outcomes WHERE run = ? GROUP BY status";
-        let mut tally = Tally::default();
+        let mut tally = StatusCounts::default();
         for (name, count) in self.list(sql, run, |row| <(String, i64)>::try_from(row))? {
             tally.counts.insert(status(&name)?, count as u64);
         }
@@ -115,33 +121,26 @@ impl Database {
         let Some((suite_text, settings)) = self.suite_and_settings(run)? else {
             return Ok(None);
         };
-        let ids = self.list(
-            "SELECT case_id FROM planned_cases WHERE run = ? ORDER BY position",
-            run,
-            |row| row.get(0),
-        )?;
+        let sql = "SELECT case_id FROM planned_cases WHERE run = ? ORDER BY position";
+        let ids = self.list(sql, run, |row| row.get(0))?;
         Ok(Some(Plan {
-            cases: ids.into_iter().map(|id| self.case(id)?.case()).collect::<Result<_>>()?,
+            cases: ids
+                .into_iter()
+                .map(|id| self.case(id)?.case().context("a stored case cannot be read"))
+                .collect::<Result<_>>()?,
             mpis: self.list("SELECT mpi FROM planned_mpis WHERE run = ?", run, |row| row.get(0))?,
-            repeats: self.connection.query_row(
-                "SELECT repeats FROM runs WHERE id = ?",
-                [run],
-                |row| row.get(0),
-            )?,
+            repeats: self.list("SELECT repeats FROM runs WHERE id = ?", run, |row| row.get(0))?[0],
             suite_text,
             settings,
         }))
     }
 
     pub fn launches(&self, run: i64) -> Result<Vec<(i64, Launch)>> {
-        self.list(
-            "SELECT id, mpi, started, command, log FROM launches WHERE run = ? ORDER BY id",
-            run,
-            |row| {
-                let (id, mpi, started, command, log) = row.try_into()?;
-                Ok((id, Launch { mpi, started, command, log }))
-            },
-        )
+        let sql = "SELECT id, mpi, started, command, log FROM launches WHERE run = ? ORDER BY id";
+        self.list(sql, run, |row| {
+            let (id, mpi, started, command, log) = row.try_into()?;
+            Ok((id, Launch { mpi, started, command, log }))
+        })
     }
 
     /// A launch that gave `mpi` a time in this run, and so tells which library its rows are from.
@@ -150,14 +149,14 @@ impl Database {
         Ok(self.connection.query_row(sql, (run, mpi), |row| row.get(0)).optional()?)
     }
 
-    pub(crate) fn fact(&self, launch: i64, name: &str) -> Result<Option<String>> {
+    pub fn provenance_entry(&self, launch: i64, name: &str) -> Result<Option<String>> {
         let mut statement = self
             .connection
             .prepare_cached("SELECT value FROM launch_facts WHERE launch = ? AND name = ?")?;
         Ok(statement.query_row((launch, name), |row| row.get(0)).optional()?)
     }
 
-    pub fn facts(&self, launch: i64) -> Result<Vec<(String, String)>> {
+    pub fn launch_provenance(&self, launch: i64) -> Result<Vec<(String, String)>> {
         self.list("SELECT name, value FROM launch_facts WHERE launch = ?", launch, |row| {
             row.try_into()
         })
@@ -179,7 +178,7 @@ impl Database {
         };
         let mut statement = self.connection.prepare_cached(&format!(
             "SELECT case_id, mpi, id, repeat, launch, status, reason, time_us, uni_gbps,
-                    mpi_version, send_bytes, chosen, oversubscribed, nodes, disturbed
+                    mpi_version, send_bytes, chosen, oversubscribed, nodes, disturbed, duplex_gbps
              FROM outcomes WHERE run = ?1 {filtered} ORDER BY case_id, mpi, repeat"
         ))?;
         let mut rows =
@@ -218,6 +217,7 @@ impl Database {
                 reason: row.get(6)?,
                 time_us: row.get(7)?,
                 uni_gbps: row.get(8)?,
+                duplex_gbps: row.get(15)?,
                 chosen: row.get(11)?,
                 nodes: row.get(13)?,
                 disturbed: row.get(14)?,
@@ -226,27 +226,62 @@ impl Database {
                 } else {
                     Vec::new()
                 },
-                metrics: Vec::new(),
+                measurements: Vec::new(),
             });
         }
         Ok(groups)
     }
 
     /// The metrics of a run, by the number of their result.
-    pub(super) fn metrics(&self, run: i64) -> Result<HashMap<i64, Vec<Metric>>> {
-        let sql = "SELECT result, name, value, unit FROM outcomes JOIN outcome_metrics ON result = id WHERE run = ?";
-        let mut metrics: HashMap<i64, Vec<Metric>> = HashMap::new();
-        for (result, name, value, unit) in self.list(sql, run, |row| row.try_into())? {
-            metrics.entry(result).or_default().push(Metric { name, value, unit });
+    pub(super) fn metrics(&self, run: i64) -> Result<HashMap<i64, Vec<Measurement>>> {
+        let sql = "SELECT result, name, value, unit, higher_is_better, rank, peer
+                   FROM outcomes JOIN outcome_metrics ON result = id WHERE run = ?";
+        let mut metrics: HashMap<i64, Vec<Measurement>> = HashMap::new();
+        for (result, metric, value, unit, higher, rank, peer) in
+            self.list(sql, run, |row| row.try_into())?
+        {
+            let better =
+                Option::map(higher, |higher| if higher { Better::Higher } else { Better::Lower });
+            let scope = match [rank, peer].map(|rank: i64| u32::try_from(rank).ok()) {
+                [Some(rank), Some(peer)] => Scope::Pair(rank, peer),
+                [rank, _] => rank.map_or(Scope::World, Scope::Rank),
+            };
+            metrics.entry(result).or_default().push(Measurement {
+                metric,
+                value,
+                unit,
+                better,
+                scope,
+            });
         }
         Ok(metrics)
+    }
+
+    /// As [`Self::groups`], with the rows' metrics if `metric` is not a column of its own.
+    pub(crate) fn groups_for(
+        &self,
+        metric: &str,
+        run: &Rc<Run>,
+        filter: &Filter,
+    ) -> Result<Vec<Group>> {
+        if metric == TIME_US {
+            self.groups(run, filter)
+        } else {
+            self.groups_with_metrics(run, filter)
+        }
+    }
+
+    /// As [`Self::groups_with_metrics`], for several runs in turn.
+    pub fn groups_of_runs(&self, runs: &[Rc<Run>], filter: &Filter) -> Result<Vec<Group>> {
+        let each = runs.iter().map(|run| self.groups_with_metrics(run, filter));
+        Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
     /// As [`Self::groups`], with every row's metrics.
     pub fn groups_with_metrics(&self, run: &Rc<Run>, filter: &Filter) -> Result<Vec<Group>> {
         let (mut groups, mut metrics) = (self.groups(run, filter)?, self.metrics(run.id)?);
         for row in groups.iter_mut().flat_map(|group| &mut group.rows) {
-            row.metrics = metrics.remove(&row.id).unwrap_or_default();
+            row.measurements = metrics.remove(&row.id).unwrap_or_default();
         }
         Ok(groups)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use halobench_model::protocol::median;
+use halobench_model::median;
 
 use crate::support::Lab;
 use crate::{lab, setting, show};

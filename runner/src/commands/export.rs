@@ -1,13 +1,14 @@
 //! `export`: rows of `results` as CSV or JSON Lines.
 
-use std::io::{self, BufWriter, Write};
+use std::io;
+use std::io::{BufWriter, Write};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use serde_json::{Map, Value as Json};
+use serde_json::Value as Json;
 
+use super::Shared;
 use super::selection::Selection;
-use crate::cli::Shared;
 use crate::exit::Exit;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -42,7 +43,7 @@ fn csv_line(cells: impl IntoIterator<Item = Json>) -> Result<Vec<u8>> {
 }
 
 pub fn export(shared: &Shared, args: &ExportArgs) -> Result<Exit> {
-    let database = shared.open()?;
+    let database = shared.open_with(args.selection.conditions.filter().keys())?;
     let (runs, columns) = (args.selection.runs_or_all(&database)?, database.result_columns()?);
     let mut out = BufWriter::new(io::stdout().lock());
     if args.format == Format::Csv {
@@ -52,11 +53,7 @@ pub fn export(shared: &Shared, args: &ExportArgs) -> Result<Exit> {
         database.each_result(run.id, &args.selection.conditions.filter(), |cells| {
             Ok(match args.format {
                 Format::Csv => out.write_all(&csv_line(cells)?),
-                Format::Jsonl => writeln!(
-                    out,
-                    "{}",
-                    serde_json::to_string(&Map::from_iter(columns.iter().cloned().zip(cells)))?
-                ),
+                Format::Jsonl => writeln!(out, "{}", Json::from_iter(columns.iter().zip(cells))),
             }?)
         })?;
     }

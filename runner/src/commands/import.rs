@@ -1,14 +1,14 @@
-//! `import` and `merge`. One bad file does not keep the others out.
+//! `import`: JSON Lines and logs into the database. One bad file does not keep the others out.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Args;
-use halobench_model::{Key, Setting};
-use halobench_results::{Database, Supplied};
+use halobench_model::{InvalidInput, Key, Setting};
+use halobench_results::ImportOptions;
 use jiff::Timestamp;
 
-use crate::cli::Shared;
+use super::Shared;
 use crate::exit::Exit;
 use crate::output::{counted, note, print};
 
@@ -27,26 +27,22 @@ pub struct ImportArgs {
     #[arg(long)]
     label: Option<String>,
     /// When it was measured, such as 2024-03-31 [default: the log's own date, else the file's]
-    #[arg(long, value_parser = Supplied::parse_date)]
+    #[arg(long, value_parser = ImportOptions::parse_date)]
     date: Option<Timestamp>,
     /// A key that the file does not tell, such as ranks=16
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
     set: Vec<Setting>,
 }
 
-#[derive(Args)]
-pub struct MergeArgs {
-    /// Databases to read; they stay as they are
-    #[arg(required = true, value_name = "DB")]
-    databases: Vec<PathBuf>,
-}
-
-fn setting(text: &str) -> Result<Setting, String> {
+fn setting(text: &str) -> Result<Setting, InvalidInput> {
     let (name, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
     Key::named(name.trim())?.parse(value)
 }
 
-fn each(files: &[PathBuf], mut take: impl FnMut(&Path) -> Result<String>) -> Result<Exit> {
+pub fn for_each_file(
+    files: &[PathBuf],
+    mut take: impl FnMut(&Path) -> Result<String>,
+) -> Result<Exit> {
     let mut exit = Exit::Fine;
     for file in files {
         match take(file) {
@@ -61,7 +57,7 @@ fn each(files: &[PathBuf], mut take: impl FnMut(&Path) -> Result<String>) -> Res
 }
 
 pub fn import(shared: &Shared, args: &ImportArgs) -> Result<Exit> {
-    let supplied = Supplied {
+    let options = ImportOptions {
         mpi: args.mpi.clone(),
         machine: args.machine.clone(),
         label: args.label.clone(),
@@ -69,8 +65,8 @@ pub fn import(shared: &Shared, args: &ImportArgs) -> Result<Exit> {
         settings: args.set.clone(),
     };
     let mut database = shared.create()?;
-    each(&args.files, |file| {
-        let imported = halobench_results::import(&mut database, file, &supplied)?;
+    for_each_file(&args.files, |file| {
+        let imported = halobench_results::import(&mut database, file, &options)?;
         if imported.undated && imported.new_rows > 0 {
             note(format!(
                 "{} has no date, so it got the file's modification time; --date gives another",
@@ -85,28 +81,5 @@ pub fn import(shared: &Shared, args: &ImportArgs) -> Result<Exit> {
             _ => counted(imported.runs.len(), "run"),
         };
         Ok(format!("{} in {runs}, {} new", counted(imported.rows, "row"), imported.new_rows))
-    })
-}
-
-pub fn merge(shared: &Shared, args: &MergeArgs) -> Result<Exit> {
-    let mut database = shared.create()?;
-    each(&args.databases, |file| {
-        // `merge *.db` may well name the target too.
-        if file.canonicalize().ok() == database.path().canonicalize().ok() {
-            return Ok("the database itself; nothing to do".into());
-        }
-        ensure!(
-            file.metadata().map_or(true, |file| file.len() > 0),
-            "{} is empty, not a halobench database",
-            file.display()
-        );
-        let merged = database
-            .merge(&Database::open_unchanged(file, shared.locking())?)
-            .with_context(|| format!("cannot merge {}", file.display()))?;
-        Ok(format!(
-            "{}, {}",
-            counted(merged.new_runs, "new run"),
-            counted(merged.new_rows, "new row")
-        ))
     })
 }

@@ -4,7 +4,11 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use halobench_results::{Condition, Database, Filter, Group, Run};
+use halobench_model::{Key, Value};
+use halobench_results::{Condition, Database, Filter, Run};
+use itertools::Itertools;
+
+use crate::exit::bad_input;
 
 #[derive(Args, Default)]
 pub struct Conditions {
@@ -36,9 +40,8 @@ pub fn all_runs(database: &Database) -> Result<Vec<Rc<Run>>> {
 
 /// The runs that `word` names, the latest last. There is at least one.
 pub fn named(runs: &[Rc<Run>], word: &str) -> Result<Vec<Rc<Run>>> {
-    let those = |test: &dyn Fn(&Run) -> bool| {
-        runs.iter().filter(|run| test(run)).cloned().collect::<Vec<_>>()
-    };
+    let those =
+        |test: &dyn Fn(&Run) -> bool| runs.iter().filter(|run| test(run)).cloned().collect_vec();
     let from_end = |back: usize| Vec::from_iter(runs.iter().rev().nth(back).cloned());
     let meanings = [
         those(&|run| word.trim().parse() == Ok(run.id)),
@@ -72,12 +75,8 @@ impl Selection {
     pub fn runs_or_all(&self, database: &Database) -> Result<Vec<Rc<Run>>> {
         let mut runs = database.runs()?;
         if !self.run.is_empty() {
-            let chosen = self
-                .run
-                .iter()
-                .map(|word| named(&runs, word))
-                .collect::<Result<Vec<_>>>()?
-                .concat();
+            let chosen: Vec<_> =
+                self.run.iter().map(|word| named(&runs, word)).flatten_ok().try_collect()?;
             runs.retain(|run| chosen.iter().any(|other| other.id == run.id));
         }
         Ok(runs)
@@ -103,12 +102,56 @@ impl Selection {
     }
 }
 
-pub fn groups_of(
-    runs: &[Rc<Run>],
-    read: impl Fn(&Rc<Run>) -> Result<Vec<Group>>,
-) -> Result<Vec<Group>> {
-    runs.iter().try_fold(Vec::new(), |mut groups, run| {
-        groups.extend(read(run)?);
-        Ok(groups)
-    })
+/// The latest runs of one label or machine that stand for it.
+const RUNS_A_SIDE: usize = 30;
+
+/// The column and the value that `--by` and `--baseline` mean.
+pub fn baseline_of(database: &Database, by: Key, text: &str) -> Result<(Key, Value)> {
+    match by {
+        Key::Run => Ok((
+            by,
+            Value::Integer(named(&all_runs(database)?, text)?.last().expect("at least one").id),
+        )),
+        _ => by.parse_value(text).map_err(|error| bad_input(format!("--baseline: {error}"))),
+    }
+}
+
+/// The runs to compare, the latest last. A key of whole runs has its baseline in other runs than
+/// the chosen ones; with none chosen, the candidate is the latest run with another value.
+pub fn runs_for(
+    database: &Database,
+    selection: &Selection,
+    by: Key,
+    baseline: &Value,
+) -> Result<Vec<Rc<Run>>> {
+    if !by.belongs_to_run() {
+        return selection.runs_or_latest(database);
+    }
+    let all = all_runs(database)?;
+    let latest_with = |value: &Value, machine: &str| {
+        let mut runs: Vec<Rc<Run>> =
+            all.iter().filter(|run| run.value(by) == *value).cloned().collect();
+        if runs.iter().any(|run| run.machine == machine) {
+            runs.retain(|run| run.machine == machine);
+        }
+        // Runs with no label have nothing in common.
+        runs.split_off(runs.len().saturating_sub(if *value == Value::Null {
+            1
+        } else {
+            RUNS_A_SIDE
+        }))
+    };
+    let mut runs = if selection.run.is_empty() && !selection.conditions.filter().names_runs() {
+        let other = all.iter().rfind(|run| run.value(by) != *baseline);
+        let other =
+            other.with_context(|| format!("nothing to compare: every run has {by}={baseline}"))?;
+        latest_with(&other.value(by), &other.machine)
+    } else {
+        selection.runs_or_latest(database)?
+    };
+    if runs.iter().all(|run| run.value(by) != *baseline) {
+        let theirs = latest_with(baseline, &runs[runs.len() - 1].machine);
+        runs.splice(..0, theirs);
+    }
+    Ok(runs)
 }

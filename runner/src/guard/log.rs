@@ -1,9 +1,10 @@
 //! A program's output, capped: its beginning and its end, which is where the causes are.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::Path;
+use std::{fs, io};
 
 const HEAD_BYTES: usize = 512 << 10;
 const TAIL_BYTES: usize = 512 << 10;

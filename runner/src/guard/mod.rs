@@ -13,19 +13,17 @@ mod stopwatch;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command, Stdio};
-use std::sync::LazyLock;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::Receiver;
+use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, io, thread};
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper};
-
 pub use log::read_log;
+use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper};
 use shared_memory::Segments;
 pub use stopwatch::Stopwatch;
 
@@ -70,7 +68,7 @@ static INHERITED: LazyLock<Vec<i32>> =
 /// The runner's hold on a guard. Dropping it ends the program, and waits until all of it is gone.
 pub struct Guarded {
     guard: Pid,
-    lifeline: Option<ChildStdin>,
+    pipe: Option<ChildStdin>,
     ended: Receiver<i32>,
     status: Option<i32>,
 }
@@ -84,16 +82,11 @@ impl Guarded {
         // Through /proc, since an upgrade may replace the runner's file in the night.
         let mut command = Command::new("/proc/self/exe");
         command.arg0(env::args_os().next().unwrap_or(OsString::from("halobench")));
-        command
-            .arg("guard")
-            .arg(log)
-            .stdin(Stdio::piped())
-            .stdout(held)
-            .stderr(Stdio::null())
-            .process_group(0);
+        command.arg("guard").arg(log).process_group(0);
+        command.stdin(Stdio::piped()).stdout(held).stderr(Stdio::null());
         let mut guard = command.spawn().context("cannot start a process")?;
-        let mut lifeline = guard.stdin.take().expect("piped above");
-        io::Write::write_all(&mut lifeline, (serde_json::to_string(program)? + "\n").as_bytes())?;
+        let mut pipe = guard.stdin.take().expect("piped above");
+        io::Write::write_all(&mut pipe, (serde_json::to_string(program)? + "\n").as_bytes())?;
         let (id, (sender, ended)) = (Pid::from_child(&guard), mpsc::channel());
         thread::spawn(move || {
             let status = guard.wait().ok();
@@ -105,7 +98,7 @@ impl Guarded {
             let code = status.and_then(|status| status.code());
             sender.send(code.or(signal.map(|signal| 128 + signal)).unwrap_or(1))
         });
-        Ok(Self { guard: id, lifeline: Some(lifeline), ended, status: None })
+        Ok(Self { guard: id, pipe: Some(pipe), ended, status: None })
     }
 
     /// Whether the program's processes on this host have been stopped, as by SIGSTOP.
@@ -113,14 +106,14 @@ impl Guarded {
         descendants::are_suspended(self.guard)
     }
 
-    /// The program's exit status, or 128 plus its signal, if it ends within `patience`.
-    pub fn wait(&mut self, patience: Duration) -> Option<i32> {
-        self.status = self.status.or_else(|| self.ended.recv_timeout(patience).ok());
+    /// The program's exit status, or 128 plus its signal, if it ends within `limit`.
+    pub fn wait(&mut self, limit: Duration) -> Option<i32> {
+        self.status = self.status.or_else(|| self.ended.recv_timeout(limit).ok());
         self.status
     }
 
     pub fn stop(&mut self) {
-        self.lifeline = None;
+        self.pipe = None;
         self.status = self.status.or_else(|| self.ended.recv().ok());
     }
 }
@@ -158,19 +151,15 @@ pub fn run(log_path: &Path) -> Result<Exit> {
     thread::spawn(move || logged.send(log::capture(output, &log_path)));
 
     let (sender, ended) = mpsc::channel();
-    let lifeline_cut = sender.clone();
+    let pipe_closed = sender.clone();
     thread::spawn(move || {
-        lifeline_cut.send(io::copy(&mut io::stdin(), &mut io::sink()).map_or(1, |_| 1))
+        pipe_closed.send(io::copy(&mut io::stdin(), &mut io::sink()).map_or(1, |_| 1))
     });
     thread::spawn(move || {
         while let Ok(Some((process, status))) = rustix::process::wait(WaitOptions::empty()) {
             if process == child {
-                let _ = sender.send(
-                    status
-                        .exit_status()
-                        .or(status.terminating_signal().map(|signal| 128 + signal))
-                        .unwrap_or(1),
-                );
+                let signalled = status.terminating_signal().map(|signal| 128 + signal);
+                let _ = sender.send(status.exit_status().or(signalled).unwrap_or(1));
             }
         }
     });

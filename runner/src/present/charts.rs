@@ -3,30 +3,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use halobench_model::{Key, Value};
-use halobench_plots::{Axis, Curve, Figure, MOST_CURVES, MOST_PANELS, Panel, Spot, Ticks};
-use halobench_results::{Column, Point, Spread};
+use halobench_model::{Key, Parameters, Value};
+use halobench_plots::{Axis, Curve, DataPoint, Figure, MOST_CURVES, MOST_PANELS, Panel, Ticks};
+use halobench_results::Spread;
+use itertools::Itertools;
 
-use super::{Keys, described, spelled};
-use crate::input::{FigureSpec, Horizontal};
-
-/// The keys that people compare, which therefore share a panel, the most wanted first.
-const CONTRASTS: [Column; 11] = [
-    Column::Key(Key::Method),
-    Column::Mpi,
-    Column::Label,
-    Column::Run,
-    Column::Machine,
-    Column::Key(Key::Pages),
-    Column::Key(Key::Route),
-    Column::Key(Key::Overlap),
-    Column::Key(Key::Tile),
-    Column::Key(Key::Reduce),
-    Column::Key(Key::Backend),
-];
+use super::cells::{KeyColumns, described, spelled};
+use crate::suite::{FigureSpec, XAxis};
 
 pub struct Datum {
-    pub point: Point,
+    pub point: Parameters,
     /// What the case sends, or as a copy stands in for.
     pub bytes: Option<f64>,
     pub y: Spread,
@@ -39,7 +25,7 @@ type Drawn = (String, BTreeMap<Vec<Value>, Curve>);
 
 pub struct Chart {
     pub title: String,
-    pub x: Horizontal,
+    pub x: XAxis,
     pub y: Axis,
     pub reference: Option<f64>,
     /// What the band around a value means.
@@ -47,27 +33,21 @@ pub struct Chart {
     pub data: Vec<Datum>,
 }
 
-fn distinct(data: &[&Datum], columns: &[Column]) -> BTreeSet<Vec<Value>> {
+fn distinct(data: &[&Datum], columns: &[Key]) -> BTreeSet<Vec<Value>> {
     data.iter().map(|datum| values(datum, columns)).collect()
 }
 
-fn values(datum: &Datum, columns: &[Column]) -> Vec<Value> {
+fn values(datum: &Datum, columns: &[Key]) -> Vec<Value> {
     columns.iter().map(|&column| datum.point.get(column).clone()).collect()
 }
 
 /// Names of methods and MPIs speak for themselves; a bare number does not.
-fn legend_name(point: &Point, columns: &[Column]) -> String {
-    let part = |&column: &Column| match column {
-        Column::Mpi
-        | Column::Label
-        | Column::Machine
-        | Column::Key(Key::Method | Key::Backend | Key::Op | Key::Route | Key::Dtype) => {
-            spelled(point, column)
-        }
-        _ => described(point, &[column]),
+fn legend_name(point: &Parameters, columns: &[Key]) -> String {
+    let part = |&key: &Key| match Key::SELF_EXPLANATORY.contains(&key) {
+        true => spelled(point, key),
+        false => described(point, &[key]),
     };
-    let name =
-        columns.iter().map(part).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
+    let name = columns.iter().map(part).filter(|part| !part.is_empty()).join(", ");
     if name.is_empty() && !columns.is_empty() { format!("no {}", columns[0]) } else { name }
 }
 
@@ -91,27 +71,28 @@ fn row_length(panels: &[&Vec<Value>]) -> Option<usize> {
 impl Chart {
     fn x_axis(&self) -> Axis {
         let of = |column| self.data.iter().map(move |datum| datum.point.get(column));
-        let in_bytes = of(Column::Key(Key::Workload))
-            .all(|name| ["p2p", "collective"].contains(&name.to_string().as_str()));
+        let in_bytes = self
+            .data
+            .iter()
+            .all(|datum| datum.point.workload().is_some_and(|workload| !workload.has_field()));
         let (label, ticks) = match self.x {
-            Horizontal::SendBytes => ("bytes sent by a rank in one exchange", Ticks::Bytes),
-            Horizontal::SIZE if in_bytes => ("message size", Ticks::Bytes),
-            Horizontal::SIZE => ("size (cells along an edge)", Ticks::Counts),
-            Horizontal::Column(Column::Run) => ("run", Ticks::Linear),
-            Horizontal::Column(column)
+            XAxis::SendBytes => ("bytes sent by a rank in one exchange", Ticks::Bytes),
+            XAxis::SIZE if in_bytes => ("message size", Ticks::Bytes),
+            XAxis::SIZE => ("size (cells along an edge)", Ticks::Counts),
+            XAxis::Key(Key::Run) => ("run", Ticks::Linear),
+            XAxis::Key(column)
                 if of(column).all(|value| value.integer().is_some_and(|number| number > 0)) =>
             {
                 (column.name(), Ticks::Counts)
             }
-            Horizontal::Column(column) => {
-                let names: BTreeMap<&Value, String> = self
-                    .data
-                    .iter()
-                    .map(|datum| (datum.point.get(column), spelled(&datum.point, column)))
-                    .collect();
+            XAxis::Key(column) => {
+                let name = |datum: &Datum| {
+                    (datum.point.get(column).clone(), spelled(&datum.point, column))
+                };
+                let names = BTreeMap::from_iter(self.data.iter().map(name));
                 let names = names.into_values().collect();
                 match column {
-                    Column::Started => ("started (UTC)", Ticks::Names(shortened(names))),
+                    Key::Started => ("started (UTC)", Ticks::Names(shortened(names))),
                     _ => (column.name(), Ticks::Categories(names)),
                 }
             }
@@ -122,11 +103,11 @@ impl Chart {
     /// `along` holds the values of x's key, in the order of its names.
     fn x_of(&self, datum: &Datum, ticks: &Ticks, along: &[&Value]) -> Option<f64> {
         match (self.x, ticks) {
-            (Horizontal::SendBytes, _) => datum.bytes,
-            (Horizontal::Column(column), Ticks::Names(_) | Ticks::Categories(_)) => {
+            (XAxis::SendBytes, _) => datum.bytes,
+            (XAxis::Key(column), Ticks::Names(_) | Ticks::Categories(_)) => {
                 along.binary_search(&datum.point.get(column)).ok().map(|index| index as f64)
             }
-            (Horizontal::Column(column), _) => {
+            (XAxis::Key(column), _) => {
                 datum.point.get(column).integer().map(|number| number as f64)
             }
         }
@@ -134,25 +115,16 @@ impl Chart {
 
     /// The keys of the legend and those of the panels. Together with x they tell all data apart,
     /// so no two different cases are ever drawn as one.
-    fn roles(&self, spec: &FigureSpec, telling: &[Column]) -> [Vec<Column>; 2] {
+    fn roles(&self, spec: &FigureSpec, telling: &[Key]) -> [Vec<Key>; 2] {
         let all: Vec<&Datum> = self.data.iter().collect();
         let along = self.x.column();
-        let mut free: Vec<Column> = telling
-            .iter()
-            .copied()
-            .filter(|column| {
-                *column != along && !spec.by.contains(column) && !spec.facet.contains(column)
-            })
-            .collect();
+        let chosen = [&spec.by[..], &spec.facet].concat();
+        let mut free = telling.to_vec();
+        free.retain(|column| *column != along && !chosen.contains(column));
         // A key that only moves with x, as the ranks do with the nodes, must not cut curves apart.
         for column in free.clone() {
-            let others: Vec<Column> = free
-                .iter()
-                .chain(&spec.by)
-                .chain(&spec.facet)
-                .copied()
-                .filter(|&other| other != column)
-                .collect();
+            let others =
+                free.iter().chain(&chosen).copied().filter(|&key| key != column).collect_vec();
             let with_x = [&others[..], &[along]].concat();
             let follows_x = distinct(&all, &with_x).len() == all.len()
                 && distinct(&all, &[&others[..], &[column]].concat()).len() == all.len();
@@ -164,8 +136,8 @@ impl Chart {
         if legend.is_empty() {
             let measured: Vec<&Datum> =
                 self.data.iter().filter(|datum| datum.limit.is_none()).collect();
-            let wanted: Vec<Column> =
-                CONTRASTS.into_iter().filter(|column| free.contains(column)).collect();
+            let wanted: Vec<Key> =
+                Key::CONTRASTS.iter().copied().filter(|column| free.contains(column)).collect();
             for column in
                 if wanted.is_empty() || !spec.facet.is_empty() { free.clone() } else { wanted }
             {
@@ -181,7 +153,7 @@ impl Chart {
 
     /// As many figures as it takes to keep each readable.
     pub fn figures(&self, spec: &FigureSpec) -> Vec<Figure> {
-        let (keys, x) = (Keys::of(self.data.iter().map(|datum| &datum.point)), self.x_axis());
+        let (keys, x) = (KeyColumns::of(self.data.iter().map(|datum| &datum.point)), self.x_axis());
         let [legend, facets] = self.roles(spec, &keys.columns);
         let mut panels: BTreeMap<Vec<Value>, Drawn> = BTreeMap::new();
         let along: BTreeSet<&Value> =
@@ -194,10 +166,10 @@ impl Chart {
                 .or_insert_with(|| (described(&datum.point, &facets), BTreeMap::new()));
             let curve = panel.1.entry(values(datum, &legend)).or_insert_with(|| Curve {
                 name: datum.limit.map_or_else(|| legend_name(&datum.point, &legend), str::to_owned),
-                spots: Vec::new(),
+                points: Vec::new(),
                 is_limit: datum.limit.is_some(),
             });
-            curve.spots.push(Spot {
+            curve.points.push(DataPoint {
                 x: at,
                 y: datum.y.median,
                 low: datum.y.low,
@@ -205,14 +177,14 @@ impl Chart {
             });
         }
         let curves = panels.values_mut().flat_map(|panel| panel.1.values_mut());
-        curves.for_each(|curve| curve.spots.sort_by(|a, b| a.x.total_cmp(&b.x)));
+        curves.for_each(|curve| curve.points.sort_by(|a, b| a.x.total_cmp(&b.x)));
 
         let measured =
             panels.values().flat_map(|panel| &panel.1).filter(|(_, curve)| !curve.is_limit);
         let names = Vec::from_iter(measured.map(|(name, _)| name).collect::<BTreeSet<_>>());
         let has_band = self.data.iter().any(|datum| datum.y.low < datum.y.high);
         let parts = [keys.shared.as_str(), if has_band { self.band } else { "" }];
-        let subtitle = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("; ");
+        let subtitle = parts.into_iter().filter(|part| !part.is_empty()).join("; ");
         let mut figures = Vec::new();
         for names in names.chunks(MOST_CURVES).chain(names.is_empty().then_some(&[][..])) {
             let panel = |(title, curves): &Drawn| {

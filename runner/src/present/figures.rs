@@ -2,74 +2,69 @@
 
 use std::collections::BTreeSet;
 
-use halobench_model::{Key, Value};
-use halobench_plots::{Axis, Curve, Figure, MOST_PANELS, Panel, Spot, Ticks};
+use halobench_model::{DUPLEX_GBPS, Key, Parameters, TIME_US, UNI_GBPS, Value, Workload};
+use halobench_plots::{Axis, Curve, DataPoint, Figure, MOST_PANELS, Panel, Ticks};
 use halobench_results::statistics::Verdict;
-use halobench_results::{Check, Column, Comparison, Group, Point, Spread};
+use halobench_results::{Check, Comparison, Group, Spread};
 use indexmap::IndexMap;
 
+use super::cells::{KeyColumns, described};
 use super::charts::{Chart, Datum};
-use super::{Keys, described};
-use crate::input::{FigureSpec, Horizontal};
 use crate::output::file_name;
-
-const TIME: &str = "time_us";
-const UNI: &str = "uni_gbps";
-const DUPLEX: &str = "duplex_gbps";
-const WORKLOAD: Column = Column::Key(Key::Workload);
-
-fn is_copy(group: &Group) -> bool {
-    *group.case.get(Key::Method) == Value::from("copy")
-}
+use crate::suite::{FigureSpec, XAxis};
 
 /// A copy sends nothing, but has the rate at which it could have.
-fn ceiling(group: &Group) -> Option<Spread> {
-    Spread::of_rates(group.measured().filter_map(|row| Some(row.metric("ceiling_gbps")?.value)))
+fn ceilings(group: &Group) -> impl Iterator<Item = f64> {
+    group.measured().filter_map(|row| row.value("ceiling_gbps"))
 }
 
 fn bytes(group: &Group) -> Option<f64> {
-    let stood_for = || Some((ceiling(group)?.median * group.time_us()?.median * 1e3).round());
+    let stood_for = || {
+        Some(
+            (Spread::of_rates(ceilings(group))?.median * group.spread(TIME_US)?.median * 1e3)
+                .round(),
+        )
+    };
     group.send_bytes.filter(|&bytes| bytes > 0).map(|bytes| bytes as f64).or_else(stood_for)
 }
 
 /// The size if that varies; else whatever count does, as in a scaling run.
-fn usual_x<'a>(points: impl Iterator<Item = &'a Point> + Clone) -> Horizontal {
-    let varies = |column: &Column| {
+fn usual_x<'a>(points: impl Iterator<Item = &'a Parameters> + Clone) -> XAxis {
+    let varies = |column: &Key| {
         points.clone().map(|point| point.get(*column)).collect::<BTreeSet<_>>().len() > 1
     };
-    let sizeless = points.clone().all(|point| *point.get(Column::Key(Key::Size)) == Value::Null);
-    let varying = [Key::Size, Key::Ranks, Key::Halo].map(Column::Key).into_iter().find(varies);
-    Horizontal::Column(varying.unwrap_or(Column::Key(if sizeless {
-        Key::Ranks
-    } else {
-        Key::Size
-    })))
+    let has_any = |key: &Key| points.clone().any(|point| *point.get(*key) != Value::Null);
+    let [usual, fallback, _] = Key::ABSCISSAS;
+    XAxis::Key(
+        Key::ABSCISSAS.into_iter().find(varies).or(Some(usual).filter(has_any)).unwrap_or(fallback),
+    )
 }
 
-fn y_of(group: &Group, name: &str) -> Option<Spread> {
-    let rate = || group.uni_gbps().or_else(|| ceiling(group));
-    match name {
-        TIME => group.time_us(),
-        UNI => rate(),
-        DUPLEX => rate().filter(|_| group.case.is_duplex()).map(|Spread { median, low, high }| {
-            Spread { median: 2.0 * median, low: 2.0 * low, high: 2.0 * high }
-        }),
-        metric => group.metric(metric),
-    }
+fn y_of(group: &Group, metric: &str) -> Option<Spread> {
+    let directions = match metric {
+        UNI_GBPS => 1.0,
+        DUPLEX_GBPS => 2.0,
+        _ => return group.spread(metric),
+    };
+    group.spread(metric).or_else(|| Spread::of_rates(ceilings(group).map(|rate| directions * rate)))
 }
 
-fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<Horizontal>) -> Option<Chart> {
-    let is_rate = y == UNI || y == DUPLEX;
-    let beside_others = !groups.iter().all(|group| is_copy(group))
-        && x != Some(Horizontal::Column(Column::Key(Key::Method)));
-    let columns = Column::all()
-        .filter(|&column| column != Column::MpiVersion || x == Some(Horizontal::Column(column)));
+fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<XAxis>) -> Option<Chart> {
+    let is_rate = y == UNI_GBPS || y == DUPLEX_GBPS;
+    let is_along_floor =
+        |group: &&Group| x.is_some_and(|x| !group.case.without(&[x.column()]).is_floor());
+    let beside_others = |group: &&Group| {
+        !groups.iter().all(|group| group.case.is_floor()) && !is_along_floor(group)
+    };
+    let by_version = x == Some(XAxis::Key(Key::MpiVersion));
     let datum = |group: &&Group| {
         Some(Datum {
-            point: group.point(columns.clone()),
+            point: group
+                .parameters()
+                .with(Key::MpiVersion, group.mpi_version.as_deref().filter(|_| by_version)),
             bytes: bytes(group),
             y: y_of(group, y)?,
-            limit: (is_copy(group) && beside_others).then_some(if is_rate {
+            limit: (group.case.is_floor() && beside_others(group)).then_some(if is_rate {
                 "copy (ceiling)"
             } else {
                 "copy (floor)"
@@ -77,24 +72,22 @@ fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<Horizontal>) -> Opti
         })
     };
     let data: Vec<Datum> = groups.iter().filter_map(datum).collect();
-    let workload = data.first()?.point.get(WORKLOAD).to_string();
+    let is_halo = |workload: Workload| workload.has_field() && workload.rules().only_communicates;
+    let is_halo = data.first()?.point.workload().is_some_and(is_halo);
     let x = x.unwrap_or_else(|| match usual_x(data.iter().map(|datum| &datum.point)) {
-        Horizontal::SIZE if is_rate && workload == "halo" => Horizontal::SendBytes,
+        XAxis::SIZE if is_rate && is_halo => XAxis::SendBytes,
         usual => usual,
     });
-    let unit = groups
-        .iter()
-        .flat_map(|group| &group.rows)
-        .find_map(|row| row.metric(y))
-        .map_or("", |metric| &metric.unit);
+    let mut rows = groups.iter().flat_map(|group| &group.rows);
+    let unit = rows.find_map(|row| row.measurement(y)).map_or("", |metric| &metric.unit);
     let (subject, label) = match y {
-        TIME => ("time", "time (µs)".to_owned()),
-        UNI => ("bandwidth", "bandwidth in one direction (GB/s)".to_owned()),
-        DUPLEX => ("duplex bandwidth", "bandwidth in both directions (GB/s)".to_owned()),
+        TIME_US => ("time", "time (µs)".to_owned()),
+        UNI_GBPS => ("bandwidth", "bandwidth in one direction (GB/s)".to_owned()),
+        DUPLEX_GBPS => ("duplex bandwidth", "bandwidth in both directions (GB/s)".to_owned()),
         metric if unit.is_empty() => (metric, metric.to_owned()),
         metric => (metric, format!("{metric} ({})", unit.replace("us", "µs"))),
     };
-    let is_linear = unit == "%" || (data.iter().any(|datum| datum.y.low <= 0.0) && y != TIME);
+    let is_linear = unit == "%" || (data.iter().any(|datum| datum.y.low <= 0.0) && y != TIME_US);
     let y = Axis { label, ticks: if is_linear { Ticks::Linear } else { Ticks::Decades } };
     Some(Chart {
         title: format!("{topic}: {subject}"),
@@ -109,20 +102,15 @@ fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<Horizontal>) -> Opti
 /// The figures that `spec` asks for, each with a name for its files. Workloads never share one.
 /// `groups` must have their metrics.
 pub fn of_results(groups: &[Group], spec: &FigureSpec) -> Vec<(String, Figure)> {
-    // A barrier has no place along sizes, so it gets figures of its own.
-    let topic = |group: &Group| match [Key::Size, Key::Op].map(|key| group.case.get(key)) {
-        [Value::Null, Value::Text(op)] if spec.x.is_none() => op.clone(),
-        _ => group.value(WORKLOAD).to_string(),
-    };
+    let workload = |group: &Group| group.case.workload().map(Workload::name).unwrap_or_default();
+    let topic =
+        |group: &Group| if spec.x.is_none() { group.case.topic() } else { workload(group).into() };
     let mut by_topic: IndexMap<String, Vec<&Group>> = IndexMap::new();
     groups.iter().for_each(|group| by_topic.entry(topic(group)).or_default().push(group));
     let mut named = Vec::new();
     for (topic, groups) in &by_topic {
-        let usual: &[&str] = match topic.as_str() {
-            "halo" | "p2p" => &[UNI, TIME],
-            "jacobi" => &[TIME, "lattice_updates_per_s"],
-            _ => &[TIME],
-        };
+        let usual =
+            topic.parse().map_or(&[TIME_US][..], |workload: Workload| workload.rules().plotted);
         for y in spec.y.as_deref().map_or(usual.to_vec(), |y| vec![y]) {
             let Some(chart) = chart(topic, groups, y, spec.x) else { continue };
             let usual_name = chart.title.replace(": ", "-").replace(' ', "-");
@@ -145,7 +133,7 @@ pub fn of_results(groups: &[Group], spec: &FigureSpec) -> Vec<(String, Figure)> 
 }
 
 pub fn of_comparison(comparison: &Comparison) -> Vec<Figure> {
-    let mut by_workload: IndexMap<&Value, Vec<Datum>> = IndexMap::new();
+    let mut by_workload: IndexMap<&str, Vec<Datum>> = IndexMap::new();
     for compared in &comparison.points {
         let Some(median) = compared.judgement.ratio else { continue };
         let y = Spread {
@@ -155,15 +143,13 @@ pub fn of_comparison(comparison: &Comparison) -> Vec<Figure> {
         };
         // A wide interval would squeeze the curves into a line; the table has its true ends.
         let y = Spread { low: y.low.max(median / 4.0), high: y.high.min(median * 4.0), ..y };
-        by_workload.entry(compared.point.get(WORKLOAD)).or_default().push(Datum {
-            point: compared.point.clone(),
-            bytes: None,
-            y,
-            limit: None,
-        });
+        by_workload
+            .entry(compared.point.workload().map_or("", Workload::name))
+            .or_default()
+            .push(Datum { point: compared.point.clone(), bytes: None, y, limit: None });
     }
     let spec = FigureSpec { by: vec![comparison.by], ..FigureSpec::default() };
-    let chart = |(workload, data): (&Value, Vec<Datum>)| Chart {
+    let chart = |(workload, data): (&str, Vec<Datum>)| Chart {
         title: format!("{workload}: time against {}={}", comparison.by, comparison.baseline),
         x: usual_x(data.iter().map(|datum| &datum.point)),
         y: Axis { label: "time ratio (above 1 is slower)".into(), ticks: Ticks::Decades },
@@ -189,15 +175,15 @@ pub fn of_history(check: &Check) -> Vec<Figure> {
     });
     chosen.truncate(MOST_PANELS);
 
-    let keys = Keys::of(chosen.iter().map(|&index| &check.points[index].point));
+    let keys = KeyColumns::of(chosen.iter().map(|&index| &check.points[index].point));
     let place = |night: usize| (check.runs.len() - 1 - night) as f64;
     let panel = |&index: &usize| {
         let history = &check.points[index].history;
         let usual = Spread::of(history.iter().map(|night| f64::from(night.1)))
             .map_or(1.0, |spread| spread.median);
-        let spot = |&(night, time): &(u32, f32)| {
+        let point = |&(night, time): &(u32, f32)| {
             let y = f64::from(time) / usual;
-            Spot { x: place(night as usize), y, low: y, high: y }
+            DataPoint { x: place(night as usize), y, low: y, high: y }
         };
         let nights = shifts_of(index)
             .filter_map(|shift| check.runs.iter().position(|run| run.id == shift.run));
@@ -205,7 +191,7 @@ pub fn of_history(check: &Check) -> Vec<Figure> {
             title: described(&check.points[index].point, &keys.columns),
             curves: vec![Curve {
                 name: String::new(),
-                spots: history.iter().map(spot).collect(),
+                points: history.iter().map(point).collect(),
                 is_limit: false,
             }],
             marks: nights.map(|night| place(night) - 0.5).collect(),

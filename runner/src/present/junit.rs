@@ -1,12 +1,14 @@
 //! `check` as JUnit XML, for a CI server: one test for each point.
 
 use anyhow::Result;
+use halobench_model::{Keyed, Parameters};
+use halobench_results::Check;
 use halobench_results::statistics::Verdict;
-use halobench_results::{Check, Column, Point};
+use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
+use super::cells::{described, is_remarkable};
 use super::verdicts::ratio_text;
-use super::{described, is_remarkable};
 
 fn case(name: String, mut status: TestCaseStatus, message: String) -> TestCase {
     status.set_message(message);
@@ -16,11 +18,8 @@ fn case(name: String, mut status: TestCaseStatus, message: String) -> TestCase {
 }
 
 /// Made from the point alone, so that it stays the same when the suite grows.
-fn name(point: &Point) -> String {
-    described(
-        point,
-        &Column::all().filter(|&column| is_remarkable(point, column)).collect::<Vec<_>>(),
-    )
+fn name(point: &Parameters) -> String {
+    described(point, &Vec::from_iter(point.keys().filter(|&key| is_remarkable(point, key))))
 }
 
 pub fn check(check: &Check) -> Result<String> {
@@ -32,32 +31,20 @@ pub fn check(check: &Check) -> Result<String> {
             Verdict::Inconclusive => TestCaseStatus::skipped(),
             Verdict::Same | Verdict::Faster => TestCaseStatus::success(),
         };
-        let message = format!(
-            "{} against {} earlier runs: time ratio {}",
-            checked.judgement.verdict.name(),
-            checked.nights,
-            ratio_text(&checked.judgement)
-        );
-        let caveats = checked.disturbed.iter().map(|caveats| format!("; disturbed: {caveats}"));
-        suite.add_test_case(case(
-            name(&checked.point),
-            status,
-            message + &String::from_iter(caveats),
-        ));
+        let (verdict, ratio) = (checked.judgement.verdict, ratio_text(&checked.judgement));
+        let message =
+            format!("{verdict} against {} earlier runs: time ratio {ratio}", checked.nights);
+        let mut caveats = checked.disturbed.iter().map(|caveats| format!("; disturbed: {caveats}"));
+        suite.add_test_case(case(name(&checked.point), status, message + &caveats.join("")));
     }
-    for lapse in &check.failures {
-        suite.add_test_case(case(
-            format!("{} still passes", name(&lapse.point)),
-            error(),
-            format!("{}: {}", lapse.status, lapse.reason),
-        ));
+    for failure in &check.failures {
+        let (name, message) =
+            (name(&failure.point), format!("{}: {}", failure.status, failure.reason));
+        suite.add_test_case(case(format!("{name} still passes"), error(), message));
     }
     if check.missing > 0 {
-        suite.add_test_case(case(
-            "the run finished".into(),
-            error(),
-            format!("run {} lacks {} rows", check.run, check.missing),
-        ));
+        let message = format!("run {} lacks {} rows", check.run, check.missing);
+        suite.add_test_case(case("the run finished".into(), error(), message));
     }
     let mut report = Report::new("halobench check");
     report.add_test_suite(suite);

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::Result;
-use halobench_model::{Key, Value};
-use halobench_plots::{Block, Cell, Figure, Page, Section, Table};
+use halobench_model::{Parameters, TIME_US};
+use halobench_plots::{Block, Cell, Figure, Page, Section};
 use halobench_results::statistics::Fit;
-use halobench_results::{Check, Column, Comparison, Database, Group, Point, Run};
+use halobench_results::{Check, Comparison, Database, Group, Run};
+use itertools::Itertools;
 
-use super::{Keys, count_cell, figure_cell, figures, results, section, verdicts};
+use super::cells::{KeyColumns, figure_cell};
+use super::{figures, results, section, verdicts};
 
 /// A browser slows to a crawl beyond these.
 const MOST_ROWS: usize = 3000;
@@ -40,82 +42,55 @@ fn figure_section(title: &str, note: &str, figures: Vec<Figure>) -> Option<Secti
     })
 }
 
-fn phases(groups: &[Group], points: &[Point]) -> Option<Section> {
+fn phases(groups: &[Group], points: &[Parameters]) -> Option<Section> {
     const PHASES: [&str; 3] = ["pack_us", "transfer_us", "unpack_us"];
     let times = |group: &Group| {
-        PHASES.iter().map(|name| Some(group.metric(name)?.median)).collect::<Option<Vec<f64>>>()
+        PHASES.iter().map(|name| Some(group.spread(name)?.median)).collect::<Option<Vec<f64>>>()
     };
-    let timed: Vec<(&Point, Vec<f64>)> = groups
-        .iter()
-        .zip(points)
-        .filter_map(|(group, point)| Some((point, times(group)?)))
-        .collect();
-    let keys = Keys::of(timed.iter().map(|entry| entry.0));
+    let timed = groups.iter().zip(points).filter_map(|(group, point)| Some((point, times(group)?)));
+    let timed = timed.collect_vec();
+    let keys = KeyColumns::of(timed.iter().map(|entry| entry.0));
     let rows = timed.iter().map(|(point, times)| {
         let shares: Vec<f64> =
             times.iter().map(|time| (100.0 * time / times.iter().sum::<f64>()).round()).collect();
-        let text = shares.iter().map(|share| format!("{share}%")).collect::<Vec<_>>().join(", ");
-        keys.cells(*point)
-            .into_iter()
-            .chain(times.iter().map(|&time| figure_cell(Some(time))))
-            .chain([Cell { shares, ..Cell::text(text) }])
-            .collect()
+        let text = shares.iter().map(|share| format!("{share}%")).join(", ");
+        let bar = Cell { shares, ..Cell::text(text) };
+        (*point, times.iter().map(|&time| figure_cell(Some(time))).chain([bar]))
     });
-    let table = Table::new(
-        keys.names().chain(PHASES).chain(["pack (blue), transfer (orange), unpack (green)"]),
-        rows,
-    );
+    let table = keys
+        .table(&[&PHASES[..], &["pack (blue), transfer (orange), unpack (green)"]].concat(), rows);
     let note =
         Block::Text("From a pass of its own, so the phases need not add up to time_us.".into());
-    (!timed.is_empty()).then(|| {
-        section("Phases", [note].into_iter().chain(keys.note()).chain([Block::Table(table)]))
-    })
+    (!timed.is_empty())
+        .then(|| section("Phases", [note].into_iter().chain(keys.note()).chain([table])))
 }
 
-fn fits(groups: &[Group], points: &[Point]) -> Option<Section> {
-    let mut curves: BTreeMap<Point, Vec<(f64, f64)>> = BTreeMap::new();
-    for (group, point) in groups
-        .iter()
-        .zip(points)
-        .filter(|(group, _)| *group.case.get(Key::Workload) != Value::from("jacobi"))
-    {
-        let message = group
-            .case
-            .get(Key::Size)
-            .integer()
-            .filter(|_| group.case.get(Key::Workload) == &Value::from("collective"));
-        if let (Some(bytes @ 1..), Some(time)) = (group.send_bytes.or(message), group.time_us()) {
-            curves
-                .entry(point.without(&[Column::Key(Key::Size), Column::Shape]))
-                .or_default()
-                .push((bytes as f64, time.median));
+fn fits(groups: &[Group], points: &[Parameters]) -> Option<Section> {
+    let mut curves: BTreeMap<Parameters, Vec<(f64, f64)>> = BTreeMap::new();
+    for (group, point) in groups.iter().zip(points) {
+        let is_line =
+            group.case.workload().is_some_and(|workload| workload.rules().only_communicates);
+        let bytes =
+            group.send_bytes.or(group.case.message_bytes()).filter(|&bytes| is_line && bytes > 0);
+        if let Some((bytes, time)) = bytes.zip(group.spread(TIME_US)) {
+            curves.entry(point.curve()).or_default().push((bytes as f64, time.median));
         }
     }
-    let fitted: Vec<(&Point, usize, Fit)> = curves
+    let fitted: Vec<(&Parameters, usize, Fit)> = curves
         .iter()
-        .filter_map(|(point, spots)| Some((point, spots.len(), Fit::of(spots)?)))
+        .filter_map(|(point, points)| Some((point, points.len(), Fit::of(points)?)))
         .collect();
-    let keys = Keys::of(fitted.iter().map(|entry| entry.0));
+    let keys = KeyColumns::of(fitted.iter().map(|entry| entry.0));
     let rows = fitted.iter().map(|(point, count, fit)| {
         let error = Cell::number(fit.worst_error, format!("{:.0}%", 100.0 * fit.worst_error));
-        keys.cells(*point)
-            .into_iter()
-            .chain([
-                figure_cell(Some(fit.latency_us)),
-                figure_cell(Some(fit.peak_gbps)),
-                error,
-                count_cell(*count as u64),
-            ])
-            .collect()
+        let [latency, peak] =
+            [fit.latency_us, fit.peak_gbps].map(|figure| figure_cell(Some(figure)));
+        (*point, [latency, peak, error, Cell::from(*count)])
     });
-    let table =
-        Table::new(keys.names().chain(["latency_us", "peak_gbps", "worst error", "sizes"]), rows);
+    let table = keys.table(&["latency_us", "peak_gbps", "worst error", "sizes"], rows);
     let note = Block::Text("Each curve as time = latency + bytes / peak bandwidth. A large error means that it is no such line, mostly because it leaves a cache.".into());
     (!fitted.is_empty()).then(|| {
-        section(
-            "Latency and peak bandwidth",
-            [note].into_iter().chain(keys.note()).chain([Block::Table(table)]),
-        )
+        section("Latency and peak bandwidth", [note].into_iter().chain(keys.note()).chain([table]))
     })
 }
 
@@ -164,24 +139,15 @@ pub fn page(database: &Database, contents: Contents) -> Result<Page> {
     sections.extend(checked.into_iter().filter(|section| !section.blocks.is_empty()));
     let explanations = compared.split_off(compared.len().min(1));
     sections.extend(compared);
-    sections.extend(figure_section(
-        "Curves",
-        "Lines are medians across launches, and bands their whole range.",
-        curves,
-    ));
+    let note = "Lines are medians across launches, and bands their whole range.";
+    sections.extend(figure_section("Curves", note, curves));
     let ratios = comparison.as_ref().map(figures::of_comparison).unwrap_or_default();
-    sections.extend(figure_section(
-        "Ratios",
-        "Bands are the intervals behind the verdicts, drawn out to a factor of 4 at most.",
-        ratios,
-    ));
+    let note = "Bands are the intervals behind the verdicts, drawn out to a factor of 4 at most.";
+    sections.extend(figure_section("Ratios", note, ratios));
     sections.extend(explanations);
     sections.extend(phases(groups, &points));
-    sections.extend(figure_section(
-        "History",
-        "Slower and shifted points come first.",
-        figures::of_history(&check),
-    ));
+    let note = "Slower and shifted points come first.";
+    sections.extend(figure_section("History", note, figures::of_history(&check)));
     sections.extend(fits(groups, &points));
 
     let metrics =

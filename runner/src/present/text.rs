@@ -2,6 +2,7 @@
 
 use console::{Alignment, Style, measure_text_width, pad_str};
 use halobench_plots::{Block, Cell, Section, Table, Tone};
+use itertools::Itertools;
 
 /// A name must not be able to move the cursor or break a row.
 fn printable(text: &str) -> String {
@@ -58,7 +59,7 @@ impl Layout {
                 let side = if self.is_numeric[column] { Alignment::Right } else { Alignment::Left };
                 pad_str(&painted(&printable(&cell.text), cell.tone), width, side, None).into_owned()
             };
-            Vec::from_iter(self.shown.iter().map(pad)).join("  ").trim_end().to_owned()
+            self.shown.iter().map(pad).join("  ").trim_end().to_owned()
         };
         let header =
             Vec::from_iter(self.names.iter().map(|name| Cell::text(name).toned(Tone::Faint)));
@@ -70,10 +71,7 @@ impl Layout {
         rows: impl Iterator<Item = impl AsRef<[Cell]>>,
     ) -> impl Iterator<Item = String> {
         let line = |cell: &dyn Fn(usize) -> String| {
-            format!(
-                "| {} |",
-                Vec::from_iter(self.shown.iter().map(|&column| cell(column))).join(" | ")
-            )
+            format!("| {} |", self.shown.iter().map(|&column| cell(column)).join(" | "))
         };
         let cell = |cell: &Cell| match cell.tone {
             Tone::Bad if !cell.text.is_empty() => format!("**{}**", escaped(&cell.text)),
@@ -102,22 +100,16 @@ pub fn terminal(sections: &[Section]) -> String {
     let block = |block: &Block| match block {
         Block::Headline(cell) => Some(painted(&printable(&cell.text), cell.tone)),
         Block::Text(text) => Some(printable(text)),
-        Block::Verbatim(text) => Some(text.lines().map(printable).collect::<Vec<_>>().join("\n")),
-        Block::Table(table) => {
-            Some(Vec::from_iter(Layout::of_table(table).terminal(table.rows.iter())).join("\n"))
-        }
+        Block::Verbatim(text) => Some(text.lines().map(printable).join("\n")),
+        Block::Table(table) => Some(Layout::of_table(table).terminal(table.rows.iter()).join("\n")),
         Block::Figure(_) => None,
     };
     let section = |section: &Section| {
         let title = (!section.title.is_empty())
             .then(|| console::style(printable(&section.title)).bold().to_string());
-        title
-            .into_iter()
-            .chain(section.blocks.iter().filter_map(block))
-            .collect::<Vec<_>>()
-            .join("\n")
+        title.into_iter().chain(section.blocks.iter().filter_map(block)).join("\n")
     };
-    sections.iter().map(section).collect::<Vec<_>>().join("\n\n")
+    sections.iter().map(section).join("\n\n")
 }
 
 fn escaped(text: &str) -> String {
@@ -132,17 +124,13 @@ pub fn markdown(sections: &[Section]) -> String {
     let block = |block: &Block| match block {
         Block::Headline(cell) => Some(format!("**{}**", escaped(&cell.text))),
         Block::Text(text) => Some(escaped(text)),
-        Block::Verbatim(text) => {
-            Some(text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n"))
-        }
-        Block::Table(table) => {
-            Some(Vec::from_iter(Layout::of_table(table).markdown(table.rows.iter())).join("\n"))
-        }
+        Block::Verbatim(text) => Some(text.lines().map(|line| format!("    {line}")).join("\n")),
+        Block::Table(table) => Some(Layout::of_table(table).markdown(table.rows.iter()).join("\n")),
         Block::Figure(_) => None,
     };
-    let parts = sections.iter().flat_map(|section| {
+    let mut parts = sections.iter().flat_map(|section| {
         let title = (!section.title.is_empty()).then(|| format!("### {}", escaped(&section.title)));
         title.into_iter().chain(section.blocks.iter().filter_map(block))
     });
-    parts.collect::<Vec<_>>().join("\n\n")
+    parts.join("\n\n")
 }

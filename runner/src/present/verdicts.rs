@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use halobench_model::Value;
-use halobench_plots::{Block, Cell, Section, Table, Tone};
+use halobench_model::{Key, TIME_US, Value};
+use halobench_plots::{Block, Cell, Section, Table, Tone, cells};
 use halobench_results::statistics::{Judgement, LEVEL_NIGHTS, Verdict};
-use halobench_results::{Check, Column, Comparison, Difference};
+use halobench_results::{Check, Comparison, Difference};
+use itertools::Itertools;
 
+use super::cells::{KeyColumns, described, figure_cell};
 use super::results::{status_cell, to_the_second};
-use super::{Keys, count_cell, described, figure_cell, section};
+use super::section;
 use crate::output::counted;
 
 fn tone(verdict: Verdict) -> Tone {
@@ -26,12 +28,8 @@ fn judgement_cells(judgement: &Judgement) -> [Cell; 4] {
     let ratio = |ratio: Option<f64>| {
         ratio.map_or_else(Cell::default, |ratio| Cell::number(ratio, format!("{ratio:.3}")))
     };
-    [
-        ratio(judgement.ratio),
-        ratio(judgement.low),
-        ratio(judgement.high),
-        Cell::text(judgement.verdict.name()).toned(tone(judgement.verdict)),
-    ]
+    let verdict = Cell::text(judgement.verdict).toned(tone(judgement.verdict));
+    [ratio(judgement.ratio), ratio(judgement.low), ratio(judgement.high), verdict]
 }
 
 /// Such as `1.23 (1.10 to 1.38)`.
@@ -45,13 +43,12 @@ pub fn ratio_text(judgement: &Judgement) -> String {
 }
 
 fn tally(count: impl Fn(Verdict) -> usize, margin: f64) -> Block {
-    let counts = Verdict::ALL
+    let mut counts = Verdict::ALL
         .into_iter()
         .filter(|&verdict| count(verdict) > 0)
-        .map(|verdict| format!("{} {}", count(verdict), verdict.name()));
-    let counts = Some(counts.collect::<Vec<_>>().join(", "))
-        .filter(|counts| !counts.is_empty())
-        .unwrap_or("none".into());
+        .map(|verdict| format!("{} {}", count(verdict), verdict));
+    let counts =
+        Some(counts.join(", ")).filter(|counts| !counts.is_empty()).unwrap_or("none".into());
     let text = format!("Points: {counts}, with a margin of {}%", (margin * 1e4).round() / 1e2);
     Block::Headline(Cell::text(text).toned(if count(Verdict::Slower) > 0 {
         Tone::Bad
@@ -62,10 +59,6 @@ fn tally(count: impl Fn(Verdict) -> usize, margin: f64) -> Block {
 
 fn caution(text: String) -> Block {
     Block::Headline(Cell::text(text).toned(Tone::Bad))
-}
-
-fn disturbed_cell(caveats: &Option<String>) -> Cell {
-    Cell::text(caveats.as_deref().unwrap_or_default())
 }
 
 fn differences(title: &str, sides: [&str; 2], differences: &[Difference]) -> Option<Section> {
@@ -85,13 +78,12 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
     let Comparison { by, baseline, .. } = comparison;
     let mut blocks = Vec::new();
     for overall in &comparison.overall {
+        let (ratio, points) = (ratio_text(&overall.judgement), counted(overall.points, "point"));
+        let (paired, verdict) =
+            (if overall.paired { "paired" } else { "unpaired" }, overall.judgement.verdict);
         let text = format!(
-            "{by}={} takes {} times as long as {by}={baseline} over {}, {}: {}",
-            overall.candidate,
-            ratio_text(&overall.judgement),
-            counted(overall.points, "point"),
-            if overall.paired { "paired" } else { "unpaired" },
-            overall.judgement.verdict.name()
+            "{by}={} takes {ratio} times as long as {by}={baseline} over {points}, {paired}: {verdict}",
+            overall.candidate
         );
         blocks.push(Block::Headline(Cell::text(text).toned(tone(overall.judgement.verdict))));
         blocks.extend(
@@ -119,82 +111,57 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
             false => format!("About {half} repeats would settle {rest} (--set repeats={half})."),
         }));
     }
-    let keys = Keys::of(comparison.points.iter().map(|compared| &compared.point));
+    let keys = KeyColumns::of(comparison.points.iter().map(|compared| &compared.point));
     let rows = comparison.points.iter().map(|compared| {
         let times =
             [compared.baseline_us, compared.candidate_us].map(|time| figure_cell(Some(time)));
-        let needed =
-            compared.repeats_needed.map_or_else(Cell::default, |count| count_cell(count as u64));
         let repeats =
-            [count_cell(compared.repeats as u64), needed, disturbed_cell(&compared.disturbed)];
-        keys.cells(&compared.point)
-            .into_iter()
-            .chain(times)
-            .chain(judgement_cells(&compared.judgement))
-            .chain(repeats)
-            .collect()
+            cells![compared.repeats, compared.repeats_needed, compared.disturbed.as_deref()];
+        (
+            &compared.point,
+            times.into_iter().chain(judgement_cells(&compared.judgement)).chain(repeats),
+        )
     });
-    let columns = keys.names().chain(["baseline_us", "candidate_us"]).chain(JUDGEMENT).chain([
-        "repeats",
-        "needs",
-        "disturbed",
-    ]);
+    let names =
+        [&["baseline_us", "candidate_us"][..], &JUDGEMENT, &["repeats", "needs", "disturbed"]]
+            .concat();
     blocks.extend(keys.note());
-    blocks.extend(
-        (!comparison.points.is_empty()).then(|| Block::Table(Table::new(columns, rows).trimmed())),
-    );
+    blocks.extend((!comparison.points.is_empty()).then(|| keys.table(&names, rows)));
 
     let mut sections = vec![section(&format!("Against {by}={baseline}"), blocks)];
     if !comparison.left_out.is_empty() {
-        let all = comparison
-            .left_out
-            .iter()
-            .map(|left| &left.point)
-            .chain(comparison.points.iter().map(|compared| &compared.point));
-        let keys = Keys::of(all);
+        let compared = comparison.points.iter().map(|compared| &compared.point);
+        let all = comparison.left_out.iter().map(|left| &left.point).chain(compared);
+        let keys = KeyColumns::of(all);
         let rows = comparison.left_out.iter().map(|left| {
-            keys.cells(&left.point)
-                .into_iter()
-                .chain([
-                    left.status.map_or_else(Cell::default, status_cell),
-                    Cell::text(&left.reason),
-                ])
-                .collect()
+            (
+                &left.point,
+                [left.status.map_or_else(Cell::default, status_cell), Cell::text(&left.reason)],
+            )
         });
         sections.push(section(
             "Failed, skipped or on one side only",
-            [Block::Table(Table::new(keys.names().chain(["status", "reason"]), rows).trimmed())],
+            [keys.table(&["status", "reason"], rows)],
         ));
     }
     for overall in &comparison.overall {
         let sides = [baseline, &overall.candidate].map(|value| format!("{by}={value}"));
-        sections.extend(differences(
-            &format!("What else differs for {}", sides[1]),
-            [&sides[0], &sides[1]],
-            &overall.differences,
-        ));
+        let title = format!("What else differs for {}", sides[1]);
+        sections.extend(differences(&title, [&sides[0], &sides[1]], &overall.differences));
     }
     sections
 }
 
 /// The first section has the verdicts, and lists only the points that are not simply the same.
 pub fn check(check: &Check) -> Vec<Section> {
-    let keys = Keys::of(
-        check
-            .points
-            .iter()
-            .map(|checked| &checked.point)
-            .chain(check.failures.iter().map(|lapse| &lapse.point)),
-    );
+    let failed = check.failures.iter().map(|failure| &failure.point);
+    let keys = KeyColumns::of(check.points.iter().map(|checked| &checked.point).chain(failed));
     let mut blocks = vec![tally(|verdict| check.count(verdict), check.margin)];
     blocks.extend((check.missing > 0).then(|| {
         caution(format!("The run is unfinished: it lacks {}", counted(check.missing, "row")))
     }));
-    blocks.extend(
-        (!check.failures.is_empty()).then(|| {
-            caution(format!("No longer passing: {}", counted(check.failures.len(), "case")))
-        }),
-    );
+    let failures = format!("No longer passing: {}", counted(check.failures.len(), "case"));
+    blocks.extend((!check.failures.is_empty()).then(|| caution(failures)));
     let mut disturbed: BTreeMap<&str, usize> = BTreeMap::new();
     for caveats in check.points.iter().filter_map(|checked| checked.disturbed.as_deref()) {
         caveats.split("; ").for_each(|caveat| *disturbed.entry(caveat).or_default() += 1);
@@ -211,93 +178,64 @@ pub fn check(check: &Check) -> Vec<Section> {
     if !check.other_machines.is_empty() {
         blocks.push(Block::Text(format!(
             "This suite has also run on {}. If that is this machine, name it with `machine:` in the site file.",
-            Vec::from_iter(check.other_machines.iter().map(String::as_str)).join(", ")
+            check.other_machines.iter().map(String::as_str).join(", ")
         )));
     }
     let mut absent: BTreeMap<&Value, usize> = BTreeMap::new();
-    check.absent.iter().for_each(|point| *absent.entry(point.get(Column::Mpi)).or_default() += 1);
+    check.absent.iter().for_each(|point| *absent.entry(point.get(Key::Mpi)).or_default() += 1);
     blocks.extend(absent.into_iter().map(|(mpi, count)| {
         caution(format!(
             "Not in this run, but in the suite's last: {} of {mpi}",
             counted(count, "point")
         ))
     }));
-    let mut notable: Vec<_> = check
-        .points
-        .iter()
-        .filter(|checked| {
-            checked.judgement.verdict != Verdict::Same && checked.nights >= LEVEL_NIGHTS
-        })
-        .collect();
+    let mut notable =
+        check.points.iter().filter(|point| point.nights >= LEVEL_NIGHTS).collect_vec();
+    notable.retain(|checked| checked.judgement.verdict != Verdict::Same);
     notable.sort_by_key(|checked| checked.judgement.verdict);
     if !notable.is_empty() {
         let rows = notable.iter().map(|checked| {
             let figures = [figure_cell(Some(checked.time_us))]
                 .into_iter()
                 .chain(judgement_cells(&checked.judgement));
-            keys.cells(&checked.point)
-                .into_iter()
-                .chain(figures)
-                .chain([count_cell(checked.nights as u64), disturbed_cell(&checked.disturbed)])
-                .collect()
+            (&checked.point, figures.chain(cells![checked.nights, checked.disturbed.as_deref()]))
         });
         blocks.extend(keys.note());
-        blocks.push(Block::Table(
-            Table::new(
-                keys.names().chain(["time_us"]).chain(JUDGEMENT).chain(["nights", "disturbed"]),
-                rows,
-            )
-            .trimmed(),
-        ));
+        blocks.push(
+            keys.table(&[&[TIME_US][..], &JUDGEMENT, &["nights", "disturbed"]].concat(), rows),
+        );
     }
-    let title = format!(
-        "Run {} against {} on {}",
-        check.run,
-        counted(check.runs.len() - 1, "earlier run"),
-        check.machine
-    );
+    let earlier = counted(check.runs.len() - 1, "earlier run");
+    let title = format!("Run {} against {earlier} on {}", check.run, check.machine);
     let mut sections = vec![section(&title, blocks)];
 
     if !check.failures.is_empty() {
-        let rows = check.failures.iter().map(|lapse| {
-            let rest = [
-                status_cell(lapse.status),
-                Cell::text(to_the_second(&lapse.last_passed)),
-                Cell::text(&lapse.reason),
-            ];
-            keys.cells(&lapse.point).into_iter().chain(rest).collect()
+        let rows = check.failures.iter().map(|failure| {
+            let last_passed = Cell::text(to_the_second(&failure.last_passed));
+            (
+                &failure.point,
+                [status_cell(failure.status), last_passed, Cell::text(&failure.reason)],
+            )
         });
         sections.push(section(
             "No longer passing",
-            [Block::Table(Table::new(
-                keys.names().chain(["status", "last passed", "reason"]),
-                rows,
-            ))],
+            [keys.table(&["status", "last passed", "reason"], rows)],
         ));
     }
     for (mpi, changes) in &check.differences {
-        sections.extend(differences(
-            &format!("What changed for {mpi} in this run"),
-            ["before", "now"],
-            changes,
-        ));
+        let title = format!("What changed for {mpi} in this run");
+        sections.extend(differences(&title, ["before", "now"], changes));
     }
     if !check.change_points.is_empty() {
         let rows = check.change_points.iter().map(|shift| {
             let example = described(&check.points[shift.points[0]].point, &keys.columns);
-            let changes = shift
+            let mut changes = shift
                 .differences
                 .iter()
                 .map(|change| format!("{}: {} → {}", change.name, change.before, change.after));
-            vec![
-                Cell::text(to_the_second(&shift.started)),
-                count_cell(shift.run as u64),
-                Cell::text(&shift.mpi),
-                Cell::number(shift.ratio, format!("{:.3}", shift.ratio)),
-                count_cell(shift.points.len() as u64),
-                Cell::text(example),
-                Cell::text(changes.collect::<Vec<_>>().join("; ")),
-            ]
+            let (since, ratio) = (to_the_second(&shift.started), format!("{:.3}", shift.ratio));
+            let (ratio, changes) = (Cell::number(shift.ratio, ratio), changes.join("; "));
+            cells![since, shift.run as u64, &shift.mpi, ratio, shift.points.len(), example, changes]
         });
         let table = Table::new(
             ["since", "run", "mpi", "ratio", "points", "such as", "what changed that night"],

@@ -102,7 +102,7 @@ fn show_gives_the_choice_and_the_phases_of_the_median_time() {
     );
     lab.database()
         .execute_batch(
-            "INSERT INTO outcome_metrics VALUES (1, 'pack_us', 50, 'us'), (2, 'pack_us', 7, 'us')",
+            "INSERT INTO outcome_metrics (result, name, value, unit) VALUES (1, 'pack_us', 50, 'us'), (2, 'pack_us', 7, 'us')",
         )
         .unwrap();
     let point = &lab.run("show --format json").json()["points"][0];

@@ -15,23 +15,20 @@ fn the_runner_links_neither_mpi_nor_a_gpu_library() {
 }
 
 #[test]
-fn unsafe_code_is_allowed_only_in_three_modules() {
+fn unsafe_code_is_allowed_only_in_two_modules() {
     let found = |lint| {
         Lab::new()
             .shell(&format!(
-                "cd '{}' && grep -rlF '{lint}(unsafe_code)' */src worker/model/src | sort",
+                "cd '{}' && grep -rlF '{lint}(unsafe_code)' */src | sort",
                 repository().display()
             ))
             .out
     };
-    assert_eq!(
-        found("allow"),
-        "worker/src/copy/mod.rs\nworker/src/device/mod.rs\nworker/src/mpi/mod.rs\n"
-    );
+    assert_eq!(found("allow"), "worker/src/memory/mod.rs\nworker/src/transport/mpi/mod.rs\n");
     assert_eq!(found("deny"), "worker/src/main.rs\n");
     assert_eq!(
         found("forbid"),
-        "plots/src/lib.rs\nresults/src/lib.rs\nrunner/src/main.rs\nworker/model/src/lib.rs\n"
+        "model/src/lib.rs\nplots/src/lib.rs\nresults/src/lib.rs\nrunner/src/main.rs\n"
     );
 }
 
@@ -63,4 +60,20 @@ fn databases_of_every_format_open() {
     assert_eq!(lab.query(counts), before);
     lab.write("site.yaml", "mpi: {mpich: {}}");
     lab.run("resume --site site.yaml --no-report").exits(0).says("nothing is missing");
+}
+
+#[test]
+fn storage_analysis_and_plots_name_no_suite_key() {
+    let names = Vec::from_iter(Key::ALL.iter().map(|key| format!("{key:?}"))).join("|");
+    let folders = "results/src/store results/src/rows results/src/analysis plots/src runner/src/schedule/scheduler.rs";
+    let search = |folders: &str| {
+        let root = repository().display();
+        Lab::new().shell(&format!("cd '{root}' && grep -rnE '\\bKey::({names})\\b' {folders}"))
+    };
+    assert_eq!(
+        search(&format!("{folders} runner/src/present/{{charts,figures,cells}}.rs")).exits(1).out,
+        ""
+    );
+    // The readers of other tools' logs must name the keys that they find.
+    search("results/src/formats").exits(0);
 }

@@ -79,7 +79,7 @@ impl Aggregate<Vec<f64>, f64> for Median {
     }
 
     fn finalize(&self, _: &mut Context, values: Option<Vec<f64>>) -> rusqlite::Result<f64> {
-        Ok(halobench_model::protocol::median(&values.unwrap_or_default()))
+        Ok(halobench_model::median(&values.unwrap_or_default()))
     }
 }
 

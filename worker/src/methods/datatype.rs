@@ -5,8 +5,8 @@ use halobench_model::Link;
 use halobench_model::protocol::Failure;
 
 use super::{Exchange, Setup};
-use crate::mpi::{Items, Message, Nonblocking, Transport};
-use crate::phases::{Phase, Phases};
+use crate::measure::{Phase, Phases};
+use crate::transport::mpi::{Items, Message, Nonblocking, Transport};
 
 struct Subarrays(Nonblocking);
 

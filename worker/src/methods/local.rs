@@ -6,18 +6,17 @@ use halobench_model::Link;
 use halobench_model::protocol::Failure;
 
 use super::{Exchange, Setup};
-use crate::copy::Manner;
-use crate::phases::{Phase, Phases};
-use crate::space::{Lane, Space, Task};
+use crate::measure::{Phase, Phases};
+use crate::memory::{CopyMode, MemorySpace, Stream, Task};
 
 struct Local {
-    space: Rc<dyn Space>,
+    space: Rc<dyn MemorySpace>,
     copies: Task,
 }
 
-pub fn build(setup: Setup, links: &[Link], manner: Manner) -> Result<Box<dyn Exchange>, Failure> {
+pub fn build(setup: Setup, links: &[Link], mode: CopyMode) -> Result<Box<dyn Exchange>, Failure> {
     let (space, mut moves) = (Rc::clone(&setup.field.space), setup.wraps(links));
-    moves.iter_mut().for_each(|one| one.manner = manner);
+    moves.iter_mut().for_each(|one| one.mode = mode);
     let copies = space.copies(moves);
     Ok(Box::new(Local { space, copies }))
 }
@@ -30,6 +29,6 @@ impl Exchange for Local {
 
     fn finish(&mut self, phases: &mut Phases) {
         phases.begin(Phase::Transfer);
-        self.space.sync(Lane::Data);
+        self.space.sync(Stream::Data);
     }
 }

@@ -8,11 +8,10 @@ use std::{hint, thread};
 use halobench_model::Link;
 use halobench_model::protocol::Failure;
 
-use super::trade;
-use crate::copy::{Buffer, Host};
-use crate::mpi::Comm;
-use crate::space::{Memory, Space};
-use crate::world::World;
+use super::exchange::swap_with_peers;
+use crate::memory::{Buffer, Host, Memory, MemorySpace};
+use crate::ranks::World;
+use crate::transport::mpi::Comm;
 
 /// One buffer of this rank, and its counterparts on the peers. Views of those must be dropped
 /// before this is: a GPU's memory may be freed only after every importer has let go of it.
@@ -26,12 +25,12 @@ impl Mapped {
     /// Collective.
     pub fn new(
         world: &World,
-        space: &dyn Space,
+        space: &dyn MemorySpace,
         own: Buffer,
         links: &[Link],
     ) -> Result<Self, Failure> {
         let handle = world.or_skip((!links.is_empty()).then(|| own.export()).transpose())?;
-        let handles = trade(world, links, links.iter().filter_map(|_| handle.clone()));
+        let handles = swap_with_peers(world, links, links.iter().filter_map(|_| handle.clone()));
         let handles: BTreeMap<_, _> = links.iter().map(|link| link.peer).zip(handles).collect();
         // Made before anything is imported, so that after a failure too `own` is freed only when
         // the neighbours have let go of it.
@@ -50,22 +49,22 @@ impl Drop for Mapped {
 }
 
 /// Spins before a waiting rank starts to give way, about a tenth of a millisecond.
-const PATIENCE: u32 = 2000;
+const SPINS_BEFORE_YIELD: u32 = 2000;
 
 /// Each rank counts its steps in host memory, where its neighbours watch. Even with a GPU the
 /// host does the waiting: a kernel that spun would starve a neighbour on the same device.
-pub struct Beacons {
+pub struct StepCounters {
     counters: Mapped,
-    patience: u32,
+    spins_before_yield: u32,
 }
 
-impl Beacons {
+impl StepCounters {
     /// Collective.
     pub fn new(world: &World, links: &[Link]) -> Result<Self, Failure> {
         let own = world.or_skip(Host.allocate(8, Memory::Shared))?;
         Ok(Self {
             counters: Mapped::new(world, &Host, own, links)?,
-            patience: if world.oversubscribed { 0 } else { PATIENCE },
+            spins_before_yield: if world.oversubscribed { 0 } else { SPINS_BEFORE_YIELD },
         })
     }
 
@@ -79,7 +78,7 @@ impl Beacons {
         for peer in self.counters.peers.values() {
             let mut spins = 0;
             while peer.counter().load(Ordering::Acquire) < step {
-                if spins < self.patience {
+                if spins < self.spins_before_yield {
                     spins += 1;
                     hint::spin_loop();
                 } else {

@@ -1,6 +1,7 @@
 //! Our own packing, around any of MPI's ways to move contiguous buffers.
 
-use std::mem::{self, ManuallyDrop};
+use std::mem;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -8,15 +9,12 @@ use halobench_model::protocol::Failure;
 use halobench_model::{Link, Route};
 
 use super::{Exchange, Setup};
-use crate::capacity;
-use crate::copy::{Buffer, CACHE_LINE, Move, View};
-use crate::mpi::{
+use crate::measure::{Phase, Phases};
+use crate::memory::{Buffer, CACHE_LINE, MemorySpace, Move, StagingBuffer, Stream, Task, View};
+use crate::ranks::{World, capacity};
+use crate::transport::mpi::{
     Items, Message, Neighborhood, Nonblocking, Parts, Persistent, Puts, Transport, Window,
 };
-use crate::phases::{Phase, Phases};
-use crate::port::Port;
-use crate::space::{Lane, Space, Task};
-use crate::world::World;
 
 type Built = Result<Box<dyn Exchange>, Failure>;
 type Connected = Result<Box<dyn Transport>, Failure>;
@@ -26,15 +24,15 @@ const STAGE_BYTES: usize = 2 << 20;
 const MOST_STAGES: usize = 8;
 
 /// The packed faces of the remote links. A link has the same place in both buffers.
-struct Wire<'a> {
+struct PackedFaces<'a> {
     setup: Setup<'a>,
     links: Vec<Link>,
     places: Vec<Range<usize>>,
-    send: Port,
-    receive: Port,
+    send: StagingBuffer,
+    receive: StagingBuffer,
 }
 
-impl Wire<'_> {
+impl PackedFaces<'_> {
     /// Each link with its part of `buffer`.
     fn parts(&self, buffer: &Buffer) -> impl Iterator<Item = (&Link, Buffer)> {
         let parts = self.places.iter().map(|place| buffer.slice(place.start, place.len()));
@@ -43,13 +41,13 @@ impl Wire<'_> {
 
     /// The sends and the receives.
     fn messages(&self) -> [Vec<Message>; 2] {
-        [(&self.send, true), (&self.receive, false)].map(|(port, outward)| {
+        [(&self.send, true), (&self.receive, false)].map(|(staging, outward)| {
             let message = |(link, part): (&Link, Buffer)| Message {
                 items: Items::dense(&part, self.setup.field.dtype),
                 peer: link.peer,
                 tag: if outward { link.direction } else { link.direction.opposite() }.tag(),
             };
-            self.parts(&port.wire).map(message).collect()
+            self.parts(&staging.wire).map(message).collect()
         })
     }
 }
@@ -93,7 +91,7 @@ pub fn puts(setup: Setup, links: &[Link]) -> Built {
             let bytes = wire.receive.wire.bytes();
             capacity::check_shared_memory(world, bytes)?;
             let window = agree_on(world, Window::allocate(&world.comm, bytes))?;
-            wire.receive = Port::single(space, window.memory.clone());
+            wire.receive = StagingBuffer::single(space, window.memory.clone());
             window
         };
         let [sends, receives] = wire.messages();
@@ -111,8 +109,8 @@ fn agree_on(world: &World, window: Result<Window, String>) -> Result<Window, Fai
 struct Stage {
     pack: Task,
     unpack: Task,
-    send: Port,
-    receive: Port,
+    send: StagingBuffer,
+    receive: StagingBuffer,
     /// Dropped last: it may free a window, which all ranks do together.
     transport: Box<dyn Transport>,
 }
@@ -120,7 +118,7 @@ struct Stage {
 /// One stage, or for large staged faces a pipeline: while the host moves one stage, the GPU
 /// unpacks the one before it and packs the one after.
 struct Packed {
-    space: Rc<dyn Space>,
+    space: Rc<dyn MemorySpace>,
     stages: Vec<Stage>,
 }
 
@@ -134,7 +132,7 @@ fn stage_count(setup: Setup, links: &[Link]) -> usize {
     (setup.world.comm.max(largest as f64) as usize / STAGE_BYTES).clamp(1, MOST_STAGES)
 }
 
-fn build(setup: Setup, links: &[Link], connect: impl Fn(&mut Wire) -> Connected) -> Built {
+fn build(setup: Setup, links: &[Link], connect: impl Fn(&mut PackedFaces) -> Connected) -> Built {
     let (links, mut wraps) = setup.split(links);
     let count = stage_count(setup, &links);
     let stage = |index| {
@@ -157,7 +155,7 @@ impl Stage {
         setup: Setup,
         links: Vec<Link>,
         mut pack: Vec<Move>,
-        connect: impl Fn(&mut Wire) -> Connected,
+        connect: impl Fn(&mut PackedFaces) -> Connected,
     ) -> Result<Self, Failure> {
         let (field, space) = (setup.field, &setup.field.space);
         let (mut places, mut bytes) = (Vec::new(), 0);
@@ -166,17 +164,17 @@ impl Stage {
             places.push(bytes..end);
             bytes = end.next_multiple_of(CACHE_LINE);
         }
-        let port = || setup.world.or_skip(Port::for_packing(space, bytes, setup.route));
-        let mut wire = Wire { setup, links, places, send: port()?, receive: port()? };
+        let staging = || setup.world.or_skip(StagingBuffer::for_packing(space, bytes, setup.route));
+        let mut wire = PackedFaces { setup, links, places, send: staging()?, receive: staging()? };
         let transport = connect(&mut wire)?;
 
         let dense =
             |part: &Buffer, link: &Link| View::dense(part, field.dtype.bytes(), link.send.cells);
-        let outgoing = wire.parts(&wire.send.near);
+        let outgoing = wire.parts(&wire.send.local);
         pack.extend(
             outgoing.map(|(link, part)| Move::new(field.view(link.send), dense(&part, link))),
         );
-        let incoming = wire.parts(&wire.receive.near);
+        let incoming = wire.parts(&wire.receive.local);
         let unpack =
             incoming.map(|(link, part)| Move::new(dense(&part, link), field.view(link.receive)));
         Ok(Self {
@@ -199,7 +197,7 @@ impl Exchange for Packed {
     fn start(&mut self, phases: &mut Phases) {
         phases.begin(Phase::Pack);
         self.stages[0].queue_packing();
-        self.space.sync(Lane::Data);
+        self.space.sync(Stream::Data);
         phases.begin(Phase::Transfer);
         self.stages[0].transport.send();
     }
@@ -211,13 +209,13 @@ impl Exchange for Packed {
             later.iter_mut().take(1).for_each(Stage::queue_packing);
             stage.transport.wait();
             if let Some(next) = later.first_mut() {
-                self.space.sync(Lane::Data);
+                self.space.sync(Stream::Data);
                 next.transport.send();
             }
             phases.begin(Phase::Unpack);
             stage.receive.pull();
             (stage.unpack)();
         }
-        self.space.sync(Lane::Data);
+        self.space.sync(Stream::Data);
     }
 }

@@ -13,11 +13,11 @@ use std::rc::Rc;
 use halobench_model::Link;
 use halobench_model::protocol::Failure;
 
-use super::mapped::{Beacons, Mapped};
-use super::{Exchange, Setup, trade};
-use crate::copy::{Buffer, CACHE_LINE, Move, View};
-use crate::phases::{Phase, Phases};
-use crate::space::{Lane, Memory, Space, Task};
+use super::exchange::swap_with_peers;
+use super::mapped::{Mapped, StepCounters};
+use super::{Exchange, Setup};
+use crate::measure::{Phase, Phases};
+use crate::memory::{Buffer, CACHE_LINE, Memory, MemorySpace, Move, Stream, Task, View};
 
 /// The cache lines of one face in a chunk. Two chunks must stay in a core's own cache.
 const CHUNK_LINES: usize = 1024;
@@ -29,7 +29,7 @@ struct Step {
 }
 
 struct Ring {
-    space: Rc<dyn Space>,
+    space: Rc<dyn MemorySpace>,
     /// The steps of one exchange; of two, if each has a single chunk.
     steps: Vec<Step>,
     chunks: usize,
@@ -37,7 +37,7 @@ struct Ring {
     cursor: usize,
     /// The number that the beacon gave the last pack.
     packed: u64,
-    beacons: Beacons,
+    step_counters: StepCounters,
     _rings: Mapped,
 }
 
@@ -71,9 +71,9 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
         bytes += slots * slot_bytes(link);
     }
     let own = world.or_skip(space.allocate(bytes, Memory::Shared))?;
-    let beacons = Beacons::new(world, &links)?;
+    let step_counters = StepCounters::new(world, &links)?;
     let rings = Mapped::new(world, &**space, own, &links)?;
-    let their_offsets = trade(world, &links, offsets.iter().copied());
+    let their_offsets = swap_with_peers(world, &links, offsets.iter().copied());
 
     let step = |number: usize| {
         let index = number % chunks;
@@ -100,7 +100,7 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
         chunks,
         cursor: 0,
         packed: 0,
-        beacons,
+        step_counters,
         _rings: rings,
     }))
 }
@@ -109,8 +109,8 @@ impl Ring {
     fn pack(&mut self, chunk: usize, phases: &mut Phases) {
         phases.begin(Phase::Pack);
         (self.steps[self.cursor + chunk].pack)();
-        self.space.sync(Lane::Data);
-        self.packed = self.beacons.advance();
+        self.space.sync(Stream::Data);
+        self.packed = self.step_counters.advance();
     }
 }
 
@@ -126,11 +126,11 @@ impl Exchange for Ring {
                 self.pack(chunk + 1, phases);
             }
             phases.begin(Phase::Transfer);
-            self.beacons.await_step(step);
+            self.step_counters.await_step(step);
             phases.begin(Phase::Unpack);
             (self.steps[self.cursor + chunk].unpack)();
         }
-        self.space.sync(Lane::Data);
+        self.space.sync(Stream::Data);
         self.cursor = (self.cursor + self.chunks) % self.steps.len();
     }
 }

@@ -6,15 +6,14 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use halobench_model::Op;
-use halobench_model::protocol::{Failure, Measurement};
+use halobench_model::protocol::{Failure, Measured};
 
-use super::Bench;
-use super::payload::{self, Reduction};
-use crate::copy::Buffer;
-use crate::mpi::{Comm, Items, Parts};
-use crate::port::Port;
-use crate::space::{Lane, Memory};
-use crate::timing::{self, Subject};
+use super::context::CaseContext;
+use super::payload;
+use super::payload::Reduction;
+use crate::measure::{Timed, timing};
+use crate::memory::{Buffer, Memory, StagingBuffer, Stream};
+use crate::transport::mpi::{Comm, Items, Parts};
 
 /// The elements that one rank has for another.
 #[derive(Clone, Copy)]
@@ -72,12 +71,12 @@ fn runs(pieces: &[Piece]) -> Vec<Range<usize>> {
 }
 
 struct Collective<'a> {
-    bench: &'a Bench<'a>,
+    context: &'a CaseContext<'a>,
     layout: Layout,
-    send: Port,
-    receive: Port,
+    send: StagingBuffer,
+    receive: StagingBuffer,
     /// The part of either that this rank contributes.
-    outgoing: Port,
+    outgoing: StagingBuffer,
     /// Whether anything arrives here.
     receives: bool,
     /// The operands of a reduction, which it overwrites.
@@ -86,15 +85,15 @@ struct Collective<'a> {
 }
 
 impl<'a> Collective<'a> {
-    fn new(bench: &'a Bench) -> Result<Self, String> {
-        let (case, comm) = (bench.case, &bench.world.comm);
+    fn new(context: &'a CaseContext) -> Result<Self, String> {
+        let (case, comm) = (context.case, &context.world.comm);
         let (op, dtype, reduce, root) = (case.op, case.dtype, case.reduce, comm.rank() == 0);
         let layout =
             Layout::of(op, comm.rank(), comm.size(), case.size.first() as usize / dtype.bytes());
         let buffers = |pieces: &[Piece]| {
             let runs = runs(pieces);
             let bytes = runs.last().map_or(0, |run| run.end * dtype.bytes());
-            bench.message_buffer(bytes).map(|port| (port, runs))
+            context.message_buffer(bytes).map(|staging| (staging, runs))
         };
         let ((send, send_runs), (receive, receive_runs)) =
             (buffers(&layout.send)?, buffers(&layout.receive)?);
@@ -130,10 +129,10 @@ impl<'a> Collective<'a> {
             }
         };
         let operands = (op == Op::Allreduce)
-            .then(|| bench.memory.allocate(receive.near.bytes(), Memory::Private));
+            .then(|| context.memory.allocate(receive.local.bytes(), Memory::Private));
         let receives = !(op == Op::Bcast && root);
         Ok(Self {
-            bench,
+            context,
             layout,
             send,
             receive,
@@ -146,7 +145,7 @@ impl<'a> Collective<'a> {
 
     /// Collective. One operation on new values, with every other element poisoned.
     fn check(&mut self, epoch: u64, when: &str) -> Result<(), Failure> {
-        let Bench { world, case, space, .. } = self.bench;
+        let CaseContext { world, case, space, .. } = self.context;
         let (rank, dtype) = (world.comm.rank(), case.dtype);
         let contents = |pieces: &[Piece]| -> Vec<u8> {
             let each = |piece: &Piece| {
@@ -163,38 +162,34 @@ impl<'a> Collective<'a> {
             Some(own) => (contents(&[own]), contents(&self.layout.receive)),
             None => (contents(&self.layout.send), contents(&self.layout.receive)),
         };
-        space.upload(&payload::poison(&expected), &self.receive.near);
-        space.upload(&contribution, &self.outgoing.near);
+        space.upload(&payload::poison(&expected), &self.receive.local);
+        space.upload(&contribution, &self.outgoing.local);
         self.operands.iter().for_each(|operands| space.upload(&contribution, operands));
         self.run();
 
         let mut outcome =
-            payload::compare(dtype, rank, &expected, &space.download(&self.receive.near));
+            payload::compare(dtype, rank, &expected, &space.download(&self.receive.local));
         if own.is_none() {
-            outcome = outcome.and(payload::compare(
-                dtype,
-                rank,
-                &contribution,
-                &space.download(&self.send.near),
-            ));
+            let sent = space.download(&self.send.local);
+            outcome = outcome.and(payload::compare(dtype, rank, &contribution, &sent));
         }
         world.agree(outcome.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
     }
 }
 
-impl Subject for Collective<'_> {
+impl Timed for Collective<'_> {
     /// Reducing its own results again and again would overflow.
     fn prepare(&mut self) {
         if let Some(operands) = &self.operands {
-            self.bench.space.transfer(operands, &self.receive.near);
-            self.bench.space.sync(Lane::Data);
+            self.context.space.transfer(operands, &self.receive.local);
+            self.context.space.sync(Stream::Data);
         }
     }
 
     fn run(&mut self) {
         self.outgoing.push();
         self.outgoing.settle();
-        (self.operation)(&self.bench.world.comm);
+        (self.operation)(&self.context.world.comm);
         if self.receives {
             self.receive.pull();
             self.receive.settle();
@@ -202,25 +197,25 @@ impl Subject for Collective<'_> {
     }
 }
 
-pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
-    let comm = &bench.world.comm;
-    if bench.case.op == Op::Barrier {
-        check_barrier(bench, 0)?;
-        let measurement = timing::measure(comm, bench.case, &mut || comm.plain_barrier());
-        return check_barrier(bench, comm.size() - 1).map(|()| measurement);
+pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
+    let comm = &context.world.comm;
+    if context.case.op == Op::Barrier {
+        check_barrier(context, 0)?;
+        let measured = timing::measure(comm, context.case, &mut || comm.plain_barrier());
+        return check_barrier(context, comm.size() - 1).map(|()| measured);
     }
-    let mut collective = bench.world.or_skip(Collective::new(bench))?;
+    let mut collective = context.world.or_skip(Collective::new(context))?;
     collective.check(1, "before the timing")?;
-    let measurement = timing::measure(comm, bench.case, &mut collective);
+    let measured = timing::measure(comm, context.case, &mut collective);
     collective.check(2, "after the timing")?;
-    Ok(measurement)
+    Ok(measured)
 }
 
 /// Nobody may leave a barrier while one rank dawdles before it. The ranks share no clock, so each
 /// starts its own before a reduction that the late rank cannot get through without it.
-fn check_barrier(bench: &Bench, late: usize) -> Result<(), Failure> {
+fn check_barrier(context: &CaseContext, late: usize) -> Result<(), Failure> {
     const DELAY: Duration = Duration::from_millis(10);
-    let (comm, start) = (&bench.world.comm, Instant::now());
+    let (comm, start) = (&context.world.comm, Instant::now());
     comm.sum(0.0);
     if comm.rank() == late {
         thread::sleep(DELAY);
@@ -229,5 +224,5 @@ fn check_barrier(bench: &Bench, late: usize) -> Result<(), Failure> {
     let early = || {
         Failure::wrong(format!("rank {} left a barrier before rank {late} entered it", comm.rank()))
     };
-    bench.world.agree(if start.elapsed() < DELAY.mul_f64(0.9) { Err(early()) } else { Ok(()) })
+    context.world.agree(if start.elapsed() < DELAY.mul_f64(0.9) { Err(early()) } else { Ok(()) })
 }

@@ -1,14 +1,13 @@
 //! The `halo` workload: the time of one exchange.
 
-use halobench_model::protocol::{Failure, Measurement, Metric};
-use halobench_model::{Case, Freshness, Method, Traffic};
+use halobench_model::protocol::{Failure, Measured};
+use halobench_model::{Case, Freshness, Measurement, Method};
 
-use super::Bench;
+use super::context::CaseContext;
 use super::verifier::Verifier;
-use crate::methods::{Exchange, Recipe};
-use crate::phases::{self, Phases};
-use crate::table::say;
-use crate::timing::{self, Subject};
+use crate::measure::{Phases, Timed, phases, timing};
+use crate::methods::{Exchange, TechniquePlan};
+use crate::ranks::print_line;
 
 const MOST_PRINTED_CELLS: usize = 4096;
 
@@ -20,7 +19,7 @@ struct Halo<'a> {
     fault: Result<(), String>,
 }
 
-impl Subject for Halo<'_> {
+impl Timed for Halo<'_> {
     /// Reads the ghosts and rewrites the faces, as a stencil would. Without the reading, ghosts
     /// that a neighbour wrote would never leave that neighbour's cache.
     fn prepare(&mut self) {
@@ -36,27 +35,27 @@ impl Subject for Halo<'_> {
     }
 }
 
-pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
-    let Bench { world, case, .. } = *bench;
-    let field = bench.field(case)?;
+pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
+    let CaseContext { world, case, .. } = *context;
+    let field = context.field(case)?;
     let mut verifier = Verifier::new(&field, case.method);
     let fresh = case.data == Freshness::Fresh;
     if matches!(case.method, Method::Auto | Method::Copy) {
         // Untouched pages all map to one page of zeros, which would flatter a trial.
         verifier.renew();
     }
-    let recipe = Recipe::of(bench.setup(&field), case.method, &mut || {
+    let technique_plan = TechniquePlan::of(context.setup(&field), case.method, &mut || {
         if fresh {
             verifier.read_arrivals();
             verifier.renew_faces();
         }
     })?;
-    let exchange = recipe.build(bench.setup(&field))?;
+    let exchange = technique_plan.build(context.setup(&field))?;
     let mut halo = Halo { exchange, verifier, fresh, fault: Ok(()) };
 
     let padded = field.plan.padded().iter().product::<usize>();
-    match bench.options.print_field.then(|| world.comm.any(padded > MOST_PRINTED_CELLS)) {
-        Some(false) => print_one_exchange(bench, &mut halo),
+    match context.options.print_field.then(|| world.comm.any(padded > MOST_PRINTED_CELLS)) {
+        Some(false) => print_one_exchange(context, &mut halo),
         Some(true) if world.comm.rank() == 0 => {
             eprintln!(
                 "halobench-worker: size {} is not printed: a rank has over {MOST_PRINTED_CELLS} cells",
@@ -66,8 +65,8 @@ pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
         _ => {}
     }
     halo.verifier.check(world, &mut *halo.exchange, "before the timing")?;
-    let mut measurement = timing::measure(&world.comm, case, &mut halo);
-    measurement.metrics = phases::breakdown(&world.comm, |phases| {
+    let mut measured = timing::measure(&world.comm, case, &mut halo);
+    measured.measurements = phases::breakdown(&world.comm, |phases| {
         halo.prepare();
         world.comm.barrier();
         halo.exchange.run(phases);
@@ -76,25 +75,28 @@ pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
         .agree(halo.fault.map_err(|fault| Failure::wrong(format!("during the timing, {fault}"))))?;
     halo.verifier.check(world, &mut *halo.exchange, "after the timing")?;
 
-    bench.describe_exchange(&field, recipe, &mut measurement);
+    context.describe_exchange(&field, technique_plan, &mut measured);
     if case.method == Method::Copy {
-        measurement.metrics.extend(ceiling(case, measurement.time_us()));
+        measured.measurements.extend(ceiling(case, measured.time_us()));
     }
-    Ok(measurement)
+    Ok(measured)
 }
 
 /// The bandwidth of an exchange that was as quick as the copy. `copy` itself sends nothing.
-fn ceiling(case: &Case, time_us: f64) -> Option<Metric> {
-    let sent = Traffic::of(&Case { method: Method::Packed, ..case.clone() })?.send_bytes;
-    (sent > 0).then(|| Metric::new("ceiling_gbps", sent as f64 / time_us / 1e3, "GB/s"))
+fn ceiling(case: &Case, time_us: f64) -> Option<Measurement> {
+    let sent = Case { method: Method::Packed, ..case.clone() }.traffic()?.send_bytes;
+    (sent > 0).then(|| Measurement::new("ceiling_gbps", sent as f64 / time_us / 1e3, "GB/s"))
 }
 
-fn print_one_exchange(bench: &Bench, halo: &mut Halo) {
+fn print_one_exchange(context: &CaseContext, halo: &mut Halo) {
     halo.verifier.renew();
-    let before = halo.verifier.picture();
+    let before = halo.verifier.as_text();
     halo.run();
-    let pictures = bench.world.comm.collect(&[before, halo.verifier.picture()]);
-    for (rank, [before, after]) in pictures.iter().enumerate() {
-        say(&format!("# rank {rank} before\n{before}# rank {rank} after\n{}", after.trim_end()));
+    let texts = context.world.comm.collect(&[before, halo.verifier.as_text()]);
+    for (rank, [before, after]) in texts.iter().enumerate() {
+        print_line(&format!(
+            "# rank {rank} before\n{before}# rank {rank} after\n{}",
+            after.trim_end()
+        ));
     }
 }

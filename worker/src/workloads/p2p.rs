@@ -1,15 +1,14 @@
 //! The `p2p` workload between the first and the last rank, as OSU defines it. A sample is a
 //! batch's time divided by its messages in one direction.
 
-use halobench_model::protocol::{Failure, Measurement};
+use halobench_model::protocol::{Failure, Measured};
 use halobench_model::{Dtype, Op};
 
-use super::{Bench, payload};
-use crate::copy::Host;
-use crate::mpi::{Comm, Items, Message, Nonblocking, Transport};
-use crate::port::Port;
-use crate::space::{Memory, Space};
-use crate::timing::{self, Subject};
+use super::context::CaseContext;
+use super::payload;
+use crate::measure::{Timed, timing};
+use crate::memory::{Host, Memory, MemorySpace, StagingBuffer};
+use crate::transport::mpi::{Comm, Items, Message, Nonblocking, Transport};
 
 /// Messages in flight at once in a bandwidth test.
 const WINDOW: usize = 64;
@@ -21,19 +20,19 @@ struct Pair<'a> {
     op: Op,
     first: bool,
     round_trips: usize,
-    send: Port,
-    receive: Port,
+    send: StagingBuffer,
+    receive: StagingBuffer,
     /// The send, the receive and the acknowledgement of a window.
     messages: [Message; 3],
     window: Nonblocking,
 }
 
 impl<'a> Pair<'a> {
-    fn new(bench: &'a Bench, peer: usize) -> Result<Self, String> {
+    fn new(context: &'a CaseContext, peer: usize) -> Result<Self, String> {
         let (comm, op, bytes) =
-            (&bench.world.comm, bench.case.op, bench.case.size.first() as usize);
-        let port = || bench.message_buffer(bytes);
-        let (send, receive, receipt) = (port()?, port()?, Host.allocate(4, Memory::Private)?);
+            (&context.world.comm, context.case.op, context.case.size.first() as usize);
+        let staging = || context.message_buffer(bytes);
+        let (send, receive, receipt) = (staging()?, staging()?, Host.allocate(4, Memory::Private)?);
         let messages = [(&send.wire, 0), (&receive.wire, 0), (&receipt, 1)]
             .map(|(buffer, tag)| Message { items: Items::dense(buffer, Dtype::U8), peer, tag });
         let first = comm.rank() == 0;
@@ -96,21 +95,21 @@ impl<'a> Pair<'a> {
         }
     }
 
-    fn check(&mut self, space: &dyn Space, epoch: u64) -> Result<(), String> {
+    fn check(&mut self, space: &dyn MemorySpace, epoch: u64) -> Result<(), String> {
         let (rank, peer) = (self.comm.rank(), self.messages[0].peer);
         let [sent, expected] = [[rank, peer], [peer, rank]]
-            .map(|ends| payload::message(Dtype::U8, self.send.near.bytes(), ends, epoch));
+            .map(|ends| payload::message(Dtype::U8, self.send.local.bytes(), ends, epoch));
         let poison = payload::poison(&expected);
-        space.upload(&sent, &self.send.near);
-        space.upload(&poison, &self.receive.near);
+        space.upload(&sent, &self.send.local);
+        space.upload(&poison, &self.receive.local);
         self.run();
         let expected = if self.receives() { expected } else { poison };
-        payload::compare(Dtype::U8, rank, &expected, &space.download(&self.receive.near))?;
-        payload::compare(Dtype::U8, rank, &sent, &space.download(&self.send.near))
+        payload::compare(Dtype::U8, rank, &expected, &space.download(&self.receive.local))?;
+        payload::compare(Dtype::U8, rank, &sent, &space.download(&self.send.local))
     }
 }
 
-impl Subject for Pair<'_> {
+impl Timed for Pair<'_> {
     fn run(&mut self) {
         if self.op == Op::Latency { self.ping_pong() } else { self.stream() }
     }
@@ -120,17 +119,17 @@ fn round_trips(bytes: usize) -> usize {
     if bytes <= SMALL_BYTES { 64 } else { 8 }
 }
 
-pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
-    let Bench { world, case, .. } = *bench;
+pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
+    let CaseContext { world, case, .. } = *context;
     let (rank, last) = (world.comm.rank(), world.comm.size() - 1);
-    let pair = (rank == 0 || rank == last).then(|| Pair::new(bench, last - rank));
+    let pair = (rank == 0 || rank == last).then(|| Pair::new(context, last - rank));
     let mut pair = world.or_skip(pair.transpose())?;
     let check = |pair: &mut Option<Pair>, epoch, when: &str| {
-        let outcome = pair.as_mut().map_or(Ok(()), |pair| pair.check(&*bench.space, epoch));
+        let outcome = pair.as_mut().map_or(Ok(()), |pair| pair.check(&*context.space, epoch));
         world.agree(outcome.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
     };
     check(&mut pair, 1, "before the timing")?;
-    let mut measurement =
+    let mut measured =
         timing::measure(&world.comm, case, &mut || pair.iter_mut().for_each(Pair::run));
     check(&mut pair, 2, "after the timing")?;
 
@@ -138,6 +137,6 @@ pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
         Op::Latency => 2 * round_trips(case.size.first() as usize),
         _ => WINDOW,
     };
-    measurement.samples_us.iter_mut().for_each(|sample| *sample /= messages as f64);
-    Ok(measurement)
+    measured.samples_us.iter_mut().for_each(|sample| *sample /= messages as f64);
+    Ok(measured)
 }

@@ -2,10 +2,15 @@
 
 use halobench_model::{Dtype, Reduce};
 
-use super::scramble;
-
 /// Reductions repeat after this many elements, which bounds the work of predicting them.
 const PERIOD: usize = 251;
+
+/// Spreads the bits of a number, so that neighbouring inputs give unrelated outputs.
+pub fn scramble(number: u64) -> u64 {
+    let number = (number ^ (number >> 31)).wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let number = (number ^ (number >> 29)).wrapping_mul(0xD6E8_FEB8_6659_FD93);
+    number ^ (number >> 32)
+}
 
 fn append(bytes: &mut Vec<u8>, dtype: Dtype, value: i128) {
     match dtype {
@@ -45,11 +50,8 @@ pub fn compare(dtype: Dtype, rank: usize, expected: &[u8], found: &[u8]) -> Resu
         pairs.enumerate().find(|(_, (a, b))| a != b).expect("they differ");
     let hex =
         |element: &[u8]| element.iter().rev().map(|byte| format!("{byte:02x}")).collect::<String>();
-    Err(format!(
-        "rank {rank} {dtype} element {index}: expected 0x{}, found 0x{}",
-        hex(expected),
-        hex(found)
-    ))
+    let (expected, found) = (hex(expected), hex(found));
+    Err(format!("rank {rank} {dtype} element {index}: expected 0x{expected}, found 0x{found}"))
 }
 
 /// The operands of an `allreduce`. Its result is exact in any order and never overflows, where

@@ -1,33 +1,33 @@
 //! The `spawn` workload: one rank starts the others and merges with them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::process::{self, ExitCode};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::sync::mpsc::{RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{env, process, thread};
 
-use halobench_model::Threads;
-use halobench_model::protocol::{Failure, Measurement, Metric, median};
+use halobench_model::protocol::{Failure, Measured};
+use halobench_model::{Measurement, Threads, median};
 
-use super::Bench;
-use crate::machine;
-use crate::mpi::{Comm, Family, Session};
-use crate::world::{TOO_FEW_CORES, lack_cores};
+use super::context::CaseContext;
+use crate::ranks::{TOO_FEW_CORES, lack_cores, machine};
+use crate::transport::mpi::{Comm, Intercomm, Session};
 
 /// Every member's rank, host and cores, on rank 0.
-fn roll_call(merged: &Comm) -> Vec<(usize, String, BTreeSet<usize>)> {
+fn gather_members(merged: &Comm) -> Vec<(usize, String, BTreeSet<usize>)> {
     merged.collect(&(merged.rank(), machine::host(), machine::cores()))
 }
 
 pub fn child(threads: Threads) -> ExitCode {
     let _session = Session::start(threads);
-    let Some(family) = Family::of_child() else {
+    let Some(intercomm) = Intercomm::of_child() else {
         eprintln!("halobench-worker: --spawned is only for ranks that a worker has spawned");
         return ExitCode::from(2);
     };
-    let merged = family.merge();
+    let merged = intercomm.merge();
     merged.sum(merged.rank() as f64);
-    roll_call(&merged);
+    gather_members(&merged);
     ExitCode::SUCCESS
 }
 
@@ -56,8 +56,8 @@ struct Spawn {
     oversubscribed: bool,
 }
 
-fn once(bench: &Bench) -> Result<Spawn, Failure> {
-    let (case, ranks) = (bench.case, bench.case.ranks.get());
+fn once(context: &CaseContext) -> Result<Spawn, Failure> {
+    let (case, ranks) = (context.case, context.case.ranks.get());
     let program = env::current_exe().map_err(|error| Failure::skipped(error.to_string()))?;
     let command = [&program.to_string_lossy(), "--spawned", "--threads", case.threads.name()]
         .map(str::to_owned);
@@ -69,15 +69,15 @@ fn once(bench: &Bench) -> Result<Spawn, Failure> {
     let groups = hosts.iter().enumerate().map(|(index, &host)| (host, share(index)));
     let groups: Vec<_> = groups.filter(|group| group.1 > 0).collect();
 
-    let _watchdog = bench.options.timeout.map(|timeout| watchdog(timeout / 2));
+    let _watchdog = context.options.timeout.map(|timeout| watchdog(timeout / 2));
     let start = Instant::now();
-    let family = Family::spawn(&bench.world.comm, &command, &groups)
+    let intercomm = Intercomm::spawn(&context.world.comm, &command, &groups)
         .map_err(|error| Failure::skipped(format!("this MPI cannot spawn here: {error}")))?;
     let spawned = start.elapsed();
-    let merged = family.merge();
+    let merged = intercomm.merge();
     let times_us = [spawned, start.elapsed() - spawned].map(|time| time.as_nanos() as f64 / 1e3);
 
-    let (sum, members) = (merged.sum(merged.rank() as f64), roll_call(&merged));
+    let (sum, members) = (merged.sum(merged.rank() as f64), gather_members(&merged));
     if !members.iter().map(|member| member.0).eq(0..ranks)
         || sum as usize != ranks * (ranks - 1) / 2
     {
@@ -91,30 +91,30 @@ fn once(bench: &Bench) -> Result<Spawn, Failure> {
         by_host.entry(host).or_default().push(cores);
     }
     let oversubscribed = by_host.values().any(|ranks| lack_cores(ranks.iter()));
-    if oversubscribed && !bench.options.oversubscribe {
+    if oversubscribed && !context.options.oversubscribe {
         return Err(Failure::skipped(TOO_FEW_CORES));
     }
     Ok(Spawn { times_us, hosts: by_host.into_keys().collect(), oversubscribed })
 }
 
-pub(super) fn measure(bench: &Bench) -> Result<Measurement, Failure> {
+pub(super) fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     // A spawn takes a good part of a second, and an application makes only its first.
-    let warmup = bench.case.warmup.unwrap_or(0) as usize;
-    let iters = bench.case.iters.map_or(1, |count| count.get());
-    let runs = (0..warmup + iters).map(|_| once(bench)).collect::<Result<Vec<_>, _>>()?;
+    let warmup = context.case.warmup.unwrap_or(0) as usize;
+    let iters = context.case.iters.map_or(1, |count| count.get());
+    let runs = (0..warmup + iters).map(|_| once(context)).collect::<Result<Vec<_>, _>>()?;
     let times = |of: fn([f64; 2]) -> f64| {
         runs[warmup..].iter().map(|run| of(run.times_us)).collect::<Vec<_>>()
     };
-    Ok(Measurement {
+    Ok(Measured {
         samples_us: times(|[spawn, merge]| spawn + merge),
         warmup,
         nodes: runs.last().map(|run| run.hosts.len()),
         chosen: runs.last().map(|run| format!("hosts={}", run.hosts.join(","))),
         oversubscribed: runs.iter().any(|run| run.oversubscribed),
-        metrics: vec![
-            Metric::new("spawn_us", median(&times(|[spawn, _]| spawn)), "us"),
-            Metric::new("merge_us", median(&times(|[_, merge]| merge)), "us"),
+        measurements: vec![
+            Measurement::new("spawn_us", median(&times(|[spawn, _]| spawn)), "us"),
+            Measurement::new("merge_us", median(&times(|[_, merge]| merge)), "us"),
         ],
-        ..Measurement::default()
+        ..Measured::default()
     })
 }

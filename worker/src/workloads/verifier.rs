@@ -3,16 +3,14 @@
 use halobench_model::protocol::Failure;
 use halobench_model::{Direction, Method, Region};
 
-use crate::field::Field;
+use crate::measure::Phases;
+use crate::memory::{Field, Pattern, Patterns, Stream};
 use crate::methods::Exchange;
-use crate::pattern::{Palette, Pattern};
-use crate::phases::Phases;
-use crate::space::Lane;
-use crate::world::World;
+use crate::ranks::World;
 
 pub struct Verifier<'a> {
     field: &'a Field,
-    palette: Palette,
+    patterns: Patterns,
     epoch: u64,
     /// The sides whose ghosts are filled, each with the global index of its first cell.
     filled: Vec<(Direction, [usize; 3])>,
@@ -25,27 +23,27 @@ impl<'a> Verifier<'a> {
             Method::Copy => (link.direction.opposite(), plan.global(link.send.start)),
             _ => (link.direction, plan.global(link.receive.start)),
         });
-        let palette = Palette::new(plan.decomposition.domain, field.dtype.bytes());
-        Self { field, palette, epoch: 0, filled: filled.collect() }
+        let patterns = Patterns::new(plan.decomposition.domain, field.dtype.bytes());
+        Self { field, patterns, epoch: 0, filled: filled.collect() }
     }
 
     fn own_data(&self, region: Region) -> Pattern {
-        self.palette.data(self.epoch, self.field.plan.global(region.start))
+        self.patterns.data(self.epoch, self.field.plan.global(region.start))
     }
 
     fn poison(&self, region: Region) -> Pattern {
-        self.palette.poison(self.field.plan.rank, region.start)
+        self.patterns.poison(self.field.plan.rank, region.start)
     }
 
     /// Gives every own cell a new value, and poisons every ghost.
     pub fn renew(&mut self) {
         let (field, plan) = (self.field, &self.field.plan);
         self.epoch += 1;
-        field.space.paint(&field.view(plan.interior()), self.own_data(plan.interior()));
+        field.space.fill(&field.view(plan.interior()), self.own_data(plan.interior()));
         for ghosts in plan.directions().map(|direction| plan.ghosts(direction)) {
-            field.space.paint(&field.view(ghosts), self.poison(ghosts));
+            field.space.fill(&field.view(ghosts), self.poison(ghosts));
         }
-        field.space.sync(Lane::Data);
+        field.space.sync(Stream::Data);
     }
 
     /// Gives only the faces that are sent new values.
@@ -53,15 +51,15 @@ impl<'a> Verifier<'a> {
         let field = self.field;
         self.epoch += 1;
         for link in &field.plan.links {
-            field.space.paint(&field.view(link.send), self.own_data(link.send));
+            field.space.fill(&field.view(link.send), self.own_data(link.send));
         }
-        field.space.sync(Lane::Data);
+        field.space.sync(Stream::Data);
     }
 
     /// Checks the ghosts that an exchange should have filled.
     pub fn inspect_arrivals(&self) -> Result<(), String> {
         self.filled.iter().try_for_each(|&(side, origin)| {
-            let expected = self.palette.data(self.epoch, origin);
+            let expected = self.patterns.data(self.epoch, origin);
             self.inspect(self.field.plan.ghosts(side), expected, || format!("the {side} ghosts"))
         })
     }
@@ -71,7 +69,7 @@ impl<'a> Verifier<'a> {
     pub fn read_arrivals(&self) {
         for &(side, origin) in &self.filled {
             let ghosts = self.field.view(self.field.plan.ghosts(side));
-            self.field.space.first_mismatch(&ghosts, self.palette.data(self.epoch, origin));
+            self.field.space.first_mismatch(&ghosts, self.patterns.data(self.epoch, origin));
         }
     }
 
@@ -115,31 +113,29 @@ impl<'a> Verifier<'a> {
         };
         let found = bits(&space.download(&view.cell(offset)));
         let [x, y, z] = [0, 1, 2].map(|axis| region.start[axis] + offset[axis]);
+        let [expected, found] = [expected.at(offset), found].map(|bits| self.explain(bits));
+        let (rank, place) = (self.field.plan.rank, place());
         Err(format!(
-            "rank {} cell ({x}, {y}, {z}) in {}: expected {}, found {}",
-            self.field.plan.rank,
-            place(),
-            self.explain(expected.at(offset)),
-            self.explain(found)
+            "rank {rank} cell ({x}, {y}, {z}) in {place}: expected {expected}, found {found}"
         ))
     }
 
     fn explain(&self, bits: u64) -> String {
-        let meaning = match self.palette.owner(bits, self.epoch) {
+        let meaning = match self.patterns.owner(bits, self.epoch) {
             Some([x, y, z]) => format!("global cell {x}, {y}, {z}"),
-            None if self.palette.is_poison(bits) => "poison".into(),
+            None if self.patterns.is_poison(bits) => "poison".into(),
             None => "stale or damaged".into(),
         };
         format!("{bits:#x} ({meaning})")
     }
 
     /// The array as text, y rising upwards: each cell's global number, or `.` for poison.
-    pub fn picture(&self) -> String {
+    pub fn as_text(&self) -> String {
         let ([nx, ny, nz], [dx, dy, _]) =
             (self.field.plan.padded(), self.field.plan.decomposition.domain);
-        let cell = |bytes: &[u8]| match self.palette.owner(bits(bytes), self.epoch) {
+        let cell = |bytes: &[u8]| match self.patterns.owner(bits(bytes), self.epoch) {
             Some([x, y, z]) => format!("{:>5}", x + dx * (y + dy * z)),
-            None if self.palette.is_poison(bits(bytes)) => "    .".into(),
+            None if self.patterns.is_poison(bits(bytes)) => "    .".into(),
             None => "    ?".into(),
         };
         let mut text = String::new();

@@ -1,37 +1,38 @@
 //! One rank's part of a Jacobi solver: two arrays that take turns being read.
 
 use halobench_model::protocol::Failure;
-use halobench_model::{Case, Decomposition, HaloPlan, Region};
+use halobench_model::{Case, HaloPlan, Region};
 
-use super::super::Bench;
-use super::super::verifier::Verifier;
 use super::problem::Equation;
-use crate::field::Field;
-use crate::methods::{Exchange, Recipe};
-use crate::phases::{Phase, Phases};
-use crate::space::{Lane, Sweep, Task};
+use crate::measure::{Phase, Phases};
+use crate::memory::{Field, Stream, Sweep, Task};
+use crate::methods::{Exchange, TechniquePlan};
+use crate::workloads::context::CaseContext;
+use crate::workloads::verifier::Verifier;
 
 /// The work of a sweep that reads one of the arrays.
-struct Turn {
+struct SweepTasks {
     exchange: Box<dyn Exchange>,
     whole: Task,
     /// The cells that need no ghost.
     core: Task,
-    rim: Vec<Task>,
+    border: Vec<Task>,
 }
 
 pub struct Mesh {
     /// Dropped before the arrays that neighbours have mapped.
-    turns: Vec<Turn>,
+    tasks_by_array: Vec<SweepTasks>,
     fields: [Field; 2],
     current: usize,
     overlap: bool,
     pub equation: Equation,
-    pub recipe: Recipe,
+    pub technique_plan: TechniquePlan,
 }
 
 /// The cells of a block that need no ghost, and the strips around them.
-fn core_and_rim(Region { start: [x, y, _], cells: [nx, ny, _] }: Region) -> (Region, Vec<Region>) {
+fn inner_and_border(
+    Region { start: [x, y, _], cells: [nx, ny, _] }: Region,
+) -> (Region, Vec<Region>) {
     let region =
         |[x, y]: [usize; 2], [nx, ny]: [usize; 2]| Region { start: [x, y, 0], cells: [nx, ny, 1] };
     if nx < 3 || ny < 3 {
@@ -44,38 +45,40 @@ fn core_and_rim(Region { start: [x, y, _], cells: [nx, ny, _] }: Region) -> (Reg
 
 impl Mesh {
     /// Collective.
-    pub fn new(bench: &Bench, case: &Case) -> Result<Self, Failure> {
-        let fields = [bench.field(case)?, bench.field(case)?];
-        let [nx, ny, _] = Decomposition::of(case).domain;
+    pub fn new(context: &CaseContext, case: &Case) -> Result<Self, Failure> {
+        let fields = [context.field(case)?, context.field(case)?];
+        let [nx, ny, _] = case.decomposition().domain;
         let equation =
             Equation { problem: case.problem, cells: [nx as i64, ny as i64], dtype: case.dtype };
         Verifier::new(&fields[0], case.method).renew();
-        let recipe = Recipe::of(bench.setup(&fields[0]), case.method, &mut || ())?;
+        let technique_plan = TechniquePlan::of(context.setup(&fields[0]), case.method, &mut || ())?;
 
         let plan = &fields[0].plan;
-        let turn = |read: usize| {
-            let task = |region, lane| {
+        let tasks = |read: usize| {
+            let task = |region, stream| {
                 let arrays = [&fields[read].buffer, &fields[1 - read].buffer];
-                let mut sweep = Sweep::new(
-                    arrays,
-                    case.dtype.bytes(),
-                    plan.padded(),
-                    region,
-                    equation.weights(),
-                );
+                let (cell_bytes, weights) = (case.dtype.bytes(), equation.weights());
+                let mut sweep = Sweep::new(arrays, cell_bytes, plan.padded(), region, weights);
                 sweep.tile = case.tile.map(|tile| tile.get());
-                bench.space.sweep(sweep, lane)
+                context.space.sweep(sweep, stream)
             };
-            let (core, rim) = core_and_rim(plan.interior());
-            Ok(Turn {
-                exchange: recipe.build(bench.setup(&fields[read]))?,
-                whole: task(plan.interior(), Lane::Compute),
-                core: task(core, Lane::Compute),
-                rim: rim.into_iter().map(|strip| task(strip, Lane::Data)).collect(),
+            let (core, border) = inner_and_border(plan.interior());
+            Ok(SweepTasks {
+                exchange: technique_plan.build(context.setup(&fields[read]))?,
+                whole: task(plan.interior(), Stream::Compute),
+                core: task(core, Stream::Compute),
+                border: border.into_iter().map(|strip| task(strip, Stream::Data)).collect(),
             })
         };
-        let turns = vec![turn(0)?, turn(1)?];
-        Ok(Self { turns, fields, current: 0, overlap: case.overlap, equation, recipe })
+        let tasks_by_array = vec![tasks(0)?, tasks(1)?];
+        Ok(Self {
+            tasks_by_array,
+            fields,
+            current: 0,
+            overlap: case.overlap,
+            equation,
+            technique_plan,
+        })
     }
 
     pub fn overlaps(&self) -> bool {
@@ -92,13 +95,13 @@ impl Mesh {
     }
 
     pub fn exchange_only(&mut self, phases: &mut Phases) {
-        self.turns[self.current].exchange.run(phases);
+        self.tasks_by_array[self.current].exchange.run(phases);
     }
 
     pub fn compute_only(&mut self, phases: &mut Phases) {
         phases.begin(Phase::Compute);
-        (self.turns[self.current].whole)();
-        self.fields[0].space.sync(Lane::Compute);
+        (self.tasks_by_array[self.current].whole)();
+        self.fields[0].space.sync(Stream::Compute);
         phases.end();
         self.current = 1 - self.current;
     }
@@ -114,21 +117,21 @@ impl Mesh {
         if !self.overlap {
             return self.sweep_in_sequence(phases);
         }
-        let (turn, space) = (&mut self.turns[self.current], &self.fields[0].space);
+        let (tasks, space) = (&mut self.tasks_by_array[self.current], &self.fields[0].space);
         // A GPU only queues the core, so that goes first. The host must send before it computes.
         if !space.is_gpu() {
-            turn.exchange.start(phases);
+            tasks.exchange.start(phases);
         }
         phases.begin(Phase::Compute);
-        (turn.core)();
+        (tasks.core)();
         if space.is_gpu() {
-            turn.exchange.start(phases);
+            tasks.exchange.start(phases);
         }
-        turn.exchange.finish(phases);
+        tasks.exchange.finish(phases);
         phases.begin(Phase::Compute);
-        turn.rim.iter().for_each(|strip| strip());
-        space.sync(Lane::Data);
-        space.sync(Lane::Compute);
+        tasks.border.iter().for_each(|strip| strip());
+        space.sync(Stream::Data);
+        space.sync(Stream::Compute);
         phases.end();
         self.current = 1 - self.current;
     }

@@ -5,16 +5,15 @@ mod problem;
 mod reference;
 mod state;
 
-use halobench_model::protocol::{Failure, Measurement, Metric, median};
-use halobench_model::{Case, Problem, Size};
-
-use super::Bench;
-use crate::mpi::Comm;
-use crate::phases::{self, Phases};
-use crate::space::Lane;
-use crate::timing::{self, Budget, Subject};
+use halobench_model::protocol::{Failure, Measured};
+use halobench_model::{Case, Measurement, Problem, Size, median};
 use mesh::Mesh;
 use problem::Start;
+
+use super::context::CaseContext;
+use crate::measure::{Budget, Phases, Timed, phases, timing};
+use crate::memory::Stream;
+use crate::transport::mpi::Comm;
 
 /// Enough for both arrays and both exchanges to have been used, and one of them twice.
 const CHECKED_SWEEPS: usize = 3;
@@ -34,11 +33,11 @@ struct Rotation {
 }
 
 impl Rotation {
-    fn new(bench: &Bench) -> Result<Self, Failure> {
-        let sizes = bench.case.meshes();
-        let mesh = |&size| Mesh::new(bench, &Case { size, ..bench.case.clone() });
+    fn new(context: &CaseContext) -> Result<Self, Failure> {
+        let sizes = context.case.meshes();
+        let mesh = |&size| Mesh::new(context, &Case { size, ..context.case.clone() });
         let index = |edge: u64| sizes.iter().position(|&size| size == Size::Plane([edge; 2]));
-        let order = match &bench.case.order {
+        let order = match &context.case.order {
             Some(order) => order.0.iter().filter_map(|edge| index(edge.get() as u64)).collect(),
             None => vec![0],
         };
@@ -46,16 +45,16 @@ impl Rotation {
     }
 
     /// Collective. Holds a few sweeps of every mesh, from a scrambled state, to the reference.
-    fn check(&mut self, bench: &Bench, seed: u64, when: &str) -> Result<(), Failure> {
+    fn check(&mut self, context: &CaseContext, seed: u64, when: &str) -> Result<(), Failure> {
         self.meshes.iter_mut().try_for_each(|mesh| {
             mesh.reset(Start::Scrambled(seed));
             (0..CHECKED_SWEEPS).for_each(|_| mesh.sweep(&mut Phases::unclocked()));
-            judge(bench, mesh.compare(Start::Scrambled(seed), CHECKED_SWEEPS), when)
+            judge(context, mesh.compare(Start::Scrambled(seed), CHECKED_SWEEPS), when)
         })
     }
 }
 
-impl Subject for Rotation {
+impl Timed for Rotation {
     fn prepare(&mut self) {
         loop {
             let next = self.order[self.position];
@@ -72,30 +71,30 @@ impl Subject for Rotation {
     }
 }
 
-fn judge(bench: &Bench, comparison: Result<(), String>, when: &str) -> Result<(), Failure> {
-    bench.world.agree(comparison.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
+fn judge(context: &CaseContext, comparison: Result<(), String>, when: &str) -> Result<(), Failure> {
+    context.world.agree(comparison.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
 }
 
-pub fn measure(bench: &Bench) -> Result<Measurement, Failure> {
-    let (comm, case) = (&*bench.world.comm, bench.case);
-    let mut rotation = Rotation::new(bench)?;
-    rotation.check(bench, 1, "before the timing")?;
-    let fixed_norm = fixed_norm(bench, &mut rotation.meshes[0])?;
+pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
+    let (comm, case) = (&*context.world.comm, context.case);
+    let mut rotation = Rotation::new(context)?;
+    rotation.check(context, 1, "before the timing")?;
+    let fixed_norm = fixed_norm(context, &mut rotation.meshes[0])?;
     let warmup = timing::warm_up(comm, case, &mut rotation);
 
     rotation.meshes[0].reset(Start::Initial);
     rotation.position = 0;
-    let mut measurement = Measurement { warmup, ..timing::timed(comm, case, &mut rotation) };
-    let (mesh, sweeps) = (&mut rotation.meshes[0], measurement.samples_us.len());
+    let mut measured = Measured { warmup, ..timing::timed(comm, case, &mut rotation) };
+    let (mesh, sweeps) = (&mut rotation.meshes[0], measured.samples_us.len());
     if comm.max(mesh.comparison_cost(sweeps)) <= AFFORDABLE_UPDATES {
-        judge(bench, mesh.compare(Start::Initial, sweeps), "in the timed run")?;
+        judge(context, mesh.compare(Start::Initial, sweeps), "in the timed run")?;
     }
-    measurement.metrics =
-        [norms(bench, mesh)?, rates(case, mesh, measurement.time_us()), parts(comm, mesh)].concat();
-    measurement.metrics.push(fixed_norm);
-    bench.describe_exchange(mesh.fields()[0], mesh.recipe, &mut measurement);
-    rotation.check(bench, 2, "after the timing")?;
-    Ok(measurement)
+    measured.measurements =
+        [norms(context, mesh)?, rates(case, mesh, measured.time_us()), parts(comm, mesh)].concat();
+    measured.measurements.push(fixed_norm);
+    context.describe_exchange(mesh.fields()[0], mesh.technique_plan, &mut measured);
+    rotation.check(context, 2, "after the timing")?;
+    Ok(measured)
 }
 
 /// Collective. The root of the sum of `squares` over all ranks.
@@ -104,22 +103,22 @@ fn l2(comm: &Comm, squares: f64, when: &str) -> Result<f64, Failure> {
     Some(comm.sum(squares).sqrt()).filter(|l2| l2.is_finite()).ok_or_else(early)
 }
 
-fn fixed_norm(bench: &Bench, mesh: &mut Mesh) -> Result<Metric, Failure> {
+fn fixed_norm(context: &CaseContext, mesh: &mut Mesh) -> Result<Measurement, Failure> {
     mesh.reset(Start::Initial);
     (0..FIXED_SWEEPS).for_each(|_| mesh.sweep(&mut Phases::unclocked()));
-    let l2 = l2(&bench.world.comm, mesh.norms().squares, "before the timing")?;
-    Ok(Metric::new(format!("l2_at_{FIXED_SWEEPS}"), l2, ""))
+    let l2 = l2(&context.world.comm, mesh.norms().squares, "before the timing")?;
+    Ok(Measurement::new(format!("l2_at_{FIXED_SWEEPS}"), l2, ""))
 }
 
-fn norms(bench: &Bench, mesh: &Mesh) -> Result<Vec<Metric>, Failure> {
-    let (comm, own) = (&bench.world.comm, mesh.norms());
+fn norms(context: &CaseContext, mesh: &Mesh) -> Result<Vec<Measurement>, Failure> {
+    let (comm, own) = (&context.world.comm, mesh.norms());
     let l2 = l2(comm, own.squares, "in the timed run")?;
     let mut metrics = vec![
-        Metric::new("l2", l2, ""),
-        Metric::new("residual", comm.sum(own.change_squares).sqrt(), ""),
+        Measurement::new("l2", l2, ""),
+        Measurement::new("residual", comm.sum(own.change_squares).sqrt(), ""),
     ];
-    if bench.case.problem == Problem::Poisson {
-        metrics.push(Metric::new("max_error", comm.max(own.max_error), ""));
+    if context.case.problem == Problem::Poisson {
+        metrics.push(Measurement::new("max_error", comm.max(own.max_error), ""));
     }
     Ok(metrics)
 }
@@ -129,7 +128,7 @@ fn gigabytes_an_update(mesh: &Mesh) -> f64 {
     2.0 * mesh.equation.dtype.bytes() as f64 / 1e9
 }
 
-fn rates(case: &Case, mesh: &Mesh, time_us: f64) -> Vec<Metric> {
+fn rates(case: &Case, mesh: &Mesh, time_us: f64) -> Vec<Measurement> {
     let updates = mesh.equation.cells.iter().product::<i64>() as f64 / time_us * 1e6;
     let totals = [
         ("lattice_updates_per_s", updates, "1/s"),
@@ -138,7 +137,10 @@ fn rates(case: &Case, mesh: &Mesh, time_us: f64) -> Vec<Metric> {
     ];
     let both = |(name, total, unit)| {
         let each = total / case.ranks.get() as f64;
-        [Metric::new(name, total, unit), Metric::new(format!("{name}_per_rank"), each, unit)]
+        [
+            Measurement::new(name, total, unit),
+            Measurement::new(format!("{name}_per_rank"), each, unit),
+        ]
     };
     totals.into_iter().flat_map(both).collect()
 }
@@ -172,7 +174,7 @@ fn in_turns<const N: usize>(
 
 /// Collective, and spoils the state. Times the exchange and the update alone, and then a plain copy
 /// of one array into the other.
-fn parts(comm: &Comm, mesh: &mut Mesh) -> Vec<Metric> {
+fn parts(comm: &Comm, mesh: &mut Mesh) -> Vec<Measurement> {
     let rounds = in_turns(comm, mesh, [Mesh::exchange_only, Mesh::compute_only]);
     let [exchange, compute] =
         [0, 1].map(|part| median(&Vec::from_iter(rounds.iter().map(|round| round[part]))));
@@ -187,13 +189,14 @@ fn parts(comm: &Comm, mesh: &mut Mesh) -> Vec<Metric> {
     let [from, to] = mesh.fields();
     let copy = median(&timing::sample(comm, Budget::new(20, 7, 100), &mut || {
         from.space.transfer(&from.buffer, &to.buffer);
-        from.space.sync(Lane::Data);
+        from.space.sync(Stream::Data);
     }));
+    let copy_gbps = comm.sum(2.0 * from.buffer.bytes() as f64) / copy / 1e3;
     metrics.extend([
-        Metric::new("exchange_us", exchange, "us"),
-        Metric::new("compute_us", compute, "us"),
-        Metric::new("hidden_percent", hidden, "%"),
-        Metric::new("copy_gbps", comm.sum(2.0 * from.buffer.bytes() as f64) / copy / 1e3, "GB/s"),
+        Measurement::new("exchange_us", exchange, "us"),
+        Measurement::new("compute_us", compute, "us"),
+        Measurement::new("hidden_percent", hidden, "%"),
+        Measurement::new("copy_gbps", copy_gbps, "GB/s"),
     ]);
     metrics
 }

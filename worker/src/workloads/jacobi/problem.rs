@@ -4,6 +4,8 @@ use std::f64::consts::PI;
 
 use halobench_model::{Dtype, Problem};
 
+use crate::workloads::payload::scramble;
+
 /// Poisson's interior starts here, not at 0. From 0 the boundary's values would spread inwards
 /// behind a front of denormal numbers, over which a processor is many times slower. No cell ever
 /// falls below this value, and it is too small to change a digit of any norm.
@@ -64,7 +66,7 @@ impl Equation {
         self.round(match (start, self.problem) {
             (Start::Scrambled(seed), _) => {
                 let number = (i + j * self.cells[0]) as u64 ^ (seed << 52);
-                (super::super::scramble(number) >> 11) as f64 / (1_u64 << 53) as f64
+                (scramble(number) >> 11) as f64 / (1_u64 << 53) as f64
             }
             (Start::Initial, Problem::Poisson) => NEARLY_ZERO,
             (Start::Initial, Problem::Laplace) => {

@@ -14,7 +14,7 @@ fn width(range: &Range<i64>) -> usize {
 }
 
 /// All that can influence `patch` within `sweeps` sweeps.
-fn cone(equation: &Equation, patch: &Patch, sweeps: usize) -> Patch {
+fn dependence_domain(equation: &Equation, patch: &Patch, sweeps: usize) -> Patch {
     [0, 1].map(|axis| {
         let (first, end) = (patch[axis].start - sweeps as i64, patch[axis].end + sweeps as i64);
         match equation.problem {
@@ -26,13 +26,13 @@ fn cone(equation: &Equation, patch: &Patch, sweeps: usize) -> Patch {
 
 /// The cell updates that [`solve`] makes.
 pub fn cost(equation: &Equation, patch: &Patch, sweeps: usize) -> f64 {
-    let [xs, ys] = cone(equation, patch, sweeps);
+    let [xs, ys] = dependence_domain(equation, patch, sweeps);
     width(&xs) as f64 * width(&ys) as f64 * sweeps as f64
 }
 
 /// The rows of `patch` after `sweeps` sweeps from `start`.
 pub fn solve(equation: &Equation, start: Start, patch: &Patch, sweeps: usize) -> Vec<Vec<f64>> {
-    let [xs, ys] = cone(equation, patch, sweeps);
+    let [xs, ys] = dependence_domain(equation, patch, sweeps);
     let row = |j| xs.clone().map(|i| equation.start_value(start, [i, j])).collect();
     let mut old: Vec<Vec<f64>> = ys.clone().map(row).collect();
     let mut new = old.clone();

@@ -6,16 +6,20 @@ use halobench_model::{Dtype, Problem};
 
 use super::mesh::Mesh;
 use super::problem::Start;
-use super::reference::{self, Patch};
-use crate::field::Field;
+use super::reference;
+use super::reference::Patch;
+use crate::memory::Field;
 
-const CELLS_A_TRIP: usize = 1 << 20;
+const CELLS_PER_TRANSFER: usize = 1 << 20;
 /// The rows at the bottom, middle and top of a block that are compared with the reference.
 const BAND_ROWS: usize = 70;
 
 /// `rows` in runs that are worth one trip to a GPU.
-fn trips(field: &Field, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
-    let (each, end) = (CELLS_A_TRIP.div_ceil(field.plan.padded()[0]), rows.end);
+fn transfer_chunks(
+    field: &Field,
+    rows: Range<usize>,
+) -> impl Iterator<Item = Range<usize>> + use<> {
+    let (each, end) = (CELLS_PER_TRANSFER.div_ceil(field.plan.padded()[0]), rows.end);
     rows.step_by(each).map(move |first| first..end.min(first + each))
 }
 
@@ -62,7 +66,7 @@ impl Mesh {
             }
         };
         let mut bytes = Vec::new();
-        for rows in trips(self.fields()[0], 0..height) {
+        for rows in transfer_chunks(self.fields()[0], 0..height) {
             bytes.clear();
             for y in rows.clone() {
                 for x in 0..width {
@@ -125,7 +129,7 @@ impl Mesh {
         };
         let across: Vec<_> = (0..block.cells[0]).map(|index| factors(0, index)).collect();
         let mut norms = Norms::default();
-        for rows in trips(latest, 0..block.cells[1]) {
+        for rows in transfer_chunks(latest, 0..block.cells[1]) {
             let pairs = read(latest, &rows).into_iter().zip(read(previous, &rows));
             for (index, (new, old)) in rows.zip(pairs) {
                 norms.squares += new.iter().map(|value| value * value).sum::<f64>();

@@ -1,0 +1,315 @@
+//! The keys. The table below is the one declaration of each suite key. The suite parser, the JSON
+//! Schema, the database's columns and every `--by` and `--where` follow from it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Mutex;
+
+use crate::{
+    Axis, Backend, Bind, Count, Decomposition, Dtype, Form, Freshness, Grid, GridChoice, Hosts,
+    InvalidInput, KeyValue, Method, Op, Order, Pages, Problem, Reduce, Route, Scaling, Size,
+    Threads, Value, Workload, invalid, unknown,
+};
+
+macro_rules! keys {
+    ($(#[doc = $doc:literal] $key:ident $field:ident: $type:ty = $default:expr, for $($workload:ident)|+;)+) => {
+        /// A case with typed values. [`Case::resolve`] builds one from settings.
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        pub struct Case {
+            $(#[doc = $doc] pub $field: $type),+
+        }
+
+        /// A name that results can be told apart by. Tables show keys in this order.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum Key {
+            Machine, Run, Label, Started,
+            $($key,)+
+            /// Every edge of `size`, such as `512x256x64`.
+            Shape,
+            /// A parameter that no crate declares, such as one of an imported row.
+            Open(&'static str),
+            Mpi, MpiVersion,
+        }
+
+        /// A key with a value.
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        pub enum Setting {
+            $($key($type)),+
+        }
+
+        impl Default for Case {
+            fn default() -> Self {
+                Self { $($field: $default),+ }
+            }
+        }
+
+        impl Case {
+            /// None if `key` is not a suite key.
+            pub fn get(&self, key: Key) -> Option<Setting> {
+                match key {
+                    $(Key::$key => Some(Setting::$key(self.$field.clone())),)+
+                    _ => None,
+                }
+            }
+
+            pub(crate) fn set(&mut self, setting: Setting) {
+                match setting {
+                    $(Setting::$key(value) => self.$field = value),+
+                }
+            }
+        }
+
+        impl Key {
+            /// The suite keys.
+            pub const ALL: &[Self] = &[$(Self::$key),+];
+
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$key => stringify!($field),)+
+                    Self::Machine => "machine",
+                    Self::Run => "run",
+                    Self::Label => "label",
+                    Self::Started => "started",
+                    Self::Shape => "shape",
+                    Self::Open(name) => name,
+                    Self::Mpi => "mpi",
+                    Self::MpiVersion => "mpi_version",
+                }
+            }
+
+            /// A suite key's description, the form of its values, and the workloads that have it.
+            pub fn declaration(self) -> Option<(&'static str, Form, &'static [Workload])> {
+                match self {
+                    $(Self::$key => Some(($doc, <$type>::FORM, &[$(Workload::$workload),+])),)+
+                    _ => None,
+                }
+            }
+
+            pub fn parse(self, text: &str) -> Result<Setting, InvalidInput> {
+                match self {
+                    $(Self::$key => <$type as KeyValue>::parse(text.trim()).map(Setting::$key),)+
+                    _ => Err(invalid!("`{self}` is not a suite key")),
+                }
+            }
+        }
+
+        impl Setting {
+            pub fn key(&self) -> Key {
+                match self {
+                    $(Self::$key(_) => Key::$key),+
+                }
+            }
+
+            pub fn value(&self) -> Value {
+                match self {
+                    $(Self::$key(value) => value.value()),+
+                }
+            }
+        }
+    };
+}
+
+keys! {
+    /// What is measured.
+    Workload workload: Workload = Workload::Halo, for Halo | Jacobi | Collective | P2p | Spawn;
+    /// The collective or point-to-point operation.
+    Op op: Op = Op::Allreduce, for Collective | P2p;
+    /// The reduction of `allreduce`.
+    Reduce reduce: Reduce = Reduce::Sum, for Collective;
+    /// The equation that the Jacobi sweeps solve.
+    Problem problem: Problem = Problem::Poisson, for Jacobi;
+    /// Where the data lives.
+    Backend backend: Backend = Backend::Host, for Halo | Jacobi | Collective | P2p;
+    /// The number of MPI ranks.
+    Ranks ranks: Count = Count::new(2), for Halo | Jacobi | Collective | P2p | Spawn;
+    /// The number of nodes that the ranks are spread over.
+    Nodes nodes: Option<Count> = None, for Halo | Jacobi | Collective | P2p;
+    /// The number of ranks on each node.
+    RanksPerNode ranks_per_node: Option<Count> = None, for Halo | Jacobi | Collective | P2p;
+    /// What each rank is pinned to.
+    Bind bind: Bind = Bind::Core, for Halo | Jacobi | Collective | P2p;
+    /// The thread level asked of MPI.
+    Threads threads: Threads = Threads::Single, for Halo | Jacobi | Collective | P2p | Spawn;
+    /// Which neighbours are exchanged with.
+    Axis axis: Axis = Axis::Faces, for Halo | Jacobi;
+    /// Ranks along x, y and z (4x2x1), or a rule: along, auto or ring.
+    Grid grid: GridChoice = GridChoice::Along, for Halo | Jacobi;
+    /// The domain's dimensions: 3 or 2.
+    Dims dims: Count = Count::new(3), for Halo | Jacobi;
+    /// Whether the domain wraps around.
+    Periodic periodic: bool = true, for Halo | Jacobi;
+    /// Whether `size` is the whole domain (strong) or one rank's block (weak).
+    Scaling scaling: Scaling = Scaling::Strong, for Halo | Jacobi;
+    /// The type of an element.
+    Dtype dtype: Dtype = Dtype::F64, for Halo | Jacobi | Collective;
+    /// The halo's width in cells.
+    Halo halo: Count = Count::new(1), for Halo | Jacobi;
+    /// Whether the faces are rewritten before each exchange.
+    Data data: Freshness = Freshness::Static, for Halo;
+    /// Cells along an edge (256, 512x256x64), or bytes for collective and p2p (8, 4MiB).
+    Size size: Size = Size::Number(0), for Halo | Jacobi | Collective | P2p;
+    /// How a face travels.
+    Method method: Method = Method::Datatype, for Halo | Jacobi;
+    /// How a message leaves a GPU.
+    Route route: Route = Route::Auto, for Halo | Jacobi | Collective | P2p;
+    /// Whether the interior is updated while the halo travels.
+    Overlap overlap: bool = false, for Jacobi;
+    /// The edge of the GPU's shared-memory tile: 16, 24 or 32.
+    Tile tile: Option<Count> = None, for Jacobi;
+    /// The mesh sizes whose sweeps take turns, such as 1024 4096 2048.
+    Order order: Option<Order> = None, for Jacobi;
+    /// The hosts to spawn on.
+    Hosts hosts: Option<Hosts> = None, for Spawn;
+    /// The number of timed iterations.
+    Iters iters: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Spawn;
+    /// The number of iterations before the timing.
+    Warmup warmup: Option<u32> = None, for Halo | Jacobi | Collective | P2p | Spawn;
+    /// The pages of host arrays and message buffers: normal (what malloc gives) or huge.
+    Pages pages: Pages = Pages::Normal, for Halo | Jacobi | Collective | P2p;
+}
+
+impl Key {
+    const PLURALS: [(&str, Self); 6] = [
+        ("sizes", Self::Size),
+        ("axes", Self::Axis),
+        ("grids", Self::Grid),
+        ("backends", Self::Backend),
+        ("halos", Self::Halo),
+        ("methods", Self::Method),
+    ];
+
+    /// Every accepted spelling of every key.
+    pub fn spellings() -> impl Iterator<Item = (&'static str, Self)> {
+        let singulars = Self::ALL.iter().map(|&key| (key.name(), key));
+        singulars.chain(Self::PLURALS)
+    }
+
+    /// The suite key with this name.
+    pub fn named(name: &str) -> Result<Self, InvalidInput> {
+        let found = Self::spellings().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let known = Self::ALL.iter().map(|key| key.name());
+        found.map(|(_, key)| key).ok_or_else(|| unknown("key", name, known))
+    }
+
+    /// Every key but the open ones.
+    pub fn built_in() -> impl Iterator<Item = Self> {
+        let of_runs = [Self::Machine, Self::Run, Self::Label, Self::Started].into_iter();
+        of_runs.chain(Self::ALL.iter().copied()).chain([Self::Shape, Self::Mpi, Self::MpiVersion])
+    }
+
+    /// The built-in key with this name, or else an open one.
+    pub fn any(name: &str) -> Self {
+        // Each open name is stored once and for good, so that a key can be copied freely.
+        static OPEN_NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        let name = name.trim();
+        let mut spellings = Self::built_in().map(|key| (key.name(), key)).chain(Self::PLURALS);
+        let built_in = spellings.find(|(known, _)| known.eq_ignore_ascii_case(name));
+        built_in.map(|(_, key)| key).unwrap_or_else(|| {
+            let mut names = OPEN_NAMES.lock().expect("nothing panics while it is held");
+            let stored = names.get(name).copied().unwrap_or_else(|| name.to_owned().leak());
+            names.insert(stored);
+            Self::Open(stored)
+        })
+    }
+
+    pub fn form(self) -> Option<Form> {
+        self.declaration().map(|(_, form, _)| form)
+    }
+
+    pub fn workloads(self) -> &'static [Workload] {
+        self.declaration().map_or(&[], |(.., workloads)| workloads)
+    }
+
+    /// The value that `text` names in a `--where` or a `--baseline`, and the key that holds it. A
+    /// size with several edges, such as `512x256x64`, is a value of `shape`.
+    pub fn parse_value(self, text: &str) -> Result<(Self, Value), InvalidInput> {
+        let not_a_run = |_| invalid!("`{text}` is not a run's number; see `halobench runs`");
+        Ok(match (self, self.parse(text)) {
+            (_, Ok(Setting::Size(size @ (Size::Plane(_) | Size::Volume(_))))) => {
+                (Self::Shape, Value::Text(size.to_string()))
+            }
+            (_, Ok(setting)) => (self, setting.value()),
+            // Imported logs bring operations of their own.
+            (Self::Op, _) => (self, Value::Text(text.trim().to_lowercase())),
+            (Self::Run, _) => (self, Value::Integer(text.trim().parse().map_err(not_a_run)?)),
+            (Self::Open(_), _) => (self, Value::of_text(text)),
+            (_, Err(error)) if self.form().is_some() => return Err(error),
+            _ => (self, text.into()),
+        })
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(self.name())
+    }
+}
+
+impl Case {
+    /// Whether `key` makes a difference to this case.
+    pub fn uses(&self, key: Key) -> bool {
+        let on_gpu = self.backend != Backend::Host;
+        let barrier = self.workload == Workload::Collective && self.op == Op::Barrier;
+        key.workloads().contains(&self.workload)
+            && match key {
+                Key::Reduce => self.op == Op::Allreduce,
+                Key::Size | Key::Dtype | Key::Backend => !barrier,
+                Key::Route => on_gpu && self.method != Method::Copy,
+                Key::Tile => on_gpu,
+                Key::Pages => !on_gpu && !barrier,
+                _ => true,
+            }
+    }
+
+    /// The value of `key` as it is stored: null where it makes no difference to this case.
+    pub fn value(&self, key: Key) -> Value {
+        match key {
+            Key::Shape if self.uses(Key::Size) => Value::Text(self.size.to_string()),
+            _ if self.uses(key) => self.get(key).map_or(Value::Null, |setting| setting.value()),
+            _ => Value::Null,
+        }
+    }
+
+    /// The grid of a resolved case with a field.
+    pub fn exact_grid(&self) -> Grid {
+        match self.grid {
+            GridChoice::Exact(grid) => grid,
+            _ => unreachable!("resolving makes every grid exact"),
+        }
+    }
+
+    /// How the domain of a resolved case with a field is split.
+    pub fn decomposition(&self) -> Decomposition {
+        let (grid, edges, halo) = (self.exact_grid(), self.size.edges(), self.halo.get());
+        let blocks = if self.scaling == Scaling::Weak { grid.0 } else { [1; 3] };
+        let domain = [0, 1, 2].map(|axis| edges[axis] as usize * blocks[axis]);
+        let ghosts = [halo, halo, if self.dims.get() == 3 { halo } else { 0 }];
+        Decomposition { domain, grid, ghosts, periodic: self.periodic }
+    }
+
+    /// Whether it matters to this case if MPI takes device pointers.
+    pub fn may_pass_device_pointers(&self) -> bool {
+        let sends = self.ranks.get() > 1 || !self.workload.has_field();
+        let by_datatype = self.workload.has_field() && self.method == Method::Datatype;
+        self.uses(Key::Route)
+            && (self.route == Route::Aware || (self.route == Route::Auto && (sends || by_datatype)))
+    }
+}
+
+/// The keys that differ from their defaults, such as `halo axis=x size=64x64x64`.
+impl fmt::Display for Case {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let default = Self::default();
+        write!(out, "{}", self.workload)?;
+        for &key in Key::ALL[1..].iter().filter(|&&key| self.uses(key)) {
+            if key == Key::Size {
+                write!(out, " size={}", self.size)?;
+            } else if matches!(key, Key::Ranks | Key::Method | Key::Op)
+                || self.get(key) != default.get(key)
+            {
+                write!(out, " {key}={}", self.value(key))?;
+            }
+        }
+        Ok(())
+    }
+}

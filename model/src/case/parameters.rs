@@ -1,0 +1,165 @@
+//! A set of named values: the form in which a case is sent, stored, filtered, compared and drawn.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Case, Key};
+use crate::{Form, KeyValue, Method, Value};
+
+/// Values by key, in the order of the keys. A key that is absent is null. Unlike a [`Case`], it can
+/// describe what another tool measured, and can hold the keys of a run and an MPI build as well.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Parameters(Vec<(Key, Value)>);
+
+/// Anything that has values by key. It lets a million cases be listed without converting them.
+pub trait Keyed: Copy {
+    fn value(self, key: Key) -> Value;
+    /// The keys that may have a value.
+    fn keys(self) -> impl Iterator<Item = Key>;
+}
+
+impl Keyed for &Parameters {
+    fn value(self, key: Key) -> Value {
+        self.get(key).clone()
+    }
+
+    fn keys(self) -> impl Iterator<Item = Key> {
+        self.0.iter().map(|(key, _)| *key)
+    }
+}
+
+impl Keyed for &Case {
+    fn value(self, key: Key) -> Value {
+        Case::value(self, key)
+    }
+
+    fn keys(self) -> impl Iterator<Item = Key> {
+        Key::ALL.iter().copied().chain([Key::Shape])
+    }
+}
+
+impl Case {
+    pub fn parameters(&self) -> Parameters {
+        self.keys().map(|key| (key, self.value(key))).collect()
+    }
+}
+
+impl FromIterator<(Key, Value)> for Parameters {
+    fn from_iter<I: IntoIterator<Item = (Key, Value)>>(entries: I) -> Self {
+        let mut parameters = Self::default();
+        entries.into_iter().for_each(|(key, value)| parameters.set(key, value));
+        parameters
+    }
+}
+
+impl Parameters {
+    pub fn get(&self, key: Key) -> &Value {
+        let place = self.0.binary_search_by_key(&key, |entry| entry.0);
+        place.map_or(&Value::Null, |place| &self.0[place].1)
+    }
+
+    pub fn set(&mut self, key: Key, value: impl Into<Value>) {
+        match (self.0.binary_search_by_key(&key, |entry| entry.0), value.into()) {
+            (Ok(place), Value::Null) => drop(self.0.remove(place)),
+            (Ok(place), value) => self.0[place].1 = value,
+            (Err(_), Value::Null) => {}
+            (Err(place), value) => self.0.insert(place, (key, value)),
+        }
+    }
+
+    pub fn with(&self, key: Key, value: impl Into<Value>) -> Self {
+        let mut changed = self.clone();
+        changed.set(key, value);
+        changed
+    }
+
+    pub fn without(&self, keys: &[Key]) -> Self {
+        Self(self.iter().filter(|(key, _)| !keys.contains(key)).cloned().collect())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(Key, Value)> {
+        self.0.iter()
+    }
+
+    /// The open keys with their values as text, if there are any.
+    pub fn open(&self) -> Option<BTreeMap<&str, String>> {
+        let open = self.iter().filter(|(key, _)| matches!(key, Key::Open(_)));
+        let open = BTreeMap::from_iter(open.map(|(key, value)| (key.name(), value.to_string())));
+        Some(open).filter(|open| !open.is_empty())
+    }
+
+    /// These parameters and then the variants that may stand for the same case, the likeliest
+    /// first. If the pages are known that is the case on unknown pages, and else on any.
+    pub fn compatible(&self) -> impl Iterator<Item = Self> {
+        let others = match (self.get(Key::OFTEN_UNKNOWN), Key::OFTEN_UNKNOWN.form()) {
+            (Value::Null, Some(Form::Choice(names))) => {
+                names.iter().map(|&name| name.into()).collect()
+            }
+            _ => vec![Value::Null],
+        };
+        let variants = others.into_iter().map(|value: Value| self.with(Key::OFTEN_UNKNOWN, value));
+        [self.clone()].into_iter().chain(variants)
+    }
+
+    /// Sorts cases by their keys in turn, with the sizes of one curve next to each other.
+    pub fn curve_order(&self) -> impl Iterator<Item = (Reverse<Key>, &Value)> {
+        // Where only one case has a key, the other is null there and comes first.
+        let others = self.iter().filter(|(key, _)| !matches!(key, Key::Size | Key::Shape));
+        let sizes = [Key::Size, Key::Shape].map(|key| (Reverse(Key::MpiVersion), self.get(key)));
+        others.map(|(key, value)| (Reverse(*key), value)).chain(sizes)
+    }
+
+    /// Whether `shape` says more than `size` does.
+    pub fn has_unequal_edges(&self) -> bool {
+        self.get(Key::Shape)
+            .to_string()
+            .split('x')
+            .any(|edge| edge != self.get(Key::Size).to_string())
+    }
+
+    /// The parameters that all sizes of this case's curve share.
+    pub fn curve(&self) -> Self {
+        self.without(&[Key::Size, Key::Shape])
+    }
+
+    /// Whether this is the `copy` method, which is a floor for the others and not one of them.
+    pub fn is_floor(&self) -> bool {
+        *self.get(Key::Method) == Method::Copy.value()
+    }
+}
+
+/// Built-in keys are fields of their own, and the open ones an object named `parameters`.
+impl Serialize for Parameters {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        for (key, value) in self.iter().filter(|(key, _)| !matches!(key, Key::Open(_))) {
+            map.serialize_entry(key.name(), value)?;
+        }
+        self.open().iter().try_for_each(|open| map.serialize_entry("parameters", open))?;
+        map.end()
+    }
+}
+
+impl<'de> Deserialize<'de> for Parameters {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Fields {
+            parameters: Option<BTreeMap<String, String>>,
+            #[serde(flatten)]
+            built_in: BTreeMap<String, Value>,
+        }
+        let Fields { parameters, built_in } = Fields::deserialize(deserializer)?;
+        let open =
+            parameters.into_iter().flatten().map(|(name, text)| (name, Value::of_text(&text)));
+        Ok(open.chain(built_in).map(|(name, value)| (Key::any(&name), value)).collect())
+    }
+}
+
+impl Serialize for Key {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}

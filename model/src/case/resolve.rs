@@ -1,0 +1,127 @@
+//! From the settings that a user gave to a whole case, and what follows from its workload's rules.
+
+use super::workloads::{Checked, Footprint, Traffic, require};
+use super::{Case, Key, Parameters, Placement, Setting};
+use crate::{Backend, Count, GridChoice, InvalidInput, Route, Value, Workload, invalid};
+
+/// Every sample is kept, so their number needs a limit.
+const MAX_ITERS: usize = 1_000_000;
+
+impl Case {
+    /// Applies `settings` and fills in the rest. Keys that the case does not use go back to their
+    /// defaults, so that cases which measure the same thing are equal. A combination that cannot
+    /// run is still a case: [`Case::obstacle`] says why it cannot.
+    pub fn resolve<'a>(
+        settings: impl IntoIterator<Item = &'a Setting> + Clone,
+    ) -> Result<Self, InvalidInput> {
+        let (mut case, default) = (Self::default(), Self::default());
+        settings.clone().into_iter().for_each(|setting| case.set(setting.clone()));
+        // Whether `route` is used depends on `backend` and `method`, which come before it.
+        for &key in Key::ALL {
+            if !case.uses(key) {
+                case.set(default.get(key).expect("a suite key"));
+            }
+        }
+        let missing = |key| settings.clone().into_iter().all(|setting| setting.key() != key);
+        let lacks_size = case.uses(Key::Size) && missing(Key::Size);
+        require!(!lacks_size, "a {} case needs a `size`", case.workload);
+        if missing(Key::Ranks) {
+            case.ranks = case.implied_ranks()?;
+        }
+        (case.workload.rules().complete)(&mut case, &missing).map(|()| case)
+    }
+
+    fn implied_ranks(&self) -> Result<Count, InvalidInput> {
+        let ranks = match (self.grid, self.nodes, self.ranks_per_node) {
+            (GridChoice::Exact(grid), ..) => grid.ranks(),
+            (_, Some(nodes), Some(each)) => nodes.get() * each.get(),
+            (_, Some(nodes), None) => nodes.get().max(self.ranks.get()),
+            _ => self.ranks.get(),
+        };
+        let ranks = i32::try_from(ranks).map_err(|_| invalid!("MPI cannot have {ranks} ranks"))?;
+        Ok(Count::new(ranks as u32))
+    }
+
+    /// The reason that this combination of keys cannot run on any machine, if there is one.
+    pub fn obstacle(&self) -> Option<String> {
+        check_launch(self)
+            .and_then(|()| (self.workload.rules().check)(self))
+            .err()
+            .map(|error| error.0)
+    }
+
+    pub fn placement(&self) -> Placement {
+        (self.workload.rules().placement)(self)
+    }
+
+    /// The case must have no obstacle.
+    pub fn traffic(&self) -> Option<Traffic> {
+        (self.workload.rules().traffic)(self)
+    }
+
+    /// The case must have no obstacle.
+    pub fn footprint(&self) -> Footprint {
+        let [data, packed] = (self.workload.rules().memory)(self);
+        // A message buffer has a twin on the host: it is staged there, or checked against it.
+        let staged = if self.workload.has_field() { packed } else { data };
+        match self.backend {
+            Backend::Host => Footprint { host_bytes: data.saturating_add(staged), device_bytes: 0 },
+            _ => Footprint {
+                host_bytes: if self.route == Route::Aware { 0 } else { staged },
+                device_bytes: data.saturating_add(packed),
+            },
+        }
+    }
+}
+
+fn check_launch(case: &Case) -> Checked {
+    let iters = case.iters.map_or(0, Count::get);
+    require!(iters <= MAX_ITERS, "every sample is kept, so `iters` is at most {MAX_ITERS}");
+    let ranks = case.ranks.get();
+    let Some(nodes) = case.nodes.map(|nodes| nodes.get()) else {
+        return Ok(());
+    };
+    let each = case.ranks_per_node.map_or(ranks.div_ceil(nodes), |n| n.get());
+    require!(
+        ranks.div_ceil(each) == nodes,
+        "{ranks} ranks, {each} on each node, do not make {nodes} nodes"
+    );
+    Ok(())
+}
+
+impl Parameters {
+    /// The typed form of these parameters. Open keys are left out.
+    pub fn case(&self) -> Result<Case, InvalidInput> {
+        let text = |key| self.get(if key == Key::Size { Key::Shape } else { key });
+        let given = Key::ALL.iter().filter(|&&key| *text(key) != Value::Null);
+        let settings: Result<Vec<_>, _> =
+            given.map(|&key| key.parse(&text(key).to_string())).collect();
+        Case::resolve(&settings?)
+    }
+
+    pub fn workload(&self) -> Option<Workload> {
+        self.get(Key::Workload).to_string().parse().ok()
+    }
+
+    /// Whether data travels in both directions at once, so that a duplex rate means something.
+    pub fn is_duplex(&self) -> bool {
+        self.workload()
+            .is_none_or(|workload| (workload.rules().is_duplex)(&self.get(Key::Op).to_string()))
+    }
+
+    /// The bytes of a message, if that is what `size` counts.
+    pub fn message_bytes(&self) -> Option<i64> {
+        self.get(Key::Size)
+            .integer()
+            .filter(|_| self.workload().is_some_and(|workload| !workload.has_field()))
+    }
+
+    /// The name of the figures that this case belongs in: its workload. An operation with no size,
+    /// such as a barrier, has no place on a size axis, and gets figures of its own.
+    pub fn topic(&self) -> String {
+        match [Key::Size, Key::Op].map(|key| self.get(key)) {
+            [Value::Null, Value::Text(op)] => op.clone(),
+            _ => self.get(Key::Workload).to_string(),
+        }
+    }
+}

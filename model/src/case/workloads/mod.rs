@@ -1,0 +1,22 @@
+//! The rules of each workload: its defaults, limits, placement, traffic, memory and usual figures.
+
+mod halo;
+mod jacobi;
+mod messages;
+mod rules;
+mod spawn;
+
+pub(crate) use rules::require;
+pub use rules::{Checked, Footprint, Rules, Traffic};
+
+impl crate::Workload {
+    pub fn rules(self) -> &'static Rules {
+        match self {
+            Self::Halo => &halo::HALO,
+            Self::Jacobi => &jacobi::JACOBI,
+            Self::Collective => &messages::COLLECTIVE,
+            Self::P2p => &messages::P2P,
+            Self::Spawn => &spawn::SPAWN,
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The error for text that is not what a key, a flag or a file allows.
+
+/// Says what is wrong with a value and, where it can, what to write. The caller adds where it stood.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidInput(pub String);
+
+/// Makes an [`InvalidInput`] from the arguments of `format!`.
+#[macro_export]
+macro_rules! invalid {
+    ($($message:tt)+) => { $crate::InvalidInput(format!($($message)+)) };
+}
+
+impl From<&str> for InvalidInput {
+    fn from(message: &str) -> Self {
+        Self(message.into())
+    }
+}
+
+/// Says that `word` is not a known `what`, and suggests the nearest of `known` or else lists them.
+pub fn unknown<'a>(
+    what: &str,
+    word: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> InvalidInput {
+    let known: Vec<&str> = known.into_iter().collect();
+    let lowercase = word.to_lowercase();
+    let length = lowercase.chars().count();
+    let nearest = known
+        .iter()
+        .filter(|candidate| candidate.len().abs_diff(length) <= length / 2)
+        .map(|candidate| (strsim::osa_distance(&lowercase, candidate), candidate))
+        .filter(|(distance, _)| *distance <= (length + 1) / 3)
+        .min_by_key(|(distance, _)| *distance);
+    match nearest {
+        Some((_, candidate)) => invalid!("unknown {what} `{word}`; did you mean `{candidate}`?"),
+        None => invalid!("unknown {what} `{word}`; use one of {}", known.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::unknown;
+
+    #[test]
+    fn suggests_only_a_close_word() {
+        let known = ["size", "halo", "x"];
+        assert!(unknown("key", "szie", known).0.ends_with("did you mean `size`?"));
+        assert!(unknown("key", "w", known).0.ends_with("use one of size, halo, x"));
+    }
+}

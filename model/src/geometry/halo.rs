@@ -1,0 +1,126 @@
+//! A halo plan: which cells one rank sends to whom, and which ghosts it gets back.
+
+use super::{Block, Decomposition, Direction};
+use crate::Axis;
+
+/// A box of cells in a rank's padded array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub start: [usize; 3],
+    pub cells: [usize; 3],
+}
+
+impl Region {
+    pub fn volume(&self) -> usize {
+        self.cells.iter().product()
+    }
+
+    /// Part `index` of `count`, cut along the slowest axis that is long enough. Only the last parts
+    /// are smaller, and may be empty.
+    pub fn part(mut self, index: usize, count: usize) -> Self {
+        let axis = (0..3).max_by_key(|&axis| self.cells[axis].min(count)).expect("three axes");
+        let (length, each) = (self.cells[axis], self.cells[axis].div_ceil(count));
+        let first = length.min(index * each);
+        self.start[axis] += first;
+        self.cells[axis] = each.min(length - first);
+        self
+    }
+}
+
+/// The traffic with the neighbour in one direction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub direction: Direction,
+    pub peer: usize,
+    /// Own cells on that side, which become the peer's ghosts.
+    pub send: Region,
+    /// Ghosts on that side, which the peer fills.
+    pub receive: Region,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HaloPlan {
+    pub decomposition: Decomposition,
+    pub rank: usize,
+    pub block: Block,
+    pub links: Vec<Link>,
+}
+
+impl HaloPlan {
+    pub fn of(decomposition: &Decomposition, axis: Axis, rank: usize) -> Self {
+        let mut plan = Self {
+            decomposition: *decomposition,
+            rank,
+            block: decomposition.block(rank),
+            links: Vec::new(),
+        };
+        let exchanged = |direction: &Direction| {
+            let steps = direction.0.iter().filter(|&&step| step != 0).count();
+            let leading = direction.leading_axis();
+            axis == Axis::All || (steps == 1 && axis.single().is_none_or(|only| only == leading))
+        };
+        let link = |direction| {
+            Some(Link {
+                direction,
+                peer: decomposition.neighbour(rank, direction)?,
+                send: plan.face(direction),
+                receive: plan.ghosts(direction),
+            })
+        };
+        plan.links = plan.directions().filter(exchanged).filter_map(link).collect();
+        plan
+    }
+
+    /// The directions in which the array has ghosts, exchanged or not.
+    pub fn directions(&self) -> impl Iterator<Item = Direction> + use<> {
+        let flat = self.decomposition.ghosts[2] == 0;
+        Direction::all().filter(move |direction| !flat || direction.0[2] == 0)
+    }
+
+    /// The edges of the array, ghosts included.
+    pub fn padded(&self) -> [usize; 3] {
+        self.decomposition.padded(&self.block)
+    }
+
+    pub fn interior(&self) -> Region {
+        Region { start: self.decomposition.ghosts, cells: self.block.cells }
+    }
+
+    /// The own cells next to the neighbour in `direction`.
+    pub fn face(&self, direction: Direction) -> Region {
+        self.slab(direction, |width, cells| [width, cells])
+    }
+
+    /// The ghosts that mirror the neighbour in `direction`.
+    pub fn ghosts(&self, direction: Direction) -> Region {
+        self.slab(direction, |width, cells| [0, width + cells])
+    }
+
+    /// A region as thick as the halo on the axes with a step, starting at the low or the high one
+    /// of `starts(halo width, block cells)`.
+    fn slab(&self, direction: Direction, starts: fn(usize, usize) -> [usize; 2]) -> Region {
+        let mut region = self.interior();
+        for (axis, step) in direction.0.into_iter().enumerate() {
+            if step != 0 {
+                let width = self.decomposition.ghosts[axis];
+                region.start[axis] = starts(width, self.block.cells[axis])[usize::from(step > 0)];
+                region.cells[axis] = width;
+            }
+        }
+        region
+    }
+
+    /// The global index of the cell that position `local` of the array holds or mirrors.
+    pub fn global(&self, local: [usize; 3]) -> [usize; 3] {
+        let Decomposition { domain, ghosts, .. } = self.decomposition;
+        [0, 1, 2].map(|axis| {
+            let index = (self.block.origin[axis] + local[axis]) as i64 - ghosts[axis] as i64;
+            index.rem_euclid(domain[axis] as i64) as usize
+        })
+    }
+
+    /// The links to other ranks.
+    pub fn remote_links(&self) -> impl Iterator<Item = &Link> {
+        self.links.iter().filter(|link| link.peer != self.rank)
+    }
+}

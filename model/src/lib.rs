@@ -1,0 +1,18 @@
+//! What the runner and the worker both mean by a case, a measurement and a halo, and the messages
+//! that they exchange. This crate does no I/O.
+#![forbid(unsafe_code)]
+
+mod case;
+mod error;
+mod geometry;
+mod measurement;
+mod processors;
+pub mod protocol;
+mod values;
+
+pub use case::*;
+pub use error::{InvalidInput, unknown};
+pub use geometry::*;
+pub use measurement::{Better, DUPLEX_GBPS, Measurement, Scope, TIME_US, UNI_GBPS, median};
+pub use processors::processors;
+pub use values::*;

@@ -1,0 +1,54 @@
+//! One measured number, with what is needed to interpret it.
+
+use serde::{Deserialize, Serialize};
+
+/// The metrics that every row has a column for. Any other metric is stored by its name.
+pub const TIME_US: &str = "time_us";
+pub const UNI_GBPS: &str = "uni_gbps";
+pub const DUPLEX_GBPS: &str = "duplex_gbps";
+
+/// The direction in which a metric improves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Better {
+    Lower,
+    Higher,
+}
+
+/// What a measurement describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Scope {
+    /// All ranks of the launch together.
+    World,
+    Rank(u32),
+    Pair(u32, u32),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    /// The name of what was measured, such as `pack_us`.
+    pub metric: String,
+    pub value: f64,
+    pub unit: String,
+    /// None for a number that is no figure of merit, such as a norm.
+    pub better: Option<Better>,
+    pub scope: Scope,
+}
+
+impl Measurement {
+    /// A measurement of the whole world. Times are better lower, and rates and percentages higher.
+    pub fn new(metric: impl Into<String>, value: f64, unit: &str) -> Self {
+        let is_rate = unit.ends_with("/s") || unit == "%";
+        let better = (unit == "us").then_some(Better::Lower).or(is_rate.then_some(Better::Higher));
+        Self { metric: metric.into(), value, unit: unit.into(), better, scope: Scope::World }
+    }
+}
+
+/// The middle value, or the mean of the middle two; NaN of none.
+pub fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    match sorted.len() {
+        0 => f64::NAN,
+        length => (sorted[(length - 1) / 2] + sorted[length / 2]) / 2.0,
+    }
+}

@@ -1,0 +1,103 @@
+//! The keys whose value is one word out of a list.
+
+use serde::{Deserialize, Serialize};
+use strum::VariantNames;
+
+use super::{Form, KeyValue, Value};
+use crate::{InvalidInput, unknown};
+
+/// Declares an enum whose variants are written in snake case, and read in any letter case.
+macro_rules! choice {
+    ($(#[$doc:meta])* $type:ident $what:literal { $($(#[$mark:meta])* $variant:ident),+ $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
+        #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+        #[serde(rename_all = "snake_case")]
+        pub enum $type { $($(#[$mark])* $variant),+ }
+
+        impl $type {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn name(self) -> &'static str {
+                self.into()
+            }
+        }
+
+        impl KeyValue for $type {
+            const FORM: Form = Form::Choice(Self::VARIANTS);
+
+            fn parse(text: &str) -> Result<Self, InvalidInput> {
+                text.parse().map_err(|_| unknown($what, text, Self::VARIANTS.iter().copied()))
+            }
+
+            fn value(&self) -> Value {
+                self.name().into()
+            }
+        }
+    };
+}
+
+choice! { Workload "workload" { Halo, Jacobi, Collective, P2p, Spawn } }
+choice! { Axis "axis" { Faces, X, Y, Z, All } }
+choice! { Scaling "scaling" { Strong, Weak } }
+choice! { Backend "backend" { Host, Cuda, Hip } }
+choice! { Bind "binding" { Core, Socket, None } }
+choice! { Pages "page size" { Normal, Huge } }
+choice! { Freshness "data" { Static, Fresh } }
+choice! { Problem "problem" { Poisson, Laplace } }
+choice! { Reduce "reduction" { Sum, Min, Max, Prod } }
+choice! { Dtype "dtype" { F64, F32, I64, I32, I8, U64, U32, U8, Bool } }
+choice! { Method "method" { Datatype, Packed, Persistent, Neighbor, Put, Direct, Auto, Copy } }
+choice! { Route "route" { Auto, Aware, Staged, Pageable } }
+choice! { Op "op" {
+    Barrier, Bcast, Allreduce, Alltoall, Ialltoallv, Gatherv, Allgatherv, SendrecvReplace,
+    Latency, Bandwidth, Bibandwidth,
+} }
+// MPI's thread levels are listed from the lowest to the highest.
+choice! { Threads "thread level" { Single, Funneled, Serialized, Multiple } }
+choice! {
+    /// How a case ended. Only `Ok` has a time.
+    #[derive(Default)]
+    Status "status" { #[default] Ok, Skipped, Wrong, Crashed, Timeout }
+}
+
+impl Workload {
+    /// Whether it works on a decomposed field, whose `size` is in cells rather than bytes.
+    pub fn has_field(self) -> bool {
+        matches!(self, Self::Halo | Self::Jacobi)
+    }
+}
+
+impl Axis {
+    /// The index of the one axis that is exchanged, if it is just one.
+    pub fn single(self) -> Option<usize> {
+        [Self::X, Self::Y, Self::Z].iter().position(|&a| a == self)
+    }
+}
+
+impl Dtype {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::F64 | Self::I64 | Self::U64 => 8,
+            Self::F32 | Self::I32 | Self::U32 => 4,
+            Self::I8 | Self::U8 | Self::Bool => 1,
+        }
+    }
+}
+
+impl Op {
+    pub fn workload(self) -> Workload {
+        match self {
+            Self::Latency | Self::Bandwidth | Self::Bibandwidth => Workload::P2p,
+            _ => Workload::Collective,
+        }
+    }
+}
+
+impl Status {
+    /// Whether something went wrong; a case that cannot run here has not failed.
+    pub fn failed(self) -> bool {
+        !matches!(self, Self::Ok | Self::Skipped)
+    }
+}

@@ -1,0 +1,50 @@
+//! The keys whose one value is a sequence.
+
+use super::{Count, Form, KeyValue, Value};
+use crate::{InvalidInput, invalid};
+
+fn items(text: &str) -> impl Iterator<Item = &str> {
+    text.split([',', ' ']).filter(|item| !item.is_empty())
+}
+
+/// The edges of the square Jacobi meshes that take turns, in the order of their sweeps.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Order(pub Vec<Count>);
+
+impl KeyValue for Order {
+    const FORM: Form = Form::Compound;
+
+    fn parse(text: &str) -> Result<Self, InvalidInput> {
+        let edges: Vec<Count> = items(text).map(Count::parse).collect::<Result<_, _>>()?;
+        if !(1..=64).contains(&edges.len()) {
+            return Err("an order lists 1 to 64 mesh sizes, such as 1024 4096 2048".into());
+        }
+        Ok(Self(edges))
+    }
+
+    fn value(&self) -> Value {
+        let edges: Vec<String> = self.0.iter().map(Count::to_string).collect();
+        Value::Text(edges.join(" "))
+    }
+}
+
+/// The hosts that spawned ranks are dealt to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Hosts(pub Vec<String>);
+
+impl KeyValue for Hosts {
+    const FORM: Form = Form::Compound;
+
+    fn parse(text: &str) -> Result<Self, InvalidInput> {
+        let hosts: Vec<String> = items(text).map(str::to_owned).collect();
+        let plain = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+        if hosts.is_empty() || !hosts.iter().all(|host| host.chars().all(plain)) {
+            return Err(invalid!("`{text}` is not a list of host names"));
+        }
+        Ok(Self(hosts))
+    }
+
+    fn value(&self) -> Value {
+        Value::Text(self.0.join(" "))
+    }
+}

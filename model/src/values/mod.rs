@@ -1,0 +1,17 @@
+//! The types of the keys' values: how each is read from text, and how it is stored.
+
+mod choices;
+mod grid;
+mod lists;
+mod size;
+mod value;
+
+pub use choices::{
+    Axis, Backend, Bind, Dtype, Freshness, Method, Op, Pages, Problem, Reduce, Route, Scaling,
+    Status, Threads, Workload,
+};
+pub use grid::{Grid, GridChoice};
+pub use lists::{Hosts, Order};
+pub(crate) use size::MAX_VOLUME;
+pub use size::{Size, human_bytes};
+pub use value::{Count, Form, KeyValue, Value};

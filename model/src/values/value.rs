@@ -1,0 +1,163 @@
+//! How a key's value is read from text and written to a column.
+
+use std::fmt;
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{InvalidInput, invalid};
+
+/// A key's value as the database holds it.
+/// Values sort as SQLite sorts them: nulls, then numbers, then text.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Value {
+    #[default]
+    Null,
+    Integer(i64),
+    Text(String),
+}
+
+impl Value {
+    /// The value of an open key. It is exact text, but sorts and plots as a number if it is one.
+    pub fn of_text(text: &str) -> Self {
+        let number = text.parse().ok().filter(|number: &i64| number.to_string() == text);
+        number.map_or_else(|| text.into(), Self::Integer)
+    }
+
+    pub fn integer(&self) -> Option<i64> {
+        match self {
+            Self::Integer(number) => Some(*number),
+            _ => None,
+        }
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+}
+
+impl From<i64> for Value {
+    fn from(number: i64) -> Self {
+        Self::Integer(number)
+    }
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => out.write_str("-"),
+            Self::Integer(number) => number.fmt(out),
+            Self::Text(text) => text.fmt(out),
+        }
+    }
+}
+
+/// What a key's values look like, for the suite's parser and its JSON Schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// A whole number; ranges are allowed.
+    Number,
+    /// A number with a unit or several edges; ranges are allowed.
+    Size,
+    Flag,
+    Choice(&'static [&'static str]),
+    /// One value made of several items, which may be written as a list of them.
+    Compound,
+}
+
+/// The type of a suite key.
+pub trait KeyValue: Sized {
+    const FORM: Form;
+    fn parse(text: &str) -> Result<Self, InvalidInput>;
+    fn value(&self) -> Value;
+}
+
+/// A number of things, at least one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Count(NonZeroU32);
+
+impl Count {
+    pub const fn new(count: u32) -> Self {
+        Self(NonZeroU32::new(count).expect("a count is at least 1"))
+    }
+
+    pub const fn get(self) -> usize {
+        self.0.get() as usize
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+impl KeyValue for u32 {
+    const FORM: Form = Form::Number;
+
+    fn parse(text: &str) -> Result<Self, InvalidInput> {
+        let digits = text.strip_suffix(".0").unwrap_or(text);
+        // MPI's ranks and counts are signed 32-bit numbers.
+        let number = digits.parse().ok().filter(|&n| n <= i32::MAX as u32);
+        number.ok_or_else(|| invalid!("`{text}` is not a whole number from 0 to {}", i32::MAX))
+    }
+
+    fn value(&self) -> Value {
+        Value::Integer(i64::from(*self))
+    }
+}
+
+impl KeyValue for Count {
+    const FORM: Form = Form::Number;
+
+    fn parse(text: &str) -> Result<Self, InvalidInput> {
+        let number = u32::parse(text).ok().and_then(NonZeroU32::new);
+        let refusal = || invalid!("`{text}` is not a whole number from 1 to {}", i32::MAX);
+        number.map(Self).ok_or_else(refusal)
+    }
+
+    fn value(&self) -> Value {
+        self.0.get().value()
+    }
+}
+
+impl KeyValue for bool {
+    const FORM: Form = Form::Flag;
+
+    fn parse(text: &str) -> Result<Self, InvalidInput> {
+        match text.to_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Ok(true),
+            "false" | "no" | "off" | "0" => Ok(false),
+            _ => Err(invalid!("`{text}` is neither true nor false")),
+        }
+    }
+
+    fn value(&self) -> Value {
+        Value::Integer(i64::from(*self))
+    }
+}
+
+/// `None` leaves the choice to halobench, and is written `auto`.
+impl<T: KeyValue> KeyValue for Option<T> {
+    const FORM: Form = T::FORM;
+
+    fn parse(text: &str) -> Result<Self, InvalidInput> {
+        if text.eq_ignore_ascii_case("auto") {
+            return Ok(None);
+        }
+        T::parse(text).map(Some)
+    }
+
+    fn value(&self) -> Value {
+        self.as_ref().map_or(Value::Null, T::value)
+    }
+}

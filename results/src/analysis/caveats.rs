@@ -1,0 +1,88 @@
+//! What a verdict rests on besides the two things that it compares: disturbed measurements, and
+//! sides that were not measured in the same way.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+
+use anyhow::Result;
+use halobench_model::{Key, Value};
+use itertools::Itertools;
+
+use crate::Group;
+use crate::store::Database;
+
+/// The provenance entry with the settings of Open MPI's parameter files.
+pub const MCA_SETTINGS: &str = "mca_settings";
+
+const NODES: &str = "nodes";
+
+/// Reads each launch's [`MCA_SETTINGS`] once.
+#[derive(Default)]
+pub struct McaSettings(HashMap<i64, Option<Rc<str>>>);
+
+/// How the measurements of one side of a verdict were made.
+#[derive(Clone, Default)]
+pub struct Conditions {
+    disturbances: BTreeSet<String>,
+    /// The nodes that were used, and what the suite asked for in [`Key::CAVEATS`]. The iteration counts
+    /// that a time budget gives differ in every launch, and are no caveat.
+    values: BTreeMap<&'static str, BTreeSet<Value>>,
+    mca_settings: BTreeSet<Rc<str>>,
+}
+
+impl Conditions {
+    pub fn add(
+        &mut self,
+        group: &Group,
+        database: &Database,
+        known: &mut McaSettings,
+    ) -> Result<()> {
+        self.disturbances.extend(group.disturbances().into_keys().map(str::to_owned));
+        for &key in Key::CAVEATS {
+            self.values.entry(key.name()).or_default().insert(group.case.get(key).clone());
+        }
+        for row in group.measured() {
+            self.values.entry(NODES).or_default().extend(row.nodes.map(Value::Integer));
+            let Some(launch) = row.launch else { continue };
+            if let Entry::Vacant(unread) = known.0.entry(launch) {
+                unread.insert(database.provenance_entry(launch, MCA_SETTINGS)?.map(Rc::from));
+            }
+            self.mca_settings.extend(known.0[&launch].clone());
+        }
+        Ok(())
+    }
+}
+
+/// Such as `candidate: oversubscribed; different nodes: 1 against 2`. Each side comes with its name.
+/// The key that is compared, `by`, differs on purpose.
+pub fn caveats([before, after]: [(&str, &Conditions); 2], by: Key) -> Option<String> {
+    let mut caveats = Vec::new();
+    for cause in before.1.disturbances.union(&after.1.disturbances) {
+        let sides = [before, after].into_iter().filter(|side| side.1.disturbances.contains(cause));
+        caveats.push(format!("{}: {cause}", sides.map(|side| side.0).join(" and ")));
+    }
+    let (before, after) = (before.1, after.1);
+    let on_purpose = if by.sets_node_count() { NODES } else { by.name() };
+    for key in [NODES].into_iter().chain(Key::CAVEATS.iter().map(|key| key.name())) {
+        let (Some(before), Some(after)) = (before.values.get(key), after.values.get(key)) else {
+            continue;
+        };
+        let sides = [before, after];
+        if key != on_purpose && differ(sides) {
+            let spelled = |value: &Value| value.integer().map_or("unset".into(), |n| n.to_string());
+            let [before, after] = sides.map(|side| side.iter().map(spelled).join(" or "));
+            caveats.push(format!("different {key}: {before} against {after}"));
+        }
+    }
+    if differ([&before.mca_settings, &after.mca_settings]) {
+        caveats.push("different MCA parameter files".into());
+    }
+    (!caveats.is_empty()).then(|| caveats.join("; "))
+}
+
+/// A side with no values is not known to differ: an imported log tells no nodes, and MPICH has no
+/// MCA parameters.
+fn differ<T: PartialEq>([before, after]: [&BTreeSet<T>; 2]) -> bool {
+    !before.is_empty() && !after.is_empty() && before != after
+}

@@ -1,0 +1,62 @@
+//! Which keys tell some points apart, and which values all of them share.
+
+use std::collections::{BTreeMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use halobench_model::{Case, Key, Keyed, Parameters, Value};
+
+/// For each key that some point has, up to three of its values, null included. That is enough to
+/// tell one value from several, with or without the null.
+fn sample_values(points: impl Iterator<Item = impl Keyed>) -> BTreeMap<Key, Vec<Value>> {
+    let mut samples: BTreeMap<Key, Vec<Value>> = BTreeMap::new();
+    for (index, point) in points.enumerate() {
+        for key in point.keys() {
+            samples
+                .entry(key)
+                .or_insert_with(|| Vec::from_iter((index > 0).then_some(Value::Null)));
+        }
+        for (key, values) in samples.iter_mut().filter(|(_, values)| values.len() < 3) {
+            values.extend(Some(point.value(*key)).filter(|value| !values.contains(value)));
+        }
+    }
+    samples
+}
+
+/// The value of `key`, if all points agree on it, or all whose workload has such a key.
+fn only_value(key: Key, sample: &[Value]) -> Option<Value> {
+    let can_be_unset = Case::default()
+        .get(key)
+        .map_or(key != Key::Shape, |default| default.value() == Value::Null);
+    let mut values = sample.iter().filter(|value| can_be_unset || **value != Value::Null);
+    values.next().filter(|_| values.next().is_none()).cloned()
+}
+
+/// The keys that tell `points` apart, and the values that they share in the other keys. A key that
+/// merely follows from others, as a grid does from the ranks and the axis, is in neither.
+pub fn distinguishing_keys<K: Keyed>(
+    points: impl Iterator<Item = K> + Clone,
+) -> (Vec<Key>, Parameters) {
+    let samples = sample_values(points.clone());
+    let shared = samples.iter().filter_map(|(&key, sample)| Some((key, only_value(key, sample)?)));
+    let shared = Parameters::from_iter(shared);
+    // Hashes stand for the points, of which there may be a million.
+    let distinct = |keys: &[Key]| {
+        let hash = |point: K| {
+            let mut hasher = DefaultHasher::new();
+            keys.iter().for_each(|&key| point.value(key).hash(&mut hasher));
+            hasher.finish()
+        };
+        points.clone().map(hash).collect::<HashSet<u64>>().len()
+    };
+    let mut keys =
+        Vec::from_iter(samples.iter().filter(|(_, sample)| sample.len() > 1).map(|(key, _)| *key));
+    let all = distinct(&keys);
+    for needless in shared.keys().chain(Key::IMPLIED.iter().copied()) {
+        let fewer = Vec::from_iter(keys.iter().copied().filter(|&key| key != needless));
+        if fewer.len() < keys.len() && distinct(&fewer) == all {
+            keys = fewer;
+        }
+    }
+    let shared = shared.without(&keys);
+    (keys, shared)
+}

@@ -1,0 +1,96 @@
+//! The circumstances of some results, and how those of two sets differ.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::Group;
+use crate::store::Database;
+
+/// Facts that differ between any two runs, and explain nothing.
+const INCIDENTAL: [&str; 1] = ["slurm_job"];
+
+/// Every value that each fact had.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Provenance(pub BTreeMap<String, BTreeSet<String>>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Difference {
+    pub name: String,
+    pub before: String,
+    pub after: String,
+}
+
+/// What some groups know of their provenance, and the launches that know the rest.
+#[derive(Clone, Default)]
+pub struct Sources {
+    known: Provenance,
+    launches: BTreeSet<i64>,
+}
+
+impl Sources {
+    pub fn add(&mut self, group: &Group) {
+        self.known.add("machine", &group.run.machine);
+        group.mpi_version.iter().for_each(|version| self.known.add("library", version));
+        group.run.version.iter().for_each(|version| self.known.add("halobench", version));
+        self.launches.extend(group.rows.iter().filter_map(|row| row.launch));
+    }
+
+    /// The provenance of all of `sources` together.
+    pub fn provenance<'a>(
+        database: &Database,
+        sources: impl IntoIterator<Item = &'a Self>,
+    ) -> Result<Provenance> {
+        let (mut provenance, mut launches) = (Provenance::default(), BTreeSet::<i64>::new());
+        for source in sources {
+            for (name, values) in &source.known.0 {
+                values.iter().for_each(|value| provenance.add(name, value));
+            }
+            launches.extend(&source.launches);
+        }
+        for launch in launches {
+            database
+                .launch_provenance(launch)?
+                .iter()
+                .for_each(|(name, value)| provenance.add(name, value));
+        }
+        Ok(provenance)
+    }
+}
+
+impl Provenance {
+    pub fn of<'a>(
+        database: &Database,
+        groups: impl IntoIterator<Item = &'a Group>,
+    ) -> Result<Self> {
+        let mut sources = Sources::default();
+        groups.into_iter().for_each(|group| sources.add(group));
+        Sources::provenance(database, [&sources])
+    }
+
+    pub(crate) fn add(&mut self, name: &str, value: &str) {
+        if !self.0.get(name).is_some_and(|values| values.contains(value)) {
+            self.0.entry(name.to_owned()).or_default().insert(value.to_owned());
+        }
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        let joined = |values: &BTreeSet<String>| values.iter().map(String::as_str).join("; ");
+        self.0.get(name).map_or("(none)".into(), joined)
+    }
+
+    pub fn differences(&self, after: &Self) -> Vec<Difference> {
+        let names: BTreeSet<&String> = self.0.keys().chain(after.0.keys()).collect();
+        let changed = |name: &&String| {
+            self.0.get(*name) != after.0.get(*name) && !INCIDENTAL.contains(&name.as_str())
+        };
+        let difference = |name: &String| Difference {
+            name: name.clone(),
+            before: self.text(name),
+            after: after.text(name),
+        };
+        names.into_iter().filter(changed).map(difference).collect()
+    }
+}

@@ -1,0 +1,126 @@
+//! Two sets of launches against each other. Iterations of one launch are not independent: a test
+//! on them calls a binary different from itself most of the time.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::{Criteria, Judgement, LEAST_NOISE, Verdict, mean, squares_about_mean};
+
+/// With two, a pair that happens to agree would pass for certainty.
+const LEAST_UNITS: usize = 3;
+/// The noise between launches that is assumed while there are too few to tell.
+const USUAL_NOISE: f64 = 0.05;
+const MOST_REPEATS: usize = 1000;
+
+/// The logarithm of a time for each independent unit: a run and its repeat.
+pub type Sample = BTreeMap<(i64, i64), f64>;
+
+#[derive(Clone, Debug)]
+pub struct Contrast {
+    /// Baseline and candidate. Paired samples have the same units.
+    sides: [Sample; 2],
+    pub paired: bool,
+}
+
+impl Contrast {
+    /// Pairs the units that both sides have, if enough do: those were launched back to back.
+    /// Neither side may be empty.
+    pub fn new(mut baseline: Sample, mut candidate: Sample) -> Self {
+        let shared = baseline.keys().filter(|unit| candidate.contains_key(unit)).count();
+        let most = baseline.len().max(candidate.len());
+        let paired = shared == most || (shared >= LEAST_UNITS && 2 * shared > most);
+        if paired {
+            baseline.retain(|unit, _| candidate.contains_key(unit));
+            candidate.retain(|unit, _| baseline.contains_key(unit));
+        }
+        Self { sides: [baseline, candidate], paired }
+    }
+
+    /// The geometric mean of many contrasts. Points of one launch drift together, so each launch
+    /// still counts once.
+    pub fn overall<'a>(contrasts: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let shift = mean(&contrasts.clone().map(Self::log_ratio).collect_vec());
+        let [baseline, candidate] = [(0, 0.0), (1, shift)].map(|(side, level)| {
+            let mut residuals: BTreeMap<(i64, i64), Vec<f64>> = BTreeMap::new();
+            for contrast in contrasts.clone() {
+                let centre = mean(&contrast.values(side));
+                for (&unit, value) in &contrast.sides[side] {
+                    residuals.entry(unit).or_default().push(value - centre);
+                }
+            }
+            let drift: Vec<f64> = residuals.values().map(|values| mean(values)).collect();
+            let centre = mean(&drift);
+            residuals.into_keys().zip(drift.iter().map(|drift| level + drift - centre)).collect()
+        });
+        Self::new(baseline, candidate)
+    }
+
+    fn values(&self, side: usize) -> Vec<f64> {
+        self.sides[side].values().copied().collect()
+    }
+
+    /// The units of the smaller side.
+    pub fn units(&self) -> usize {
+        self.sides[0].len().min(self.sides[1].len())
+    }
+
+    /// The geometric mean time of the baseline and of the candidate.
+    pub fn times(&self) -> [f64; 2] {
+        [0, 1].map(|side| mean(&self.values(side)).exp())
+    }
+
+    fn log_ratio(&self) -> f64 {
+        mean(&self.values(1)) - mean(&self.values(0))
+    }
+
+    /// The standard error and its degrees of freedom: of a paired t-test, or of Welch's.
+    fn error(&self) -> Option<(f64, f64)> {
+        let variance_of_mean = |values: &[f64]| {
+            let count = values.len() as f64;
+            (squares_about_mean(values) / (count - 1.0)).max(LEAST_NOISE.powi(2)) / count
+        };
+        let (baseline, candidate) = (self.values(0), self.values(1));
+        if self.units() < LEAST_UNITS {
+            return None;
+        }
+        if self.paired {
+            let differences: Vec<f64> =
+                candidate.iter().zip(&baseline).map(|(b, a)| b - a).collect();
+            return Some((variance_of_mean(&differences).sqrt(), differences.len() as f64 - 1.0));
+        }
+        let [(a, a_count), (b, b_count)] =
+            [baseline, candidate].map(|side| (variance_of_mean(&side), side.len() as f64));
+        Some((
+            (a + b).sqrt(),
+            (a + b).powi(2) / (a * a / (a_count - 1.0) + b * b / (b_count - 1.0)),
+        ))
+    }
+
+    pub fn judge(&self, criteria: Criteria) -> Judgement {
+        match self.error() {
+            Some((error, freedom)) => {
+                Judgement::of(self.log_ratio(), error * criteria.half_width(freedom), criteria)
+            }
+            None => Judgement::undecided(Some(self.log_ratio())),
+        }
+    }
+
+    /// The repeats that would settle an inconclusive contrast, if its ratio and noise held. A ratio
+    /// on the margin itself never settles, so none is taken to be nearer than half the margin.
+    pub fn repeats_needed(&self, criteria: Criteria) -> Option<usize> {
+        if self.judge(criteria).verdict != Verdict::Inconclusive {
+            return None;
+        }
+        let noise = self
+            .error()
+            .map_or(USUAL_NOISE * 2_f64.sqrt(), |(error, _)| error * (self.units() as f64).sqrt());
+        let margin = criteria.log_margin();
+        let room = (self.log_ratio().abs() - margin).abs().max(margin / 2.0);
+        let enough = |&count: &usize| {
+            criteria.half_width(count as f64 - 1.0) * noise / (count as f64).sqrt() < room
+        };
+        let mut counts = (self.units() + 1).max(LEAST_UNITS)..MOST_REPEATS;
+        Some(counts.find(enough).unwrap_or(MOST_REPEATS))
+    }
+}

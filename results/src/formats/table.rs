@@ -1,0 +1,51 @@
+//! What a reader of one tool's tables implements, and the helpers that such readers share.
+
+use anyhow::Result;
+use halobench_model::{Key, Op, Parameters, Value, Workload};
+use jiff::Timestamp;
+
+use crate::Record;
+
+/// Reads one tool's tables. It sees every line, since a job's log may hold several tools' output.
+pub trait Format {
+    /// A line that began with `#`, without that.
+    fn comment(&mut self, text: &str) -> Result<Option<Record>>;
+    /// Any other line. Most are noise, and noise can begin with a number.
+    fn row(&mut self, words: &[&str]) -> Result<Option<Record>>;
+    fn date(&self) -> Option<Timestamp> {
+        None
+    }
+}
+
+/// A measured figure. These are always printed with decimals, which tells them from noise.
+pub fn figure(word: &str) -> Option<f64> {
+    word.parse()
+        .ok()
+        .filter(|number: &f64| word.contains('.') && number.is_finite() && *number >= 0.0)
+}
+
+/// A row of a table of message sizes, with only the keys that such a log can tell.
+pub fn message_row(workload: Workload, op: &str, bytes: Option<u64>, ranks: Option<i64>) -> Record {
+    let mut case = Parameters::default();
+    case.set(Key::Workload, workload.name());
+    case.set(Key::Op, op);
+    case.set(Key::Ranks, ranks);
+    // Both tools reduce with MPI_SUM.
+    case.set(Key::Reduce, (op == Op::Allreduce.name()).then_some("sum"));
+    if let Some(bytes) = bytes {
+        case.set(Key::Size, bytes as i64);
+        case.set(Key::Shape, Value::Text(bytes.to_string()));
+        case.set(Key::Backend, "host");
+    }
+    Record::new(case, "", 1)
+}
+
+/// Sets a row's rate, and the time of a message that follows from it unless the tool gave one.
+pub fn set_rate(record: &mut Record, sent: u64, uni_gbps: f64) {
+    record.send_bytes = Some(sent as i64);
+    record.send_bytes_min = record.send_bytes;
+    if sent > 0 && uni_gbps > 0.0 {
+        record.set_rate(Some(uni_gbps));
+        record.time_us.get_or_insert(sent as f64 / uni_gbps / 1e3);
+    }
+}

@@ -1,0 +1,119 @@
+//! The outcome of one case, MPI build and repeat, as it is written to the database.
+
+use halobench_model::protocol::{Failure, Measured};
+use halobench_model::{Case, Measurement, Parameters, Status};
+
+/// The cause in `disturbed` for ranks that outnumber their cores.
+pub const OVERSUBSCRIBED: &str = "oversubscribed";
+
+/// Declares [`Record`]. Each listed field is stored in the column of `outcomes` with its name.
+macro_rules! record {
+    ($($(#[$doc:meta])* $field:ident: $type:ty,)+) => {
+        /// One row of `results`, with its other measurements and its samples.
+        #[derive(Clone, Debug, Default)]
+        pub struct Record {
+            /// The number to give the row, if that is free.
+            pub id: Option<i64>,
+            pub case: Parameters,
+            pub status: Status,
+            pub measurements: Vec<Measurement>,
+            pub samples_us: Vec<f64>,
+            $($(#[$doc])* pub $field: $type,)+
+        }
+
+        impl Record {
+            pub(crate) const COLUMNS: &[&str] = &[$(stringify!($field)),+];
+
+            pub(crate) fn cells(&self) -> [&dyn rusqlite::ToSql; Self::COLUMNS.len()] {
+                [$(&self.$field),+]
+            }
+
+            pub(crate) fn from_cells(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+                Ok(Self { $($field: row.get(stringify!($field))?,)+ ..Self::default() })
+            }
+        }
+    };
+}
+
+record! {
+    mpi: String,
+    repeat: i64,
+    launch: Option<i64>,
+    reason: Option<String>,
+    mpi_version: Option<String>,
+    chosen: Option<String>,
+    threads_granted: Option<String>,
+    oversubscribed: Option<bool>,
+    pages_granted: Option<String>,
+    /// Why the time may not be what an undisturbed machine gives. Several causes are joined by `; `.
+    disturbed: Option<String>,
+    nodes: Option<i64>,
+    iters: Option<i64>,
+    warmup: Option<i64>,
+    send_bytes: Option<i64>,
+    send_bytes_min: Option<i64>,
+    remote_faces: Option<i64>,
+    self_faces: Option<i64>,
+    offnode_faces: Option<i64>,
+    time_us: Option<f64>,
+    uni_gbps: Option<f64>,
+    duplex_gbps: Option<f64>,
+}
+
+impl Record {
+    /// An `ok` row with no figures yet.
+    pub fn new(case: Parameters, mpi: &str, repeat: i64) -> Self {
+        Self { case, mpi: mpi.to_owned(), repeat, ..Self::default() }
+    }
+
+    /// A row of one of our own cases, with the traffic that follows from its keys.
+    pub fn of(case: &Case, mpi: &str, repeat: i64) -> Self {
+        let mut record = Self::new(case.parameters(), mpi, repeat);
+        if let Some(traffic) = case.obstacle().is_none().then(|| case.traffic()).flatten() {
+            record.send_bytes = i64::try_from(traffic.send_bytes).ok();
+            record.send_bytes_min = i64::try_from(traffic.send_bytes_min).ok();
+            record.remote_faces = traffic.remote_faces.map(i64::from);
+            record.self_faces = traffic.self_faces.map(i64::from);
+        }
+        record
+    }
+
+    pub fn failed(self, failure: Failure) -> Self {
+        Self {
+            status: failure.status,
+            reason: Some(failure.reason),
+            time_us: None,
+            uni_gbps: None,
+            duplex_gbps: None,
+            ..self
+        }
+    }
+
+    pub fn measured(mut self, measured: Measured) -> Self {
+        self.set_time(measured.time_us());
+        Self {
+            iters: Some(measured.samples_us.len() as i64),
+            warmup: Some(measured.warmup as i64),
+            offnode_faces: measured.offnode_faces.map(i64::from),
+            nodes: measured.nodes.map(|nodes| nodes as i64).or(self.nodes),
+            chosen: measured.chosen,
+            pages_granted: measured.pages_granted,
+            disturbed: Some(measured.disturbances.join("; ")).filter(|text| !text.is_empty()),
+            measurements: measured.measurements,
+            samples_us: measured.samples_us,
+            ..self
+        }
+    }
+
+    /// Sets the time, and the rates that follow from it if anything was sent.
+    pub fn set_time(&mut self, time_us: f64) {
+        self.time_us = Some(time_us);
+        let sent = self.send_bytes.filter(|&bytes| bytes > 0 && time_us > 0.0);
+        self.set_rate(sent.map(|bytes| bytes as f64 / time_us / 1e3));
+    }
+
+    pub(crate) fn set_rate(&mut self, uni_gbps: Option<f64>) {
+        self.uni_gbps = uni_gbps;
+        self.duplex_gbps = uni_gbps.filter(|_| self.case.is_duplex()).map(|rate| 2.0 * rate);
+    }
+}

@@ -1,0 +1,93 @@
+//! The `cases` table. Each declared key has a column there and in `results`, which is added when a
+//! database without it is opened. Open keys share the JSON column `parameters`.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use halobench_model::{Key, Parameters, Value};
+use rusqlite::types::{Value as Sql, ValueRef};
+use rusqlite::{Connection, params_from_iter};
+
+/// The `id` and the keys of format 1, which `results_view.sql` lists by name.
+const RELEASED_COLUMNS: usize = 29;
+
+pub fn to_sql(value: &Value) -> Sql {
+    match value {
+        Value::Null => Sql::Null,
+        Value::Integer(number) => Sql::Integer(*number),
+        Value::Text(text) => Sql::Text(text.clone()),
+    }
+}
+
+/// The cases that meet `condition`, which has one parameter, each with its number.
+pub fn read_cases(
+    connection: &Connection,
+    condition: &str,
+    parameter: i64,
+) -> Result<Vec<(i64, Parameters)>> {
+    let mut statement =
+        connection.prepare_cached(&format!("SELECT * FROM cases WHERE {condition}"))?;
+    let keys = Vec::from_iter(statement.column_names().map(Key::any));
+    let case = |row: &rusqlite::Row| {
+        let mut case = Parameters::default();
+        for (index, &key) in keys.iter().enumerate().skip(1) {
+            match row.get_ref_unwrap(index) {
+                ValueRef::Text(json) if key.name() == "parameters" => {
+                    let open: BTreeMap<String, String> = serde_json::from_slice(json)?;
+                    open.iter()
+                        .for_each(|(name, text)| case.set(Key::any(name), Value::of_text(text)));
+                }
+                ValueRef::Null => {}
+                ValueRef::Integer(number) => case.set(key, number),
+                other => case.set(key, other.as_str()?),
+            }
+        }
+        Ok((row.get(0)?, case))
+    };
+    statement.query_and_then([parameter], case)?.collect()
+}
+
+pub fn insert_case(connection: &Connection, case: &Parameters) -> Result<i64> {
+    let keys = Key::ALL.iter().chain([&Key::Shape]);
+    let names = String::from_iter(keys.clone().map(|key| format!("\"{key}\", ")));
+    let sql = format!(
+        "INSERT INTO cases ({names}parameters) VALUES ({}?)",
+        "?, ".repeat(keys.clone().count())
+    );
+    let open = case.open().map(|open| serde_json::to_string(&open)).transpose()?;
+    let cells = keys.map(|&key| to_sql(case.get(key))).chain([open.into()]);
+    Ok(connection.prepare_cached(&sql)?.insert(params_from_iter(cells))?)
+}
+
+fn columns(connection: &Connection, table: &str) -> Result<Vec<String>> {
+    let mut statement = connection.prepare("SELECT name FROM pragma_table_info(?)")?;
+    Ok(statement.query_map([table], |row| row.get(0))?.collect::<Result<_, _>>()?)
+}
+
+/// The declared keys that `table` has no column for.
+pub fn keys_missing_from(connection: &Connection, table: &str) -> Result<Vec<Key>> {
+    let present = columns(connection, table)?;
+    Ok(Key::ALL.iter().copied().filter(|key| !present.contains(&key.to_string())).collect())
+}
+
+/// Gives every declared key its column. A stored case gets the value that it would get today if it
+/// left the key out, so its history goes on.
+pub fn add_key_columns(connection: &mut Connection) -> Result<()> {
+    let transaction = connection.transaction()?;
+    for key in keys_missing_from(&transaction, "cases")? {
+        transaction.execute(&format!("ALTER TABLE cases ADD COLUMN \"{key}\""), [])?;
+        for (id, stored) in read_cases(&transaction, "id > ?", 0)? {
+            let value = stored.case().map_or(Value::Null, |case| case.value(key));
+            transaction.execute(
+                &format!("UPDATE cases SET \"{key}\" = ? WHERE id = ?"),
+                (to_sql(&value), id),
+            )?;
+        }
+    }
+    let later = columns(&transaction, "cases")?.split_off(RELEASED_COLUMNS);
+    let later = String::from_iter(
+        later.iter().map(|name| format!(", c.\"{}\"", name.replace('"', "\"\""))),
+    );
+    transaction.execute_batch(&format!(include_str!("results_view.sql"), later))?;
+    Ok(transaction.commit()?)
+}

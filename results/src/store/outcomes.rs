@@ -1,0 +1,164 @@
+//! Storing the outcome of a case, and deciding what becomes of an outcome that is there already.
+
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, bail};
+use halobench_model::{Better, Key, Measurement, Scope, Status, Value};
+use rusqlite::{OptionalExtension, params, params_from_iter};
+
+use super::Writer;
+use super::read::status;
+use crate::Record;
+use crate::rows::Retry;
+
+/// The number, status and time of a stored row.
+type Stored = (i64, String, Option<f64>);
+
+impl Writer<'_> {
+    fn stored(&self, run: i64, case: i64, record: &Record) -> Result<Option<Stored>> {
+        let sql = "SELECT id, status, time_us FROM outcomes WHERE run = ? AND case_id = ? AND mpi = ? AND repeat = ?";
+        let key = params![run, case, record.mpi, record.repeat];
+        Ok(self.transaction.prepare_cached(sql)?.query_row(key, |row| row.try_into()).optional()?)
+    }
+
+    /// The number of the row that holds `record`, which has been stored.
+    pub(super) fn result_of(&mut self, run: i64, record: &Record) -> Result<i64> {
+        let case = self.case_id(&record.case)?;
+        let stored = self.stored(run, case, record)?;
+        let stored = stored
+            .map_or_else(|| self.stored_as_variant(run, case, record), |row| Ok(Some(row)))?;
+        Ok(stored.context("a row that was stored is missing")?.0)
+    }
+
+    /// The same row, where only one of the two copies knows its pages. An export from format 1 has
+    /// none, though the migration gave them to the rows that it was made from.
+    fn stored_as_variant(&self, run: i64, case: i64, record: &Record) -> Result<Option<Stored>> {
+        for variant in record.case.compatible().skip(1) {
+            let is_unknown = *variant.get(Key::OFTEN_UNKNOWN) == Value::Null;
+            let Some(&other) = self.case_ids.get(&variant) else { continue };
+            let same = |row: &Stored| row.1 == record.status.name() && row.2 == record.time_us;
+            if let Some(row) = self.stored(run, other, record)?.filter(same) {
+                if is_unknown {
+                    self.transaction
+                        .execute("UPDATE outcomes SET case_id = ? WHERE id = ?", [case, row.0])?;
+                }
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Stores `record` unless the run has it already, and says whether it did. A `wrong` row stays
+    /// for good, with other attempts kept as its retries. Another failure is replaced by a
+    /// measurement, or with `retrying` by any new outcome.
+    pub fn record(&mut self, run: i64, record: &Record, retrying: bool) -> Result<bool> {
+        let case = self.case_id(&record.case)?;
+        let mut stored = self.stored(run, case, record)?;
+        if stored.is_none() && !retrying && !self.new_runs.contains(&run) {
+            stored = self.stored_as_variant(run, case, record)?;
+        }
+        let Some((id, status, time_us)) = stored else {
+            return self.insert(run, case, record).map(|()| true);
+        };
+        match (self::status(&status)?, record.status) {
+            (Status::Wrong, Status::Wrong) if !retrying => Ok(false),
+            (Status::Wrong, _) => self.retry(id, &Retry::of(record)?),
+            (Status::Ok, Status::Wrong) => {
+                let earlier = self.as_retry(id)?;
+                self.replace(id, run, case, record)?;
+                self.retry(id, &earlier).map(|_| true)
+            }
+            (Status::Ok, Status::Ok) if time_us != record.time_us => bail!(
+                "run {run} already has another time for repeat {} of this case under {}; \
+                 give each measurement a `repeat` or a `run` of its own",
+                record.repeat,
+                record.mpi
+            ),
+            (Status::Ok, Status::Ok) => self.complete(id, record).map(|()| false),
+            (Status::Ok, _) => Ok(false),
+            (_, new) if retrying || matches!(new, Status::Ok | Status::Wrong) => {
+                self.replace(id, run, case, record).map(|()| true)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn replace(&self, id: i64, run: i64, case: i64, record: &Record) -> Result<()> {
+        self.transaction.execute("DELETE FROM outcomes WHERE id = ?", [id])?;
+        self.insert(run, case, &Record { id: Some(id), ..record.clone() })
+    }
+
+    /// Adds what a stored row lacks because it came from an export, which has no details.
+    fn complete(&self, id: i64, record: &Record) -> Result<()> {
+        if record.launch.is_some() {
+            let sql = "UPDATE outcomes SET launch = coalesce(launch, ?), disturbed = coalesce(?, disturbed) WHERE id = ?";
+            self.transaction.prepare_cached(sql)?.execute((
+                record.launch,
+                &record.disturbed,
+                id,
+            ))?;
+        }
+        self.insert_details(id, record)
+    }
+
+    fn insert(&self, run: i64, case: i64, new: &Record) -> Result<()> {
+        static SQL: LazyLock<String> = LazyLock::new(|| {
+            let (names, marks) = (Record::COLUMNS.join(", "), ", ?".repeat(Record::COLUMNS.len()));
+            format!("INSERT INTO outcomes (id, run, case_id, status, {names})
+                     VALUES ((SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM outcomes WHERE id = ?1)), ?, ?, ?{marks})")
+        });
+        let identity = params![new.id, run, case, new.status.name()];
+        let cells = identity.iter().copied().chain(new.cells());
+        let id = self.transaction.prepare_cached(&SQL)?.insert(params_from_iter(cells))?;
+        self.insert_details(id, new)
+    }
+
+    fn insert_details(&self, id: i64, new: &Record) -> Result<()> {
+        for Measurement { metric, value, unit, better, scope } in &new.measurements {
+            let [rank, peer]: [i64; 2] = match *scope {
+                Scope::World => [-1, -1],
+                Scope::Rank(rank) => [rank.into(), -1],
+                Scope::Pair(rank, peer) => [rank.into(), peer.into()],
+            };
+            let (sql, higher) = (
+                "INSERT OR IGNORE INTO outcome_metrics VALUES (?, ?, ?, ?, ?, ?, ?)",
+                better.map(|better| better == Better::Higher),
+            );
+            if value.is_finite() {
+                self.transaction
+                    .prepare_cached(sql)?
+                    .execute(params![id, metric, value, unit, higher, rank, peer])?;
+            }
+        }
+        if !new.samples_us.is_empty() {
+            let samples = serde_json::to_string(&new.samples_us).context("samples are numbers")?;
+            let mut insert = self
+                .transaction
+                .prepare_cached("INSERT OR IGNORE INTO outcome_samples VALUES (?, ?)")?;
+            insert.execute(params![id, samples])?;
+        }
+        Ok(())
+    }
+
+    /// Adds `retry` to the row `result` unless it is there already, and says whether it did.
+    pub(super) fn retry(&self, result: i64, retry: &Retry) -> Result<bool> {
+        let Retry { launch, status, reason, time_us, disturbed, metrics, samples } = retry;
+        let sql = "WITH earlier AS (SELECT * FROM outcome_retries WHERE result = ?1)
+                   INSERT INTO outcome_retries
+                   SELECT ?1, (SELECT count(*) + 2 FROM earlier), ?2, ?3, ?4, ?5, ?6, ?7, ?8
+                   WHERE NOT EXISTS (SELECT 1 FROM earlier
+                       WHERE (status, reason, time_us) IS (?3, ?4, ?5) AND coalesce(launch = ?2, 1))";
+        let values = params![result, launch, status, reason, time_us, disturbed, metrics, samples];
+        Ok(self.transaction.execute(sql, values)? > 0)
+    }
+
+    /// A stored row, as a retry of the `wrong` row that is about to take its place.
+    pub(super) fn as_retry(&self, result: i64) -> Result<Retry> {
+        let sql = "SELECT launch, status, reason, time_us, disturbed,
+                       (SELECT json_group_array(json_object('metric', name, 'value', value, 'unit', unit))
+                        FROM outcome_metrics WHERE result = id),
+                       coalesce((SELECT times_us FROM outcome_samples WHERE result = id), '[]')
+                   FROM outcomes WHERE id = ?";
+        Ok(self.transaction.query_row(sql, [result], Retry::read)?)
+    }
+}

@@ -1,0 +1,145 @@
+//! Storing plans, launches and outcomes. Each call of [`Database::write`] is one transaction.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use halobench_model::Parameters;
+use rusqlite::{OptionalExtension, Transaction, params};
+
+use super::Database;
+use super::cases::{insert_case, read_cases};
+use super::read::FAULT;
+use crate::{Launch, Plan, Run};
+
+pub struct Writer<'a> {
+    pub(super) transaction: Transaction<'a>,
+    pub(super) case_ids: &'a mut HashMap<Parameters, i64>,
+    /// Whether `case_ids` holds the cases that others had stored when this transaction began.
+    refreshed: bool,
+    /// The runs that this transaction added.
+    pub(super) new_runs: HashSet<i64>,
+}
+
+impl Database {
+    /// Stores all that `work` writes, or nothing of it.
+    pub fn write<T>(&mut self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        let path = self.path().display().to_string();
+        let attempt = || {
+            let transaction = self.connection.transaction()?;
+            let mut writer = Writer {
+                transaction,
+                case_ids: &mut self.case_ids,
+                refreshed: false,
+                new_runs: HashSet::new(),
+            };
+            let value = work(&mut writer)?;
+            writer.transaction.commit()?;
+            anyhow::Ok(value)
+        };
+        attempt().map_err(|error| {
+            self.case_ids.clear();
+            match error.is::<rusqlite::Error>() {
+                true => error.context(format!(
+                    "cannot write to {path}; all that was stored before is intact"
+                )),
+                false => error,
+            }
+        })
+    }
+}
+
+impl Writer<'_> {
+    pub(super) fn case_id(&mut self, keys: &Parameters) -> Result<i64> {
+        if !self.case_ids.contains_key(keys) && !std::mem::replace(&mut self.refreshed, true) {
+            let known = self.case_ids.values().max().copied().unwrap_or(0);
+            let newer = read_cases(&self.transaction, "id > ?", known)?;
+            self.case_ids.extend(newer.into_iter().map(|(id, keys)| (keys, id)));
+        }
+        if let Some(&id) = self.case_ids.get(keys) {
+            return Ok(id);
+        }
+        let id = insert_case(&self.transaction, keys)?;
+        self.case_ids.insert(keys.clone(), id);
+        Ok(id)
+    }
+
+    /// The number of the run with this `uid`, and whether it is new. A new one keeps its `id` if
+    /// that is positive and no run has ever had it.
+    pub fn run(&mut self, run: &Run) -> Result<(i64, bool)> {
+        let known =
+            self.transaction
+                .query_row("SELECT id FROM runs WHERE uid = ?", [&run.uid], |row| row.get(0));
+        if let Some(id) = known.optional()? {
+            return Ok((id, false));
+        }
+        self.transaction.execute(
+            "WITH used AS (SELECT id FROM runs UNION ALL SELECT id FROM deleted_runs)
+             INSERT INTO runs (id, uid, label, machine, started, suite, command, version)
+             VALUES (iif(?1 > 0 AND ?1 NOT IN used, ?1, (SELECT coalesce(max(id), 0) + 1 FROM used)),
+                 ?, ?, ?, ?, ?, ?, ?)",
+            params![run.id, run.uid, run.label, run.machine, run.started, run.suite, run.command, run.version],
+        )?;
+        let id = self.transaction.last_insert_rowid();
+        self.new_runs.insert(id);
+        Ok((id, true))
+    }
+
+    /// Whether the run with this one's number also has its machine, time and label.
+    pub(crate) fn holds(&self, run: &Run) -> Result<bool> {
+        let sql = "SELECT 1 FROM runs WHERE (id, machine, started) = (?, ?, ?) AND label IS ?";
+        let identity = params![run.id, run.machine, run.started, run.label];
+        Ok(self.transaction.prepare_cached(sql)?.exists(identity)?)
+    }
+
+    pub fn plan(&mut self, run: i64, plan: &Plan) -> Result<()> {
+        self.transaction.execute(
+            "UPDATE runs SET repeats = ?, suite_text = ?, settings = ? WHERE id = ?",
+            params![plan.repeats, plan.suite_text, plan.settings, run],
+        )?;
+        for mpi in &plan.mpis {
+            self.transaction
+                .execute("INSERT OR IGNORE INTO planned_mpis VALUES (?, ?)", params![run, mpi])?;
+        }
+        for (position, case) in (0_i64..).zip(&plan.cases) {
+            let case = self.case_id(&case.parameters())?;
+            let mut insert = self
+                .transaction
+                .prepare_cached("INSERT OR IGNORE INTO planned_cases VALUES (?, ?, ?)")?;
+            insert.execute([run, position, case])?;
+        }
+        Ok(())
+    }
+
+    pub fn launch(
+        &mut self,
+        run: i64,
+        launch: &Launch,
+        launch_provenance: &[(String, String)],
+    ) -> Result<i64> {
+        let id = self.transaction.query_row(
+            "INSERT INTO launches (run, mpi, started, command, log) VALUES (?, ?, ?, ?, ?)
+             ON CONFLICT DO UPDATE SET log = log RETURNING id",
+            params![run, launch.mpi, launch.started, launch.command, launch.log],
+            |row| row.get(0),
+        )?;
+        for (name, value) in launch_provenance {
+            let mut insert = self
+                .transaction
+                .prepare_cached("INSERT OR IGNORE INTO launch_facts VALUES (?, ?, ?)")?;
+            insert.execute(params![id, name, value])?;
+        }
+        Ok(id)
+    }
+
+    /// Records that a launch failed after its last case, and marks the times that it gave.
+    pub fn launch_fault(&mut self, launch: i64, cause: &str, reason: &str) -> Result<()> {
+        self.transaction
+            .execute("INSERT INTO launch_facts VALUES (?, ?, ?)", params![launch, FAULT, reason])?;
+        self.transaction.execute(
+            "UPDATE outcomes SET disturbed = coalesce(disturbed || '; ', '') || ?2
+             WHERE run = (SELECT run FROM launches WHERE id = ?1) AND launch = ?1 AND status = 'ok'",
+            params![launch, cause],
+        )?;
+        Ok(())
+    }
+}

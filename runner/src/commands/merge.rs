@@ -1,0 +1,36 @@
+//! `merge`: the runs of other databases into this one.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use halobench_results::Database;
+
+use super::Shared;
+use super::import::for_each_file;
+use crate::exit::Exit;
+use crate::output::counted;
+
+#[derive(Args)]
+pub struct MergeArgs {
+    /// Databases to read; they stay as they are
+    #[arg(required = true, value_name = "DB")]
+    databases: Vec<PathBuf>,
+}
+
+pub fn merge(shared: &Shared, args: &MergeArgs) -> Result<Exit> {
+    let mut database = shared.create()?;
+    for_each_file(&args.databases, |file| {
+        // `merge *.db` may well name the target too.
+        if file.canonicalize().ok() == database.path().canonicalize().ok() {
+            return Ok("the database itself; nothing to do".into());
+        }
+        let is_empty = file.metadata().is_ok_and(|file| file.len() == 0);
+        ensure!(!is_empty, "{} is empty, not a halobench database", file.display());
+        let merged = database
+            .merge(&Database::open_unchanged(file, shared.locking())?)
+            .with_context(|| format!("cannot merge {}", file.display()))?;
+        let runs = counted(merged.new_runs, "new run");
+        Ok(format!("{runs}, {}", counted(merged.new_rows, "new row")))
+    })
+}

@@ -1,0 +1,44 @@
+//! `report`: one self-contained HTML page.
+
+use anyhow::Result;
+use clap::Args;
+use halobench_model::Key;
+
+use super::Shared;
+use super::arguments::{Margin, any_key};
+use super::selection::{Selection, baseline_of, runs_for};
+use crate::exit::Exit;
+use crate::output::print;
+use crate::present::{Reporting, all_figures, latest_that_fit};
+
+#[derive(Args)]
+pub struct ReportArgs {
+    /// The key to compare by [default: the suite's `baseline`, else mpi, else method]
+    #[arg(long, value_name = "KEY", value_parser = any_key, requires = "baseline")]
+    by: Option<Key>,
+    /// The value that the others are held against
+    #[arg(long, value_name = "VALUE")]
+    baseline: Option<String>,
+    #[command(flatten)]
+    margin: Margin,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub fn report(shared: &Shared, args: &ReportArgs) -> Result<Exit> {
+    let database = shared.open_with(args.selection.conditions.filter().keys().chain(args.by))?;
+    let baseline = |text| baseline_of(&database, args.by.unwrap_or(Key::Mpi), text);
+    let baseline = args.baseline.as_deref().map(baseline).transpose()?;
+    let runs = match &baseline {
+        Some((by, value)) => runs_for(&database, &args.selection, *by, value)?,
+        None => args.selection.runs_or_latest(&database)?,
+    };
+    let filter = args.selection.conditions.filter();
+    let shown = latest_that_fit(&database, &runs, &filter)?;
+    let groups = database.groups_of_runs(shown, &filter)?;
+    let figures = all_figures(&database, shown, &groups, &filter)?;
+    let reporting =
+        Reporting { runs: &runs, groups: &groups, filter, baseline, margin: args.margin.margin };
+    print(reporting.save(&shared.out, &database, figures)?.display())?;
+    Ok(Exit::Fine)
+}

@@ -1,0 +1,69 @@
+//! `resume`: measures what an unfinished run lacks.
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use halobench_model::Status;
+use halobench_results::Run;
+
+use super::arguments::RunOptions;
+use super::run::measure_and_show;
+use super::{Printing, Shared, selection};
+use crate::execute::{Settings, StoredRun, wait_for_database};
+use crate::exit::Exit;
+use crate::output::note;
+use crate::signals;
+use crate::site::default_machine;
+
+#[derive(Args)]
+pub struct ResumeArgs {
+    /// A run's number or label [default: the latest unfinished run]
+    run: Option<String>,
+    /// Try again the rows that are wrong, crashed, timed out or skipped
+    #[arg(long)]
+    retry_failed: bool,
+    #[command(flatten)]
+    options: RunOptions,
+    #[command(flatten)]
+    printing: Printing,
+}
+
+pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
+    let mended = shared.site()?;
+    signals::watch()?;
+    let mut database = shared.open()?;
+    database.when_busy(wait_for_database)?;
+    let mut run = selection::one_run(&database, args.run.as_deref())?;
+    let latest_will_do = args.run.is_some()
+        || (args.retry_failed && database.tally(run.id)?.count(Status::failed) > 0);
+    for earlier in database.runs()?.into_iter().rev().filter(|_| !latest_will_do) {
+        if database.tally(earlier.id)?.missing > 0 {
+            run = earlier;
+            break;
+        }
+    }
+
+    let plan = database
+        .plan(run.id)?
+        .with_context(|| format!("run {} was imported, and has no plan to resume", run.id))?;
+    let mut settings: Settings =
+        serde_json::from_str(&plan.settings).context("the run's settings cannot be read")?;
+    let machine =
+        mended.machine.clone().or(settings.site.machine.clone()).unwrap_or_else(default_machine);
+    let Run { id, machine: first, .. } = &*run;
+    ensure!(
+        machine == *first,
+        "run {id} was measured on {first}, and this is {machine}; resume it there"
+    );
+    // A site file replaces the stored entries of the same names, so that a mistake can be mended.
+    for (name, entry) in &mut settings.site.mpi {
+        *entry = mended.mpi.get(name).unwrap_or(entry).clone();
+    }
+    settings.site.oversubscribe |= mended.oversubscribe;
+    let tally = database.tally(run.id)?;
+    if tally.missing == 0 && !(args.retry_failed && tally.count(|status| status != Status::Ok) > 0)
+    {
+        note(format!("run {} is finished; nothing is missing", run.id));
+    }
+    let stored = StoredRun { run, plan, settings, retry_failed: args.retry_failed };
+    measure_and_show(shared, &mut database, &stored, &args.options, args.printing)
+}

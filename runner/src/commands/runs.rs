@@ -1,0 +1,41 @@
+//! `runs`: the list of stored runs.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use halobench_model::Status;
+use halobench_plots::{Block, Cell, Table, Tone, cells};
+use halobench_results::{Run, StatusCounts};
+use itertools::Itertools;
+use serde_json::json;
+
+use super::{Printing, Shared};
+use crate::exit::Exit;
+use crate::present::{results, section};
+
+fn row(run: &Run, tally: &StatusCounts) -> Vec<Cell> {
+    let failed = tally.count(Status::failed);
+    let alarm = |count: u64| if count > 0 { Tone::Bad } else { Tone::Plain };
+    let [ok, skipped] = [Status::Ok, Status::Skipped].map(|one| tally.count(|other| other == one));
+    let started = results::to_the_second(&run.started);
+    let (failed, state) =
+        (Cell::from(failed).toned(alarm(failed)), Cell::text(results::state(tally)));
+    let identity = cells![run.id as u64, started, &run.machine, &run.suite, run.label.as_deref()];
+    [identity, cells![ok, skipped, failed, tally.missing, state.toned(alarm(tally.missing))]]
+        .concat()
+}
+
+pub fn runs(shared: &Shared, printing: Printing) -> Result<Exit> {
+    let database = shared.open()?;
+    let with_counts = |run: Rc<Run>| Ok((database.tally(run.id)?, run));
+    let runs = database.runs()?.into_iter().map(with_counts).collect::<Result<Vec<_>>>()?;
+    let columns = [
+        "run", "started", "machine", "suite", "label", "ok", "skipped", "failed", "missing",
+        "state",
+    ];
+    printing.print(
+        || Ok(vec![section("", [Block::Table(Table::new(columns, runs.iter().map(|(tally, run)| row(run, tally))))])]),
+        || Ok(json!({"runs": runs.iter().map(|(tally, run)| results::run_json(run, tally)).collect_vec()})),
+    )?;
+    Ok(Exit::Fine)
+}

@@ -1,0 +1,41 @@
+//! `suites`: the bundled suites.
+
+use anyhow::Result;
+use clap::Args;
+use halobench_model::unknown;
+use halobench_plots::{Block, Table, cells};
+use itertools::Itertools;
+use serde_json::json;
+
+use super::Printing;
+use crate::exit::{Exit, bad_input};
+use crate::output::print;
+use crate::present::section;
+use crate::suite::{Suite, bundled};
+
+#[derive(Args)]
+pub struct SuitesArgs {
+    /// Print this suite's text
+    name: Option<String>,
+    #[command(flatten)]
+    printing: Printing,
+}
+
+pub fn suites(args: &SuitesArgs) -> Result<Exit> {
+    if let Some(name) = &args.name {
+        let text = bundled::text(name)
+            .ok_or_else(|| bad_input(unknown("suite", name, bundled::names())))?;
+        return print(text.trim_end()).map(|()| Exit::Fine);
+    }
+    let suites = bundled::names().map(Suite::bundled).collect::<Result<Vec<_>>>()?;
+    let row = |suite: &Suite| {
+        cells![&suite.name, suite.cases.len(), suite.repeats as usize, &suite.description]
+    };
+    let object = |suite: &Suite| json!({"name": suite.name, "cases": suite.cases.len(), "repeats": suite.repeats, "description": suite.description});
+    let table = Table::new(["name", "cases", "repeats", "description"], suites.iter().map(row));
+    args.printing.print(
+        || Ok(vec![section("", [Block::Table(table)])]),
+        || Ok(json!({"suites": suites.iter().map(object).collect_vec()})),
+    )?;
+    Ok(Exit::Fine)
+}

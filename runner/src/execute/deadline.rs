@@ -1,0 +1,138 @@
+//! When a run must stop early: on a signal, at `--deadline`, or before Slurm's time limit.
+
+use std::env;
+use std::process::{Command, Stdio};
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
+
+use halobench_model::{InvalidInput, invalid};
+use jiff::civil::{DateTime, Time};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
+
+use crate::signals;
+use crate::yaml::duration;
+
+#[derive(Clone, Debug)]
+pub struct Deadline {
+    at: SystemTime,
+}
+
+impl FromStr for Deadline {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        let zone = TimeZone::system();
+        let local = |time: DateTime| Some(time.to_zoned_datetime(zone.clone()).ok()?.timestamp());
+        let next = |time: Time| {
+            let now = zone.to_datetime(Timestamp::now());
+            let today = now.date().to_datetime(time);
+            local(if today > now { today } else { today.checked_add(1.day()).ok()? })
+        };
+        let moment = || {
+            text.parse()
+                .ok()
+                .or_else(|| local(text.parse().ok()?))
+                .or_else(|| next(format!("{text:0>5}").parse().ok()?))
+        };
+        let at = duration(text).ok().map(|time| SystemTime::now() + time).or_else(|| {
+            moment()
+                .filter(|_| text.contains(':'))
+                .and_then(|moment: Timestamp| moment.try_into().ok())
+        });
+        let at = at.ok_or_else(|| {
+            invalid!(
+                "`{text}` is neither a duration (90m), a time of day (06:30) nor a date and time"
+            )
+        })?;
+        Ok(Self { at })
+    }
+}
+
+/// Slurm's `[days-][hours:]minutes:seconds`.
+fn slurm_duration(text: &str) -> Option<Duration> {
+    let (days, clock) = text.trim().split_once('-').unwrap_or(("0", text.trim()));
+    let seconds = clock
+        .split(':')
+        .try_fold(0, |sum: u64, part| Some(sum * 60 + part.parse::<u64>().ok()?))?;
+    Some(Duration::from_secs(days.parse::<u64>().ok()? * 86_400 + seconds))
+}
+
+/// One field of the Slurm job that this process is part of, such as `%L`.
+fn slurm_job_field(field: &str) -> Option<String> {
+    let (job, format) = (env::var("SLURM_JOB_ID").ok()?, format!("--format={field}"));
+    let mut squeue = Command::new("squeue");
+    let answer =
+        squeue.args(["--noheader", &format, "--jobs", &job]).stdin(Stdio::null()).output().ok()?;
+    Some(String::from_utf8_lossy(&answer.stdout).trim().to_owned())
+}
+
+/// Under `salloc` the runner stays awake on the login node while `scontrol suspend` stops the ranks.
+pub fn slurm_job_is_suspended() -> bool {
+    slurm_job_field("%T").is_some_and(|state| state == "SUSPENDED" || state == "STOPPED")
+}
+
+fn slurm_time_left() -> Option<Duration> {
+    env::var_os("SLURM_JOB_ID")?;
+    // Slurm sets this from release 23.02.
+    if let Some(end) = env::var("SLURM_JOB_END_TIME").ok().and_then(|end| end.parse().ok()) {
+        let end = SystemTime::UNIX_EPOCH + Duration::from_secs(end);
+        return Some(end.duration_since(SystemTime::now()).unwrap_or_default());
+    }
+    slurm_duration(&slurm_job_field("%L")?)
+}
+
+#[derive(Default)]
+pub struct StopTime(Option<(SystemTime, &'static str)>);
+
+impl StopTime {
+    /// Stops a little early: ending the ranks and writing the report take time too.
+    pub fn new(deadline: Option<&Deadline>) -> Self {
+        let now = SystemTime::now();
+        let early = |left: Duration, least: u64| {
+            now + left.saturating_sub(
+                (left / 10).clamp(Duration::from_secs(least), Duration::from_secs(60)),
+            )
+        };
+        let own = deadline.map(|deadline| {
+            (early(deadline.at.duration_since(now).unwrap_or_default(), 0), "the deadline is near")
+        });
+        let slurm = slurm_time_left().map(|left| (early(left, 5), "Slurm's time limit is near"));
+        Self(own.into_iter().chain(slurm).min())
+    }
+
+    /// Why the run must stop now, if it must.
+    pub fn reason(&self) -> Option<&'static str> {
+        let due = || self.0.filter(|&(at, _)| SystemTime::now() >= at).map(|(_, reason)| reason);
+        signals::received().map(|_| "interrupted").or_else(due)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_what_squeue_prints() {
+        let seconds = |text| slurm_duration(text).map(|time| time.as_secs());
+        assert_eq!(
+            ["0:59\n", "1:02:03", "2-00:00:01", "UNLIMITED", ""].map(seconds),
+            [Some(59), Some(3723), Some(172_801), None, None]
+        );
+    }
+
+    #[test]
+    fn a_deadline_is_a_duration_or_a_moment() {
+        let left = |text: &str| {
+            text.parse::<Deadline>()
+                .unwrap()
+                .at
+                .duration_since(SystemTime::now())
+                .map(|time| time.as_secs_f64().round())
+        };
+        assert_eq!(left("90m").unwrap(), 5400.0);
+        assert!(left("6:30").unwrap() <= 25.0 * 3600.0);
+        assert!(left("2020-01-01T00:00:00Z").is_err());
+        assert!("soon".parse::<Deadline>().is_err());
+    }
+}

@@ -1,0 +1,77 @@
+//! What a run has learned about one MPI build, and what to do after one of its launches fails.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::{Result, ensure};
+use halobench_model::protocol::{Awareness, Failure, Provenance};
+use halobench_model::{Backend, Placement};
+
+use super::diagnosis::{Fault, FaultScope};
+
+#[derive(Default)]
+pub struct MpiHealth {
+    /// The version and checksum of the library that the run's rows came from.
+    pub library: Option<[String; 2]>,
+    /// Why a placement is no longer launched. The entry without a placement disables all of them.
+    pub disabled: HashMap<Option<Placement>, Failure>,
+    /// Placements whose last launch produced no result. A second such launch disables the placement.
+    pub failed_once: HashSet<Placement>,
+    pub awareness: HashMap<Placement, BTreeMap<Backend, Awareness>>,
+    pub warned_of_binding: bool,
+}
+
+/// What follows from a launch that ended before its last case.
+pub enum Consequence {
+    StopRun,
+    /// The case that was under way gets the failure, and the others another launch.
+    FailCase,
+    /// The launch measured some cases, so the rest get a launch of their own.
+    Continue,
+    /// The launch produced nothing. Once, that may be bad luck.
+    TryOnceMore,
+    /// All its cases get the failure, and so will those of every later launch like it.
+    FailRemaining,
+}
+
+impl MpiHealth {
+    pub fn admit_library(&mut self, mpi: &str, reported: &Provenance) -> Result<()> {
+        let found = [reported.library.version.clone(), reported.library.checksum.clone()];
+        let [version, checksum] = self.library.get_or_insert_with(|| found.clone());
+        ensure!(
+            [&*version, &*checksum] == found.each_ref(),
+            "the MPI library of {mpi} has changed from {version} (checksum {checksum}) to {} (checksum {}), and one run must not mix them; \
+             restore the old library, or start a new run",
+            found[0],
+            found[1]
+        );
+        Ok(())
+    }
+
+    pub fn why_disabled(&self, placement: Placement) -> Option<&Failure> {
+        self.disabled.get(&None).or(self.disabled.get(&Some(placement)))
+    }
+
+    /// `made_progress` tells whether any case of the launch has got its row.
+    pub fn judge(
+        &mut self,
+        placement: Placement,
+        fault: &Fault,
+        made_progress: bool,
+    ) -> Consequence {
+        let failed_before = self.failed_once.remove(&placement);
+        match fault.scope {
+            FaultScope::Run => Consequence::StopRun,
+            FaultScope::Case => Consequence::FailCase,
+            FaultScope::Launch if made_progress => Consequence::Continue,
+            FaultScope::Launch if !failed_before => {
+                self.failed_once.insert(placement);
+                Consequence::TryOnceMore
+            }
+            scope => {
+                self.disabled
+                    .insert((scope != FaultScope::Mpi).then_some(placement), fault.failure.clone());
+                Consequence::FailRemaining
+            }
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! A bar with the case and the time left on a terminal; a plain line for each launch in a log.
+
+use std::cell::OnceCell;
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::output::{counted, note};
+
+pub struct Progress {
+    bar: ProgressBar,
+    /// Of the first launch: building workers says nothing of the time left.
+    start: OnceCell<Instant>,
+    /// Rows that took no launch, and so say nothing of the time left.
+    free: u64,
+    repeats: u32,
+}
+
+impl Progress {
+    pub fn new(rows: u64, repeats: u32) -> Self {
+        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {prefix} {wide_msg}")
+            .expect("a valid template");
+        Self {
+            bar: ProgressBar::new(rows).with_style(style).with_finish(ProgressFinish::AndClear),
+            start: OnceCell::new(),
+            free: 0,
+            repeats,
+        }
+    }
+
+    pub fn say(&self, text: impl Display) {
+        self.paused(|| note(text));
+    }
+
+    /// Takes the bar away while `work` prints.
+    pub fn paused<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.bar.suspend(work)
+    }
+
+    fn time_left(&self) -> String {
+        let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(0));
+        let seconds = (self.start.get_or_init(Instant::now).elapsed().as_millis() as u64
+            * all.saturating_sub(done)
+            / 1000)
+            .checked_div(done - self.free);
+        seconds.map_or(String::new(), |seconds| {
+            format!("about {} left", humantime::format_duration(Duration::from_secs(seconds + 1)))
+        })
+    }
+
+    pub fn launching(&self, what: impl Display) {
+        let left =
+            Some(self.time_left()).filter(|left| !left.is_empty()).map(|left| format!("; {left}"));
+        if self.bar.is_hidden() {
+            let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(0));
+            note(format!("[{done}/{all}] {what}{}", left.unwrap_or_default()));
+        }
+    }
+
+    pub fn launching_cases(&self, mpi: &str, repeat: u32, cases: usize, ranks: usize) {
+        let (cases, ranks) = (counted(cases, "case"), counted(ranks, "rank"));
+        self.launching(format!("{mpi}, repeat {repeat} of {}: {cases} on {ranks}", self.repeats));
+    }
+
+    pub fn measuring(&self, what: impl Display) {
+        if !self.bar.is_hidden() {
+            self.bar.set_prefix(self.time_left());
+            self.bar.set_message(what.to_string());
+        }
+    }
+
+    pub fn advance(&mut self, rows: usize, launched: bool) {
+        self.bar.inc(rows as u64);
+        self.free += if launched { 0 } else { rows as u64 };
+    }
+}

@@ -1,0 +1,83 @@
+//! A launch's provenance, from what its ranks reported.
+
+use std::collections::BTreeMap;
+use std::env;
+
+use halobench_model::protocol::{Awareness, Device, McaFiles, Provenance, RankReport};
+use halobench_model::{Backend, Bind};
+use halobench_results::MCA_SETTINGS;
+use indexmap::IndexSet;
+use itertools::Itertools;
+
+use crate::output::shell_line;
+use crate::site::{MpiTools, Request};
+
+pub const LIBRARY: &str = "library";
+pub const CHECKSUM: &str = "library_checksum";
+/// Parts of a variable's name that mark its value as not for a report.
+const SECRET: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CRED", "AUTH"];
+
+/// Whether ranks that were to have a core each may in fact wander.
+pub fn binding_was_ignored(reported: &Provenance, request: &Request) -> bool {
+    request.binding() == Bind::Core && reported.ranks.iter().any(|rank| rank.cores > 1)
+}
+
+/// Never empty, so that no settings at all can be told from another MPI library's no files.
+fn mca_settings(files: &McaFiles) -> String {
+    let mut lines = files.settings.iter().map(|(name, value)| format!("{name}={value}"));
+    if files.settings.is_empty() { "none".into() } else { lines.join(" ") }
+}
+
+pub fn provenance_entries(
+    reported: &Provenance,
+    request: &Request,
+    tools: &MpiTools,
+    awareness: &BTreeMap<Backend, Awareness>,
+) -> Vec<(String, String)> {
+    let distinct = |values: IndexSet<&str>| values.iter().join(", ");
+    let of_ranks =
+        |field: fn(&RankReport) -> &str| distinct(reported.ranks.iter().map(field).collect());
+    let devices = || reported.ranks.iter().flat_map(|rank| rank.devices.values().flatten());
+    let of_devices = |field: fn(&Device) -> &str| distinct(devices().map(field).collect());
+    let ignored = if binding_was_ignored(reported, request) {
+        " (asked for, but the launcher did not bind)"
+    } else {
+        ""
+    };
+    let general = [
+        (LIBRARY, reported.library.version.clone()),
+        ("library_path", reported.library.path.clone()),
+        (CHECKSUM, reported.library.checksum.clone()),
+        ("launcher", tools.launcher.display().to_string()),
+        ("launcher_args", shell_line(&tools.entry.args)),
+        ("setup", tools.entry.setup.clone().unwrap_or_default()),
+        ("hosts", of_ranks(|rank| &rank.host)),
+        ("binding", format!("{}{ignored}", request.binding())),
+        ("affinity", reported.ranks.iter().map(|rank| &rank.affinity).join(" | ")),
+        ("cpu", of_ranks(|rank| &rank.cpu)),
+        ("kernel", of_ranks(|rank| &rank.kernel)),
+        ("transparent_hugepage", of_ranks(|rank| &rank.huge_pages)),
+        ("mca_files", reported.mca_files.iter().map(|files| files.paths.join(", ")).collect()),
+        (MCA_SETTINGS, reported.mca_files.iter().map(mca_settings).collect()),
+        ("gpu", of_devices(|device| &device.name)),
+        ("gpu_uuid", of_devices(|device| &device.uuid)),
+        ("gpu_driver", of_devices(|device| &device.driver)),
+        ("slurm_job", env::var("SLURM_JOB_ID").unwrap_or_default()),
+    ];
+    let mut entries: Vec<_> = general
+        .into_iter()
+        .filter(|provenance_entry| !provenance_entry.1.is_empty())
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect();
+    let is_secret = |name: &str| SECRET.iter().any(|part| name.to_uppercase().contains(part));
+    let own = tools.entry.env.iter().filter(|(name, _)| !is_secret(name));
+    let variables = reported.variables.iter().chain(own);
+    entries.extend(variables.map(|(name, value)| (format!("env {name}"), value.clone())));
+    let verdict = |known: &Awareness| {
+        format!("{}: {}", if known.aware { "yes" } else { "no" }, known.evidence)
+    };
+    entries.extend(
+        awareness.iter().map(|(backend, known)| (format!("gpu_aware {backend}"), verdict(known))),
+    );
+    entries
+}

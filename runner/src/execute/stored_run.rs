@@ -1,0 +1,72 @@
+//! Measuring what a stored run lacks, which is all that `run` and `resume` do.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+use std::{fs, thread};
+
+use anyhow::{Context, Result};
+use halobench_results::{Database, Plan, Run};
+
+use super::executor::Executor;
+use super::lock::lock_run;
+use super::recorder::Recorder;
+use super::{Deadline, RunContext, Settings, StopTime};
+use crate::output::{make_folder, note};
+use crate::schedule::FixedScheduler;
+use crate::signals;
+use crate::site::Allocation;
+
+pub struct StoredRun {
+    pub run: Rc<Run>,
+    pub plan: Plan,
+    pub settings: Settings,
+    pub retry_failed: bool,
+}
+
+/// A reader with an open transaction may hold a sweep up, but never makes it fail.
+pub fn wait_for_database(attempts: i32) -> bool {
+    const PAUSE: Duration = Duration::from_millis(20);
+    if attempts == 250 {
+        note("waiting for another process to let go of the database");
+    }
+    thread::sleep(PAUSE);
+    signals::received().is_none() || attempts < 100
+}
+
+impl StoredRun {
+    /// Launches until no row is missing or the run must stop. The launches' logs go into `logs`.
+    pub fn measure(
+        &self,
+        database: &mut Database,
+        logs: PathBuf,
+        deadline: Option<&Deadline>,
+    ) -> Result<()> {
+        let Self { run, plan, settings, retry_failed } = self;
+        let ((lock, lock_path), oversubscribe) =
+            (lock_run(database, run.id)?, settings.site.oversubscribe);
+        let context = RunContext {
+            folder: logs,
+            lock: Some(lock),
+            allocation: Allocation::here(oversubscribe),
+            oversubscribe,
+            timeout: settings.timeout,
+            stop: StopTime::new(deadline),
+        };
+        make_folder(&context.folder)?;
+        let mpis = Vec::from_iter(settings.site.mpi.keys().map(String::as_str));
+        let mut scheduler =
+            FixedScheduler::new(&plan.cases, mpis.len(), plan.repeats, settings.seed);
+        let recorder = Recorder::new(database, run, &plan.cases, mpis, *retry_failed)?;
+        let resuming = format!("`halobench resume {}` goes on with it", run.id);
+        let ended = Executor::new(&context, settings, plan, recorder)?.run(&mut scheduler);
+        ended.with_context(|| format!("run {} stopped early ({resuming})", run.id))?;
+        if database.tally(run.id)?.missing > 0 {
+            let reason = context.stop.reason().unwrap_or("there is too little room here");
+            note(format!("{reason}: run {} is unfinished; {resuming}", run.id));
+        } else {
+            drop(fs::remove_file(lock_path));
+        }
+        Ok(())
+    }
+}

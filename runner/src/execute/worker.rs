@@ -1,0 +1,105 @@
+//! Our own worker as a benchmark. It reads a job file, and rank 0 appends events to another file.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use halobench_model::protocol::{Awareness, Event, Job, VERSION};
+use halobench_model::{Backend, Case, Placement, Threads};
+
+use super::RunContext;
+use super::benchmark::Benchmark;
+use super::launch::RunningLaunch;
+use crate::site::{MpiInstall, Oversubscription, Request};
+
+pub struct WorkerBenchmark<'a> {
+    context: &'a RunContext,
+    install: &'a MpiInstall,
+    cases: Vec<Case>,
+    threads: Threads,
+    awareness: BTreeMap<Backend, Awareness>,
+    /// The launch's log. The job and the events have its name with other endings.
+    log: PathBuf,
+    /// How much of the events file has been read.
+    offset: u64,
+}
+
+/// The worker's command line, which tells it what it must know before MPI starts.
+pub fn worker_command<'a>(
+    worker: &Path,
+    job: &Path,
+    threads: Threads,
+    cases: impl Iterator<Item = &'a Case>,
+) -> Vec<String> {
+    let gpus = BTreeSet::from_iter(
+        cases.map(|case| case.backend).filter(|&backend| backend != Backend::Host),
+    );
+    let words =
+        [&worker.to_string_lossy(), "--job", &job.to_string_lossy(), "--threads", threads.name()];
+    words.map(str::to_owned).into_iter().chain(gpus.iter().map(|gpu| format!("--{gpu}"))).collect()
+}
+
+impl<'a> WorkerBenchmark<'a> {
+    /// Launches the worker on `cases`. Its log gets the first free number from `number` up.
+    pub fn start(
+        context: &'a RunContext,
+        install: &'a MpiInstall,
+        (placement, number): (Placement, usize),
+        cases: Vec<Case>,
+        awareness: BTreeMap<Backend, Awareness>,
+    ) -> Result<RunningLaunch<'a>> {
+        let (threads, log) = (placement.threads, PathBuf::new());
+        let benchmark = Self { context, install, cases, threads, awareness, log, offset: 0 };
+        RunningLaunch::start(context, install, placement, number, Box::new(benchmark))
+    }
+}
+
+impl Benchmark for WorkerBenchmark<'_> {
+    fn case_count(&self) -> usize {
+        self.cases.len()
+    }
+
+    fn prepare(&mut self, log: &Path, request: &Request) -> Result<Vec<String>> {
+        let job = Job {
+            version: VERSION,
+            events: log.with_extension("events"),
+            ranks: request.ranks,
+            env: self.install.tools.entry.env.clone(),
+            oversubscribe: self.context.oversubscribe,
+            oversubscribed: request.oversubscription == Oversubscription::Yes,
+            awareness: self.awareness.clone(),
+            timeout_s: self.context.timeout.as_secs_f64(),
+            cases: self.cases.iter().map(Case::parameters).collect(),
+        };
+        let path = log.with_extension("job");
+        let written =
+            fs::write(&path, serde_json::to_vec(&job)?).and_then(|()| fs::write(&job.events, ""));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+        self.log = log.to_owned();
+        Ok(worker_command(&self.install.worker, &path, self.threads, self.cases.iter()))
+    }
+
+    /// A line that is still being written is left for later. A damaged one is dropped, and its case
+    /// then counts as not finished.
+    fn events(&mut self) -> Result<Vec<Event>> {
+        let (path, mut bytes) = (self.log.with_extension("events"), Vec::new());
+        // The file is opened anew each time, because NFS shows another host's writes only then.
+        let read = File::open(&path).and_then(|mut file| {
+            file.seek(SeekFrom::Start(self.offset)).and(file.read_to_end(&mut bytes))
+        });
+        read.with_context(|| format!("cannot read {}", path.display()))?;
+        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        self.offset += whole as u64;
+        let lines = bytes[..whole].split(|&byte| byte == b'\n');
+        Ok(lines.filter_map(|line| serde_json::from_slice(line).ok()).collect())
+    }
+
+    fn clean_up(&mut self, is_complete: bool) {
+        for ending in ["events"].into_iter().chain(is_complete.then_some("job")) {
+            let _ = fs::remove_file(self.log.with_extension(ending));
+        }
+    }
+}

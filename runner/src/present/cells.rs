@@ -1,0 +1,108 @@
+//! The pieces that every table is made of.
+
+use halobench_model::{Case, Form, Key, Keyed, Parameters, Value, human_bytes};
+use halobench_plots::{Block, Cell, Section, Table, significant};
+use halobench_results::distinguishing_keys;
+use itertools::Itertools;
+
+pub fn section(title: &str, blocks: impl IntoIterator<Item = Block>) -> Section {
+    Section { title: title.to_owned(), blocks: blocks.into_iter().collect() }
+}
+
+/// A key's value as people write it: a flag as a word, and a message's size with its unit.
+pub fn spelled(point: impl Keyed, key: Key) -> String {
+    let counts_bytes = || {
+        Parameters::from_iter(point.keys().map(|key| (key, point.value(key))))
+            .message_bytes()
+            .is_some()
+    };
+    match (key.form(), point.value(key)) {
+        (_, Value::Null) => String::new(),
+        (Some(Form::Flag), Value::Integer(flag)) => (flag != 0).to_string(),
+        (Some(Form::Size), Value::Integer(bytes)) if bytes % 1024 == 0 && counts_bytes() => {
+            human_bytes(bytes as u64)
+        }
+        (_, value) => value.to_string(),
+    }
+}
+
+/// Such as `axis=x size=64`.
+pub fn described(point: &Parameters, columns: &[Key]) -> String {
+    let pairs = columns
+        .iter()
+        .map(|&column| (column, spelled(point, column)))
+        .filter(|pair| !pair.1.is_empty());
+    pairs.map(|(column, text)| format!("{column}={text}")).join(" ")
+}
+
+/// The keys of some points, split into the columns of a table and what all its rows share.
+pub struct KeyColumns {
+    pub columns: Vec<Key>,
+    pub shared: String,
+}
+
+impl KeyColumns {
+    pub fn of(points: impl Iterator<Item = impl Keyed> + Clone) -> Self {
+        let (columns, common) = distinguishing_keys(points);
+        let shared: Vec<Key> =
+            common.keys().filter(|&column| is_remarkable(&common, column)).collect();
+        Self { shared: described(&common, &shared), columns }
+    }
+
+    /// Adds a column for `key`, even though it follows from the others, unless all rows share it.
+    pub fn showing(mut self, key: Key) -> Self {
+        if let (Err(place), false) =
+            (self.columns.binary_search(&key), self.shared.contains(&format!("{key}=")))
+        {
+            self.columns.insert(place, key);
+        }
+        self
+    }
+
+    /// A table whose rows begin with the keys of their points. Empty columns are left out.
+    pub fn table<'a, C: IntoIterator<Item = Cell>>(
+        &self,
+        names: &[&str],
+        rows: impl Iterator<Item = (&'a Parameters, C)>,
+    ) -> Block {
+        let rows = rows.map(|(point, cells)| self.cells(point).into_iter().chain(cells).collect());
+        Block::Table(Table::new(self.names().chain(names.iter().copied()), rows).trimmed())
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| column.name())
+    }
+
+    pub fn cells(&self, point: impl Keyed) -> Vec<Cell> {
+        let cell = |&column: &Key| Cell {
+            number: point.value(column).integer().map(|number| number as f64),
+            ..Cell::text(spelled(point, column))
+        };
+        self.columns.iter().map(cell).collect()
+    }
+
+    pub fn note(&self) -> Option<Block> {
+        (!self.shared.is_empty()).then(|| Block::Text(format!("All with {}", self.shared)))
+    }
+}
+
+/// Whether a value that all points share is worth a mention: a mere default mostly is not.
+pub fn is_remarkable(point: &Parameters, key: Key) -> bool {
+    match (key, Case::default().get(key)) {
+        _ if Key::ESSENTIAL.contains(&key) => true,
+        (_, Some(default)) => *point.get(key) != default.value(),
+        (Key::Shape, _) => point.has_unequal_edges(),
+        _ => !matches!(key, Key::Started | Key::MpiVersion),
+    }
+}
+
+/// A measured figure, to the digits that it deserves.
+pub fn figure_cell(number: Option<f64>) -> Cell {
+    number.map_or_else(Cell::default, |number| {
+        Cell::number(number, significant(number, if number < 1.0 { 3 } else { 4 }))
+    })
+}
+
+pub fn bytes_cell(bytes: Option<u64>) -> Cell {
+    bytes.map_or_else(Cell::default, |bytes| Cell::number(bytes as f64, human_bytes(bytes)))
+}

@@ -1,0 +1,197 @@
+//! What a run of a suite would do: its cases, command lines, memory and time bound.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use halobench_model::{Case, Key, Parameters, Traffic};
+use halobench_plots::{Block, Cell, Section, Table, Tone, cells};
+use serde::{Serialize, Serializer};
+
+use super::cells::{KeyColumns, bytes_cell};
+use super::text::Layout;
+use super::{section, text};
+use crate::execute::{start_timeout, worker_command};
+use crate::output::{counted, note, print, print_lines, shell_line};
+use crate::schedule::{Batch, batches, interleaved};
+use crate::site::{Allocation, MpiInstall, MpiTools, Site};
+use crate::suite::Suite;
+
+#[derive(Serialize)]
+struct PlannedCase {
+    #[serde(flatten)]
+    traffic: Option<Traffic>,
+    /// Of the largest rank.
+    host_bytes: Option<u64>,
+    device_bytes: Option<u64>,
+    skipped: Option<String>,
+}
+
+#[derive(Serialize)]
+struct PlannedLaunch {
+    mpi: String,
+    ranks: usize,
+    cases: usize,
+    command: String,
+    /// Why it would not be launched here.
+    skipped: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct PlanSummary<'a> {
+    suite: String,
+    mpis: Vec<String>,
+    repeats: u32,
+    timeout_s: f64,
+    rows: usize,
+    launch_count: usize,
+    /// If every case ran into its timeout.
+    time_bound_s: f64,
+    #[serde(serialize_with = "one_by_one")]
+    cases: &'a [Case],
+    /// Those of one repeat.
+    launches: Vec<PlannedLaunch>,
+}
+
+/// A million cases are written as they are worked out, never held all at once.
+fn one_by_one<S: Serializer>(cases: &[Case], serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Entry {
+        #[serde(flatten)]
+        point: Parameters,
+        #[serde(flatten)]
+        planned: PlannedCase,
+    }
+    let entry = |case: &Case| Entry { point: case.parameters(), planned: planned(case) };
+    serializer.collect_seq(cases.iter().map(entry))
+}
+
+fn skipped_cell(reason: Option<String>) -> Cell {
+    Cell::text(reason.unwrap_or_default()).toned(Tone::Faint)
+}
+
+fn planned(case: &Case) -> PlannedCase {
+    let skipped = case.obstacle();
+    let footprint = skipped.is_none().then(|| case.footprint());
+    PlannedCase {
+        traffic: footprint.and_then(|_| case.traffic()),
+        host_bytes: footprint.map(|footprint| footprint.host_bytes),
+        device_bytes: footprint.map(|footprint| footprint.device_bytes),
+        skipped,
+    }
+}
+
+/// An MPI that is not installed here is no error: suites are planned on laptops.
+fn installs(site: &Site) -> Vec<Option<MpiInstall>> {
+    let install = |(name, entry)| {
+        let warn = |error: &anyhow::Error| note(format!("warning: {name}: {error:#}"));
+        let tools = MpiTools::resolve(name, entry).inspect_err(warn).ok()?;
+        let unknown = MpiInstall {
+            tools: tools.clone(),
+            worker: "halobench-worker".into(),
+            library_folder: None,
+        };
+        Some(MpiInstall::of(tools, false).inspect_err(warn).unwrap_or(unknown))
+    };
+    site.mpi.iter().map(|(name, entry)| install((name.as_str(), entry))).collect()
+}
+
+impl<'a> PlanSummary<'a> {
+    pub fn of(suite: &'a Suite, site: &Site, job: &Path) -> Self {
+        let (batches, installs, allocation) =
+            (batches(&suite.cases), installs(site), Allocation::here(site.oversubscribe));
+        let launch =
+            |(mpi, batch): (usize, Batch)| {
+                let install = installs[mpi].as_ref()?;
+                let (request, skipped) = allocation.request(batch.placement, &install.tools);
+                let cases = batch.cases.iter().map(|&case| &suite.cases[case]);
+                let program = install.launch(
+                    &request,
+                    &worker_command(&install.worker, job, batch.placement.threads, cases),
+                );
+                // The site's variables that the launcher has no option for.
+                let own =
+                    install.tools.entry.env.iter().filter(|(name, _)| {
+                        !program.args.iter().any(|word| word.starts_with(*name))
+                    });
+                let assignments: String =
+                    own.map(|(name, value)| format!("{name}={} ", shell_line([value]))).collect();
+                Some(PlannedLaunch {
+                    mpi: install.tools.name.clone(),
+                    ranks: request.ranks,
+                    cases: batch.cases.len(),
+                    command: assignments + &program.line(),
+                    skipped,
+                })
+            };
+        let times = site.mpi.len().max(1) * suite.repeats as usize;
+        let launched: usize = batches.iter().map(|batch| batch.cases.len()).sum();
+        let each = suite.timeout.as_secs_f64() * launched as f64
+            + start_timeout(suite.timeout).as_secs_f64() * batches.len() as f64;
+        Self {
+            suite: suite.name.clone(),
+            mpis: site.mpi.keys().cloned().collect(),
+            repeats: suite.repeats,
+            timeout_s: suite.timeout.as_secs_f64(),
+            rows: suite.cases.len() * times,
+            launch_count: batches.len() * times,
+            time_bound_s: each * times as f64,
+            cases: &suite.cases,
+            launches: interleaved(&batches, installs.len(), 1, suite.seed)
+                .into_iter()
+                .filter_map(launch)
+                .collect(),
+        }
+    }
+
+    /// The rows are made twice, first for their widths: a million of them would not fit in memory.
+    pub fn print_cases(&self, as_markdown: bool) -> Result<()> {
+        let keys = KeyColumns::of(self.cases.iter()).showing(Key::Grid);
+        let rows = self.cases.iter().map(|case| {
+            let PlannedCase { traffic, host_bytes, device_bytes, skipped } = planned(case);
+            let sent = traffic.map(|traffic| traffic.send_bytes);
+            let bytes = [sent, host_bytes, device_bytes.filter(|&bytes| bytes > 0)];
+            let mut cells = keys.cells(case);
+            cells.extend(bytes.map(bytes_cell).into_iter().chain([skipped_cell(skipped)]));
+            cells
+        });
+        let names = keys.names().chain(["sent", "memory/rank", "GPU memory/rank", "skipped"]);
+        let layout = Layout::of(names, rows.clone()).trimmed();
+        let heading = [section(&format!("Cases of {}", self.suite), keys.note())];
+        match as_markdown {
+            true => print_lines(
+                [text::markdown(&heading) + "\n"].into_iter().chain(layout.markdown(rows)),
+            ),
+            false => {
+                print_lines([text::terminal(&heading)].into_iter().chain(layout.terminal(rows)))
+            }
+        }?;
+        print("")
+    }
+
+    pub fn launches_and_totals(&self) -> Vec<Section> {
+        let launches = self.launches.iter().flat_map(|launch| {
+            let refusal = launch.skipped.as_ref().map(|reason| {
+                cells!["", "", skipped_cell(Some(format!("skipped here: {reason}")))]
+            });
+            [cells![&launch.mpi, launch.cases, &launch.command]].into_iter().chain(refusal)
+        });
+        let time = |seconds: f64| {
+            humantime::format_duration(Duration::from_millis((seconds * 1e3) as u64))
+        };
+        let (cases, mpis) =
+            (counted(self.cases.len(), "case"), counted(self.mpis.len().max(1), "MPI build"));
+        let (repeats, rows) = (counted(self.repeats, "repeat"), counted(self.rows, "row"));
+        let totals = format!(
+            "{cases} x {mpis} x {repeats} = {rows} in {}",
+            counted(self.launch_count, "launch")
+        );
+        let (each, all) = (time(self.timeout_s), time(self.time_bound_s.ceil()));
+        let bound = format!("With a timeout of {each} a case, it takes at most {all}");
+        let launches = Block::Table(Table::new(["mpi", "cases", "command"], launches));
+        vec![
+            section("Launches of each repeat", [launches]),
+            section("", [totals, bound].map(Block::Text)),
+        ]
+    }
+}

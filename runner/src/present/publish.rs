@@ -1,0 +1,191 @@
+//! Choosing a run's figures and comparisons, and writing its plots and its report.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::Result;
+use halobench_model::{Key, Status, TIME_US, Value, unknown};
+use halobench_plots::Figure;
+use halobench_results::{CheckOptions, CompareOptions, Database, Filter, Group, Run};
+
+use super::{figures, report};
+use crate::execute::Settings;
+use crate::exit::bad_input;
+use crate::output::{note, save};
+use crate::suite::{FigureSpec, Presentation};
+
+pub const USUAL_MARGIN: f64 = 0.05;
+pub const USUAL_NIGHTS: usize = 60;
+const MOST_FILES: usize = 60;
+/// A report draws and lists the latest of its runs, up to about this many rows: more would be cut
+/// from its tables anyway. Its verdicts and its failures come from all of them.
+const MOST_SHOWN_ROWS: usize = 20_000;
+
+pub fn check_metric(groups: &[Group], name: &str, others: &[&str]) -> Result<()> {
+    let metrics = groups.iter().flat_map(|group| &group.rows).flat_map(|row| &row.measurements);
+    let known: BTreeSet<&str> =
+        metrics.map(|metric| metric.metric.as_str()).chain(others.iter().copied()).collect();
+    match known.contains(name) {
+        true => Ok(()),
+        false if known.is_empty() => {
+            Err(bad_input(format!("these rows have no metrics, so no `{name}`")))
+        }
+        false => Err(bad_input(unknown("figure", name, known))),
+    }
+}
+
+/// The suite's wishes for its report. Without a baseline of its own, that is the site's first MPI.
+fn presentation(database: &Database, run: &Run) -> Result<Presentation> {
+    let Some((suite, settings)) = database.suite_and_settings(run.id)? else {
+        return Ok(Presentation::default());
+    };
+    let (mut presentation, mpis) =
+        (Presentation::of_stored(&suite)?, serde_json::from_str::<Settings>(&settings)?.site.mpi);
+    if presentation.baseline.is_none() && mpis.len() > 1 {
+        presentation.baseline = mpis.keys().next().map(|name| (Key::Mpi, name.as_str().into()));
+    }
+    Ok(presentation)
+}
+
+/// The suite's own figures, then the usual ones.
+pub fn all_figures(
+    database: &Database,
+    runs: &[Rc<Run>],
+    groups: &[Group],
+    filter: &Filter,
+) -> Result<Vec<(String, Figure)>> {
+    let mut named = Vec::new();
+    for (number, mut spec) in (1..).zip(presentation(database, &runs[runs.len() - 1])?.figures) {
+        spec.name.get_or_insert_with(|| format!("figure-{number}"));
+        spec.filter.0.extend(filter.0.iter().cloned());
+        let own = figures::of_results(&database.groups_of_runs(runs, &spec.filter)?, &spec);
+        if own.is_empty() {
+            let typo =
+                spec.y.iter().find_map(|y| check_metric(groups, y, &FigureSpec::COLUMNS).err());
+            let cause = typo.map_or("no measured row fits it".into(), |error| error.to_string());
+            note(format!(
+                "warning: the suite's figure `{}` is not drawn: {cause}",
+                spec.name.unwrap_or_default()
+            ));
+        }
+        named.extend(own);
+    }
+    named.extend(figures::of_results(groups, &FigureSpec::default()));
+    Ok(named)
+}
+
+pub fn save_figures(out: &Path, figures: &[(String, Figure)]) -> Result<Vec<PathBuf>> {
+    if figures.len() > MOST_FILES {
+        note(format!(
+            "drawing the first {MOST_FILES} of {} figures; `halobench plot --where` draws any part",
+            figures.len()
+        ));
+    }
+    let mut paths = Vec::new();
+    for (name, figure) in figures.iter().take(MOST_FILES) {
+        for (ending, bytes) in [("svg", figure.svg()?.into_bytes()), ("png", figure.png()?)] {
+            let path = out.join("plots").join(format!("{name}.{ending}"));
+            save(&path, bytes, 0o666)?;
+            paths.push(path);
+        }
+    }
+    Ok(paths)
+}
+
+pub fn latest_that_fit<'a>(
+    database: &Database,
+    runs: &'a [Rc<Run>],
+    filter: &Filter,
+) -> Result<&'a [Rc<Run>]> {
+    let mut rows = 0;
+    for (index, run) in runs.iter().enumerate().rev() {
+        rows += database.groups(run, filter)?.iter().map(|group| group.rows.len()).sum::<usize>();
+        if rows >= MOST_SHOWN_ROWS {
+            return Ok(&runs[index..]);
+        }
+    }
+    Ok(runs)
+}
+
+/// The groups with a row that has no time. Once there are very many, only the `wrong` ones of
+/// still earlier runs are added.
+fn troubled_groups(database: &Database, runs: &[Rc<Run>], filter: &Filter) -> Result<Vec<Group>> {
+    let mut troubled = Vec::new();
+    for run in runs.iter().rev() {
+        let wanted = |status: Status| {
+            status == Status::Wrong || (status != Status::Ok && troubled.len() < MOST_SHOWN_ROWS)
+        };
+        if database.tally(run.id)?.count(wanted) > 0 {
+            let mut groups = database.groups(run, filter)?;
+            groups.retain(|group| group.worst_row().is_some_and(|row| wanted(row.status)));
+            groups.iter_mut().for_each(|group| group.rows.retain(|row| row.status != Status::Ok));
+            troubled.splice(..0, groups);
+        }
+    }
+    Ok(troubled)
+}
+
+pub struct Reporting<'a> {
+    pub runs: &'a [Rc<Run>],
+    /// Of the runs that are shown.
+    pub groups: &'a [Group],
+    pub filter: Filter,
+    pub baseline: Option<(Key, Value)>,
+    pub margin: f64,
+}
+
+impl Reporting<'_> {
+    pub fn save(
+        self,
+        out: &Path,
+        database: &Database,
+        figures: Vec<(String, Figure)>,
+    ) -> Result<PathBuf> {
+        let Self { runs, groups, filter, baseline, margin } = self;
+        let latest = &runs[runs.len() - 1];
+        let compared = |(by, baseline)| {
+            let (metric, filter) = (TIME_US.into(), filter.clone());
+            let options = CompareOptions { by, baseline, metric, margin, ignore: vec![], filter };
+            halobench_results::compare(database, runs, &options)
+        };
+        // A baseline that the user named must work; of the usual ones, the first that does is taken.
+        let first_mpi = groups
+            .iter()
+            .find(|group| group.spread(TIME_US).is_some())
+            .map(|group| (Key::Mpi, group.value(Key::Mpi)));
+        let method = Some(Key::USUAL_BASELINE).map(|(key, value)| (key, value.into()));
+        let usual = [presentation(database, latest)?.baseline, first_mpi, method];
+        let comparison = baseline
+            .map(compared)
+            .transpose()?
+            .or_else(|| usual.into_iter().flatten().find_map(|usual| compared(usual).ok()));
+        let troubled = troubled_groups(database, runs, &filter)?;
+        let options = CheckOptions { margin, nights: USUAL_NIGHTS, filter };
+        let check = halobench_results::check(database, latest, &options)?;
+        let figures = figures.into_iter().map(|(_, figure)| figure).collect();
+        let page = report::page(
+            database,
+            report::Contents { runs, groups, troubled, figures, comparison, check },
+        )?;
+        let path = out.join("report.html");
+        save(&path, page.html()?, 0o666).map(|()| path)
+    }
+}
+
+/// The plots and the report of a run that has just ended.
+pub fn publish(
+    out: &Path,
+    database: &Database,
+    run: &Rc<Run>,
+    groups: &[Group],
+) -> Result<Vec<PathBuf>> {
+    let (runs, filter) = (&[Rc::clone(run)], Filter::default());
+    let figures = all_figures(database, runs, groups, &filter)?;
+    let mut paths = save_figures(out, &figures)?;
+    paths.push(
+        Reporting { runs, groups, filter, baseline: None, margin: USUAL_MARGIN }
+            .save(out, database, figures)?,
+    );
+    Ok(paths)
+}

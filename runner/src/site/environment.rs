@@ -1,0 +1,134 @@
+//! The variables that an MPI's tools run with: the runner's own, changed by `setup` and `prefix`.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+
+use crate::guard::{Guarded, Program, Stopwatch, read_log};
+use crate::signals;
+
+/// `module` is a shell function that only login shells have, so cron and batch jobs lack it.
+/// Any command that fails, fails the setup: going on would find the system's MPI instead.
+const SETUP_SCRIPT: &str = r#"
+if ! type module >/dev/null 2>&1; then
+    for init in "${MODULESHOME-}/init/bash" /usr/share/lmod/lmod/init/bash /usr/share/[mM]odules/init/bash \
+        /opt/cray/pe/lmod/lmod/init/bash /etc/profile.d/modules.sh; do
+        if [ -r "$init" ]; then . "$init"; break; fi
+    done
+fi
+halobench_setup=$1 halobench_variables=$2
+set --
+set -e
+eval "$halobench_setup"
+env -0 >"$halobench_variables"
+"#;
+
+/// Variables that are the setup's shell's own.
+const SHELL_STATE: [&str; 5] = ["_", "SHLVL", "PWD", "OLDPWD", "SHELLOPTS"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    /// None removes a variable.
+    changes: BTreeMap<String, Option<String>>,
+}
+
+impl Environment {
+    pub fn after_setup(commands: &str) -> Result<Self> {
+        let file = tempfile::NamedTempFile::new()?;
+        let arguments = ["-c", SETUP_SCRIPT, "setup", commands, &file.path().to_string_lossy()];
+        let (status, output) = Self::default()
+            .ask("bash", &arguments, Duration::from_secs(300))
+            .context("`setup` failed")?;
+        let listing = String::from_utf8_lossy(&std::fs::read(file.path())?).into_owned();
+        // Bash complains of its own state when `set -e` ends it inside a function.
+        let said = output.lines().filter(|line| !line.contains("pop_var_context"));
+        let output = said.flat_map(str::split_whitespace).join(" ");
+        ensure!(
+            status == 0 && !listing.is_empty(),
+            "`setup` ({commands}) failed with status {status}: {output:.400}"
+        );
+
+        let after: BTreeMap<&str, &str> =
+            listing.split('\0').filter_map(|entry| entry.split_once('=')).collect();
+        let before = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let names = before
+            .chain(after.keys().map(|&name| name.to_owned()))
+            .filter(|name| !SHELL_STATE.contains(&name.as_str()));
+        let changes =
+            names.map(|name| (after.get(name.as_str()).map(|&value| value.to_owned()), name));
+        let changed = changes.filter(|(value, name)| {
+            *value != env::var_os(name).map(|old| old.to_string_lossy().into_owned())
+        });
+        Ok(Self { changes: changed.map(|(value, name)| (name, value)).collect() })
+    }
+
+    pub fn get(&self, name: &str) -> Option<String> {
+        self.changes.get(name).cloned().unwrap_or_else(|| env::var(name).ok())
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.changes.insert(name.to_owned(), Some(value.into()));
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.changes.insert(name.to_owned(), None);
+    }
+
+    pub fn prepend(&mut self, name: &str, folder: &Path) {
+        let rest = self.get(name).filter(|rest| !rest.is_empty()).map(|rest| format!(":{rest}"));
+        self.set(name, format!("{}{}", folder.display(), rest.unwrap_or_default()));
+    }
+
+    /// The variables that ranks on other hosts would lack. The module system's own are of no use there.
+    pub fn added(&self) -> Vec<String> {
+        let bookkeeping = |name: &str| {
+            name.starts_with(['_'])
+                || ["BASH_", "MODULE", "LMOD_"].iter().any(|start| name.starts_with(start))
+        };
+        let added =
+            self.changes.iter().filter(|(name, value)| value.is_some() && !bookkeeping(name));
+        added.map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn find(&self, program: impl AsRef<Path>) -> Option<PathBuf> {
+        which::which_in(program.as_ref(), self.get("PATH"), env::current_dir().unwrap_or_default())
+            .ok()
+    }
+
+    pub fn program(
+        &self,
+        path: impl Into<PathBuf>,
+        args: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Program {
+        let args = args.into_iter().map(Into::into).collect();
+        Program {
+            path: path.into(),
+            args,
+            env: self.changes.clone().into_iter().collect(),
+            folder: None,
+        }
+    }
+
+    /// The exit status and the output of a short command.
+    pub fn ask(
+        &self,
+        path: impl AsRef<Path>,
+        args: &[&str],
+        limit: Duration,
+    ) -> Result<(i32, String)> {
+        let (path, log, mut start) =
+            (path.as_ref(), tempfile::NamedTempFile::new()?, Stopwatch::start());
+        let mut running =
+            Guarded::start(&self.program(path, args.iter().copied()), log.path(), None)?;
+        while start.elapsed() < limit && signals::received().is_none() {
+            if let Some(status) = running.wait(Duration::from_millis(100)) {
+                return Ok((status, read_log(log.path())));
+            }
+        }
+        bail!("{} did not answer within {}", path.display(), humantime::format_duration(limit))
+    }
+}

@@ -1,0 +1,238 @@
+//! A site file: how this cluster launches.
+
+use std::path::{Path, PathBuf};
+use std::{env, path};
+
+use anyhow::Result;
+use halobench_model::{InvalidInput, KeyValue, unknown};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use strum::VariantNames;
+
+use super::entry::Hosts;
+use super::launcher::check_template;
+use super::{Family, MpiEntry};
+use crate::yaml::{Document, Field, Fields, Node, duration};
+
+const HOSTS: Field = ("hosts", "The hosts to launch on, outside a scheduler's allocation.");
+const HOSTFILE: Field = ("hostfile", "A file of hosts in the launcher's own format.");
+
+pub const SITE: &[Field] = &[
+    (
+        "machine",
+        "The name that results are kept under; by default the Slurm cluster's, else the host's.",
+    ),
+    ("oversubscribe", "Whether a node may hold more ranks than cores."),
+    ("mpi", "The MPI builds by name; by default every one on PATH."),
+    ("slurm", "What `submit` asks of Slurm."),
+    HOSTS,
+    HOSTFILE,
+];
+pub const MPI: &[Field] = &[
+    ("prefix", "The folder whose bin/ holds the wrapper and the launcher."),
+    ("mpicc", "The C compiler wrapper."),
+    ("launcher", "mpirun, mpiexec, srun or any other."),
+    ("worker", "A halobench-worker to use in place of building one."),
+    ("setup", "Shell commands to run before building and launching, such as module load."),
+    ("args", "More arguments for the launcher."),
+    ("env", "Variables for every rank."),
+    ("family", "The launcher's kind, where its --version does not tell."),
+    (
+        "template",
+        "The arguments of any other launcher, with {ranks}, {nodes}, {ranks_per_node}, {bind}, {hosts} and {hostfile}.",
+    ),
+    HOSTS,
+    HOSTFILE,
+];
+pub const SLURM: &[Field] = &[
+    ("partition", "The partition."),
+    ("account", "The account to charge."),
+    ("time", "The job's time limit, such as 2h or 02:00:00."),
+    ("args", "More options for sbatch."),
+];
+
+#[derive(Clone, Debug, Default)]
+pub struct Slurm {
+    /// Options of sbatch, each as `--name=value` or as the user wrote it.
+    pub options: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Site {
+    pub machine: Option<String>,
+    pub oversubscribe: bool,
+    pub mpi: IndexMap<String, MpiEntry>,
+    /// The hosts of the builds that are found on PATH.
+    #[serde(skip)]
+    pub hosts: Hosts,
+    #[serde(skip)]
+    pub slurm: Slurm,
+}
+
+/// In `[--mca, btl, self,tcp]` the last comma was hardly meant to part two arguments.
+fn check_commas(items: Vec<Node>) -> Result<Vec<Node>> {
+    let is_spaced = items.iter().skip(1).any(|item| !item.follows_bare_comma());
+    for pair in items.windows(2).filter(|pair| pair[1].follows_bare_comma()) {
+        if let (Some(before), Some(after)) = (pair[0].scalar(), pair[1].scalar())
+            && !after.starts_with('-')
+            && (before.contains([' ', '=']) || (is_spaced && !before.starts_with('-')))
+        {
+            return Err(pair[1].error(format!("the comma in `{before},{after}` parts two arguments; quote them to make one, or put a space after it")));
+        }
+    }
+    Ok(items)
+}
+
+/// A list, or one line that a shell would split.
+fn words(node: Option<Node>) -> Result<Vec<String>> {
+    let Some(node) = node.filter(|node| !node.is_null()) else { return Ok(Vec::new()) };
+    let split =
+        |node: Node| node.parse(|line| shlex::split(line).ok_or("a quote is not closed".into()));
+    let item = |item: Node| match item.entries().as_deref() {
+        // YAML reads a bare `{ranks}` as a map.
+        Ok([(name, value)]) if value.is_null() => Ok(vec![format!("{{{name}}}")]),
+        // An option never has a space in its name, so `--mca pml ob1` is three words.
+        _ if item.text()?.starts_with('-')
+            && item.text()?.split('=').next().is_some_and(|name| name.contains(' ')) =>
+        {
+            split(item)
+        }
+        _ => Ok(vec![item.text()?.to_owned()]),
+    };
+    match node.list() {
+        Some(items) => {
+            Ok(check_commas(items)?.into_iter().map(item).collect::<Result<Vec<_>>>()?.concat())
+        }
+        None => split(node),
+    }
+}
+
+/// Slurm's own forms pass as they are, and there a bare number is minutes.
+fn time_limit(text: &str) -> Result<String, InvalidInput> {
+    if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || b":-".contains(&byte)) {
+        return Ok(text.to_owned());
+    }
+    let minutes = duration(text)?.as_secs().div_ceil(60);
+    Ok(format!("{:02}:{:02}:00", minutes / 60, minutes % 60))
+}
+
+/// Reads paths as the file's writer means them: from the file's own folder.
+struct Reader {
+    folder: PathBuf,
+}
+
+impl Reader {
+    fn path(&self, text: &str) -> PathBuf {
+        let home = text.strip_prefix("~/").or(text.strip_prefix("$HOME/")).zip(env::home_dir());
+        home.map_or_else(|| self.folder.join(text), |(rest, home)| home.join(rest))
+            .components()
+            .collect()
+    }
+
+    /// A name with no slash is left for PATH.
+    fn program(&self, text: &str) -> PathBuf {
+        if text.contains('/') { self.path(text) } else { text.into() }
+    }
+
+    fn hosts(&self, fields: &Fields) -> Result<Option<Hosts>> {
+        match (fields.get("hosts"), fields.text("hostfile")?) {
+            (Some(node), Some(_)) => Err(node.error("give `hosts` or `hostfile`, not both")),
+            (Some(node), None) => {
+                let names =
+                    node.items().into_iter().map(Node::text).collect::<Result<Vec<_>>>()?.join(" ");
+                let hosts =
+                    halobench_model::Hosts::parse(&names).map_err(|error| node.error(error))?;
+                Ok(Some(Hosts::List(hosts.0)))
+            }
+            (None, file) => Ok(file.map(|file| Hosts::File(self.path(&file)))),
+        }
+    }
+
+    fn entry(&self, node: Node, hosts: &Hosts) -> Result<MpiEntry> {
+        let fields = node.fields(MPI)?;
+        let mut entry = MpiEntry {
+            prefix: fields.text("prefix")?.map(|text| self.path(&text)),
+            mpicc: fields.text("mpicc")?.map(|text| self.program(&text)),
+            launcher: fields.text("launcher")?.map(|text| self.program(&text)),
+            worker: fields.text("worker")?.map(|text| self.path(&text)),
+            args: words(fields.get("args"))?,
+            family: fields.parse("family", |text| {
+                text.parse().map_err(|_| unknown("family", text, Family::VARIANTS.iter().copied()))
+            })?,
+            hosts: self.hosts(&fields)?.unwrap_or_else(|| hosts.clone()),
+            ..MpiEntry::default()
+        };
+        // `launcher: srun --mpi=pmix` is a program and its arguments.
+        if let Some((program, options)) =
+            fields.text("launcher")?.as_deref().and_then(|text| text.split_once(" -"))
+            && !entry.launcher.as_ref().is_some_and(|path| path.exists())
+        {
+            entry.launcher = Some(self.program(program.trim()));
+            let options = shlex::split(&format!("-{options}"))
+                .ok_or_else(|| node.error("a quote is not closed"))?;
+            entry.args.splice(..0, options);
+        }
+        if let Some(node) = fields.get("setup") {
+            entry.setup = Some(
+                node.items().into_iter().map(Node::text).collect::<Result<Vec<_>>>()?.join("\n"),
+            );
+        }
+        if let Some(node) = fields.get("template") {
+            entry.template =
+                Some(check_template(words(Some(node))?).map_err(|error| node.error(error))?);
+        }
+        for (name, value) in fields.get("env").map(Node::entries).transpose()?.unwrap_or_default() {
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+                return Err(
+                    value.error(format!("`{name}` is not a variable's name; write NAME: value"))
+                );
+            }
+            if value.is_null() {
+                return Err(value.error(format!("`{name}` has no value; write \"\" for an empty one, and quote a value that holds commas")));
+            }
+            entry.env.insert(name.to_owned(), value.text()?.to_owned());
+        }
+        Ok(entry)
+    }
+}
+
+impl Site {
+    pub fn load(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else { return Ok(Self::default()) };
+        let document = Document::read(path)?;
+        let reader = Reader {
+            folder: path::absolute(path)?.parent().expect("a file has a folder").to_owned(),
+        };
+        let fields = document.root().fields(SITE)?;
+        let mut site = Self {
+            machine: fields.text("machine")?,
+            oversubscribe: fields.parse("oversubscribe", bool::parse)?.unwrap_or(false),
+            hosts: reader.hosts(&fields)?.unwrap_or_default(),
+            ..Self::default()
+        };
+        if let Some(mpi) = fields.get("mpi") {
+            if !mpi.is_map() && !mpi.is_null() {
+                return Err(mpi.error("`mpi` gives each build a name and an entry, as in `mine: {prefix: /opt/mpi}`; to choose among those on PATH, use --mpi"));
+            }
+            for (name, node) in mpi.entries()? {
+                site.mpi.insert(name.to_owned(), reader.entry(node, &site.hosts)?);
+            }
+            if site.mpi.is_empty() {
+                return Err(mpi.error("`mpi` is empty; leave it out to use every MPI on PATH"));
+            }
+        }
+        if let Some(slurm) = fields.get("slurm").map(|node| node.fields(SLURM)).transpose()? {
+            let named = [
+                ("partition", slurm.text("partition")?),
+                ("account", slurm.text("account")?),
+                ("time", slurm.parse("time", time_limit)?),
+            ];
+            site.slurm.options.extend(
+                named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))),
+            );
+            site.slurm.options.extend(words(slurm.get("args"))?);
+        }
+        Ok(site)
+    }
+}

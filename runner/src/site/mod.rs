@@ -1,0 +1,25 @@
+//! How this cluster launches: the site file, its MPI installations and their workers, the launchers,
+//! and Slurm.
+
+mod allocation;
+mod build;
+mod cache;
+mod discover;
+mod entry;
+mod environment;
+mod file;
+mod install;
+mod launcher;
+mod prebuilt;
+mod slurm;
+mod tools;
+mod wrapper;
+
+pub use allocation::{Allocation, default_machine, local_cores};
+pub use discover::mpis_on_path;
+pub use entry::{Family, MpiEntry};
+pub use file::{MPI, SITE, SLURM, Site};
+pub use install::MpiInstall;
+pub use launcher::{Oversubscription, Request};
+pub use slurm::{batch_script, omissions, run_sbatch};
+pub use tools::MpiTools;

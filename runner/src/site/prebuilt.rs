@@ -1,0 +1,77 @@
+//! The workers that a binary distribution ships: one for each of the two common MPI ABIs.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::cache::{FILE_NAME, cache, fingerprint};
+use super::wrapper::Wrapper;
+use super::{Family, MpiTools};
+use crate::output::make_folder;
+
+/// The folder of a shipped worker, the library it asks for, and the file that provides that.
+const ABIS: [(&str, &str, &str); 3] = [
+    ("openmpi", "libmpi.so.40", "libmpi.so.40"),
+    ("mpich", "libmpi.so.12", "libmpi.so.12"),
+    // Debian renames MPICH's library.
+    ("mpich", "libmpi.so.12", "libmpich.so.12"),
+];
+
+/// Where the MPI's library may be: where its wrapper says, or else near its launcher.
+fn library_folders(tools: &MpiTools, wrapper: Option<&Wrapper>) -> Vec<PathBuf> {
+    let launcher = tools.launcher.canonicalize().unwrap_or_default();
+    let root = launcher.ancestors().nth(2).unwrap_or(Path::new("/"));
+    let multiarch = format!("lib/{}-linux-gnu", env::consts::ARCH);
+    let mut folders = wrapper.map_or_else(
+        || ["lib/release", "lib", "lib64", &multiarch].map(|folder| root.join(folder)).into(),
+        |wrapper| wrapper.folders("-L"),
+    );
+    // Debian's wrapper names a folder that has only a link to the library.
+    let target =
+        |folder: &PathBuf| Some(folder.join("libmpi.so").canonicalize().ok()?.parent()?.to_owned());
+    let linked = folders.iter().filter_map(target).collect_vec();
+    folders.extend(linked);
+    folders
+}
+
+/// The shipped worker that fits this MPI, and the folder in which it must look for the library.
+pub fn fitting(
+    tools: &MpiTools,
+    wrapper: Option<&Wrapper>,
+    may_write: bool,
+) -> Result<Option<[PathBuf; 2]>> {
+    let runner = env::current_exe()?;
+    let shipped = runner.ancestors().nth(2).unwrap_or(Path::new("/")).join("libexec/halobench");
+    // One folder can hold both libraries; then the wrapper, or else the launcher, tells which.
+    let allowed = |abi: &str| match (wrapper, tools.family) {
+        (Some(wrapper), _) => abi == "mpich" || !wrapper.flags.iter().any(|flag| flag == "-lmpich"),
+        (None, Some(Family::OpenMpi)) => abi == "openmpi",
+        (None, family) => abi == "mpich" && matches!(family, Some(Family::Mpich | Family::Intel)),
+    };
+    let folders = library_folders(tools, wrapper);
+    for (abi, asked, provided) in ABIS.into_iter().filter(|abi| allowed(abi.0)) {
+        let path = shipped.join(abi).join(FILE_NAME);
+        let Some(library) = folders
+            .iter()
+            .map(|folder| folder.join(provided))
+            .find(|library| path.is_file() && library.is_file())
+        else {
+            continue;
+        };
+        let mut folder = library.parent().expect("joined above").to_owned();
+        if asked != provided {
+            folder = cache()?.join("links").join(fingerprint([&*library.to_string_lossy()]));
+            if may_write {
+                make_folder(&folder)?;
+                symlink(&library, folder.join(asked)).or_else(|error| {
+                    if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) }
+                })?;
+            }
+        }
+        return Ok(Some([path, folder]));
+    }
+    Ok(None)
+}

@@ -1,0 +1,115 @@
+//! A whole run as one Slurm job: its batch script, and handing that to `sbatch`.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use halobench_model::{Backend, Case};
+
+use super::Site;
+use crate::exit::bad_input;
+use crate::output::{file_name, note, print, shell_line};
+
+/// The smallest allocation that every launch fits in.
+fn allocation(cases: &[Case], oversubscribe: bool) -> Vec<String> {
+    let placements =
+        Vec::from_iter(cases.iter().filter(|case| case.obstacle().is_none()).map(Case::placement));
+    let ranks = placements.iter().map(|one| one.ranks + one.spare_slots).max().unwrap_or(1);
+    let nodes = placements.iter().filter_map(|placement| placement.nodes).max();
+    let fullest = placements.iter().filter_map(|placement| placement.per_node).max().unwrap_or(1);
+    match nodes {
+        // With --overcommit, Slurm would give the job one core a node.
+        _ if oversubscribe => vec![format!("--nodes={}", nodes.unwrap_or(1)), "--exclusive".into()],
+        Some(nodes) => vec![
+            format!("--nodes={nodes}"),
+            format!("--ntasks-per-node={}", fullest.max(ranks.div_ceil(nodes))),
+        ],
+        None => vec![format!("--ntasks={ranks}")],
+    }
+}
+
+/// What the job probably needs and nobody asked Slurm for.
+pub fn omissions(cases: &[Case], site: &Site) -> impl Iterator<Item = &'static str> {
+    let asks = |starts: &[&str]| {
+        site.slurm.options.iter().any(|option| starts.iter().any(|start| option.starts_with(start)))
+    };
+    let any = |test: fn(&Case) -> bool| cases.iter().any(test);
+    let names_nodes = any(|case| case.placement().nodes.is_some()) || asks(&["--nodes", "-N"]);
+    let lacks_gpus =
+        any(|case| case.backend != Backend::Host) && !asks(&["--gpus", "--gres", "-G"]);
+    let gpus = "the suite has GPU cases and the job asks for no GPU; most clusters need `slurm: {args: [--gpus-per-node=N]}` in the site file";
+    let nodes = "with `oversubscribe` and no `nodes`, the job takes one node for all ranks";
+    lacks_gpus
+        .then_some(gpus)
+        .into_iter()
+        .chain((site.oversubscribe && !names_nodes).then_some(nodes))
+}
+
+/// One word of an `#SBATCH` line, which sbatch reads by rules of its own.
+fn directive_word(word: &str) -> Result<String> {
+    if word.contains(char::is_control) {
+        return Err(bad_input(format!(
+            "{word:?} cannot stand in a batch script: it has a line break or another control character"
+        )));
+    }
+    let quoted = |text: &str| match text.contains([' ', '"', '\'', '\\', '#']) {
+        true => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
+        false => text.to_owned(),
+    };
+    Ok(word.split_once('=').map_or_else(
+        || quoted(word),
+        |(name, value)| format!("{}={}", quoted(name), quoted(value)),
+    ))
+}
+
+/// The job runs in this folder with these same arguments, so relative paths keep their meaning.
+pub fn batch_script(name: &str, cases: &[Case], site: &Site, logs: &Path) -> Result<String> {
+    let mut options = vec![
+        format!("--job-name=halobench-{}", file_name(name)),
+        format!("--output={}/slurm-%j.log", logs.to_string_lossy().replace('%', "%%")),
+    ];
+    options.extend(allocation(cases, site.oversubscribe));
+    // The site's options come last, and so win.
+    options.extend(site.slurm.options.iter().cloned());
+    let mut script = String::from("#!/bin/bash");
+    for option in &options {
+        script += if option.starts_with('-') { "\n#SBATCH " } else { " " };
+        script += &directive_word(option)?;
+    }
+
+    let mut words: Vec<String> =
+        env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    words.retain(|word| word != "--wait" && word != "--print");
+    if let Some(command) = words.iter_mut().find(|word| *word == "submit") {
+        *command = "run".into();
+    }
+    words.insert(0, env::current_exe()?.to_string_lossy().into_owned());
+    let folder = shell_line([env::current_dir()?.to_string_lossy()]);
+    Ok(format!("{script}\ncd {folder} || exit 1\nexec {}", shell_line(words)))
+}
+
+/// Submits `script`, prints the job's number, and returns the status of `sbatch`. With `wait` that
+/// is the job's own status, and its output is shown.
+pub fn run_sbatch(sbatch: &Path, script: &str, logs: &Path, wait: bool) -> Result<u8> {
+    let mut command = Command::new(sbatch);
+    command.arg("--parsable").args(wait.then_some("--wait"));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut running = command.spawn().context("cannot start sbatch")?;
+    writeln!(running.stdin.take().expect("piped above"), "{script}")?;
+    let mut answer = String::new();
+    BufReader::new(running.stdout.take().expect("piped above")).read_line(&mut answer)?;
+    let job = answer.split(';').next().unwrap_or_default().trim();
+    let log = logs.join(format!("slurm-{job}.log"));
+    if !job.is_empty() {
+        print(job)?;
+        note(format!("submitted job {job}; its output goes to {}", log.display()));
+    }
+    let status = running.wait()?.code().unwrap_or(1);
+    ensure!(!job.is_empty(), "sbatch refused the job; `halobench submit --print` shows the script");
+    if wait {
+        note(String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).trim_end());
+    }
+    Ok(status as u8)
+}

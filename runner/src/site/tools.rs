@@ -1,0 +1,156 @@
+//! A site entry with its names resolved: which launcher, of which family, in which environment.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::entry::Hosts;
+use super::environment::Environment;
+use super::launcher::filled;
+use super::{Family, MpiEntry, Request};
+use crate::guard::Program;
+
+pub const TOOL_TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug)]
+pub struct MpiTools {
+    pub name: String,
+    pub entry: MpiEntry,
+    pub(super) environment: Environment,
+    pub launcher: PathBuf,
+    /// None if the entry has a template.
+    pub family: Option<Family>,
+}
+
+/// `mpicc.mpich` and `mpirun.mpich` belong together, as do two tools in one folder.
+pub fn sibling(tool: &Path, name: &str) -> PathBuf {
+    let file = tool.file_name().unwrap_or_default().to_string_lossy();
+    let suffix = ["mpicc", "mpirun", "mpiexec"].iter().find_map(|stem| file.strip_prefix(stem));
+    match suffix.filter(|&suffix| suffix != ".hydra") {
+        Some(suffix) => tool.with_file_name(format!("{name}{suffix}")),
+        None if file.starts_with("mpi") => tool.with_file_name(name),
+        None => name.into(),
+    }
+}
+
+impl MpiTools {
+    /// Enough to build a worker, which needs no launcher: that may exist only on compute nodes.
+    pub fn for_building(name: &str, entry: &MpiEntry) -> Result<Self> {
+        let mut environment =
+            entry.setup.as_deref().map_or(Ok(Environment::default()), Environment::after_setup)?;
+        if let Some(prefix) = &entry.prefix {
+            ensure!(
+                prefix.join("bin").is_dir(),
+                "the prefix {} has no bin folder; mend `prefix` in the site file",
+                prefix.display()
+            );
+            environment.prepend("PATH", &prefix.join("bin"));
+            if !matches!(prefix.to_str(), Some("/" | "/usr")) {
+                environment.prepend("LD_LIBRARY_PATH", &prefix.join("lib"));
+            }
+        }
+        let named = entry.launcher.clone().map(|launcher| vec![launcher]);
+        let candidates = named.unwrap_or_else(|| {
+            let wrapper = default_wrapper(name, entry, &environment);
+            ["mpirun", "mpiexec"].map(|launcher| sibling(&wrapper, launcher)).into()
+        });
+        let launcher = candidates
+            .iter()
+            .find_map(|candidate| environment.find(candidate))
+            .unwrap_or_else(|| candidates[0].clone());
+        // Intel's scripts find nothing without this, which only its vars.sh would set.
+        if let Some(root) =
+            launcher.parent().filter(|bin| bin.join("impi_info").exists()).and_then(Path::parent)
+        {
+            environment.set("I_MPI_ROOT", root.to_string_lossy());
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            entry: entry.clone(),
+            environment,
+            launcher,
+            family: entry.family,
+        })
+    }
+
+    pub fn resolve(name: &str, entry: &MpiEntry) -> Result<Self> {
+        let tools = Self::for_building(name, entry)?;
+        let Self { launcher, environment, .. } = &tools;
+        // Even `srun --version` needs Slurm's configuration, so that one is known by its name.
+        let by_name = launcher.ends_with("srun").then_some(Family::Srun);
+        ensure!(
+            environment.find(launcher).is_some(),
+            "the launcher {} was not found; install it, or mend `launcher` in the site file",
+            launcher.display()
+        );
+        if let Hosts::File(file) = &entry.hosts {
+            ensure!(file.is_file(), "the hostfile {} does not exist", file.display());
+        }
+        let family = match entry.template {
+            Some(_) => None,
+            None => Some(
+                entry.family.or(by_name).map_or_else(|| recognise(launcher, environment), Ok)?,
+            ),
+        };
+        Ok(Self { family, ..tools })
+    }
+
+    /// The C wrapper that the entry names, or else the one that goes with its launcher.
+    pub fn wrapper(&self) -> PathBuf {
+        match (&self.entry.mpicc, &self.entry.prefix, &self.entry.launcher) {
+            (None, None, Some(_)) => sibling(&self.launcher, "mpicc"),
+            _ => default_wrapper(&self.name, &self.entry, &self.environment),
+        }
+    }
+
+    /// The launcher, with all it needs to start `command` as `request` says.
+    pub fn launch(
+        &self,
+        request: &Request,
+        library_folders: &[PathBuf],
+        command: &[String],
+    ) -> Program {
+        let mut environment = self.environment.clone();
+        library_folders.iter().for_each(|folder| environment.prepend("LD_LIBRARY_PATH", folder));
+        let mut arguments = match (self.family, &self.entry.template) {
+            (Some(family), _) => family.arguments(request, &self.entry, &environment.added()),
+            (None, template) => {
+                filled(template.as_deref().unwrap_or_default(), request, &self.entry)
+            }
+        };
+        arguments.extend(self.entry.args.iter().chain(command).cloned());
+        for &(name, value) in self.family.map_or(&[][..], Family::own_variables) {
+            match value {
+                Some(value) => environment.set(name, value),
+                None => environment.remove(name),
+            }
+        }
+        // Launchers read many of the ranks' variables too. A preloaded library is kept from one
+        // that can pass it on by itself.
+        let passes_variables = self.family.is_some_and(|family| family != Family::Srun);
+        for (name, value) in
+            self.entry.env.iter().filter(|(name, _)| *name != "LD_PRELOAD" || !passes_variables)
+        {
+            environment.set(name, value);
+        }
+        environment.program(&self.launcher, arguments)
+    }
+}
+
+fn default_wrapper(name: &str, entry: &MpiEntry, environment: &Environment) -> PathBuf {
+    // An entry that is only called `mpich` means Debian's `mpicc.mpich`, not whatever `mpicc` is.
+    let by_name = || environment.find(format!("mpicc.{name}")).filter(|_| entry.setup.is_none());
+    let in_prefix = entry.prefix.as_ref().map(|prefix| prefix.join("bin/mpicc"));
+    entry.mpicc.clone().or(in_prefix).or_else(by_name).unwrap_or_else(|| "mpicc".into())
+}
+
+fn recognise(launcher: &Path, environment: &Environment) -> Result<Family> {
+    let (_, banner) = environment.ask(launcher, &["--version"], TOOL_TIMEOUT)?;
+    Family::of_banner(&banner).with_context(|| {
+        format!(
+            "`{} --version` names no launcher that halobench knows ({:.120}); give it a `family` or a `template` in the site file",
+            launcher.display(), banner.lines().next().unwrap_or("no output")
+        )
+    })
+}

@@ -1,0 +1,42 @@
+//! An MPI's C compiler wrapper.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+
+use super::MpiTools;
+use super::tools::TOOL_TIMEOUT;
+
+/// An MPI's C wrapper, and what it adds to a compiler's command line.
+pub struct Wrapper {
+    pub path: PathBuf,
+    /// Empty for Cray's `cc`, which tells nothing; there `CRAY_MPICH_DIR` does.
+    pub flags: Vec<String>,
+}
+
+impl Wrapper {
+    /// Checked here because the `mpi` crate, given a bad wrapper, silently takes another MPI.
+    pub fn of(tools: &MpiTools) -> Result<Self> {
+        let name = tools.wrapper();
+        let path = tools.environment.find(&name).with_context(|| {
+            format!("the wrapper {} was not found; install the MPI's development package, or mend `mpicc` in the site file", name.display())
+        })?;
+        let (status, shown) = tools.environment.ask(&path, &["-show"], TOOL_TIMEOUT)?;
+        let flags = shlex::split(&shown)
+            .filter(|flags| status == 0 && flags.iter().any(|flag| flag.starts_with("-l")));
+        match flags {
+            Some(flags) => Ok(Self { path, flags }),
+            None if tools.environment.get("CRAY_MPICH_DIR").is_some() => {
+                Ok(Self { path, flags: Vec::new() })
+            }
+            None => bail!(
+                "`{} -show` names no library, so it is not an MPI's C wrapper; mend `mpicc` in the site file",
+                path.display()
+            ),
+        }
+    }
+
+    pub fn folders(&self, option: &str) -> Vec<PathBuf> {
+        self.flags.iter().filter_map(|flag| flag.strip_prefix(option)).map(PathBuf::from).collect()
+    }
+}

@@ -1,0 +1,132 @@
+//! What a figure should show, from `plot`'s flags or a suite's `figures`.
+
+use anyhow::Result;
+use halobench_model::{DUPLEX_GBPS, InvalidInput, Key, TIME_US, UNI_GBPS, unknown};
+use halobench_results::Filter;
+
+use crate::yaml::{Field, Node};
+
+pub const FIGURE: &[Field] = &[
+    ("name", "The name of its files."),
+    ("title", "The line above it."),
+    ("x", "A key, or send_bytes."),
+    ("y", "time_us, uni_gbps, duplex_gbps, or the name of a metric."),
+    ("by", "The keys whose values make the curves of a panel."),
+    ("facet", "The keys whose values make the panels."),
+    ("where", "Conditions on the rows, such as axis=x or size>=128."),
+];
+
+/// Refuses the open keys among `named` that are not in `known`, since those are misspelt.
+pub fn check_keys(named: impl IntoIterator<Item = Key>, known: &[Key]) -> Result<(), InvalidInput> {
+    let all = Key::built_in()
+        .chain(known.iter().copied())
+        .map(Key::name)
+        .chain(Filter::outcome_columns());
+    let stranger =
+        named.into_iter().find(|key| matches!(key, Key::Open(_)) && !known.contains(key));
+    stranger.map_or(Ok(()), |key| Err(unknown("key", key.name(), all)))
+}
+
+/// The key with this name. The cases of a suite have no open keys.
+pub fn known_key(name: &str) -> Result<Key, InvalidInput> {
+    check_keys([Key::any(name)], &[]).map(|()| Key::any(name))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum XAxis {
+    SendBytes,
+    Key(Key),
+}
+
+impl XAxis {
+    pub const SIZE: Self = Self::Key(Key::ABSCISSAS[0]);
+
+    /// The key that varies along the axis.
+    pub fn column(self) -> Key {
+        match self {
+            Self::SendBytes => Key::ABSCISSAS[0],
+            Self::Key(column) => column,
+        }
+    }
+
+    pub fn parse(text: &str) -> Result<Self, InvalidInput> {
+        match text.to_lowercase().as_str() {
+            "send_bytes" | "bytes" => Ok(Self::SendBytes),
+            _ => Ok(Self::Key(Key::any(text))),
+        }
+    }
+}
+
+/// What is left out is chosen to suit the rows.
+#[derive(Clone, Debug, Default)]
+pub struct FigureSpec {
+    pub name: Option<String>,
+    pub title: Option<String>,
+    pub x: Option<XAxis>,
+    pub y: Option<String>,
+    pub by: Vec<Key>,
+    pub facet: Vec<Key>,
+    pub filter: Filter,
+}
+
+impl FigureSpec {
+    /// The columns that `y` can name. Any other name is a metric's.
+    pub const COLUMNS: [&str; 3] = [TIME_US, UNI_GBPS, DUPLEX_GBPS];
+
+    pub fn parse_y(text: &str) -> Result<String, InvalidInput> {
+        match text.trim().to_lowercase() {
+            name if name == "time" => Ok(Self::COLUMNS[0].into()),
+            name if name == "bandwidth" => Ok(Self::COLUMNS[1].into()),
+            name if name.is_empty() => Err("it is empty".into()),
+            name => Ok(name),
+        }
+    }
+
+    /// Both kinds of file are always written, so an ending says nothing.
+    pub fn parse_name(text: &str) -> Result<String, InvalidInput> {
+        let stem = text.strip_suffix(".png").or(text.strip_suffix(".svg")).unwrap_or(text);
+        if stem.is_empty() { Err("it is empty".into()) } else { Ok(stem.to_owned()) }
+    }
+
+    pub(super) fn parse(node: Node) -> Result<Self> {
+        let fields = node.fields(FIGURE)?;
+        let items = |name| fields.get(name).map(Node::items).unwrap_or_default().into_iter();
+        let columns = |name| {
+            let each = items(name).map(|item| {
+                item.parse(|text| text.split(',').map(known_key).collect::<Result<Vec<_>, _>>())
+            });
+            each.collect::<Result<Vec<_>>>().map(|lists| lists.concat())
+        };
+        let mut filter = Filter::default();
+        for item in items("where") {
+            if !item.is_map() {
+                filter.0.push(item.parse(str::parse)?);
+                continue;
+            }
+            for (key, node) in item.entries()? {
+                let values =
+                    node.items().into_iter().map(Node::text).collect::<Result<Vec<_>>>()?.join(",");
+                filter
+                    .0
+                    .push(format!("{key}={values}").parse().map_err(|error| node.error(error))?);
+            }
+        }
+        let spec = Self {
+            name: fields.parse("name", Self::parse_name)?,
+            title: fields.text("title")?,
+            x: fields.parse("x", XAxis::parse)?,
+            y: fields.parse("y", Self::parse_y)?,
+            by: columns("by")?,
+            facet: columns("facet")?,
+            filter,
+        };
+        check_keys(spec.keys(), &[]).map_err(|error| node.error(error))?;
+        Ok(spec)
+    }
+
+    /// Every key that the figure names.
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        let drawn = self.by.iter().chain(&self.facet).copied();
+        drawn.chain(self.x.map(XAxis::column)).chain(self.filter.keys())
+    }
+}

@@ -1,0 +1,12 @@
+//! Suites: YAML goes in, and cases come out.
+
+pub mod bundled;
+mod exclusions;
+mod expand;
+mod figure;
+mod file;
+mod values;
+
+pub use figure::{FIGURE, FigureSpec, XAxis, check_keys};
+pub use file::{Override, Presentation, SUITE, Suite};
+pub use values::RANGE;

@@ -1,0 +1,183 @@
+//! The values of a sweep key: one, a list, `64, 128` without brackets, or a range.
+
+use std::iter;
+
+use anyhow::Result;
+use halobench_model::{Form, InvalidInput, Key, Setting, Size, invalid};
+
+use crate::yaml::{Field, Node};
+
+pub const MOST_CASES: usize = 1_000_000;
+pub const TOO_MANY: &str =
+    "the suite is past the limit of 1,000,000 cases; split it, or thin out a range";
+
+pub const RANGE: &[Field] = &[
+    ("from", "The first value."),
+    ("to", "No value is larger than this."),
+    ("times", "Each value is this many times the one before it."),
+    ("step", "Each value is this much more than the one before it."),
+];
+
+fn one(key: Key, text: &str) -> Result<Setting, InvalidInput> {
+    let text = text.trim();
+    if text.len() == 3 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(invalid!(
+            "`{text}` begins with a zero; commas part values, so write 1024, not 1,024"
+        ));
+    }
+    match key.parse(text)? {
+        Setting::Size(size) if size.edges().contains(&0) => {
+            Err(invalid!("a size is at least 1, not `{text}`"))
+        }
+        setting => Ok(setting),
+    }
+}
+
+/// Refuses what reads as two sizes and as one power of two, such as `16,384`.
+fn check_thousands(before: &str, after: &str) -> Result<(), InvalidInput> {
+    let whole = format!("{}{after}", before.trim());
+    match after.len() == 3
+        && before.trim().len() <= 3
+        && whole.parse().is_ok_and(u64::is_power_of_two)
+    {
+        true => Err(invalid!(
+            "commas part values; write {whole} for one size, or `{0}, {after}` for two",
+            before.trim()
+        )),
+        false => Ok(()),
+    }
+}
+
+/// Refuses what reads as one value for each axis, such as `periodic: [[true, true, false]]`. Taken
+/// as a list of values, it would silently measure something else.
+fn check_per_axis(key: Key, looks_per_axis: bool) -> Result<(), InvalidInput> {
+    match looks_per_axis && matches!(key, Key::Periodic | Key::Halo) {
+        true => Err(invalid!(
+            "it cannot be given for each axis; one `{key}` holds for all axes, and a flat list measures each of its values"
+        )),
+        false => Ok(()),
+    }
+}
+
+/// One value if `text` is one, and else those between its commas or spaces.
+pub fn of_text(key: Key, text: &str) -> Result<Vec<Setting>, InvalidInput> {
+    one(key, text).map(|only| vec![only]).or_else(|error| {
+        let by = |separator: char| {
+            text.split(separator)
+                .filter(|part| !part.trim().is_empty())
+                .map(|part| one(key, part))
+                .collect::<Result<Vec<_>, _>>()
+        };
+        let parts: Vec<Setting> =
+            if text.contains(',') { by(',') } else { by(' ').map_err(|_| error.clone()) }?;
+        for (before, after) in
+            text.split(',').zip(text.split(',').skip(1)).filter(|_| key == Key::Size)
+        {
+            check_thousands(before, after)?;
+        }
+        check_per_axis(key, key == Key::Periodic && parts.len() > 2)?;
+        if parts.is_empty() { Err(error) } else { Ok(parts) }
+    })
+}
+
+/// `room` is the number of values that ranges may still make, so that none is ever written out
+/// only to be refused.
+pub fn of_node(key: Key, node: Node, room: &mut usize) -> Result<Vec<Setting>> {
+    let refusal = |error: InvalidInput| node.error(format!("`{key}`: {error}"));
+    match node.list() {
+        _ if node.is_map() => range(key, node, room),
+        None => of_text(key, node.text()?).map_err(refusal),
+        Some(items) if items.is_empty() => {
+            Err(refusal("the list is empty, which would measure nothing".into()))
+        }
+        Some(items) => {
+            if let Some(whole) = joined(key, &items).filter(|_| key.form() == Some(Form::Compound))
+            {
+                return of_text(key, &whole).map_err(refusal);
+            }
+            let scalars = items.iter().filter(|item| item.scalar().is_some()).count();
+            check_per_axis(key, key == Key::Periodic && scalars > 2).map_err(refusal)?;
+            let mut values = Vec::new();
+            for &item in &items {
+                let is_axes = item.list().is_some_and(|axes| axes.len() > 1) && !item.is_alias();
+                check_per_axis(key, is_axes).map_err(refusal)?;
+                match item.list().filter(|_| key == Key::Size).and_then(|edges| joined(key, &edges))
+                {
+                    Some(shape) => values.push(one(key, &shape).map_err(refusal)?),
+                    None => values.extend(of_node(key, item, room)?),
+                }
+            }
+            for pair in
+                items.windows(2).filter(|pair| key == Key::Size && pair[1].follows_bare_comma())
+            {
+                let [before, after] = [0, 1].map(|index| pair[index].scalar().unwrap_or_default());
+                check_thousands(before, after).map_err(refusal)?;
+            }
+            Ok(values)
+        }
+    }
+}
+
+/// The items as one value, if none is a whole value itself: `[2, 1, 1]` is one grid.
+fn joined(key: Key, items: &[Node]) -> Option<String> {
+    let is_part = |text: &&str| match key {
+        Key::Hosts => !text.contains([' ', ',']),
+        _ => text.bytes().all(|byte| byte.is_ascii_digit()),
+    };
+    let parts: Option<Vec<&str>> = items.iter().map(|item| item.scalar().filter(is_part)).collect();
+    Some(parts?.join(if matches!(key, Key::Grid | Key::Size) { "x" } else { " " }))
+}
+
+fn range(key: Key, node: Node, room: &mut usize) -> Result<Vec<Setting>> {
+    if !matches!(key.form(), Some(Form::Number | Form::Size)) {
+        return Err(
+            node.error(format!("`{key}` takes a value or a list; only numbers take a range"))
+        );
+    }
+    let fields = node.fields(RANGE)?;
+    let number = |text: &str| match one(key, text)? {
+        Setting::Size(Size::Plane(_) | Size::Volume(_)) => {
+            Err("a range runs over single numbers".into())
+        }
+        setting => {
+            Ok(setting.value().integer().ok_or(invalid!("`{text}` is not a number"))? as f64)
+        }
+    };
+    let factor = |text: &str| {
+        text.parse()
+            .ok()
+            .filter(|&factor: &f64| factor > 1.0)
+            .ok_or(invalid!("it must be a number above 1, not `{text}`, or the range never ends"))
+    };
+    let (Some(from), Some(to)) = (fields.parse("from", number)?, fields.parse("to", number)?)
+    else {
+        return Err(node.error("a range needs `from` and `to`"));
+    };
+    let (count, nth): (f64, Box<dyn Fn(f64) -> f64>) =
+        match (fields.parse("times", factor)?, fields.parse("step", number)?) {
+            _ if to < from => {
+                return Err(node.error("the range is empty: `to` is less than `from`"));
+            }
+            (Some(times), None) if from > 0.0 => {
+                ((to / from).log(times), Box::new(move |n| from * times.powf(n)))
+            }
+            (None, Some(step)) if step > 0.0 => {
+                ((to - from) / step, Box::new(move |n| from + step * n))
+            }
+            (Some(_), None) | (None, Some(_)) => {
+                return Err(node.error("the range never ends: it does not grow"));
+            }
+            _ => return Err(node.error("a range needs either `times` or `step`")),
+        };
+    let count = (count + 1e-9).floor() + 1.0;
+    if count > MOST_CASES.min(*room) as f64 {
+        return Err(node.error(TOO_MANY));
+    }
+    *room -= count as usize;
+    let numbers = iter::successors(Some(0.0), |n| Some(n + 1.0))
+        .take(count as usize)
+        .map(|n| nth(n).round().min(to) as u64);
+    numbers
+        .map(|number| key.parse(&number.to_string()).map_err(|error| node.error(error)))
+        .collect()
+}

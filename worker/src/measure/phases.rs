@@ -1,0 +1,74 @@
+//! The phases of an exchange. They are clocked only in a pass of their own, and named to a
+//! profiler only when there is one, so that neither disturbs the samples.
+
+use std::ffi::CStr;
+use std::time::Instant;
+
+use halobench_model::{Measurement, median};
+
+use super::Budget;
+use crate::memory::{PROFILER, Profiler};
+use crate::transport::mpi::Comm;
+
+#[derive(Clone, Copy)]
+pub enum Phase {
+    Pack,
+    Transfer,
+    Unpack,
+    Compute,
+}
+
+const NAMES: [&CStr; 4] = [c"pack", c"transfer", c"unpack", c"compute"];
+
+pub struct Phases {
+    profiler: Option<&'static Profiler>,
+    /// Microseconds in each phase, if they are clocked.
+    totals: Option<[f64; NAMES.len()]>,
+    current: Option<(Phase, Instant)>,
+}
+
+impl Phases {
+    pub fn unclocked() -> Self {
+        Self { profiler: PROFILER.as_ref(), totals: None, current: None }
+    }
+
+    /// Ends the current phase and begins the next.
+    #[inline]
+    pub fn begin(&mut self, phase: Phase) {
+        if self.totals.is_some() || self.profiler.is_some() {
+            self.end();
+            self.profiler.inspect(|profiler| profiler.push(NAMES[phase as usize]));
+            self.current = Some((phase, Instant::now()));
+        }
+    }
+
+    #[inline]
+    pub fn end(&mut self) {
+        if let Some((phase, since)) = self.current.take() {
+            self.profiler.inspect(|profiler| profiler.pop());
+            if let Some(totals) = &mut self.totals {
+                totals[phase as usize] += since.elapsed().as_nanos() as f64 / 1e3;
+            }
+        }
+    }
+}
+
+/// Collective. The median over iterations of the slowest rank's time in each phase; nothing for
+/// a method that does not pack. `iteration` lines the ranks up itself.
+pub fn breakdown(comm: &Comm, mut iteration: impl FnMut(&mut Phases)) -> Vec<Measurement> {
+    let mut times = Vec::new();
+    Budget::AUXILIARY.spend(comm, || {
+        let mut phases = Phases { totals: Some([0.0; NAMES.len()]), ..Phases::unclocked() };
+        iteration(&mut phases);
+        times.extend(phases.totals.into_iter().flatten());
+    });
+    let times = comm.maxima(&times);
+    let metric = |phase: Phase| {
+        let own: Vec<f64> =
+            times.iter().copied().skip(phase as usize).step_by(NAMES.len()).collect();
+        let metric = format!("{}_us", NAMES[phase as usize].to_string_lossy());
+        Measurement::new(metric, median(&own), "us")
+    };
+    let metrics = [Phase::Pack, Phase::Transfer, Phase::Unpack].map(metric);
+    if metrics[0].value > 0.0 { metrics.into() } else { Vec::new() }
+}

@@ -1,0 +1,192 @@
+//! NVIDIA's driver.
+
+use std::ffi::{CStr, c_void};
+use std::{fs, ptr};
+
+use cudarc::driver::sys;
+use cudarc::driver::sys::CUdevice_attribute as Attribute;
+use halobench_model::protocol::Device;
+
+use super::compiler::Compiler;
+use super::driver::{Driver, DriverResult, RawHandle, hex, text};
+use super::kernels::THREADS;
+use super::processes;
+
+/// Calls the driver, and turns its status into an error that names the call.
+macro_rules! call {
+    ($function:ident($($argument:expr),*)) => {
+        match sys::$function($($argument),*) {
+            sys::CUresult::CUDA_SUCCESS => Ok(()),
+            error => Err(format!("{}: {error:?}", stringify!($function))),
+        }
+    };
+}
+
+pub struct Cuda {
+    device: Device,
+    architecture: String,
+}
+
+impl Cuda {
+    pub fn open(local_rank: usize) -> DriverResult<Self> {
+        // SAFETY: only tries to load the library. Any other call panics without it.
+        if !unsafe { sys::is_culib_present() } {
+            return Err("no CUDA driver: libcuda.so was not found".into());
+        }
+        let mut count = 0;
+        // SAFETY: the output is a live local.
+        let found = unsafe { call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count))) };
+        found.map_err(|error| format!("no CUDA device ({error})"))?;
+        let index = local_rank.checked_rem(count as usize).ok_or("no CUDA device")?;
+
+        let (mut device, mut context) = (0, ptr::null_mut());
+        let (mut name, mut uuid) = ([0_u8; 256], [0_u8; 16]);
+        let (mut major, mut minor, mut version) = (0, 0, 0);
+        let [of_major, of_minor] = [
+            Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+            Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+        ];
+        // SAFETY: the outputs are live locals, with room for a name of 255 bytes and for a UUID.
+        unsafe {
+            call!(cuDeviceGet(&mut device, index as i32))?;
+            call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
+            call!(cuCtxSetCurrent(context))?;
+            call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
+            call!(cuDeviceGetUuid_v2(uuid.as_mut_ptr().cast(), device))?;
+            call!(cuDeviceGetAttribute(&mut major, of_major, device))?;
+            call!(cuDeviceGetAttribute(&mut minor, of_minor, device))?;
+            call!(cuDriverGetVersion(&mut version))?;
+        }
+        let module = fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
+        let driver = format!("CUDA {}.{} {module}", version / 1000, version % 1000 / 10);
+        Ok(Self {
+            device: Device {
+                name: text(&name),
+                index,
+                uuid: hex(&uuid),
+                driver: driver.trim().into(),
+            },
+            architecture: format!("--gpu-architecture=sm_{major}{minor}"),
+        })
+    }
+}
+
+impl Driver for Cuda {
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn processes(&self) -> Option<Vec<u32>> {
+        processes::of_nvidia(&self.device.uuid)
+    }
+
+    fn free_bytes(&self) -> DriverResult<usize> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }.map(|()| free)
+    }
+
+    /// Not from the stream-ordered pool, whose memory IPC rejects.
+    fn allocate(&self, bytes: usize) -> DriverResult<u64> {
+        let mut address = 0;
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(cuMemAlloc_v2(&mut address, bytes)) }.map(|()| address)
+    }
+
+    unsafe fn free(&self, address: u64) -> DriverResult {
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuMemFree_v2(address)) }
+    }
+
+    unsafe fn pin(&self, host: *mut c_void, bytes: usize) -> DriverResult<u64> {
+        let mut address = 0;
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuMemHostRegister_v2(host, bytes, sys::CU_MEMHOSTREGISTER_DEVICEMAP)) }?;
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuMemHostGetDevicePointer_v2(&mut address, host, 0)) }.map(|()| address)
+    }
+
+    unsafe fn unpin(&self, host: *mut c_void) -> DriverResult {
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuMemHostUnregister(host)) }
+    }
+
+    unsafe fn export(&self, address: u64) -> DriverResult<[u8; 64]> {
+        let mut token = [0_u8; 64];
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuIpcGetMemHandle(token.as_mut_ptr().cast(), address)) }.map(|()| token)
+    }
+
+    fn import(&self, token: [u8; 64]) -> DriverResult<u64> {
+        let handle = sys::CUipcMemHandle { reserved: token.map(|byte| byte as _) };
+        let flags = sys::CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as u32;
+        let mut address = 0;
+        // SAFETY: the driver validates the handle, and the output is a live local.
+        unsafe { call!(cuIpcOpenMemHandle_v2(&mut address, handle, flags)) }.map(|()| address)
+    }
+
+    unsafe fn close_import(&self, address: u64) -> DriverResult {
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuIpcCloseMemHandle(address)) }
+    }
+
+    fn stream(&self, urgent: bool) -> DriverResult<RawHandle> {
+        let (mut least, mut greatest, mut stream) = (0, 0, ptr::null_mut());
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest)) }?;
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        let priority = if urgent { greatest } else { least };
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(cuStreamCreateWithPriority(&mut stream, flags, priority)) }?;
+        Ok(RawHandle(stream.cast()))
+    }
+
+    unsafe fn sync(&self, stream: RawHandle) -> DriverResult {
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuStreamSynchronize(stream.0.cast())) }
+    }
+
+    unsafe fn copy(
+        &self,
+        from: *const c_void,
+        to: *mut c_void,
+        bytes: usize,
+        stream: RawHandle,
+    ) -> DriverResult {
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuMemcpyAsync(to as u64, from as u64, bytes, stream.0.cast())) }
+    }
+
+    fn module(&self, source: &str) -> DriverResult<RawHandle> {
+        // Fused multiply-adds round differently, and results must not depend on the backend.
+        let code = Compiler::nvrtc()?.build(source, &[&self.architecture, "--fmad=false"])?;
+        let mut module = ptr::null_mut();
+        // SAFETY: the code is the compiler's own output, and outlives the call.
+        unsafe { call!(cuModuleLoadData(&mut module, code.as_ptr().cast())) }?;
+        Ok(RawHandle(module.cast()))
+    }
+
+    unsafe fn kernel(&self, module: RawHandle, name: &CStr) -> DriverResult<RawHandle> {
+        let mut kernel = ptr::null_mut();
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuModuleGetFunction(&mut kernel, module.0.cast(), name.as_ptr())) }?;
+        Ok(RawHandle(kernel.cast()))
+    }
+
+    unsafe fn launch(
+        &self,
+        kernel: RawHandle,
+        blocks: u32,
+        job: *const c_void,
+        _: usize,
+        stream: RawHandle,
+    ) -> DriverResult {
+        let mut arguments = [job.cast_mut()];
+        let (kernel, stream) = (kernel.0.cast(), stream.0.cast());
+        let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(cuLaunchKernel(kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream, arguments, extra))
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! What the memory space needs from a GPU vendor's driver.
+
+use std::ffi::{CStr, c_void};
+
+use halobench_model::protocol::Device;
+
+pub type DriverResult<T = ()> = Result<T, String>;
+
+/// A handle that only its driver understands: a stream, a module or a kernel.
+#[derive(Clone, Copy)]
+pub struct RawHandle(pub *mut c_void);
+
+/// The calls that the memory space needs, on one chosen device.
+///
+/// The unsafe methods trust their arguments: memory must be valid until the work is done, and a
+/// handle must come from this driver and be of the kind that its name says.
+pub trait Driver {
+    fn device(&self) -> &Device;
+    /// The processes that use the device, if the driver tells.
+    fn processes(&self) -> Option<Vec<u32>>;
+    fn free_bytes(&self) -> DriverResult<usize>;
+    fn allocate(&self, bytes: usize) -> DriverResult<u64>;
+    unsafe fn free(&self, address: u64) -> DriverResult;
+    /// Pins host memory and returns the address at which kernels reach it.
+    unsafe fn pin(&self, host: *mut c_void, bytes: usize) -> DriverResult<u64>;
+    unsafe fn unpin(&self, host: *mut c_void) -> DriverResult;
+    unsafe fn export(&self, address: u64) -> DriverResult<[u8; 64]>;
+    fn import(&self, token: [u8; 64]) -> DriverResult<u64>;
+    unsafe fn close_import(&self, address: u64) -> DriverResult;
+    fn stream(&self, urgent: bool) -> DriverResult<RawHandle>;
+    unsafe fn sync(&self, stream: RawHandle) -> DriverResult;
+    unsafe fn copy(
+        &self,
+        from: *const c_void,
+        to: *mut c_void,
+        bytes: usize,
+        stream: RawHandle,
+    ) -> DriverResult;
+    /// Compiles `source` for this device and loads it.
+    fn module(&self, source: &str) -> DriverResult<RawHandle>;
+    unsafe fn kernel(&self, module: RawHandle, name: &CStr) -> DriverResult<RawHandle>;
+    /// Launches `blocks` blocks with `job` as the kernel's one argument.
+    unsafe fn launch(
+        &self,
+        kernel: RawHandle,
+        blocks: u32,
+        job: *const c_void,
+        job_bytes: usize,
+        stream: RawHandle,
+    ) -> DriverResult;
+}
+
+/// The text in a C buffer that a driver has filled.
+pub fn text(buffer: &[u8]) -> String {
+    let text = CStr::from_bytes_until_nul(buffer).unwrap_or_default();
+    text.to_string_lossy().into_owned()
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,199 @@
+//! AMD's runtime, ROCm 5 to 7.
+
+use std::ffi::{CStr, c_void};
+use std::{env, ptr};
+
+use halobench_model::protocol::Device;
+
+use super::compiler::Compiler;
+use super::driver::{Driver, DriverResult, RawHandle, hex, text};
+use super::hip_api::{Function, HipStream, IpcHandle, Module, Runtime, Uuid};
+use super::kernels::THREADS;
+use super::{hip_api as api, libraries, processes};
+
+/// Fused multiply-adds round differently, and results must not depend on the backend.
+pub const COMPILER_OPTION: &str = "-ffp-contract=off";
+
+/// Calls the runtime, and turns its status into an error that names the call.
+macro_rules! call {
+    ($runtime:expr, $function:ident($($argument:expr),*)) => {
+        match ($runtime.$function)($($argument),*) {
+            0 => Ok(()),
+            status => Err(format!("HIP error {status} in {}", stringify!($function))),
+        }
+    };
+}
+
+pub fn library() -> DriverResult<libloading::Library> {
+    let usual = ["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];
+    let load = |names: &[&str]| libraries::load(names, &["ROCM_PATH"], "/opt/rocm");
+    match env::var("HALOBENCH_HIP_LIBRARY") {
+        Ok(path) => load(&[&path]),
+        Err(_) => load(&usual),
+    }
+}
+
+pub struct Hip {
+    runtime: Runtime,
+    device: Device,
+    uuid: [u8; 16],
+}
+
+impl Hip {
+    pub fn open(local_rank: usize) -> DriverResult<Self> {
+        let library = library().map_err(|error| format!("no HIP runtime: {error}"))?;
+        let runtime = Runtime::bind(library, str::to_owned)?;
+        let mut count = 0;
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(runtime, device_count(&mut count)) }
+            .map_err(|error| format!("no HIP device ({error})"))?;
+        let index = local_rank.checked_rem(count as usize).ok_or("no HIP device")?;
+
+        let (mut name, mut uuid, mut version) = ([0_u8; 256], Uuid([0; 16]), 0);
+        // SAFETY: it takes no pointer.
+        unsafe { call!(runtime, set_device(index as i32)) }?;
+        // SAFETY: the name has room for 255 bytes and its NUL.
+        unsafe { call!(runtime, device_name(name.as_mut_ptr().cast(), 255, index as i32)) }?;
+        // SAFETY: a UUID has 16 bytes.
+        unsafe { call!(runtime, device_uuid(&mut uuid, index as i32)) }?;
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(runtime, version(&mut version)) }?;
+        let driver = format!("HIP {}.{}", version / 10_000_000, version / 100_000 % 100);
+        let device = Device { name: text(&name), index, uuid: hex(&uuid.0), driver };
+        Ok(Self { runtime, device, uuid: uuid.0 })
+    }
+}
+
+impl Driver for Hip {
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn processes(&self) -> Option<Vec<u32>> {
+        processes::of_amd("/sys/class/kfd/kfd".as_ref(), &self.uuid)
+    }
+
+    fn free_bytes(&self) -> DriverResult<usize> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(self.runtime, memory_info(&mut free, &mut total)) }.map(|()| free)
+    }
+
+    fn allocate(&self, bytes: usize) -> DriverResult<u64> {
+        let mut address = ptr::null_mut();
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(self.runtime, allocate(&mut address, bytes)) }.map(|()| address as u64)
+    }
+
+    unsafe fn free(&self, address: u64) -> DriverResult {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, free(address as _)) }
+    }
+
+    unsafe fn pin(&self, host: *mut c_void, bytes: usize) -> DriverResult<u64> {
+        let mut address = ptr::null_mut();
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, register(host, bytes, api::REGISTER_MAPPED)) }?;
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, device_pointer(&mut address, host, 0)) }
+            .map(|()| address as u64)
+    }
+
+    unsafe fn unpin(&self, host: *mut c_void) -> DriverResult {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, unregister(host)) }
+    }
+
+    unsafe fn export(&self, address: u64) -> DriverResult<[u8; 64]> {
+        let mut handle = IpcHandle([0; 64]);
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, export(&mut handle, address as _)) }.map(|()| handle.0)
+    }
+
+    fn import(&self, token: [u8; 64]) -> DriverResult<u64> {
+        let open = |flags| {
+            let mut address = ptr::null_mut();
+            // SAFETY: the driver validates the handle, and the output is a live local.
+            unsafe { call!(self.runtime, import(&mut address, IpcHandle(token), flags)) }
+                .map(|()| address as u64)
+        };
+        let [newer, older] = api::IPC_FLAGS;
+        open(newer).or_else(|_| open(older))
+    }
+
+    unsafe fn close_import(&self, address: u64) -> DriverResult {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, close_import(address as _)) }
+    }
+
+    fn stream(&self, urgent: bool) -> DriverResult<RawHandle> {
+        let (mut least, mut greatest, mut stream) = (0, 0, HipStream(ptr::null_mut()));
+        // SAFETY: the outputs are live locals.
+        unsafe { call!(self.runtime, priorities(&mut least, &mut greatest)) }?;
+        let priority = if urgent { greatest } else { least };
+        // SAFETY: the outputs are live locals.
+        unsafe {
+            call!(self.runtime, create_stream(&mut stream, api::STREAM_NON_BLOCKING, priority))
+        }?;
+        Ok(RawHandle(stream.0))
+    }
+
+    unsafe fn sync(&self, stream: RawHandle) -> DriverResult {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, sync(HipStream(stream.0))) }
+    }
+
+    unsafe fn copy(
+        &self,
+        from: *const c_void,
+        to: *mut c_void,
+        bytes: usize,
+        stream: RawHandle,
+    ) -> DriverResult {
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(self.runtime, copy(to, from, bytes, api::COPY_BY_ADDRESS, HipStream(stream.0)))
+        }
+    }
+
+    /// With no architecture named, hipRTC compiles for the current device.
+    fn module(&self, source: &str) -> DriverResult<RawHandle> {
+        // Some releases read the code only when a kernel is first used, so it is never freed.
+        let code = Compiler::hiprtc(library()?)?.build(source, &[COMPILER_OPTION])?.leak();
+        let mut module = Module(ptr::null_mut());
+        // SAFETY: the code is the compiler's own output, and outlives the call.
+        unsafe { call!(self.runtime, load_module(&mut module, code.as_ptr().cast())) }
+            .map(|()| RawHandle(module.0))
+    }
+
+    unsafe fn kernel(&self, module: RawHandle, name: &CStr) -> DriverResult<RawHandle> {
+        let mut kernel = Function(ptr::null_mut());
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.runtime, function(&mut kernel, Module(module.0), name.as_ptr())) }?;
+        Ok(RawHandle(kernel.0))
+    }
+
+    unsafe fn launch(
+        &self,
+        kernel: RawHandle,
+        blocks: u32,
+        job: *const c_void,
+        mut job_bytes: usize,
+        stream: RawHandle,
+    ) -> DriverResult {
+        // ROCm 5 documents only this way of passing arguments.
+        let mut extra = [
+            ptr::without_provenance_mut(api::LAUNCH_BUFFER),
+            job.cast_mut(),
+            ptr::without_provenance_mut(api::LAUNCH_BUFFER_SIZE),
+            (&raw mut job_bytes).cast(),
+            ptr::without_provenance_mut(api::LAUNCH_END),
+        ];
+        let (kernel, stream) = (Function(kernel.0), HipStream(stream.0));
+        let (runtime, none, extra) = (&self.runtime, ptr::null_mut(), extra.as_mut_ptr());
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(runtime, launch(kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream, none, extra))
+        }
+    }
+}

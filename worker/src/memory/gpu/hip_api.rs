@@ -1,0 +1,65 @@
+//! The part of HIP's C interface that is used. `hipDeviceProp_t` and `hipMemoryType` are left
+//! out on purpose: they changed between ROCm 5, 6 and 7.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+use super::libraries::api;
+
+macro_rules! handles {
+    ($($name:ident),+) => {
+        $(#[derive(Clone, Copy)]
+        #[repr(transparent)]
+        pub struct $name(pub *mut c_void);)+
+    };
+}
+handles!(HipStream, Module, Function);
+
+#[repr(C)]
+pub struct IpcHandle(pub [u8; 64]);
+
+#[repr(C)]
+pub struct Uuid(pub [u8; 16]);
+
+#[repr(transparent)]
+pub struct CopyKind(pub c_int);
+
+pub const COPY_BY_ADDRESS: CopyKind = CopyKind(4);
+pub const STREAM_NON_BLOCKING: c_uint = 1;
+pub const REGISTER_MAPPED: c_uint = 2;
+pub const LAUNCH_BUFFER: usize = 1;
+pub const LAUNCH_BUFFER_SIZE: usize = 2;
+pub const LAUNCH_END: usize = 3;
+
+/// `hipIpcMemLazyEnablePeerAccess`, which changed within ROCm 5: the newer value, then the older.
+pub const IPC_FLAGS: [c_uint; 2] = [1, 0];
+
+api! { Runtime {
+    device_count = "hipGetDeviceCount"(*mut c_int);
+    set_device = "hipSetDevice"(c_int);
+    device_name = "hipDeviceGetName"(*mut c_char, c_int, c_int);
+    device_uuid = "hipDeviceGetUuid"(*mut Uuid, c_int);
+    version = "hipRuntimeGetVersion"(*mut c_int);
+    memory_info = "hipMemGetInfo"(*mut usize, *mut usize);
+    allocate = "hipMalloc"(*mut *mut c_void, usize);
+    free = "hipFree"(*mut c_void);
+    register = "hipHostRegister"(*mut c_void, usize, c_uint);
+    device_pointer = "hipHostGetDevicePointer"(*mut *mut c_void, *mut c_void, c_uint);
+    unregister = "hipHostUnregister"(*mut c_void);
+    export = "hipIpcGetMemHandle"(*mut IpcHandle, *mut c_void);
+    import = "hipIpcOpenMemHandle"(*mut *mut c_void, IpcHandle, c_uint);
+    close_import = "hipIpcCloseMemHandle"(*mut c_void);
+    priorities = "hipDeviceGetStreamPriorityRange"(*mut c_int, *mut c_int);
+    create_stream = "hipStreamCreateWithPriority"(*mut HipStream, c_uint, c_int);
+    sync = "hipStreamSynchronize"(HipStream);
+    copy = "hipMemcpyAsync"(*mut c_void, *const c_void, usize, CopyKind, HipStream);
+    load_module = "hipModuleLoadData"(*mut Module, *const c_void);
+    function = "hipModuleGetFunction"(*mut Function, Module, *const c_char);
+    launch = "hipModuleLaunchKernel"(
+        Function, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, HipStream,
+        *mut *mut c_void, *mut *mut c_void
+    );
+} }
+
+#[cfg(test)]
+#[path = "hip_api_tests.rs"]
+pub mod tests;

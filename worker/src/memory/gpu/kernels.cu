@@ -1,0 +1,155 @@
+// The kernels of both GPU backends, compiled at run time by NVRTC or hipRTC.
+// Each takes one struct by value, mirrored in kernels.rs, and runs on a one-dimensional grid.
+// No kernel waits for another process: ranks that share a GPU take turns on it.
+
+typedef unsigned int u32;
+typedef unsigned long long u64;
+
+#define THREADS 256
+#define CELLS_PER_THREAD 2
+#define MAX_PAIRS 13
+#define SWEEP_ROWS 8
+#define MAX_TILE 32
+
+struct Box {
+    u64 address, row, plane;
+};
+
+template <typename T>
+__device__ __forceinline__ T* cell(const Box& box, u64 x, u64 y, u64 z) {
+    return (T*)box.address + x + y * box.row + z * box.plane;
+}
+
+// One or two moves of one shape, made by the blocks before `end_block` that no earlier pair has.
+struct Pair {
+    Box from[2], to[2];
+    u32 nx, ny, volume, end_block;
+};
+
+struct Copies {
+    Pair pairs[MAX_PAIRS];
+};
+
+template <typename T>
+__device__ __forceinline__ void copy(const Copies& copies) {
+    u32 index = 0, first_block = 0;
+    while (blockIdx.x >= copies.pairs[index].end_block) first_block = copies.pairs[index++].end_block;
+    const Pair& pair = copies.pairs[index];
+    const bool twins = pair.from[1].address != 0;
+    const u32 first = (blockIdx.x - first_block) * (THREADS * CELLS_PER_THREAD) + threadIdx.x;
+
+    // All loads come before any store, so that they are in flight together.
+    T values[CELLS_PER_THREAD][2];
+    T* targets[CELLS_PER_THREAD][2];
+#pragma unroll
+    for (u32 k = 0; k < CELLS_PER_THREAD; ++k) {
+        const u32 n = first + k * THREADS, row = n / pair.nx, z = row / pair.ny;
+        const u32 x = n - row * pair.nx, y = row - z * pair.ny;
+#pragma unroll
+        for (u32 side = 0; side < 2; ++side) {
+            const bool wanted = n < pair.volume && (side == 0 || twins);
+            targets[k][side] = wanted ? cell<T>(pair.to[side], x, y, z) : 0;
+            values[k][side] = wanted ? *cell<T>(pair.from[side], x, y, z) : 0;
+        }
+    }
+#pragma unroll
+    for (u32 k = 0; k < CELLS_PER_THREAD; ++k) {
+#pragma unroll
+        for (u32 side = 0; side < 2; ++side)
+            if (targets[k][side]) *targets[k][side] = values[k][side];
+    }
+}
+
+struct Pattern {
+    u64 sign, mask, first, row, plane;
+};
+
+// Paints the box; or, given `mismatch`, lowers it to the first cell that differs.
+struct Fill {
+    Box box;
+    Pattern pattern;
+    u64 nx, ny, volume, mismatch;
+};
+
+template <typename T>
+__device__ __forceinline__ void fill(const Fill& job) {
+    const Pattern& pattern = job.pattern;
+    const u64 step = (u64)gridDim.x * THREADS;
+    for (u64 n = (u64)blockIdx.x * THREADS + threadIdx.x; n < job.volume; n += step) {
+        const u64 row = n / job.nx, z = row / job.ny, x = n - row * job.nx, y = row - z * job.ny;
+        const u64 index = pattern.first + x + y * pattern.row + z * pattern.plane;
+        const T value = (T)(pattern.sign | (index & pattern.mask));
+        T* here = cell<T>(job.box, x, y, z);
+        if (!job.mismatch) {
+            *here = value;
+        } else if (*here != value) {
+            atomicMin((u64*)job.mismatch, n);
+            return;
+        }
+    }
+}
+
+// `from` points one cell before and one row below `to`. `tile` is 0 for the untiled kernel.
+struct Sweep {
+    u64 from, to, stride;
+    double wx, wy;
+    u32 nx, ny, blocks_across, tile;
+};
+
+// A thread walks up a column, so each cell is loaded from memory about once.
+template <typename T>
+__device__ __forceinline__ void sweep(const Sweep& job) {
+    const u32 x = blockIdx.x % job.blocks_across * THREADS + threadIdx.x;
+    const u32 first_row = blockIdx.x / job.blocks_across * SWEEP_ROWS;
+    if (x >= job.nx) return;
+    const T* __restrict__ from = (const T*)job.from + first_row * job.stride + x + 1;
+    T* __restrict__ to = (T*)job.to + first_row * job.stride + x;
+    const T wx = (T)job.wx, wy = (T)job.wy;
+    const u32 rows = job.ny - first_row;
+
+    T column[SWEEP_ROWS + 2], sides[SWEEP_ROWS];
+#pragma unroll
+    for (u32 k = 0; k < SWEEP_ROWS + 2; ++k) column[k] = k < rows + 2 ? from[k * job.stride] : 0;
+#pragma unroll
+    for (u32 k = 0; k < SWEEP_ROWS; ++k) {
+        const T* centre = from + (k + 1) * job.stride;
+        sides[k] = k < rows ? centre[-1] + centre[1] : 0;
+    }
+#pragma unroll
+    for (u32 k = 0; k < SWEEP_ROWS; ++k)
+        if (k < rows) to[k * job.stride] = wx * sides[k] + wy * (column[k] + column[k + 2]);
+}
+
+// A block stages one square tile and its border in shared memory.
+template <typename T>
+__device__ __forceinline__ void sweep_tiled(const Sweep& job) {
+    __shared__ T staged[MAX_TILE + 2][MAX_TILE + 2];
+    const u32 x0 = blockIdx.x % job.blocks_across * job.tile;
+    const u32 y0 = blockIdx.x / job.blocks_across * job.tile;
+    const u32 nx = job.nx - x0 < job.tile ? job.nx - x0 : job.tile;
+    const u32 ny = job.ny - y0 < job.tile ? job.ny - y0 : job.tile;
+    const T* from = (const T*)job.from + y0 * job.stride + x0;
+    T* to = (T*)job.to + y0 * job.stride + x0;
+
+    for (u32 n = threadIdx.x; n < (nx + 2) * (ny + 2); n += THREADS) {
+        const u32 y = n / (nx + 2), x = n - y * (nx + 2);
+        staged[y][x] = from[y * job.stride + x];
+    }
+    __syncthreads();
+    for (u32 n = threadIdx.x; n < nx * ny; n += THREADS) {
+        const u32 y = n / nx, x = n - y * nx;
+        const T sides = staged[y + 1][x] + staged[y + 1][x + 2];
+        const T ends = staged[y][x + 1] + staged[y + 2][x + 1];
+        to[y * job.stride + x] = (T)job.wx * sides + (T)job.wy * ends;
+    }
+}
+
+// Each kernel for cells of 4 and of 8 bytes.
+#define KERNELS(name, Job, Narrow, Wide) \
+    extern "C" __global__ void __launch_bounds__(THREADS) name##_4(const Job job) { name<Narrow>(job); } \
+    extern "C" __global__ void __launch_bounds__(THREADS) name##_8(const Job job) { name<Wide>(job); }
+
+KERNELS(copy, Copies, u32, u64)
+KERNELS(fill, Fill, u32, u64)
+KERNELS(sweep, Sweep, float, double)
+KERNELS(sweep_tiled, Sweep, float, double)

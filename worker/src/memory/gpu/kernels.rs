@@ -1,0 +1,158 @@
+//! The host's side of `kernels.cu`: its argument structs, and how work is cut into blocks.
+
+use crate::memory::view::paired;
+use crate::memory::{Buffer, Move, Pattern, Sweep, View};
+
+pub const SOURCE: &str = include_str!("kernels.cu");
+
+// These repeat the source's #defines; a test compares them.
+pub const THREADS: u32 = 256;
+const CELLS_PER_THREAD: u32 = 2;
+const MAX_PAIRS: usize = 13;
+const SWEEP_ROWS: u32 = 8;
+const MAX_TILE: usize = 32;
+
+const KINDS: [&str; 4] = ["copy", "paint", "sweep", "sweep_tiled"];
+
+/// The name of every kernel, in the order of [`Launch::kernel`].
+pub fn names() -> impl Iterator<Item = String> {
+    KINDS.iter().flat_map(|kind| [4, 8].map(|bytes| format!("{kind}_{bytes}")))
+}
+
+/// A kernel with its argument, which points only into the buffers that it holds.
+pub struct Launch<Job> {
+    pub kernel: usize,
+    pub blocks: u32,
+    pub job: Job,
+    _buffers: Vec<Buffer>,
+}
+
+impl<Job> Launch<Job> {
+    fn new(kind: &str, views: &[&View], blocks: u32, job: Job) -> Self {
+        let kind = KINDS.iter().position(|&known| known == kind).expect("a known kernel");
+        let cell_bytes = views[0].cell_bytes();
+        assert!(views.iter().all(|view| view.cell_bytes() == cell_bytes));
+        Self {
+            kernel: 2 * kind + usize::from(cell_bytes == 8),
+            blocks,
+            job,
+            _buffers: views.iter().map(|view| view.buffer().clone()).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Strided {
+    address: u64,
+    row: u64,
+    plane: u64,
+}
+
+impl Strided {
+    fn of(view: &View) -> Self {
+        let [row, plane] = view.strides().map(|cells| cells as u64);
+        Self { address: view.buffer().device_address(), row, plane }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Pair {
+    from: [Strided; 2],
+    to: [Strided; 2],
+    nx: u32,
+    ny: u32,
+    volume: u32,
+    end_block: u32,
+}
+
+/// The 26 faces of a plan make 13 pairs, and so one launch.
+pub fn copies(moves: Vec<Move>) -> Vec<Launch<[Pair; MAX_PAIRS]>> {
+    let launch = |pairs: &[(Move, Option<Move>)]| {
+        let (mut job, mut views, mut blocks) = ([Pair::default(); MAX_PAIRS], Vec::new(), 0);
+        for (pair, (first, second)) in job.iter_mut().zip(pairs) {
+            for (side, one) in [first].into_iter().chain(second).enumerate() {
+                (pair.from[side], pair.to[side]) = (Strided::of(one.from()), Strided::of(one.to()));
+                views.extend([one.from(), one.to()]);
+            }
+            pair.volume = i32::try_from(first.from().volume()).expect("a legal face") as u32;
+            [pair.nx, pair.ny, _] = first.from().cells().map(|cells| cells as u32);
+            blocks += pair.volume.div_ceil(THREADS * CELLS_PER_THREAD);
+            pair.end_block = blocks;
+        }
+        Launch::new("copy", &views, blocks, job)
+    };
+    paired(moves).chunks(MAX_PAIRS).map(launch).collect()
+}
+
+#[repr(C)]
+pub struct Fill {
+    cells: Strided,
+    pattern: Pattern,
+    nx: u64,
+    ny: u64,
+    volume: u64,
+    mismatch: u64,
+}
+
+/// Paints `view`; or, given eight bytes at `mismatch`, lowers them to its first wrong cell.
+pub fn filling(view: &View, pattern: Pattern, mismatch: Option<&Buffer>) -> Launch<Fill> {
+    let [nx, ny, _] = view.cells().map(|cells| cells as u64);
+    let volume = view.volume() as u64;
+    let blocks = volume.div_ceil(u64::from(THREADS) * 4).min(8192) as u32;
+    let mismatch = mismatch.map_or(0, Buffer::device_address);
+    let job = Fill { cells: Strided::of(view), pattern, nx, ny, volume, mismatch };
+    Launch::new("paint", &[view], blocks, job)
+}
+
+#[repr(C)]
+pub struct SweepJob {
+    from: u64,
+    to: u64,
+    stride: u64,
+    weights: [f64; 2],
+    nx: u32,
+    ny: u32,
+    blocks_across: u32,
+    tile: u32,
+}
+
+pub fn sweep(sweep: &Sweep) -> Launch<SweepJob> {
+    let [nx, ny, _] = sweep.to().cells().map(|cells| cells as u32);
+    assert!(sweep.tile.is_none_or(|tile| tile <= MAX_TILE));
+    let (kind, width, height) = match sweep.tile {
+        Some(tile) => ("sweep_tiled", tile as u32, tile as u32),
+        None => ("sweep", THREADS, SWEEP_ROWS),
+    };
+    let job = SweepJob {
+        from: sweep.from().buffer().device_address(),
+        to: sweep.to().buffer().device_address(),
+        stride: sweep.to().strides()[0] as u64,
+        weights: sweep.weights,
+        nx,
+        ny,
+        blocks_across: nx.div_ceil(width),
+        tile: sweep.tile.unwrap_or(0) as u32,
+    };
+    let blocks = job.blocks_across * ny.div_ceil(height);
+    Launch::new(kind, &[sweep.from(), sweep.to()], blocks, job)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn constants_match_the_kernel_source() {
+        for (name, value) in [
+            ("THREADS", THREADS),
+            ("CELLS_PER_THREAD", CELLS_PER_THREAD),
+            ("MAX_PAIRS", MAX_PAIRS as u32),
+            ("SWEEP_ROWS", SWEEP_ROWS),
+            ("MAX_TILE", MAX_TILE as u32),
+        ] {
+            assert!(SOURCE.contains(&format!("#define {name} {value}\n")), "{name}");
+        }
+    }
+}

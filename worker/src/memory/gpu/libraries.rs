@@ -1,0 +1,66 @@
+//! Finding a vendor's shared library.
+
+use std::env;
+use std::path::PathBuf;
+
+use libloading::Library;
+
+use super::driver::DriverResult;
+
+/// Loads the first of `names` from the loader's path, or else from a toolkit: the folders in
+/// `root_variables`, then `usual_root`.
+pub fn load(names: &[&str], root_variables: &[&str], usual_root: &str) -> DriverResult<Library> {
+    let named_roots = root_variables.iter().filter_map(env::var_os).map(PathBuf::from);
+    let roots = named_roots.chain([usual_root.into()]);
+    let folders = roots.flat_map(|root| [root.join("lib64"), root.join("lib")]);
+    let mut folders = [PathBuf::new()].into_iter().chain(folders);
+    // SAFETY: loading runs the library's initialisers, which the vendors mean to be run.
+    let open = |path: PathBuf| unsafe { Library::new(path.as_os_str()) }.ok();
+    let found = folders.find_map(|folder| names.iter().find_map(|name| open(folder.join(name))));
+    found.ok_or_else(|| {
+        let hint = root_variables.join(" or ");
+        format!("{} was not found; add its folder to LD_LIBRARY_PATH or set {hint}", names[0])
+    })
+}
+
+/// # Safety
+/// `F` must be the function's true type, and `library` must outlive every call of it.
+pub unsafe fn function<F: Copy>(library: &Library, name: &str) -> DriverResult<F> {
+    // SAFETY: the caller's promise.
+    let symbol = unsafe { library.get::<F>(name) };
+    symbol.map(|symbol| *symbol).map_err(|_| format!("the GPU library has no function {name}"))
+}
+
+/// Declares a struct of functions that are looked up by name, each returning a status.
+macro_rules! api {
+    ($api:ident { $($field:ident = $name:literal($($argument:ty),*);)+ }) => {
+        pub struct $api {
+            $(pub $field: unsafe extern "C" fn($($argument),*) -> std::ffi::c_int,)+
+        }
+
+        impl $api {
+            /// Looks up each function by what `spell` makes of its name. The library stays
+            /// loaded for good: vendors' libraries do not survive being closed.
+            pub fn bind(
+                library: libloading::Library,
+                spell: impl Fn(&str) -> String,
+            ) -> super::driver::DriverResult<Self> {
+                let library = std::mem::ManuallyDrop::new(library);
+                // SAFETY: the library is never closed, and a test holds these types to the
+                // vendor's headers.
+                Ok(unsafe {
+                    Self { $($field: super::libraries::function(&library, &spell($name))?,)+ }
+                })
+            }
+
+            /// Each function's name and its arguments' C types.
+            #[cfg(test)]
+            #[allow(dead_code, reason = "not every library's headers are at hand")]
+            pub fn signatures() -> Vec<(&'static str, Vec<String>)> {
+                use super::hip_api::tests::CType;
+                vec![$(($name, vec![$(<$argument>::spelling()),*])),+]
+            }
+        }
+    };
+}
+pub(super) use api;

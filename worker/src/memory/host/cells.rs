@@ -1,0 +1,69 @@
+//! Writing and checking a pattern in host memory.
+
+use std::slice;
+
+use crate::memory::{Pattern, View};
+
+trait Cell: Copy + PartialEq {
+    fn truncate(bits: u64) -> Self;
+}
+
+impl Cell for u64 {
+    fn truncate(bits: u64) -> Self {
+        bits
+    }
+}
+
+impl Cell for u32 {
+    fn truncate(bits: u64) -> Self {
+        bits as u32
+    }
+}
+
+/// Calls `visit` with each row and its y and z, until it returns something.
+fn find_in_rows<C: Cell, T>(
+    view: &View,
+    mut visit: impl FnMut(&mut [C], usize, usize) -> Option<T>,
+) -> Option<T> {
+    assert_eq!(view.cell_bytes(), size_of::<C>());
+    let ([nx, ny, nz], [row, plane]) = (view.cells(), view.strides());
+    let start = view.buffer().host_address().cast::<C>();
+    (0..nz).find_map(|z| {
+        (0..ny).find_map(|y| {
+            // SAFETY: the row lies in the view, which is aligned. Neighbours write to a field
+            // only during an exchange, and none is under way.
+            let cells = unsafe { slice::from_raw_parts_mut(start.add(y * row + z * plane), nx) };
+            visit(cells, y, z)
+        })
+    })
+}
+
+pub fn fill(view: &View, pattern: Pattern) {
+    fn typed<C: Cell>(view: &View, pattern: Pattern) {
+        find_in_rows::<C, ()>(view, |cells, y, z| {
+            for (x, cell) in cells.iter_mut().enumerate() {
+                *cell = C::truncate(pattern.at([x, y, z]));
+            }
+            None
+        });
+    }
+    match view.cell_bytes() {
+        4 => typed::<u32>(view, pattern),
+        _ => typed::<u64>(view, pattern),
+    }
+}
+
+pub fn first_mismatch(view: &View, pattern: Pattern) -> Option<[usize; 3]> {
+    fn typed<C: Cell>(view: &View, pattern: Pattern) -> Option<[usize; 3]> {
+        find_in_rows::<C, _>(view, |cells, y, z| {
+            let differs = |x: usize| cells[x] != C::truncate(pattern.at([x, y, z]));
+            // A pass with no early exit vectorises; the search runs only on a bad row.
+            let bad = (0..cells.len()).fold(false, |bad, x| bad | differs(x));
+            bad.then(|| [(0..cells.len()).position(differs).unwrap_or(0), y, z])
+        })
+    }
+    match view.cell_bytes() {
+        4 => typed::<u32>(view, pattern),
+        _ => typed::<u64>(view, pattern),
+    }
+}

@@ -1,0 +1,112 @@
+//! Copying one row a cache line at a time, where it matters which lines the processor touches.
+
+use std::ptr;
+use std::sync::atomic::{Ordering, compiler_fence};
+
+pub const CACHE_LINE: usize = 64;
+
+/// Asks for a line that is about to be read.
+#[inline(always)]
+pub fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint and never faults, wherever it points.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+    }
+}
+
+/// Asks for a line that is about to be written, so that another core gives it up in good time.
+#[inline(always)]
+pub fn prefetch_to_write(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as above; processors without the instruction treat it as a no-op.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, preserves_flags, readonly));
+    }
+}
+
+/// Copies in rising or in falling order of address, which `memcpy` does not promise.
+///
+/// # Safety
+/// Both ranges must be valid for `bytes`, and apart.
+#[inline(always)]
+pub unsafe fn copy_in_order(from: *const u8, to: *mut u8, bytes: usize, falling: bool) {
+    // SAFETY: every offset used below is at most `bytes - CACHE_LINE`.
+    let line = |offset: usize| unsafe {
+        ptr::copy_nonoverlapping(from.add(offset), to.add(offset), CACHE_LINE);
+        // Keeps the compiler from turning the loop back into a `memcpy`.
+        compiler_fence(Ordering::SeqCst);
+    };
+    let Some(last) = bytes.checked_sub(CACHE_LINE) else {
+        // SAFETY: the caller's promise.
+        return unsafe { ptr::copy_nonoverlapping(from, to, bytes) };
+    };
+    // The two ends may overlap the aligned lines between them.
+    let first = to.align_offset(CACHE_LINE);
+    let aligned = (0..(bytes - first) / CACHE_LINE).map(|index| first + index * CACHE_LINE);
+    line(if falling { last } else { 0 });
+    if falling {
+        aligned.rev().for_each(line)
+    } else {
+        aligned.for_each(line)
+    }
+    line(if falling { 0 } else { last });
+}
+
+/// Writes whole lines past the caches, straight to memory. [`finish_streaming`] must follow.
+///
+/// # Safety
+/// Both ranges must be valid for `bytes`, and apart.
+#[inline(always)]
+pub unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
+    let head = to.align_offset(CACHE_LINE).min(bytes);
+    let tail =
+        if cfg!(target_arch = "x86_64") { bytes - (bytes - head) % CACHE_LINE } else { head };
+    // SAFETY: the three parts make up the range, and the middle one is aligned.
+    unsafe {
+        ptr::copy_nonoverlapping(from, to, head);
+        #[cfg(target_arch = "x86_64")]
+        for offset in (head..tail).step_by(16) {
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
+            _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast()));
+        }
+        ptr::copy_nonoverlapping(from.add(tail), to.add(tail), bytes - tail);
+    }
+}
+
+/// Streamed stores are not ordered with the signal that follows them, unless by this.
+pub fn finish_streaming() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: part of every x86-64.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_length_and_alignment_copies_exactly_its_bytes() {
+        let source: Vec<u8> = (0..400).map(|n| (n % 251 + 1) as u8).collect();
+        for (offset, bytes, way) in (0..70).flat_map(|offset| {
+            (0..300).flat_map(move |bytes| (0..3).map(move |way| (offset, bytes, way)))
+        }) {
+            let (mut target, mut expected) = (vec![0; 400], vec![0; 400]);
+            let (from, to) = (source[3..].as_ptr(), target[offset..].as_mut_ptr());
+            // SAFETY: both vectors are longer than any offset plus length here.
+            unsafe {
+                if way == 2 {
+                    stream(from, to, bytes)
+                } else {
+                    copy_in_order(from, to, bytes, way == 1)
+                }
+            };
+            finish_streaming();
+            expected[offset..offset + bytes].copy_from_slice(&source[3..3 + bytes]);
+            assert_eq!(target, expected);
+        }
+    }
+}

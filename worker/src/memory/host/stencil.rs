@@ -1,0 +1,81 @@
+//! The five-point sweep on the host.
+
+use std::ops::{Add, Mul};
+use std::slice;
+
+use super::CACHE_LINE;
+use super::lines::{prefetch, prefetch_to_write};
+use crate::memory::Sweep;
+
+/// A block this large comes from memory, where prefetching pays. In cache it only costs.
+const UNCACHED_BYTES: usize = 8 << 20;
+const BYTES_AHEAD: usize = 4096;
+/// Fixed, so that a piece compiles to straight vector code.
+const CELLS_A_PIECE: usize = 32;
+
+pub fn run(sweep: &Sweep) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has just said that it can.
+        return unsafe { run_with_avx2(sweep) };
+    }
+    run_inlined(sweep);
+}
+
+/// Without FMA, which rounds differently and would make the result depend on the machine.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+fn run_with_avx2(sweep: &Sweep) {
+    run_inlined(sweep);
+}
+
+#[inline(always)]
+fn run_inlined(sweep: &Sweep) {
+    match sweep.to().cell_bytes() {
+        4 => rows(sweep, sweep.weights.map(|weight| weight as f32)),
+        _ => rows(sweep, sweep.weights),
+    }
+}
+
+#[inline(always)]
+fn rows<T: Copy + Add<Output = T> + Mul<Output = T>>(sweep: &Sweep, weights: [T; 2]) {
+    let ([nx, ny, _], [stride, _]) = (sweep.to().cells(), sweep.to().strides());
+    let from = sweep.from().buffer().host_address().cast::<T>();
+    let to = sweep.to().buffer().host_address().cast::<T>();
+    for y in 0..ny {
+        // SAFETY: `from` is `to`'s box grown by one cell, in another array of the same shape.
+        // Neighbours write only to ghosts, and a sweep that overlaps an exchange reads none.
+        let (around, out) = unsafe {
+            let row = |dx, dy| slice::from_raw_parts(from.add((y + dy) * stride + dx), nx);
+            let out = slice::from_raw_parts_mut(to.add(y * stride), nx);
+            ([row(1, 0), row(0, 1), row(2, 1), row(1, 2)], out)
+        };
+        let uncached = nx * ny * size_of::<T>() >= UNCACHED_BYTES;
+        let prefetched = if uncached { nx - nx % CELLS_A_PIECE } else { 0 };
+        let (pieces, rest) = out.split_at_mut(prefetched);
+        for (index, piece) in pieces.as_chunks_mut::<CELLS_A_PIECE>().0.iter_mut().enumerate() {
+            let around @ [.., north] = part(around, index * CELLS_A_PIECE, CELLS_A_PIECE);
+            for ahead in (BYTES_AHEAD..BYTES_AHEAD + size_of_val(piece)).step_by(CACHE_LINE) {
+                prefetch(north.as_ptr().wrapping_byte_add(ahead).cast());
+                prefetch_to_write(piece.as_ptr().wrapping_byte_add(ahead).cast());
+            }
+            update(piece, around, weights);
+        }
+        update(rest, part(around, prefetched, nx - prefetched), weights);
+    }
+}
+
+#[inline(always)]
+fn part<T>([a, b, c, d]: [&[T]; 4], first: usize, count: usize) -> [&[T]; 4] {
+    [&a[first..][..count], &b[first..][..count], &c[first..][..count], &d[first..][..count]]
+}
+
+#[inline(always)]
+fn update<T>(out: &mut [T], [south, west, east, north]: [&[T]; 4], [wx, wy]: [T; 2])
+where
+    T: Copy + Add<Output = T> + Mul<Output = T>,
+{
+    for x in 0..out.len() {
+        out[x] = wx * (west[x] + east[x]) + wy * (south[x] + north[x]);
+    }
+}

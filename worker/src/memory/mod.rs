@@ -1,0 +1,24 @@
+//! Host and GPU memory behind one interface, [`MemorySpace`].
+//!
+//! Invariant: memory behind a [`Buffer`] is shared with MPI, GPUs and other processes, so no Rust
+//! reference into it outlives a call in this module. A [`View`] is checked against its buffer when
+//! it is made and keeps the allocation alive, which is what makes the loops sound.
+#![allow(unsafe_code)]
+
+mod buffer;
+mod field;
+mod gpu;
+mod host;
+mod pattern;
+mod space;
+mod staging;
+mod view;
+
+pub use buffer::{Allocation, Buffer};
+pub use field::Field;
+pub use gpu::{Gpu, PROFILER, Profiler, open_gpu};
+pub use host::{CACHE_LINE, Host, LEAST_HUGE_BYTES, map_only};
+pub use pattern::{Pattern, Patterns};
+pub use space::{Memory, MemorySpace, Stream, Sweep, Task};
+pub use staging::{StagingBuffer, route_of};
+pub use view::{CopyMode, Move, View};

@@ -1,0 +1,149 @@
+//! Strided boxes of cells, and copies between them.
+
+use halobench_model::Region;
+
+use super::Buffer;
+
+/// A box of cells in a buffer, x fastest. All its cells lie inside the buffer.
+#[derive(Clone)]
+pub struct View {
+    /// Starts at the first cell.
+    buffer: Buffer,
+    cell_bytes: usize,
+    cells: [usize; 3],
+    /// Cells from one row to the next, and from one plane to the next.
+    strides: [usize; 2],
+    /// The address and the edges of the array that the box lies in, and its place there.
+    array: (usize, [usize; 3]),
+    start: [usize; 3],
+}
+
+impl View {
+    /// `region` of an array with the given edges.
+    pub fn new(buffer: &Buffer, cell_bytes: usize, edges: [usize; 3], region: Region) -> Self {
+        let Region { start, cells } = region;
+        assert!(matches!(cell_bytes, 4 | 8) && buffer.address().addr().is_multiple_of(cell_bytes));
+        assert!((0..3).all(|axis| start[axis] + cells[axis] <= edges[axis]));
+        let (array, strides) = ((buffer.address().addr(), edges), [edges[0], edges[0] * edges[1]]);
+        let offset = |[x, y, z]: [usize; 3]| (x + y * strides[0] + z * strides[1]) * cell_bytes;
+        let buffer = match region.volume() {
+            0 => buffer.slice(0, 0),
+            _ => buffer.slice(offset(start), offset(cells.map(|n| n - 1)) + cell_bytes),
+        };
+        Self { buffer, cell_bytes, cells, strides, array, start }
+    }
+
+    /// Whether the two boxes surely share no cell: they lie apart in memory, or in one array.
+    fn is_apart_from(&self, other: &Self) -> bool {
+        let ends_before = |a: &Self, b: &Self| {
+            let before = |axis: usize| a.start[axis] + a.cells[axis] <= b.start[axis];
+            a.buffer.address().addr() + a.buffer.bytes() <= b.buffer.address().addr()
+                || (a.array == b.array && (0..3).any(before))
+        };
+        self.volume() == 0 || ends_before(self, other) || ends_before(other, self)
+    }
+
+    /// A box with no gaps, at the start of `buffer`.
+    pub fn dense(buffer: &Buffer, cell_bytes: usize, cells: [usize; 3]) -> Self {
+        Self::new(buffer, cell_bytes, cells, Region { start: [0; 3], cells })
+    }
+
+    pub fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
+    pub fn cell_bytes(&self) -> usize {
+        self.cell_bytes
+    }
+
+    pub fn cells(&self) -> [usize; 3] {
+        self.cells
+    }
+
+    pub fn strides(&self) -> [usize; 2] {
+        self.strides
+    }
+
+    pub fn volume(&self) -> usize {
+        self.cells.iter().product()
+    }
+
+    /// The one cell at `[x, y, z]`.
+    pub fn cell(&self, [x, y, z]: [usize; 3]) -> Buffer {
+        let index = x + y * self.strides[0] + z * self.strides[1];
+        self.buffer.slice(index * self.cell_bytes, self.cell_bytes)
+    }
+}
+
+/// How the host goes through wide rows. It changes the speed, never the result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CopyMode {
+    Plain,
+    Rising,
+    Falling,
+    /// With stores that bypass the caches.
+    Streaming,
+}
+
+/// A copy between two boxes of one shape that do not overlap.
+#[derive(Clone)]
+pub struct Move {
+    from: View,
+    to: View,
+    pub mode: CopyMode,
+}
+
+impl Move {
+    pub fn new(from: View, to: View) -> Self {
+        assert_eq!((from.cells, from.cell_bytes), (to.cells, to.cell_bytes));
+        assert!(from.is_apart_from(&to), "the two boxes of a move overlap");
+        Self { from, to, mode: CopyMode::Plain }
+    }
+
+    pub fn from(&self) -> &View {
+        &self.from
+    }
+
+    pub fn to(&self) -> &View {
+        &self.to
+    }
+}
+
+/// Groups moves of one shape in twos, and drops empty ones. The two x faces of a block share
+/// their cache lines, as one row ends where the next begins, so they are best moved in one pass.
+pub fn paired(moves: Vec<Move>) -> Vec<(Move, Option<Move>)> {
+    let shape = |one: &Move| (one.from.cells, one.from.cell_bytes);
+    let mut pairs: Vec<(Move, Option<Move>)> = Vec::new();
+    for next in moves.into_iter().filter(|one| one.from.volume() > 0) {
+        let mut lone = pairs.iter_mut().filter(|pair| pair.1.is_none());
+        match lone.find(|pair| shape(&pair.0) == shape(&next)) {
+            Some(pair) => pair.1 = Some(next),
+            None => pairs.push((next, None)),
+        }
+    }
+    pairs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::{Host, Memory, MemorySpace};
+
+    fn move_columns(from: usize, to: usize) -> Move {
+        let buffer = Host.allocate(8 * 6 * 4, Memory::Private).unwrap();
+        let columns =
+            |x| View::new(&buffer, 8, [6, 4, 1], Region { start: [x, 0, 0], cells: [2, 4, 1] });
+        Move::new(columns(from), columns(to))
+    }
+
+    #[test]
+    fn the_boxes_of_a_move_may_interleave() {
+        assert_eq!(move_columns(1, 3).to().volume(), 8);
+    }
+
+    #[test]
+    #[should_panic = "overlap"]
+    fn the_boxes_of_a_move_may_not_overlap() {
+        move_columns(1, 2);
+    }
+}

@@ -1,0 +1,75 @@
+//! `direct` with no buffer: each face is written straight into the neighbour's ghosts.
+
+use std::rc::Rc;
+
+use halobench_model::protocol::Failure;
+use halobench_model::{Axis, HaloPlan, Link};
+
+use super::mapped::{Mapped, StepCounters};
+use super::{Exchange, Setup};
+use crate::measure::{Phase, Phases};
+use crate::memory::{CopyMode, MemorySpace, Move, Stream, Task, View, map_only};
+
+struct DirectWrite {
+    space: Rc<dyn MemorySpace>,
+    copies: Task,
+    step_counters: StepCounters,
+    _fields: Mapped,
+}
+
+/// A y face is a row or two, right next to ghosts that the neighbour writes. The processor's
+/// prefetcher runs on past the end of a row, so each is copied away from those ghosts, or the two
+/// cores would take them from each other in every exchange.
+pub fn cached(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
+    build(setup, links, |link| match link.direction.0[1] {
+        0 => CopyMode::Plain,
+        1 => CopyMode::Falling,
+        _ => CopyMode::Rising,
+    })
+}
+
+/// Quicker where two cores share no cache, and taking a line from the other's is slower than memory.
+pub fn streamed(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
+    build(setup, links, |_| CopyMode::Streaming)
+}
+
+fn build(
+    setup: Setup,
+    links: &[Link],
+    mode: fn(&Link) -> CopyMode,
+) -> Result<Box<dyn Exchange>, Failure> {
+    let Setup { world, field, .. } = setup;
+    let (links, mut moves) = setup.split(links);
+    let step_counters = StepCounters::new(world, &links)?;
+    let fields = Mapped::new(world, &*field.space, field.buffer.clone(), &links)?;
+    moves.extend(links.iter().map(|link| {
+        let peer = HaloPlan::of(&field.plan.decomposition, Axis::Faces, link.peer);
+        let ghosts = peer.ghosts(link.direction.opposite());
+        let target =
+            View::new(&fields.peers[&link.peer], field.dtype.bytes(), peer.padded(), ghosts);
+        if !field.space.is_gpu() && link.direction.leading_axis() == 1 {
+            map_only(&target);
+        }
+        let mut put = Move::new(field.view(link.send), target);
+        put.mode = mode(link);
+        put
+    }));
+    let (space, copies) = (Rc::clone(&field.space), field.space.copies(moves));
+    Ok(Box::new(DirectWrite { space, copies, step_counters, _fields: fields }))
+}
+
+impl Exchange for DirectWrite {
+    fn start(&mut self, phases: &mut Phases) {
+        phases.begin(Phase::Transfer);
+        // A neighbour may still be reading its old ghosts. An application has no barrier to rule
+        // that out, so this handshake is part of the cost.
+        self.step_counters.await_step(self.step_counters.advance());
+        (self.copies)();
+    }
+
+    fn finish(&mut self, phases: &mut Phases) {
+        phases.begin(Phase::Transfer);
+        self.space.sync(Stream::Data);
+        self.step_counters.await_step(self.step_counters.advance());
+    }
+}

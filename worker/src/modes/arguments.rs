@@ -1,0 +1,125 @@
+//! The worker's command line.
+
+use std::env;
+use std::path::PathBuf;
+
+use halobench_model::{
+    Axis, Backend, Case, InvalidInput, Key, KeyValue, Setting, Size, Threads, invalid,
+};
+use lexopt::Arg::{Long, Short};
+use lexopt::{Parser, ValueExt};
+
+pub const USAGE: &str = "\
+Measures verified halo exchanges of an n x n x n periodic f64 field and prints a table.
+
+Usage: mpirun -n RANKS halobench-worker [OPTIONS]
+
+  --cuda, --hip    Keep the field on a GPU
+  --axis AXIS      x, y, z, faces or all [x]
+  --faces          The same as --axis faces
+  --halo CELLS     The halo's width [1]
+  --iters N        Timed exchanges [50]
+  --warmup N       Exchanges before the timing [5]
+  --sizes N,N,...  Edges of the field [64,128,256,512,768,1024,1536,2048]
+  --method METHOD  datatype, packed, persistent, neighbor, put, direct, auto or copy
+                   [datatype; packed on a GPU]
+  --route ROUTE    staged, pageable or aware [staged]; aware crashes an MPI that is not
+  --set KEY=VALUE  Any other key of a halo suite, such as dims=2 or dtype=f32
+  --print-field    Print each rank's array before and after an exchange (up to 4096 cells)
+  --mpi-info       Print the MPI library and where the ranks run, and measure nothing
+  -h, --help       Print this
+
+OPENPFC_FD_PROC_GRID=2x1x1 sets the grid of ranks; unset or empty, it has the least surface.
+
+Example:
+  mpirun -n 2 halobench-worker --axis z --sizes 128,256 --method auto
+";
+
+const GRID_VARIABLE: &str = "OPENPFC_FD_PROC_GRID";
+
+pub enum Mode {
+    Help,
+    /// Started by the runner.
+    Job {
+        path: PathBuf,
+        threads: Threads,
+        gpus: Vec<Backend>,
+    },
+    /// Started by the `spawn` workload.
+    Spawned(Threads),
+    Table(TableRequest, Vec<Backend>),
+}
+
+#[derive(Default)]
+pub struct TableRequest {
+    /// Later settings of a key win.
+    pub settings: Vec<Setting>,
+    pub sizes: Vec<Setting>,
+    pub print_field: bool,
+    pub mpi_info: bool,
+}
+
+fn setting(key: Key, text: &str) -> Result<Setting, InvalidInput> {
+    key.parse(text).map_err(|error| invalid!("--{key}: {error}"))
+}
+
+fn sizes(text: &str) -> Result<Vec<Setting>, InvalidInput> {
+    let size = |text: &str| match Size::parse(text.trim())? {
+        size if size.edges().contains(&0) => Err("a size is at least 1".into()),
+        size => Case::resolve([&Setting::Size(size)]).map(|_| Setting::Size(size)),
+    };
+    let sizes: Result<_, InvalidInput> = text.split(',').map(size).collect();
+    sizes.map_err(|error| invalid!("--sizes: {error}"))
+}
+
+fn grid() -> Result<Setting, InvalidInput> {
+    let text = env::var(GRID_VARIABLE).unwrap_or_default();
+    let grid = Key::Grid.parse(if text.trim().is_empty() { "auto" } else { &text });
+    grid.map_err(|error| invalid!("{GRID_VARIABLE}: {error}"))
+}
+
+pub fn parse(mut parser: Parser) -> Result<Mode, Box<dyn std::error::Error>> {
+    let mut request = TableRequest {
+        settings: vec![Setting::Axis(Axis::X), Key::Iters.parse("50")?, Key::Warmup.parse("5")?],
+        sizes: sizes("64,128,256,512,768,1024,1536,2048")?,
+        ..TableRequest::default()
+    };
+    let (mut job, mut spawned, mut threads, mut gpus) = (None, false, Threads::Single, Vec::new());
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Short('h') | Long("help") => return Ok(Mode::Help),
+            Long("job") => job = Some(PathBuf::from(parser.value()?)),
+            Long("spawned") => spawned = true,
+            Long("threads") => threads = Threads::parse(&parser.value()?.string()?)?,
+            Long(name @ ("cuda" | "hip")) => gpus.push(Backend::parse(name)?),
+            Long("faces") => request.settings.push(Setting::Axis(Axis::Faces)),
+            Long("print-field") => request.print_field = true,
+            Long("mpi-info") => request.mpi_info = true,
+            Long("sizes") => request.sizes = sizes(&parser.value()?.string()?)?,
+            Long(name @ ("axis" | "halo" | "iters" | "warmup" | "method" | "route")) => {
+                let key = Key::named(name)?;
+                request.settings.push(setting(key, &parser.value()?.string()?)?);
+            }
+            Long("set") => {
+                let pair = parser.value()?.string()?;
+                let (name, value) = pair.split_once('=').ok_or("--set takes KEY=VALUE")?;
+                match Key::named(name)? {
+                    key @ (Key::Workload | Key::Ranks | Key::Size | Key::Threads) => {
+                        return Err(invalid!("--set cannot change `{key}`").into());
+                    }
+                    key => request.settings.push(key.parse(value)?),
+                }
+            }
+            _ => return Err(argument.unexpected().into()),
+        }
+    }
+    Ok(match job {
+        Some(path) => Mode::Job { path, threads, gpus },
+        None if spawned => Mode::Spawned(threads),
+        None => {
+            request.settings.insert(0, grid()?);
+            request.settings.extend(gpus.last().map(|&gpu| Setting::Backend(gpu)));
+            Mode::Table(request, gpus)
+        }
+    })
+}

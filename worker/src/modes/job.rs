@@ -1,0 +1,112 @@
+//! A job from the runner: measure its cases in order, and report each as it ends.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use halobench_model::protocol::{Event, Failure, Job, Outcome, VERSION};
+
+use crate::measure::{Suspensions, disturbance};
+use crate::ranks::{TOO_FEW_CORES, World, gather_provenance};
+use crate::workloads;
+use crate::workloads::Options;
+
+/// How often a case is measured again after a disturbance that may pass. Then it is marked.
+const MOST_REMEASUREMENTS: usize = 2;
+
+fn read(path: &Path) -> Result<Job, String> {
+    let text = fs::read_to_string(path).map_err(|error| {
+        let path = path.display();
+        format!("cannot read the job {path} ({error}); the nodes must share the output folder")
+    })?;
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    match serde_json::from_str(&text) {
+        Ok(Versioned { version }) if version != VERSION => Err(format!(
+            "the job has format {version} and this worker reads {VERSION}; use the worker of the same release"
+        )),
+        _ => serde_json::from_str(&text).map_err(|error| format!("cannot read the job: {error}")),
+    }
+}
+
+/// Rank 0's end of the events file; nothing on the other ranks.
+struct Events(Option<File>);
+
+impl Events {
+    fn send(&mut self, event: &Event) {
+        let Some(file) = &mut self.0 else { return };
+        let line = serde_json::to_string(event).expect("plain data") + "\n";
+        // On a network file system the runner sees nothing until it is flushed.
+        let written = file.write_all(line.as_bytes()).and_then(|()| file.sync_data());
+        written.unwrap_or_else(|error| panic!("cannot write the events file: {error}"));
+    }
+}
+
+pub fn run(world: &World, path: &Path) -> ExitCode {
+    let leader = world.comm.rank() == 0;
+    let job = match world.comm.share(0, || read(path)) {
+        Ok(job) => job,
+        Err(error) => {
+            if leader {
+                eprintln!("halobench-worker: {error}");
+            }
+            return ExitCode::FAILURE;
+        }
+    };
+    let open = || File::options().append(true).create(true).open(&job.events);
+    let mut events = Events(leader.then(|| open().expect("cannot open the events file")));
+
+    let typed = job.cases.iter().map(|case| case.case().expect("the runner resolved it"));
+    let cases = Vec::from_iter(typed);
+    let backends: BTreeSet<_> = cases.iter().map(|case| case.backend).collect();
+    if let Some(provenance) = gather_provenance(world, &Vec::from_iter(backends), &job.env) {
+        events.send(&Event::Provenance(Box::new(provenance)));
+    }
+    if world.comm.size() != job.ranks {
+        return ExitCode::FAILURE;
+    }
+    let is_oversubscribed = world.comm.is_oversubscribed && !job.oversubscribe;
+    let options = Options {
+        awareness: job.awareness,
+        print_field: false,
+        oversubscribe: job.oversubscribe,
+        timeout: Duration::try_from_secs_f64(job.timeout_s).ok(),
+    };
+    // Ranks that outnumber their cores always wait for them, and their rows say so already.
+    let expects_own_cores = !world.comm.is_oversubscribed && !job.oversubscribed;
+    let suspensions = Suspensions::watch();
+    for (index, case) in cases.iter().enumerate() {
+        let mut attempt = || {
+            events.send(&Event::Started(index));
+            // No rank may crash in a case before it is on record. This also lines the ranks up.
+            suspensions.take(world);
+            if is_oversubscribed {
+                return Err(Failure::skipped(TOO_FEW_CORES));
+            }
+            let measured = workloads::run(world, case, &options)?;
+            let suspended = suspensions.take(world).then(|| "the job was suspended".to_owned());
+            let lost_cores = disturbance::of_cores(&measured).filter(|_| expects_own_cores);
+            Ok((measured, suspended.or(lost_cores)))
+        };
+        let mut outcome = attempt();
+        for _ in 0..MOST_REMEASUREMENTS {
+            if let Ok((_, Some(_))) = outcome {
+                outcome = attempt();
+            }
+        }
+        // Nor may a rank crash in a case after it is reported.
+        world.comm.barrier();
+        let outcome = outcome.map_or_else(Outcome::Failed, |(mut measured, cause)| {
+            measured.disturbances.extend(cause);
+            Outcome::Measured(measured)
+        });
+        events.send(&Event::Finished(index, Box::new(outcome)));
+    }
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,124 @@
+//! Whether a case fits in the memory that is really available. Linux grants what it does not
+//! have and kills later, so asking for the memory is no way to find out.
+
+use std::fs;
+use std::path::Path;
+
+use halobench_model::protocol::Failure;
+use halobench_model::{Backend, Case, human_bytes};
+
+use super::{World, machine};
+
+/// The share of free memory that a case may take; the rest is for MPI and page tables.
+const USABLE: f64 = 0.95;
+
+/// Collective. Every rank gets the same answer.
+pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
+    let footprint = case.footprint();
+    // The last case must be freed everywhere before anyone looks.
+    world.comm.barrier();
+    let on_host =
+        fits("memory", footprint.host_bytes, world.node.size(), available(Path::new("/")));
+    world.or_skip(on_host)?;
+    if case.backend == Backend::Host {
+        return Ok(());
+    }
+    let gpu = world.or_skip(world.gpu(case.backend))?;
+    let uuids = world.node.collect_everywhere(&gpu.device().uuid);
+    let sharers = uuids.iter().filter(|&uuid| *uuid == gpu.device().uuid).count();
+    let free = gpu.free_bytes();
+    let on_gpu =
+        free.and_then(|free| fits("GPU memory", footprint.device_bytes, sharers, free as u64));
+    world.or_skip(on_gpu)
+}
+
+fn fits(memory: &str, each: u64, ranks: usize, available: u64) -> Result<(), String> {
+    let needed = each.saturating_mul(ranks as u64);
+    if needed as f64 <= available as f64 * USABLE {
+        return Ok(());
+    }
+    let (host, needed, available) = (machine::host(), human_bytes(needed), human_bytes(available));
+    Err(format!(
+        "does not fit: {host} needs {needed} of {memory} for its ranks, and has {available} available"
+    ))
+}
+
+/// The least of what the node and each cgroup above this process can still give.
+fn available(root: &Path) -> u64 {
+    let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
+    let meminfo = read(&root.join("proc/meminfo"));
+    let kibibytes =
+        machine::entry(&meminfo, "MemAvailable").map(|text| text.trim_end_matches(" kB"));
+    let mut least =
+        kibibytes.and_then(|text| text.parse().ok()).map_or(u64::MAX, |n: u64| n * 1024);
+
+    for line in read(&root.join("proc/self/cgroup")).lines() {
+        let (mount, [limit, usage, cache], group) = match *line.splitn(3, ':').collect::<Vec<_>>() {
+            [_, "", group] => ("", ["memory.max", "memory.current", ""], group),
+            [_, "memory", group] => {
+                ("memory", ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_"], group)
+            }
+            _ => continue,
+        };
+        for group in Path::new(group.trim_start_matches('/')).ancestors() {
+            let folder = root.join("sys/fs/cgroup").join(mount).join(group);
+            let number = |file| read(&folder.join(file)).trim().parse::<u64>().ok();
+            let (Some(limit), Some(usage)) = (number(limit), number(usage)) else {
+                continue;
+            };
+            // Cached files count as used, but give way.
+            let statistics = read(&folder.join("memory.stat"));
+            let cached = statistics.lines().filter_map(|line| {
+                match line.strip_prefix(cache)?.split_once(' ')? {
+                    ("active_file" | "inactive_file", bytes) => bytes.parse::<u64>().ok(),
+                    _ => None,
+                }
+            });
+            least = least.min(limit.saturating_sub(usage.saturating_sub(cached.sum())));
+        }
+    }
+    least
+}
+
+/// Collective. Whether `/dev/shm`, where MPI keeps its windows, has room for `bytes` a rank:
+/// running out of it is a bus error at the first touch.
+pub fn check_shared_memory(world: &World, bytes: usize) -> Result<(), Failure> {
+    let needed = world.node.sum(bytes as f64) as u64;
+    world.or_skip(fits("/dev/shm", needed, 1, machine::shared_memory_free().unwrap_or(u64::MAX)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn available_in(files: &[(&str, &str)]) -> u64 {
+        let root = tempfile::tempdir().unwrap();
+        for (path, text) in files.iter().chain([&("proc/meminfo", "MemAvailable:  8 kB\n")]) {
+            let path = root.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        available(root.path())
+    }
+
+    #[test]
+    fn the_tightest_limit_counts() {
+        assert_eq!(available_in(&[]), 8192);
+        let version_2 = [
+            ("proc/self/cgroup", "0::/job/step\n"),
+            ("sys/fs/cgroup/job/step/memory.max", "max\n"),
+            ("sys/fs/cgroup/job/step/memory.current", "10\n"),
+            ("sys/fs/cgroup/job/memory.max", "5000\n"),
+            ("sys/fs/cgroup/job/memory.current", "3000\n"),
+            ("sys/fs/cgroup/job/memory.stat", "anon 2000\ninactive_file 600\nactive_file 400\n"),
+        ];
+        assert_eq!(available_in(&version_2), 3000);
+        let version_1 = [
+            ("proc/self/cgroup", "5:cpu:/\n4:memory:/hidden/by/container\n"),
+            ("sys/fs/cgroup/memory/memory.limit_in_bytes", "4000\n"),
+            ("sys/fs/cgroup/memory/memory.usage_in_bytes", "1500\n"),
+            ("sys/fs/cgroup/memory/memory.stat", "inactive_file 7\ntotal_inactive_file 500\n"),
+        ];
+        assert_eq!(available_in(&version_1), 3000);
+    }
+}

@@ -1,0 +1,9 @@
+//! The ranks of a launch, and the machines that they run on.
+
+pub mod capacity;
+pub mod machine;
+mod provenance;
+mod world;
+
+pub use provenance::gather_provenance;
+pub use world::{TOO_FEW_CORES, World, lack_cores, print_line};

@@ -1,0 +1,132 @@
+//! The world as the worker finds it: library, hosts, affinity, devices and variables.
+
+use std::collections::BTreeMap;
+use std::{env, fs};
+
+use halobench_model::Backend;
+use halobench_model::protocol::{McaFiles, Provenance, RankReport, VERSION};
+
+use super::{World, machine};
+use crate::transport::mpi::{gpu_query, loaded_library, mca_file_paths};
+
+/// Variables with these beginnings steer MPI, its transports or the GPUs.
+const TRANSPORT: &[&str] = &[
+    "OMPI_MCA_",
+    "MPICH_",
+    "MPIR_CVAR_",
+    "I_MPI_",
+    "MV2_",
+    "MVP_",
+    "UCX_",
+    "UCC_",
+    "FI_",
+    "PSM2_",
+    "PSM3_",
+    "HCOLL_",
+    "NCCL_",
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_",
+    "CUDA_MPS_",
+    "ROCR_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "HSA_",
+    "LD_PRELOAD",
+    "LOADEDMODULES",
+    "SLURM_MPI_TYPE",
+    "SLURM_CPU_BIND_TYPE",
+];
+
+/// Parts of names that mark a credential, or a launcher's bookkeeping that differs every time.
+const NOT_RECORDED: &[&str] = &[
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASS",
+    "CRED",
+    "AUTH",
+    "UUID",
+    "_orte_",
+    "_ess",
+    "_pmix",
+    "_prte_",
+    "_initial_wdir",
+    "_shmem_RUNTIME",
+    "_num_procs",
+    "_cpu_type",
+    "I_MPI_INFO_",
+    "I_MPI_PIN_INFO",
+    "I_MPI_PIN_MAPPING",
+    "INTERFACE_HOSTNAME",
+];
+
+fn transport_variables() -> BTreeMap<String, String> {
+    let text = |os: std::ffi::OsString| os.to_string_lossy().into_owned();
+    let variables = env::vars_os().map(|(name, value)| (text(name), text(value)));
+    let wanted = |name: &str| {
+        TRANSPORT.iter().any(|start| name.starts_with(start))
+            && !NOT_RECORDED.iter().any(|part| name.contains(part))
+    };
+    variables.filter(|(name, _)| wanted(name)).collect()
+}
+
+/// `paths` come in Open MPI's order of precedence: the first file that sets a name wins.
+fn read_mca_files(paths: Vec<String>) -> McaFiles {
+    let mut files = McaFiles::default();
+    for path in paths {
+        let Ok(bytes) = fs::read(&path) else { continue };
+        let text = String::from_utf8_lossy(&bytes);
+        let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
+        // A `--tune` file also has lines such as `--mca pml ob1`, which are kept whole.
+        let pairs = lines
+            .filter(|line| !line.is_empty())
+            .map(|line| line.split_once('=').unwrap_or((line, "")));
+        // Within one file the last line wins.
+        for (name, value) in pairs.rev() {
+            if !NOT_RECORDED.iter().any(|part| name.to_uppercase().contains(part)) {
+                files.settings.entry(name.trim().into()).or_insert(value.trim().into());
+            }
+        }
+        files.paths.push(path);
+    }
+    files
+}
+
+/// Launchers put their own folders and libraries in front of these lists.
+fn arrived(name: &str, expected: &str) -> bool {
+    let extended = name.ends_with("PATH") || name == "LD_PRELOAD";
+    env::var(name).is_ok_and(|found| found == expected || (extended && found.contains(expected)))
+}
+
+/// Collective; only rank 0 gets the answer.
+pub fn gather_provenance(
+    world: &World,
+    backends: &[Backend],
+    expected: &BTreeMap<String, String>,
+) -> Option<Provenance> {
+    let gpus = || backends.iter().copied().filter(|&backend| backend != Backend::Host);
+    let device = |backend| (backend, world.gpu(backend).map(|gpu| gpu.device().clone()));
+    let missing = expected.iter().filter(|(name, value)| !arrived(name, value));
+    let ranks = world.comm.collect(&RankReport {
+        host: machine::host(),
+        node: world.node_ranks[0],
+        affinity: machine::affinity(),
+        oversubscribed: world.oversubscribed,
+        cores: machine::cores().len(),
+        cpu: machine::cpu(),
+        kernel: machine::kernel(),
+        huge_pages: machine::huge_pages(),
+        shared_memory_free: machine::shared_memory_free(),
+        missing_variables: missing.map(|(name, _)| name.clone()).collect(),
+        devices: gpus().map(device).collect(),
+    });
+    (world.comm.rank() == 0).then(|| Provenance {
+        version: VERSION,
+        world_size: world.comm.size(),
+        library: loaded_library(),
+        threads_granted: world.threads_granted,
+        variables: transport_variables(),
+        mca_files: mca_file_paths().map(read_mca_files),
+        gpu_queries: gpus().filter_map(|gpu| Some((gpu, gpu_query(gpu)?))).collect(),
+        ranks,
+    })
+}

@@ -1,0 +1,129 @@
+//! The ranks of a launch: who shares a node, which GPU each has, and how they agree on failures.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+use std::rc::Rc;
+use std::time::Duration;
+use std::{env, io, thread};
+
+use halobench_model::protocol::Failure;
+use halobench_model::{Backend, Threads};
+
+use super::machine;
+use crate::memory::{Gpu, Host, MemorySpace, open_gpu};
+use crate::transport::mpi::{Comm, Session};
+
+pub struct World {
+    pub comm: Rc<Comm>,
+    /// The ranks that share this one's memory.
+    pub node: Comm,
+    /// Their numbers in `comm`, in rising order.
+    pub node_ranks: Vec<usize>,
+    /// Whether this node's ranks have fewer cores than they are.
+    pub oversubscribed: bool,
+    pub threads_granted: Threads,
+    gpus: RefCell<BTreeMap<Backend, Result<Rc<Gpu>, String>>>,
+}
+
+/// Where launchers tell a rank its number on its node before MPI has started.
+const LOCAL_RANK: [&str; 5] = [
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MPI_LOCALRANKID",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "PALS_LOCAL_RANKID",
+    "SLURM_LOCALID",
+];
+
+/// MPICH 4.0 over UCX's TCP transport often hangs in `MPI_Finalize` if one rank enters it while
+/// another is still in an earlier call. A short pause lets every rank leave its last call first.
+const PAUSE_BEFORE_FINALIZE: Duration = Duration::from_millis(30);
+
+pub const TOO_FEW_CORES: &str = "a node has more ranks than cores; set `oversubscribe: true` in the site file to measure all the same";
+
+/// Whether the ranks of one node, each given by the cores it may use, outnumber those cores.
+pub fn lack_cores<'a>(ranks: impl Iterator<Item = &'a BTreeSet<usize>> + Clone) -> bool {
+    let cores: BTreeSet<_> = ranks.clone().flatten().collect();
+    // A kernel that does not tell the affinity gives no cores at all.
+    (1..ranks.count()).contains(&cores.len())
+}
+
+impl World {
+    /// Runs `work` between MPI's start and its end. The `gpus` are opened first, as applications
+    /// do: an MPI that starts without a GPU context may leave its fast paths off for good.
+    pub fn with<T>(threads: Threads, gpus: &[Backend], work: impl FnOnce(&Self) -> T) -> T {
+        let announced =
+            LOCAL_RANK.iter().find_map(|name| env::var(name).ok()?.parse::<usize>().ok());
+        let open = |&backend: &Backend| Some((backend, open_gpu(backend, announced?).map(Rc::new)));
+        let early: BTreeMap<_, _> = gpus.iter().filter_map(open).collect();
+        let session = Session::start(threads);
+        let world = Self::new(&session);
+        if announced == Some(world.node.rank()) {
+            world.gpus.replace(early.clone());
+        }
+        let result = work(&world);
+        if world.node.size() < world.comm.size() {
+            world.comm.barrier();
+            thread::sleep(PAUSE_BEFORE_FINALIZE);
+        }
+        result
+    }
+
+    fn new(session: &Session) -> Self {
+        let mut comm = Comm::world();
+        let node = comm.node();
+        let members = node.collect_everywhere(&(comm.rank(), machine::cores()));
+        let oversubscribed = lack_cores(members.iter().map(|member| &member.1));
+        // Blocking and nonblocking collectives do not match, so all ranks must choose alike.
+        comm.is_oversubscribed = comm.any(oversubscribed);
+        Self {
+            comm: Rc::new(comm),
+            node,
+            node_ranks: members.iter().map(|member| member.0).collect(),
+            oversubscribed,
+            threads_granted: session.threads_granted,
+            gpus: RefCell::default(),
+        }
+    }
+
+    pub fn shares_node(&self, rank: usize) -> bool {
+        self.node_ranks.binary_search(&rank).is_ok()
+    }
+
+    /// This rank's GPU, opened once.
+    pub fn gpu(&self, backend: Backend) -> Result<Rc<Gpu>, String> {
+        let open = || open_gpu(backend, self.node.rank()).map(Rc::new);
+        self.gpus.borrow_mut().entry(backend).or_insert_with(open).clone()
+    }
+
+    /// Collective.
+    pub fn space(&self, backend: Backend) -> Result<Rc<dyn MemorySpace>, Failure> {
+        match backend {
+            Backend::Host => Ok(Rc::new(Host)),
+            gpu => Ok(self.or_skip(self.gpu(gpu))?),
+        }
+    }
+
+    /// Collective. If any rank failed, all get the failure of the lowest that did, so that no
+    /// rank goes on alone and waits for the others.
+    pub fn agree<T>(&self, result: Result<T, Failure>) -> Result<T, Failure> {
+        let size = self.comm.size();
+        let from_the_end = if result.is_err() { size - self.comm.rank() } else { 0 };
+        match self.comm.max(from_the_end as f64) as usize {
+            0 => result,
+            lowest => {
+                Err(self.comm.share(size - lowest, || result.err().expect("this rank failed")))
+            }
+        }
+    }
+
+    /// Collective. An error on any rank skips the case on all.
+    pub fn or_skip<T>(&self, result: Result<T, String>) -> Result<T, Failure> {
+        self.agree(result.map_err(Failure::skipped))
+    }
+}
+
+/// Prints a line. A reader that has gone away is no reason to abort the other ranks.
+pub fn print_line(line: &str) {
+    let _ = writeln!(io::stdout(), "{line}");
+}

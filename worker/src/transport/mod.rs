@@ -1,0 +1,3 @@
+//! The libraries that move data between ranks.
+
+pub mod mpi;

@@ -1,0 +1,223 @@
+//! A communicator, and the small collectives with which ranks agree on things.
+
+use std::ffi::c_int;
+use std::{ptr, thread};
+
+use mpi::ffi;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Handle, call, constant, int};
+
+/// Above the tags of faces, which are below 27.
+const SWAP_TAG: c_int = 100;
+
+pub struct Comm {
+    pub(super) raw: ffi::MPI_Comm,
+    rank: usize,
+    size: usize,
+    owned: bool,
+    /// Whether ranks share cores. MPICH spins while it waits, so each of the many small
+    /// collectives around a measurement would then take whole time slices.
+    pub is_oversubscribed: bool,
+}
+
+fn encode<T: Serialize>(value: &T) -> Vec<u8> {
+    serde_json::to_vec(value).expect("plain data")
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> T {
+    serde_json::from_slice(bytes).expect("MPI delivered a damaged control message")
+}
+
+impl Comm {
+    pub(super) fn new(raw: ffi::MPI_Comm, owned: bool) -> Self {
+        let (mut rank, mut size) = (0, 0);
+        // SAFETY: the communicator is alive, and the output is a live local.
+        unsafe { call!(MPI_Comm_rank(raw, &mut rank)) };
+        // SAFETY: the communicator is alive, and the output is a live local.
+        unsafe { call!(MPI_Comm_size(raw, &mut size)) };
+        Self { raw, rank: rank as usize, size: size as usize, owned, is_oversubscribed: false }
+    }
+
+    pub fn world() -> Self {
+        Self::new(constant!(RSMPI_COMM_WORLD), false)
+    }
+
+    /// The ranks that share this one's memory.
+    pub fn node(&self) -> Self {
+        let (kind, info) = (constant!(RSMPI_COMM_TYPE_SHARED), constant!(RSMPI_INFO_NULL));
+        let mut raw = Handle::blank();
+        // SAFETY: the communicator is alive, and the output is a live local.
+        unsafe { call!(MPI_Comm_split_type(self.raw, kind, int(self.rank), info, &mut raw)) };
+        Self::new(raw, true)
+    }
+
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Runs `calls` with MPI returning its errors instead of aborting.
+    pub(super) fn with_errors_returned<T>(&self, calls: impl FnOnce() -> T) -> T {
+        let (lenient, fatal) = (constant!(RSMPI_ERRORS_RETURN), constant!(RSMPI_ERRORS_ARE_FATAL));
+        // SAFETY: the communicator is alive.
+        unsafe { call!(MPI_Comm_set_errhandler(self.raw, lenient)) };
+        let result = calls();
+        // SAFETY: the communicator is alive.
+        unsafe { call!(MPI_Comm_set_errhandler(self.raw, fatal)) };
+        result
+    }
+
+    /// Starts a request and waits for it, giving the core away meanwhile.
+    fn wait_yielding(start: impl FnOnce(*mut ffi::MPI_Request)) {
+        let (mut request, mut done, ignore) = (Handle::blank(), 0, constant!(RSMPI_STATUS_IGNORE));
+        start(&mut request);
+        while done == 0 {
+            thread::yield_now();
+            // SAFETY: `start` has made the request, and its buffers outlive this loop.
+            unsafe { call!(MPI_Test(&mut request, &mut done, ignore)) };
+        }
+    }
+
+    /// Lines the ranks up.
+    pub fn barrier(&self) {
+        if !self.is_oversubscribed {
+            return self.plain_barrier();
+        }
+        // SAFETY: the communicator is alive.
+        Self::wait_yielding(|request| unsafe { call!(MPI_Ibarrier(self.raw, request)) });
+    }
+
+    /// `MPI_Barrier` itself, for measuring.
+    pub fn plain_barrier(&self) {
+        // SAFETY: the communicator is alive.
+        unsafe { call!(MPI_Barrier(self.raw)) };
+    }
+
+    /// Lets MPI move messages while this rank waits for something else.
+    pub fn progress(&self) {
+        let (source, tag) = (constant!(RSMPI_ANY_SOURCE), constant!(RSMPI_ANY_TAG));
+        let (mut found, ignore) = (0, constant!(RSMPI_STATUS_IGNORE));
+        // SAFETY: the communicator is alive, and the output is a live local.
+        unsafe { call!(MPI_Iprobe(source, tag, self.raw, &mut found, ignore)) };
+    }
+
+    fn combine(&self, values: &[f64], op: ffi::MPI_Op) -> Vec<f64> {
+        let mut combined = vec![0.0; values.len()];
+        let (from, to) = (values.as_ptr().cast(), combined.as_mut_ptr().cast());
+        let double = constant!(RSMPI_DOUBLE);
+        let count = int(values.len());
+        match self.is_oversubscribed {
+            true => Self::wait_yielding(|request| {
+                // SAFETY: both vectors hold `count` doubles, and outlive the request.
+                unsafe { call!(MPI_Iallreduce(from, to, count, double, op, self.raw, request)) }
+            }),
+            // SAFETY: the buffers hold `count` items of their type.
+            false => unsafe { call!(MPI_Allreduce(from, to, count, double, op, self.raw)) },
+        }
+        combined
+    }
+
+    /// The largest of each value over all ranks.
+    pub fn maxima(&self, values: &[f64]) -> Vec<f64> {
+        self.combine(values, constant!(RSMPI_MAX))
+    }
+
+    pub fn max(&self, value: f64) -> f64 {
+        self.maxima(&[value])[0]
+    }
+
+    pub fn sum(&self, value: f64) -> f64 {
+        self.combine(&[value], constant!(RSMPI_SUM))[0]
+    }
+
+    pub fn any(&self, flag: bool) -> bool {
+        self.max(f64::from(flag)) > 0.0
+    }
+
+    /// The value of `root`, on every rank.
+    pub fn share<T: Serialize + DeserializeOwned>(
+        &self,
+        root: usize,
+        value: impl FnOnce() -> T,
+    ) -> T {
+        let mut bytes = if self.rank == root { encode(&value()) } else { Vec::new() };
+        bytes.resize(self.max(bytes.len() as f64) as usize, 0);
+        let (buffer, byte) = (bytes.as_mut_ptr().cast(), constant!(RSMPI_UINT8_T));
+        // SAFETY: the buffers hold `count` items of their type.
+        unsafe { call!(MPI_Bcast(buffer, int(bytes.len()), byte, int(root), self.raw)) };
+        decode(&bytes)
+    }
+
+    /// Every rank's value on rank 0, and nothing on the others.
+    pub fn collect<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
+        let mut own = encode(value);
+        // JSON may end in spaces, so one length serves all.
+        let length = self.max(own.len() as f64) as usize;
+        own.resize(length, b' ');
+        let mut all = vec![0_u8; if self.rank == 0 { length * self.size } else { 0 }];
+        let (from, to) = (own.as_ptr().cast(), all.as_mut_ptr().cast());
+        let (count, byte) = (int(length), constant!(RSMPI_UINT8_T));
+        // SAFETY: the root has room for `count` bytes from every rank.
+        unsafe { call!(MPI_Gather(from, count, byte, to, count, byte, 0, self.raw)) };
+        all.chunks(length).map(decode).collect()
+    }
+
+    /// Every rank's value on every rank. For a node's ranks, never the world's.
+    pub fn collect_everywhere<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
+        let all = self.collect(value);
+        self.share(0, || all)
+    }
+
+    /// Sends each of `offers` (peer, tag sent, tag expected, value) and returns the answers in
+    /// the same order. Only the peers take part.
+    pub fn swap_with_peers<T: Serialize + DeserializeOwned>(
+        &self,
+        offers: &[(usize, i32, i32, T)],
+    ) -> Vec<T> {
+        const LONGEST: usize = 1024;
+        let byte = constant!(RSMPI_UINT8_T);
+        let outgoing: Vec<Vec<u8>> = offers.iter().map(|offer| encode(&offer.3)).collect();
+        let mut incoming = vec![[b' '; LONGEST]; offers.len()];
+        let mut requests: Vec<ffi::MPI_Request> = Vec::new();
+        for ((&(peer, sent, expected, _), out), answer) in
+            offers.iter().zip(&outgoing).zip(&mut incoming)
+        {
+            let (peer, mut pair) = (int(peer), [Handle::blank(), Handle::blank()]);
+            let (sent, expected) = (SWAP_TAG + sent, SWAP_TAG + expected);
+            let (from, to) = (out.as_ptr().cast(), answer.as_mut_ptr().cast());
+            // SAFETY: the buffer holds the message, and lives until the request has been waited for.
+            unsafe {
+                call!(MPI_Irecv(to, int(LONGEST), byte, peer, expected, self.raw, &mut pair[0]))
+            };
+            // SAFETY: the buffer holds the message, and lives until the request has been waited for.
+            unsafe {
+                call!(MPI_Isend(from, int(out.len()), byte, peer, sent, self.raw, &mut pair[1]))
+            };
+            requests.extend(pair);
+        }
+        wait_all(&mut requests);
+        incoming.iter().map(|answer| decode(answer)).collect()
+    }
+}
+
+pub(super) fn wait_all(requests: &mut [ffi::MPI_Request]) {
+    let ignore = constant!(RSMPI_STATUSES_IGNORE);
+    if !requests.is_empty() {
+        // SAFETY: every request was made by MPI, and its buffer is alive.
+        unsafe { call!(MPI_Waitall(int(requests.len()), requests.as_mut_ptr(), ignore)) };
+    }
+}
+
+impl Drop for Comm {
+    fn drop(&mut self) {
+        if self.owned {
+            // SAFETY: this is the one owner of the handle, and it is not used again.
+            unsafe { call!(MPI_Comm_free(ptr::from_mut(&mut self.raw))) };
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! What a message holds: a buffer, with the count and type that describe it.
+
+use std::ffi::{c_int, c_void};
+use std::rc::Rc;
+
+use halobench_model::{Dtype, Region};
+use mpi::ffi;
+
+use super::{Handle, call, constant, int};
+use crate::memory::Buffer;
+
+struct Derived(ffi::MPI_Datatype);
+
+impl Drop for Derived {
+    fn drop(&mut self) {
+        // SAFETY: this is the one owner of the handle, and it is not used again.
+        unsafe { call!(MPI_Type_free(&mut self.0)) };
+    }
+}
+
+/// `count` items of `datatype`, which lie inside the buffer.
+#[derive(Clone)]
+pub struct Items {
+    buffer: Buffer,
+    count: c_int,
+    datatype: ffi::MPI_Datatype,
+    _derived: Option<Rc<Derived>>,
+}
+
+pub(super) fn basic(dtype: Dtype) -> ffi::MPI_Datatype {
+    match dtype {
+        Dtype::F64 => constant!(RSMPI_DOUBLE),
+        Dtype::F32 => constant!(RSMPI_FLOAT),
+        Dtype::I64 => constant!(RSMPI_INT64_T),
+        Dtype::I32 => constant!(RSMPI_INT32_T),
+        Dtype::I8 => constant!(RSMPI_INT8_T),
+        Dtype::U64 => constant!(RSMPI_UINT64_T),
+        Dtype::U32 => constant!(RSMPI_UINT32_T),
+        Dtype::U8 => constant!(RSMPI_UINT8_T),
+        Dtype::Bool => constant!(RSMPI_C_BOOL),
+    }
+}
+
+impl Items {
+    /// The whole buffer. It is counted in elements, so a face may hold more than 2 GiB.
+    pub fn dense(buffer: &Buffer, dtype: Dtype) -> Self {
+        Self {
+            buffer: buffer.clone(),
+            count: int(buffer.bytes() / dtype.bytes()),
+            datatype: basic(dtype),
+            _derived: None,
+        }
+    }
+
+    /// A region of the array that fills `buffer`, as a subarray type.
+    pub fn subarray(buffer: &Buffer, dtype: Dtype, edges: [usize; 3], region: Region) -> Self {
+        assert!(edges.iter().product::<usize>() * dtype.bytes() <= buffer.bytes());
+        let [edges, cells, start] = [edges, region.cells, region.start].map(|of| of.map(int));
+        let (order, mut datatype) = (ffi::MPI_ORDER_FORTRAN as c_int, Handle::blank());
+        let [edges, cells, start] = [&edges, &cells, &start].map(|list| list.as_ptr());
+        // SAFETY: each array has three entries, and the output is a live local.
+        unsafe {
+            call!(MPI_Type_create_subarray(
+                3,
+                edges,
+                cells,
+                start,
+                order,
+                basic(dtype),
+                &mut datatype
+            ))
+        };
+        // SAFETY: the type has just been made.
+        unsafe { call!(MPI_Type_commit(&mut datatype)) };
+        Self {
+            buffer: buffer.clone(),
+            count: 1,
+            datatype,
+            _derived: Some(Rc::new(Derived(datatype))),
+        }
+    }
+
+    pub(super) fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
+    /// The first three arguments of most MPI calls.
+    pub(super) fn raw(&self) -> (*mut c_void, c_int, ffi::MPI_Datatype) {
+        (self.buffer.address(), self.count, self.datatype)
+    }
+}

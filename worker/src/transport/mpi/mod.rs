@@ -1,0 +1,159 @@
+//! MPI, behind types that own their buffers and requests.
+//!
+//! Every call into the library goes through [`attempt`] or [`call`], which check that this thread
+//! has a running [`Session`]. They do not check the arguments, so each use is an `unsafe` block.
+#![allow(unsafe_code)]
+
+mod collective;
+mod comm;
+mod datatype;
+mod library;
+mod messages;
+mod neighborhood;
+mod spawn;
+mod window;
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_int};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{mem, panic, ptr};
+
+pub use collective::Parts;
+pub use comm::Comm;
+pub use datatype::Items;
+use halobench_model::Threads;
+pub use library::{gpu_query, loaded_library, mca_file_paths};
+pub use messages::{Message, Nonblocking, Persistent};
+use mpi::ffi;
+pub use neighborhood::Neighborhood;
+pub use spawn::Intercomm;
+pub use window::{Puts, Window};
+
+/// Moves a fixed set of messages, again and again.
+pub trait Transport {
+    /// Makes the receive buffers available to the peers.
+    fn expect(&mut self);
+    /// The send buffers are filled.
+    fn send(&mut self);
+    /// Returns when everything has arrived and the send buffers may be reused.
+    fn wait(&mut self);
+}
+
+thread_local! {
+    /// Whether this thread has initialised MPI and not yet finalised it.
+    static RUNNING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Calls MPI and gives its status as a result.
+macro_rules! attempt {
+    ($function:ident($($argument:expr),*)) => {{
+        assert!($crate::transport::mpi::RUNNING.get(), "{} was called outside an MPI session", stringify!($function));
+        match mpi::ffi::$function($($argument),*) {
+            0 => Ok(()),
+            status => Err(format!("{} failed: {}", stringify!($function), $crate::transport::mpi::explain(status))),
+        }
+    }};
+}
+
+/// Calls MPI where a failure leaves nothing to save.
+macro_rules! call {
+    ($($call:tt)+) => {
+        $crate::transport::mpi::attempt!($($call)+).unwrap_or_else(|error: String| panic!("{error}"))
+    };
+}
+
+/// Reads one of the library's constants, which the `mpi` crate exports as C statics.
+macro_rules! constant {
+    ($name:ident) => {
+        // SAFETY: initialised before `main` and never written.
+        unsafe { mpi::ffi::$name }
+    };
+}
+use attempt;
+use call;
+use constant;
+
+/// A handle for MPI to fill in: an integer in some libraries, a pointer in others.
+trait Handle: Sized {
+    fn blank() -> Self {
+        // SAFETY: zero is a value of both.
+        unsafe { mem::zeroed() }
+    }
+}
+impl Handle for ffi::MPI_Comm {}
+impl Handle for ffi::MPI_Datatype {}
+impl Handle for ffi::MPI_Group {}
+impl Handle for ffi::MPI_Info {}
+impl Handle for ffi::MPI_Request {}
+impl Handle for ffi::MPI_Win {}
+
+fn int(number: usize) -> c_int {
+    c_int::try_from(number).expect("a count that MPI can hold")
+}
+
+fn text(buffer: &[u8]) -> String {
+    let text = CStr::from_bytes_until_nul(buffer).unwrap_or_default();
+    text.to_string_lossy().trim().to_owned()
+}
+
+fn explain(status: c_int) -> String {
+    let (mut buffer, mut length) = (vec![0_u8; ffi::MPI_MAX_ERROR_STRING as usize + 1], 0);
+    // SAFETY: the buffer has the length that the standard asks for.
+    unsafe { ffi::MPI_Error_string(status, buffer.as_mut_ptr().cast(), &mut length) };
+    text(&buffer).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// MPI from its initialisation to its end.
+pub struct Session {
+    pub threads_granted: Threads,
+}
+
+impl Session {
+    pub fn start(threads: Threads) -> Self {
+        static STARTED: AtomicBool = AtomicBool::new(false);
+        assert!(!STARTED.swap(true, Ordering::Relaxed), "MPI can be initialised only once");
+        RUNNING.set(true);
+        let levels = [
+            constant!(RSMPI_THREAD_SINGLE),
+            constant!(RSMPI_THREAD_FUNNELED),
+            constant!(RSMPI_THREAD_SERIALIZED),
+            constant!(RSMPI_THREAD_MULTIPLE),
+        ];
+        let (asked, mut granted) = (levels[threads as usize], 0);
+        // SAFETY: the arguments may be null, and the output is a live local.
+        unsafe { call!(MPI_Init_thread(ptr::null_mut(), ptr::null_mut(), asked, &mut granted)) };
+
+        // A rank that unwound would finalise, and wait there for ever for the others.
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            report(panic);
+            abort();
+        }));
+        let level = levels.iter().position(|&level| level == granted);
+        Self { threads_granted: Threads::ALL[level.unwrap_or(0)] }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // SAFETY: this session initialised MPI, and no call can follow.
+        unsafe { call!(MPI_Finalize()) };
+        RUNNING.set(false);
+    }
+}
+
+/// Ends every rank of the job.
+pub fn abort() -> ! {
+    // SAFETY: needs nothing but the constant.
+    unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, 70) };
+    std::process::abort()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    #[should_panic = "outside an MPI session"]
+    fn a_communicator_needs_a_running_session() {
+        super::Comm::world();
+    }
+}

@@ -1,0 +1,82 @@
+//! The memory that stands for the application's own: its fields and its message buffers. It lies
+//! on the pages that the case asks for, and the kernel is asked afterwards what it really granted.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use halobench_model::Pages;
+use halobench_model::protocol::Failure;
+use procfs::process::{MemoryMap, Process};
+
+use crate::memory::{Buffer, LEAST_HUGE_BYTES, Memory, MemorySpace};
+use crate::ranks::{World, machine};
+
+/// Memory counts as one kind of page if at most this share is the other kind. A block from
+/// `malloc` seldom begins or ends at a huge page's boundary.
+const TOLERANCE: f64 = 0.1;
+
+pub struct ApplicationMemory {
+    space: Rc<dyn MemorySpace>,
+    pages: Pages,
+    /// The host buffers that are large enough for a huge page.
+    large: RefCell<Vec<Buffer>>,
+}
+
+/// The bytes of `buffer` that lie on huge pages. The kernel counts them by mapping, not by address.
+fn huge_bytes(buffer: &Buffer, maps: &[MemoryMap]) -> f64 {
+    let start = buffer.address().addr() as u64;
+    let end = start + buffer.bytes() as u64;
+    let within = |map: &MemoryMap| {
+        let count = |name: &str| map.extension.map.get(name).copied().unwrap_or(0) as f64;
+        let huge = count("AnonHugePages") + count("ShmemPmdMapped");
+        let reserved = count("Private_Hugetlb") + count("Shared_Hugetlb");
+        let overlap = end.min(map.address.1).saturating_sub(start.max(map.address.0));
+        overlap as f64 * (huge + reserved) / (count("Rss") + reserved).max(1.0)
+    };
+    maps.iter().map(within).sum()
+}
+
+impl ApplicationMemory {
+    pub fn new(space: &Rc<dyn MemorySpace>, pages: Pages) -> Self {
+        Self { space: Rc::clone(space), pages, large: RefCell::default() }
+    }
+
+    pub fn allocate(&self, bytes: usize, memory: Memory) -> Result<Buffer, String> {
+        let buffer = self.space.allocate_on(bytes, memory, self.pages)?;
+        if !self.space.is_gpu() && bytes >= LEAST_HUGE_BYTES {
+            self.large.borrow_mut().push(buffer.clone());
+        }
+        Ok(buffer)
+    }
+
+    /// The share of this rank's large buffers that lies on huge pages, if it has any.
+    fn huge_share(&self) -> Option<f64> {
+        let large = self.large.borrow();
+        large.first()?;
+        let maps = Process::myself().and_then(|own| own.smaps()).map_or(Vec::new(), |maps| maps.0);
+        let huge: f64 = large.iter().map(|buffer| huge_bytes(buffer, &maps)).sum();
+        Some(huge / large.iter().map(Buffer::bytes).sum::<usize>() as f64)
+    }
+
+    /// Collective. The pages that all ranks got: `normal`, `huge` or `mixed`. A case that asked for
+    /// huge pages and did not get them is skipped, since its time would not be what it claims.
+    pub fn granted(&self, world: &World) -> Result<&'static str, Failure> {
+        let share = self.huge_share();
+        let shortfall = share.filter(|&share| share < 1.0 - TOLERANCE);
+        world.or_skip(match shortfall {
+            Some(share) if self.pages == Pages::Huge => Err(format!(
+                "huge pages were not granted: {:.0}% of a rank's data on {} got them, where the kernel's setting is {}",
+                100.0 * share,
+                machine::host(),
+                machine::huge_pages()
+            )),
+            _ => Ok(()),
+        })?;
+        let some_huge = world.comm.any(share.is_some_and(|share| share > TOLERANCE));
+        Ok(match (some_huge, world.comm.any(shortfall.is_some())) {
+            (false, _) => "normal",
+            (true, false) => "huge",
+            (true, true) => "mixed",
+        })
+    }
+}

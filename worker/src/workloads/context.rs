@@ -1,0 +1,77 @@
+//! What a workload is given to measure one case.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use halobench_model::protocol::{Awareness, Failure, Measured};
+use halobench_model::{Backend, Case, HaloPlan, Key, Method, Route};
+
+use super::application::ApplicationMemory;
+use crate::memory::{Field, Memory, MemorySpace, StagingBuffer};
+use crate::methods::{Setup, TechniquePlan, field_memory};
+use crate::ranks::World;
+
+/// What holds for all cases of a launch.
+pub struct Options {
+    pub awareness: BTreeMap<Backend, Awareness>,
+    pub print_field: bool,
+    /// Whether spawned ranks may outnumber a node's cores.
+    pub oversubscribe: bool,
+    /// When the runner gives up on a case.
+    pub timeout: Option<Duration>,
+}
+
+/// A legal case that fits in memory, and what it runs on.
+pub struct CaseContext<'a> {
+    pub world: &'a World,
+    pub case: &'a Case,
+    pub options: &'a Options,
+    pub space: Rc<dyn MemorySpace>,
+    pub memory: ApplicationMemory,
+    pub route: Route,
+}
+
+impl CaseContext<'_> {
+    /// Collective. This rank's array of `case`, which may be another size of this bench's case.
+    pub fn field(&self, case: &Case) -> Result<Field, Failure> {
+        let plan = HaloPlan::of(&case.decomposition(), case.axis, self.world.comm.rank());
+        let memory = field_memory(self.world, &plan, case.method, self.space.is_gpu());
+        let buffer = self.memory.allocate(Field::bytes(&plan, case.dtype), memory);
+        let buffer = self.world.or_skip(buffer)?;
+        Ok(Field { space: Rc::clone(&self.space), plan, dtype: case.dtype, buffer })
+    }
+
+    pub fn message_buffer(&self, bytes: usize) -> Result<StagingBuffer, String> {
+        let buffer = self.memory.allocate(bytes, Memory::Private)?;
+        StagingBuffer::around(&self.space, buffer, self.route)
+    }
+
+    pub fn setup<'a>(&'a self, field: &'a Field) -> Setup<'a> {
+        Setup { world: self.world, field, route: self.route }
+    }
+
+    /// Such as `route=staged`, if the case left its route to halobench.
+    pub fn chosen_route(&self) -> Option<String> {
+        let is_open = self.case.uses(Key::Route) && self.case.route == Route::Auto;
+        is_open.then(|| format!("route={}", self.route))
+    }
+
+    /// Collective. Adds what only the running job knows about an exchange.
+    pub fn describe_exchange(
+        &self,
+        field: &Field,
+        technique_plan: TechniquePlan,
+        measured: &mut Measured,
+    ) {
+        let (method, links) = (self.case.method, field.plan.links.iter());
+        let offnode =
+            links.filter(|link| method != Method::Copy && !self.world.shares_node(link.peer));
+        measured.offnode_faces = Some(self.world.comm.max(offnode.count() as f64) as u32);
+        let used = technique_plan.used(self.setup(field));
+        let techniques = matches!(method, Method::Auto | Method::Direct).then(|| used.to_string());
+        let choices = [techniques, self.chosen_route().filter(|_| used.sends_messages())];
+        let chosen = Vec::from_iter(choices.into_iter().flatten()).join(" ");
+        measured.chosen = Some(chosen).filter(|chosen| !chosen.is_empty());
+    }
+}
