@@ -24,7 +24,9 @@ pub fn check_keys(named: impl IntoIterator<Item = Key>, known: &[Key]) -> Result
         .chain(Filter::outcome_columns());
     let stranger =
         named.into_iter().find(|key| matches!(key, Key::Open(_)) && !known.contains(key));
-    stranger.map_or(Ok(()), |key| Err(unknown("key", key.name(), all)))
+    stranger.map_or(Ok(()), |key| {
+        Err(unknown("key", key.name(), all.filter(|&name| name != key.name())))
+    })
 }
 
 /// The key with this name. The cases of a suite have no open keys.
