@@ -1,4 +1,5 @@
-//! The command line. Its names are a promise to users' scripts.
+//! The command line, and the dispatch to each command. Users' scripts depend on the names of
+//! commands and options, so those must not change.
 
 use std::path::PathBuf;
 

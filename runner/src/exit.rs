@@ -1,7 +1,8 @@
-//! Exit statuses. Scripts depend on them.
+//! The program's exit statuses. Users' scripts depend on the numbers, so those must not change.
 
 use std::process::ExitCode;
 
+/// How a command ended, which decides the exit status of the process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Fine,
@@ -9,9 +10,11 @@ pub enum Exit {
     Failed,
     /// Bad arguments, suite or site file; nothing was launched.
     BadInput,
+    /// `compare` or `check` found something that is slower than its baseline.
     Slower,
+    /// The signal with this number stopped the command.
     Interrupted(i32),
-    /// The status of a program that ran on our behalf.
+    /// The exit status of another program, such as `sbatch`, passed on unchanged.
     Passed(u8),
 }
 
@@ -34,7 +37,7 @@ impl From<Exit> for ExitCode {
     }
 }
 
-/// An error that the user mends by changing an argument or a file.
+/// An error that the user can fix by changing an argument or a file. It gives exit status 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct BadInput(pub String);

@@ -1,4 +1,5 @@
-//! `halobench`: suites become launches, launches become rows, and rows become answers.
+//! The `halobench` command. It expands a suite into cases, launches them under each MPI build,
+//! stores the results as rows in a database, and makes tables, figures and verdicts from those.
 #![forbid(unsafe_code)]
 
 mod cli;
@@ -21,7 +22,7 @@ use clap::Parser;
 use crate::cli::Cli;
 use crate::exit::Exit;
 
-/// Large plans and tables are millions of small values, over which glibc's allocator is slow.
+/// Large plans and tables allocate millions of small values, and glibc's allocator is slow at that.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,5 +1,5 @@
-//! Results go to standard output and files, messages to standard error. A reader that has gone
-//! away is no error.
+//! Helpers for printing and for writing files. Results go to standard output and to files, and
+//! messages go to standard error. A closed pipe, as in `halobench export | head`, is not an error.
 
 use std::fmt::Display;
 use std::fs::Permissions;
@@ -41,6 +41,7 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     })
 }
 
+/// Prints a message for the user on standard error.
 pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
 }
@@ -49,7 +50,7 @@ pub fn make_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot make the folder {}", path.display()))
 }
 
-/// Replaces `path` in one step, so that nobody ever sees half a file.
+/// Replaces `path` atomically, so that a reader never sees a partly written file.
 pub fn save(path: &Path, contents: impl AsRef<[u8]>, mode: u32) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     make_folder(folder)?;
@@ -63,17 +64,17 @@ pub fn save(path: &Path, contents: impl AsRef<[u8]>, mode: u32) -> Result<()> {
     attempt().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// `name` with nothing in it that means something to a file system or a shell.
+/// Makes `name` safe for a file system and a shell: `my mpi/4.1` becomes `my_mpi_4_1`.
 pub fn file_name(name: &str) -> String {
     let safe = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
     name.chars().take(60).map(safe).collect()
 }
 
-/// Words as a shell would need them.
+/// Joins `words` into a command line, quoting those that a shell would otherwise misread.
 pub fn shell_line<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
     let quote = |word: T| {
         let word = word.as_ref();
-        // shlex quotes these too, which makes `--ntasks=2` needlessly hard to read.
+        // shlex would also quote some of these characters, which makes `--ntasks=2` hard to read.
         let plain = !word.is_empty()
             && word.chars().all(|c| c.is_ascii_alphanumeric() || "=,:+@%-_./".contains(c));
         if plain {
@@ -85,7 +86,7 @@ pub fn shell_line<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
     words.into_iter().map(quote).join(" ")
 }
 
-/// Such as `1 case` or `3 cases`.
+/// A count with its noun in the singular or plural, such as `1 case` or `3 cases`.
 pub fn counted(count: impl Display, noun: &str) -> String {
     let ending = match count.to_string().as_str() {
         "1" => "",

@@ -1,4 +1,5 @@
-//! Requests to stop. They are noted, and acted on where the work can end cleanly.
+//! Signals that ask the program to stop. The handlers only record the signal; long-running loops
+//! poll `received` and stop at a point where they can end cleanly.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -10,13 +11,14 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
 pub fn watch() -> Result<()> {
-    // A hang-up that was ignored on entry means `nohup`, and stays ignored.
+    // If SIGHUP is already ignored, the program was started under `nohup`, so it stays ignored.
     let ignored = Process::myself().and_then(|own| own.status()).map_or(0, |status| status.sigign);
     let hang_up = (ignored & 1 << (SIGHUP - 1) == 0).then_some(SIGHUP);
     for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up) {
         signal_hook::flag::register_usize(signal, Arc::clone(&RECEIVED), signal as usize)?;
     }
-    // A file size limit is then an error with a message, as a full disk is.
+    // With SIGXFSZ caught, a write past the file size limit fails with an error message, as it does
+    // on a full disk, instead of killing the process.
     signal_hook::flag::register(SIGXFSZ, Arc::default())?;
     Ok(())
 }

@@ -1,5 +1,7 @@
-//! YAML as a tree whose scalars are the text that was typed and whose nodes know their line.
-//! Types come later, from the key: so `no`, `y` and `4.10` can be names.
+//! A YAML tree that keeps each scalar as it was typed, and each node's line for error messages.
+//!
+//! The caller chooses a value's type from its key. That way `no`, `y` and `4.10` can be names, and
+//! are not turned into booleans or numbers.
 
 use std::fs::File;
 use std::io::Read;
@@ -18,13 +20,13 @@ use crate::exit::bad_input;
 const MOST_BYTES: u64 = 4 << 20;
 const MOST_ALIASED_NODES: usize = 200_000;
 
-/// A key that a map may have, and what it is for.
+/// The name of a key that a map may have, and its description for the JSON Schema.
 pub type Field = (&'static str, &'static str);
 
 enum Shape {
     Null,
     Text(String),
-    /// A number or a flag, whose spelling is only in the source.
+    /// A number or a boolean. The parser loses its spelling, so `Node::scalar` reads the source.
     Typed,
     List(Vec<Spanned<Shape>>),
     Map(Vec<(Spanned<String>, Spanned<Shape>)>),
@@ -72,6 +74,7 @@ impl<'de> Deserialize<'de> for Shape {
     }
 }
 
+/// A parsed YAML file, with its name and source text for error messages.
 pub struct Document {
     name: String,
     pub text: String,
@@ -118,10 +121,12 @@ impl Document {
     }
 }
 
+/// A bad-input error that names the file and quotes the offending line.
 fn located(name: &str, text: &str, line: usize, message: &str) -> anyhow::Error {
     match line.checked_sub(1).and_then(|index| text.lines().nth(index)) {
         Some(source) => {
-            // Text copied from a web page has these. One after a key joins its line to the next.
+            // Text copied from a web page often has no-break spaces. One after a key joins that
+            // line to the next, so the line before the error is searched too.
             let hint = (text.lines().zip(1..).take(line).skip(line.saturating_sub(2)))
                 .find(|(source, _)| source.contains('\u{a0}'))
                 .map(|(_, n)| format!("; line {n} has a no-break space, which is no space to YAML"))
@@ -133,6 +138,7 @@ fn located(name: &str, text: &str, line: usize, message: &str) -> anyhow::Error 
     }
 }
 
+/// A value in a `Document`, with the line that errors about it point to.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
     document: &'a Document,
@@ -149,7 +155,7 @@ impl<'a> Node<'a> {
         Self { shape, line: if line == 0 { self.line } else { line as usize }, ..self }
     }
 
-    /// Whether this entry's value has an anchor that is used.
+    /// Whether this entry's value defines an anchor (`&name`) that some alias (`*name`) uses.
     pub fn is_anchored(self) -> bool {
         let text = &self.document.text;
         let words = text.lines().nth(self.line - 1).unwrap_or_default().split_whitespace();
@@ -159,13 +165,13 @@ impl<'a> Node<'a> {
             .any(|name| text.contains(&format!("*{name}")))
     }
 
-    /// Whether this item of a list stands right after its comma, as the tail of `a,b` does.
+    /// Whether this list item follows its comma with no space between, as `b` does in `[a,b]`.
     pub fn follows_bare_comma(self) -> bool {
         let start = self.shape.defined.span().byte_offset().unwrap_or(0) as usize;
         self.document.text.get(..start).is_some_and(|before| before.ends_with(','))
     }
 
-    /// Whether this is `*name`, whose value stands elsewhere.
+    /// Whether this node is an alias (`*name`) of a value that is defined elsewhere.
     pub fn is_alias(self) -> bool {
         self.shape.referenced != self.shape.defined
     }
@@ -211,12 +217,12 @@ impl<'a> Node<'a> {
         Some(items.iter().map(|item| self.child(item, item.defined.line())).collect())
     }
 
-    /// The items of a list; anything else is a list of one.
+    /// The items of a list. A single value counts as a list of one, and null as an empty list.
     pub fn items(self) -> Vec<Self> {
         self.list().unwrap_or_else(|| Vec::from_iter((!self.is_null()).then_some(self)))
     }
 
-    /// Each key, with its value placed on the key's line.
+    /// The entries of a map. An error about a value points to the line of its key.
     pub fn entries(self) -> Result<Vec<(&'a str, Self)>> {
         match &self.shape.value {
             Shape::Null => Ok(Vec::new()),
@@ -230,7 +236,8 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The entries under their names in `known`. Others may only hold anchors.
+    /// Matches the entries of a map to `known`, ignoring case. Any other key is an error, unless it
+    /// begins with `x-` or its value defines an anchor that is used.
     pub fn fields(self, known: &[Field]) -> Result<Fields<'a>> {
         let mut fields = Vec::new();
         for (key, node) in self.entries()? {
@@ -249,6 +256,7 @@ impl<'a> Node<'a> {
     }
 }
 
+/// The entries of a map, after their keys were checked against the known ones.
 pub struct Fields<'a>(Vec<(&'static str, Node<'a>)>);
 
 impl<'a> Fields<'a> {
@@ -272,7 +280,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// A time with its unit. A bare number is seconds.
+/// Parses a duration such as `30s` or `10m`. A bare number means seconds.
 pub fn duration(text: &str) -> Result<Duration, InvalidInput> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let time = seconds.or_else(|| humantime::parse_duration(&text.to_lowercase()).ok());

@@ -87,7 +87,7 @@ impl Shared {
 }
 
 impl Printing {
-    /// Makes and prints only the form that was asked for.
+    /// Prints `sections` or `json`, as `--format` says. Only the one that is printed is built.
     pub fn print<J: serde::Serialize>(
         self,
         sections: impl FnOnce() -> Result<Vec<Section>>,
@@ -125,7 +125,8 @@ impl SuiteChoice {
     }
 }
 
-/// A margin this wide hides most regressions, so a bare fraction from here on may be a slip.
+/// A bare fraction from this value up gets a warning. Such a margin hides most regressions, so
+/// `--margin 0.5` (50%) may have been meant as 0.5%.
 const SUSPICIOUS_FRACTION: f64 = 0.2;
 
 /// `5%` and `5` are percent; a bare number below 1, such as `0.05`, is a fraction.

@@ -1,4 +1,4 @@
-//! `build`: the worker of each MPI build.
+//! `build`: builds the worker for each MPI build, and prints its path.
 
 use anyhow::Result;
 use clap::Args;

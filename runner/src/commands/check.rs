@@ -1,4 +1,4 @@
-//! `check`: the latest run against the history of its machine.
+//! `check`: compares a run, by default the latest, with the earlier runs of its machine.
 
 use std::rc::Rc;
 

@@ -1,4 +1,5 @@
-//! `compare`: the values of one key against a baseline value.
+//! `compare`: compares the times at each value of one key with those at a baseline value, such as
+//! each MPI build with `openmpi`.
 
 use anyhow::Result;
 use clap::Args;

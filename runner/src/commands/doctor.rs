@@ -29,7 +29,7 @@ struct Finding {
     mpi: Option<String>,
     name: String,
     found: String,
-    /// False for what keeps an MPI from being measured. A missing GPU does not.
+    /// False for a problem that keeps an MPI build from being measured. A missing GPU is not one.
     ok: bool,
 }
 
@@ -54,7 +54,8 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
         other => other?,
     }
 
-    // Beside the results, as in a run: that too must be tried.
+    // The trial launches keep their files in the output folder, as a run does, so that they also
+    // test whether the ranks can reach that folder.
     make_folder(&shared.out)?;
     let mut folder =
         tempfile::Builder::new().prefix("doctor-").tempdir_in(std::path::absolute(&shared.out)?)?;
@@ -79,7 +80,7 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
         findings.iter().any(|finding| finding.found.contains(&*context.folder.to_string_lossy())),
     );
     drop(folder);
-    // Only succeeds if this command made the folder, and it is empty again.
+    // This undoes `make_folder` above. It fails, harmlessly, if the folder holds anything.
     let _ = std::fs::remove_dir(&shared.out);
 
     let row = |finding: &Finding| {

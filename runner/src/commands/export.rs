@@ -1,4 +1,4 @@
-//! `export`: rows of `results` as CSV or JSON Lines.
+//! `export`: writes rows of the `results` view to standard output, as CSV or JSON Lines.
 
 use std::io;
 use std::io::{BufWriter, Write};
@@ -30,7 +30,7 @@ pub struct ExportArgs {
 fn csv_line(cells: impl IntoIterator<Item = Json>) -> Result<Vec<u8>> {
     let field = |cell| match cell {
         Json::Null => String::new(),
-        // A spreadsheet would run such text as a formula.
+        // A spreadsheet would run such text as a formula, unless it begins with an apostrophe.
         Json::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
             format!("'{text}")
         }

@@ -1,4 +1,5 @@
-//! `import`: JSON Lines and logs into the database. One bad file does not keep the others out.
+//! `import`: reads JSON Lines and other benchmarks' logs into the database. If one file cannot be
+//! read, the others are still imported.
 
 use std::path::{Path, PathBuf};
 

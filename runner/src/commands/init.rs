@@ -1,4 +1,4 @@
-//! `init`: a first suite and a first site file.
+//! `init`: writes an example suite, and a site file for the MPI builds on PATH.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +17,7 @@ pub struct InitArgs {
     folder: PathBuf,
 }
 
-/// A JSON string is a YAML string too.
+/// Quotes `text` for YAML. JSON's quoting serves, because a JSON string is valid YAML.
 fn quoted(text: impl AsRef<Path>) -> String {
     json!(text.as_ref().to_string_lossy()).to_string()
 }

@@ -1,4 +1,4 @@
-//! `manual`: man pages and shell completions.
+//! `manual`: writes the man pages and the shell completions.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `merge`: the runs of other databases into this one.
+//! `merge`: copies the runs of other databases into this one.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `plan`: what `run` would do.
+//! `plan`: shows what `run` would do with a suite, without launching anything.
 
 use anyhow::Result;
 use clap::Args;

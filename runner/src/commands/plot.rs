@@ -1,4 +1,4 @@
-//! `plot`: figures as SVG and PNG.
+//! `plot`: draws figures of stored results as SVG and PNG files.
 
 use anyhow::{Result, ensure};
 use clap::Args;

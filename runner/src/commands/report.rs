@@ -1,4 +1,4 @@
-//! `report`: one self-contained HTML page.
+//! `report`: writes the report, a single self-contained HTML page.
 
 use anyhow::Result;
 use clap::Args;

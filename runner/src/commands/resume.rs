@@ -1,4 +1,4 @@
-//! `resume`: measures what an unfinished run lacks.
+//! `resume`: measures the rows that an unfinished run is missing.
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -54,7 +54,8 @@ pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
         machine == *first,
         "run {id} was measured on {first}, and this is {machine}; resume it there"
     );
-    // A site file replaces the stored entries of the same names, so that a mistake can be mended.
+    // MPI entries in the site file replace the stored entries of the same name, so that the user
+    // can fix a mistake in one and then resume.
     for (name, entry) in &mut settings.site.mpi {
         *entry = mended.mpi.get(name).unwrap_or(entry).clone();
     }

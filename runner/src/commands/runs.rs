@@ -1,4 +1,4 @@
-//! `runs`: the list of stored runs.
+//! `runs`: lists the runs in the database.
 
 use std::rc::Rc;
 

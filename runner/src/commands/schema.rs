@@ -1,4 +1,4 @@
-//! `schema`: JSON Schemas for editors, made from the same tables that the parsers use.
+//! `schema`: prints JSON Schemas for editors, made from the same tables that the parsers use.
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};

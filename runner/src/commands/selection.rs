@@ -1,4 +1,4 @@
-//! `--run` and `--where`: which rows a command is about.
+//! Selects the runs and rows that a command works on, from `--run` and `--where`.
 
 use std::rc::Rc;
 
@@ -38,7 +38,8 @@ pub fn all_runs(database: &Database) -> Result<Vec<Rc<Run>>> {
     Ok(runs)
 }
 
-/// The runs that `word` names, the latest last. There is at least one.
+/// The runs that `word` names: a run's number, a label, `latest`, `previous`, `all`, or a list of
+/// those with commas. A label's runs come with the latest last. The result is never empty.
 pub fn named(runs: &[Rc<Run>], word: &str) -> Result<Vec<Rc<Run>>> {
     let those =
         |test: &dyn Fn(&Run) -> bool| runs.iter().filter(|run| test(run)).cloned().collect_vec();
@@ -71,7 +72,7 @@ pub fn one_run(database: &Database, word: Option<&str>) -> Result<Rc<Run>> {
 }
 
 impl Selection {
-    /// The chosen runs, the latest last; with no --run, all.
+    /// The runs that `--run` names, or all runs without it. The latest comes last.
     pub fn runs_or_all(&self, database: &Database) -> Result<Vec<Rc<Run>>> {
         let mut runs = database.runs()?;
         if !self.run.is_empty() {
@@ -82,7 +83,8 @@ impl Selection {
         Ok(runs)
     }
 
-    /// With no --run, the runs that --where names, or else the latest that it leaves a row of.
+    /// The runs that `--run` names. Without it, the latest run that has a row matching `--where`;
+    /// or all runs with such a row, if `--where` selects runs by their number or start time.
     pub fn runs_or_latest(&self, database: &Database) -> Result<Vec<Rc<Run>>> {
         let (runs, filter) = (all_runs(database)?, self.conditions.filter());
         if !self.run.is_empty() {
@@ -102,10 +104,11 @@ impl Selection {
     }
 }
 
-/// The latest runs of one label or machine that stand for it.
+/// When labels or machines are compared, each side uses at most this many of its latest runs.
 const RUNS_A_SIDE: usize = 30;
 
-/// The column and the value that `--by` and `--baseline` mean.
+/// Parses `--baseline` as a value of the key `by`. With `--by run` it may name the run as `--run`
+/// does, for example as `previous`.
 pub fn baseline_of(database: &Database, by: Key, text: &str) -> Result<(Key, Value)> {
     match by {
         Key::Run => Ok((
@@ -116,8 +119,11 @@ pub fn baseline_of(database: &Database, by: Key, text: &str) -> Result<(Key, Val
     }
 }
 
-/// The runs to compare, the latest last. A key of whole runs has its baseline in other runs than
-/// the chosen ones; with none chosen, the candidate is the latest run with another value.
+/// The runs that a comparison by `by` needs.
+///
+/// A key such as `label` or `machine` has one value for a whole run, so the baseline may be in
+/// other runs than the selected ones. Those are then added in front. If no run is selected, the
+/// candidate is the value of the latest run that differs from the baseline.
 pub fn runs_for(
     database: &Database,
     selection: &Selection,
@@ -134,7 +140,7 @@ pub fn runs_for(
         if runs.iter().any(|run| run.machine == machine) {
             runs.retain(|run| run.machine == machine);
         }
-        // Runs with no label have nothing in common.
+        // Runs without a label are unrelated to each other, so only the latest of them is used.
         runs.split_off(runs.len().saturating_sub(if *value == Value::Null {
             1
         } else {

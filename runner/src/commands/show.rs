@@ -1,4 +1,4 @@
-//! `show`: one run's table, failures and provenance.
+//! `show`: prints one run's results, failures and provenance.
 
 use anyhow::Result;
 use clap::Args;

@@ -1,4 +1,4 @@
-//! `submit`: a whole run as one Slurm job.
+//! `submit`: submits a whole run as one Slurm job.
 
 use std::path;
 
@@ -41,7 +41,8 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
         .context("sbatch was not found; submit from a Slurm login node, or use `halobench run`")?;
     drop(shared.create()?);
     make_folder(&logs)?;
-    // Here, because compute nodes seldom have a network or a compiler.
+    // The workers are built before submitting, because compute nodes seldom have a network or a
+    // compiler.
     let prepare = |(name, entry): (&String, _)| {
         MpiInstall::prepare(name, entry)
             .inspect_err(|error| note(format!("{name}: {error:#}")))

@@ -1,4 +1,4 @@
-//! `suites`: the bundled suites.
+//! `suites`: lists the bundled suites, or prints one of them.
 
 use anyhow::Result;
 use clap::Args;

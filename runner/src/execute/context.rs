@@ -1,4 +1,4 @@
-//! What all launches of a run share.
+//! The state that all launches of a run share, and the settings that are stored with the run.
 
 use std::fs::File;
 use std::io::ErrorKind;
@@ -12,10 +12,12 @@ use super::StopTime;
 use crate::output::file_name;
 use crate::site::{Allocation, Site};
 
-/// What all launches of a run share.
+/// The log folder, lock, allocation and time limits that every launch of a run uses.
 pub struct RunContext {
-    /// Absolute, and on a file system that rank 0 sees.
+    /// The folder for logs, job files and events. The path is absolute, and must be on a file
+    /// system that rank 0 can reach.
     pub folder: PathBuf,
+    /// The run's lock file. Each launch's guard keeps it open until the ranks are gone.
     pub lock: Option<File>,
     pub allocation: Allocation,
     pub oversubscribe: bool,
@@ -24,7 +26,7 @@ pub struct RunContext {
 }
 
 impl RunContext {
-    /// Makes the empty log of a new launch, numbered from `first` up.
+    /// Creates the empty log of a new launch, with the first free number from `first` up.
     pub(super) fn new_log(&self, mpi: &str, first: usize) -> Result<PathBuf> {
         for number in first.. {
             let path = self.folder.join(format!("{number:04}-{}.log", file_name(mpi)));
@@ -41,18 +43,20 @@ impl RunContext {
     }
 }
 
-/// All that a run needs besides its cases. It is stored with the run: a new field needs a default.
+/// Everything that a run needs besides its cases. It is stored with the run for `resume`, so a new
+/// field needs a default, or older runs can no longer be read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
     pub site: Site,
     pub timeout: Duration,
     pub seed: u32,
-    /// Where the run began.
+    /// The allocation in which the run was started. `resume` may be in a different one.
     #[serde(rename = "venue")]
     pub allocation: Option<Allocation>,
 }
 
-/// A short timeout is meant for cases, not for the start of MPI itself.
+/// The time limit outside a case, such as for MPI's startup. It is at least 10 s, because a suite's
+/// short `timeout` is meant for its cases only.
 pub fn start_timeout(timeout: Duration) -> Duration {
     timeout.max(Duration::from_secs(10))
 }

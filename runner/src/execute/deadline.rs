@@ -13,6 +13,7 @@ use jiff::{Timestamp, ToSpan};
 use crate::signals;
 use crate::yaml::duration;
 
+/// The value of `--deadline`: a duration (`90m`), a time of day (`06:30`) or a date and time.
 #[derive(Clone, Debug)]
 pub struct Deadline {
     at: SystemTime,
@@ -49,7 +50,7 @@ impl FromStr for Deadline {
     }
 }
 
-/// Slurm's `[days-][hours:]minutes:seconds`.
+/// Parses a duration in Slurm's format, `[days-][hours:]minutes:seconds`.
 fn slurm_duration(text: &str) -> Option<Duration> {
     let (days, clock) = text.trim().split_once('-').unwrap_or(("0", text.trim()));
     let seconds = clock
@@ -58,7 +59,7 @@ fn slurm_duration(text: &str) -> Option<Duration> {
     Some(Duration::from_secs(days.parse::<u64>().ok()? * 86_400 + seconds))
 }
 
-/// One field of the Slurm job that this process is part of, such as `%L`.
+/// Asks `squeue` for one field of the current Slurm job, such as `%L` for the time left.
 fn slurm_job_field(field: &str) -> Option<String> {
     let (job, format) = (env::var("SLURM_JOB_ID").ok()?, format!("--format={field}"));
     let mut squeue = Command::new("squeue");
@@ -67,14 +68,15 @@ fn slurm_job_field(field: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&answer.stdout).trim().to_owned())
 }
 
-/// Under `salloc` the runner stays awake on the login node while `scontrol suspend` stops the ranks.
+/// Asks Slurm whether the current job is suspended. Under `salloc` the runner keeps running on the
+/// login node while `scontrol suspend` stops the ranks, so it would not notice otherwise.
 pub fn slurm_job_is_suspended() -> bool {
     slurm_job_field("%T").is_some_and(|state| state == "SUSPENDED" || state == "STOPPED")
 }
 
 fn slurm_time_left() -> Option<Duration> {
     env::var_os("SLURM_JOB_ID")?;
-    // Slurm sets this from release 23.02.
+    // Slurm sets this variable since release 23.02. With older releases, `squeue` is asked.
     if let Some(end) = env::var("SLURM_JOB_END_TIME").ok().and_then(|end| end.parse().ok()) {
         let end = SystemTime::UNIX_EPOCH + Duration::from_secs(end);
         return Some(end.duration_since(SystemTime::now()).unwrap_or_default());
@@ -82,11 +84,13 @@ fn slurm_time_left() -> Option<Duration> {
     slurm_duration(&slurm_job_field("%L")?)
 }
 
+/// The time at which the run must stop, if there is one, and the reason to show the user.
 #[derive(Default)]
 pub struct StopTime(Option<(SystemTime, &'static str)>);
 
 impl StopTime {
-    /// Stops a little early: ending the ranks and writing the report take time too.
+    /// Takes the earlier of `deadline` and Slurm's time limit, less a margin, because ending the
+    /// ranks and writing the report take time too.
     pub fn new(deadline: Option<&Deadline>) -> Self {
         let now = SystemTime::now();
         let early = |left: Duration, least: u64| {

@@ -1,4 +1,4 @@
-//! What went wrong with a launch, whom it concerns, and what the user can do about it.
+//! Diagnoses a failed launch: what went wrong, which cases it affects, and how the user can fix it.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -9,26 +9,29 @@ use itertools::Itertools;
 
 use crate::site::{Family, MpiTools};
 
-/// The cases that a fault concerns.
+/// Which cases a fault affects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultScope {
-    /// The one under way.
+    /// Only the case that was running.
     Case,
-    /// Those of this launch; another launch may fare better.
+    /// The cases of this launch. Another launch of them may succeed.
     Launch,
-    /// All that are launched in the same way.
+    /// All cases with the same placement under this MPI build.
     Placement,
+    /// All cases under this MPI build.
     Mpi,
-    /// The run's own disk is full: nothing can go on, and no case is to blame.
+    /// The whole run: the output folder cannot be written, as on a full disk. No case is at fault.
     Run,
 }
 
+/// Why a launch failed, and which cases that affects.
 #[derive(Clone, Debug)]
 pub struct Fault {
     pub failure: Failure,
     pub scope: FaultScope,
 }
 
+/// How far a launch had got when it ended. It is `Starting` until the worker reports provenance.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     Starting,
@@ -50,7 +53,7 @@ const NO_CORES: &str = "the launcher has too few cores for these ranks; give it 
 const SHARED_MEMORY: &str =
     "/dev/shm is full or too small; free it, or enlarge it (in a container: --shm-size)";
 
-/// Lines in a log that settle the matter, whatever case was under way.
+/// Log messages that explain a failure at any stage of a launch, each with its scope and cause.
 const ALWAYS: [(&str, FaultScope, &str); 3] = [
     (
         "cannot write the events file",
@@ -118,7 +121,8 @@ fn known_at_start(log: &str) -> Option<(Status, FaultScope, &'static str)> {
     Some((status, scope, cause))
 }
 
-/// Holds the world that the worker found to the one that was asked for.
+/// Checks that the ranks started as requested. It returns a fault if the world size is wrong, a
+/// rank lacks an environment variable, or the ranks are not spread over the nodes as asked.
 pub fn of_provenance(
     reported: &Provenance,
     placement: Placement,
@@ -158,7 +162,8 @@ pub fn ranks_by_node(reported: &Provenance) -> HashMap<usize, usize> {
     reported.ranks.iter().counts_by(|rank| rank.node)
 }
 
-/// The lines of a log that best explain it, in brackets after a space, or nothing if it is empty.
+/// The lines of a log that best explain a failure, formatted as ` [text]` to be appended to a
+/// message. An empty log gives an empty string.
 fn excerpt(log: &str) -> String {
     let is_rule = |c: char| c.is_whitespace() || "-=*".contains(c);
     let lines = log.lines().map(|line| line.trim_matches(is_rule));
@@ -184,7 +189,8 @@ fn shared_memory_is_full() -> bool {
         .is_ok_and(|space| space.f_blocks > 0 && space.f_bavail * space.f_frsize < 1 << 20)
 }
 
-/// A launch that ended with `exit`, or else was silent for that long, before its last case had.
+/// Diagnoses a launch that ended before its last case finished. `exit` is the launcher's exit
+/// status, or `Err` with the time limit if the launch timed out.
 pub fn of_end(stage: Stage, exit: Result<i32, Duration>, log: &str, log_path: &str) -> Fault {
     let signalled = |number: i32, name: &str| {
         exit == Ok(128 + number)
@@ -224,14 +230,15 @@ pub fn of_end(stage: Stage, exit: Result<i32, Duration>, log: &str, log_path: &s
     Fault { failure: Failure::new(status, format!("{cause}{said}; see {log_path}")), scope }
 }
 
-/// A launch that measured all its cases and then did not end as it should.
+/// A launch that finished all its cases, and then crashed or hung in `MPI_Finalize`.
 pub struct UncleanEnd {
-    /// The mark for its rows.
+    /// The short, fixed text with which the launch's rows are marked.
     pub cause: &'static str,
+    /// The full message for the user, with an excerpt of the log and its path.
     pub reason: String,
 }
 
-/// `exit` is the launcher's status, or else how long it was waited for.
+/// `exit` is the launcher's exit status, or `Err` with the time limit if the launch timed out.
 pub fn of_unclean_end(exit: Result<i32, Duration>, log: &str, log_path: &str) -> UncleanEnd {
     let (cause, detail) = match exit {
         Ok(status) => ("the launch crashed in MPI_Finalize", format!("with status {status}")),

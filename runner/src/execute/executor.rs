@@ -1,4 +1,4 @@
-//! The loop of a run: ask the scheduler for a launch, carry it out, and pass on what came of it.
+//! The main loop of a run: ask the scheduler for a launch, carry it out, and record the results.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -21,12 +21,13 @@ use crate::output::counted;
 use crate::schedule::{LaunchSpec, Repeat, Scheduler};
 use crate::site::{Allocation, MpiInstall};
 
+/// Carries out the launches that a `Scheduler` chooses, and hands their results to a `Recorder`.
 pub struct Executor<'a> {
     context: &'a RunContext,
     settings: &'a Settings,
     cases: &'a [Case],
     recorder: Recorder<'a>,
-    /// By the index of the MPI build.
+    /// One entry for each MPI build, in the site's order.
     health: Vec<MpiHealth>,
     progress: Progress,
     launches: usize,
@@ -58,7 +59,7 @@ impl<'a> Executor<'a> {
         self.context.stop.reason().is_some()
     }
 
-    /// Carries out what `scheduler` asks for, until it is content or the run must stop.
+    /// Carries out launches until `scheduler` has no more, or the run must stop.
     pub fn run(mut self, scheduler: &mut dyn Scheduler) -> Result<()> {
         let mut installs = Vec::new();
         for (mpi, (name, entry)) in self.settings.site.mpi.iter().enumerate() {
@@ -101,7 +102,8 @@ impl<'a> Executor<'a> {
             self.settings.allocation.as_ref().is_some_and(|first| refusal(first).is_none());
         match refusal(&self.context.allocation) {
             None => self.launch(spec, install, placement),
-            // There was room where the run began, so the cases are left for a `resume` in such a place.
+            // The run's first allocation was large enough for these cases, but this one is not.
+            // They get no row, so that a later `resume` can still measure them.
             Some(reason) if had_room => {
                 let (name, count) = (&install.tools.name, counted(cases.len(), "case"));
                 self.progress.say(format!("{name}: leaving {count} unmeasured: {reason}"));
@@ -112,7 +114,8 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Finds out whether MPI takes the device pointers that `cases` may pass, once for each placement.
+    /// Finds out whether the MPI build is GPU-aware for each backend whose device pointers `cases`
+    /// may pass to it. Each backend is probed once for each placement.
     fn awareness(
         &mut self,
         mpi: usize,
@@ -174,7 +177,8 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// The provenance of a launch, unless its MPI library is not the one that the run began with.
+    /// Returns the provenance entries to store for a launch. It fails if the launch used a
+    /// different MPI library from the one that the run began with.
     fn admit(
         &mut self,
         mpi: usize,
@@ -193,7 +197,7 @@ impl<'a> Executor<'a> {
         Ok(provenance_entries(reported, &running.request, &install.tools, awareness))
     }
 
-    /// Acts on a launch that failed while `current` was under way, or between two cases.
+    /// Handles a failed launch. `current` is the case that was running, if any was.
     fn follow_up(
         &mut self,
         spec: &LaunchSpec,

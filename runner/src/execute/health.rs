@@ -8,32 +8,38 @@ use halobench_model::{Backend, Placement};
 
 use super::diagnosis::{Fault, FaultScope};
 
+/// The state of one MPI build during a run.
 #[derive(Default)]
 pub struct MpiHealth {
     /// The version and checksum of the library that the run's rows came from.
     pub library: Option<[String; 2]>,
     /// Why a placement is no longer launched. The entry without a placement disables all of them.
     pub disabled: HashMap<Option<Placement>, Failure>,
-    /// Placements whose last launch produced no result. A second such launch disables the placement.
+    /// Placements whose last launch produced no result. A second such launch disables the
+    /// placement.
     pub failed_once: HashSet<Placement>,
+    /// For each placement and GPU backend, whether a probe found that MPI takes device pointers.
     pub awareness: HashMap<Placement, BTreeMap<Backend, Awareness>>,
     pub warned_of_binding: bool,
 }
 
-/// What follows from a launch that ended before its last case.
+/// What the executor does after a launch that ended before its last case.
 pub enum Consequence {
     StopRun,
-    /// The case that was under way gets the failure, and the others another launch.
+    /// The case that was running is stored as failed, and the remaining cases are launched again.
     FailCase,
-    /// The launch measured some cases, so the rest get a launch of their own.
+    /// The launch finished some cases, so the remaining ones are launched again.
     Continue,
-    /// The launch produced nothing. Once, that may be bad luck.
+    /// The launch produced no result. The first time, that may be a transient fault, so it is
+    /// retried.
     TryOnceMore,
-    /// All its cases get the failure, and so will those of every later launch like it.
+    /// The remaining cases are stored as failed. So are those of every later launch with this
+    /// placement, or under this MPI build if the fault affects the whole build.
     FailRemaining,
 }
 
 impl MpiHealth {
+    /// Fails if a launch reports a different MPI library from the run's earlier launches.
     pub fn admit_library(&mut self, mpi: &str, reported: &Provenance) -> Result<()> {
         let found = [reported.library.version.clone(), reported.library.checksum.clone()];
         let [version, checksum] = self.library.get_or_insert_with(|| found.clone());
@@ -51,7 +57,8 @@ impl MpiHealth {
         self.disabled.get(&None).or(self.disabled.get(&Some(placement)))
     }
 
-    /// `made_progress` tells whether any case of the launch has got its row.
+    /// Decides what to do about `fault`, and disables the placement or the MPI build if need be.
+    /// `made_progress` tells whether any case of the launch got its row.
     pub fn judge(
         &mut self,
         placement: Placement,

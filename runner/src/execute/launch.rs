@@ -15,34 +15,38 @@ use super::{RunContext, diagnosis, start_timeout};
 use crate::guard::{Guarded, Stopwatch, read_log};
 use crate::site::{MpiInstall, Request};
 
-/// The runner may share a core with a rank, so it looks rarely.
+/// The interval between polls. It is long, because the runner may share a core with a rank.
 const POLL: Duration = Duration::from_millis(200);
-/// How often within a timeout a silent launch is checked for having been suspended.
+/// How many times within one timeout a launch that sends no events is checked for suspension.
 const SUSPENSION_CHECKS: u32 = 10;
 
-/// Each with the index of its case.
+/// The outcomes of cases, each with the index of its case.
 pub type Outcomes = Vec<(usize, Outcome)>;
 
+/// How a launch ended.
 pub enum LaunchEnd {
     Complete,
     /// Every case has its outcome, but the launch then crashed or hung.
     Unclean(diagnosis::UncleanEnd),
-    /// The run must stop. The case under way is nobody's fault, and stays unmeasured.
+    /// The run must stop. The case that was running gets no row, so `resume` will measure it.
     Stopped,
     Failed(Fault),
 }
 
+/// A launch in progress. Dropping it ends its processes and cleans up the benchmark's files.
 pub struct RunningLaunch<'a> {
     context: &'a RunContext,
     install: &'a MpiInstall,
     placement: Placement,
     pub request: Request,
+    /// The launch as it is stored in the database.
     pub launch: Launch,
+    /// The provenance that the ranks reported. None until that event arrives.
     pub reported: Option<Provenance>,
-    /// The index of the case under way.
+    /// The index, within this launch, of the case that is running.
     pub current: Option<usize>,
     finished: Vec<bool>,
-    /// Since the last event, or since the job was last seen suspended.
+    /// The time since the last event, or since the job was last seen suspended.
     silence: Stopwatch,
     suspension_checks: u32,
     guarded: Guarded,
@@ -50,7 +54,7 @@ pub struct RunningLaunch<'a> {
 }
 
 impl<'a> RunningLaunch<'a> {
-    /// The log gets the first free number from `number` up.
+    /// Starts `benchmark` under the launcher. The log gets the first free number from `number` up.
     pub fn start(
         context: &'a RunContext,
         install: &'a MpiInstall,
@@ -84,7 +88,8 @@ impl<'a> RunningLaunch<'a> {
         })
     }
 
-    /// Sleeps a moment. Gives the outcomes that are new, and the end once no process is left.
+    /// Waits for up to `POLL`, and returns the outcomes that are new since the last call. Once the
+    /// launch is over and its processes are gone, it also returns how the launch ended.
     pub fn poll(&mut self) -> Result<(Outcomes, Option<LaunchEnd>)> {
         let exit = self.guarded.wait(POLL);
         let stopping = self.context.stop.reason().is_some();
@@ -148,8 +153,9 @@ impl<'a> RunningLaunch<'a> {
         (self.silence, self.suspension_checks) = (Stopwatch::start(), 0);
     }
 
-    /// A suspended job is not hung: its time starts anew. Looking for that disturbs the ranks a
-    /// little, so it is done only a few times, and only in a long silence.
+    /// Whether the launch has sent no event for `limit`. A suspended job is not hung, so its
+    /// timeout starts again. Checking for suspension disturbs the ranks a little, so it is done
+    /// only a few times, and only after a long wait for an event.
     fn has_timed_out(&mut self, limit: Duration) -> bool {
         let silence = self.silence.elapsed();
         if silence >= limit / SUSPENSION_CHECKS * (self.suspension_checks + 1) {
@@ -162,7 +168,8 @@ impl<'a> RunningLaunch<'a> {
         silence >= limit
     }
 
-    /// Waits for the end, for a launch whose outcomes are not stored.
+    /// Waits for the launch to end, and returns all its outcomes at once. This is for probes, whose
+    /// outcomes are not stored.
     pub fn finish(&mut self) -> Result<(Vec<Outcome>, LaunchEnd)> {
         let mut all = Vec::new();
         loop {

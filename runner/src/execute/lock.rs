@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use halobench_results::Database;
 
-/// Marks a run as being measured. Guards hold it too, so it is free only when no rank is left.
+/// Takes the lock file that marks a run as being measured. The guard of each launch holds the lock
+/// too, so even if the runner is killed, the lock is free only once the ranks have been ended.
 pub fn lock_run(database: &Database, run: i64) -> Result<(File, PathBuf)> {
     let name = database.path().file_name().unwrap_or_default().to_string_lossy();
     let path = database.path().with_file_name(format!(".{name}.run-{run}.lock"));

@@ -1,4 +1,5 @@
-//! Launches that ask an MPI a question rather than measure it.
+//! Short launches that test an MPI build rather than measure it: whether its ranks start, and
+//! whether it is GPU-aware.
 
 use anyhow::{Context, Result, bail};
 use halobench_model::protocol::{Awareness, Outcome, Provenance};
@@ -10,8 +11,9 @@ use super::launch::LaunchEnd;
 use super::worker::WorkerBenchmark;
 use crate::site::{MpiEntry, MpiInstall, MpiTools};
 
-/// A small and a large message, which libraries send in different ways. One rank has nobody to
-/// send to but itself, which only `datatype` does through MPI.
+/// The cases that test GPU awareness: a small and a large message, because MPI libraries send those
+/// in different ways. A single rank can send only to itself, and only the `datatype` method does
+/// that through MPI, so it gets one small case of that method.
 fn trials(backend: Backend, placement: Placement) -> Vec<Case> {
     let (method, edges) = if placement.ranks == 1 {
         (Method::Datatype, &[4][..])
@@ -30,7 +32,7 @@ fn trials(backend: Backend, placement: Placement) -> Vec<Case> {
     edges.iter().map(trial).collect()
 }
 
-/// Whether the ranks start at all, and what they then report.
+/// Launches the worker with no cases, to see whether the ranks start and what they report.
 fn try_launch(
     context: &RunContext,
     install: &MpiInstall,
@@ -47,9 +49,11 @@ fn try_launch(
     }
 }
 
-/// Whether MPI takes device pointers, unless the run was stopped, and what the ranks reported.
-/// Its own answer is wrong in both directions, and a wrong yes is a segmentation fault, so it is
-/// tried in a launch that may crash.
+/// Tests whether MPI takes device pointers. Returns the answer, which is None if the run was
+/// stopped, and the provenance that the ranks reported.
+///
+/// MPI's own query can be wrong either way, and a wrong yes ends in a segmentation fault. So a real
+/// exchange is tried, in a separate launch that is allowed to crash.
 pub fn probe(
     context: &RunContext,
     install: &MpiInstall,
@@ -64,7 +68,7 @@ pub fn probe(
         Outcome::Failed(failure) => Some(failure),
         Outcome::Measured(_) => None,
     });
-    // No path or process number, so that the evidence reads the same every night.
+    // The evidence names no path or process ID, so that it is the same from run to run.
     let (aware, finding) = match (refusal, end) {
         (_, LaunchEnd::Stopped) => return Ok((None, None)),
         (Some(failure), _) if !failure.status.failed() => {
@@ -88,7 +92,8 @@ pub fn probe(
     Ok((Some(Awareness { aware, evidence: format!("{finding}{claim}") }), reported))
 }
 
-/// Notes each step that works; the error is the first that does not.
+/// The checks of `doctor` for one MPI build: its launcher, its worker, a launch of two ranks, and
+/// the GPUs. It calls `found` for each finding, and returns the error of the first step that fails.
 pub fn examine(
     name: &str,
     entry: &MpiEntry,

@@ -1,4 +1,5 @@
-//! A bar with the case and the time left on a terminal; a plain line for each launch in a log.
+//! Shows a run's progress. A terminal gets a bar with the current case and the time left; any other
+//! output, such as a log file, gets one plain line for each launch.
 
 use std::cell::OnceCell;
 use std::fmt::Display;
@@ -10,9 +11,10 @@ use crate::output::{counted, note};
 
 pub struct Progress {
     bar: ProgressBar,
-    /// Of the first launch: building workers says nothing of the time left.
+    /// When the first launch began. Time spent building workers must not enter the estimate.
     start: OnceCell<Instant>,
-    /// Rows that took no launch, and so say nothing of the time left.
+    /// The number of rows that needed no launch. They are left out of the estimate of the time
+    /// left.
     free: u64,
     repeats: u32,
 }
@@ -33,7 +35,7 @@ impl Progress {
         self.paused(|| note(text));
     }
 
-    /// Takes the bar away while `work` prints.
+    /// Hides the bar while `work` runs, so that `work` can print.
     pub fn paused<T>(&self, work: impl FnOnce() -> T) -> T {
         self.bar.suspend(work)
     }

@@ -1,4 +1,5 @@
-//! A launch's provenance, from what its ranks reported.
+//! Turns what a launch's ranks reported, and how it was launched, into the provenance entries that
+//! are stored with it.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -14,15 +15,16 @@ use crate::site::{MpiTools, Request};
 
 pub const LIBRARY: &str = "library";
 pub const CHECKSUM: &str = "library_checksum";
-/// Parts of a variable's name that mark its value as not for a report.
+/// A variable in the site's `env` is left out of the provenance if its name contains one of these.
 const SECRET: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CRED", "AUTH"];
 
-/// Whether ranks that were to have a core each may in fact wander.
+/// Whether binding to cores was requested, but some rank may still run on more than one core.
 pub fn binding_was_ignored(reported: &Provenance, request: &Request) -> bool {
     request.binding() == Bind::Core && reported.ranks.iter().any(|rank| rank.cores > 1)
 }
 
-/// Never empty, so that no settings at all can be told from another MPI library's no files.
+/// Formats the settings in Open MPI's MCA parameter files. No settings give `none`, because an
+/// empty value is dropped, and would look like an MPI library that has no such files.
 fn mca_settings(files: &McaFiles) -> String {
     let mut lines = files.settings.iter().map(|(name, value)| format!("{name}={value}"));
     if files.settings.is_empty() { "none".into() } else { lines.join(" ") }

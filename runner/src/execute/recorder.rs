@@ -17,7 +17,7 @@ use crate::site::Oversubscription;
 
 const SMALL_SHARED_MEMORY: &str = "/dev/shm is too small for MPI's shared-memory transport";
 
-/// The stored launch that rows came from.
+/// A launch that is in the database: its ID, and what each of its rows needs to know about it.
 pub struct StoredLaunch {
     pub launch: i64,
     pub reported: Option<Provenance>,
@@ -25,6 +25,7 @@ pub struct StoredLaunch {
     pub lacks_shared_memory: bool,
 }
 
+/// Writes a run's launches and rows to the database, and tracks which rows are settled.
 pub struct Recorder<'a> {
     database: &'a mut Database,
     run: i64,
@@ -34,7 +35,8 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    /// With `retry_failed`, only the `ok` rows and those of impossible cases count as settled.
+    /// Reads which rows the run already has. With `retry_failed`, a row counts as settled only if
+    /// it is `ok` or its case cannot run on any machine.
     pub fn new(
         database: &'a mut Database,
         run: &Rc<Run>,
@@ -55,7 +57,7 @@ impl<'a> Recorder<'a> {
         Ok(Self { database, run: run.id, cases, mpis, settled })
     }
 
-    /// The version and checksum of the library that gave `mpi` its rows so far, if it has any.
+    /// The version and checksum of the library that measured this run's rows for `mpi`, if any.
     pub fn library_of(&self, mpi: &str) -> Result<Option<[String; 2]>> {
         let Some(launch) = self.database.a_measuring_launch(self.run, mpi)? else {
             return Ok(None);
@@ -109,6 +111,7 @@ impl<'a> Recorder<'a> {
     }
 }
 
+/// Fills in `record` from the outcome of its case and from the launch that produced it, if any.
 fn completed(mut record: Record, source: Option<&StoredLaunch>, outcome: Outcome) -> Record {
     record.launch = source.map(|source| source.launch);
     if let Some(StoredLaunch { reported: Some(reported), oversubscribed, .. }) = source {

@@ -1,4 +1,5 @@
-//! Measuring what a stored run lacks, which is all that `run` and `resume` do.
+//! Measures the rows that a stored run is missing. `run` and `resume` both do this; `run` only
+//! stores a new plan first.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -17,6 +18,7 @@ use crate::schedule::FixedScheduler;
 use crate::signals;
 use crate::site::Allocation;
 
+/// A run that is in the database, with the plan and the settings needed to measure it.
 pub struct StoredRun {
     pub run: Rc<Run>,
     pub plan: Plan,
@@ -24,7 +26,8 @@ pub struct StoredRun {
     pub retry_failed: bool,
 }
 
-/// A reader with an open transaction may hold a sweep up, but never makes it fail.
+/// SQLite's busy handler; returns whether to try again. A reader with an open transaction may delay
+/// a run but must not fail it, so this gives up only after a signal has asked the runner to stop.
 pub fn wait_for_database(attempts: i32) -> bool {
     const PAUSE: Duration = Duration::from_millis(20);
     if attempts == 250 {

@@ -1,4 +1,5 @@
-//! Our own worker as a benchmark. It reads a job file, and rank 0 appends events to another file.
+//! The `Benchmark` implementation for `halobench-worker`. The runner writes a job file for the
+//! worker to read, and rank 0 appends events to a second file, which the runner polls.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -15,19 +16,22 @@ use super::benchmark::Benchmark;
 use super::launch::RunningLaunch;
 use crate::site::{MpiInstall, Oversubscription, Request};
 
+/// The cases of one launch of the worker, and the files through which the runner talks to it.
 pub struct WorkerBenchmark<'a> {
     context: &'a RunContext,
     install: &'a MpiInstall,
     cases: Vec<Case>,
     threads: Threads,
     awareness: BTreeMap<Backend, Awareness>,
-    /// The launch's log. The job and the events have its name with other endings.
+    /// The launch's log. The job and events files have the same name, ending in `.job` and
+    /// `.events`.
     log: PathBuf,
-    /// How much of the events file has been read.
+    /// How many bytes of the events file have been read.
     offset: u64,
 }
 
-/// The worker's command line, which tells it what it must know before MPI starts.
+/// The worker's command line. The thread level and the GPU backends are arguments, because the
+/// worker needs them before it initialises MPI.
 pub fn worker_command<'a>(
     worker: &Path,
     job: &Path,
@@ -82,11 +86,11 @@ impl Benchmark for WorkerBenchmark<'_> {
         Ok(worker_command(&self.install.worker, &path, self.threads, self.cases.iter()))
     }
 
-    /// A line that is still being written is left for later. A damaged one is dropped, and its case
-    /// then counts as not finished.
+    /// A line that is still being written is left for the next call. A line that cannot be parsed
+    /// is dropped, and its case then counts as not finished.
     fn events(&mut self) -> Result<Vec<Event>> {
         let (path, mut bytes) = (self.log.with_extension("events"), Vec::new());
-        // The file is opened anew each time, because NFS shows another host's writes only then.
+        // The file is reopened each time, because NFS shows another host's writes only on open.
         let read = File::open(&path).and_then(|mut file| {
             file.seek(SeekFrom::Start(self.offset)).and(file.read_to_end(&mut bytes))
         });

@@ -1,4 +1,4 @@
-//! The processes below one process: whether they are suspended, and ending them all.
+//! Finds the descendants of a process, tells whether they are suspended, and ends them.
 
 use std::collections::HashMap;
 use std::thread;
@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use procfs::process::{Stat, all_processes};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
 
-/// Long enough for a launcher to tell its daemons on other nodes.
+/// The time between SIGTERM and SIGKILL. It lets a launcher stop its daemons on other nodes.
 const GRACE: Duration = Duration::from_millis(2500);
-/// A process stuck in the kernel, on a dead file server say, does not even yield to SIGKILL.
+/// How long to wait after SIGKILL before giving up. A process that is stuck in the kernel, for
+/// example on a dead file server, does not end even then.
 const LAST_WAIT: Duration = Duration::from_secs(10);
 
-/// Every process below `root`, but for the children in `spared` and all below them.
+/// All descendants of `root`, except the processes in `spared` and their descendants.
 pub fn below(root: Pid, spared: &[i32]) -> Vec<Stat> {
     let mut children: HashMap<i32, Vec<Stat>> = HashMap::new();
     for process in all_processes().into_iter().flatten().flat_map(|process| process?.stat()) {
@@ -28,14 +29,15 @@ pub fn below(root: Pid, spared: &[i32]) -> Vec<Stat> {
     found
 }
 
-/// Whether some process below `root` is stopped and none is at work. Ranks that spin while they
-/// wait for one stopped rank are hung, not suspended.
+/// Whether some descendant of `root` is stopped and none is running. If one rank is stopped and the
+/// others spin waiting for it, the launch counts as hung, not as suspended.
 pub fn are_suspended(root: Pid) -> bool {
     let states = Vec::from_iter(below(root, &[]).iter().map(|process| process.state));
     states.contains(&'T') && !states.contains(&'R')
 }
 
-/// Signal, grace, kill: for every process below this one, but for `spared`.
+/// Ends all descendants of this process, except those in `spared` and their descendants. They get
+/// SIGTERM first, and SIGKILL after the grace period.
 pub fn end_all(spared: &[i32]) {
     let (start, mut signal) = (Instant::now(), Some(Signal::TERM));
     loop {
@@ -44,7 +46,7 @@ pub fn end_all(spared: &[i32]) {
             return;
         }
         let signal = signal.take().or((start.elapsed() > GRACE).then_some(Signal::KILL));
-        // One that has just ended can be neither signalled nor reaped, which is as good.
+        // Errors are ignored: a process that has just ended cannot be signalled or reaped.
         for process in left.iter().filter_map(|process| Pid::from_raw(process.pid)) {
             let _ = signal.map(|signal| kill_process(process, signal));
             let _ = waitpid(Some(process), WaitOptions::NOHANG);

@@ -1,4 +1,5 @@
-//! A program's output, capped: its beginning and its end, which is where the causes are.
+//! Writes a program's output to a log of limited size. Of long output it keeps the beginning and
+//! the end, where the cause of a failure is usually found.
 
 use std::collections::VecDeque;
 use std::fs::File;

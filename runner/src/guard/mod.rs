@@ -31,18 +31,19 @@ use crate::exit::Exit;
 use crate::output::shell_line;
 use crate::signals;
 
-/// The guard's own variables must not be the program's: LD_PRELOAD, for one.
+/// A command for a guard to run. It is sent to the guard through the pipe, so that the program's
+/// environment variables, such as LD_PRELOAD, do not apply to the guard itself.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Program {
     pub path: PathBuf,
     pub args: Vec<String>,
-    /// Changes to the runner's own environment; none removes a variable.
+    /// Changes to the runner's own environment. A value of `None` removes the variable.
     pub env: Vec<(String, Option<String>)>,
     pub folder: Option<PathBuf>,
 }
 
 impl Program {
-    /// As it would be typed into a shell.
+    /// The command line as it would be typed into a shell.
     pub fn line(&self) -> String {
         shell_line([self.path.to_string_lossy().into_owned()].iter().chain(&self.args))
     }
@@ -61,11 +62,14 @@ impl Program {
     }
 }
 
-/// The processes that the runner was started with, such as a `tee` of the script that `exec`s it.
+/// The descendants that the runner had before its first guard, such as a `tee` started by the
+/// script that `exec`s it. They belong to no launch, so the cleanup after a killed guard spares
+/// them.
 static INHERITED: LazyLock<Vec<i32>> =
     LazyLock::new(|| descendants::below(getpid(), &[]).iter().map(|process| process.pid).collect());
 
-/// The runner's hold on a guard. Dropping it ends the program, and waits until all of it is gone.
+/// The runner's handle to a program that runs under a guard. Dropping it ends the program, and
+/// waits until all its processes are gone.
 pub struct Guarded {
     guard: Pid,
     pipe: Option<ChildStdin>,
@@ -79,7 +83,8 @@ impl Guarded {
         let (inherited, segments) = (LazyLock::force(&INHERITED), Segments::now());
         set_child_subreaper(Some(getpid()))?;
         let held = lock.map(File::try_clone).transpose()?.map_or(Stdio::null(), Stdio::from);
-        // Through /proc, since an upgrade may replace the runner's file in the night.
+        // The guard is started through /proc, because an upgrade may replace the runner's
+        // executable during a long run.
         let mut command = Command::new("/proc/self/exe");
         command.arg0(env::args_os().next().unwrap_or(OsString::from("halobench")));
         command.arg("guard").arg(log).process_group(0);
@@ -106,12 +111,14 @@ impl Guarded {
         descendants::are_suspended(self.guard)
     }
 
-    /// The program's exit status, or 128 plus its signal, if it ends within `limit`.
+    /// Waits for up to `limit`. If the program has ended, returns its exit status, or 128 plus the
+    /// number of the signal that killed it.
     pub fn wait(&mut self, limit: Duration) -> Option<i32> {
         self.status = self.status.or_else(|| self.ended.recv_timeout(limit).ok());
         self.status
     }
 
+    /// Closes the pipe, which makes the guard end the program, and waits for the guard to exit.
     pub fn stop(&mut self) {
         self.pipe = None;
         self.status = self.status.or_else(|| self.ended.recv().ok());
@@ -124,7 +131,7 @@ impl Drop for Guarded {
     }
 }
 
-/// The guard's own `main`.
+/// The `main` of the guard process, which runs as the hidden command `halobench guard LOG`.
 pub fn run(log_path: &Path) -> Result<Exit> {
     /// The shell's status for a command that cannot be started.
     const NOT_STARTED: u8 = 127;
@@ -176,7 +183,8 @@ pub fn run(log_path: &Path) -> Result<Exit> {
     if status != 0 {
         segments.remove_newer();
     }
-    // A process that is not ours, such as a shared ssh connection, may hold the pipe open.
+    // The wait for the log is limited, because a process that is not a descendant, such as a shared
+    // ssh connection, may keep the output pipe open.
     let _ = log_done.recv_timeout(Duration::from_secs(1));
     Ok(Exit::Passed(status as u8))
 }

@@ -1,5 +1,5 @@
-//! The files that MPI leaves in `/dev/shm` when its launcher is killed. They hold memory until the
-//! node reboots, and a full `/dev/shm` makes later launches slow or fail.
+//! Removes the files that MPI leaves in `/dev/shm` when its launcher is killed. They would hold
+//! memory until the node reboots, and a full `/dev/shm` makes later launches slow or fail.
 
 use std::collections::HashSet;
 use std::fs;
@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use procfs::process::{FDTarget, MMapPath, all_processes};
 
-/// How MPI libraries and their transports begin the names of their segments.
+/// The prefixes of the segment names that MPI libraries and their transports use.
 const PREFIXES: [&str; 10] = [
     "vader_segment.",
     "sm_segment.",
@@ -22,7 +22,7 @@ const PREFIXES: [&str; 10] = [
     "psm3_shm.",
 ];
 
-/// This user's MPI segments on this host.
+/// A snapshot of this user's MPI shared-memory segments on this host.
 pub struct Segments(HashSet<PathBuf>);
 
 impl Segments {
@@ -37,15 +37,16 @@ impl Segments {
         Self(own.map(|file| file.path()).collect())
     }
 
-    /// Removes the segments that have appeared since, unless a live process uses them: those are
-    /// another job's.
+    /// Removes the segments that have appeared since this snapshot. A segment that a live process
+    /// uses belongs to another job, and is kept.
     pub fn remove_newer(&self) {
         let mut newer = &Self::now().0 - &self.0;
         for process in all_processes().into_iter().flatten().flatten() {
             if newer.is_empty() {
                 return;
             }
-            // A segment is opened first and then mapped, so it is looked for in that order.
+            // A process opens a segment and then maps it. Checking in the same order cannot miss a
+            // segment that is between the two steps.
             for descriptor in process.fd().into_iter().flatten().flatten() {
                 if let FDTarget::Path(path) = descriptor.target {
                     newer.remove(&path);

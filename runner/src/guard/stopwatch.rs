@@ -1,11 +1,13 @@
-//! Time that has passed while this process could run.
+//! A stopwatch for timeouts, which does not count the time that this process spends suspended.
 
 use std::time::{Duration, Instant};
 
-/// Callers look several times a second. A longer gap means that the process was suspended.
+/// Callers read the stopwatch several times a second, so a longer gap between two readings means
+/// that the process was suspended. Such a gap counts as only this long.
 const LONGEST_GAP: Duration = Duration::from_millis(500);
 
-/// Measures a timeout. It leaves out suspensions, which stop the programs that are waited for too.
+/// Measures elapsed time without suspensions. Suspending a job also stops the programs that the
+/// runner waits for, so that time must not count towards their timeout.
 pub struct Stopwatch {
     elapsed: Duration,
     last_look: Instant,

@@ -1,4 +1,4 @@
-//! The pieces that every table is made of.
+//! The building blocks of tables: cells for keys and numbers, and the choice of key columns.
 
 use halobench_model::{Case, Form, Key, Keyed, Parameters, Value, human_bytes};
 use halobench_plots::{Block, Cell, Section, Table, significant};
@@ -9,7 +9,8 @@ pub fn section(title: &str, blocks: impl IntoIterator<Item = Block>) -> Section 
     Section { title: title.to_owned(), blocks: blocks.into_iter().collect() }
 }
 
-/// A key's value as people write it: a flag as a word, and a message's size with its unit.
+/// Formats a key's value for a reader: a flag as `true` or `false`, and a message size with its
+/// unit.
 pub fn spelled(point: impl Keyed, key: Key) -> String {
     let counts_bytes = || {
         Parameters::from_iter(point.keys().map(|key| (key, point.value(key))))
@@ -26,7 +27,7 @@ pub fn spelled(point: impl Keyed, key: Key) -> String {
     }
 }
 
-/// Such as `axis=x size=64`.
+/// Formats the values that `point` has for `columns`, such as `axis=x size=64`.
 pub fn described(point: &Parameters, columns: &[Key]) -> String {
     let pairs = columns
         .iter()
@@ -35,7 +36,8 @@ pub fn described(point: &Parameters, columns: &[Key]) -> String {
     pairs.map(|(column, text)| format!("{column}={text}")).join(" ")
 }
 
-/// The keys of some points, split into the columns of a table and what all its rows share.
+/// The keys of a table's points. Those that tell the points apart become `columns`, and the values
+/// that all points have in common go into the text `shared`.
 pub struct KeyColumns {
     pub columns: Vec<Key>,
     pub shared: String,
@@ -49,7 +51,7 @@ impl KeyColumns {
         Self { shared: described(&common, &shared), columns }
     }
 
-    /// Adds a column for `key`, even though it follows from the others, unless all rows share it.
+    /// Adds a column for `key` even if the other columns imply its value, unless all rows share it.
     pub fn showing(mut self, key: Key) -> Self {
         if let (Err(place), false) =
             (self.columns.binary_search(&key), self.shared.contains(&format!("{key}=")))
@@ -86,7 +88,7 @@ impl KeyColumns {
     }
 }
 
-/// Whether a value that all points share is worth a mention: a mere default mostly is not.
+/// Whether the value of `key` is worth showing to the reader. A default value usually is not.
 pub fn is_remarkable(point: &Parameters, key: Key) -> bool {
     match (key, Case::default().get(key)) {
         _ if Key::ESSENTIAL.contains(&key) => true,
@@ -96,7 +98,7 @@ pub fn is_remarkable(point: &Parameters, key: Key) -> bool {
     }
 }
 
-/// A measured figure, to the digits that it deserves.
+/// A cell for a measured number, with four significant digits, or three if it is below 1.
 pub fn figure_cell(number: Option<f64>) -> Cell {
     number.map_or_else(Cell::default, |number| {
         Cell::number(number, significant(number, if number < 1.0 { 3 } else { 4 }))

@@ -1,5 +1,5 @@
-//! From values with keys to figures: which keys make curves, which make panels, and what is left
-//! for the subtitle.
+//! Lays measured values out as figures. It decides which keys make the curves, which make the
+//! panels, and which go into the subtitle.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,18 +11,21 @@ use itertools::Itertools;
 use super::cells::{KeyColumns, described, spelled};
 use crate::suite::{FigureSpec, XAxis};
 
+/// One value to plot, with the parameters of the point that it belongs to.
 pub struct Datum {
     pub point: Parameters,
-    /// What the case sends, or as a copy stands in for.
+    /// The bytes that the case sends. For `copy`, which sends nothing, those that an exchange
+    /// would.
     pub bytes: Option<f64>,
     pub y: Spread,
-    /// The name of the limit that this value is, if it is one.
+    /// The curve's name if this value is a bound for the others, such as `copy (floor)`.
     pub limit: Option<&'static str>,
 }
 
 /// A panel's title, and its curves by the values of the legend's keys.
 type Drawn = (String, BTreeMap<Vec<Value>, Curve>);
 
+/// The data and axes of one plot, before it is divided into curves, panels and figures.
 pub struct Chart {
     pub title: String,
     pub x: XAxis,
@@ -41,7 +44,8 @@ fn values(datum: &Datum, columns: &[Key]) -> Vec<Value> {
     columns.iter().map(|&column| datum.point.get(column).clone()).collect()
 }
 
-/// Names of methods and MPIs speak for themselves; a bare number does not.
+/// A curve's name in the legend. A value such as `openmpi` stands alone, while a number needs its
+/// key, as in `halo=2`.
 fn legend_name(point: &Parameters, columns: &[Key]) -> String {
     let part = |&key: &Key| match Key::SELF_EXPLANATORY.contains(&key) {
         true => spelled(point, key),
@@ -51,7 +55,7 @@ fn legend_name(point: &Parameters, columns: &[Key]) -> String {
     if name.is_empty() && !columns.is_empty() { format!("no {}", columns[0]) } else { name }
 }
 
-/// Times cut to the day or the minute, if that still tells them apart.
+/// Shortens timestamps to the day, or else to the minute, if they can still be told apart.
 fn shortened(times: Vec<String>) -> Vec<String> {
     let cut = |length: usize| {
         Vec::from_iter(times.iter().map(|time| format!("{time:.length$}").replace('T', " ")))
@@ -60,7 +64,8 @@ fn shortened(times: Vec<String>) -> Vec<String> {
     [10, 16].map(cut).into_iter().find(apart).unwrap_or(times)
 }
 
-/// The values of the last key, if panels with these keys fill a table with a column for each.
+/// The number of panels in a row, if the panels form a grid with one column for each value of the
+/// last key. For example, panels by ranks and by three axes give rows of three.
 fn row_length(panels: &[&Vec<Value>]) -> Option<usize> {
     let length = panels.iter().filter_map(|keys| keys.last()).collect::<BTreeSet<_>>().len();
     let fills =
@@ -100,7 +105,8 @@ impl Chart {
         Axis { label: label.into(), ticks }
     }
 
-    /// `along` holds the values of x's key, in the order of its names.
+    /// The position of `datum` on the x axis. `along` holds the sorted values of the x key; on an
+    /// axis with named ticks, the position is the value's index in it.
     fn x_of(&self, datum: &Datum, ticks: &Ticks, along: &[&Value]) -> Option<f64> {
         match (self.x, ticks) {
             (XAxis::SendBytes, _) => datum.bytes,
@@ -113,15 +119,17 @@ impl Chart {
         }
     }
 
-    /// The keys of the legend and those of the panels. Together with x they tell all data apart,
-    /// so no two different cases are ever drawn as one.
+    /// Splits `telling`, the keys that tell the data apart, into the keys of the legend and those
+    /// of the panels. Together with x they identify each datum, so two cases are never drawn as
+    /// one.
     fn roles(&self, spec: &FigureSpec, telling: &[Key]) -> [Vec<Key>; 2] {
         let all: Vec<&Datum> = self.data.iter().collect();
         let along = self.x.column();
         let chosen = [&spec.by[..], &spec.facet].concat();
         let mut free = telling.to_vec();
         free.retain(|column| *column != along && !chosen.contains(column));
-        // A key that only moves with x, as the ranks do with the nodes, must not cut curves apart.
+        // A key that only changes along with x, as the ranks do with the nodes, is dropped.
+        // Otherwise it would split each curve into single points.
         for column in free.clone() {
             let others =
                 free.iter().chain(&chosen).copied().filter(|&key| key != column).collect_vec();
@@ -151,7 +159,7 @@ impl Chart {
         [legend, [&spec.facet[..], &free].concat()]
     }
 
-    /// As many figures as it takes to keep each readable.
+    /// Lays the chart out, in several figures if it has too many curves or panels for one.
     pub fn figures(&self, spec: &FigureSpec) -> Vec<Figure> {
         let (keys, x) = (KeyColumns::of(self.data.iter().map(|datum| &datum.point)), self.x_axis());
         let [legend, facets] = self.roles(spec, &keys.columns);

@@ -13,11 +13,13 @@ use super::charts::{Chart, Datum};
 use crate::output::file_name;
 use crate::suite::{FigureSpec, XAxis};
 
-/// A copy sends nothing, but has the rate at which it could have.
+/// The `ceiling_gbps` of each repeat. The `copy` method sends nothing, so it reports the bandwidth
+/// of an exchange that would be as fast as the copy.
 fn ceilings(group: &Group) -> impl Iterator<Item = f64> {
     group.measured().filter_map(|row| row.value("ceiling_gbps"))
 }
 
+/// The bytes that a rank sends. For `copy` they are worked out from its ceiling and its time.
 fn bytes(group: &Group) -> Option<f64> {
     let stood_for = || {
         Some(
@@ -28,7 +30,8 @@ fn bytes(group: &Group) -> Option<f64> {
     group.send_bytes.filter(|&bytes| bytes > 0).map(|bytes| bytes as f64).or_else(stood_for)
 }
 
-/// The size if that varies; else whatever count does, as in a scaling run.
+/// The default x axis: the first of size, ranks and halo that varies. A scaling run at one size is
+/// thus plotted against its ranks.
 fn usual_x<'a>(points: impl Iterator<Item = &'a Parameters> + Clone) -> XAxis {
     let varies = |column: &Key| {
         points.clone().map(|point| point.get(*column)).collect::<BTreeSet<_>>().len() > 1
@@ -99,8 +102,8 @@ fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<XAxis>) -> Option<Ch
     })
 }
 
-/// The figures that `spec` asks for, each with a name for its files. Workloads never share one.
-/// `groups` must have their metrics.
+/// The figures that `spec` asks for, each with a name for its files. Different workloads never
+/// share a figure. `groups` must have been loaded with their metrics.
 pub fn of_results(groups: &[Group], spec: &FigureSpec) -> Vec<(String, Figure)> {
     let workload = |group: &Group| group.case.workload().map(Workload::name).unwrap_or_default();
     let topic =
@@ -141,7 +144,8 @@ pub fn of_comparison(comparison: &Comparison) -> Vec<Figure> {
             low: compared.judgement.low.unwrap_or(median),
             high: compared.judgement.high.unwrap_or(median),
         };
-        // A wide interval would squeeze the curves into a line; the table has its true ends.
+        // The band is clipped, because a wide interval would flatten the curves. The table shows
+        // the whole interval.
         let y = Spread { low: y.low.max(median / 4.0), high: y.high.min(median * 4.0), ..y };
         by_workload
             .entry(compared.point.workload().map_or("", Workload::name))
@@ -160,7 +164,8 @@ pub fn of_comparison(comparison: &Comparison) -> Vec<Figure> {
     by_workload.into_iter().flat_map(|entry| chart(entry).figures(&spec)).collect()
 }
 
-/// The nights of the points that most deserve a look: the slower ones, then those that shifted.
+/// Plots points' times across the runs of their history. Only `MOST_PANELS` points are shown: first
+/// those that are slower, then those with a lasting shift, then the rest.
 pub fn of_history(check: &Check) -> Vec<Figure> {
     let shifts_of = |index: usize| {
         check.change_points.iter().filter(move |shift| shift.points.binary_search(&index).is_ok())

@@ -17,7 +17,8 @@ fn case(name: String, mut status: TestCaseStatus, message: String) -> TestCase {
     case
 }
 
-/// Made from the point alone, so that it stays the same when the suite grows.
+/// The name of a point's test. It does not depend on the other points, so it stays the same when
+/// cases are added to the suite.
 fn name(point: &Parameters) -> String {
     described(point, &Vec::from_iter(point.keys().filter(|&key| is_remarkable(point, key))))
 }

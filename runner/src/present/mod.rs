@@ -1,5 +1,5 @@
-//! From rows and verdicts to tables and figures. Each view is built once, as sections, and then
-//! written for a terminal, as Markdown or as HTML.
+//! Turns rows and verdicts into tables and figures. Each view is built once, as a list of sections,
+//! and then written for a terminal, as Markdown or as HTML.
 
 mod cells;
 mod charts;

@@ -21,7 +21,7 @@ use crate::suite::Suite;
 struct PlannedCase {
     #[serde(flatten)]
     traffic: Option<Traffic>,
-    /// Of the largest rank.
+    /// The memory of the rank that needs the most, as is `device_bytes`.
     host_bytes: Option<u64>,
     device_bytes: Option<u64>,
     skipped: Option<String>,
@@ -33,10 +33,11 @@ struct PlannedLaunch {
     ranks: usize,
     cases: usize,
     command: String,
-    /// Why it would not be launched here.
+    /// The reason that this launch would be skipped in the current allocation, if there is one.
     skipped: Option<String>,
 }
 
+/// The output of `plan`. Its fields are also the fields of `plan --format json`.
 #[derive(Serialize)]
 pub struct PlanSummary<'a> {
     suite: String,
@@ -45,15 +46,16 @@ pub struct PlanSummary<'a> {
     timeout_s: f64,
     rows: usize,
     launch_count: usize,
-    /// If every case ran into its timeout.
+    /// The time that the run would take if every case ran into its timeout.
     time_bound_s: f64,
     #[serde(serialize_with = "one_by_one")]
     cases: &'a [Case],
-    /// Those of one repeat.
+    /// The launches of one repeat.
     launches: Vec<PlannedLaunch>,
 }
 
-/// A million cases are written as they are worked out, never held all at once.
+/// Serialises the cases one at a time, so that the details of up to a million are never all in
+/// memory.
 fn one_by_one<S: Serializer>(cases: &[Case], serializer: S) -> Result<S::Ok, S::Error> {
     #[derive(Serialize)]
     struct Entry {
@@ -81,7 +83,7 @@ fn planned(case: &Case) -> PlannedCase {
     }
 }
 
-/// An MPI that is not installed here is no error: suites are planned on laptops.
+/// An MPI that is not installed gives only a warning, so that a suite can be planned on a laptop.
 fn installs(site: &Site) -> Vec<Option<MpiInstall>> {
     let install = |(name, entry)| {
         let warn = |error: &anyhow::Error| note(format!("warning: {name}: {error:#}"));
@@ -109,7 +111,8 @@ impl<'a> PlanSummary<'a> {
                     &request,
                     &worker_command(&install.worker, job, batch.placement.threads, cases),
                 );
-                // The site's variables that the launcher has no option for.
+                // Site variables that are not among the launcher's arguments are shown as
+                // `NAME=value` before the command.
                 let own =
                     install.tools.entry.env.iter().filter(|(name, _)| {
                         !program.args.iter().any(|word| word.starts_with(*name))
@@ -144,7 +147,8 @@ impl<'a> PlanSummary<'a> {
         }
     }
 
-    /// The rows are made twice, first for their widths: a million of them would not fit in memory.
+    /// Prints the table of cases. A million rows would not fit in memory, so they are generated
+    /// twice: once to measure the column widths, and once to print them.
     pub fn print_cases(&self, as_markdown: bool) -> Result<()> {
         let keys = KeyColumns::of(self.cases.iter()).showing(Key::Grid);
         let rows = self.cases.iter().map(|case| {

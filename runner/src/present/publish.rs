@@ -18,10 +18,11 @@ use crate::suite::{FigureSpec, Presentation};
 pub const USUAL_MARGIN: f64 = 0.05;
 pub const USUAL_NIGHTS: usize = 60;
 const MOST_FILES: usize = 60;
-/// A report draws and lists the latest of its runs, up to about this many rows: more would be cut
-/// from its tables anyway. Its verdicts and its failures come from all of them.
+/// A report's figures and tables show only its latest runs, up to about this many rows, because
+/// more would be cut from the tables anyway. Its verdicts and failures cover all its runs.
 const MOST_SHOWN_ROWS: usize = 20_000;
 
+/// Rejects `name` unless it is a metric of some row in `groups`, or one of `others`.
 pub fn check_metric(groups: &[Group], name: &str, others: &[&str]) -> Result<()> {
     let metrics = groups.iter().flat_map(|group| &group.rows).flat_map(|row| &row.measurements);
     let known: BTreeSet<&str> =
@@ -35,7 +36,8 @@ pub fn check_metric(groups: &[Group], name: &str, others: &[&str]) -> Result<()>
     }
 }
 
-/// The suite's wishes for its report. Without a baseline of its own, that is the site's first MPI.
+/// The baseline and figures that the run's suite asks for. If the suite names no baseline and the
+/// run has several MPI builds, the first build is the baseline.
 fn presentation(database: &Database, run: &Run) -> Result<Presentation> {
     let Some((suite, settings)) = database.suite_and_settings(run.id)? else {
         return Ok(Presentation::default());
@@ -48,7 +50,7 @@ fn presentation(database: &Database, run: &Run) -> Result<Presentation> {
     Ok(presentation)
 }
 
-/// The suite's own figures, then the usual ones.
+/// The figures that the suite asks for, followed by the default ones.
 pub fn all_figures(
     database: &Database,
     runs: &[Rc<Run>],
@@ -93,6 +95,7 @@ pub fn save_figures(out: &Path, figures: &[(String, Figure)]) -> Result<Vec<Path
     Ok(paths)
 }
 
+/// The latest of `runs`, going back only until they hold `MOST_SHOWN_ROWS` rows.
 pub fn latest_that_fit<'a>(
     database: &Database,
     runs: &'a [Rc<Run>],
@@ -108,8 +111,8 @@ pub fn latest_that_fit<'a>(
     Ok(runs)
 }
 
-/// The groups with a row that has no time. Once there are very many, only the `wrong` ones of
-/// still earlier runs are added.
+/// The groups that have a failed or skipped row. Runs are read from the latest back; once there are
+/// `MOST_SHOWN_ROWS` groups, earlier runs add only those that failed verification (`wrong`).
 fn troubled_groups(database: &Database, runs: &[Rc<Run>], filter: &Filter) -> Result<Vec<Group>> {
     let mut troubled = Vec::new();
     for run in runs.iter().rev() {
@@ -126,9 +129,10 @@ fn troubled_groups(database: &Database, runs: &[Rc<Run>], filter: &Filter) -> Re
     Ok(troubled)
 }
 
+/// The inputs from which `report.html` is made.
 pub struct Reporting<'a> {
     pub runs: &'a [Rc<Run>],
-    /// Of the runs that are shown.
+    /// The groups of the runs that the tables and figures show, which may be only the latest runs.
     pub groups: &'a [Group],
     pub filter: Filter,
     pub baseline: Option<(Key, Value)>,
@@ -149,7 +153,8 @@ impl Reporting<'_> {
             let options = CompareOptions { by, baseline, metric, margin, ignore: vec![], filter };
             halobench_results::compare(database, runs, &options)
         };
-        // A baseline that the user named must work; of the usual ones, the first that does is taken.
+        // If the user named a baseline, a failed comparison is an error. Otherwise the defaults are
+        // tried in turn: the suite's baseline, the first MPI build, and the usual method.
         let first_mpi = groups
             .iter()
             .find(|group| group.spread(TIME_US).is_some())
@@ -173,7 +178,7 @@ impl Reporting<'_> {
     }
 }
 
-/// The plots and the report of a run that has just ended.
+/// Writes the plots and the report of a run that has just ended, and returns their paths.
 pub fn publish(
     out: &Path,
     database: &Database,

@@ -1,4 +1,5 @@
-//! The report: verdicts and failures first, then curves, then what is needed to trust them.
+//! Assembles the HTML report: verdicts and failures first, then curves, then the detailed results
+//! and the provenance.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -13,16 +14,17 @@ use itertools::Itertools;
 use super::cells::{KeyColumns, figure_cell};
 use super::{figures, results, section, verdicts};
 
-/// A browser slows to a crawl beyond these.
+/// Limits on the rows of a table and the figures of a section. With more, a browser gets very slow.
 const MOST_ROWS: usize = 3000;
 const MOST_FIGURES: usize = 40;
 
+/// The data that the report's page is built from.
 pub struct Contents<'a> {
-    /// The latest last.
+    /// The runs that the report covers, from the oldest to the latest.
     pub runs: &'a [Rc<Run>],
-    /// Those of the latest runs; a long history does not fit on a page.
+    /// The groups of the latest runs only, because a long history does not fit on a page.
     pub groups: &'a [Group],
-    /// The groups of all runs that lack a time in some repeat.
+    /// The groups, from all runs, in which some repeat failed or was skipped.
     pub troubled: Vec<Group>,
     pub figures: Vec<Figure>,
     pub comparison: Option<Comparison>,
@@ -99,7 +101,7 @@ fn shorten(section: &mut Section) {
     for block in &mut section.blocks {
         if let Block::Table(table) = block {
             left_out += table.rows.len().saturating_sub(MOST_ROWS);
-            // Bad news is kept before all else.
+            // Rows with a cell marked as bad are moved to the top, so that they are cut last.
             if table.rows.len() > MOST_ROWS {
                 table.rows.sort_by_key(|row| {
                     row.iter().all(|cell| cell.tone != halobench_plots::Tone::Bad)
@@ -119,7 +121,8 @@ pub fn page(database: &Database, contents: Contents) -> Result<Page> {
     let mut compared = comparison.as_ref().map(verdicts::comparison).unwrap_or_default();
     let mut checked = if check.runs.len() > 1 { verdicts::check(&check) } else { Vec::new() };
 
-    // The findings of every part come first, and their tables after the failures.
+    // The headlines of the comparison and of the check move up into the opening summary. Their
+    // tables follow after the failures.
     let mut summary = vec![results::headline(run, &database.tally(run.id)?)];
     for first in compared.first_mut().into_iter().chain(checked.first_mut()) {
         summary.push(Block::Text(format!("{}:", first.title)));

@@ -1,4 +1,5 @@
-//! A run's results, troubles and provenance.
+//! Presents a run's results, its failed and skipped rows, and its provenance, as tables and as
+//! JSON.
 
 use anyhow::Result;
 use halobench_model::{DUPLEX_GBPS, Key, Parameters, Status, TIME_US, UNI_GBPS};
@@ -54,7 +55,8 @@ pub fn headline(run: &Run, tally: &StatusCounts) -> Block {
     }))
 }
 
-/// Each group's keys. Those of its run count only if there are several runs.
+/// The parameters that identify each group. The run's own keys, such as its label, are included
+/// only if the groups come from several runs.
 pub fn points(groups: &[Group]) -> Vec<Parameters> {
     let one_run = groups.iter().all(|group| group.run.id == groups[0].run.id);
     groups.iter().map(if one_run { Group::identity } else { Group::parameters }).collect()
@@ -64,13 +66,15 @@ fn measured(group: &Group) -> usize {
     group.rows.iter().filter(|row| row.status == Status::Ok).count()
 }
 
-/// The gravest of the repeats' statuses, even if `--where` hides the one that is `wrong`.
+/// The most severe status among the repeats. It is `wrong` if any repeat failed verification, even
+/// one that `--where` hides.
 fn status(group: &Group) -> Status {
     let shown = group.worst_row().map_or(Status::Ok, |row| row.status);
     if group.is_wrong { Status::Wrong } else { shown }
 }
 
-/// Why a row has no time, and how the later attempts at a `wrong` one ended.
+/// Why a row failed or was skipped. For a `wrong` row that was retried, it adds how the retries
+/// ended.
 fn reason(row: &Row) -> String {
     let reason = row.reason.as_deref().unwrap_or_default();
     match row.retries.iter().map(|status| status.name()).join(", ") {
@@ -79,7 +83,8 @@ fn reason(row: &Row) -> String {
     }
 }
 
-/// Medians across launches; `metrics` are columns too.
+/// The results table: one row for each group, with medians across its launches. Each name in
+/// `metrics` adds a column.
 pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
     let points = points(groups);
     let keys = KeyColumns::of(points.iter());
@@ -122,7 +127,7 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
     keys.note().into_iter().chain((!groups.is_empty()).then_some(table)).collect()
 }
 
-/// Each reason once, the failures first.
+/// The table of the rows that were not measured. It lists each reason once, failures before skips.
 pub fn troubles(groups: &[Group]) -> Option<Section> {
     let points = points(groups);
     let columns = KeyColumns::of(points.iter()).columns;
@@ -157,7 +162,7 @@ fn provenances<'a>(
     mpis.into_iter().map(|mpi| Ok((mpi, of(mpi)?))).collect()
 }
 
-/// What all MPI builds share first, then each one's own.
+/// The provenance table. Entries that all MPI builds share come first, then those of each build.
 pub fn provenance(database: &Database, run: &Run, groups: &[Group]) -> Result<Section> {
     let all = provenances(database, groups)?;
     let mut rows =
@@ -186,7 +191,7 @@ pub fn run_json(run: &Run, tally: &StatusCounts) -> Json {
     json
 }
 
-/// `groups` must have their metrics.
+/// One run as JSON. `groups` must have been loaded with their metrics.
 pub fn json(database: &Database, run: &Run, groups: &[Group]) -> Result<Json> {
     let median = |spread: Option<Spread>| spread.map(|spread| spread.median);
     let point = |group: &Group| {
@@ -219,7 +224,7 @@ pub fn json(database: &Database, run: &Run, groups: &[Group]) -> Result<Json> {
     Ok(joined(run_json(run, &database.tally(run.id)?), details))
 }
 
-/// The fields of two objects in one.
+/// Merges the fields of two JSON objects.
 pub fn joined(mut first: Json, second: Json) -> Json {
     if let (Json::Object(first), Json::Object(second)) = (&mut first, second) {
         first.extend(second);

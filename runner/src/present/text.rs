@@ -1,18 +1,19 @@
-//! Sections for a terminal, and as Markdown.
+//! Renders sections as text for a terminal, or as Markdown.
 
 use console::{Alignment, Style, measure_text_width, pad_str};
 use halobench_plots::{Block, Cell, Section, Table, Tone};
 use itertools::Itertools;
 
-/// A name must not be able to move the cursor or break a row.
+/// Replaces control characters with spaces, so that a name cannot move the cursor or break a row.
 fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-/// What must be known of a table's columns before its first row can be written.
+/// The widths and alignment of a table's columns, which must be known before any row is written.
 pub struct Layout {
     names: Vec<String>,
-    /// Of the cells; 0 for a column with nothing in it.
+    /// The width of each column's widest cell, not counting the header. It is 0 for an empty
+    /// column.
     widths: Vec<usize>,
     is_numeric: Vec<bool>,
     /// The columns that are written.
@@ -85,7 +86,7 @@ impl Layout {
     }
 }
 
-/// Colours only on a terminal, and not with NO_COLOR.
+/// Colours `text` by its tone, but only on a terminal, and not if NO_COLOR is set.
 fn painted(text: &str, tone: Tone) -> String {
     let style = match tone {
         Tone::Plain => return text.to_owned(),

@@ -1,4 +1,4 @@
-//! What `compare` and `check` found.
+//! Presents the verdicts of `compare` and `check` as headlines and tables.
 
 use std::collections::BTreeMap;
 
@@ -32,7 +32,7 @@ fn judgement_cells(judgement: &Judgement) -> [Cell; 4] {
     [ratio(judgement.ratio), ratio(judgement.low), ratio(judgement.high), verdict]
 }
 
-/// Such as `1.23 (1.10 to 1.38)`.
+/// Formats a ratio with its confidence interval, such as `1.23 (1.10 to 1.38)`.
 pub fn ratio_text(judgement: &Judgement) -> String {
     let interval =
         judgement.low.zip(judgement.high).map(|(low, high)| format!(" ({low:.2} to {high:.2})"));
@@ -73,7 +73,7 @@ fn differences(title: &str, sides: [&str; 2], differences: &[Difference]) -> Opt
     })
 }
 
-/// The first section has the verdicts; the others explain them.
+/// The output of `compare`. The first section has the verdicts, and the others explain them.
 pub fn comparison(comparison: &Comparison) -> Vec<Section> {
     let Comparison { by, baseline, .. } = comparison;
     let mut blocks = Vec::new();
@@ -152,7 +152,8 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
     sections
 }
 
-/// The first section has the verdicts, and lists only the points that are not simply the same.
+/// The output of `check`. The first section has the verdicts; its table lists only the points that
+/// have enough history and a verdict other than `same`.
 pub fn check(check: &Check) -> Vec<Section> {
     let failed = check.failures.iter().map(|failure| &failure.point);
     let keys = KeyColumns::of(check.points.iter().map(|checked| &checked.point).chain(failed));

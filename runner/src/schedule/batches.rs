@@ -1,20 +1,22 @@
-//! Which cases share a launch, and in which order the launches come.
+//! Groups cases into launches, and puts the launches in order.
 
 use halobench_model::{Case, Placement};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-/// Longer launches would put the two halves of a pair too far apart in time.
+/// Comparisons pair the times of one case under two MPI builds. With more cases in a launch, those
+/// two measurements would be too far apart in time.
 const MOST_CASES_A_LAUNCH: usize = 500;
 
-/// Indices of cases that one launch measures.
+/// The cases that one launch measures, as indices into the plan's list of cases.
 #[derive(Clone, Debug)]
 pub struct Batch {
     pub placement: Placement,
     pub cases: Vec<usize>,
 }
 
-/// The launches of one MPI and one repeat. Impossible cases need none.
+/// Groups the cases by placement into the launches that one MPI build needs for one repeat. Cases
+/// that cannot run on any machine are left out.
 pub fn batches(cases: &[Case]) -> Vec<Batch> {
     let mut sharing: IndexMap<Placement, Vec<usize>> = IndexMap::new();
     for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.obstacle().is_none()) {
@@ -28,9 +30,11 @@ pub fn batches(cases: &[Case]) -> Vec<Batch> {
     sharing.into_iter().flat_map(split).collect()
 }
 
-/// The launches of one repeat, each with its MPI's index. The MPIs take each batch back to back
-/// in a random order, so that drift hits them alike. After the first repeat the cases inside a
-/// launch are shuffled too, so that none always follows the same other.
+/// Orders the launches of one repeat, and gives each the index of its MPI build.
+///
+/// All builds run a batch back to back, in random order, so that a drift in the machine's speed
+/// affects them equally. After the first repeat the cases within a launch are shuffled too, so that
+/// a case does not always run after the same other case.
 pub fn interleaved(batches: &[Batch], mpis: usize, repeat: u32, seed: u32) -> Vec<(usize, Batch)> {
     let mut random = fastrand::Rng::with_seed(u64::from(seed) << 32 | u64::from(repeat));
     let mut launches = Vec::new();

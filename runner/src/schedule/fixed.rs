@@ -8,11 +8,12 @@ use super::{Batch, LaunchSpec, Repeat, Scheduler, SettledRows, batches, interlea
 
 pub struct FixedScheduler {
     batches: Vec<Batch>,
+    /// The indices of the cases that cannot run on any machine.
     impossible: Vec<usize>,
     mpis: usize,
     repeats: u32,
     seed: u32,
-    /// The number of the repeat that `queue` holds the rest of.
+    /// The number of the repeat in progress. `queue` holds its remaining launches.
     current: u32,
     queue: VecDeque<LaunchSpec>,
 }
@@ -88,7 +89,7 @@ mod tests {
     #[test]
     fn every_row_is_asked_for_until_it_is_settled_and_never_after() {
         let (mut scheduler, mut settled) = (scheduler(), SettledRows::new());
-        // Each launch gets as far as one case, as if the next one ended it.
+        // Each launch finishes only its first case, as if the second case had crashed it.
         while let Some(spec) = scheduler.next(&settled) {
             assert_eq!(spec.placement.is_none(), spec.cases == [3]);
             assert!(spec.cases.iter().all(|&case| !settled.contains(&(case, spec.repeat))));

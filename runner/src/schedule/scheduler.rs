@@ -1,17 +1,17 @@
-//! What a scheduler is given, and what it answers.
+//! The `Scheduler` trait, which chooses the next launch, and the types that it takes and returns.
 
 use std::collections::HashSet;
 
 use halobench_model::Placement;
 
-/// One repeat under one MPI build, which is given by its index in the site.
+/// One repeat under one MPI build. `mpi` is the build's index in the site; `number` starts at 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Repeat {
     pub mpi: usize,
     pub number: u32,
 }
 
-/// Some cases of the plan, by their indices, that are to get their rows next.
+/// The next launch to carry out. `cases` holds indices into the plan's list of cases.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LaunchSpec {
     pub repeat: Repeat,
@@ -23,9 +23,11 @@ pub struct LaunchSpec {
 /// The rows that need no more measuring, each as its case's index and its repeat.
 pub type SettledRows = HashSet<(usize, Repeat)>;
 
+/// Decides which cases are launched next, and under which MPI build.
 pub trait Scheduler {
     /// The next launch, or None when the run is complete. A launch may end before all its cases
-    /// have rows, so the answer depends on what is settled and not on what was asked before.
+    /// have rows, so the answer must depend on `settled`, not on which launches were returned
+    /// before.
     fn next(&mut self, settled: &SettledRows) -> Option<LaunchSpec>;
     /// Whether the MPI build with this index may still be launched, and so needs a worker.
     fn may_launch(&self, mpi: usize, settled: &SettledRows) -> bool;

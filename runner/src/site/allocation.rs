@@ -1,4 +1,5 @@
-//! Where launches land: this host, named hosts, or a scheduler's allocation.
+//! The nodes and cores that launches can use: this host, hosts named in the site file, or a batch
+//! scheduler's allocation. It decides whether a placement fits, and what to ask of the launcher.
 
 use std::{env, fs};
 
@@ -16,7 +17,7 @@ pub const TOO_FEW_CORES: &str =
 
 /// The name of the Slurm cluster, else of this host.
 pub fn default_machine() -> String {
-    // From the file: `scontrol` would wait for a controller that may be down.
+    // The name is read from slurm.conf, because `scontrol` waits if the controller is down.
     let files = env::var("SLURM_CONF")
         .into_iter()
         .chain(["/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf"].map(String::from));
@@ -32,7 +33,7 @@ pub fn default_machine() -> String {
     cluster.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned())
 }
 
-/// The physical cores that this process may run on.
+/// The number of physical cores that this process may run on.
 pub fn local_cores() -> usize {
     let allowed = sched_getaffinity(None).unwrap_or_default();
     let core = |processor: usize| {
@@ -48,7 +49,7 @@ pub fn local_cores() -> usize {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Nodes {
     count: usize,
-    /// Of each node, the largest first; empty if that is not known.
+    /// The number of cores of each node, the largest first. It is empty if that is not known.
     cores: Vec<usize>,
 }
 
@@ -87,12 +88,14 @@ impl Nodes {
     }
 }
 
-/// Stored with each run, so that `resume` knows what the run could have measured.
+/// The cores and nodes that the runner finds where it is started. It is stored with each run, so
+/// that `resume` can tell whether a case would have fitted the run's first allocation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Allocation {
     oversubscribe: bool,
     cores: usize,
     slurm: Option<Nodes>,
+    /// Whether the launcher gets its hosts from PBS, LSF, Grid Engine or `HYDRA_HOST_FILE`.
     other_scheduler: bool,
 }
 
@@ -110,7 +113,8 @@ impl Allocation {
         }
     }
 
-    /// None where only the launcher knows.
+    /// The nodes that this MPI build launches on. None if only the launcher knows them, as with a
+    /// hostfile or a scheduler other than Slurm.
     fn nodes(&self, tools: &MpiTools) -> Option<Nodes> {
         let entry = &tools.entry;
         let about_hosts = |word: &String| {
@@ -132,7 +136,8 @@ impl Allocation {
         }
     }
 
-    /// What to ask of the launcher, and why that cannot be had here, if it cannot.
+    /// Turns a placement into a request to the launcher. If the placement does not fit this
+    /// allocation, it also returns the reason.
     pub fn request(&self, placement: Placement, tools: &MpiTools) -> (Request, Option<String>) {
         let Placement { ranks, nodes, per_node, bind, spare_slots, .. } = placement;
         let available = self.nodes(tools).unwrap_or(Nodes { count: usize::MAX, cores: Vec::new() });

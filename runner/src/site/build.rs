@@ -1,4 +1,4 @@
-//! Building a worker from the source that the runner carries, into the user's cache.
+//! Builds the worker for one MPI from the source embedded in the runner, into the user's cache.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -18,7 +18,7 @@ use crate::signals;
 
 const SOURCE: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/worker_source.rs"));
 
-/// What a failed build's output may mention, and the piece that is then missing.
+/// Text to look for in a failed build's output, and the explanation that the user then gets.
 const MISSING_PIECES: [(&str, &str); 8] = [
     (
         "libclang",
@@ -37,6 +37,7 @@ const MISSING_PIECES: [(&str, &str); 8] = [
 ];
 const NO_CRATES: &str = "the worker's crates cannot be fetched; run `halobench build` where there is a network, or vendor them";
 
+/// The build of the worker for one MPI installation. If `binary` exists, it is already done.
 pub struct WorkerBuild<'a> {
     tools: &'a MpiTools,
     wrapper: Wrapper,
@@ -46,7 +47,8 @@ pub struct WorkerBuild<'a> {
 
 impl<'a> WorkerBuild<'a> {
     pub fn new(tools: &'a MpiTools, wrapper: Wrapper) -> Result<Self> {
-        // An MPI that is upgraded in place keeps its wrapper and its flags, but not its header.
+        // `mpi.h` is part of the cache key: an MPI that is upgraded in place keeps its wrapper and
+        // its flags, but its header changes.
         let header = wrapper
             .folders("-I")
             .iter()
@@ -59,7 +61,8 @@ impl<'a> WorkerBuild<'a> {
         let compiler = compiler.ok().filter(|(status, _)| *status == 0);
         let binary = match compiler {
             Some((_, version)) => folder.join(fingerprint([&*version])).join(FILE_NAME),
-            // Cron and compute nodes often have no Rust on PATH; any compiler's worker will do.
+            // Cron jobs and compute nodes often have no Rust on PATH. The newest worker that any
+            // compiler built for this source and MPI is used then.
             None => {
                 let compilers = fs::read_dir(&folder).into_iter().flatten().flatten();
                 let built = compilers.map(|entry| entry.path().join(FILE_NAME));
@@ -118,7 +121,8 @@ impl<'a> WorkerBuild<'a> {
     fn set_build_variables(&self, environment: &mut Environment, folder: &Path) {
         environment.set("MPICC", self.wrapper.path.to_string_lossy());
         environment.set("CARGO_TARGET_DIR", folder.join("target").to_string_lossy());
-        // The first two outrank MPICC in the `mpi` crate.
+        // The `mpi` crate prefers CRAY_MPICH_DIR and MPI_PKG_CONFIG to MPICC, so they are removed.
+        // CRAY_MPICH_DIR stays for Cray's `cc`, which reports no flags.
         let cray = (!self.wrapper.flags.is_empty()).then_some("CRAY_MPICH_DIR");
         cray.into_iter()
             .chain(["MPI_PKG_CONFIG", "CARGO_BUILD_TARGET"])
@@ -126,7 +130,8 @@ impl<'a> WorkerBuild<'a> {
     }
 }
 
-/// Waits for any other build. Without working locks it goes ahead, as cargo does.
+/// Locks the build folder, waiting for any other build to finish. On a file system without working
+/// locks it goes ahead unlocked, as cargo does.
 fn lock(folder: &Path) -> Result<File> {
     let file = File::create(folder.join("lock")).with_context(|| {
         format!("cannot write to {}; HALOBENCH_CACHE names another folder", folder.display())
@@ -150,7 +155,7 @@ fn write_source(folder: &Path) -> Result<()> {
             "Cargo.toml" => text.replacen(r#""runner", "results", "plots", "#, "", 1),
             _ => text.to_owned(),
         };
-        // A file that is left alone is not compiled again.
+        // An unchanged file is not rewritten, so that cargo does not compile it again.
         if fs::read_to_string(folder.join(name)).ok().as_ref() != Some(&text) {
             save(&folder.join(name), text, 0o666)?;
         }

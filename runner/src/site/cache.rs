@@ -1,4 +1,4 @@
-//! The folder that workers are built into, and the names of its entries.
+//! The cache folder that workers are built into, and the hashes that name its entries.
 
 use std::env;
 use std::path::PathBuf;

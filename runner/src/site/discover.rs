@@ -1,4 +1,4 @@
-//! The MPI builds on PATH, for a site that names none.
+//! Finds the MPI builds on PATH, for when the site file names none.
 
 use std::collections::HashSet;
 use std::env;
@@ -11,10 +11,12 @@ use super::tools::sibling;
 use super::{MpiEntry, MpiTools, Site};
 use crate::exit::bad_input;
 
-/// Debian's builds stand side by side under these endings; the bare names are one of them again.
+/// Debian installs its MPIs side by side with these suffixes, as in `mpirun.mpich`. Its plain
+/// `mpirun` is a link to one of them, so the empty suffix comes last.
 const ENDINGS: [&str; 3] = [".openmpi", ".mpich", ""];
 
-/// Each is named by its family; a second of one family is `openmpi-2`.
+/// The MPI builds on PATH, each named after its launcher's family. A second build of the same
+/// family gets a number, as in `openmpi-2`.
 pub fn mpis_on_path() -> IndexMap<String, MpiEntry> {
     let (mut found, mut seen) = (IndexMap::new(), HashSet::new());
     for folder in env::split_paths(&env::var_os("PATH").unwrap_or_default())
@@ -45,7 +47,8 @@ pub fn mpis_on_path() -> IndexMap<String, MpiEntry> {
 }
 
 impl Site {
-    /// Gives a site with no MPI of its own those on PATH, then keeps the `wanted` ones, if any are.
+    /// Adds the MPI builds on PATH if the site names none. If `wanted` (from `--mpi`) is not empty,
+    /// only the builds that it names are kept.
     pub fn complete(&mut self, wanted: &[String]) -> Result<()> {
         if self.mpi.is_empty() {
             self.mpi = mpis_on_path();

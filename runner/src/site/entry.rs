@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// The kinds of launcher, in the order in which their banners are tried: Intel's may mention Hydra.
+/// The kinds of launcher. Their `--version` output is matched in this order. Intel comes before
+/// MPICH, because Intel's output may mention Hydra too.
 #[derive(
     Clone,
     Copy,
@@ -29,6 +30,7 @@ pub enum Family {
     Srun,
 }
 
+/// The hosts that the site file names, with `hosts` or `hostfile`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hosts {
@@ -38,7 +40,8 @@ pub enum Hosts {
     File(PathBuf),
 }
 
-/// Stored with each run, for `resume`: a new field needs a default.
+/// One entry under `mpi` in the site file. It is stored with each run for `resume`, so a new field
+/// needs a default, or older runs can no longer be read.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct MpiEntry {

@@ -1,4 +1,5 @@
-//! The variables that an MPI's tools run with: the runner's own, changed by `setup` and `prefix`.
+//! The environment in which an MPI's tools run: the runner's own, with the changes that the site
+//! file's `setup` and `prefix` make.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -11,8 +12,11 @@ use itertools::Itertools;
 use crate::guard::{Guarded, Program, Stopwatch, read_log};
 use crate::signals;
 
-/// `module` is a shell function that only login shells have, so cron and batch jobs lack it.
-/// Any command that fails, fails the setup: going on would find the system's MPI instead.
+/// The script that runs a site's `setup` commands and saves the resulting environment.
+///
+/// It first defines `module` if need be: that is a shell function which only login shells have, so
+/// cron and batch jobs lack it. Any command that fails ends the script, because going on would find
+/// the system's MPI instead of the intended one.
 const SETUP_SCRIPT: &str = r#"
 if ! type module >/dev/null 2>&1; then
     for init in "${MODULESHOME-}/init/bash" /usr/share/lmod/lmod/init/bash /usr/share/[mM]odules/init/bash \
@@ -27,12 +31,13 @@ eval "$halobench_setup"
 env -0 >"$halobench_variables"
 "#;
 
-/// Variables that are the setup's shell's own.
+/// Variables that bash itself sets while it runs `setup`. They are not counted as changes.
 const SHELL_STATE: [&str; 5] = ["_", "SHLVL", "PWD", "OLDPWD", "SHELLOPTS"];
 
+/// A set of changes to the runner's own environment variables.
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
-    /// None removes a variable.
+    /// A value of `None` removes the variable.
     changes: BTreeMap<String, Option<String>>,
 }
 
@@ -44,7 +49,8 @@ impl Environment {
             .ask("bash", &arguments, Duration::from_secs(300))
             .context("`setup` failed")?;
         let listing = String::from_utf8_lossy(&std::fs::read(file.path())?).into_owned();
-        // Bash complains of its own state when `set -e` ends it inside a function.
+        // Bash prints an internal `pop_var_context` error when `set -e` ends it inside a function.
+        // That line would not help the user.
         let said = output.lines().filter(|line| !line.contains("pop_var_context"));
         let output = said.flat_map(str::split_whitespace).join(" ");
         ensure!(
@@ -83,7 +89,9 @@ impl Environment {
         self.set(name, format!("{}{}", folder.display(), rest.unwrap_or_default()));
     }
 
-    /// The variables that ranks on other hosts would lack. The module system's own are of no use there.
+    /// The names of the variables that were set or changed, which ranks on other hosts would lack.
+    /// The bookkeeping variables of bash and the module system are left out, as ranks do not need
+    /// them.
     pub fn added(&self) -> Vec<String> {
         let bookkeeping = |name: &str| {
             name.starts_with(['_'])
@@ -113,7 +121,7 @@ impl Environment {
         }
     }
 
-    /// The exit status and the output of a short command.
+    /// Runs a short command in this environment, and returns its exit status and its output.
     pub fn ask(
         &self,
         path: impl AsRef<Path>,

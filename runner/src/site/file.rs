@@ -1,4 +1,4 @@
-//! A site file: how this cluster launches.
+//! Parses a site file, which describes a cluster: its MPI builds, hosts and Slurm options.
 
 use std::path::{Path, PathBuf};
 use std::{env, path};
@@ -57,20 +57,22 @@ pub struct Slurm {
     pub options: Vec<String>,
 }
 
+/// A parsed site file. It is stored with each run, except for the fields that serde skips.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Site {
     pub machine: Option<String>,
     pub oversubscribe: bool,
     pub mpi: IndexMap<String, MpiEntry>,
-    /// The hosts of the builds that are found on PATH.
+    /// The file's top-level `hosts` or `hostfile`, kept for the MPI builds that are found on PATH.
     #[serde(skip)]
     pub hosts: Hosts,
     #[serde(skip)]
     pub slurm: Slurm,
 }
 
-/// In `[--mca, btl, self,tcp]` the last comma was hardly meant to part two arguments.
+/// Rejects a comma that was probably meant as part of one argument. YAML reads
+/// `[--mca, btl, self,tcp]` as four items, where the user meant `self,tcp` to be one.
 fn check_commas(items: Vec<Node>) -> Result<Vec<Node>> {
     let is_spaced = items.iter().skip(1).any(|item| !item.follows_bare_comma());
     for pair in items.windows(2).filter(|pair| pair[1].follows_bare_comma()) {
@@ -84,7 +86,7 @@ fn check_commas(items: Vec<Node>) -> Result<Vec<Node>> {
     Ok(items)
 }
 
-/// A list, or one line that a shell would split.
+/// Reads command-line arguments from a list, or from one string that is split as a shell would.
 fn words(node: Option<Node>) -> Result<Vec<String>> {
     let Some(node) = node.filter(|node| !node.is_null()) else { return Ok(Vec::new()) };
     let split =
@@ -108,7 +110,8 @@ fn words(node: Option<Node>) -> Result<Vec<String>> {
     }
 }
 
-/// Slurm's own forms pass as they are, and there a bare number is minutes.
+/// Converts a time such as `2h` to Slurm's format. A value that is already in Slurm's format is
+/// kept as it is, so a bare number means minutes here.
 fn time_limit(text: &str) -> Result<String, InvalidInput> {
     if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || b":-".contains(&byte)) {
         return Ok(text.to_owned());
@@ -117,7 +120,7 @@ fn time_limit(text: &str) -> Result<String, InvalidInput> {
     Ok(format!("{:02}:{:02}:00", minutes / 60, minutes % 60))
 }
 
-/// Reads paths as the file's writer means them: from the file's own folder.
+/// Reads the entries of a site file. Relative paths are resolved against the file's own folder.
 struct Reader {
     folder: PathBuf,
 }
@@ -130,7 +133,7 @@ impl Reader {
             .collect()
     }
 
-    /// A name with no slash is left for PATH.
+    /// A name with no slash stays as it is, to be looked up on PATH later.
     fn program(&self, text: &str) -> PathBuf {
         if text.contains('/') { self.path(text) } else { text.into() }
     }

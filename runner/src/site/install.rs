@@ -1,5 +1,5 @@
-//! An MPI installation that is ready to launch, with its worker: the site's own, one that was
-//! shipped, or one that is built for it.
+//! An MPI installation that is ready to launch, with its worker. The worker is the one that the
+//! site file names, else a prebuilt one that fits, else one that is built from source.
 
 use std::path::PathBuf;
 
@@ -10,20 +10,22 @@ use super::wrapper::Wrapper;
 use super::{MpiEntry, MpiTools, Request, prebuilt};
 use crate::guard::Program;
 
+/// An MPI's launcher and environment, together with a worker for that MPI.
 pub struct MpiInstall {
     pub tools: MpiTools,
     pub worker: PathBuf,
-    /// Where a worker that was built elsewhere must look for the MPI library.
+    /// The folder in which a prebuilt worker finds the MPI library. It is put on LD_LIBRARY_PATH.
     pub library_folder: Option<PathBuf>,
 }
 
 impl MpiInstall {
-    /// Builds the worker if there is none.
+    /// Resolves the entry's tools and finds its worker, building one if there is none.
     pub fn prepare(name: &str, entry: &MpiEntry) -> Result<Self> {
         Self::of(MpiTools::resolve(name, entry)?, true)
     }
 
-    /// Without `may_write` it only finds out where the worker is or will be.
+    /// Finds or builds the worker for `tools`. If `may_write` is false, it builds nothing, and only
+    /// works out the path that the worker has or will have.
     pub fn of(tools: MpiTools, may_write: bool) -> Result<Self> {
         if let Some(worker) = tools.entry.worker.clone() {
             ensure!(
@@ -34,7 +36,8 @@ impl MpiInstall {
             return Ok(Self { tools, worker, library_folder: None });
         }
         let wrapper = Wrapper::of(&tools);
-        // A cluster may have no wrapper at all, but one that the site names must work.
+        // A prebuilt worker needs no wrapper, and a cluster may have none. But if the site file
+        // names a wrapper that does not work, that is reported as an error.
         if (wrapper.is_ok() || tools.entry.mpicc.is_none())
             && let Some([worker, library]) =
                 prebuilt::fitting(&tools, wrapper.as_ref().ok(), may_write)?

@@ -1,4 +1,5 @@
-//! How each launcher is told the ranks, their places, their binding and their variables.
+//! Builds each launcher's arguments for the number of ranks, their nodes, their binding and their
+//! environment variables.
 
 use halobench_model::{Bind, InvalidInput, unknown};
 use itertools::Itertools;
@@ -6,21 +7,23 @@ use itertools::Itertools;
 use super::entry::Hosts;
 use super::{Family, MpiEntry};
 
-/// Whether a node will hold more ranks than cores, where the site allows that.
+/// Whether a node will hold more ranks than cores. It is always `No` unless the site allows that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Oversubscription {
     No,
-    /// The nodes' cores are not known here.
+    /// The runner cannot be sure how many cores the nodes have.
     Perhaps,
     Yes,
 }
 
+/// What one launch asks of the launcher, in terms that do not depend on the launcher's family.
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
     pub ranks: usize,
     pub nodes: Option<usize>,
     pub per_node: Option<usize>,
-    /// None if the launcher is best given no binding option. The ranks are unbound then.
+    /// None if the launcher should get no binding option where possible. The ranks are then
+    /// unbound.
     pub bind: Option<Bind>,
     pub oversubscription: Oversubscription,
     /// Whether more processes may start than the launcher believes there are slots for.
@@ -48,7 +51,7 @@ impl Request {
         self.bind.unwrap_or(Bind::None)
     }
 
-    /// The hosts that are used, each followed by `suffix`.
+    /// The listed hosts that this launch uses, joined by commas, each followed by `suffix`.
     fn host_list(&self, entry: &MpiEntry, suffix: &str) -> Option<String> {
         let Hosts::List(hosts) = &entry.hosts else { return None };
         let used = hosts.iter().take(self.nodes.unwrap_or(hosts.len()));
@@ -61,7 +64,7 @@ fn hostfile(entry: &MpiEntry) -> Option<String> {
     Some(file.display().to_string())
 }
 
-/// Whether the site's own arguments give one of these options, which ours would then repeat.
+/// Whether the site's `args` already set one of these options, so that it must not be added again.
 fn overridden(entry: &MpiEntry, names: &[&str]) -> bool {
     let name_of = |argument: &'_ String| {
         argument.trim_start_matches('-').split('=').next().map(str::to_owned)
@@ -72,7 +75,8 @@ fn overridden(entry: &MpiEntry, names: &[&str]) -> bool {
 
 fn open_mpi(line: &mut Line, request: &Request, entry: &MpiEntry, inherited: &[String]) {
     line.add([&"-n", &request.ranks]);
-    // Left alone, Open MPI deals more than two ranks out across sockets, unlike the others.
+    // By default Open MPI spreads more than two ranks across sockets, unlike the other launchers,
+    // so the mapping is given explicitly.
     let mapping = request.per_node.map(|each| format!("ppr:{each}:node"));
     let mapping =
         mapping.or((request.binding() != Bind::None).then(|| request.binding().to_string()));
@@ -124,7 +128,8 @@ fn pals(line: &mut Line, request: &Request, entry: &MpiEntry) {
     entry.env.iter().for_each(|(name, value)| line.add([&"--env", &format!("{name}={value}")]));
 }
 
-/// Variables travel in srun's own environment: `--export=NAME=VALUE` would split values at commas.
+/// The ranks' variables get no option here, and are set in srun's own environment instead, because
+/// `--export=NAME=VALUE` would split a value at its commas.
 fn srun(line: &mut Line, request: &Request, entry: &MpiEntry) {
     let bind = match request.binding() {
         Bind::None => "none".into(),
@@ -137,7 +142,7 @@ fn srun(line: &mut Line, request: &Request, entry: &MpiEntry) {
         ("cpu-bind", Some(bind)),
         ("nodelist", request.host_list(entry, "").or(hostfile(entry))),
         ("export", Some("ALL".into())),
-        // Else the ranks that survive an out-of-memory kill wait for ever.
+        // Without this, the ranks that survive an out-of-memory kill wait for ever.
         ("kill-on-bad-exit", Some("1".into())),
     ];
     line.0.extend(
@@ -149,7 +154,7 @@ fn srun(line: &mut Line, request: &Request, entry: &MpiEntry) {
 }
 
 impl Family {
-    /// From what `--version` printed.
+    /// Recognises the family from what the launcher printed for `--version`.
     pub fn of_banner(banner: &str) -> Option<Self> {
         let marks = |family| match family {
             Self::OpenMpi => &["(Open MPI)", "(OpenRTE)", "(PRRTE)"][..],
@@ -164,7 +169,8 @@ impl Family {
             .find(|&family| marks(family).iter().any(|mark| banner.contains(mark)))
     }
 
-    /// `inherited` names variables of the launcher's own that the ranks need too.
+    /// The launcher's arguments for `request`. `inherited` names the variables in the launcher's
+    /// environment that it must pass on to the ranks.
     pub fn arguments(
         self,
         request: &Request,
@@ -181,16 +187,16 @@ impl Family {
         line.0
     }
 
-    /// What the launcher's own environment needs, and with no value what it must not have.
+    /// Variables to set in the launcher's own environment. A value of `None` removes the variable.
     pub fn own_variables(self) -> &'static [(&'static str, Option<&'static str>)] {
         match self {
             Self::OpenMpi => &[
                 ("OMPI_ALLOW_RUN_AS_ROOT", Some("1")),
                 ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", Some("1")),
             ],
-            // Else a scheduler's placement silently outranks -ppn.
+            // Without this, the batch scheduler's placement silently overrides `-ppn`.
             Self::Intel => &[("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", Some("0"))],
-            // The allocation's shape is not each launch's.
+            // The job's number of tasks per node need not be right for each launch within it.
             Self::Srun => &[("SLURM_NTASKS_PER_NODE", None)],
             Self::Mpich | Self::Pals => &[],
         }
@@ -211,7 +217,7 @@ pub fn check_template(words: Vec<String>) -> Result<Vec<String>, InvalidInput> {
     }
 }
 
-/// A template's words. A case that names no nodes is taken to want one.
+/// Fills in the placeholders of a site's `template`. A request with no node count gets one node.
 pub fn filled(template: &[String], request: &Request, entry: &MpiEntry) -> Vec<String> {
     let values = [
         request.ranks.to_string(),

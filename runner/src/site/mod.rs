@@ -1,5 +1,5 @@
-//! How this cluster launches: the site file, its MPI installations and their workers, the launchers,
-//! and Slurm.
+//! Everything that is specific to a cluster: the site file, its MPI installations and their
+//! workers, the launchers, and Slurm.
 
 mod allocation;
 mod build;

@@ -12,7 +12,8 @@ use super::wrapper::Wrapper;
 use super::{Family, MpiTools};
 use crate::output::make_folder;
 
-/// The folder of a shipped worker, the library it asks for, and the file that provides that.
+/// For each ABI: the folder of the prebuilt worker, the library name that the worker is linked
+/// against, and the file name under which an MPI installation provides that library.
 const ABIS: [(&str, &str, &str); 3] = [
     ("openmpi", "libmpi.so.40", "libmpi.so.40"),
     ("mpich", "libmpi.so.12", "libmpi.so.12"),
@@ -20,7 +21,8 @@ const ABIS: [(&str, &str, &str); 3] = [
     ("mpich", "libmpi.so.12", "libmpich.so.12"),
 ];
 
-/// Where the MPI's library may be: where its wrapper says, or else near its launcher.
+/// The folders that may hold the MPI library: the wrapper's `-L` folders or, with no wrapper, the
+/// usual library folders under the launcher's prefix.
 fn library_folders(tools: &MpiTools, wrapper: Option<&Wrapper>) -> Vec<PathBuf> {
     let launcher = tools.launcher.canonicalize().unwrap_or_default();
     let root = launcher.ancestors().nth(2).unwrap_or(Path::new("/"));
@@ -37,7 +39,8 @@ fn library_folders(tools: &MpiTools, wrapper: Option<&Wrapper>) -> Vec<PathBuf> 
     folders
 }
 
-/// The shipped worker that fits this MPI, and the folder in which it must look for the library.
+/// The prebuilt worker that fits this MPI, and the folder in which it finds the MPI library. If the
+/// library has another name than the worker expects, that is a cache folder with a link to it.
 pub fn fitting(
     tools: &MpiTools,
     wrapper: Option<&Wrapper>,
@@ -45,7 +48,8 @@ pub fn fitting(
 ) -> Result<Option<[PathBuf; 2]>> {
     let runner = env::current_exe()?;
     let shipped = runner.ancestors().nth(2).unwrap_or(Path::new("/")).join("libexec/halobench");
-    // One folder can hold both libraries; then the wrapper, or else the launcher, tells which.
+    // One folder can hold the libraries of both ABIs. The wrapper's flags, or else the launcher's
+    // family, then tell which one belongs to this MPI.
     let allowed = |abi: &str| match (wrapper, tools.family) {
         (Some(wrapper), _) => abi == "mpich" || !wrapper.flags.iter().any(|flag| flag == "-lmpich"),
         (None, Some(Family::OpenMpi)) => abi == "openmpi",

@@ -1,4 +1,4 @@
-//! A whole run as one Slurm job: its batch script, and handing that to `sbatch`.
+//! Submits a whole run as one Slurm job: writes the batch script, and hands it to `sbatch`.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -12,7 +12,7 @@ use super::Site;
 use crate::exit::bad_input;
 use crate::output::{file_name, note, print, shell_line};
 
-/// The smallest allocation that every launch fits in.
+/// The `sbatch` options for the smallest allocation that every launch fits in.
 fn allocation(cases: &[Case], oversubscribe: bool) -> Vec<String> {
     let placements =
         Vec::from_iter(cases.iter().filter(|case| case.obstacle().is_none()).map(Case::placement));
@@ -20,7 +20,7 @@ fn allocation(cases: &[Case], oversubscribe: bool) -> Vec<String> {
     let nodes = placements.iter().filter_map(|placement| placement.nodes).max();
     let fullest = placements.iter().filter_map(|placement| placement.per_node).max().unwrap_or(1);
     match nodes {
-        // With --overcommit, Slurm would give the job one core a node.
+        // Whole nodes are requested, because with --overcommit the job would get one core a node.
         _ if oversubscribe => vec![format!("--nodes={}", nodes.unwrap_or(1)), "--exclusive".into()],
         Some(nodes) => vec![
             format!("--nodes={nodes}"),
@@ -30,7 +30,7 @@ fn allocation(cases: &[Case], oversubscribe: bool) -> Vec<String> {
     }
 }
 
-/// What the job probably needs and nobody asked Slurm for.
+/// Warnings about resources that the job probably needs but does not request, such as GPUs.
 pub fn omissions(cases: &[Case], site: &Site) -> impl Iterator<Item = &'static str> {
     let asks = |starts: &[&str]| {
         site.slurm.options.iter().any(|option| starts.iter().any(|start| option.starts_with(start)))
@@ -47,7 +47,7 @@ pub fn omissions(cases: &[Case], site: &Site) -> impl Iterator<Item = &'static s
         .chain((site.oversubscribe && !names_nodes).then_some(nodes))
 }
 
-/// One word of an `#SBATCH` line, which sbatch reads by rules of its own.
+/// Quotes one word for an `#SBATCH` line. sbatch parses those by its own rules, not the shell's.
 fn directive_word(word: &str) -> Result<String> {
     if word.contains(char::is_control) {
         return Err(bad_input(format!(
@@ -64,14 +64,15 @@ fn directive_word(word: &str) -> Result<String> {
     ))
 }
 
-/// The job runs in this folder with these same arguments, so relative paths keep their meaning.
+/// The batch script, which repeats this command line with `run` in place of `submit`. The job runs
+/// in the current folder, so relative paths keep their meaning.
 pub fn batch_script(name: &str, cases: &[Case], site: &Site, logs: &Path) -> Result<String> {
     let mut options = vec![
         format!("--job-name=halobench-{}", file_name(name)),
         format!("--output={}/slurm-%j.log", logs.to_string_lossy().replace('%', "%%")),
     ];
     options.extend(allocation(cases, site.oversubscribe));
-    // The site's options come last, and so win.
+    // The site's options come last, so that they override the ones above.
     options.extend(site.slurm.options.iter().cloned());
     let mut script = String::from("#!/bin/bash");
     for option in &options {

@@ -1,4 +1,5 @@
-//! A site entry with its names resolved: which launcher, of which family, in which environment.
+//! Resolves an MPI entry of the site file to its launcher, that launcher's family, and the
+//! environment that its tools run in.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,6 +14,7 @@ use crate::guard::Program;
 
 pub const TOOL_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// An `MpiEntry` after its `setup` has been run and its launcher has been looked up.
 #[derive(Clone, Debug)]
 pub struct MpiTools {
     pub name: String,
@@ -23,7 +25,8 @@ pub struct MpiTools {
     pub family: Option<Family>,
 }
 
-/// `mpicc.mpich` and `mpirun.mpich` belong together, as do two tools in one folder.
+/// The tool `name` of the same MPI as `tool`, in the same folder and with the same suffix. For
+/// example, the `mpicc` of `/usr/bin/mpirun.mpich` is `/usr/bin/mpicc.mpich`.
 pub fn sibling(tool: &Path, name: &str) -> PathBuf {
     let file = tool.file_name().unwrap_or_default().to_string_lossy();
     let suffix = ["mpicc", "mpirun", "mpiexec"].iter().find_map(|stem| file.strip_prefix(stem));
@@ -35,7 +38,8 @@ pub fn sibling(tool: &Path, name: &str) -> PathBuf {
 }
 
 impl MpiTools {
-    /// Enough to build a worker, which needs no launcher: that may exist only on compute nodes.
+    /// Resolves only what building a worker needs. The launcher is not checked, because it may
+    /// exist only on the compute nodes.
     pub fn for_building(name: &str, entry: &MpiEntry) -> Result<Self> {
         let mut environment =
             entry.setup.as_deref().map_or(Ok(Environment::default()), Environment::after_setup)?;
@@ -59,7 +63,7 @@ impl MpiTools {
             .iter()
             .find_map(|candidate| environment.find(candidate))
             .unwrap_or_else(|| candidates[0].clone());
-        // Intel's scripts find nothing without this, which only its vars.sh would set.
+        // Intel MPI's scripts need I_MPI_ROOT to find their files, and only its vars.sh sets that.
         if let Some(root) =
             launcher.parent().filter(|bin| bin.join("impi_info").exists()).and_then(Path::parent)
         {
@@ -77,7 +81,8 @@ impl MpiTools {
     pub fn resolve(name: &str, entry: &MpiEntry) -> Result<Self> {
         let tools = Self::for_building(name, entry)?;
         let Self { launcher, environment, .. } = &tools;
-        // Even `srun --version` needs Slurm's configuration, so that one is known by its name.
+        // srun is recognised by its name, because even `srun --version` needs Slurm's
+        // configuration.
         let by_name = launcher.ends_with("srun").then_some(Family::Srun);
         ensure!(
             environment.find(launcher).is_some(),
@@ -126,8 +131,8 @@ impl MpiTools {
                 None => environment.remove(name),
             }
         }
-        // Launchers read many of the ranks' variables too. A preloaded library is kept from one
-        // that can pass it on by itself.
+        // The ranks' variables are set for the launcher too, because it reads many of them.
+        // LD_PRELOAD is left out if the launcher has an option that passes it to the ranks.
         let passes_variables = self.family.is_some_and(|family| family != Family::Srun);
         for (name, value) in
             self.entry.env.iter().filter(|(name, _)| *name != "LD_PRELOAD" || !passes_variables)
@@ -139,7 +144,8 @@ impl MpiTools {
 }
 
 fn default_wrapper(name: &str, entry: &MpiEntry, environment: &Environment) -> PathBuf {
-    // An entry that is only called `mpich` means Debian's `mpicc.mpich`, not whatever `mpicc` is.
+    // An entry named `mpich` with no `mpicc`, `prefix` or `setup` means Debian's `mpicc.mpich`, not
+    // whichever MPI the plain `mpicc` belongs to.
     let by_name = || environment.find(format!("mpicc.{name}")).filter(|_| entry.setup.is_none());
     let in_prefix = entry.prefix.as_ref().map(|prefix| prefix.join("bin/mpicc"));
     entry.mpicc.clone().or(in_prefix).or_else(by_name).unwrap_or_else(|| "mpicc".into())

@@ -1,4 +1,4 @@
-//! An MPI's C compiler wrapper.
+//! Finds an MPI's C compiler wrapper (`mpicc`), and asks it for its flags.
 
 use std::path::PathBuf;
 
@@ -10,12 +10,13 @@ use super::tools::TOOL_TIMEOUT;
 /// An MPI's C wrapper, and what it adds to a compiler's command line.
 pub struct Wrapper {
     pub path: PathBuf,
-    /// Empty for Cray's `cc`, which tells nothing; there `CRAY_MPICH_DIR` does.
+    /// Empty for Cray's `cc`, which does not report its flags. `CRAY_MPICH_DIR` locates MPI there.
     pub flags: Vec<String>,
 }
 
 impl Wrapper {
-    /// Checked here because the `mpi` crate, given a bad wrapper, silently takes another MPI.
+    /// Finds the wrapper and checks that it works. Given a bad wrapper, the `mpi` crate would
+    /// silently build against another MPI.
     pub fn of(tools: &MpiTools) -> Result<Self> {
         let name = tools.wrapper();
         let path = tools.environment.find(&name).with_context(|| {

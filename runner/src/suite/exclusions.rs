@@ -1,14 +1,15 @@
-//! A block's `exclude` rules, indexed so that a case is tested only against the few that may match.
+//! The `exclude` rules of a sweep block. They are indexed by their values, so that a case is tested
+//! only against the few rules that may match it.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
 use halobench_model::{Case, Key, Setting, Size};
 
-/// Excludes the cases that have one of these values for each of these keys.
+/// A rule excludes a case if, for every key in the rule, the case has one of the listed values.
 pub type Rule = Vec<(Key, HashSet<Setting>)>;
 
-/// How many entries of the index a rule may take for each value that it lists.
+/// Bounds the index's size: a rule may take this many entries for each value that it lists.
 const ENTRIES_A_VALUE: usize = 4;
 
 #[derive(Default)]
@@ -16,12 +17,14 @@ pub struct Exclusions {
     rules: Vec<Rule>,
     /// The sets of keys by which some rule is indexed.
     key_sets: BTreeSet<Vec<Key>>,
-    /// The rules that list a combination of values, by the sum of those values' hashes.
+    /// Maps a combination of values to the rules that list it. The map's key is the sum of the
+    /// values' hashes, so their order does not matter.
     index: HashMap<u64, Vec<usize>>,
     hasher: RandomState,
 }
 
-/// `size: 8` in a rule means 8 bytes, 8x8 and 8x8x8 alike.
+/// The bare number that a size can be written as, if there is one. In a rule, `size: 8` matches 8
+/// bytes, 8x8 and 8x8x8 alike.
 fn bare(setting: &Setting) -> Option<Setting> {
     let Setting::Size(size) = setting else { return None };
     let first = size.first();
@@ -29,7 +32,8 @@ fn bare(setting: &Setting) -> Option<Setting> {
     meanings.contains(size).then_some(Setting::Size(Size::Number(first)))
 }
 
-/// The value of `key` in each way that a rule may name it: as written, as resolved, and bare.
+/// The forms in which a rule may name a case's value of `key`: as written in the block, as resolved
+/// in the case, and as a bare number if it is a size.
 fn spellings(key: Key, given: &[Setting], case: Option<&Case>) -> Vec<Setting> {
     let written = given.iter().find(|setting| setting.key() == key).cloned();
     let resolved = case.filter(|case| case.uses(key)).and_then(|case| case.get(key));
@@ -57,7 +61,8 @@ impl Exclusions {
                 values.iter().filter(|value| matches!(value, Setting::Size(Size::Bytes(_))));
             values.extend(Vec::from_iter(in_bytes.filter_map(bare)));
         }
-        // The keys with the fewest values are indexed, as many as keep the product small.
+        // The index needs an entry for each combination of values, so only some keys are indexed:
+        // those with the fewest values, for as long as the combinations fit in `room`.
         rule.sort_by_key(|(key, values)| (values.len(), *key));
         let room = ENTRIES_A_VALUE * rule.iter().map(|(_, values)| values.len()).sum::<usize>();
         let mut product = 1;
@@ -76,7 +81,8 @@ impl Exclusions {
         self.rules.push(rule);
     }
 
-    /// `case` is what `given` resolves to, if it does.
+    /// Whether a rule excludes the settings `given`. `case` is the case that they resolve to, or
+    /// None if they are not valid together.
     pub fn exclude(&self, given: &[Setting], case: Option<&Case>) -> bool {
         let matches = |&rule: &usize| {
             self.rules[rule].iter().all(|(key, values)| {

@@ -1,4 +1,4 @@
-//! A block of a sweep, and the cases that are the product of its keys.
+//! Expands a block of a suite's `sweep` into cases, one for each combination of its keys' values.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
@@ -11,9 +11,10 @@ use super::values;
 use super::values::{MOST_CASES, TOO_MANY};
 use crate::yaml::Node;
 
-/// The values of one key, and where they were given.
+/// A key, its values, and the YAML node that errors about them point to.
 type Sweep<'a> = (Key, Vec<Setting>, Node<'a>);
 
+/// One block of a suite's `sweep`, with the `--set` overrides applied.
 pub struct Block<'a> {
     node: Node<'a>,
     sweeps: Vec<Sweep<'a>>,
@@ -41,10 +42,10 @@ fn sweeps<'a>(entries: Vec<(&str, Node<'a>)>, room: &mut usize) -> Result<Vec<Sw
     Ok(sweeps)
 }
 
-/// Different cases, in the order in which they came.
+/// A list of cases without duplicates, in the order in which they were added.
 pub struct Cases {
     pub list: Vec<Case>,
-    /// The place of each hash in `list`. A set of the cases themselves would double the memory.
+    /// Maps a case's hash to its index in `list`. A set of the cases would double the memory.
     places: HashMap<u64, u32>,
 }
 
@@ -79,7 +80,8 @@ impl<'a> Block<'a> {
             block.sweeps.retain(|sweep| sweep.0 != values[0].key());
             block.sweeps.push((values[0].key(), values.clone(), node));
         }
-        // The order of the keys, not of the file, with the sizes of one curve together.
+        // Cases are ordered by `Key`, whatever the order in the file. Size goes last and so varies
+        // fastest, which keeps the sizes of one curve together.
         block.sweeps.sort_by_key(|sweep| (sweep.0 == Key::Size, sweep.0));
         block.check_grids_fit()?;
         if block.count() > MOST_CASES { Err(node.error(TOO_MANY)) } else { Ok(block) }
@@ -89,7 +91,8 @@ impl<'a> Block<'a> {
         self.sweeps.iter().find(|sweep| sweep.0 == key).map_or(&[], |sweep| &sweep.1)
     }
 
-    /// A key that no case of the block would use is a mistake, not a wish to have it ignored.
+    /// Rejects a key that no workload of the block uses, such as `overlap` in a `halo` block.
+    /// Ignoring it would hide a mistake.
     fn check_keys_apply(&self) -> Result<()> {
         let given = self.values(Key::Workload);
         let is_swept = |&workload: &Workload| {
@@ -109,8 +112,8 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// A grid that fits some of the block's `ranks` is skipped with the others; one that fits
-    /// none is a mistake.
+    /// Rejects a grid that matches none of the block's `ranks`, such as `grid: 2x1x1` with
+    /// `ranks: 4`. A grid that matches some of them is allowed, and its other cases are skipped.
     fn check_grids_fit(&self) -> Result<()> {
         let ranks: HashSet<_> =
             self.values(Key::Ranks).iter().filter_map(|ranks| ranks.value().integer()).collect();
@@ -128,7 +131,7 @@ impl<'a> Block<'a> {
         Ok(())
     }
 
-    /// The size of the product, before exclusions.
+    /// The number of combinations of the keys' values, before exclusions.
     pub fn count(&self) -> usize {
         self.sweeps.iter().map(|sweep| sweep.1.len()).fold(1, usize::saturating_mul)
     }

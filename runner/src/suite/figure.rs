@@ -16,7 +16,8 @@ pub const FIGURE: &[Field] = &[
     ("where", "Conditions on the rows, such as axis=x or size>=128."),
 ];
 
-/// Refuses the open keys among `named` that are not in `known`, since those are misspelt.
+/// Rejects a key in `named` that is neither built in nor in `known`, since it must be misspelt.
+/// `known` lists the valid open keys: parameters that only stored rows have, such as imported ones.
 pub fn check_keys(named: impl IntoIterator<Item = Key>, known: &[Key]) -> Result<(), InvalidInput> {
     let all = Key::built_in()
         .chain(known.iter().copied())
@@ -29,11 +30,12 @@ pub fn check_keys(named: impl IntoIterator<Item = Key>, known: &[Key]) -> Result
     })
 }
 
-/// The key with this name. The cases of a suite have no open keys.
+/// The built-in key with this name. Any other name is an error, since a suite has no open keys.
 pub fn known_key(name: &str) -> Result<Key, InvalidInput> {
     check_keys([Key::any(name)], &[]).map(|()| Key::any(name))
 }
 
+/// What a figure's x axis shows: the bytes that a rank sends, or the values of a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum XAxis {
     SendBytes,
@@ -59,7 +61,7 @@ impl XAxis {
     }
 }
 
-/// What is left out is chosen to suit the rows.
+/// The description of a figure. Each field that is not given is chosen to suit the rows.
 #[derive(Clone, Debug, Default)]
 pub struct FigureSpec {
     pub name: Option<String>,
@@ -84,7 +86,7 @@ impl FigureSpec {
         }
     }
 
-    /// Both kinds of file are always written, so an ending says nothing.
+    /// Drops a `.png` or `.svg` extension from the name, because both files are always written.
     pub fn parse_name(text: &str) -> Result<String, InvalidInput> {
         let stem = text.strip_suffix(".png").or(text.strip_suffix(".svg")).unwrap_or(text);
         if stem.is_empty() { Err("it is empty".into()) } else { Ok(stem.to_owned()) }

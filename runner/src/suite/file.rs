@@ -1,4 +1,4 @@
-//! A suite: what to measure, the same on every cluster.
+//! Parses a suite file. A suite says what to measure, and holds nothing specific to a cluster.
 
 use std::path::Path;
 use std::str::FromStr;
@@ -28,7 +28,7 @@ pub const SUITE: &[Field] = &[
     ("figures", "Figures to draw besides the usual ones."),
 ];
 
-/// One `--set`.
+/// One `--set KEY=VALUE` argument, which replaces a value of the suite.
 #[derive(Clone, Debug)]
 pub enum Override {
     Repeats(u32),
@@ -85,14 +85,16 @@ impl Presentation {
     }
 }
 
+/// A parsed suite, with its sweep expanded into cases.
 pub struct Suite {
     pub name: String,
     pub description: String,
     pub repeats: u32,
     pub timeout: Duration,
     pub seed: u32,
-    /// All different, in the order of their blocks.
+    /// The cases in the order of their blocks, without duplicates.
     pub cases: Vec<Case>,
+    /// The suite's YAML source, which is stored with the run.
     pub text: String,
 }
 

@@ -1,3 +1,5 @@
+//! Tests of suite parsing: equivalent spellings, error messages, and the expansion into cases.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -1,4 +1,4 @@
-//! Suites: YAML goes in, and cases come out.
+//! Suites: parsing their YAML, and expanding their sweeps into cases.
 
 pub mod bundled;
 mod exclusions;

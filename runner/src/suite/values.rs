@@ -1,4 +1,5 @@
-//! The values of a sweep key: one, a list, `64, 128` without brackets, or a range.
+//! Parses the values of a sweep key: a single value, a list, a list without brackets (`64, 128`),
+//! or a range.
 
 use std::iter;
 
@@ -33,7 +34,8 @@ fn one(key: Key, text: &str) -> Result<Setting, InvalidInput> {
     }
 }
 
-/// Refuses what reads as two sizes and as one power of two, such as `16,384`.
+/// Rejects a comma that is probably a thousands separator. `16,384` would be read as the sizes 16
+/// and 384, but 16384 is a power of two, so that is likely what the user meant.
 fn check_thousands(before: &str, after: &str) -> Result<(), InvalidInput> {
     let whole = format!("{}{after}", before.trim());
     match after.len() == 3
@@ -48,8 +50,8 @@ fn check_thousands(before: &str, after: &str) -> Result<(), InvalidInput> {
     }
 }
 
-/// Refuses what reads as one value for each axis, such as `periodic: [[true, true, false]]`. Taken
-/// as a list of values, it would silently measure something else.
+/// Rejects what looks like one value for each axis, such as `periodic: [[true, true, false]]`. Read
+/// as a list of values to sweep, it would silently measure something else.
 fn check_per_axis(key: Key, looks_per_axis: bool) -> Result<(), InvalidInput> {
     match looks_per_axis && matches!(key, Key::Periodic | Key::Halo) {
         true => Err(invalid!(
@@ -59,7 +61,7 @@ fn check_per_axis(key: Key, looks_per_axis: bool) -> Result<(), InvalidInput> {
     }
 }
 
-/// One value if `text` is one, and else those between its commas or spaces.
+/// Parses `text` as a single value or, failing that, as a list separated by commas or spaces.
 pub fn of_text(key: Key, text: &str) -> Result<Vec<Setting>, InvalidInput> {
     one(key, text).map(|only| vec![only]).or_else(|error| {
         let by = |separator: char| {
@@ -80,8 +82,8 @@ pub fn of_text(key: Key, text: &str) -> Result<Vec<Setting>, InvalidInput> {
     })
 }
 
-/// `room` is the number of values that ranges may still make, so that none is ever written out
-/// only to be refused.
+/// Parses the values of `key` from a YAML node. `room` is the number of values that the suite's
+/// ranges may still produce, so that a range that is too long is rejected before it is expanded.
 pub fn of_node(key: Key, node: Node, room: &mut usize) -> Result<Vec<Setting>> {
     let refusal = |error: InvalidInput| node.error(format!("`{key}`: {error}"));
     match node.list() {
@@ -118,7 +120,8 @@ pub fn of_node(key: Key, node: Node, room: &mut usize) -> Result<Vec<Setting>> {
     }
 }
 
-/// The items as one value, if none is a whole value itself: `[2, 1, 1]` is one grid.
+/// Joins list items that are the parts of one value: `[2, 1, 1]` becomes the grid `2x1x1`. None if
+/// some item is a complete value by itself, as in `[2x1x1, 1x2x1]`.
 fn joined(key: Key, items: &[Node]) -> Option<String> {
     let is_part = |text: &&str| match key {
         Key::Hosts => !text.contains([' ', ',']),
