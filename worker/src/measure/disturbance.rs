@@ -1,5 +1,5 @@
-//! What else used the hardware while a case was measured: another process on a rank's core or GPU,
-//! or a scheduler that suspended the job.
+//! Detects what may have disturbed a measurement: another process on a rank's core or GPU, or a
+//! scheduler that suspended the job.
 
 use std::process;
 use std::sync::Arc;
@@ -12,19 +12,23 @@ use procfs::process::Process;
 
 use crate::ranks::World;
 
-/// A rank that waited for its core for more of the timing than this has lost it. A competitor
-/// that is always busy takes half, and a daemon that wakes now and then far less.
+/// A measurement is disturbed if a rank spent more than this share of it waiting for a core. A
+/// competing process that is always busy takes half of the time, and a daemon that wakes now and
+/// then takes far less.
 const LOST_CORE_SHARE: f64 = 0.25;
-/// One short preemption spoils one sample, which the median ignores however short the timing is.
+/// A total wait up to this long is ignored, even if it is a large share of a short measurement. One
+/// short preemption spoils only one sample, which does not move the median.
 const HARMLESS_WAIT: Duration = Duration::from_millis(1);
 
-/// Counts the time that this rank spends runnable but not running. Sleeping by choice adds nothing.
+/// Measures how long this rank is runnable but waiting for a core. Time in which the rank sleeps by
+/// choice does not count.
 pub struct CoreWatch {
     start: Instant,
     waited_before: Duration,
 }
 
-/// Zero on a kernel that keeps no scheduler statistics.
+/// The total time that this process has waited in the kernel's run queue, or zero if the kernel
+/// keeps no scheduler statistics.
 fn run_queue_wait() -> Duration {
     let statistics = Process::myself().and_then(|own| own.schedstat());
     Duration::from_nanos(statistics.map_or(0, |statistics| statistics.run_delay))
@@ -35,7 +39,7 @@ impl CoreWatch {
         Self { start: Instant::now(), waited_before: run_queue_wait() }
     }
 
-    /// The share of the time since the start that went to waiting for a core.
+    /// The fraction of the time since [`Self::start`] that this rank spent waiting for a core.
     pub fn wait_share(&self) -> f64 {
         match run_queue_wait().saturating_sub(self.waited_before) {
             waited if waited <= HARMLESS_WAIT => 0.0,
@@ -44,19 +48,21 @@ impl CoreWatch {
     }
 }
 
-/// The cause to store if a rank lost its core during `measured`.
+/// Describes the disturbance if a rank spent too much of `measured` waiting for a core.
 pub fn of_cores(measured: &Measured) -> Option<String> {
     (measured.core_wait_share > LOST_CORE_SHARE)
         .then(|| "ranks lost their cores to another process".into())
 }
 
-/// Collective. The cause to store if a rank does not have its GPU to itself.
+/// Describes the disturbance if any rank shares its GPU with another rank or another process. All
+/// ranks must call this.
 pub fn of_gpu(world: &World, backend: Backend) -> Option<String> {
     let gpu = world.gpu(backend).ok().filter(|_| backend != Backend::Host)?;
     let ranks = world.node.collect_everywhere(&(gpu.device().uuid.clone(), process::id()));
     let sharers = ranks.iter().filter(|(uuid, _)| *uuid == gpu.device().uuid).count();
-    // In a container the driver may list other process numbers than the ranks' own, so the
-    // processes are counted as well as recognised.
+    // In a container the driver may list other PIDs than the ones that the ranks see. A foreign
+    // process is therefore assumed only if the driver lists more processes than we recognise by
+    // PID, and also more than there are ranks on this GPU.
     let users = gpu.processes();
     let ours = users.iter().filter(|&user| ranks.iter().any(|(_, rank)| rank == user)).count();
     if world.comm.any(users.len() > ours.max(sharers)) {
@@ -65,7 +71,7 @@ pub fn of_gpu(world: &World, backend: Backend) -> Option<String> {
     world.comm.any(sharers > 1).then(|| "ranks share a GPU".into())
 }
 
-/// Notices that the job was stopped and has been continued.
+/// Detects that the job was suspended and then resumed, by catching `SIGCONT`.
 pub struct Suspensions(Arc<AtomicBool>);
 
 impl Suspensions {
@@ -76,7 +82,7 @@ impl Suspensions {
         Self(continued)
     }
 
-    /// Collective. Whether any rank was continued since the last call.
+    /// Returns whether any rank was resumed since the last call. All ranks must call this.
     pub fn take(&self, world: &World) -> bool {
         world.comm.any(self.0.swap(false, Ordering::Relaxed))
     }

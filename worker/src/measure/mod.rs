@@ -1,4 +1,5 @@
-//! Taking times: the samples, the phases of an exchange, and what may have disturbed them.
+//! Timing: takes the samples, times the phases of an exchange, and detects what may have disturbed
+//! a measurement.
 
 pub mod disturbance;
 pub mod phases;

@@ -1,5 +1,7 @@
-//! The phases of an exchange. They are clocked only in a pass of their own, and named to a
-//! profiler only when there is one, so that neither disturbs the samples.
+//! Splits an exchange into phases, such as pack, transfer and unpack.
+//!
+//! So that the samples are not disturbed, phases are timed only in a separate pass (see
+//! [`breakdown`]), and are reported to a profiler only if one is attached.
 
 use std::ffi::CStr;
 use std::time::Instant;
@@ -20,14 +22,17 @@ pub enum Phase {
 
 const NAMES: [&CStr; 4] = [c"pack", c"transfer", c"unpack", c"compute"];
 
+/// Tracks which phase an exchange is in. Methods call [`Self::begin`] at each change of phase.
 pub struct Phases {
     profiler: Option<&'static Profiler>,
-    /// Microseconds in each phase, if they are clocked.
+    /// The microseconds spent in each phase, or `None` if the phases are not being timed.
     totals: Option<[f64; NAMES.len()]>,
     current: Option<(Phase, Instant)>,
 }
 
 impl Phases {
+    /// A tracker that adds up no times. It still reports the phases to a profiler, if one is
+    /// attached.
     pub fn unclocked() -> Self {
         Self { profiler: PROFILER.as_ref(), totals: None, current: None }
     }
@@ -53,8 +58,11 @@ impl Phases {
     }
 }
 
-/// Collective. The median over iterations of the slowest rank's time in each phase; nothing for
-/// a method that does not pack. `iteration` lines the ranks up itself.
+/// Runs `iteration` repeatedly to measure `pack_us`, `transfer_us` and `unpack_us`. Each is the
+/// median, over the iterations, of the slowest rank's time in that phase. The result is empty for a
+/// method that does not pack.
+///
+/// All ranks must call this, and `iteration` must include its own barrier.
 pub fn breakdown(comm: &Comm, mut iteration: impl FnMut(&mut Phases)) -> Vec<Measurement> {
     let mut times = Vec::new();
     Budget::AUXILIARY.spend(comm, || {

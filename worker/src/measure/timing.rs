@@ -1,5 +1,5 @@
-//! Samples. One sample is the slowest rank's time for one iteration; the barrier that lines the
-//! ranks up, and whatever prepares the iteration, stay outside it.
+//! Takes timing samples. One sample is the slowest rank's time for one iteration. The barrier
+//! before the iteration, and the work that prepares it, are not part of that time.
 
 use std::time::{Duration, Instant};
 
@@ -9,11 +9,11 @@ use halobench_model::protocol::Measured;
 use super::disturbance::CoreWatch;
 use crate::transport::mpi::Comm;
 
-/// Something that every rank can do again and again.
+/// An operation that all ranks can run repeatedly, so that it can be timed.
 pub trait Timed {
     /// Untimed work before each iteration.
     fn prepare(&mut self) {}
-    /// One iteration, complete on return.
+    /// Runs one iteration, and returns only when it is complete.
     fn run(&mut self);
 }
 
@@ -23,7 +23,7 @@ impl<F: FnMut()> Timed for F {
     }
 }
 
-/// As many iterations as fit in `time`, within the bounds.
+/// How many iterations to run: as many as fit in `time`, but at least `least` and at most `most`.
 #[derive(Clone, Copy)]
 pub struct Budget {
     pub time: Duration,
@@ -34,14 +34,14 @@ pub struct Budget {
 impl Budget {
     pub const WARMUP: Self = Self::new(10, 1, 100);
     pub const TIMED: Self = Self::new(50, 5, 500);
-    /// For figures beside the main one: phases, trials and references.
+    /// For secondary figures, such as the times of the phases.
     pub const AUXILIARY: Self = Self::new(10, 3, 100);
 
     pub const fn new(milliseconds: u64, least: usize, most: usize) -> Self {
         Self { time: Duration::from_millis(milliseconds), least, most }
     }
 
-    /// Exactly `count` iterations if that is given, and else this budget.
+    /// Returns a budget of exactly `count` iterations if `count` is given, and otherwise this one.
     pub fn unless(self, count: Option<usize>) -> Self {
         count.map_or(self, |count| Self::new(0, count, count))
     }
@@ -54,7 +54,8 @@ impl Budget {
         Self::TIMED.unless(case.iters.map(|count| count.get()))
     }
 
-    /// Collective. Calls `iteration` equally often on every rank.
+    /// Calls `iteration` until the budget is used up, the same number of times on every rank. All
+    /// ranks must call this.
     pub fn spend(self, comm: &Comm, mut iteration: impl FnMut()) {
         let (start, mut done, mut batch) = (Instant::now(), 0, self.least);
         while batch > 0 {
@@ -67,7 +68,8 @@ impl Budget {
     }
 }
 
-/// This rank's time for one iteration, in microseconds. Collective.
+/// Runs one iteration after a barrier, and returns this rank's time in microseconds. All ranks must
+/// call this.
 pub fn once(comm: &Comm, operation: &mut impl Timed) -> f64 {
     operation.prepare();
     comm.barrier();
@@ -76,14 +78,14 @@ pub fn once(comm: &Comm, operation: &mut impl Timed) -> f64 {
     start.elapsed().as_nanos() as f64 / 1e3
 }
 
-/// Collective.
+/// Returns the slowest rank's time for each iteration, in microseconds. All ranks must call this.
 pub fn sample(comm: &Comm, budget: Budget, operation: &mut impl Timed) -> Vec<f64> {
     let mut own = Vec::with_capacity(budget.least.max(budget.most.min(1024)));
     budget.spend(comm, || own.push(once(comm, operation)));
     comm.maxima(&own)
 }
 
-/// Collective. Returns how many iterations that took.
+/// Runs the warm-up of `case`, and returns its number of iterations. All ranks must call this.
 pub fn warm_up(comm: &Comm, case: &Case, operation: &mut impl Timed) -> usize {
     let mut count = 0;
     Budget::warmup_of(case).spend(comm, || {
@@ -93,7 +95,8 @@ pub fn warm_up(comm: &Comm, case: &Case, operation: &mut impl Timed) -> usize {
     count
 }
 
-/// Collective. The samples that `case` asks for, and whether the ranks had their cores meanwhile.
+/// Takes the samples that `case` asks for, and records the largest share of that time that any rank
+/// spent waiting for a core. All ranks must call this.
 pub fn timed(comm: &Comm, case: &Case, operation: &mut impl Timed) -> Measured {
     let watch = CoreWatch::start();
     let samples_us = sample(comm, Budget::timed_of(case), operation);
@@ -101,7 +104,7 @@ pub fn timed(comm: &Comm, case: &Case, operation: &mut impl Timed) -> Measured {
     Measured { samples_us, core_wait_share, ..Measured::default() }
 }
 
-/// Collective. The warm-up, and then the samples.
+/// Runs the warm-up, and then takes the samples. All ranks must call this.
 pub fn measure(comm: &Comm, case: &Case, operation: &mut impl Timed) -> Measured {
     let warmup = warm_up(comm, case, operation);
     Measured { warmup, ..timed(comm, case, operation) }

@@ -9,17 +9,21 @@ use serde::{Deserialize, Serialize};
 /// What another process on the node needs to map an allocation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Handle {
+    /// Identifies the allocation: a GPU's IPC handle, or the inode and path of a host memory file.
     pub token: Vec<u8>,
     pub bytes: usize,
 }
 
-/// Frees its memory when dropped.
+/// The owner of the memory behind a [`Buffer`]. It frees that memory when it is dropped.
 pub trait Allocation {
+    /// Returns the token with which another process on the node can map this memory.
     fn export(&self) -> Result<Vec<u8>, String> {
         Err("this memory cannot be shared".into())
     }
 }
 
+/// A range of memory with a host address, a device address, or both (for pinned memory). Clones and
+/// slices refer to the same memory, which is freed when the last of them is dropped.
 #[derive(Clone)]
 pub struct Buffer {
     host: Option<*mut u8>,
@@ -30,7 +34,8 @@ pub struct Buffer {
 
 impl Buffer {
     /// # Safety
-    /// Each address given must be valid for `bytes`, on its side, until `owner` is dropped.
+    /// `host`, if given, must be valid on the host for `bytes` bytes until `owner` is dropped. The
+    /// same holds for `device` on the GPU.
     pub unsafe fn new(
         host: Option<*mut u8>,
         device: Option<u64>,
@@ -62,7 +67,8 @@ impl Buffer {
         self.device.expect("the GPU cannot reach this memory")
     }
 
-    /// The address for MPI and for a driver's copies, which tell the two kinds apart themselves.
+    /// The host address if there is one, and otherwise the device address. It is meant for MPI and
+    /// for a GPU driver's copies, which work out for themselves which kind of address they got.
     pub fn address(&self) -> *mut c_void {
         match self.host {
             Some(host) => host.cast(),
@@ -70,7 +76,8 @@ impl Buffer {
         }
     }
 
-    /// The handle of the whole allocation.
+    /// Returns the handle with which another process on the node can map this memory. The handle
+    /// always refers to the start of the allocation, so do not call this on a slice.
     pub fn export(&self) -> Result<Handle, String> {
         let (token, bytes) = (self.owner.export()?, self.bytes);
         Ok(Handle { token, bytes })
@@ -80,7 +87,8 @@ impl Buffer {
     pub fn counter(&self) -> &AtomicU64 {
         let address = self.host_address().cast::<u64>();
         assert!(self.bytes >= 8 && address.is_aligned());
-        // SAFETY: in bounds and aligned, and an atomic tolerates writers elsewhere.
+        // SAFETY: the assertion shows that the eight bytes are in bounds and aligned, and `self`
+        // keeps them alive. Other processes access a counter only atomically too.
         unsafe { AtomicU64::from_ptr(address) }
     }
 }

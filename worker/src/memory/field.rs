@@ -1,4 +1,4 @@
-//! One rank's padded array.
+//! The field: one rank's array of cells, padded with ghost layers.
 
 use std::rc::Rc;
 
@@ -6,6 +6,8 @@ use halobench_model::{Dtype, HaloPlan, Region};
 
 use super::{Buffer, MemorySpace, View};
 
+/// One rank's block of the domain with its ghosts, stored with x as the fastest index. `plan` gives
+/// its shape and its links to the neighbours.
 pub struct Field {
     pub space: Rc<dyn MemorySpace>,
     pub plan: HaloPlan,
@@ -23,7 +25,8 @@ impl Field {
         View::new(&self.buffer, self.dtype.bytes(), self.plan.padded(), region)
     }
 
-    /// Whole rows of the array, ghosts included, counted through all planes.
+    /// Returns `count` whole rows, ghosts included. Rows are numbered through all planes: row `y`
+    /// of plane `z` is number `y + ny * z`, where `ny` is the padded edge.
     pub fn rows(&self, first: usize, count: usize) -> Buffer {
         let row_bytes = self.plan.padded()[0] * self.dtype.bytes();
         self.buffer.slice(first * row_bytes, count * row_bytes)

@@ -1,8 +1,8 @@
 //! Host and GPU memory behind one interface, [`MemorySpace`].
 //!
-//! Invariant: memory behind a [`Buffer`] is shared with MPI, GPUs and other processes, so no Rust
-//! reference into it outlives a call in this module. A [`View`] is checked against its buffer when
-//! it is made and keeps the allocation alive, which is what makes the loops sound.
+//! Invariant: MPI, GPUs and other processes may write to the memory behind a [`Buffer`], so no Rust
+//! slice of it outlives a call in this module. A [`View`] is bounds-checked against its buffer when
+//! it is made, and keeps the allocation alive. The raw-pointer loops rely on both of these.
 #![allow(unsafe_code)]
 
 mod buffer;

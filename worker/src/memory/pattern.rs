@@ -1,9 +1,11 @@
 //! The values that a field holds while it is verified.
 //!
-//! A data cell encodes its global index and the epoch, which changes between checks. A poisoned
-//! cell has its sign bit set and encodes its rank and place, so even another rank's poison shows.
+//! A data cell encodes its global index and the epoch, a number that changes between checks. A
+//! ghost that has not been written yet holds poison: a value with the sign bit set, which data
+//! never has. Poison encodes the rank and the cell's local position, so even poison that was
+//! wrongly copied from another rank is detected.
 
-/// The bits of each cell of a box. Laid out as `Pattern` in `kernels.cu`.
+/// A formula for the bits of each cell of a box. Its layout must match `Pattern` in `kernels.cu`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Pattern {
@@ -24,14 +26,15 @@ impl Pattern {
     }
 }
 
-/// Makes and reads the patterns of one domain.
+/// Makes the data and poison patterns for one global domain, and decodes the values in them.
 #[derive(Clone, Copy)]
 pub struct Patterns {
     domain: [usize; 3],
     cell_bytes: usize,
 }
 
-/// Odd and far from any small multiple of a stride, so that no shift looks like another epoch.
+/// The factor by which an epoch offsets a pattern. It is odd, and far from any small multiple of a
+/// stride, so that data displaced by a few cells or rows never looks like that of another epoch.
 const SCRAMBLE: u64 = 0x9E37_79B9_7F4A_7C15;
 
 impl Patterns {
@@ -44,7 +47,8 @@ impl Patterns {
     }
 
     fn pattern(&self, sign: u64, seed: u64, origin: [usize; 3]) -> Pattern {
-        // Odd strides: f32 keeps only 30 bits, in which powers of two would wrap onto each other.
+        // The strides are made odd because an f32 pattern keeps only 30 bits. With strides that are
+        // powers of two, distant rows or planes would wrap around to the same values.
         let row = self.domain[0] as u64 | 1;
         let mut pattern = Pattern {
             sign,

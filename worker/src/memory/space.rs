@@ -1,52 +1,61 @@
-//! A memory space: the host or a GPU. Methods and workloads know no more of either than this.
+//! The [`MemorySpace`] trait, which the host and the GPUs implement. Methods and workloads
+//! allocate, copy and compute only through it.
 
 use halobench_model::{Pages, Region};
 
 use super::buffer::Handle;
 use super::{Buffer, Move, Pattern, View};
 
-/// Prepared work. A GPU only queues it: it is done after [`MemorySpace::sync`].
+/// Prepared work that can be run many times. On the host, a call does the work. On a GPU, a call
+/// only queues it, and it is complete after [`MemorySpace::sync`].
 pub type Task = Box<dyn Fn()>;
 
+/// The kind of memory to allocate.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Memory {
+    /// Only this rank uses it.
     Private,
     /// Other ranks of the node may map it.
     Shared,
-    /// Host memory that a GPU's kernels reach.
+    /// Page-locked host memory, which a GPU's kernels can read and write.
     Pinned,
 }
 
-/// A GPU's two streams. Everything but a sweep runs on `Data`.
+/// The two streams of a GPU. A sweep can run on either, and all other work runs on `Data`. The host
+/// ignores the stream.
 #[derive(Clone, Copy)]
 pub enum Stream {
     Data,
     Compute,
 }
 
+/// Host or GPU memory, with the operations that run on it.
 pub trait MemorySpace {
     fn is_gpu(&self) -> bool;
-    /// `pages` applies to host memory only.
+    /// Allocates `bytes` on normal or huge pages. `pages` has no effect on device memory.
     fn allocate_on(&self, bytes: usize, memory: Memory, pages: Pages) -> Result<Buffer, String>;
-    /// A buffer that is private to a method or a route, and so may lie on the quickest pages.
+    /// Allocates an internal buffer of a method or a route. The case's `pages` key covers only the
+    /// application's memory, so this always asks for huge pages, which are the quickest.
     fn allocate(&self, bytes: usize, memory: Memory) -> Result<Buffer, String> {
         self.allocate_on(bytes, memory, Pages::Huge)
     }
     /// Maps what another rank of the node exported.
     fn import(&self, handle: &Handle) -> Result<Buffer, String>;
-    /// On a GPU, one kernel makes all the moves.
+    /// Prepares a task that makes all the `moves`. A GPU batches them into a single kernel launch,
+    /// unless there are more than one launch holds.
     fn copies(&self, moves: Vec<Move>) -> Task;
     fn sweep(&self, sweep: Sweep, stream: Stream) -> Task;
     /// Queues a contiguous copy; either side may be host memory.
     fn transfer(&self, from: &Buffer, to: &Buffer);
-    /// Done on return.
+    /// Copies `bytes` from the host into `to`. The copy is complete when this returns.
     fn upload(&self, bytes: &[u8], to: &Buffer);
-    /// Done on return.
+    /// Copies `from` to the host. The copy is complete when this returns.
     fn download(&self, from: &Buffer) -> Vec<u8>;
-    /// Queues the writing of `pattern`.
+    /// Queues the writing of `pattern` into every cell of `view`.
     fn fill(&self, view: &View, pattern: Pattern);
-    /// The first cell that does not hold `pattern`.
+    /// The position in `view` of the first cell that differs from `pattern`, if there is one.
     fn first_mismatch(&self, view: &View, pattern: Pattern) -> Option<[usize; 3]>;
+    /// Waits until all work queued on `stream` is complete.
     fn sync(&self, stream: Stream);
 }
 
@@ -56,7 +65,8 @@ pub struct Sweep {
     from: View,
     to: View,
     pub weights: [f64; 2],
-    /// The edge of a GPU's shared-memory tile; without one, rows are kept in registers.
+    /// The edge of the tile that a GPU kernel stages in shared memory. With `None`, the kernel
+    /// keeps rows in registers instead.
     pub tile: Option<usize>,
 }
 

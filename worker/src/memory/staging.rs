@@ -1,4 +1,5 @@
-//! How a message gets between a memory space and MPI: the `route` key.
+//! Implements the `route` key: whether MPI gets a GPU's buffer itself, or a copy staged in host
+//! memory.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -9,14 +10,16 @@ use halobench_model::{Backend, Case, Method, Route};
 use super::host::Host;
 use super::{Buffer, Memory, MemorySpace, Stream};
 
-/// The route that a case really takes. MPI reads host memory where it is, which is `Aware`.
+/// Resolves the route that a case really takes. On the host backend MPI uses the buffers where they
+/// are, which counts as `Aware`. A case that needs a GPU-aware MPI is skipped without one.
 pub fn route_of(case: &Case, awareness: &BTreeMap<Backend, Awareness>) -> Result<Route, Failure> {
     let known = awareness.get(&case.backend);
     let aware = known.is_some_and(|known| known.aware);
     let by_datatype = case.workload.has_field() && case.method == Method::Datatype;
     match case.route {
         _ if case.backend == Backend::Host => Ok(Route::Aware),
-        // Windows on device memory are a feature of their own, which no message proves.
+        // An MPI that sends from device memory may still lack RMA windows on it, so `put` is staged
+        // by default.
         Route::Auto if aware && case.method != Method::Put => Ok(Route::Aware),
         Route::Auto if !by_datatype => Ok(Route::Staged),
         Route::Auto | Route::Aware if !aware => Err(Failure::skipped(format!(
@@ -28,16 +31,20 @@ pub fn route_of(case: &Case, awareness: &BTreeMap<Backend, Awareness>) -> Result
     }
 }
 
-/// A buffer that the space works on, and the one that MPI sees. They may be the same.
+/// A message buffer, with the host copy of it that MPI uses if the route needs one. If it needs
+/// none, `local` and `wire` are the same memory, and `push`, `pull` and `settle` do nothing.
 #[derive(Clone)]
 pub struct StagingBuffer {
     space: Rc<dyn MemorySpace>,
+    /// The buffer that the memory space reads and writes.
     pub local: Buffer,
+    /// The buffer that is passed to MPI.
     pub wire: Buffer,
 }
 
 impl StagingBuffer {
-    /// `local` lies in the space's own memory. Unless MPI takes that, it gets a staging buffer.
+    /// Wraps `local`, a buffer in the space's own memory. On the `staged` and `pageable` routes
+    /// this allocates a host buffer of the same size for MPI to use.
     pub fn around(
         space: &Rc<dyn MemorySpace>,
         local: Buffer,
@@ -52,7 +59,8 @@ impl StagingBuffer {
         Ok(Self { space: Rc::clone(space), local, wire })
     }
 
-    /// For packed faces. Kernels reach pinned memory, so staging needs no second copy.
+    /// Allocates a buffer for packed faces. On the `staged` route, kernels pack directly into
+    /// pinned host memory and unpack from it, so no second buffer or copy is needed.
     pub fn for_packing(
         space: &Rc<dyn MemorySpace>,
         bytes: usize,
@@ -64,6 +72,7 @@ impl StagingBuffer {
         }
     }
 
+    /// Uses `buffer` as both `local` and `wire`.
     pub fn single(space: &Rc<dyn MemorySpace>, buffer: Buffer) -> Self {
         Self { space: Rc::clone(space), local: buffer.clone(), wire: buffer }
     }
@@ -80,21 +89,21 @@ impl StagingBuffer {
         self.local.address() == self.wire.address()
     }
 
-    /// Queues the copy towards MPI.
+    /// Queues the copy from `local` to `wire`, before a send.
     pub fn push(&self) {
         if !self.is_single() {
             self.space.transfer(&self.local, &self.wire);
         }
     }
 
-    /// Queues the copy of what MPI received.
+    /// Queues the copy from `wire` to `local`, after a receive.
     pub fn pull(&self) {
         if !self.is_single() {
             self.space.transfer(&self.wire, &self.local);
         }
     }
 
-    /// Waits for the copies, if this port makes any.
+    /// Waits for the copies that `push` and `pull` have queued, if this buffer makes any.
     pub fn settle(&self) {
         if !self.is_single() {
             self.space.sync(Stream::Data);

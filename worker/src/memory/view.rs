@@ -7,19 +7,20 @@ use super::Buffer;
 /// A box of cells in a buffer, x fastest. All its cells lie inside the buffer.
 #[derive(Clone)]
 pub struct View {
-    /// Starts at the first cell.
+    /// The bytes from the box's first cell to its last.
     buffer: Buffer,
     cell_bytes: usize,
     cells: [usize; 3],
-    /// Cells from one row to the next, and from one plane to the next.
+    /// The distance, in cells, from one row to the next and from one plane to the next.
     strides: [usize; 2],
-    /// The address and the edges of the array that the box lies in, and its place there.
+    /// The address and the edges of the array that contains the box. With `start`, the box's
+    /// position in that array, it lets `is_apart_from` compare boxes that interleave in memory.
     array: (usize, [usize; 3]),
     start: [usize; 3],
 }
 
 impl View {
-    /// `region` of an array with the given edges.
+    /// A view of `region` in the array that `buffer` holds, which has the given `edges`.
     pub fn new(buffer: &Buffer, cell_bytes: usize, edges: [usize; 3], region: Region) -> Self {
         let Region { start, cells } = region;
         assert!(matches!(cell_bytes, 4 | 8) && buffer.address().addr().is_multiple_of(cell_bytes));
@@ -33,7 +34,8 @@ impl View {
         Self { buffer, cell_bytes, cells, strides, array, start }
     }
 
-    /// Whether the two boxes surely share no cell: they lie apart in memory, or in one array.
+    /// Whether the two boxes certainly share no cell. That holds if their address ranges are
+    /// disjoint, or if they are disjoint regions of the same array.
     fn is_apart_from(&self, other: &Self) -> bool {
         let ends_before = |a: &Self, b: &Self| {
             let before = |axis: usize| a.start[axis] + a.cells[axis] <= b.start[axis];
@@ -75,13 +77,17 @@ impl View {
     }
 }
 
-/// How the host goes through wide rows. It changes the speed, never the result.
+/// How the host copies wide rows. The mode changes the speed but never the result, and a GPU
+/// ignores it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CopyMode {
+    /// With `memcpy`, in whatever order it chooses.
     Plain,
+    /// One cache line at a time, from low addresses to high.
     Rising,
+    /// One cache line at a time, from high addresses to low within each plane.
     Falling,
-    /// With stores that bypass the caches.
+    /// With non-temporal stores, which bypass the caches.
     Streaming,
 }
 
@@ -109,8 +115,9 @@ impl Move {
     }
 }
 
-/// Groups moves of one shape in twos, and drops empty ones. The two x faces of a block share
-/// their cache lines, as one row ends where the next begins, so they are best moved in one pass.
+/// Groups moves of the same shape into pairs, and drops empty moves. The two x faces of a block
+/// share their cache lines, because one row ends where the next begins, so it is quickest to move
+/// both in one pass.
 pub fn paired(moves: Vec<Move>) -> Vec<(Move, Option<Move>)> {
     let shape = |one: &Move| (one.from.cells, one.from.cell_bytes);
     let mut pairs: Vec<(Move, Option<Move>)> = Vec::new();

@@ -1,4 +1,5 @@
-//! `auto`: a short race between the techniques, axis by axis.
+//! The `auto` method: times the candidate techniques briefly, axis by axis, and picks the fastest.
+//! The `copy` method uses the same search to choose between a plain and a streaming copy.
 
 use halobench_model::protocol::Failure;
 use halobench_model::{Route, median};
@@ -10,8 +11,8 @@ use crate::measure::{Budget, Phases, Timed, timing};
 const WARMUP: Budget = Budget::new(2, 2, 20);
 const SCREENING: Budget = Budget::new(3, 3, 50);
 const FINAL: Budget = Budget::new(8, 5, 200);
-/// Those within this factor of the heat's winner race again, in turns, since one short trial is
-/// easily disturbed.
+/// Plans whose screening time is within this factor of the best are timed again, in alternation,
+/// because one short trial is easily disturbed.
 const CLOSE: f64 = 1.5;
 const FINAL_ROUNDS: usize = 2;
 
@@ -30,7 +31,8 @@ impl Timed for Trial<'_> {
     }
 }
 
-/// The time of a recipe, the same on every rank. Only one is built at a time, to bound memory.
+/// Builds `technique_plan` and returns its median time, which is the same on every rank. Only one
+/// exchange exists at a time, to bound the memory used.
 fn trial(
     setup: Setup,
     technique_plan: TechniquePlan,
@@ -42,7 +44,7 @@ fn trial(
     Ok(median(&timing::sample(&setup.world.comm, budget, &mut trial)))
 }
 
-/// The fastest of `plans`. One that cannot be built here is left out.
+/// Returns the fastest of `plans`. A plan that cannot be built in this launch is left out.
 fn fastest_of(
     setup: Setup,
     plans: &[TechniquePlan],
@@ -71,7 +73,8 @@ fn fastest_of(
     winner.map(|entry| entry.0).ok_or_else(|| screened[0].clone().expect_err("no heat was run"))
 }
 
-/// Collective. The techniques worth a trial for the faces that `axis` leads.
+/// The techniques worth a trial for the faces whose leading axis is `axis`. `is_floor` is set for
+/// the `copy` method, which chooses only among local copies. All ranks must call this.
 fn candidates(Setup { world, field, route }: Setup, axis: usize, is_floor: bool) -> Vec<Technique> {
     let remote = || field.plan.remote_links().filter(|link| link.direction.leading_axis() == axis);
     let on_gpu = field.space.is_gpu();
@@ -85,7 +88,7 @@ fn candidates(Setup { world, field, route }: Setup, axis: usize, is_floor: bool)
     let on_node = world.comm.any(remote().any(|link| world.shares_node(link.peer)));
     let candidates = [
         (Technique::Packed, true),
-        // Subarray types on device memory can take seconds an exchange.
+        // With subarray types on device memory, a single exchange can take seconds.
         (Technique::Datatype, !on_gpu),
         (Technique::Persistent, sends),
         (Technique::Neighbor, sends),
@@ -97,7 +100,9 @@ fn candidates(Setup { world, field, route }: Setup, axis: usize, is_floor: bool)
     candidates.into_iter().filter(|entry| entry.1).map(|entry| entry.0).collect()
 }
 
-/// Collective. `plain` is a recipe with a technique on every axis that has faces.
+/// Finds the fastest technique for each axis alone, and then the fastest combination. `plain` is
+/// the starting plan, and must have a technique on every axis that has faces. All ranks must call
+/// this.
 pub fn fastest(
     setup: Setup,
     plain: TechniquePlan,
@@ -111,7 +116,8 @@ pub fn fastest(
         let plans: Vec<TechniquePlan> = allowed[axis].iter().map(alone).collect();
         mixed.0[axis] = fastest_of(setup, &plans, prepare)?.0[axis];
     }
-    // Each technique in a mixture has waits of its own, so one of them throughout may be quicker.
+    // Each technique in a mixed plan synchronises with the neighbours separately, so using one of
+    // the winners on every axis that allows it may be quicker.
     let mut plans = vec![mixed];
     for technique in mixed.0.into_iter().flatten() {
         let wherever_allowed =

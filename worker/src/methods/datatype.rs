@@ -1,5 +1,6 @@
-//! Subarray types and nonblocking messages: what most codes do, and the baseline. As in those
-//! codes, a face that wraps onto its own rank goes through MPI too.
+//! The `datatype` method: MPI subarray types with nonblocking messages. Most applications do this,
+//! so it is the baseline. As in those applications, a face that wraps onto its own rank goes
+//! through MPI too.
 
 use halobench_model::Link;
 use halobench_model::protocol::Failure;

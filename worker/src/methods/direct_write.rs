@@ -1,4 +1,5 @@
-//! `direct` with no buffer: each face is written straight into the neighbour's ghosts.
+//! The `direct` technique that needs no buffer: a rank maps its neighbours' fields, and writes each
+//! face directly into their ghosts.
 
 use std::rc::Rc;
 
@@ -17,9 +18,12 @@ struct DirectWrite {
     _fields: Mapped,
 }
 
-/// A y face is a row or two, right next to ghosts that the neighbour writes. The processor's
-/// prefetcher runs on past the end of a row, so each is copied away from those ghosts, or the two
-/// cores would take them from each other in every exchange.
+/// Builds the variant that writes with ordinary, cached stores.
+///
+/// In each plane a y face is a row or two, right next to ghosts that the neighbour writes. The
+/// hardware prefetcher runs on past the end of a row, so each face is copied in the direction that
+/// leads away from those ghosts. Otherwise the two cores would take those cache lines from each
+/// other in every exchange.
 pub fn cached(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
     build(setup, links, |link| match link.direction.0[1] {
         0 => CopyMode::Plain,
@@ -28,7 +32,8 @@ pub fn cached(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure
     })
 }
 
-/// Quicker where two cores share no cache, and taking a line from the other's is slower than memory.
+/// Builds the variant that writes with non-temporal stores. It is quicker where two cores share no
+/// cache, and fetching a line from the other core's cache is slower than reading it from memory.
 pub fn streamed(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
     build(setup, links, |_| CopyMode::Streaming)
 }
@@ -61,8 +66,9 @@ fn build(
 impl Exchange for DirectWrite {
     fn start(&mut self, phases: &mut Phases) {
         phases.begin(Phase::Transfer);
-        // A neighbour may still be reading its old ghosts. An application has no barrier to rule
-        // that out, so this handshake is part of the cost.
+        // A neighbour may still be reading its old ghosts, so wait until it has entered this
+        // exchange. An application has no barrier that would rule this out, so the handshake is
+        // timed as part of the exchange.
         self.step_counters.await_step(self.step_counters.advance());
         (self.copies)();
     }

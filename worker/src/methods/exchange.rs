@@ -1,4 +1,4 @@
-//! What every method implements, and what it is built from.
+//! The [`Exchange`] trait that every technique implements, and the [`Setup`] that it is built from.
 
 use halobench_model::{Link, Route};
 
@@ -6,11 +6,14 @@ use crate::measure::Phases;
 use crate::memory::{Field, Move};
 use crate::ranks::World;
 
-/// A prepared exchange of some of a field's faces. Making and dropping one are collective.
+/// A prepared exchange of some of a field's faces. All ranks must build it together, and drop it
+/// together.
 pub trait Exchange {
-    /// Begins the exchange. The interior may be read, and nothing written, until `finish`.
+    /// Begins the exchange. Until `finish` returns, the caller may read the field's interior but
+    /// must not write to the field.
     fn start(&mut self, phases: &mut Phases);
-    /// Returns when the ghosts are usable, and a GPU has finished with them.
+    /// Returns when the ghosts are ready to use. On a GPU, the kernels that write them have
+    /// finished.
     fn finish(&mut self, phases: &mut Phases);
 
     fn run(&mut self, phases: &mut Phases) {
@@ -20,7 +23,7 @@ pub trait Exchange {
     }
 }
 
-/// Several exchanges as one. They start and finish in the same order on every rank.
+/// Runs several exchanges as one. They start and finish in the same order on every rank.
 impl Exchange for Vec<Box<dyn Exchange>> {
     fn start(&mut self, phases: &mut Phases) {
         self.iter_mut().for_each(|part| part.start(phases));
@@ -31,7 +34,7 @@ impl Exchange for Vec<Box<dyn Exchange>> {
     }
 }
 
-/// What every method is built from.
+/// The inputs for building an exchange: the ranks, the field, and the route of its messages.
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
     pub world: &'a World,
@@ -40,14 +43,15 @@ pub struct Setup<'a> {
 }
 
 impl Setup<'_> {
-    /// The links to other ranks, and the moves of those that wrap onto this one.
+    /// Splits `links` into those that lead to other ranks, and local copies for those that wrap
+    /// around a periodic boundary onto this rank.
     pub fn split(&self, links: &[Link]) -> (Vec<Link>, Vec<Move>) {
         let (remote, own): (Vec<Link>, Vec<Link>) =
             links.iter().partition(|link| link.peer != self.field.plan.rank);
         (remote, self.wraps(&own))
     }
 
-    /// Each link's face, copied into this rank's ghosts on the opposite side.
+    /// The moves that copy each link's face into this rank's own ghosts on the opposite side.
     pub fn wraps(&self, links: &[Link]) -> Vec<Move> {
         let field = self.field;
         let ghosts = |link: &Link| field.view(field.plan.ghosts(link.direction.opposite()));
@@ -55,7 +59,8 @@ impl Setup<'_> {
     }
 }
 
-/// Tells each link's peer one value, and returns what the peers say about the same links.
+/// Sends one of `values` to the peer of each link, and returns the value that each peer sent back
+/// over the same link. The peers must call this too.
 pub fn swap_with_peers<T>(
     world: &World,
     links: &[Link],

@@ -1,4 +1,5 @@
-//! Faces that stay inside their rank: those that wrap onto it, and all faces of `copy`.
+//! Copies faces within one rank. This serves faces that wrap around a periodic boundary onto their
+//! own rank, and all faces of the `copy` method.
 
 use std::rc::Rc;
 

@@ -1,4 +1,5 @@
-//! Neighbours' memory mapped into this rank, and the signals that order access to it.
+//! What the `direct` techniques share: mapping the neighbours' memory into this rank, and the step
+//! counters that synchronise access to it.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -13,8 +14,10 @@ use crate::memory::{Buffer, Host, Memory, MemorySpace};
 use crate::ranks::World;
 use crate::transport::mpi::Comm;
 
-/// One buffer of this rank, and its counterparts on the peers. Views of those must be dropped
-/// before this is: a GPU's memory may be freed only after every importer has let go of it.
+/// One buffer of this rank, and the peers' corresponding buffers mapped into this process.
+///
+/// Any view of a peer's buffer must be dropped before this is, because GPU memory may be freed only
+/// after every process that imported it has unmapped it. Dropping this includes a barrier.
 pub struct Mapped {
     comm: Rc<Comm>,
     pub own: Buffer,
@@ -22,7 +25,7 @@ pub struct Mapped {
 }
 
 impl Mapped {
-    /// Collective.
+    /// Exports `own` to the peers of `links`, and maps their buffers. All ranks must call this.
     pub fn new(
         world: &World,
         space: &dyn MemorySpace,
@@ -32,8 +35,8 @@ impl Mapped {
         let handle = world.or_skip((!links.is_empty()).then(|| own.export()).transpose())?;
         let handles = swap_with_peers(world, links, links.iter().filter_map(|_| handle.clone()));
         let handles: BTreeMap<_, _> = links.iter().map(|link| link.peer).zip(handles).collect();
-        // Made before anything is imported, so that after a failure too `own` is freed only when
-        // the neighbours have let go of it.
+        // `mapped` is created before anything is imported, so that its `Drop` also runs after a
+        // failed import. `own` is then still freed only after the neighbours have unmapped it.
         let mut mapped = Self { comm: Rc::clone(&world.comm), own, peers: BTreeMap::new() };
         let import = |(peer, handle)| Ok((peer, space.import(&handle)?));
         mapped.peers = world.or_skip(handles.into_iter().map(import).collect())?;
@@ -48,18 +51,21 @@ impl Drop for Mapped {
     }
 }
 
-/// Spins before a waiting rank starts to give way, about a tenth of a millisecond.
+/// How many times a waiting rank spins before it starts to yield its core. That takes about a tenth
+/// of a millisecond.
 const SPINS_BEFORE_YIELD: u32 = 2000;
 
-/// Each rank counts its steps in host memory, where its neighbours watch. Even with a GPU the
-/// host does the waiting: a kernel that spun would starve a neighbour on the same device.
+/// Synchronises neighbours through shared host memory: each rank increments its own counter, and
+/// polls those of its neighbours. The host does the waiting even if the field is on a GPU, because
+/// a spinning kernel would starve a neighbour that uses the same device.
 pub struct StepCounters {
     counters: Mapped,
     spins_before_yield: u32,
 }
 
 impl StepCounters {
-    /// Collective.
+    /// Creates this rank's counter, and maps those of the peers of `links`. All ranks must call
+    /// this.
     pub fn new(world: &World, links: &[Link]) -> Result<Self, Failure> {
         let own = world.or_skip(Host.allocate(8, Memory::Shared))?;
         Ok(Self {
@@ -68,12 +74,14 @@ impl StepCounters {
         })
     }
 
-    /// Publishes everything written so far, and returns the number of this step.
+    /// Increments this rank's counter and returns its new value. A neighbour that sees that value
+    /// also sees everything that this rank wrote before.
     pub fn advance(&self) -> u64 {
         self.counters.own.counter().fetch_add(1, Ordering::AcqRel) + 1
     }
 
-    /// Returns once every neighbour has reached `step`, with what they wrote before it visible.
+    /// Waits until every neighbour's counter has reached `step`. What the neighbours wrote before
+    /// that step is then visible to this rank.
     pub fn await_step(&self, step: u64) {
         for peer in self.counters.peers.values() {
             let mut spins = 0;

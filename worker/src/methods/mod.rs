@@ -1,5 +1,5 @@
-//! The ways in which a face can travel. A method knows a halo plan and a memory space, but nothing
-//! about backends.
+//! The halo exchange methods: the ways to move a rank's faces into its neighbours' ghosts. A method
+//! works with a halo plan and a memory space, and has no code for a particular GPU backend.
 
 mod auto;
 mod datatype;

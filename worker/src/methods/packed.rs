@@ -1,4 +1,5 @@
-//! Our own packing, around any of MPI's ways to move contiguous buffers.
+//! The techniques that pack faces into contiguous buffers themselves, and let MPI move those
+//! buffers: with nonblocking messages, persistent requests, a neighbourhood collective or puts.
 
 use std::mem;
 use std::mem::ManuallyDrop;
@@ -19,11 +20,13 @@ use crate::transport::mpi::{
 type Built = Result<Box<dyn Exchange>, Failure>;
 type Connected = Result<Box<dyn Transport>, Failure>;
 
-/// The least of a face that is worth a stage: each costs two kernels and a wait.
+/// The fewest bytes of the largest face that are worth a pipeline stage of their own. Each stage
+/// costs two kernel launches and a wait.
 const STAGE_BYTES: usize = 2 << 20;
 const MOST_STAGES: usize = 8;
 
-/// The packed faces of the remote links. A link has the same place in both buffers.
+/// The send and receive buffers for the faces that go to other ranks. `links[n]` uses the bytes
+/// `places[n]` in both buffers.
 struct PackedFaces<'a> {
     setup: Setup<'a>,
     links: Vec<Link>,
@@ -74,7 +77,9 @@ pub fn neighborhood(setup: Setup, links: &[Link]) -> Built {
         let mut runs: Vec<_> = wire.places.iter().map(in_elements).collect();
         let targets: Vec<usize> = wire.links.iter().map(|link| link.peer).collect();
         let send = world.or_skip(Parts::new(&wire.send.wire, dtype, &runs))?;
-        // What a peer sends first, in its lowest direction, arrives from our highest.
+        // MPI matches several messages between two ranks by their order. A peer sends first in its
+        // lowest direction (such as -x), and that face arrives from our highest (+x), so the
+        // receives are listed in reverse.
         let sources: Vec<usize> = targets.iter().rev().copied().collect();
         runs.reverse();
         let receive = world.or_skip(Parts::new(&wire.receive.wire, dtype, &runs))?;
@@ -99,30 +104,32 @@ pub fn puts(setup: Setup, links: &[Link]) -> Built {
     })
 }
 
-/// Collective. Freeing a window is collective too, so one that other ranks failed to make is
-/// abandoned: its owner would wait for them for ever.
+/// Skips the case on every rank if any rank failed to create its window. A rank that succeeded then
+/// leaks its window: `MPI_Win_free` is collective, and would wait for ever for the ranks that have
+/// none. All ranks must call this.
 fn agree_on(world: &World, window: Result<Window, String>) -> Result<Window, Failure> {
     world.or_skip(window.map(ManuallyDrop::new)).map(ManuallyDrop::into_inner)
 }
 
-/// Some part of every face, from field to field.
+/// One stage of the pipeline. It packs, transfers and unpacks one slice of every face.
 struct Stage {
     pack: Task,
     unpack: Task,
     send: StagingBuffer,
     receive: StagingBuffer,
-    /// Dropped last: it may free a window, which all ranks do together.
+    /// Declared last so that it is dropped last: it may free a window, which all ranks must do
+    /// together.
     transport: Box<dyn Transport>,
 }
 
-/// One stage, or for large staged faces a pipeline: while the host moves one stage, the GPU
-/// unpacks the one before it and packs the one after.
+/// A packed exchange. It normally has one stage. Large faces on the `staged` route are cut into a
+/// pipeline: while MPI moves one stage, the GPU unpacks the previous one and packs the next.
 struct Packed {
     space: Rc<dyn MemorySpace>,
     stages: Vec<Stage>,
 }
 
-/// Collective.
+/// The number of pipeline stages, which is the same on every rank. All ranks must call this.
 fn stage_count(setup: Setup, links: &[Link]) -> usize {
     if setup.route != Route::Staged {
         return 1;
@@ -150,7 +157,7 @@ fn build(setup: Setup, links: &[Link], connect: impl Fn(&mut PackedFaces) -> Con
 }
 
 impl Stage {
-    /// `pack` holds other moves to make along with the packing.
+    /// `pack` holds extra moves to make along with the packing: faces that wrap onto this rank.
     fn new(
         setup: Setup,
         links: Vec<Link>,

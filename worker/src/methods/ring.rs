@@ -1,12 +1,15 @@
-//! `direct` through a small ring in the neighbour's memory, for thin faces.
+//! The `direct` technique for thin faces, which passes them through a small ring buffer in the
+//! neighbour's memory.
 //!
-//! An x face has a few cells in each cache line, and its ghosts share those lines. Writing into a
-//! neighbour's ghosts makes both cores fight over every line. Here a rank packs chunk `c` into the
-//! neighbour's ring, then unpacks the neighbour's chunk `c - 1` while its own rows are still cached.
+//! An x face has only a few cells in each cache line, and the ghosts share those lines. Writing
+//! into a neighbour's ghosts would make both cores contend for every line. Instead, a rank packs
+//! chunk `c` into the neighbour's ring, and then unpacks the neighbour's chunk `c - 1` while its
+//! own rows are still in cache.
 //!
-//! No slot needs an acknowledgement. A rank that packs step `s` has seen the neighbour's step
-//! `s - 2`, which that neighbour packed after unpacking `s - 4`: four slots are enough. With one
-//! chunk an exchange it has seen `s - 1`, and two are.
+//! A slot can be reused without an acknowledgement. A rank that packs step `s` has already seen the
+//! neighbour's step `s - 2`, which the neighbour packed after it had unpacked step `s - 4`. So four
+//! slots are enough. If an exchange has only one chunk, the rank has seen step `s - 1`, and two
+//! slots are enough.
 
 use std::rc::Rc;
 
@@ -19,10 +22,12 @@ use super::{Exchange, Setup};
 use crate::measure::{Phase, Phases};
 use crate::memory::{Buffer, CACHE_LINE, Memory, MemorySpace, Move, Stream, Task, View};
 
-/// The cache lines of one face in a chunk. Two chunks must stay in a core's own cache.
+/// The number of cache lines of one face that make up a chunk. Two chunks must fit in a core's
+/// private cache.
 const CHUNK_LINES: usize = 1024;
 const SLOTS: usize = 4;
 
+/// The packing and unpacking of one chunk of every face, through one slot of each ring.
 struct Step {
     pack: Task,
     unpack: Task,
@@ -30,18 +35,20 @@ struct Step {
 
 struct Ring {
     space: Rc<dyn MemorySpace>,
-    /// The steps of one exchange; of two, if each has a single chunk.
+    /// The steps of one exchange. If an exchange has a single chunk, these are the steps of two
+    /// consecutive exchanges, one for each slot.
     steps: Vec<Step>,
     chunks: usize,
-    /// The first step of the next exchange.
+    /// The index in `steps` at which the next exchange begins.
     cursor: usize,
-    /// The number that the beacon gave the last pack.
+    /// The value of this rank's step counter after its latest pack.
     packed: u64,
     step_counters: StepCounters,
     _rings: Mapped,
 }
 
-/// The same on every rank, as their beacons count in step.
+/// The number of chunks that each face is cut into. It must be the same on every rank, because the
+/// step counters advance once per chunk. All ranks must call this.
 fn chunk_count(Setup { world, field, .. }: Setup, links: &[Link]) -> usize {
     let lines = |link: &Link| {
         let [nx, ny, nz] = link.send.cells;
@@ -49,7 +56,7 @@ fn chunk_count(Setup { world, field, .. }: Setup, links: &[Link]) -> usize {
     };
     let most = world.comm.max(links.iter().map(lines).max().unwrap_or(0) as f64) as usize;
     match most.div_ceil(CHUNK_LINES) {
-        // Every chunk would cost a GPU two launches and two waits.
+        // A GPU uses a single chunk, because each would cost two kernel launches and two waits.
         chunks if chunks <= 1 || field.space.is_gpu() => 1,
         chunks => chunks.next_multiple_of(SLOTS),
     }

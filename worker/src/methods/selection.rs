@@ -1,4 +1,5 @@
-//! Which techniques a `method` stands for.
+//! Translates a case's `method` into a technique for each axis, and into the kind of memory that
+//! its field needs.
 
 use halobench_model::protocol::Failure;
 use halobench_model::{HaloPlan, Link, Method};
@@ -8,12 +9,13 @@ use super::{Setup, TechniquePlan, auto};
 use crate::memory::Memory;
 use crate::ranks::World;
 
-/// Up to this many rows, a GPU writes an x face faster straight than through the ring, which
-/// costs a second kernel. Beyond it, scattered writes through an IPC mapping become very slow.
+/// Up to this many rows, a GPU is faster writing an x face directly into the neighbour's ghosts
+/// than using the ring, which costs a second kernel. With more rows, scattered writes through an
+/// IPC mapping become very slow.
 const GPU_STRAIGHT_ROWS: usize = 1 << 17;
 
-/// The memory that a field needs for `method`. Shared memory gets huge pages on fewer systems,
-/// so a host field is shared only if a neighbour may write into it.
+/// The kind of memory that a field needs for `method`. Fewer systems grant huge pages to shared
+/// memory than to private memory, so a field is shared only if a neighbour may write into it.
 pub fn field_memory(world: &World, plan: &HaloPlan, method: Method, on_gpu: bool) -> Memory {
     let written =
         |link: &Link| world.shares_node(link.peer) && (on_gpu || link.direction.leading_axis() > 0);
@@ -24,7 +26,9 @@ pub fn field_memory(world: &World, plan: &HaloPlan, method: Method, on_gpu: bool
 }
 
 impl TechniquePlan {
-    /// Collective. `prepare` runs before each exchange of a trial, as it will before each timed one.
+    /// Chooses the techniques for `method`. `auto` and `copy` do so by timing trials, and call
+    /// `prepare` before each trial exchange, just as it will run before each timed one. All ranks
+    /// must call this.
     pub fn of(setup: Setup, method: Method, prepare: &mut dyn FnMut()) -> Result<Self, Failure> {
         let plan = &setup.field.plan;
         let [_, ny, nz] = plan.decomposition.block(0).cells;
@@ -43,7 +47,8 @@ impl TechniquePlan {
         let technique_plan =
             Self([0, 1, 2].map(|axis| setup.world.comm.any(led(axis)).then(|| technique(axis))));
         match method {
-            // A floor that another method could undercut would be none.
+            // `copy` is meant as a lower bound on the time of every method, so it too must use the
+            // fastest of its techniques.
             Method::Auto | Method::Copy => auto::fastest(setup, technique_plan, prepare),
             _ => Ok(technique_plan),
         }

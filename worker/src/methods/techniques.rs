@@ -1,4 +1,5 @@
-//! Which technique moves the faces of each axis, and how those become one exchange.
+//! Lists the techniques for moving faces, and builds one exchange from a [`TechniquePlan`], which
+//! assigns a technique to each axis.
 
 use std::fmt;
 
@@ -8,7 +9,8 @@ use halobench_model::protocol::Failure;
 use super::{Exchange, Setup, datatype, direct_write, local, packed, ring};
 use crate::memory::CopyMode;
 
-/// One way to move faces. `direct` uses two of them, and `auto` may use all.
+/// One way to move faces. A method, which the user chooses, stands for one or more techniques:
+/// `direct` uses `Ring` and `DirectWrite`, and `auto` picks techniques by timing them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Technique {
     Datatype,
@@ -25,8 +27,9 @@ pub enum Technique {
 
 type Build = fn(Setup, &[Link]) -> Result<Box<dyn Exchange>, Failure>;
 
-/// In the order in which the parts of an exchange start: messages first, so that they travel
-/// while the copies are made.
+/// Each technique with its name and its builder, in the same order as the enum. The parts of an
+/// exchange also start in this order: messages go first, so that they travel while the copies are
+/// made.
 const TECHNIQUES: [(Technique, &str, Build); 10] = [
     (Technique::Datatype, "datatype", datatype::build),
     (Technique::Packed, "packed", packed::nonblocking),
@@ -42,13 +45,16 @@ const TECHNIQUES: [(Technique, &str, Build); 10] = [
     }),
 ];
 
-/// The technique for the faces that each axis leads; none where no rank has such a face.
+/// The technique for each of the axes x, y and z, or `None` if no rank has a face on that axis. An
+/// edge or a corner belongs to its leading axis, the first along which it is offset: the +y+z edge
+/// uses the technique of y.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct TechniquePlan(pub(super) [Option<Technique>; 3]);
 
 impl TechniquePlan {
-    /// The technique that really moves `link`. A face that wraps onto its own rank is a plain copy,
-    /// and one for another node cannot be written directly.
+    /// The technique that really moves `link`, which may differ from the planned one. A face that
+    /// wraps onto its own rank becomes a plain copy, unless the plan is `Datatype` or itself a
+    /// copy. A face for another node cannot be written directly, and is packed instead.
     fn technique_of(&self, Setup { world, field, .. }: Setup, link: &Link) -> Option<Technique> {
         Some(match self.0[link.direction.leading_axis()]? {
             whole @ (Technique::Datatype | Technique::Copy | Technique::StreamedCopy) => whole,
@@ -62,7 +68,8 @@ impl TechniquePlan {
         })
     }
 
-    /// Collective.
+    /// Builds the exchange, with one part for each technique that any rank uses. All ranks must
+    /// call this.
     pub fn build(&self, setup: Setup) -> Result<Box<dyn Exchange>, Failure> {
         let (world, plan) = (setup.world, &setup.field.plan);
         let anywhere = |links: &[Link]| world.comm.any(!links.is_empty());
@@ -76,7 +83,8 @@ impl TechniquePlan {
                 Some(technique) => groups[technique as usize].push(*link),
             }
         }
-        // Faces that wrap onto this rank ride with the first part that copies: one kernel on a GPU.
+        // Faces that wrap onto this rank join the first part that makes copies of its own (any but
+        // `Datatype`), so that on a GPU they need no extra kernel.
         let used = groups.each_ref().map(|links| anywhere(links));
         let carrier = (Technique::Packed as usize..used.len()).find(|&index| used[index]);
         groups[carrier.unwrap_or(Technique::Copy as usize)].extend(wraps);
@@ -91,7 +99,7 @@ impl TechniquePlan {
         Ok(Box::new(parts))
     }
 
-    /// Collective. The techniques that move a face on any rank.
+    /// Finds the techniques that move at least one face on any rank. All ranks must call this.
     pub fn used(&self, setup: Setup) -> UsedTechniques {
         let mut own = [[0.0; TECHNIQUES.len()]; 3];
         for link in &setup.field.plan.links {
@@ -112,13 +120,14 @@ impl TechniquePlan {
 pub struct UsedTechniques(Vec<Vec<Technique>>);
 
 impl UsedTechniques {
-    /// Whether any face goes through MPI, and so takes a route.
+    /// Whether any face goes through MPI. The case's `route` matters only then.
     pub fn sends_messages(&self) -> bool {
         self.0.iter().flatten().any(|&technique| technique as usize <= Technique::Put as usize)
     }
 }
 
-/// Such as `x=copy y=direct z=packed+direct`, where some z neighbours are on other nodes.
+/// Formats as, for example, `x=copy y=direct z=packed+direct`. There z has two techniques because
+/// some of its neighbours are on other nodes.
 impl fmt::Display for UsedTechniques {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let axes = self.0.iter().zip(['x', 'y', 'z']).filter(|(used, _)| !used.is_empty());

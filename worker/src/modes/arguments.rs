@@ -1,4 +1,4 @@
-//! The worker's command line.
+//! Parses the worker's command line into the [`Mode`] that it runs in.
 
 use std::env;
 use std::path::PathBuf;
@@ -37,22 +37,25 @@ Example:
 
 const GRID_VARIABLE: &str = "OPENPFC_FD_PROC_GRID";
 
+/// What the worker was started to do.
 pub enum Mode {
     Help,
-    /// Started by the runner.
+    /// The runner started the worker to measure the cases in the job file at `path`.
     Job {
         path: PathBuf,
         threads: Threads,
         gpus: Vec<Backend>,
     },
-    /// Started by the `spawn` workload.
+    /// Another worker started this one as a child, while measuring the `spawn` workload.
     Spawned(Threads),
+    /// A user started the worker by hand, to print a table of halo exchange times.
     Table(TableRequest, Vec<Backend>),
 }
 
+/// The options of table mode. Each entry of `sizes` becomes one case, and one row of the table.
 #[derive(Default)]
 pub struct TableRequest {
-    /// Later settings of a key win.
+    /// The settings that all cases share. If a key is set more than once, the last setting wins.
     pub settings: Vec<Setting>,
     pub sizes: Vec<Setting>,
     pub print_field: bool,

@@ -1,4 +1,5 @@
-//! A job from the runner: measure its cases in order, and report each as it ends.
+//! Runs a job from the runner: measures its cases in order, and appends each outcome to the events
+//! file as soon as the case ends.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -15,7 +16,9 @@ use crate::ranks::{TOO_FEW_CORES, World, gather_provenance};
 use crate::workloads;
 use crate::workloads::Options;
 
-/// How often a case is measured again after a disturbance that may pass. Then it is marked.
+/// How many times a case is measured again after a disturbance that may be temporary (a suspended
+/// job, or another process on a rank's core). If the last attempt is disturbed too, its result is
+/// reported together with the cause.
 const MOST_REMEASUREMENTS: usize = 2;
 
 fn read(path: &Path) -> Result<Job, String> {
@@ -35,14 +38,15 @@ fn read(path: &Path) -> Result<Job, String> {
     }
 }
 
-/// Rank 0's end of the events file; nothing on the other ranks.
+/// The events file, through which results reach the runner. Only rank 0 opens it; on the other
+/// ranks `send` does nothing.
 struct Events(Option<File>);
 
 impl Events {
     fn send(&mut self, event: &Event) {
         let Some(file) = &mut self.0 else { return };
         let line = serde_json::to_string(event).expect("plain data") + "\n";
-        // On a network file system the runner sees nothing until it is flushed.
+        // On a network file system the runner does not see the line until it has been flushed.
         let written = file.write_all(line.as_bytes()).and_then(|()| file.sync_data());
         written.unwrap_or_else(|error| panic!("cannot write the events file: {error}"));
     }
@@ -78,13 +82,15 @@ pub fn run(world: &World, path: &Path) -> ExitCode {
         oversubscribe: job.oversubscribe,
         timeout: Duration::try_from_secs_f64(job.timeout_s).ok(),
     };
-    // Ranks that outnumber their cores always wait for them, and their rows say so already.
+    // When ranks outnumber cores they always wait for a core. Their results are already marked as
+    // oversubscribed, so that waiting is not reported as a disturbance too.
     let expects_own_cores = !world.comm.is_oversubscribed && !job.oversubscribed;
     let suspensions = Suspensions::watch();
     for (index, case) in cases.iter().enumerate() {
         let mut attempt = || {
             events.send(&Event::Started(index));
-            // No rank may crash in a case before it is on record. This also lines the ranks up.
+            // `take` forgets earlier suspensions. It also synchronises the ranks, so none can begin
+            // the case, and crash in it, before rank 0 has recorded that it started.
             suspensions.take(world);
             if is_oversubscribed {
                 return Err(Failure::skipped(TOO_FEW_CORES));
@@ -100,7 +106,8 @@ pub fn run(world: &World, path: &Path) -> ExitCode {
                 outcome = attempt();
             }
         }
-        // Nor may a rank crash in a case after it is reported.
+        // Wait until every rank has left the case, so that none can still crash in it after rank 0
+        // has reported it as finished.
         world.comm.barrier();
         let outcome = outcome.map_or_else(Outcome::Failed, |(mut measured, cause)| {
             measured.disturbances.extend(cause);

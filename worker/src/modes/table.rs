@@ -1,5 +1,5 @@
-//! The worker on its own: a table in the layout of OpenPFC's halo bandwidth program, so that
-//! scripts written for that program can read it.
+//! Table mode, in which the worker runs without the runner. It prints a table in the layout of
+//! OpenPFC's halo bandwidth program, so that scripts written for that program can read it.
 
 use std::process::ExitCode;
 
@@ -42,7 +42,8 @@ pub fn run(world: &World, request: &TableRequest) -> ExitCode {
         .flat_map(|provenance| header(provenance, first))
         .for_each(|line| print_line(&line));
 
-    // Here the user's word decides; only the runner can afford a launch that may crash.
+    // MPI counts as GPU-aware only if the user passes `--route aware`. Testing it could crash this
+    // process; only the runner can afford that, by using a separate launch.
     let awareness = Awareness {
         aware: first.route == Route::Aware,
         evidence: "pass --route aware if it is".into(),
@@ -87,7 +88,8 @@ pub fn run(world: &World, request: &TableRequest) -> ExitCode {
     status
 }
 
-/// One case for each size. The header names one grid, so all take that of the first size.
+/// Makes one case for each size. The table's header names a single grid of ranks, so every case
+/// uses the grid of the first size.
 fn cases(world: &World, request: &TableRequest) -> Result<Vec<Case>, InvalidInput> {
     let ranks = world.comm.size();
     let mut settings = request.settings.clone();
@@ -133,7 +135,8 @@ fn header(provenance: &Provenance, case: &Case) -> Vec<String> {
         "# Uni_GBps = Send_B / Time_us / 1e3; Duplex_GBps is twice that".into(),
         "# N Send_B Time_us Uni_GBps Duplex_GBps RemoteFaces SelfFaces OffNodeFaces".into(),
     ];
-    // Keys that OpenPFC's header has no place for, so that an import of this table is right.
+    // OpenPFC's header has no place for these keys. Those that differ from their defaults go on an
+    // extra `# case` line, so that importing the table gives the case that was measured.
     let usual = Case::default();
     let extra = [Key::Dims, Key::Periodic, Key::Scaling, Key::Dtype, Key::Data, Key::Route];
     let unusual = extra.into_iter().filter(|&key| case.get(key) != usual.get(key));

@@ -1,5 +1,5 @@
-//! Whether a case fits in the memory that is really available. Linux grants what it does not
-//! have and kills later, so asking for the memory is no way to find out.
+//! Checks whether a case fits in the memory that is really available. Trying to allocate would not
+//! tell: Linux overcommits memory, and kills the process later when it touches the pages.
 
 use std::fs;
 use std::path::Path;
@@ -12,10 +12,11 @@ use super::{World, machine};
 /// The share of free memory that a case may take; the rest is for MPI and page tables.
 const USABLE: f64 = 0.95;
 
-/// Collective. Every rank gets the same answer.
+/// Skips the case on every rank if it does not fit in the memory of some node or GPU. All ranks
+/// must call this.
 pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
     let footprint = case.footprint();
-    // The last case must be freed everywhere before anyone looks.
+    // Every rank must have freed the previous case's memory before any rank reads what is free.
     world.comm.barrier();
     let on_host =
         fits("memory", footprint.host_bytes, world.node.size(), available(Path::new("/")));
@@ -43,7 +44,8 @@ fn fits(memory: &str, each: u64, ranks: usize, available: u64) -> Result<(), Str
     ))
 }
 
-/// The least of what the node and each cgroup above this process can still give.
+/// The bytes that this process can still use: the smallest of the node's `MemAvailable` and the
+/// room left in each cgroup that contains the process. `root` is `/`, except in tests.
 fn available(root: &Path) -> u64 {
     let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
     let meminfo = read(&root.join("proc/meminfo"));
@@ -66,7 +68,7 @@ fn available(root: &Path) -> u64 {
             let (Some(limit), Some(usage)) = (number(limit), number(usage)) else {
                 continue;
             };
-            // Cached files count as used, but give way.
+            // The page cache counts as usage, but the kernel reclaims it when memory is needed.
             let statistics = read(&folder.join("memory.stat"));
             let cached = statistics.lines().filter_map(|line| {
                 match line.strip_prefix(cache)?.split_once(' ')? {
@@ -80,8 +82,9 @@ fn available(root: &Path) -> u64 {
     least
 }
 
-/// Collective. Whether `/dev/shm`, where MPI keeps its windows, has room for `bytes` a rank:
-/// running out of it is a bus error at the first touch.
+/// Checks that `/dev/shm`, where MPI keeps its RMA windows, has room for the `bytes` of all ranks
+/// on the node. If it ran out, a rank would die of a bus error when it first touched its window.
+/// All ranks must call this.
 pub fn check_shared_memory(world: &World, bytes: usize) -> Result<(), Failure> {
     let needed = world.node.sum(bytes as f64) as u64;
     world.or_skip(fits("/dev/shm", needed, 1, machine::shared_memory_free().unwrap_or(u64::MAX)))

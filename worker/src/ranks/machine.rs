@@ -1,4 +1,4 @@
-//! What Linux says about this rank's host and processors.
+//! Reads facts about this rank's host and processors from `/proc` and `/sys`.
 
 use std::collections::BTreeSet;
 use std::fs;

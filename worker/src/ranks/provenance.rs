@@ -1,4 +1,5 @@
-//! The world as the worker finds it: library, hosts, affinity, devices and variables.
+//! Gathers the provenance of a launch, which records the conditions that it ran under: the MPI
+//! library, the hosts, CPU affinity, GPUs and environment variables.
 
 use std::collections::BTreeMap;
 use std::{env, fs};
@@ -9,7 +10,8 @@ use halobench_model::protocol::{McaFiles, Provenance, RankReport, VERSION};
 use super::{World, machine};
 use crate::transport::mpi::{gpu_query, loaded_library, mca_file_paths};
 
-/// Variables with these beginnings steer MPI, its transports or the GPUs.
+/// Environment variables with these prefixes are recorded, because they configure MPI, its
+/// transports or the GPUs.
 const TRANSPORT: &[&str] = &[
     "OMPI_MCA_",
     "MPICH_",
@@ -36,7 +38,8 @@ const TRANSPORT: &[&str] = &[
     "SLURM_CPU_BIND_TYPE",
 ];
 
-/// Parts of names that mark a credential, or a launcher's bookkeeping that differs every time.
+/// A variable is left out if its name contains one of these. They mark credentials, and a
+/// launcher's own bookkeeping, which differs in every launch.
 const NOT_RECORDED: &[&str] = &[
     "KEY",
     "TOKEN",
@@ -69,7 +72,8 @@ fn transport_variables() -> BTreeMap<String, String> {
     variables.filter(|(name, _)| wanted(name)).collect()
 }
 
-/// `paths` come in Open MPI's order of precedence: the first file that sets a name wins.
+/// Reads the settings in Open MPI's MCA parameter files. `paths` must be in Open MPI's order of
+/// precedence: the first file that sets a name wins.
 fn read_mca_files(paths: Vec<String>) -> McaFiles {
     let mut files = McaFiles::default();
     for path in paths {
@@ -91,13 +95,15 @@ fn read_mca_files(paths: Vec<String>) -> McaFiles {
     files
 }
 
-/// Launchers put their own folders and libraries in front of these lists.
+/// Whether the variable `name` reached this rank with the `expected` value. A search path or
+/// `LD_PRELOAD` only has to contain that value, because launchers prepend their own entries.
 fn arrived(name: &str, expected: &str) -> bool {
     let extended = name.ends_with("PATH") || name == "LD_PRELOAD";
     env::var(name).is_ok_and(|found| found == expected || (extended && found.contains(expected)))
 }
 
-/// Collective; only rank 0 gets the answer.
+/// Returns the provenance on rank 0, and `None` on the other ranks. `expected` holds the
+/// environment variables that every rank should have received. All ranks must call this.
 pub fn gather_provenance(
     world: &World,
     backends: &[Backend],

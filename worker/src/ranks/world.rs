@@ -14,19 +14,21 @@ use super::machine;
 use crate::memory::{Gpu, Host, MemorySpace, open_gpu};
 use crate::transport::mpi::{Comm, Session};
 
+/// This rank's view of the launch: `MPI_COMM_WORLD`, the other ranks on its node, and its GPUs.
 pub struct World {
     pub comm: Rc<Comm>,
-    /// The ranks that share this one's memory.
+    /// The communicator of the ranks on this node, which can share memory with this rank.
     pub node: Comm,
-    /// Their numbers in `comm`, in rising order.
+    /// The ranks of `node` as they are numbered in `comm`, in ascending order.
     pub node_ranks: Vec<usize>,
-    /// Whether this node's ranks have fewer cores than they are.
+    /// Whether the ranks on this node outnumber the cores that they may use.
     pub oversubscribed: bool,
     pub threads_granted: Threads,
     gpus: RefCell<BTreeMap<Backend, Result<Rc<Gpu>, String>>>,
 }
 
-/// Where launchers tell a rank its number on its node before MPI has started.
+/// The environment variables in which launchers give a rank its node-local number. Unlike a
+/// communicator, they can be read before `MPI_Init`.
 const LOCAL_RANK: [&str; 5] = [
     "OMPI_COMM_WORLD_LOCAL_RANK",
     "MPI_LOCALRANKID",
@@ -49,8 +51,9 @@ pub fn lack_cores<'a>(ranks: impl Iterator<Item = &'a BTreeSet<usize>> + Clone) 
 }
 
 impl World {
-    /// Runs `work` between MPI's start and its end. The `gpus` are opened first, as applications
-    /// do: an MPI that starts without a GPU context may leave its fast paths off for good.
+    /// Initialises MPI, runs `work`, and finalises MPI. The `gpus` are opened before `MPI_Init`, as
+    /// applications do: an MPI that starts without a GPU context may leave its fast paths for GPUs
+    /// off for the whole run.
     pub fn with<T>(threads: Threads, gpus: &[Backend], work: impl FnOnce(&Self) -> T) -> T {
         let announced =
             LOCAL_RANK.iter().find_map(|name| env::var(name).ok()?.parse::<usize>().ok());
@@ -74,7 +77,8 @@ impl World {
         let node = comm.node();
         let members = node.collect_everywhere(&(comm.rank(), machine::cores()));
         let oversubscribed = lack_cores(members.iter().map(|member| &member.1));
-        // Blocking and nonblocking collectives do not match, so all ranks must choose alike.
+        // This flag chooses between blocking and nonblocking collectives. MPI does not match one
+        // kind with the other, so the flag must be the same on all ranks.
         comm.is_oversubscribed = comm.any(oversubscribed);
         Self {
             comm: Rc::new(comm),
@@ -90,13 +94,14 @@ impl World {
         self.node_ranks.binary_search(&rank).is_ok()
     }
 
-    /// This rank's GPU, opened once.
+    /// This rank's GPU. It is opened on first use, and later calls return the same result.
     pub fn gpu(&self, backend: Backend) -> Result<Rc<Gpu>, String> {
         let open = || open_gpu(backend, self.node.rank()).map(Rc::new);
         self.gpus.borrow_mut().entry(backend).or_insert_with(open).clone()
     }
 
-    /// Collective.
+    /// The memory space of `backend`. If any rank cannot open its GPU, the case is skipped on every
+    /// rank. All ranks must call this.
     pub fn space(&self, backend: Backend) -> Result<Rc<dyn MemorySpace>, Failure> {
         match backend {
             Backend::Host => Ok(Rc::new(Host)),
@@ -104,8 +109,9 @@ impl World {
         }
     }
 
-    /// Collective. If any rank failed, all get the failure of the lowest that did, so that no
-    /// rank goes on alone and waits for the others.
+    /// Makes the ranks agree on success or failure. If any rank failed, every rank gets the failure
+    /// of the lowest-numbered one that did. Otherwise a rank could go on alone, and wait for ever
+    /// for the others. All ranks must call this.
     pub fn agree<T>(&self, result: Result<T, Failure>) -> Result<T, Failure> {
         let size = self.comm.size();
         let from_the_end = if result.is_err() { size - self.comm.rank() } else { 0 };
@@ -117,13 +123,15 @@ impl World {
         }
     }
 
-    /// Collective. An error on any rank skips the case on all.
+    /// Like [`Self::agree`], but an error on any rank skips the case on every rank. All ranks must
+    /// call this.
     pub fn or_skip<T>(&self, result: Result<T, String>) -> Result<T, Failure> {
         self.agree(result.map_err(Failure::skipped))
     }
 }
 
-/// Prints a line. A reader that has gone away is no reason to abort the other ranks.
+/// Prints a line and ignores write errors. `println!` would panic on a closed pipe, as with
+/// `| head`, and so abort all ranks.
 pub fn print_line(line: &str) {
     let _ = writeln!(io::stdout(), "{line}");
 }

@@ -1,3 +1,3 @@
-//! The libraries that move data between ranks.
+//! Wrappers around the libraries that move data between ranks. MPI is the only one.
 
 pub mod mpi;

@@ -1,5 +1,6 @@
-//! The memory that stands for the application's own: its fields and its message buffers. It lies
-//! on the pages that the case asks for, and the kernel is asked afterwards what it really granted.
+//! Allocates the memory that an application would own itself: fields and message buffers. It is put
+//! on the kind of pages (normal or huge) that the case asks for, and after the measurement the
+//! kernel is asked which kind it really granted.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -11,10 +12,13 @@ use procfs::process::{MemoryMap, Process};
 use crate::memory::{Buffer, LEAST_HUGE_BYTES, Memory, MemorySpace};
 use crate::ranks::{World, machine};
 
-/// Memory counts as one kind of page if at most this share is the other kind. A block from
-/// `malloc` seldom begins or ends at a huge page's boundary.
+/// Memory counts as being on one kind of page if at most this share of it is on the other kind.
+/// Some slack is needed because a block from `malloc` seldom begins or ends at a huge page
+/// boundary.
 const TOLERANCE: f64 = 0.1;
 
+/// The allocator for one case's fields and message buffers. It keeps the large ones, so that
+/// [`Self::granted`] can check their pages.
 pub struct ApplicationMemory {
     space: Rc<dyn MemorySpace>,
     pages: Pages,
@@ -22,7 +26,8 @@ pub struct ApplicationMemory {
     large: RefCell<Vec<Buffer>>,
 }
 
-/// The bytes of `buffer` that lie on huge pages. The kernel counts them by mapping, not by address.
+/// Estimates how many bytes of `buffer` lie on huge pages. The kernel reports only a total for each
+/// mapping, so the buffer is assumed to have the same share as the mapping around it.
 fn huge_bytes(buffer: &Buffer, maps: &[MemoryMap]) -> f64 {
     let start = buffer.address().addr() as u64;
     let end = start + buffer.bytes() as u64;
@@ -58,8 +63,9 @@ impl ApplicationMemory {
         Some(huge / large.iter().map(Buffer::bytes).sum::<usize>() as f64)
     }
 
-    /// Collective. The pages that all ranks got: `normal`, `huge` or `mixed`. A case that asked for
-    /// huge pages and did not get them is skipped, since its time would not be what it claims.
+    /// Returns the kind of pages that the ranks got: `normal`, `huge` or `mixed`. A case that asked
+    /// for huge pages and did not get them is skipped, since its time would be mislabelled. All
+    /// ranks must call this.
     pub fn granted(&self, world: &World) -> Result<&'static str, Failure> {
         let share = self.huge_share();
         let shortfall = share.filter(|&share| share < 1.0 - TOLERANCE);

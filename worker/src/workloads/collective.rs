@@ -1,5 +1,7 @@
-//! The `collective` workload: the time of one operation. `size` is one rank's message, and in the
-//! operations with uneven counts the smallest: the others hold up to twice as much.
+//! The `collective` workload: the time of one collective operation.
+//!
+//! `size` is the size of one rank's message. In the operations with uneven counts, such as
+//! `gatherv`, it is the smallest message, and the others are up to twice as large.
 
 use std::ops::Range;
 use std::thread;
@@ -15,7 +17,7 @@ use crate::measure::{Timed, timing};
 use crate::memory::{Buffer, Memory, StagingBuffer, Stream};
 use crate::transport::mpi::{Comm, Items, Parts};
 
-/// The elements that one rank has for another.
+/// A run of `count` elements that rank `source` contributes for rank `target`.
 #[derive(Clone, Copy)]
 struct Piece {
     source: usize,
@@ -23,12 +25,14 @@ struct Piece {
     count: usize,
 }
 
-/// What this rank sends and receives. An operation in place has only the receive buffer.
+/// The pieces in this rank's send and receive buffers. An in-place operation uses only the receive
+/// buffer.
 #[derive(Default)]
 struct Layout {
     send: Vec<Piece>,
     receive: Vec<Piece>,
-    /// The piece of `receive` that starts out as this rank's contribution.
+    /// In an in-place operation, the index of the piece of `receive` that initially holds this
+    /// rank's contribution.
     own: Option<usize>,
 }
 
@@ -75,11 +79,12 @@ struct Collective<'a> {
     layout: Layout,
     send: StagingBuffer,
     receive: StagingBuffer,
-    /// The part of either that this rank contributes.
+    /// The part of `send` or `receive` that holds this rank's contribution.
     outgoing: StagingBuffer,
-    /// Whether anything arrives here.
+    /// Whether `receive` is copied back from its staging buffer. The root of a broadcast skips
+    /// that.
     receives: bool,
-    /// The operands of a reduction, which it overwrites.
+    /// A copy of a reduction's operands, because the in-place reduction overwrites them.
     operands: Option<Buffer>,
     operation: Box<dyn Fn(&Comm)>,
 }
@@ -143,7 +148,9 @@ impl<'a> Collective<'a> {
         })
     }
 
-    /// Collective. One operation on new values, with every other element poisoned.
+    /// Runs the operation once on new values and checks the result. The rest of the receive buffer
+    /// is poisoned first, so that an element that never arrives is noticed. All ranks must call
+    /// this.
     fn check(&mut self, epoch: u64, when: &str) -> Result<(), Failure> {
         let CaseContext { world, case, space, .. } = self.context;
         let (rank, dtype) = (world.comm.rank(), case.dtype);
@@ -178,7 +185,8 @@ impl<'a> Collective<'a> {
 }
 
 impl Timed for Collective<'_> {
-    /// Reducing its own results again and again would overflow.
+    /// Restores a reduction's operands. Reducing the previous results again and again would
+    /// overflow.
     fn prepare(&mut self) {
         if let Some(operands) = &self.operands {
             self.context.space.transfer(operands, &self.receive.local);
@@ -211,8 +219,11 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     Ok(measured)
 }
 
-/// Nobody may leave a barrier while one rank dawdles before it. The ranks share no clock, so each
-/// starts its own before a reduction that the late rank cannot get through without it.
+/// Checks that no rank leaves a barrier while rank `late` is still sleeping before it.
+///
+/// The ranks share no clock, so each starts its own timer and then enters a reduction. Rank `late`
+/// begins to sleep only after that reduction, by when every timer is running. A correct barrier
+/// therefore ends at least `DELAY` after each timer's start.
 fn check_barrier(context: &CaseContext, late: usize) -> Result<(), Failure> {
     const DELAY: Duration = Duration::from_millis(10);
     let (comm, start) = (&context.world.comm, Instant::now());

@@ -1,4 +1,4 @@
-//! What a workload is given to measure one case.
+//! The context that a workload gets for measuring one case, with helpers to allocate its buffers.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -12,17 +12,18 @@ use crate::memory::{Field, Memory, MemorySpace, StagingBuffer};
 use crate::methods::{Setup, TechniquePlan, field_memory};
 use crate::ranks::World;
 
-/// What holds for all cases of a launch.
+/// The options that apply to all cases of a launch.
 pub struct Options {
+    /// For each GPU backend, whether MPI accepts its device pointers.
     pub awareness: BTreeMap<Backend, Awareness>,
     pub print_field: bool,
     /// Whether spawned ranks may outnumber a node's cores.
     pub oversubscribe: bool,
-    /// When the runner gives up on a case.
+    /// The time after which the runner gives up on a case.
     pub timeout: Option<Duration>,
 }
 
-/// A legal case that fits in memory, and what it runs on.
+/// A case that is legal and fits in memory, with the ranks, memory space and route that it uses.
 pub struct CaseContext<'a> {
     pub world: &'a World,
     pub case: &'a Case,
@@ -33,7 +34,8 @@ pub struct CaseContext<'a> {
 }
 
 impl CaseContext<'_> {
-    /// Collective. This rank's array of `case`, which may be another size of this bench's case.
+    /// Allocates this rank's array for `case`. That is either `self.case` or, for the extra meshes
+    /// of `jacobi`, a copy of it with another size. All ranks must call this.
     pub fn field(&self, case: &Case) -> Result<Field, Failure> {
         let plan = HaloPlan::of(&case.decomposition(), case.axis, self.world.comm.rank());
         let memory = field_memory(self.world, &plan, case.method, self.space.is_gpu());
@@ -51,13 +53,15 @@ impl CaseContext<'_> {
         Setup { world: self.world, field, route: self.route }
     }
 
-    /// Such as `route=staged`, if the case left its route to halobench.
+    /// The route that halobench chose, such as `route=staged`, if the case has `route: auto`.
     pub fn chosen_route(&self) -> Option<String> {
         let is_open = self.case.uses(Key::Route) && self.case.route == Route::Auto;
         is_open.then(|| format!("route={}", self.route))
     }
 
-    /// Collective. Adds what only the running job knows about an exchange.
+    /// Adds to `measured` the facts about an exchange that are known only at run time: how many
+    /// faces go to another node, and which techniques and route were chosen. All ranks must call
+    /// this.
     pub fn describe_exchange(
         &self,
         field: &Field,

@@ -14,14 +14,15 @@ const MOST_PRINTED_CELLS: usize = 4096;
 struct Halo<'a> {
     exchange: Box<dyn Exchange>,
     verifier: Verifier<'a>,
+    /// Whether the case has `data: fresh`, so that the faces are rewritten before each exchange.
     fresh: bool,
-    /// The first fault seen between exchanges of fresh data.
+    /// The first wrong ghost that was found between exchanges, if `fresh` is set.
     fault: Result<(), String>,
 }
 
 impl Timed for Halo<'_> {
-    /// Reads the ghosts and rewrites the faces, as a stencil would. Without the reading, ghosts
-    /// that a neighbour wrote would never leave that neighbour's cache.
+    /// With fresh data, reads the ghosts and rewrites the faces, as a stencil would. If the ghosts
+    /// were never read, those that a neighbour wrote would stay in that neighbour's cache.
     fn prepare(&mut self) {
         if self.fresh {
             let arrived = self.verifier.inspect_arrivals();
@@ -41,7 +42,8 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     let mut verifier = Verifier::new(&field, case.method);
     let fresh = case.data == Freshness::Fresh;
     if matches!(case.method, Method::Auto | Method::Copy) {
-        // Untouched pages all map to one page of zeros, which would flatter a trial.
+        // These methods time trials. Pages that were never written all map to one page of zeros,
+        // which would make a trial look too fast, so the field is filled first.
         verifier.renew();
     }
     let technique_plan = TechniquePlan::of(context.setup(&field), case.method, &mut || {
@@ -82,7 +84,8 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     Ok(measured)
 }
 
-/// The bandwidth of an exchange that was as quick as the copy. `copy` itself sends nothing.
+/// The bandwidth that a real exchange would reach if it were as quick as the `copy` method. `copy`
+/// itself sends nothing, so the bytes are those that `packed` would send.
 fn ceiling(case: &Case, time_us: f64) -> Option<Measurement> {
     let sent = Case { method: Method::Packed, ..case.clone() }.traffic()?.send_bytes;
     (sent > 0).then(|| Measurement::new("ceiling_gbps", sent as f64 / time_us / 1e3, "GB/s"))

@@ -1,5 +1,5 @@
-//! What can be measured. Every workload is collective, verifies itself before and after its
-//! timing, and gives all ranks the same answer.
+//! The workloads that the worker can measure. All ranks run a workload together. It verifies its
+//! results before and after the timing, and gives every rank the same outcome.
 
 mod application;
 mod collective;
@@ -21,6 +21,7 @@ use crate::measure::disturbance;
 use crate::memory::route_of;
 use crate::ranks::{World, capacity};
 
+/// Measures and verifies one case, or says why it was skipped or failed. All ranks must call this.
 pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measured, Failure> {
     if let Some(obstacle) = case.obstacle() {
         return Err(Failure::skipped(obstacle));

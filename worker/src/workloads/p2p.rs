@@ -1,5 +1,8 @@
-//! The `p2p` workload between the first and the last rank, as OSU defines it. A sample is a
-//! batch's time divided by its messages in one direction.
+//! The `p2p` workload: latency and bandwidth between the first and the last rank, as the OSU
+//! micro-benchmarks define them.
+//!
+//! One iteration is a batch of messages, and a sample is the time per message: half a round trip
+//! for latency, and the batch's time divided by [`WINDOW`] for bandwidth.
 
 use halobench_model::protocol::{Failure, Measured};
 use halobench_model::{Dtype, Op};
@@ -12,17 +15,20 @@ use crate::transport::mpi::{Comm, Items, Message, Nonblocking, Transport};
 
 /// Messages in flight at once in a bandwidth test.
 const WINDOW: usize = 64;
-/// Up to this size a batch needs many round trips to outweigh the clock and the barrier's skew.
+/// With messages up to this size, a latency batch needs many round trips to outweigh the cost of
+/// reading the clock and the skew with which ranks leave the barrier.
 const SMALL_BYTES: usize = 8192;
 
+/// This rank's end of the connection between the first and the last rank.
 struct Pair<'a> {
     comm: &'a Comm,
     op: Op,
+    /// Whether this is rank 0, which begins each round trip and is the sender in `bandwidth`.
     first: bool,
     round_trips: usize,
     send: StagingBuffer,
     receive: StagingBuffer,
-    /// The send, the receive and the acknowledgement of a window.
+    /// The message that is sent, the one that is received, and the acknowledgement of a window.
     messages: [Message; 3],
     window: Nonblocking,
 }

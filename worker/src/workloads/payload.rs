@@ -1,8 +1,9 @@
-//! The contents of verified messages and reductions.
+//! Generates and checks the data that the `p2p` and `collective` workloads are verified with.
 
 use halobench_model::{Dtype, Reduce};
 
-/// Reductions repeat after this many elements, which bounds the work of predicting them.
+/// The operands of a reduction repeat after this many elements, which bounds the work of computing
+/// the expected result.
 const PERIOD: usize = 251;
 
 /// Spreads the bits of a number, so that neighbouring inputs give unrelated outputs.
@@ -29,18 +30,20 @@ fn elements(dtype: Dtype, count: usize, value: impl Fn(usize) -> i128) -> Vec<u8
     bytes
 }
 
-/// What `source` sends to `target` in one epoch.
+/// The data that rank `source` sends to rank `target`. `epoch` numbers the checks, so that data
+/// left over from an earlier check does not pass a later one.
 pub fn message(dtype: Dtype, count: usize, [source, target]: [usize; 2], epoch: u64) -> Vec<u8> {
     let seed = scramble(scramble(source as u64 ^ (epoch << 32)) ^ target as u64);
     elements(dtype, count, |index| i128::from(scramble(seed.wrapping_add(index as u64)) as i64))
 }
 
-/// Differs from `expected` in every element, and is a value of every type.
+/// The data that a receive buffer holds before a check. It differs from `expected` in every
+/// element. Only the lowest bit of each byte is flipped, so that a `bool` stays valid too.
 pub fn poison(expected: &[u8]) -> Vec<u8> {
     expected.iter().map(|byte| byte ^ 1).collect()
 }
 
-/// Names the first element that differs.
+/// Compares two buffers. The error names the first element that differs.
 pub fn compare(dtype: Dtype, rank: usize, expected: &[u8], found: &[u8]) -> Result<(), String> {
     if expected == found {
         return Ok(());
@@ -54,9 +57,12 @@ pub fn compare(dtype: Dtype, rank: usize, expected: &[u8], found: &[u8]) -> Resu
     Err(format!("rank {rank} {dtype} element {index}: expected 0x{expected}, found 0x{found}"))
 }
 
-/// The operands of an `allreduce`. Its result is exact in any order and never overflows, where
-/// libraries differ. For each element one rank holds an extreme value: negative in a signed type,
-/// and with the top bit set in an unsigned one, so that mixing the two up gives another result.
+/// Generates the operands of an `allreduce`, and its expected result.
+///
+/// The result is exact in any order of evaluation. It never overflows, because libraries differ in
+/// how they treat overflow. For each element one rank holds an extreme value, which is negative in
+/// a signed type and has the top bit set in an unsigned one. An MPI that confuses signed and
+/// unsigned types therefore gives a different result.
 pub struct Reduction {
     pub dtype: Dtype,
     pub reduce: Reduce,

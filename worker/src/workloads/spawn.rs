@@ -1,4 +1,5 @@
-//! The `spawn` workload: one rank starts the others and merges with them.
+//! The `spawn` workload: the time that one rank takes to spawn the others and to merge with them
+//! into one communicator.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
@@ -14,11 +15,12 @@ use super::context::CaseContext;
 use crate::ranks::{TOO_FEW_CORES, lack_cores, machine};
 use crate::transport::mpi::{Comm, Intercomm, Session};
 
-/// Every member's rank, host and cores, on rank 0.
+/// Gathers the rank, host and cores of every member of `merged` on its rank 0.
 fn gather_members(merged: &Comm) -> Vec<(usize, String, BTreeSet<usize>)> {
     merged.collect(&(merged.rank(), machine::host(), machine::cores()))
 }
 
+/// The main function of a spawned rank. Its collective calls must match the parent's in [`once`].
 pub fn child(threads: Threads) -> ExitCode {
     let _session = Session::start(threads);
     let Some(intercomm) = Intercomm::of_child() else {
@@ -31,11 +33,12 @@ pub fn child(threads: Threads) -> ExitCode {
     ExitCode::SUCCESS
 }
 
-/// Ends the process unless dropped in time. An MPI that cannot spawn often waits for ever.
+/// Aborts the process unless the returned sender is dropped within `limit`. An MPI that cannot
+/// spawn often hangs instead of returning an error.
 fn watchdog(limit: Duration) -> Sender<()> {
     let (alive, signal) = mpsc::channel();
     thread::spawn(move || {
-        // In short steps, so that a suspended job loses one step and not the whole limit.
+        // Wait in short steps, so that suspending the job uses up one step and not the whole limit.
         const STEPS: u32 = 20;
         if (0..STEPS).all(|_| signal.recv_timeout(limit / STEPS) == Err(RecvTimeoutError::Timeout))
         {
@@ -48,10 +51,11 @@ fn watchdog(limit: Duration) -> Sender<()> {
     alive
 }
 
+/// The result of spawning and merging once.
 struct Spawn {
-    /// To spawn, and to merge.
+    /// The time that spawning took, and the time that merging took.
     times_us: [f64; 2],
-    /// Of the merged world.
+    /// The distinct hosts of the ranks in the merged communicator.
     hosts: Vec<String>,
     oversubscribed: bool,
 }
@@ -98,7 +102,8 @@ fn once(context: &CaseContext) -> Result<Spawn, Failure> {
 }
 
 pub(super) fn measure(context: &CaseContext) -> Result<Measured, Failure> {
-    // A spawn takes a good part of a second, and an application makes only its first.
+    // By default there is one sample and no warm-up. A spawn takes a good part of a second, and an
+    // application spawns only once, so the first spawn is the one that matters.
     let warmup = context.case.warmup.unwrap_or(0) as usize;
     let iters = context.case.iters.map_or(1, |count| count.get());
     let runs = (0..warmup + iters).map(|_| once(context)).collect::<Result<Vec<_>, _>>()?;

@@ -1,4 +1,8 @@
-//! The bit-for-bit check of a halo exchange, over a rank's whole array.
+//! Verifies a halo exchange bit for bit, over a rank's whole array.
+//!
+//! Before an exchange, each cell that the rank owns gets a value that encodes its global index, and
+//! each ghost gets poison: a value that no data cell can hold. Afterwards the exchanged ghosts must
+//! hold the neighbours' values, and all other cells must be unchanged.
 
 use halobench_model::protocol::Failure;
 use halobench_model::{Direction, Method, Region};
@@ -8,11 +12,14 @@ use crate::memory::{Field, Pattern, Patterns, Stream};
 use crate::methods::Exchange;
 use crate::ranks::World;
 
+/// Writes known values into one field, and checks the field after an exchange.
 pub struct Verifier<'a> {
     field: &'a Field,
     patterns: Patterns,
+    /// Counts how often the data was rewritten. Values depend on it, so stale ghosts are detected.
     epoch: u64,
-    /// The sides whose ghosts are filled, each with the global index of its first cell.
+    /// The sides whose ghosts an exchange fills, each with the global index of the cell that its
+    /// first ghost should be a copy of.
     filled: Vec<(Direction, [usize; 3])>,
 }
 
@@ -46,7 +53,7 @@ impl<'a> Verifier<'a> {
         field.space.sync(Stream::Data);
     }
 
-    /// Gives only the faces that are sent new values.
+    /// Gives new values only to the faces that are sent, and leaves the ghosts as they are.
     pub fn renew_faces(&mut self) {
         let field = self.field;
         self.epoch += 1;
@@ -64,8 +71,9 @@ impl<'a> Verifier<'a> {
         })
     }
 
-    /// Reads each side's arrivals without judging them. A trial exchanges only some sides, and
-    /// the reading of the others stops at their first, stale, cell.
+    /// Reads the ghosts as [`Self::inspect_arrivals`] does, but ignores mismatches. This is for the
+    /// trials of `auto` and `copy`, which may exchange only some sides. On the other sides the
+    /// ghosts are stale, so the reading stops at the first mismatch.
     pub fn read_arrivals(&self) {
         for &(side, origin) in &self.filled {
             let ghosts = self.field.view(self.field.plan.ghosts(side));
@@ -89,7 +97,8 @@ impl<'a> Verifier<'a> {
         })
     }
 
-    /// Collective. One whole check; `when` says which.
+    /// Rewrites the field, runs one exchange, and checks the whole array. `when` begins the error
+    /// message, as in "before the timing". All ranks must call this.
     pub fn check(
         &mut self,
         world: &World,

@@ -1,4 +1,5 @@
-//! NVRTC and hipRTC, whose interfaces differ only in their names.
+//! Compiles the kernels at run time with NVRTC or hipRTC. The two interfaces differ only in their
+//! function names, so one binding serves both.
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr;
@@ -10,7 +11,7 @@ use super::libraries::{api, load};
 #[repr(transparent)]
 pub struct Program(*mut c_void);
 
-/// The list of strings that the compilers take.
+/// An array of C strings (`const char**`), as the compilers take for options and headers.
 #[repr(transparent)]
 pub struct Strings(*const *const c_char);
 
@@ -25,14 +26,16 @@ api! { Compiler {
 } }
 
 impl Compiler {
-    /// Asks for machine code, not PTX: a new NVRTC's PTX can be too new for the driver.
+    /// Loads NVRTC. It is asked for machine code (CUBIN) and not PTX, because the PTX of a new
+    /// NVRTC can be too new for the installed driver.
     pub fn nvrtc() -> DriverResult<Self> {
         let names = ["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"];
         let library = load(&names, &["CUDA_HOME", "CUDA_PATH"], "/usr/local/cuda")?;
         Self::bind(library, |name| name.replace("hiprtc", "nvrtc").replace("Code", "CUBIN"))
     }
 
-    /// hipRTC is part of the runtime in early ROCm 5, and a library of its own after that.
+    /// Loads hipRTC. It is part of the HIP `runtime` in early ROCm 5, and a separate library after
+    /// that.
     pub fn hiprtc(runtime: libloading::Library) -> DriverResult<Self> {
         Self::bind(runtime, str::to_owned).or_else(|_| {
             let names = ["libhiprtc.so", "libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5"];

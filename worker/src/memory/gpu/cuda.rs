@@ -1,4 +1,4 @@
-//! NVIDIA's driver.
+//! Implements [`Driver`] with NVIDIA's CUDA driver API.
 
 use std::ffi::{CStr, c_void};
 use std::{fs, ptr};
@@ -29,12 +29,13 @@ pub struct Cuda {
 
 impl Cuda {
     pub fn open(local_rank: usize) -> DriverResult<Self> {
-        // SAFETY: only tries to load the library. Any other call panics without it.
+        // SAFETY: this only tries to load the library. It must come first, because every other call
+        // panics if the library is missing.
         if !unsafe { sys::is_culib_present() } {
             return Err("no CUDA driver: libcuda.so was not found".into());
         }
         let mut count = 0;
-        // SAFETY: the output is a live local.
+        // SAFETY: `cuInit` takes no pointer, and the output `count` is a live local.
         let found = unsafe { call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count))) };
         found.map_err(|error| format!("no CUDA device ({error})"))?;
         let index = local_rank.checked_rem(count as usize).ok_or("no CUDA device")?;
@@ -82,38 +83,40 @@ impl Driver for Cuda {
 
     fn free_bytes(&self) -> DriverResult<usize> {
         let (mut free, mut total) = (0, 0);
-        // SAFETY: the outputs are live locals.
+        // SAFETY: the outputs `free` and `total` are live locals.
         unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }.map(|()| free)
     }
 
-    /// Not from the stream-ordered pool, whose memory IPC rejects.
+    /// Uses `cuMemAlloc` and not the stream-ordered pool, because IPC rejects that pool's memory.
     fn allocate(&self, bytes: usize) -> DriverResult<u64> {
         let mut address = 0;
-        // SAFETY: the outputs are live locals.
+        // SAFETY: the only pointer is to `address`, a live local.
         unsafe { call!(cuMemAlloc_v2(&mut address, bytes)) }.map(|()| address)
     }
 
     unsafe fn free(&self, address: u64) -> DriverResult {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `address` came from `allocate` and is no longer in
+        // use.
         unsafe { call!(cuMemFree_v2(address)) }
     }
 
     unsafe fn pin(&self, host: *mut c_void, bytes: usize) -> DriverResult<u64> {
         let mut address = 0;
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `host` is valid for `bytes` until it is unpinned.
         unsafe { call!(cuMemHostRegister_v2(host, bytes, sys::CU_MEMHOSTREGISTER_DEVICEMAP)) }?;
-        // SAFETY: the caller's promise.
+        // SAFETY: `host` was registered just above, and the output `address` is a live local.
         unsafe { call!(cuMemHostGetDevicePointer_v2(&mut address, host, 0)) }.map(|()| address)
     }
 
     unsafe fn unpin(&self, host: *mut c_void) -> DriverResult {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `host` was pinned and that no queued work uses it.
         unsafe { call!(cuMemHostUnregister(host)) }
     }
 
     unsafe fn export(&self, address: u64) -> DriverResult<[u8; 64]> {
         let mut token = [0_u8; 64];
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `address` is a live allocation of this driver, and
+        // `token` has the 64 bytes of a `CUipcMemHandle`.
         unsafe { call!(cuIpcGetMemHandle(token.as_mut_ptr().cast(), address)) }.map(|()| token)
     }
 
@@ -126,23 +129,23 @@ impl Driver for Cuda {
     }
 
     unsafe fn close_import(&self, address: u64) -> DriverResult {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `address` came from `import` and is no longer in use.
         unsafe { call!(cuIpcCloseMemHandle(address)) }
     }
 
     fn stream(&self, urgent: bool) -> DriverResult<RawHandle> {
         let (mut least, mut greatest, mut stream) = (0, 0, ptr::null_mut());
-        // SAFETY: the outputs are live locals.
+        // SAFETY: the outputs `least` and `greatest` are live locals.
         unsafe { call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest)) }?;
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         let priority = if urgent { greatest } else { least };
-        // SAFETY: the outputs are live locals.
+        // SAFETY: the only pointer is to `stream`, a live local.
         unsafe { call!(cuStreamCreateWithPriority(&mut stream, flags, priority)) }?;
         Ok(RawHandle(stream.cast()))
     }
 
     unsafe fn sync(&self, stream: RawHandle) -> DriverResult {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `stream` is a stream of this driver.
         unsafe { call!(cuStreamSynchronize(stream.0.cast())) }
     }
 
@@ -153,7 +156,8 @@ impl Driver for Cuda {
         bytes: usize,
         stream: RawHandle,
     ) -> DriverResult {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `stream` is a stream of this driver, and that both
+        // ranges stay valid for `bytes` while the copy uses them.
         unsafe { call!(cuMemcpyAsync(to as u64, from as u64, bytes, stream.0.cast())) }
     }
 
@@ -168,7 +172,8 @@ impl Driver for Cuda {
 
     unsafe fn kernel(&self, module: RawHandle, name: &CStr) -> DriverResult<RawHandle> {
         let mut kernel = ptr::null_mut();
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `module` is a module of this driver. `name` is a C
+        // string, and the output `kernel` is a live local.
         unsafe { call!(cuModuleGetFunction(&mut kernel, module.0.cast(), name.as_ptr())) }?;
         Ok(RawHandle(kernel.cast()))
     }
@@ -184,7 +189,8 @@ impl Driver for Cuda {
         let mut arguments = [job.cast_mut()];
         let (kernel, stream) = (kernel.0.cast(), stream.0.cast());
         let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that both handles come from this driver, and that `job` is
+        // a valid argument for the kernel. The array behind `arguments` outlives the call.
         unsafe {
             call!(cuLaunchKernel(kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream, arguments, extra))
         }

@@ -1,4 +1,4 @@
-//! What the memory space needs from a GPU vendor's driver.
+//! The [`Driver`] trait: the calls that the GPU memory space needs from CUDA or HIP.
 
 use std::ffi::{CStr, c_void};
 
@@ -10,13 +10,14 @@ pub type DriverResult<T = ()> = Result<T, String>;
 #[derive(Clone, Copy)]
 pub struct RawHandle(pub *mut c_void);
 
-/// The calls that the memory space needs, on one chosen device.
+/// A vendor's driver, bound to one device.
 ///
-/// The unsafe methods trust their arguments: memory must be valid until the work is done, and a
-/// handle must come from this driver and be of the kind that its name says.
+/// The unsafe methods do not check their arguments. Their callers must ensure that memory stays
+/// valid until the queued work is done, and that each handle or device address comes from this
+/// driver and is of the kind that the parameter's name says.
 pub trait Driver {
     fn device(&self) -> &Device;
-    /// The processes that use the device, if the driver tells.
+    /// The PIDs of the processes that use the device, or `None` if the driver does not report them.
     fn processes(&self) -> Option<Vec<u32>>;
     fn free_bytes(&self) -> DriverResult<usize>;
     fn allocate(&self, bytes: usize) -> DriverResult<u64>;
@@ -24,9 +25,11 @@ pub trait Driver {
     /// Pins host memory and returns the address at which kernels reach it.
     unsafe fn pin(&self, host: *mut c_void, bytes: usize) -> DriverResult<u64>;
     unsafe fn unpin(&self, host: *mut c_void) -> DriverResult;
+    /// Returns the IPC handle with which another process can `import` the allocation at `address`.
     unsafe fn export(&self, address: u64) -> DriverResult<[u8; 64]>;
     fn import(&self, token: [u8; 64]) -> DriverResult<u64>;
     unsafe fn close_import(&self, address: u64) -> DriverResult;
+    /// Creates a stream, with the highest priority if `urgent` is set and otherwise the lowest.
     fn stream(&self, urgent: bool) -> DriverResult<RawHandle>;
     unsafe fn sync(&self, stream: RawHandle) -> DriverResult;
     unsafe fn copy(

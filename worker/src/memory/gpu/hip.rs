@@ -1,4 +1,4 @@
-//! AMD's runtime, ROCm 5 to 7.
+//! Implements [`Driver`] with AMD's HIP runtime, for ROCm 5 to 7.
 
 use std::ffi::{CStr, c_void};
 use std::{env, ptr};
@@ -11,7 +11,8 @@ use super::hip_api::{Function, HipStream, IpcHandle, Module, Runtime, Uuid};
 use super::kernels::THREADS;
 use super::{hip_api as api, libraries, processes};
 
-/// Fused multiply-adds round differently, and results must not depend on the backend.
+/// Turns fused multiply-adds off. They round differently, and results must not depend on the
+/// backend.
 pub const COMPILER_OPTION: &str = "-ffp-contract=off";
 
 /// Calls the runtime, and turns its status into an error that names the call.
@@ -44,19 +45,19 @@ impl Hip {
         let library = library().map_err(|error| format!("no HIP runtime: {error}"))?;
         let runtime = Runtime::bind(library, str::to_owned)?;
         let mut count = 0;
-        // SAFETY: the outputs are live locals.
+        // SAFETY: the only pointer is to `count`, a live local.
         unsafe { call!(runtime, device_count(&mut count)) }
             .map_err(|error| format!("no HIP device ({error})"))?;
         let index = local_rank.checked_rem(count as usize).ok_or("no HIP device")?;
 
         let (mut name, mut uuid, mut version) = ([0_u8; 256], Uuid([0; 16]), 0);
-        // SAFETY: it takes no pointer.
+        // SAFETY: the call takes only a device index, and no pointer.
         unsafe { call!(runtime, set_device(index as i32)) }?;
-        // SAFETY: the name has room for 255 bytes and its NUL.
+        // SAFETY: `name` has room for the 255 bytes that the call may write, and for a final NUL.
         unsafe { call!(runtime, device_name(name.as_mut_ptr().cast(), 255, index as i32)) }?;
-        // SAFETY: a UUID has 16 bytes.
+        // SAFETY: `uuid` is a live local with the 16 bytes of a `hipUUID`.
         unsafe { call!(runtime, device_uuid(&mut uuid, index as i32)) }?;
-        // SAFETY: the outputs are live locals.
+        // SAFETY: the only pointer is to `version`, a live local.
         unsafe { call!(runtime, version(&mut version)) }?;
         let driver = format!("HIP {}.{}", version / 10_000_000, version / 100_000 % 100);
         let device = Device { name: text(&name), index, uuid: hex(&uuid.0), driver };
@@ -75,38 +76,40 @@ impl Driver for Hip {
 
     fn free_bytes(&self) -> DriverResult<usize> {
         let (mut free, mut total) = (0, 0);
-        // SAFETY: the outputs are live locals.
+        // SAFETY: the outputs `free` and `total` are live locals.
         unsafe { call!(self.runtime, memory_info(&mut free, &mut total)) }.map(|()| free)
     }
 
     fn allocate(&self, bytes: usize) -> DriverResult<u64> {
         let mut address = ptr::null_mut();
-        // SAFETY: the outputs are live locals.
+        // SAFETY: the only pointer is to `address`, a live local.
         unsafe { call!(self.runtime, allocate(&mut address, bytes)) }.map(|()| address as u64)
     }
 
     unsafe fn free(&self, address: u64) -> DriverResult {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `address` came from `allocate` and is no longer in
+        // use.
         unsafe { call!(self.runtime, free(address as _)) }
     }
 
     unsafe fn pin(&self, host: *mut c_void, bytes: usize) -> DriverResult<u64> {
         let mut address = ptr::null_mut();
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `host` is valid for `bytes` until it is unpinned.
         unsafe { call!(self.runtime, register(host, bytes, api::REGISTER_MAPPED)) }?;
-        // SAFETY: the caller's promise.
+        // SAFETY: `host` was registered just above, and the output `address` is a live local.
         unsafe { call!(self.runtime, device_pointer(&mut address, host, 0)) }
             .map(|()| address as u64)
     }
 
     unsafe fn unpin(&self, host: *mut c_void) -> DriverResult {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `host` was pinned and that no queued work uses it.
         unsafe { call!(self.runtime, unregister(host)) }
     }
 
     unsafe fn export(&self, address: u64) -> DriverResult<[u8; 64]> {
         let mut handle = IpcHandle([0; 64]);
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `address` is a live allocation of this driver, and the
+        // output `handle` is a live local.
         unsafe { call!(self.runtime, export(&mut handle, address as _)) }.map(|()| handle.0)
     }
 
@@ -122,16 +125,16 @@ impl Driver for Hip {
     }
 
     unsafe fn close_import(&self, address: u64) -> DriverResult {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `address` came from `import` and is no longer in use.
         unsafe { call!(self.runtime, close_import(address as _)) }
     }
 
     fn stream(&self, urgent: bool) -> DriverResult<RawHandle> {
         let (mut least, mut greatest, mut stream) = (0, 0, HipStream(ptr::null_mut()));
-        // SAFETY: the outputs are live locals.
+        // SAFETY: the outputs `least` and `greatest` are live locals.
         unsafe { call!(self.runtime, priorities(&mut least, &mut greatest)) }?;
         let priority = if urgent { greatest } else { least };
-        // SAFETY: the outputs are live locals.
+        // SAFETY: the only pointer is to `stream`, a live local.
         unsafe {
             call!(self.runtime, create_stream(&mut stream, api::STREAM_NON_BLOCKING, priority))
         }?;
@@ -139,7 +142,7 @@ impl Driver for Hip {
     }
 
     unsafe fn sync(&self, stream: RawHandle) -> DriverResult {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `stream` is a stream of this driver.
         unsafe { call!(self.runtime, sync(HipStream(stream.0))) }
     }
 
@@ -150,7 +153,8 @@ impl Driver for Hip {
         bytes: usize,
         stream: RawHandle,
     ) -> DriverResult {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `stream` is a stream of this driver, and that both
+        // ranges stay valid for `bytes` while the copy uses them.
         unsafe {
             call!(self.runtime, copy(to, from, bytes, api::COPY_BY_ADDRESS, HipStream(stream.0)))
         }
@@ -158,17 +162,19 @@ impl Driver for Hip {
 
     /// With no architecture named, hipRTC compiles for the current device.
     fn module(&self, source: &str) -> DriverResult<RawHandle> {
-        // Some releases read the code only when a kernel is first used, so it is never freed.
+        // Some ROCm releases read the code only when a kernel is first used, so it is never freed.
         let code = Compiler::hiprtc(library()?)?.build(source, &[COMPILER_OPTION])?.leak();
         let mut module = Module(ptr::null_mut());
-        // SAFETY: the code is the compiler's own output, and outlives the call.
+        // SAFETY: the code is the compiler's own output and is never freed, and the output `module`
+        // is a live local.
         unsafe { call!(self.runtime, load_module(&mut module, code.as_ptr().cast())) }
             .map(|()| RawHandle(module.0))
     }
 
     unsafe fn kernel(&self, module: RawHandle, name: &CStr) -> DriverResult<RawHandle> {
         let mut kernel = Function(ptr::null_mut());
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `module` is a module of this driver. `name` is a C
+        // string, and the output `kernel` is a live local.
         unsafe { call!(self.runtime, function(&mut kernel, Module(module.0), name.as_ptr())) }?;
         Ok(RawHandle(kernel.0))
     }
@@ -181,7 +187,7 @@ impl Driver for Hip {
         mut job_bytes: usize,
         stream: RawHandle,
     ) -> DriverResult {
-        // ROCm 5 documents only this way of passing arguments.
+        // The argument is passed as a buffer in `extra`, the only way that ROCm 5 documents.
         let mut extra = [
             ptr::without_provenance_mut(api::LAUNCH_BUFFER),
             job.cast_mut(),
@@ -191,7 +197,8 @@ impl Driver for Hip {
         ];
         let (kernel, stream) = (Function(kernel.0), HipStream(stream.0));
         let (runtime, none, extra) = (&self.runtime, ptr::null_mut(), extra.as_mut_ptr());
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that both handles come from this driver, and that `job` is
+        // a valid argument of `job_bytes` bytes. `extra` and `job_bytes` outlive the call.
         unsafe {
             call!(runtime, launch(kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream, none, extra))
         }

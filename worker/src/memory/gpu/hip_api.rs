@@ -1,5 +1,5 @@
-//! The part of HIP's C interface that is used. `hipDeviceProp_t` and `hipMemoryType` are left
-//! out on purpose: they changed between ROCm 5, 6 and 7.
+//! Declares the part of HIP's C interface that the worker uses. `hipDeviceProp_t` and
+//! `hipMemoryType` are left out on purpose, because they changed between ROCm 5, 6 and 7.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
@@ -23,6 +23,7 @@ pub struct Uuid(pub [u8; 16]);
 #[repr(transparent)]
 pub struct CopyKind(pub c_int);
 
+/// `hipMemcpyDefault`: the runtime infers the direction of a copy from its addresses.
 pub const COPY_BY_ADDRESS: CopyKind = CopyKind(4);
 pub const STREAM_NON_BLOCKING: c_uint = 1;
 pub const REGISTER_MAPPED: c_uint = 2;
@@ -30,7 +31,8 @@ pub const LAUNCH_BUFFER: usize = 1;
 pub const LAUNCH_BUFFER_SIZE: usize = 2;
 pub const LAUNCH_END: usize = 3;
 
-/// `hipIpcMemLazyEnablePeerAccess`, which changed within ROCm 5: the newer value, then the older.
+/// The values of `hipIpcMemLazyEnablePeerAccess`, which changed within ROCm 5. The newer value
+/// comes first.
 pub const IPC_FLAGS: [c_uint; 2] = [1, 0];
 
 api! { Runtime {

@@ -1,4 +1,5 @@
-//! Holds the declarations, constants and kernels to a real ROCm's headers and compiler.
+//! Checks the HIP declarations and constants against a real ROCm's headers, and compiles the
+//! kernels with its compiler.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::fmt::Write;
@@ -9,7 +10,7 @@ use super::super::processes::NvmlProcess;
 use super::super::{hip, kernels};
 use super::*;
 
-/// How C spells a type.
+/// Gives the name of the C type that corresponds to a Rust type.
 pub trait CType {
     fn spelling() -> String;
 }
@@ -53,7 +54,8 @@ impl<T: CType> CType for *const T {
     }
 }
 
-/// Builds and runs `body` against HIP's headers; the compiler's complaint if that fails.
+/// Compiles `body` as a C++ `main` against HIP's headers and runs it. The error is the output of
+/// whichever step failed.
 fn holds(body: &str) -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
     let (source, program) = (folder.path().join("check.cpp"), folder.path().join("check"));

@@ -1,6 +1,7 @@
 // The kernels of both GPU backends, compiled at run time by NVRTC or hipRTC.
 // Each takes one struct by value, mirrored in kernels.rs, and runs on a one-dimensional grid.
-// No kernel waits for another process: ranks that share a GPU take turns on it.
+// No kernel waits for another process: ranks that share a GPU take turns on it, so a waiting kernel
+// would hold up the rank that it waits for.
 
 typedef unsigned int u32;
 typedef unsigned long long u64;
@@ -11,6 +12,7 @@ typedef unsigned long long u64;
 #define SWEEP_ROWS 8
 #define MAX_TILE 32
 
+// A strided box: the address of its first cell, and its row and plane strides in cells.
 struct Box {
     u64 address, row, plane;
 };
@@ -20,7 +22,8 @@ __device__ __forceinline__ T* cell(const Box& box, u64 x, u64 y, u64 z) {
     return (T*)box.address + x + y * box.row + z * box.plane;
 }
 
-// One or two moves of one shape, made by the blocks before `end_block` that no earlier pair has.
+// One move, or two of the same shape; `from[1].address` is 0 if there is only one. The thread
+// blocks that copy it run from the previous pair's `end_block` to just before its own.
 struct Pair {
     Box from[2], to[2];
     u32 nx, ny, volume, end_block;
@@ -60,11 +63,13 @@ __device__ __forceinline__ void copy(const Copies& copies) {
     }
 }
 
+// The formula for each cell's value during verification. It mirrors `Pattern` in pattern.rs.
 struct Pattern {
     u64 sign, mask, first, row, plane;
 };
 
-// Paints the box; or, given `mismatch`, lowers it to the first cell that differs.
+// If `mismatch` is 0, the kernel fills the box with the pattern. Otherwise it only compares, and
+// `mismatch` is the address of a u64 that it lowers to the index of the first cell that differs.
 struct Fill {
     Box box;
     Pattern pattern;

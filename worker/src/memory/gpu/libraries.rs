@@ -1,4 +1,4 @@
-//! Finding a vendor's shared library.
+//! Loads a GPU vendor's shared library at run time, and binds its functions by name.
 
 use std::env;
 use std::path::PathBuf;
@@ -7,14 +7,16 @@ use libloading::Library;
 
 use super::driver::DriverResult;
 
-/// Loads the first of `names` from the loader's path, or else from a toolkit: the folders in
-/// `root_variables`, then `usual_root`.
+/// Loads the first of `names` that can be found. It searches the dynamic loader's own path, then
+/// `lib64` and `lib` under the folders named by the environment variables `root_variables`, and
+/// last those under `usual_root`.
 pub fn load(names: &[&str], root_variables: &[&str], usual_root: &str) -> DriverResult<Library> {
     let named_roots = root_variables.iter().filter_map(env::var_os).map(PathBuf::from);
     let roots = named_roots.chain([usual_root.into()]);
     let folders = roots.flat_map(|root| [root.join("lib64"), root.join("lib")]);
     let mut folders = [PathBuf::new()].into_iter().chain(folders);
-    // SAFETY: loading runs the library's initialisers, which the vendors mean to be run.
+    // SAFETY: loading runs the library's initialisers. These are the GPU vendors' libraries, which
+    // are designed to be loaded into any process.
     let open = |path: PathBuf| unsafe { Library::new(path.as_os_str()) }.ok();
     let found = folders.find_map(|folder| names.iter().find_map(|name| open(folder.join(name))));
     found.ok_or_else(|| {
@@ -26,7 +28,8 @@ pub fn load(names: &[&str], root_variables: &[&str], usual_root: &str) -> Driver
 /// # Safety
 /// `F` must be the function's true type, and `library` must outlive every call of it.
 pub unsafe fn function<F: Copy>(library: &Library, name: &str) -> DriverResult<F> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that `F` is the function's true type, and that the library
+    // outlives the pointer's use.
     let symbol = unsafe { library.get::<F>(name) };
     symbol.map(|symbol| *symbol).map_err(|_| format!("the GPU library has no function {name}"))
 }
@@ -39,15 +42,16 @@ macro_rules! api {
         }
 
         impl $api {
-            /// Looks up each function by what `spell` makes of its name. The library stays
-            /// loaded for good: vendors' libraries do not survive being closed.
+            /// Looks up each function under the name that `spell` makes of its declared name, such
+            /// as `nvrtc...` for `hiprtc...`. The library is never unloaded, because vendors'
+            /// libraries do not survive being closed.
             pub fn bind(
                 library: libloading::Library,
                 spell: impl Fn(&str) -> String,
             ) -> super::driver::DriverResult<Self> {
                 let library = std::mem::ManuallyDrop::new(library);
-                // SAFETY: the library is never closed, and a test holds these types to the
-                // vendor's headers.
+                // SAFETY: the library is never closed, and each `api!` declaration must repeat the
+                // types in the vendor's header. A test checks that for HIP and hipRTC.
                 Ok(unsafe {
                     Self { $($field: super::libraries::function(&library, &spell($name))?,)+ }
                 })

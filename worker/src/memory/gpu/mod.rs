@@ -1,5 +1,6 @@
-//! GPUs. CUDA and HIP each implement [`Driver`], and one memory space runs on either. Their
-//! libraries load at run time, so one binary serves a laptop and both kinds of GPU node.
+//! GPU support. CUDA and HIP each implement [`driver::Driver`], and the one memory space [`Gpu`]
+//! runs on either. Their libraries are loaded at run time, so the same binary works on a machine
+//! without a GPU and on both kinds of GPU node.
 
 mod compiler;
 mod cuda;
@@ -19,7 +20,8 @@ use hip::Hip;
 pub use profiler::{PROFILER, Profiler};
 pub use space::Gpu;
 
-/// Opens the GPU that falls to the `local_rank`-th rank of a node, among the visible ones.
+/// Opens the GPU of the rank with the node-local number `local_rank`. The visible GPUs are assigned
+/// round-robin: with two GPUs, ranks 0 and 2 get the first.
 pub fn open_gpu(backend: Backend, local_rank: usize) -> DriverResult<Gpu> {
     match backend {
         Backend::Cuda => Gpu::new(Box::new(Cuda::open(local_rank)?)),

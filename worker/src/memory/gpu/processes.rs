@@ -1,4 +1,5 @@
-//! Which processes use a GPU, as its driver tells. Where it does not tell, none is known.
+//! Lists the processes that use a GPU, through NVML for NVIDIA and through sysfs for AMD. The
+//! result is `None` where the driver does not provide the list.
 
 use std::ffi::{CString, c_char, c_uint, c_void};
 use std::path::{Path, PathBuf};
@@ -22,20 +23,22 @@ api! { Nvml {
     processes = "nvmlDeviceGetComputeRunningProcesses_v3"(*mut c_void, *mut c_uint, *mut NvmlProcess);
 } }
 
-/// NVML comes with NVIDIA's driver.
+/// NVIDIA's management library, which is installed with the driver. It is `None` if it cannot be
+/// loaded or initialised.
 static NVML: LazyLock<Option<Nvml>> = LazyLock::new(|| {
     let library = load(&["libnvidia-ml.so.1"], &["CUDA_HOME"], "/usr/local/cuda").ok()?;
-    // SAFETY: it takes nothing.
+    // SAFETY: `nvmlInit_v2` takes no arguments.
     Nvml::bind(library, str::to_owned).ok().filter(|nvml| unsafe { (nvml.init)() } == 0)
 });
 
-/// `uuid` is 32 hexadecimal digits.
+/// The PIDs of the compute processes on an NVIDIA GPU. `uuid` is its UUID as 32 hexadecimal digits.
 pub fn of_nvidia(uuid: &str) -> Option<Vec<u32>> {
     let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|digits| &uuid[digits]);
     let (nvml, name) = (NVML.as_ref()?, CString::new(format!("GPU-{}", groups.join("-"))).ok()?);
     let (mut device, mut list) = (ptr::null_mut(), [NvmlProcess::default(); 256]);
     let mut count = list.len() as c_uint;
-    // SAFETY: the name is a C string, and `count` tells NVML how long the list is.
+    // SAFETY: `name` is a C string, `device` is used only if its lookup succeeded, and `count`
+    // tells NVML how many entries `list` has room for.
     let listed = unsafe {
         (nvml.device)(name.as_ptr(), &mut device) == 0
             && (nvml.processes)(device, &mut count, list.as_mut_ptr()) == 0

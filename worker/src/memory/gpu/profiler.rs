@@ -1,4 +1,4 @@
-//! Named ranges on a profiler's time line: NVTX for NVIDIA's tools, ROCTx for AMD's.
+//! Marks named ranges on a profiler's timeline: NVTX for NVIDIA's tools, ROCTx for AMD's.
 
 use std::env;
 use std::ffi::{CStr, c_char};
@@ -16,13 +16,15 @@ pub enum Profiler {
     Roctx(Roctx),
 }
 
-/// The profiler that started this process, told by the variables it injects itself with.
+/// The profiler that this process runs under, if any. It is recognised by the environment variables
+/// through which it injects itself.
 pub static PROFILER: LazyLock<Option<Profiler>> = LazyLock::new(|| {
     let set = |name: &str| env::var_os(name).is_some();
     if set("NVTX_INJECTION64_PATH") {
         return Some(Profiler::Nvtx);
     }
-    // rocprofv3 listens to the library of its own SDK, and the older tools to roctracer's.
+    // rocprofv3 records ranges from the ROCTx library of its own SDK, and the older tools record
+    // them from roctracer's.
     let names: &[&str] = match (set("ROCP_TOOL_LIBRARIES"), set("HSA_TOOLS_LIB")) {
         (true, _) => &["librocprofiler-sdk-roctx.so", "libroctx64.so"],
         (false, true) => &["libroctx64.so", "libroctx64.so.4"],
@@ -36,7 +38,7 @@ impl Profiler {
     pub fn push(&self, name: &CStr) {
         match self {
             Self::Nvtx => nvtx::sys::range_push_ascii(name),
-            // SAFETY: takes any C string.
+            // SAFETY: the function accepts any C string, and `name` is one.
             Self::Roctx(roctx) => unsafe { (roctx.push)(name.as_ptr()) },
         };
     }
@@ -44,7 +46,8 @@ impl Profiler {
     pub fn pop(&self) {
         match self {
             Self::Nvtx => nvtx::sys::range_pop(),
-            // SAFETY: takes nothing, and tolerates an empty stack.
+            // SAFETY: the function takes no arguments, and tolerates being called with no range
+            // open.
             Self::Roctx(roctx) => unsafe { (roctx.pop)() },
         };
     }

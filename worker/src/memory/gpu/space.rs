@@ -1,4 +1,4 @@
-//! A GPU as a memory space, on either driver.
+//! Implements [`MemorySpace`] for a GPU, on top of either vendor's [`Driver`].
 
 use std::ffi::{CString, c_void};
 use std::rc::Rc;
@@ -15,10 +15,12 @@ use crate::memory::{
     Allocation, Buffer, Memory, MemorySpace, Move, Pattern, Stream, Sweep, Task, View,
 };
 
-/// Drivers carve smaller allocations out of shared blocks, and IPC would map the whole block.
+/// The least size of an allocation that is shared. Drivers carve smaller allocations out of larger
+/// blocks, and IPC would map the whole block.
 const IPC_GRANULE: usize = 2 << 20;
 
-/// After a failed launch or copy the context is lost, and the case with it.
+/// Panics on a driver error. After a failed launch or copy the GPU context is unusable, so the case
+/// cannot go on.
 fn or_crash<T>(outcome: DriverResult<T>) -> T {
     outcome.unwrap_or_else(|error| panic!("the GPU failed: {error}"))
 }
@@ -31,7 +33,7 @@ struct Context {
 
 impl Context {
     fn sync(&self, stream: Stream) {
-        // SAFETY: the driver made this stream.
+        // SAFETY: `Gpu::new` created this stream with this driver, and it is never destroyed.
         or_crash(unsafe { self.driver.sync(self.streams[stream as usize]) });
     }
 
@@ -41,14 +43,16 @@ impl Context {
         }
         let (kernel, stream) = (self.kernels[launch.kernel], self.streams[stream as usize]);
         let job = (&raw const launch.job).cast();
-        // SAFETY: the job is laid out as the kernel's argument and points into live buffers.
-        // These wait for the streams before they are freed.
+        // SAFETY: the kernel and the stream come from this driver. `job` has the layout of the
+        // kernel's argument and points into live buffers, and GPU memory is freed only after both
+        // streams have been synchronised.
         or_crash(unsafe {
             self.driver.launch(kernel, launch.blocks, job, size_of::<Job>(), stream)
         });
     }
 }
 
+/// How a range of GPU-visible memory was obtained, which decides how it is released.
 enum Origin {
     Allocated(u64),
     Imported(u64),
@@ -65,7 +69,7 @@ impl Allocation for GpuMemory {
         let Origin::Allocated(address) = self.origin else {
             return Err("only a rank's own device memory can be shared".into());
         };
-        // SAFETY: the allocation lives as long as `self`.
+        // SAFETY: this driver allocated `address`, and it is not freed until `self` is dropped.
         unsafe { self.context.driver.export(address) }.map(Vec::from)
     }
 }
@@ -74,7 +78,9 @@ impl Drop for GpuMemory {
     fn drop(&mut self) {
         let driver = &self.context.driver;
         [Stream::Data, Stream::Compute].into_iter().for_each(|stream| self.context.sync(stream));
-        // SAFETY: the last buffer is gone, and no queued work is left to use the memory.
+        // SAFETY: the last buffer in this memory is gone, and the synchronisation above has
+        // finished all queued work. Each origin is released by the call that matches how it was
+        // obtained.
         or_crash(unsafe {
             match &self.origin {
                 Origin::Allocated(address) => driver.free(*address),
@@ -85,9 +91,11 @@ impl Drop for GpuMemory {
     }
 }
 
+/// One opened GPU, with its compiled kernels and its two streams.
 pub struct Gpu {
     context: Rc<Context>,
-    /// Where the checking kernel leaves its finding.
+    /// Eight bytes of device memory in which the kernel of `first_mismatch` leaves the index of the
+    /// first wrong cell.
     mismatch: Buffer,
 }
 
@@ -97,18 +105,20 @@ fn buffer(context: &Rc<Context>, origin: Origin, device: u64, bytes: usize) -> B
         _ => None,
     };
     let owner = Rc::new(GpuMemory { context: Rc::clone(context), origin });
-    // SAFETY: the driver has just handed out this range, and only `owner` gives it back.
+    // SAFETY: callers pass a range of at least `bytes` that the driver has just allocated, imported
+    // or pinned, and it is released only when `owner` is dropped.
     unsafe { Buffer::new(host, Some(device), bytes, owner) }
 }
 
 impl Gpu {
     pub(super) fn new(driver: Box<dyn Driver>) -> DriverResult<Self> {
         let module = driver.module(kernels::SOURCE)?;
-        // SAFETY: the driver has just loaded this module.
+        // SAFETY: this driver has just loaded `module`, and it is never unloaded.
         let kernel =
             |name| unsafe { driver.kernel(module, &CString::new(name).expect("no NUL in a name")) };
         let kernels = kernels::names().map(kernel).collect::<DriverResult<_>>()?;
-        // The halo's small kernels must not queue behind the interior's large one.
+        // `Stream::Data` gets the higher priority, so that the exchange's small kernels do not wait
+        // behind the large kernel that updates the interior.
         let streams = [driver.stream(true)?, driver.stream(false)?];
         let address = driver.allocate(8)?;
         let context = Rc::new(Context { driver, streams, kernels });
@@ -120,7 +130,7 @@ impl Gpu {
         self.context.driver.device()
     }
 
-    /// The processes that the driver knows to use this GPU.
+    /// The PIDs of the processes that use this GPU. The list is empty if the driver does not tell.
     pub fn processes(&self) -> Vec<u32> {
         self.context.driver.processes().unwrap_or_default()
     }
@@ -129,12 +139,15 @@ impl Gpu {
         self.context.driver.free_bytes()
     }
 
+    /// Queues a copy on `Stream::Data`.
+    ///
     /// # Safety
-    /// Both ranges must stay valid until the data lane has been synchronised.
+    /// Both ranges must be valid for `bytes` bytes, and stay valid for as long as the driver uses
+    /// them. That is at most until the stream has been synchronised.
     unsafe fn copy(&self, from: *const c_void, to: *mut c_void, bytes: usize) {
         let stream = self.context.streams[Stream::Data as usize];
         if bytes > 0 {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller keeps both ranges valid, and the stream comes from this driver.
             or_crash(unsafe { self.context.driver.copy(from, to, bytes, stream) });
         }
     }
@@ -148,10 +161,12 @@ impl MemorySpace for Gpu {
     fn allocate_on(&self, bytes: usize, memory: Memory, pages: Pages) -> DriverResult<Buffer> {
         let driver = &self.context.driver;
         if memory == Memory::Pinned {
-            // Our own huge pages, registered: MPI copies between processes faster from those than
-            // from the small pages that a driver hands out.
+            // We allocate the pages ourselves and register them with the driver, so that they can
+            // be huge. MPI copies between processes faster from huge pages than from the normal
+            // pages that a driver would allocate.
             let host = Host.allocate_on(bytes.max(1), Memory::Private, pages)?;
-            // SAFETY: `Origin::Pinned` keeps the pages until it has unpinned them.
+            // SAFETY: the range is exactly `host`, which `Origin::Pinned` keeps alive until it has
+            // been unpinned.
             let device = unsafe { driver.pin(host.address(), host.bytes()) }?;
             return Ok(buffer(&self.context, Origin::Pinned(host), device, bytes));
         }
@@ -180,21 +195,24 @@ impl MemorySpace for Gpu {
 
     fn transfer(&self, from: &Buffer, to: &Buffer) {
         assert_eq!(from.bytes(), to.bytes());
-        // SAFETY: device and pinned memory wait for the streams before they are freed, and
-        // drivers are done with pageable memory when the call returns.
+        // SAFETY: the lengths are equal (asserted above). Device and pinned memory is freed only
+        // after the streams have been synchronised, and drivers are done with pageable memory when
+        // the call returns.
         unsafe { self.copy(from.address(), to.address(), to.bytes()) };
     }
 
     fn upload(&self, bytes: &[u8], to: &Buffer) {
         assert_eq!(bytes.len(), to.bytes());
-        // SAFETY: both outlive the sync.
+        // SAFETY: the lengths are equal (asserted above), and both ranges stay borrowed until the
+        // `sync` below has finished the copy.
         unsafe { self.copy(bytes.as_ptr().cast(), to.address(), bytes.len()) };
         self.sync(Stream::Data);
     }
 
     fn download(&self, from: &Buffer) -> Vec<u8> {
         let mut bytes = vec![0; from.bytes()];
-        // SAFETY: both outlive the sync.
+        // SAFETY: the vector has the buffer's length, and both stay alive until the `sync` below
+        // has finished the copy.
         unsafe { self.copy(from.address(), bytes.as_mut_ptr().cast(), bytes.len()) };
         self.sync(Stream::Data);
         bytes

@@ -1,4 +1,4 @@
-//! Writing and checking a pattern in host memory.
+//! Fills a box of host memory with a verification pattern, and checks a box against one.
 
 use std::slice;
 
@@ -20,7 +20,7 @@ impl Cell for u32 {
     }
 }
 
-/// Calls `visit` with each row and its y and z, until it returns something.
+/// Calls `visit` with each row and its y and z, and stops at the first `Some` that it returns.
 fn find_in_rows<C: Cell, T>(
     view: &View,
     mut visit: impl FnMut(&mut [C], usize, usize) -> Option<T>,
@@ -30,8 +30,9 @@ fn find_in_rows<C: Cell, T>(
     let start = view.buffer().host_address().cast::<C>();
     (0..nz).find_map(|z| {
         (0..ny).find_map(|y| {
-            // SAFETY: the row lies in the view, which is aligned. Neighbours write to a field
-            // only during an exchange, and none is under way.
+            // SAFETY: the row lies inside the view, which is aligned for `C`. Nothing else writes
+            // to it meanwhile: neighbours write to a field only during an exchange, and none is
+            // under way.
             let cells = unsafe { slice::from_raw_parts_mut(start.add(y * row + z * plane), nx) };
             visit(cells, y, z)
         })
@@ -57,7 +58,8 @@ pub fn first_mismatch(view: &View, pattern: Pattern) -> Option<[usize; 3]> {
     fn typed<C: Cell>(view: &View, pattern: Pattern) -> Option<[usize; 3]> {
         find_in_rows::<C, _>(view, |cells, y, z| {
             let differs = |x: usize| cells[x] != C::truncate(pattern.at([x, y, z]));
-            // A pass with no early exit vectorises; the search runs only on a bad row.
+            // A loop with no early exit can be vectorised, so the whole row is tested first. The
+            // slower search for the cell runs only on a row that has a mismatch.
             let bad = (0..cells.len()).fold(false, |bad, x| bad | differs(x));
             bad.then(|| [(0..cells.len()).position(differs).unwrap_or(0), y, z])
         })

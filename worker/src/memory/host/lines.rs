@@ -1,11 +1,12 @@
-//! Copying one row a cache line at a time, where it matters which lines the processor touches.
+//! Prefetches, and copies of one row that control the order of its cache lines or bypass the
+//! caches. They are for cases where it matters which lines the processor touches.
 
 use std::ptr;
 use std::sync::atomic::{Ordering, compiler_fence};
 
 pub const CACHE_LINE: usize = 64;
 
-/// Asks for a line that is about to be read.
+/// Prefetches a cache line that is about to be read.
 #[inline(always)]
 pub fn prefetch(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
@@ -16,33 +17,37 @@ pub fn prefetch(_address: *const u8) {
     }
 }
 
-/// Asks for a line that is about to be written, so that another core gives it up in good time.
+/// Prefetches a cache line for writing, so that another core that holds it gives it up early.
 #[inline(always)]
 pub fn prefetch_to_write(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: as above; processors without the instruction treat it as a no-op.
+    // SAFETY: a prefetch is a hint and never faults, wherever it points. Processors without this
+    // instruction treat it as a no-op.
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, preserves_flags, readonly));
     }
 }
 
-/// Copies in rising or in falling order of address, which `memcpy` does not promise.
+/// Copies in ascending order of address, or in descending order if `falling` is set. `memcpy`
+/// promises neither.
 ///
 /// # Safety
-/// Both ranges must be valid for `bytes`, and apart.
+/// `from` and `to` must each be valid for `bytes` bytes, and the two ranges must not overlap.
 #[inline(always)]
 pub unsafe fn copy_in_order(from: *const u8, to: *mut u8, bytes: usize, falling: bool) {
-    // SAFETY: every offset used below is at most `bytes - CACHE_LINE`.
+    // SAFETY: every offset used below is at most `bytes - CACHE_LINE`, so the line lies inside the
+    // two disjoint ranges that the caller guarantees.
     let line = |offset: usize| unsafe {
         ptr::copy_nonoverlapping(from.add(offset), to.add(offset), CACHE_LINE);
         // Keeps the compiler from turning the loop back into a `memcpy`.
         compiler_fence(Ordering::SeqCst);
     };
     let Some(last) = bytes.checked_sub(CACHE_LINE) else {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that both ranges are valid for `bytes` and do not overlap.
         return unsafe { ptr::copy_nonoverlapping(from, to, bytes) };
     };
-    // The two ends may overlap the aligned lines between them.
+    // The first and last 64 bytes are copied separately, since they may be unaligned. They may
+    // overlap the aligned lines between them, which only copies some bytes twice.
     let first = to.align_offset(CACHE_LINE);
     let aligned = (0..(bytes - first) / CACHE_LINE).map(|index| first + index * CACHE_LINE);
     line(if falling { last } else { 0 });
@@ -54,16 +59,18 @@ pub unsafe fn copy_in_order(from: *const u8, to: *mut u8, bytes: usize, falling:
     line(if falling { 0 } else { last });
 }
 
-/// Writes whole lines past the caches, straight to memory. [`finish_streaming`] must follow.
+/// Copies with non-temporal stores, which write whole cache lines to memory and bypass the caches.
+/// The caller must call [`finish_streaming`] afterwards.
 ///
 /// # Safety
-/// Both ranges must be valid for `bytes`, and apart.
+/// `from` and `to` must each be valid for `bytes` bytes, and the two ranges must not overlap.
 #[inline(always)]
 pub unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
     let head = to.align_offset(CACHE_LINE).min(bytes);
     let tail =
         if cfg!(target_arch = "x86_64") { bytes - (bytes - head) % CACHE_LINE } else { head };
-    // SAFETY: the three parts make up the range, and the middle one is aligned.
+    // SAFETY: `0..head`, `head..tail` and `tail..bytes` make up the ranges that the caller
+    // guarantees. The middle part is whole, aligned cache lines of `to`, as the stores require.
     unsafe {
         ptr::copy_nonoverlapping(from, to, head);
         #[cfg(target_arch = "x86_64")]
@@ -75,10 +82,11 @@ pub unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
     }
 }
 
-/// Streamed stores are not ordered with the signal that follows them, unless by this.
+/// Orders earlier non-temporal stores before later stores. Without this fence, a neighbour could
+/// see the step counter advance before the data has arrived.
 pub fn finish_streaming() {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: part of every x86-64.
+    // SAFETY: `sfence` takes no operands, and every x86-64 processor has it.
     unsafe {
         std::arch::x86_64::_mm_sfence();
     }

@@ -1,5 +1,7 @@
-//! Host memory on normal or on huge pages. The difference is large: every row of an x face lies
-//! on another normal page, and MPI copies between processes page by page.
+//! Allocates host memory on normal or huge pages, private or shared between ranks.
+//!
+//! The page size has a large effect on speed: with normal pages every row of an x face lies on a
+//! different page, and MPI copies between processes page by page.
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
@@ -14,9 +16,10 @@ use crate::memory::buffer::Handle;
 use crate::memory::{Allocation, Buffer, View};
 
 const HUGE_PAGE: usize = 2 << 20;
-/// A smaller buffer would waste most of a huge page, and never gets one.
+/// A buffer smaller than this never gets a huge page, because it would waste most of it.
 pub const LEAST_HUGE_BYTES: usize = HUGE_PAGE / 8;
-/// Linux 6.1 and later; not every libc has the name.
+/// The `madvise` advice that converts a range to huge pages at once. It needs Linux 6.1 or later,
+/// and is defined here because not every libc has the constant.
 const MADV_COLLAPSE: libc::c_int = 25;
 
 struct Mapping {
@@ -75,18 +78,21 @@ fn map(bytes: usize, file: Option<File>) -> io::Result<Buffer> {
     }
 }
 
-/// Advice is a wish: a kernel that refuses it gives small pages, which are as correct.
+/// Calls `madvise` and ignores failure. If the kernel refuses, the buffer stays on normal pages,
+/// which are just as correct.
 fn advise(buffer: &Buffer, advice: libc::c_int) {
-    // SAFETY: the range is mapped, and the advice used here leaves its contents alone.
+    // SAFETY: the buffer comes from `map`, which mapped exactly this range, and neither
+    // `MADV_HUGEPAGE` nor `MADV_COLLAPSE` changes its contents.
     unsafe { libc::madvise(buffer.address(), mapped_bytes(buffer.bytes()), advice) };
 }
 
-/// Touches every huge page of a new buffer, so that the kernel hands it out now. Most systems give
-/// shared memory huge pages only by a collapse, which also makes up for a fault that found none.
+/// Asks for huge pages for a new buffer, and touches each so that the kernel allocates it now.
+/// `MADV_COLLAPSE` follows for two reasons: most systems give shared memory huge pages in no other
+/// way, and it repairs ranges whose page fault found no free huge page.
 fn make_huge(buffer: &Buffer) {
     advise(buffer, libc::MADV_HUGEPAGE);
     for offset in (0..buffer.bytes()).step_by(HUGE_PAGE) {
-        // SAFETY: in bounds, and nobody else has the memory yet.
+        // SAFETY: `offset` is inside the buffer, which is new, so nothing else uses it yet.
         unsafe { buffer.host_address().add(offset).write_volatile(0) };
     }
     advise(buffer, MADV_COLLAPSE);
@@ -103,23 +109,24 @@ impl Drop for HeapBlock {
     }
 }
 
-/// Normal pages come from the C library itself, so that they have an application's alignment and
-/// follow the site's settings as its memory does.
+/// Allocates memory that only this process uses. Normal pages come from `calloc`, so that they have
+/// the same alignment, and follow the same site settings, as an application's memory.
 pub fn private(bytes: usize, pages: Pages) -> io::Result<Buffer> {
     if pages == Pages::Huge {
         return map(bytes, None).inspect(make_huge);
     }
-    // SAFETY: `calloc` takes any size.
+    // SAFETY: `calloc` accepts any size, and the null that it returns on failure is checked below.
     let block = HeapBlock(unsafe { libc::calloc(bytes.max(1), 1) });
     if block.0.is_null() {
         return Err(io::ErrorKind::OutOfMemory.into());
     }
-    // SAFETY: the block is this long, and only its owner frees it.
+    // SAFETY: the block has at least `bytes` bytes, and is freed only when `block`, the buffer's
+    // owner, is dropped.
     Ok(unsafe { Buffer::new(Some(block.0.cast()), None, bytes, Rc::new(block)) })
 }
 
-/// Memory that other processes can map. It is a file with no name: it takes no room in
-/// `/dev/shm`, which containers keep small, and nothing is left behind by a rank that is killed.
+/// Allocates memory that other processes can map. It is an anonymous file (`memfd`), so it takes no
+/// room in `/dev/shm`, which containers keep small, and a killed rank leaves nothing behind.
 pub fn shared(bytes: usize, pages: Pages) -> io::Result<Buffer> {
     let file = File::from(memfd_create(c"halobench", MemfdFlags::CLOEXEC)?);
     file.set_len(mapped_bytes(bytes) as u64)?;
@@ -135,16 +142,19 @@ pub fn import(handle: &Handle) -> io::Result<Buffer> {
     let path = String::from_utf8_lossy(path);
     let file = File::options().read(true).write(true).open(&*path)?;
     let found = file.metadata()?;
-    // In another PID namespace the path is some other process's file.
+    // If the neighbour is in another PID namespace, the path names some other process's file.
     if found.ino().to_le_bytes() != inode || found.len() != mapped_bytes(handle.bytes) as u64 {
         return Err(io::Error::other(format!("{path} is not the neighbour's memory")));
     }
     map(handle.bytes, Some(file))
 }
 
-/// Has only the pages of `view` mapped when it is touched, not the huge pages around them. A y face
-/// meets every huge page of a neighbour's field, all of which would then count as this rank's
-/// resident memory too; Slurm adds those figures up, and may end a job for memory it does not use.
+/// Arranges that touching `view` maps only its own pages into this process, and not the whole huge
+/// pages around them.
+///
+/// A y face crosses every huge page of a neighbour's field, so that whole field would otherwise
+/// count as this rank's resident memory too. Slurm adds up the ranks' figures, and may kill a job
+/// for memory that it does not really use.
 pub fn map_only(view: &View) {
     const LEAST_PLANE_BYTES: usize = 128 << 10;
     let ([nx, ny, nz], [_, plane]) = (view.cells(), view.strides());
@@ -155,7 +165,8 @@ pub fn map_only(view: &View) {
     for z in 0..nz {
         let [first, last] = [[0, 0, z], [nx - 1, ny - 1, z]].map(|cell| view.cell(cell).address());
         let start = first.map_addr(|address| address / page * page);
-        // SAFETY: the range is mapped, and this advice only makes it a mapping of its own.
+        // SAFETY: the range covers only pages that hold cells of `view` or lie between them, so it
+        // is mapped. This advice splits it off as a separate mapping and leaves its contents alone.
         unsafe { libc::madvise(start, last.addr() + 1 - start.addr(), libc::MADV_RANDOM) };
     }
 }

@@ -1,4 +1,5 @@
-//! The host as a memory space.
+//! Implements [`MemorySpace`] for host memory. Nothing is queued: every operation is complete when
+//! its call returns.
 
 use std::ptr;
 
@@ -44,19 +45,21 @@ impl MemorySpace for Host {
 
     fn transfer(&self, from: &Buffer, to: &Buffer) {
         assert_eq!(from.bytes(), to.bytes());
-        // SAFETY: both buffers are alive and this long.
+        // SAFETY: both buffers are borrowed and have the same length (asserted above), and
+        // `ptr::copy` allows them to overlap.
         unsafe { ptr::copy(from.host_address(), to.host_address(), to.bytes()) };
     }
 
     fn upload(&self, bytes: &[u8], to: &Buffer) {
         assert_eq!(bytes.len(), to.bytes());
-        // SAFETY: equally long, and no slice ever points into a buffer.
+        // SAFETY: the lengths are equal (asserted above). The ranges cannot overlap, because
+        // callers never hold a Rust slice of a `Buffer`'s memory.
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), to.host_address(), bytes.len()) };
     }
 
     fn download(&self, from: &Buffer) -> Vec<u8> {
         let mut bytes = vec![0; from.bytes()];
-        // SAFETY: equally long, and the vector is new.
+        // SAFETY: the vector has the buffer's length, and is new, so the two cannot overlap.
         unsafe { ptr::copy_nonoverlapping(from.host_address(), bytes.as_mut_ptr(), bytes.len()) };
         bytes
     }

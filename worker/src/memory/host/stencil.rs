@@ -7,22 +7,25 @@ use super::CACHE_LINE;
 use super::lines::{prefetch, prefetch_to_write};
 use crate::memory::Sweep;
 
-/// A block this large comes from memory, where prefetching pays. In cache it only costs.
+/// A region of at least this size is assumed to come from main memory, where prefetching pays. For
+/// a region that fits in cache, prefetching only costs time.
 const UNCACHED_BYTES: usize = 8 << 20;
 const BYTES_AHEAD: usize = 4096;
-/// Fixed, so that a piece compiles to straight vector code.
+/// The number of cells updated between two rounds of prefetches. It is a constant so that the
+/// update of a piece compiles to vector code without a loop.
 const CELLS_A_PIECE: usize = 32;
 
 pub fn run(sweep: &Sweep) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
-        // SAFETY: the processor has just said that it can.
+        // SAFETY: the check above found that this processor supports AVX2.
         return unsafe { run_with_avx2(sweep) };
     }
     run_inlined(sweep);
 }
 
-/// Without FMA, which rounds differently and would make the result depend on the machine.
+/// The sweep compiled for AVX2. FMA is left off, because it rounds differently and would make the
+/// result depend on the machine.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
 fn run_with_avx2(sweep: &Sweep) {
@@ -43,7 +46,8 @@ fn rows<T: Copy + Add<Output = T> + Mul<Output = T>>(sweep: &Sweep, weights: [T;
     let from = sweep.from().buffer().host_address().cast::<T>();
     let to = sweep.to().buffer().host_address().cast::<T>();
     for y in 0..ny {
-        // SAFETY: `from` is `to`'s box grown by one cell, in another array of the same shape.
+        // SAFETY: `Sweep::new` made `from` the box of `to` grown by one cell, in another array of
+        // the same shape, so all five rows are in bounds and `out` overlaps none of the others.
         // Neighbours write only to ghosts, and a sweep that overlaps an exchange reads none.
         let (around, out) = unsafe {
             let row = |dx, dy| slice::from_raw_parts(from.add((y + dy) * stride + dx), nx);

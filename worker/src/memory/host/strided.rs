@@ -1,4 +1,5 @@
-//! The host's one copy: packing, unpacking, wrapping and direct puts are all lists of moves.
+//! Copies strided boxes on the host. Packing, unpacking, periodic wrapping and direct writes are
+//! all lists of moves, and all run through this code.
 
 use std::ptr;
 
@@ -7,12 +8,14 @@ use super::{CACHE_LINE, lines};
 use crate::memory::view::paired;
 use crate::memory::{CopyMode, Move, View};
 
-/// Rows of a thin face that are asked for ahead of their use. The hardware prefetcher does not
-/// follow strides this long.
+/// How many rows ahead a thin face is prefetched. The hardware prefetcher does not follow strides
+/// as long as those between its rows.
 const PREFETCH_ROWS: usize = 16;
-/// The same for its packed side, which in a ring comes from another core's cache.
+/// How many bytes ahead the packed, contiguous side of such a copy is prefetched. In a ring buffer
+/// those bytes come from another core's cache.
 const PREFETCH_BYTES: usize = 1024;
-/// Planes of a y face whose ends are asked for ahead: a neighbour's own rows share those lines.
+/// How many planes ahead the first and last cache lines of a y face are prefetched. The neighbour's
+/// own rows share those lines, so they may be in its cache.
 const PREFETCH_PLANES: usize = 4;
 
 /// The start of a box and the bytes between its rows and between its planes.
@@ -37,6 +40,7 @@ impl Rows {
 /// A source and its destination.
 type Ends = [Rows; 2];
 
+/// A prepared list of moves, in which moves of the same shape are paired to run in one pass.
 pub struct CopyList(Vec<(Move, Option<Move>)>);
 
 fn ends(one: &Move) -> Ends {
@@ -58,11 +62,13 @@ impl CopyList {
     }
 }
 
-/// The moves have one shape.
+/// Makes `moves`, which must all have the same shape.
 fn copy<const N: usize>(moves: [&Move; N]) {
     let [nx, ny, nz] = moves[0].from().cells();
     let (row_bytes, all) = (nx * moves[0].from().cell_bytes(), moves.map(ends));
-    // SAFETY: the views are alive, lie inside their buffers and all have this shape.
+    // SAFETY: each view keeps its buffer alive and lies inside it. `Move::new` checked that a
+    // source and its destination have one shape and do not overlap, and `paired` groups only moves
+    // of the same shape. The AVX2 version runs only if the processor has AVX2.
     unsafe {
         match row_bytes {
             4 => copy_thin::<N, 4>(all, ny, nz),
@@ -82,10 +88,12 @@ fn copy<const N: usize>(moves: [&Move; N]) {
     }
 }
 
-/// Rows of a few cells, as in an x face: a call to `memcpy` would cost more than the row.
+/// Copies rows of only a few cells, as in an x face. The row's size is a constant, because a call
+/// to `memcpy` would cost more than the copy.
 ///
 /// # Safety
-/// Every end must be valid for `nz` planes of `ny` rows of `BYTES`.
+/// Every source and destination must be valid for `nz` planes of `ny` rows of `BYTES` bytes, and a
+/// source must not overlap its destination.
 unsafe fn copy_thin<const N: usize, const BYTES: usize>(moves: [Ends; N], ny: usize, nz: usize) {
     let ahead = moves.map(|ends| ends.map(|end| (PREFETCH_ROWS * end.row).max(PREFETCH_BYTES)));
     for ([from, to], offset) in moves
@@ -105,7 +113,8 @@ unsafe fn copy_thin<const N: usize, const BYTES: usize>(moves: [Ends; N], ny: us
             for ((row, [from, to]), ahead) in rows.iter_mut().zip(&moves).zip(&ahead) {
                 prefetch(row[0].wrapping_add(ahead[0]));
                 prefetch_to_write(row[1].wrapping_add(ahead[1]));
-                // SAFETY: both rows are among those that the caller vouches for.
+                // SAFETY: both rows lie within the `nz` planes of `ny` rows that the caller
+                // guarantees to be valid and not to overlap.
                 unsafe { ptr::copy_nonoverlapping(row[0], row[1], BYTES) };
                 *row = [row[0].wrapping_add(from.row), row[1].wrapping_add(to.row)];
             }
@@ -114,16 +123,17 @@ unsafe fn copy_thin<const N: usize, const BYTES: usize>(moves: [Ends; N], ny: us
 }
 
 /// # Safety
-/// As for [`copy_wide`], on a processor with AVX2.
+/// The caller must meet the requirements of [`copy_wide`], and the processor must support AVX2.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
 unsafe fn copy_wide_with_avx2(ends: Ends, row_bytes: usize, rows: [usize; 2], mode: CopyMode) {
-    // SAFETY: the caller's promise.
+    // SAFETY: this function's contract includes that of `copy_wide`.
     unsafe { copy_wide(ends, row_bytes, rows, mode) }
 }
 
 /// # Safety
-/// Both ends must be valid for `nz` planes of `ny` rows of `row_bytes`.
+/// The source and the destination must be valid for `nz` planes of `ny` rows of `row_bytes` bytes,
+/// and must not overlap.
 #[inline(always)]
 unsafe fn copy_wide([from, to]: Ends, row_bytes: usize, [ny, nz]: [usize; 2], mode: CopyMode) {
     for z in 0..nz {
@@ -136,7 +146,8 @@ unsafe fn copy_wide([from, to]: Ends, row_bytes: usize, [ny, nz]: [usize; 2], mo
         for y in 0..ny {
             let y = if mode == CopyMode::Falling { ny - 1 - y } else { y };
             let (from, to) = (from.at(y, z), to.at(y, z));
-            // SAFETY: both rows are among those that the caller vouches for.
+            // SAFETY: both rows lie within the `nz` planes of `ny` rows that the caller guarantees
+            // to be valid and not to overlap.
             unsafe {
                 match mode {
                     CopyMode::Plain => ptr::copy_nonoverlapping(from, to, row_bytes),

@@ -12,7 +12,8 @@ use super::datatype::basic;
 use super::{Comm, Handle, Items, call, constant, int};
 use crate::memory::Buffer;
 
-/// A buffer cut into one run of elements for each peer.
+/// A buffer divided into one run of elements for each peer: the counts and displacements of a call
+/// such as `MPI_Alltoallv`. `new` checks that every run lies inside the buffer.
 pub struct Parts {
     buffer: Buffer,
     datatype: ffi::MPI_Datatype,
@@ -43,8 +44,9 @@ impl Parts {
     }
 }
 
-/// `MPI_IN_PLACE` is a cast in a macro, which the bindings lack. It is -1 in the libraries whose
-/// handles are integers (MPICH's family), and 1 in Open MPI and the standard ABI.
+/// The value of `MPI_IN_PLACE`, which the bindings lack because C defines it as a macro with a
+/// cast. It is -1 in the libraries whose handles are integers (the MPICH family), and 1 in Open MPI
+/// and the standard ABI.
 fn in_place() -> *mut c_void {
     let integer_handles = size_of::<ffi::MPI_Comm>() == size_of::<c_int>();
     ptr::without_provenance_mut(if integer_handles { usize::MAX } else { 1 })
@@ -53,7 +55,8 @@ fn in_place() -> *mut c_void {
 impl Comm {
     pub fn bcast(&self, items: &Items) {
         let (data, count, datatype) = items.raw();
-        // SAFETY: the buffer holds `count` items of their type.
+        // SAFETY: `Items` guarantees that the buffer holds `count` items of `datatype`, and it
+        // stays borrowed throughout this blocking call.
         unsafe { call!(MPI_Bcast(data, count, datatype, 0, self.raw)) };
     }
 
@@ -65,7 +68,8 @@ impl Comm {
             Reduce::Prod => constant!(RSMPI_PROD),
         };
         let (data, count, datatype) = items.raw();
-        // SAFETY: the buffers hold `count` items of their type.
+        // SAFETY: the call blocks and uses a single buffer, in place. `Items` guarantees that it
+        // holds `count` items of `datatype`.
         unsafe { call!(MPI_Allreduce(in_place(), data, count, datatype, op, self.raw)) };
     }
 
@@ -82,7 +86,8 @@ impl Comm {
         let (from, from_counts, from_starts, datatype) = send.raw();
         let (to, to_counts, to_starts, _) = receive.raw();
         let mut request = [Handle::blank()];
-        // SAFETY: `Parts` and `Items` keep their counts inside their buffers, which outlive the operation.
+        // SAFETY: both `Parts` have a run for every rank (asserted above) inside their buffers, and
+        // they stay borrowed until `wait_all` below has completed the request.
         unsafe {
             call!(MPI_Ialltoallv(
                 from,
@@ -100,22 +105,24 @@ impl Comm {
         wait_all(&mut request);
     }
 
-    /// The root's side: its own part is already in `all`.
+    /// The root's side of `MPI_Gatherv`. The root's own contribution must already be in `all`.
     pub fn gatherv_in_place(&self, all: &Parts) {
         assert!(self.rank() == 0 && all.len() == self.size());
         let (to, counts, starts, datatype) = all.raw();
-        // SAFETY: `Parts` and `Items` keep their counts inside their buffers, which outlive the operation.
+        // SAFETY: `all` has a run for every rank (asserted above) inside its buffer. This rank is
+        // the root, which may pass `MPI_IN_PLACE`.
         unsafe {
             call!(MPI_Gatherv(in_place(), 0, datatype, to, counts, starts, datatype, 0, self.raw))
         };
     }
 
-    /// The side of every rank but the root.
+    /// The side of `MPI_Gatherv` that every rank except the root calls.
     pub fn gatherv_contribute(&self, own: &Items) {
         assert!(self.rank() != 0);
         let (nothing, none) = (ptr::null_mut(), ptr::null());
         let (from, count, datatype) = own.raw();
-        // SAFETY: `Parts` and `Items` keep their counts inside their buffers, which outlive the operation.
+        // SAFETY: the buffer of `own` holds `count` items. This rank is not the root (asserted
+        // above), so MPI ignores the null receive arguments.
         unsafe {
             call!(MPI_Gatherv(from, count, datatype, nothing, none, none, datatype, 0, self.raw))
         };
@@ -124,19 +131,21 @@ impl Comm {
     pub fn allgatherv_in_place(&self, all: &Parts) {
         assert_eq!(all.len(), self.size());
         let (to, counts, starts, datatype) = all.raw();
-        // SAFETY: `Parts` and `Items` keep their counts inside their buffers, which outlive the operation.
+        // SAFETY: `all` has a run for every rank (asserted above) inside its buffer. With
+        // `MPI_IN_PLACE`, MPI ignores the send count and type.
         unsafe {
             call!(MPI_Allgatherv(in_place(), 0, datatype, to, counts, starts, datatype, self.raw))
         };
     }
 
-    /// Passes `items` to the next rank of a ring, and takes the previous one's.
+    /// Sends `items` to the next rank in a ring, and replaces them with those of the previous rank.
     pub fn sendrecv_replace(&self, items: &Items) {
         let [next, previous] =
             [1, self.size() - 1].map(|step| int((self.rank() + step) % self.size()));
         let ignore = constant!(RSMPI_STATUS_IGNORE);
         let ((data, count, datatype), comm) = (items.raw(), self.raw);
-        // SAFETY: the buffers hold `count` items of their type.
+        // SAFETY: the call blocks and uses a single buffer, in place. `Items` guarantees that it
+        // holds `count` items of `datatype`.
         unsafe {
             call!(MPI_Sendrecv_replace(data, count, datatype, next, 0, previous, 0, comm, ignore))
         };

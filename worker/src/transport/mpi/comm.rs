@@ -1,4 +1,4 @@
-//! A communicator, and the small collectives with which ranks agree on things.
+//! A communicator, and the small collectives with which ranks share values and agree on decisions.
 
 use std::ffi::c_int;
 use std::{ptr, thread};
@@ -9,16 +9,20 @@ use serde::de::DeserializeOwned;
 
 use super::{Handle, call, constant, int};
 
-/// Above the tags of faces, which are below 27.
+/// Added to the tags of [`Comm::swap_with_peers`], to keep them apart from the tags of faces, which
+/// are below 27.
 const SWAP_TAG: c_int = 100;
 
+/// An MPI communicator, whose handle stays valid until this is dropped. All of its ranks must call
+/// a collective method (such as `barrier`, `max`, `any`, `share` or `collect`) together.
 pub struct Comm {
     pub(super) raw: ffi::MPI_Comm,
     rank: usize,
     size: usize,
     owned: bool,
-    /// Whether ranks share cores. MPICH spins while it waits, so each of the many small
-    /// collectives around a measurement would then take whole time slices.
+    /// Whether ranks share cores. If so, barriers and reductions are nonblocking and yield the core
+    /// while they wait. MPICH spins in a blocking call, so each of the many small collectives
+    /// around a measurement would otherwise take whole scheduler time slices.
     pub is_oversubscribed: bool,
 }
 
@@ -33,9 +37,10 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> T {
 impl Comm {
     pub(super) fn new(raw: ffi::MPI_Comm, owned: bool) -> Self {
         let (mut rank, mut size) = (0, 0);
-        // SAFETY: the communicator is alive, and the output is a live local.
+        // SAFETY: callers pass a predefined or newly created communicator, and `rank` is a live
+        // local.
         unsafe { call!(MPI_Comm_rank(raw, &mut rank)) };
-        // SAFETY: the communicator is alive, and the output is a live local.
+        // SAFETY: `raw` is valid as in the call above, and `size` is a live local.
         unsafe { call!(MPI_Comm_size(raw, &mut size)) };
         Self { raw, rank: rank as usize, size: size as usize, owned, is_oversubscribed: false }
     }
@@ -44,11 +49,12 @@ impl Comm {
         Self::new(constant!(RSMPI_COMM_WORLD), false)
     }
 
-    /// The ranks that share this one's memory.
+    /// Creates the communicator of the ranks that can share memory with this one. All ranks must
+    /// call this.
     pub fn node(&self) -> Self {
         let (kind, info) = (constant!(RSMPI_COMM_TYPE_SHARED), constant!(RSMPI_INFO_NULL));
         let mut raw = Handle::blank();
-        // SAFETY: the communicator is alive, and the output is a live local.
+        // SAFETY: `self.raw` is a valid communicator, and the output `raw` is a live local.
         unsafe { call!(MPI_Comm_split_type(self.raw, kind, int(self.rank), info, &mut raw)) };
         Self::new(raw, true)
     }
@@ -64,37 +70,40 @@ impl Comm {
     /// Runs `calls` with MPI returning its errors instead of aborting.
     pub(super) fn with_errors_returned<T>(&self, calls: impl FnOnce() -> T) -> T {
         let (lenient, fatal) = (constant!(RSMPI_ERRORS_RETURN), constant!(RSMPI_ERRORS_ARE_FATAL));
-        // SAFETY: the communicator is alive.
+        // SAFETY: `self.raw` is a valid communicator, and the error handler is a predefined one.
         unsafe { call!(MPI_Comm_set_errhandler(self.raw, lenient)) };
         let result = calls();
-        // SAFETY: the communicator is alive.
+        // SAFETY: `self.raw` is a valid communicator, and the error handler is a predefined one.
         unsafe { call!(MPI_Comm_set_errhandler(self.raw, fatal)) };
         result
     }
 
-    /// Starts a request and waits for it, giving the core away meanwhile.
+    /// Lets `start` create a request, and polls it until it completes, yielding the core in
+    /// between.
     fn wait_yielding(start: impl FnOnce(*mut ffi::MPI_Request)) {
         let (mut request, mut done, ignore) = (Handle::blank(), 0, constant!(RSMPI_STATUS_IGNORE));
         start(&mut request);
         while done == 0 {
             thread::yield_now();
-            // SAFETY: `start` has made the request, and its buffers outlive this loop.
+            // SAFETY: `start` has created the request, and the caller keeps its buffers alive until
+            // this function returns.
             unsafe { call!(MPI_Test(&mut request, &mut done, ignore)) };
         }
     }
 
-    /// Lines the ranks up.
+    /// Waits for all ranks. If they share cores, it yields the core while it waits.
     pub fn barrier(&self) {
         if !self.is_oversubscribed {
             return self.plain_barrier();
         }
-        // SAFETY: the communicator is alive.
+        // SAFETY: `self.raw` is a valid communicator, and `request` points to a local of
+        // `wait_yielding`, which completes the request.
         Self::wait_yielding(|request| unsafe { call!(MPI_Ibarrier(self.raw, request)) });
     }
 
-    /// `MPI_Barrier` itself, for measuring.
+    /// Always calls the blocking `MPI_Barrier`, which is what the `barrier` operation measures.
     pub fn plain_barrier(&self) {
-        // SAFETY: the communicator is alive.
+        // SAFETY: `self.raw` is a valid communicator, and the call takes nothing else.
         unsafe { call!(MPI_Barrier(self.raw)) };
     }
 
@@ -102,7 +111,8 @@ impl Comm {
     pub fn progress(&self) {
         let (source, tag) = (constant!(RSMPI_ANY_SOURCE), constant!(RSMPI_ANY_TAG));
         let (mut found, ignore) = (0, constant!(RSMPI_STATUS_IGNORE));
-        // SAFETY: the communicator is alive, and the output is a live local.
+        // SAFETY: `self.raw` is a valid communicator, `found` is a live local, and a probe receives
+        // no data.
         unsafe { call!(MPI_Iprobe(source, tag, self.raw, &mut found, ignore)) };
     }
 
@@ -116,7 +126,7 @@ impl Comm {
                 // SAFETY: both vectors hold `count` doubles, and outlive the request.
                 unsafe { call!(MPI_Iallreduce(from, to, count, double, op, self.raw, request)) }
             }),
-            // SAFETY: the buffers hold `count` items of their type.
+            // SAFETY: `values` and `combined` are distinct, and each holds `count` doubles.
             false => unsafe { call!(MPI_Allreduce(from, to, count, double, op, self.raw)) },
         }
         combined
@@ -139,7 +149,7 @@ impl Comm {
         self.max(f64::from(flag)) > 0.0
     }
 
-    /// The value of `root`, on every rank.
+    /// Broadcasts a value: `value` is called only on rank `root`, and every rank gets its result.
     pub fn share<T: Serialize + DeserializeOwned>(
         &self,
         root: usize,
@@ -148,33 +158,38 @@ impl Comm {
         let mut bytes = if self.rank == root { encode(&value()) } else { Vec::new() };
         bytes.resize(self.max(bytes.len() as f64) as usize, 0);
         let (buffer, byte) = (bytes.as_mut_ptr().cast(), constant!(RSMPI_UINT8_T));
-        // SAFETY: the buffers hold `count` items of their type.
+        // SAFETY: `buffer` points into `bytes`, whose length is the count and is the same on every
+        // rank.
         unsafe { call!(MPI_Bcast(buffer, int(bytes.len()), byte, int(root), self.raw)) };
         decode(&bytes)
     }
 
-    /// Every rank's value on rank 0, and nothing on the others.
+    /// Gathers every rank's value on rank 0. The other ranks get an empty vector.
     pub fn collect<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
         let mut own = encode(value);
-        // JSON may end in spaces, so one length serves all.
+        // JSON allows trailing spaces, so every value is padded to the longest and a plain
+        // `MPI_Gather` is enough.
         let length = self.max(own.len() as f64) as usize;
         own.resize(length, b' ');
         let mut all = vec![0_u8; if self.rank == 0 { length * self.size } else { 0 }];
         let (from, to) = (own.as_ptr().cast(), all.as_mut_ptr().cast());
         let (count, byte) = (int(length), constant!(RSMPI_UINT8_T));
-        // SAFETY: the root has room for `count` bytes from every rank.
+        // SAFETY: `own` holds `count` bytes, and on the root `all` has room for `count` bytes from
+        // every rank. The other ranks' receive buffers are ignored.
         unsafe { call!(MPI_Gather(from, count, byte, to, count, byte, 0, self.raw)) };
         all.chunks(length).map(decode).collect()
     }
 
-    /// Every rank's value on every rank. For a node's ranks, never the world's.
+    /// Gathers every rank's value on every rank. Use it only within a node: over all ranks, the
+    /// total data would grow with the square of their number.
     pub fn collect_everywhere<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
         let all = self.collect(value);
         self.share(0, || all)
     }
 
-    /// Sends each of `offers` (peer, tag sent, tag expected, value) and returns the answers in
-    /// the same order. Only the peers take part.
+    /// Exchanges one small value with each of several peers. An offer is
+    /// `(peer, tag to send with, tag to receive with, value)`, and the peers' values are returned
+    /// in the order of `offers`. Only the peers need to call this, not all ranks.
     pub fn swap_with_peers<T: Serialize + DeserializeOwned>(
         &self,
         offers: &[(usize, i32, i32, T)],
@@ -190,11 +205,13 @@ impl Comm {
             let (peer, mut pair) = (int(peer), [Handle::blank(), Handle::blank()]);
             let (sent, expected) = (SWAP_TAG + sent, SWAP_TAG + expected);
             let (from, to) = (out.as_ptr().cast(), answer.as_mut_ptr().cast());
-            // SAFETY: the buffer holds the message, and lives until the request has been waited for.
+            // SAFETY: `to` points to `LONGEST` bytes in `incoming`, which is not moved or read
+            // until `wait_all` below has completed the request.
             unsafe {
                 call!(MPI_Irecv(to, int(LONGEST), byte, peer, expected, self.raw, &mut pair[0]))
             };
-            // SAFETY: the buffer holds the message, and lives until the request has been waited for.
+            // SAFETY: `from` points to the `out.len()` bytes of `out`, which stay unchanged until
+            // `wait_all` below has completed the request.
             unsafe {
                 call!(MPI_Isend(from, int(out.len()), byte, peer, sent, self.raw, &mut pair[1]))
             };
@@ -208,7 +225,8 @@ impl Comm {
 pub(super) fn wait_all(requests: &mut [ffi::MPI_Request]) {
     let ignore = constant!(RSMPI_STATUSES_IGNORE);
     if !requests.is_empty() {
-        // SAFETY: every request was made by MPI, and its buffer is alive.
+        // SAFETY: the count is the slice's length. Callers pass only requests that MPI created, and
+        // keep their buffers alive until this returns.
         unsafe { call!(MPI_Waitall(int(requests.len()), requests.as_mut_ptr(), ignore)) };
     }
 }
@@ -216,7 +234,8 @@ pub(super) fn wait_all(requests: &mut [ffi::MPI_Request]) {
 impl Drop for Comm {
     fn drop(&mut self) {
         if self.owned {
-            // SAFETY: this is the one owner of the handle, and it is not used again.
+            // SAFETY: `owned` means that this value alone holds the communicator, and it is not
+            // used after this drop.
             unsafe { call!(MPI_Comm_free(ptr::from_mut(&mut self.raw))) };
         }
     }

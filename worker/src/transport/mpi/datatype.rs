@@ -1,4 +1,4 @@
-//! What a message holds: a buffer, with the count and type that describe it.
+//! Describes a message's data to MPI: a buffer, with its count and datatype.
 
 use std::ffi::{c_int, c_void};
 use std::rc::Rc;
@@ -9,16 +9,18 @@ use mpi::ffi;
 use super::{Handle, call, constant, int};
 use crate::memory::Buffer;
 
+/// Owns a derived datatype, and frees it when dropped.
 struct Derived(ffi::MPI_Datatype);
 
 impl Drop for Derived {
     fn drop(&mut self) {
-        // SAFETY: this is the one owner of the handle, and it is not used again.
+        // SAFETY: this value alone owns the datatype, and the last `Items` that used it is gone.
         unsafe { call!(MPI_Type_free(&mut self.0)) };
     }
 }
 
-/// `count` items of `datatype`, which lie inside the buffer.
+/// A buffer described as `count` items of `datatype`. The constructors ensure that all the items
+/// lie inside the buffer, which is what the MPI calls that take `Items` rely on.
 #[derive(Clone)]
 pub struct Items {
     buffer: Buffer,
@@ -42,7 +44,8 @@ pub(super) fn basic(dtype: Dtype) -> ffi::MPI_Datatype {
 }
 
 impl Items {
-    /// The whole buffer. It is counted in elements, so a face may hold more than 2 GiB.
+    /// Describes the whole buffer as contiguous elements. MPI's `int` count is then of elements and
+    /// not bytes, so a face may be larger than 2 GiB.
     pub fn dense(buffer: &Buffer, dtype: Dtype) -> Self {
         Self {
             buffer: buffer.clone(),
@@ -52,13 +55,14 @@ impl Items {
         }
     }
 
-    /// A region of the array that fills `buffer`, as a subarray type.
+    /// Describes `region` as a subarray type. `buffer` holds a 3D array with the given `edges`.
     pub fn subarray(buffer: &Buffer, dtype: Dtype, edges: [usize; 3], region: Region) -> Self {
         assert!(edges.iter().product::<usize>() * dtype.bytes() <= buffer.bytes());
         let [edges, cells, start] = [edges, region.cells, region.start].map(|of| of.map(int));
         let (order, mut datatype) = (ffi::MPI_ORDER_FORTRAN as c_int, Handle::blank());
         let [edges, cells, start] = [&edges, &cells, &start].map(|list| list.as_ptr());
-        // SAFETY: each array has three entries, and the output is a live local.
+        // SAFETY: the three pointers refer to live arrays of three entries each, and the output
+        // `datatype` is a live local.
         unsafe {
             call!(MPI_Type_create_subarray(
                 3,
@@ -70,7 +74,7 @@ impl Items {
                 &mut datatype
             ))
         };
-        // SAFETY: the type has just been made.
+        // SAFETY: `datatype` is the valid handle that the call above created.
         unsafe { call!(MPI_Type_commit(&mut datatype)) };
         Self {
             buffer: buffer.clone(),

@@ -1,4 +1,5 @@
-//! Which MPI library this process really loaded; a launcher can swap it.
+//! Identifies the MPI library that this process really loaded, and asks it about its GPU support
+//! and its parameter files. A launcher can substitute another library than the one linked against.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::{fs, mem, ptr};
@@ -9,15 +10,17 @@ use halobench_model::protocol::Library;
 use super::{call, constant, text};
 
 fn symbol(name: &CStr) -> Option<*mut c_void> {
-    // SAFETY: only looks the name up.
+    // SAFETY: `name` is a C string, and `dlsym` only looks it up.
     let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
     (!address.is_null()).then_some(address)
 }
 
-/// The file that defines `PMPI_Init`, a name that profiling layers leave to the library.
+/// The path of the MPI library, found as the file that defines `PMPI_Init`. A profiling layer may
+/// define `MPI_Init` itself, but leaves the `PMPI_` name to the library.
 fn path() -> Option<String> {
     let address = symbol(c"PMPI_Init")?;
-    // SAFETY: `dladdr` fills the struct, and on success its file name is a C string.
+    // SAFETY: all-zero bits are a valid `Dl_info`. The file name is read only if `dladdr` succeeds,
+    // and is then a C string.
     let name = unsafe {
         let mut info: libc::Dl_info = mem::zeroed();
         (libc::dladdr(address, &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname))?
@@ -27,10 +30,12 @@ fn path() -> Option<String> {
 }
 
 pub fn loaded_library() -> Library {
-    // A library of the same ABI may allow itself more than the headers did.
+    // Another library with the same ABI may write a longer string than the headers that we compiled
+    // against allow.
     let longest = (constant!(RSMPI_MAX_LIBRARY_VERSION_STRING) as usize).max(8192);
     let (mut buffer, mut length) = (vec![0_u8; longest + 1], 0);
-    // SAFETY: the buffer is as long as the standard asks.
+    // SAFETY: the buffer has room for at least `MPI_MAX_LIBRARY_VERSION_STRING` bytes, as the
+    // standard requires.
     unsafe { call!(MPI_Get_library_version(buffer.as_mut_ptr().cast(), &mut length)) };
     let banner = text(&buffer);
     let headline = banner.split(['\n', ',']).next().unwrap_or_default();
@@ -44,7 +49,8 @@ pub fn loaded_library() -> Library {
     }
 }
 
-/// What the library claims about device pointers, if it has a way of being asked.
+/// Whether the library claims to accept the device pointers of `backend`, or `None` if it has no
+/// function for asking.
 pub fn gpu_query(backend: Backend) -> Option<bool> {
     let names: &[&CStr] = match backend {
         Backend::Cuda => &[c"MPIX_Query_cuda_support"],
@@ -52,13 +58,13 @@ pub fn gpu_query(backend: Backend) -> Option<bool> {
         Backend::Host => &[],
     };
     let address = names.iter().find_map(|name| symbol(name))?;
-    // SAFETY: each of these takes nothing and returns an int.
+    // SAFETY: each function in `names` takes no arguments and returns an `int`.
     let query = unsafe { mem::transmute::<*mut c_void, extern "C" fn() -> c_int>(address) };
     Some(query() != 0)
 }
 
-/// The parameter files that Open MPI looks for, the one that outranks the others first. Nothing
-/// for another library. MPI_T would tell too, but opens every component in order to.
+/// The MCA parameter files that Open MPI looks for, highest precedence first, or `None` for any
+/// other library. The MPI_T interface could tell this too, but it opens every component to do so.
 pub fn mca_file_paths() -> Option<Vec<String>> {
     type Find = unsafe extern "C" fn(*const c_char, *mut c_int) -> c_int;
     type Get =

@@ -7,6 +7,7 @@ use mpi::ffi;
 use super::comm::wait_all;
 use super::{Comm, Handle, Items, Transport, call, constant, int};
 
+/// One message to send to, or receive from, the rank `peer`.
 #[derive(Clone)]
 pub struct Message {
     pub items: Items,
@@ -25,13 +26,15 @@ macro_rules! post {
 
 impl Comm {
     pub fn send(&self, message: &Message) {
-        // SAFETY: the buffer holds the message.
+        // SAFETY: `Items` guarantees that its buffer covers its count and datatype, and this
+        // blocking send is done with the buffer when it returns.
         unsafe { post!(MPI_Send(message, self)) };
     }
 
     pub fn receive(&self, message: &Message) {
         let ignore = constant!(RSMPI_STATUS_IGNORE);
-        // SAFETY: the buffer holds the message.
+        // SAFETY: `Items` guarantees that its buffer covers its count and datatype, and this
+        // blocking receive is done with the buffer when it returns.
         unsafe { post!(MPI_Recv(message, self, ignore)) };
     }
 }
@@ -55,7 +58,8 @@ impl Transport for Nonblocking {
     fn expect(&mut self) {
         for message in &self.receives {
             let mut request = Handle::blank();
-            // SAFETY: the buffer holds the message, and lives until the request has been waited for.
+            // SAFETY: the message's buffer covers its count and datatype. `self.receives` keeps it
+            // alive until the request is waited for, at the latest in `drop`.
             unsafe { post!(MPI_Irecv(message, self.comm, &mut request)) };
             self.pending.push(request);
         }
@@ -64,7 +68,8 @@ impl Transport for Nonblocking {
     fn send(&mut self) {
         for message in &self.sends {
             let mut request = Handle::blank();
-            // SAFETY: the buffer holds the message, and lives until the request has been waited for.
+            // SAFETY: the message's buffer covers its count and datatype. `self.sends` keeps it
+            // alive until the request is waited for, at the latest in `drop`.
             unsafe { post!(MPI_Isend(message, self.comm, &mut request)) };
             self.pending.push(request);
         }
@@ -77,7 +82,7 @@ impl Transport for Nonblocking {
 }
 
 impl Drop for Nonblocking {
-    /// A request must not outlive its buffer.
+    /// Completes any pending requests, because a request must not outlive its buffer.
     fn drop(&mut self) {
         self.wait();
     }
@@ -96,11 +101,13 @@ impl Persistent {
         let mut requests = vec![Handle::blank(); receives.len() + sends.len()];
         let (incoming, outgoing) = requests.split_at_mut(receives.len());
         for (message, request) in receives.iter().zip(incoming) {
-            // SAFETY: the buffer holds the message, and is kept until the request is freed.
+            // SAFETY: the message's buffer covers its count and datatype, and `_messages` keeps it
+            // alive until the request is freed.
             unsafe { post!(MPI_Recv_init(message, comm, request)) };
         }
         for (message, request) in sends.iter().zip(outgoing) {
-            // SAFETY: the buffer holds the message, and is kept until the request is freed.
+            // SAFETY: the message's buffer covers its count and datatype, and `_messages` keeps it
+            // alive until the request is freed.
             unsafe { post!(MPI_Send_init(message, comm, request)) };
         }
         Self { requests, receives: receives.len(), _messages: [sends, receives] }
@@ -109,7 +116,8 @@ impl Persistent {
 
 fn start_all(requests: &mut [ffi::MPI_Request]) {
     if !requests.is_empty() {
-        // SAFETY: every request was made by MPI, and its buffer is alive.
+        // SAFETY: the count is the slice's length, and these are the persistent requests of a
+        // `Persistent`, which keeps their buffers alive.
         unsafe { call!(MPI_Startall(int(requests.len()), requests.as_mut_ptr())) };
     }
 }
@@ -132,7 +140,8 @@ impl Drop for Persistent {
     fn drop(&mut self) {
         self.wait();
         for request in &mut self.requests {
-            // SAFETY: this is the one owner of the handle, and it is not used again.
+            // SAFETY: the wait above left the request inactive, and nothing uses it after this
+            // drop.
             unsafe { call!(MPI_Request_free(request)) };
         }
     }

@@ -1,7 +1,8 @@
-//! MPI, behind types that own their buffers and requests.
+//! Wraps MPI in types that own their buffers and requests.
 //!
-//! Every call into the library goes through [`attempt`] or [`call`], which check that this thread
-//! has a running [`Session`]. They do not check the arguments, so each use is an `unsafe` block.
+//! Calls into the library go through [`attempt`] or [`call`], which check that this thread has a
+//! running [`Session`]. They do not check the arguments, so each use is an `unsafe` block.
+//! `MPI_Error_string` and `MPI_Abort`, which handle failures, are called without that check.
 #![allow(unsafe_code)]
 
 mod collective;
@@ -29,11 +30,12 @@ pub use neighborhood::Neighborhood;
 pub use spawn::Intercomm;
 pub use window::{Puts, Window};
 
-/// Moves a fixed set of messages, again and again.
+/// Transfers a fixed set of messages repeatedly. Each round calls `expect`, `send` and `wait`, in
+/// that order.
 pub trait Transport {
-    /// Makes the receive buffers available to the peers.
+    /// Makes the receive buffers available to the peers, for example by posting the receives.
     fn expect(&mut self);
-    /// The send buffers are filled.
+    /// Lets the sends start. The caller must have filled the send buffers.
     fn send(&mut self);
     /// Returns when everything has arrived and the send buffers may be reused.
     fn wait(&mut self);
@@ -44,7 +46,7 @@ thread_local! {
     static RUNNING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Calls MPI and gives its status as a result.
+/// Calls an MPI function, and turns its status code into a `Result`.
 macro_rules! attempt {
     ($function:ident($($argument:expr),*)) => {{
         assert!($crate::transport::mpi::RUNNING.get(), "{} was called outside an MPI session", stringify!($function));
@@ -55,7 +57,7 @@ macro_rules! attempt {
     }};
 }
 
-/// Calls MPI where a failure leaves nothing to save.
+/// Calls an MPI function whose failure cannot be recovered from. It panics, which aborts the job.
 macro_rules! call {
     ($($call:tt)+) => {
         $crate::transport::mpi::attempt!($($call)+).unwrap_or_else(|error: String| panic!("{error}"))
@@ -65,7 +67,7 @@ macro_rules! call {
 /// Reads one of the library's constants, which the `mpi` crate exports as C statics.
 macro_rules! constant {
     ($name:ident) => {
-        // SAFETY: initialised before `main` and never written.
+        // SAFETY: these statics are initialised before `main` and never written afterwards.
         unsafe { mpi::ffi::$name }
     };
 }
@@ -73,10 +75,12 @@ use attempt;
 use call;
 use constant;
 
-/// A handle for MPI to fill in: an integer in some libraries, a pointer in others.
+/// An MPI handle type, which is an integer in some libraries and a pointer in others. `blank` gives
+/// a placeholder for MPI to overwrite.
 trait Handle: Sized {
     fn blank() -> Self {
-        // SAFETY: zero is a value of both.
+        // SAFETY: every implementor is an integer or a raw pointer, and all-zero bits are a valid
+        // value of both.
         unsafe { mem::zeroed() }
     }
 }
@@ -98,12 +102,12 @@ fn text(buffer: &[u8]) -> String {
 
 fn explain(status: c_int) -> String {
     let (mut buffer, mut length) = (vec![0_u8; ffi::MPI_MAX_ERROR_STRING as usize + 1], 0);
-    // SAFETY: the buffer has the length that the standard asks for.
+    // SAFETY: the buffer has room for `MPI_MAX_ERROR_STRING` bytes, as the standard requires.
     unsafe { ffi::MPI_Error_string(status, buffer.as_mut_ptr().cast(), &mut length) };
     text(&buffer).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// MPI from its initialisation to its end.
+/// Keeps MPI initialised: `start` calls `MPI_Init_thread`, and dropping it calls `MPI_Finalize`.
 pub struct Session {
     pub threads_granted: Threads,
 }
@@ -120,10 +124,12 @@ impl Session {
             constant!(RSMPI_THREAD_MULTIPLE),
         ];
         let (asked, mut granted) = (levels[threads as usize], 0);
-        // SAFETY: the arguments may be null, and the output is a live local.
+        // SAFETY: the standard allows null for `argc` and `argv`, `granted` is a live local, and
+        // the assertion above ensures that MPI is initialised only once.
         unsafe { call!(MPI_Init_thread(ptr::null_mut(), ptr::null_mut(), asked, &mut granted)) };
 
-        // A rank that unwound would finalise, and wait there for ever for the others.
+        // A panic must abort the whole job. A rank that unwound would drop its session, and wait
+        // for ever in `MPI_Finalize` for the other ranks.
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
             report(panic);
@@ -136,7 +142,8 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        // SAFETY: this session initialised MPI, and no call can follow.
+        // SAFETY: this session initialised MPI. Once `RUNNING` is cleared below, `call!` and
+        // `attempt!` refuse any further call.
         unsafe { call!(MPI_Finalize()) };
         RUNNING.set(false);
     }
@@ -144,7 +151,8 @@ impl Drop for Session {
 
 /// Ends every rank of the job.
 pub fn abort() -> ! {
-    // SAFETY: needs nothing but the constant.
+    // SAFETY: the call takes only a predefined communicator and an exit code, and no pointer to our
+    // memory.
     unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, 70) };
     std::process::abort()
 }

@@ -1,4 +1,4 @@
-//! Starting more ranks, and merging with them.
+//! Spawns more ranks, and merges them with their parent into one communicator.
 
 use std::ffi::{CString, c_char, c_int};
 use std::ptr;
@@ -7,14 +7,15 @@ use mpi::ffi;
 
 use super::{Comm, Handle, attempt, call, constant, int};
 
-/// The link between a parent and the ranks that it spawned.
+/// The intercommunicator between a parent and the ranks that it spawned.
 pub struct Intercomm {
     link: ffi::MPI_Comm,
     is_child: bool,
 }
 
 impl Intercomm {
-    /// Starts `command` as often as each of `groups` says, on its host if it names one.
+    /// Spawns ranks that run `command`. Each of `groups` is a host and a number of ranks; for
+    /// example `(Some("n1"), 3)` starts three ranks on `n1`. Without a host, MPI chooses where.
     pub fn spawn(
         parent: &Comm,
         command: &[String],
@@ -29,7 +30,7 @@ impl Intercomm {
         let counts: Vec<c_int> = groups.iter().map(|group| int(group.1)).collect();
         let mut infos: Vec<ffi::MPI_Info> = vec![Handle::blank(); groups.len()];
         for (info, (host, _)) in infos.iter_mut().zip(groups) {
-            // SAFETY: the output is a live handle.
+            // SAFETY: `info` points to an element of `infos`, which receives the new handle.
             unsafe { call!(MPI_Info_create(info)) };
             if let Some(host) = host.map(c_string) {
                 // SAFETY: the info object is alive, and both strings end in NUL.
@@ -39,7 +40,9 @@ impl Intercomm {
         let mut statuses = vec![0; groups.iter().map(|group| group.1).sum()];
         let mut link = Handle::blank();
         let spawned = parent.with_errors_returned(|| {
-            // SAFETY: each list has an entry for every group, and the strings outlive the call.
+            // SAFETY: the four input lists have an entry for every group, and `statuses` has one
+            // for every new rank. The arguments end in a null pointer, and the strings outlive the
+            // call.
             unsafe {
                 attempt!(MPI_Comm_spawn_multiple(
                     int(groups.len()),
@@ -55,24 +58,25 @@ impl Intercomm {
             }
         });
         for info in &mut infos {
-            // SAFETY: this is the one owner of the handle, and it is not used again.
+            // SAFETY: each info object was created above, and is freed once and not used again.
             unsafe { call!(MPI_Info_free(info)) };
         }
         spawned.map(|()| Self { link, is_child: false })
     }
 
-    /// The link to the rank that spawned this one.
+    /// The intercommunicator to this rank's parent, or `None` if this rank was not spawned.
     pub fn of_child() -> Option<Self> {
         let mut link = Handle::blank();
-        // SAFETY: the output is a live handle.
+        // SAFETY: the output `link` is a live local.
         unsafe { call!(MPI_Comm_get_parent(&mut link)) };
         (link != constant!(RSMPI_COMM_NULL)).then(|| Self { link, is_child: true })
     }
 
-    /// One world, in which the parent is rank 0.
+    /// Merges the parent and its children into one communicator, in which the parent is rank 0. All
+    /// of them must call this.
     pub fn merge(&self) -> Comm {
         let mut merged = Handle::blank();
-        // SAFETY: the communicator is alive, and the output is a live local.
+        // SAFETY: `self.link` is valid until `self` is dropped, and `merged` is a live local.
         unsafe { call!(MPI_Intercomm_merge(self.link, c_int::from(self.is_child), &mut merged)) };
         Comm::new(merged, true)
     }
@@ -80,7 +84,7 @@ impl Intercomm {
 
 impl Drop for Intercomm {
     fn drop(&mut self) {
-        // SAFETY: this is the one owner of the handle, and it is not used again.
+        // SAFETY: this value alone owns the intercommunicator, and nothing uses it after this drop.
         unsafe { call!(MPI_Comm_disconnect(&mut self.link)) };
     }
 }

@@ -1,5 +1,5 @@
-//! One-sided puts of packed buffers. A put with a subarray type is no option: Open MPI takes a
-//! hundred milliseconds over an x face.
+//! RMA windows, and one-sided puts of packed buffers. Puts with subarray types are not offered,
+//! because Open MPI takes a hundred milliseconds to put one x face that way.
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -11,10 +11,12 @@ use mpi::ffi;
 use super::{Comm, Handle, Items, Message, Transport, attempt, call, constant, int};
 use crate::memory::{Allocation, Buffer};
 
-/// MPICH 4.0 misplaces data in allocated windows of 8, 24 or 72 bytes.
+/// An allocated window's size is rounded up to a multiple of this many bytes, because MPICH 4.0
+/// misplaces data in allocated windows of 8, 24 or 72 bytes.
 const PADDING: usize = 64;
 
-/// Freeing is collective, so all ranks drop their windows in one order.
+/// Owns an `MPI_Win`. Freeing a window is collective, so all ranks must drop their windows in the
+/// same order.
 struct WindowHandle {
     raw: ffi::MPI_Win,
     _exposed: Option<Buffer>,
@@ -24,7 +26,8 @@ impl Allocation for WindowHandle {}
 
 impl Drop for WindowHandle {
     fn drop(&mut self) {
-        // SAFETY: this is the one owner of the handle, and it is not used again.
+        // SAFETY: this value alone owns the window. It is dropped only after the `Window` and every
+        // `Buffer` in memory that MPI allocated for it, so nothing uses either afterwards.
         unsafe { call!(MPI_Win_free(&mut self.raw)) };
     }
 }
@@ -36,27 +39,32 @@ pub struct Window {
 }
 
 impl Window {
-    /// Collective. MPI chooses the memory, which lets it use its quickest path within a node.
+    /// Creates a window in memory that MPI allocates, which lets MPI use its quickest path within a
+    /// node. All ranks must call this.
     pub fn allocate(comm: &Comm, bytes: usize) -> Result<Self, String> {
         let padded = bytes.max(1).next_multiple_of(PADDING) as ffi::MPI_Aint;
         let (mut start, mut raw) = (ptr::null_mut::<u8>(), Handle::blank());
         let (info, start_out) = (constant!(RSMPI_INFO_NULL), (&raw mut start).cast::<c_void>());
         comm.with_errors_returned(|| {
-            // SAFETY: the outputs are live locals.
+            // SAFETY: `comm` is valid, and `start_out` and `raw` point to live locals, which
+            // receive the base address and the handle.
             unsafe { attempt!(MPI_Win_allocate(padded, 1, info, comm.raw, start_out, &mut raw)) }
         })?;
         let handle = Rc::new(WindowHandle { raw, _exposed: None });
-        // SAFETY: the memory is the window's until `WindowHandle` frees it.
+        // SAFETY: MPI allocated at least `bytes` at `start`, and they stay valid until `handle`,
+        // the buffer's owner, frees the window.
         let memory = unsafe { Buffer::new(Some(start), None, bytes, handle.clone()) };
         Ok(Self { handle, memory })
     }
 
-    /// Collective. For memory that a GPU must reach too.
+    /// Creates a window over an existing buffer, for memory that a GPU must reach too. All ranks
+    /// must call this.
     pub fn over(comm: &Comm, memory: &Buffer) -> Result<Self, String> {
         let (bytes, info) = (memory.bytes() as ffi::MPI_Aint, constant!(RSMPI_INFO_NULL));
         let mut raw = Handle::blank();
         comm.with_errors_returned(|| {
-            // SAFETY: the window keeps the memory alive until it is freed.
+            // SAFETY: `memory` is `bytes` long, and the `WindowHandle` below keeps it alive until
+            // the window is freed.
             unsafe {
                 attempt!(MPI_Win_create(memory.address(), bytes, 1, info, comm.raw, &mut raw))
             }
@@ -66,15 +74,16 @@ impl Window {
     }
 }
 
-/// Puts between post-start-complete-wait calls, which involve only the neighbours.
+/// Transfers messages with `MPI_Put` under post-start-complete-wait synchronisation, which involves
+/// only the neighbours.
 pub struct Puts {
     window: Window,
     peers: ffi::MPI_Group,
-    /// What is put, at which rank, and at which byte of its window.
+    /// For each put: the data, the target rank, and the byte offset in that rank's window.
     puts: Vec<(Items, usize, usize)>,
 }
 
-/// The bytes of `window` that are `part`.
+/// The byte range that `part` occupies in `window`. Panics if `part` does not lie inside it.
 fn place_in(window: &Buffer, part: &Buffer) -> Range<usize> {
     let start = part.address().addr().checked_sub(window.address().addr());
     let place = start.map(|start| start..start + part.bytes());
@@ -82,8 +91,9 @@ fn place_in(window: &Buffer, part: &Buffer) -> Range<usize> {
 }
 
 impl Puts {
-    /// Collective among the peers. `sends[n]` and `receives[n]` are with the same peer, and every
-    /// receive lies in the window. The peers tell each other where, so no put can miss its place.
+    /// Prepares the puts. All peers must call this too. `sends[n]` and `receives[n]` must have the
+    /// same peer, and every receive buffer must lie in the window. The peers tell each other where
+    /// those buffers lie, so a put cannot write anywhere else.
     pub fn new(comm: &Comm, window: Window, sends: Vec<Message>, receives: &[Message]) -> Self {
         assert!(sends.iter().map(|send| send.peer).eq(receives.iter().map(|receive| receive.peer)));
         let offer = |(send, receive): (&Message, &Message)| {
@@ -101,13 +111,15 @@ impl Puts {
         ranks.dedup();
         let (mut everyone, mut peers) = (Handle::blank(), constant!(RSMPI_GROUP_EMPTY));
         if !ranks.is_empty() {
-            // SAFETY: the communicator is alive, and the output is a live local.
+            // SAFETY: `comm` is valid, and the output `everyone` is a live local.
             unsafe { call!(MPI_Comm_group(comm.raw, &mut everyone)) };
-            // SAFETY: each list is as long as its count, and the output is a live local.
+            // SAFETY: `everyone` was just created, `ranks` holds as many distinct ranks as the
+            // count says, and the output `peers` is a live local.
             unsafe {
                 call!(MPI_Group_incl(everyone, int(ranks.len()), ranks.as_ptr(), &mut peers))
             };
-            // SAFETY: this is the one owner of the handle, and it is not used again.
+            // SAFETY: `everyone` was created just above and is not used again. `peers` stays valid
+            // without it.
             unsafe { call!(MPI_Group_free(&mut everyone)) };
         }
         Self { window, peers, puts }
@@ -116,17 +128,19 @@ impl Puts {
 
 impl Transport for Puts {
     fn expect(&mut self) {
-        // SAFETY: the window and the group are alive.
+        // SAFETY: `self` owns the group and the window, and the window keeps the memory that it
+        // exposes alive.
         unsafe { call!(MPI_Win_post(self.peers, 0, self.window.handle.raw)) };
     }
 
     fn send(&mut self) {
         let window = self.window.handle.raw;
-        // SAFETY: the window and the group are alive.
+        // SAFETY: `self` owns the group and the window, so both handles are valid.
         unsafe { call!(MPI_Win_start(self.peers, 0, window)) };
         for (items, peer, offset) in &self.puts {
             let ((from, count, datatype), offset) = (items.raw(), *offset as ffi::MPI_Aint);
-            // SAFETY: the target has confirmed the place, and the source lives as long as `self`.
+            // SAFETY: the target reported this offset in its window, and `new` checked that the
+            // data fits there. The source buffer lives as long as `self`.
             unsafe {
                 call!(MPI_Put(from, count, datatype, int(*peer), offset, count, datatype, window))
             };
@@ -134,9 +148,10 @@ impl Transport for Puts {
     }
 
     fn wait(&mut self) {
-        // SAFETY: the window and the group are alive.
+        // SAFETY: `self` owns the window, and `send` has opened the access epoch that this closes.
         unsafe { call!(MPI_Win_complete(self.window.handle.raw)) };
-        // SAFETY: the window and the group are alive.
+        // SAFETY: `self` owns the window, and `expect` has opened the exposure epoch that this
+        // closes.
         unsafe { call!(MPI_Win_wait(self.window.handle.raw)) };
     }
 }
@@ -144,7 +159,8 @@ impl Transport for Puts {
 impl Drop for Puts {
     fn drop(&mut self) {
         if !self.puts.is_empty() {
-            // SAFETY: this is the one owner of the handle, and it is not used again.
+            // SAFETY: with at least one put, `peers` is the group that `new` created and not the
+            // predefined empty one. Nothing uses it after this drop.
             unsafe { call!(MPI_Group_free(&mut self.peers)) };
         }
     }

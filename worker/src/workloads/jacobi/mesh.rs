@@ -1,4 +1,5 @@
-//! One rank's part of a Jacobi solver: two arrays that take turns being read.
+//! One rank's part of the Jacobi solver. It has two arrays: each sweep reads one and writes the
+//! other, and then they swap roles.
 
 use halobench_model::protocol::Failure;
 use halobench_model::{Case, HaloPlan, Region};
@@ -10,17 +11,21 @@ use crate::methods::{Exchange, TechniquePlan};
 use crate::workloads::context::CaseContext;
 use crate::workloads::verifier::Verifier;
 
-/// The work of a sweep that reads one of the arrays.
+/// The prepared work of a sweep that reads one particular array of the two.
 struct SweepTasks {
     exchange: Box<dyn Exchange>,
+    /// Updates all of this rank's cells. It is used when the update does not overlap the exchange.
     whole: Task,
-    /// The cells that need no ghost.
+    /// Updates the cells that read no ghost, and so can run during the exchange.
     core: Task,
+    /// Updates the strips around the core, which must wait for the ghosts.
     border: Vec<Task>,
 }
 
+/// This rank's block of one mesh, with the exchanges and updates that sweep it.
 pub struct Mesh {
-    /// Dropped before the arrays that neighbours have mapped.
+    /// Declared before `fields` so that it is dropped first: dropping an exchange waits until the
+    /// neighbours have unmapped the arrays.
     tasks_by_array: Vec<SweepTasks>,
     fields: [Field; 2],
     current: usize,
@@ -29,7 +34,7 @@ pub struct Mesh {
     pub technique_plan: TechniquePlan,
 }
 
-/// The cells of a block that need no ghost, and the strips around them.
+/// Splits a block into the cells that read no ghost, and the strips around them.
 fn inner_and_border(
     Region { start: [x, y, _], cells: [nx, ny, _] }: Region,
 ) -> (Region, Vec<Region>) {
@@ -44,7 +49,7 @@ fn inner_and_border(
 }
 
 impl Mesh {
-    /// Collective.
+    /// Allocates the two arrays and prepares an exchange for each. All ranks must call this.
     pub fn new(context: &CaseContext, case: &Case) -> Result<Self, Failure> {
         let fields = [context.field(case)?, context.field(case)?];
         let [nx, ny, _] = case.decomposition().domain;
@@ -106,19 +111,20 @@ impl Mesh {
         self.current = 1 - self.current;
     }
 
-    /// The exchange, and only then the update.
+    /// One sweep without overlap: the update starts only when the exchange has finished.
     pub fn sweep_in_sequence(&mut self, phases: &mut Phases) {
         self.exchange_only(phases);
         self.compute_only(phases);
     }
 
-    /// One sweep with its exchange.
+    /// One sweep with its exchange. The two overlap if the case asks for that.
     pub fn sweep(&mut self, phases: &mut Phases) {
         if !self.overlap {
             return self.sweep_in_sequence(phases);
         }
         let (tasks, space) = (&mut self.tasks_by_array[self.current], &self.fields[0].space);
-        // A GPU only queues the core, so that goes first. The host must send before it computes.
+        // On a GPU the core's update is only queued and returns at once, so it goes first. On the
+        // host it blocks, so the messages must be sent before it.
         if !space.is_gpu() {
             tasks.exchange.start(phases);
         }

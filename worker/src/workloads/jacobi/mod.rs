@@ -15,19 +15,23 @@ use crate::measure::{Budget, Phases, Timed, phases, timing};
 use crate::memory::Stream;
 use crate::transport::mpi::Comm;
 
-/// Enough for both arrays and both exchanges to have been used, and one of them twice.
+/// The number of sweeps in a check. Three use both arrays and both exchanges, and one of each a
+/// second time.
 const CHECKED_SWEEPS: usize = 3;
-/// The sweeps behind `l2_at_10`, a norm that does not depend on how many iterations were timed.
+/// The number of sweeps after which `l2_at_10` is taken. Unlike `l2`, that norm does not depend on
+/// how many iterations were timed.
 const FIXED_SWEEPS: usize = 10;
-/// The most cell updates that a rank spends on repeating the timed run in the reference solver.
+/// The timed run itself is verified only if repeating it in the reference solver takes no rank more
+/// than this many cell updates.
 const AFFORDABLE_UPDATES: f64 = 2e8;
-/// Three additions and two multiplications.
+/// One cell update takes three additions and two multiplications.
 const FLOPS_AN_UPDATE: f64 = 5.0;
 
-/// Meshes whose sweeps take turns. Only those of the first, the case's own size, are timed.
+/// The meshes of a case, which are swept in turn as its `order` key says. Only the sweeps of
+/// `meshes[0]`, which has the case's own size, are timed; the others run in `prepare`.
 struct Rotation {
     meshes: Vec<Mesh>,
-    /// Indices into `meshes`.
+    /// The order in which the meshes are swept, as indices into `meshes`.
     order: Vec<usize>,
     position: usize,
 }
@@ -44,7 +48,8 @@ impl Rotation {
         Ok(Self { meshes: sizes.iter().map(mesh).collect::<Result<_, _>>()?, order, position: 0 })
     }
 
-    /// Collective. Holds a few sweeps of every mesh, from a scrambled state, to the reference.
+    /// Sweeps every mesh a few times from a scrambled state, and compares the result with the
+    /// reference solver. All ranks must call this.
     fn check(&mut self, context: &CaseContext, seed: u64, when: &str) -> Result<(), Failure> {
         self.meshes.iter_mut().try_for_each(|mesh| {
             mesh.reset(Start::Scrambled(seed));
@@ -97,7 +102,8 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     Ok(measured)
 }
 
-/// Collective. The root of the sum of `squares` over all ranks.
+/// The square root of the sum of `squares` over all ranks. Ghosts start as NaN, so a sum that is
+/// not finite is reported as a ghost that was read too early. All ranks must call this.
 fn l2(comm: &Comm, squares: f64, when: &str) -> Result<f64, Failure> {
     let early = || Failure::wrong(format!("{when}, a ghost was read before it had arrived"));
     Some(comm.sum(squares).sqrt()).filter(|l2| l2.is_finite()).ok_or_else(early)
@@ -123,7 +129,7 @@ fn norms(context: &CaseContext, mesh: &Mesh) -> Result<Vec<Measurement>, Failure
     Ok(metrics)
 }
 
-/// The least that an update moves: each cell is read once and written once.
+/// The least memory traffic of one cell update, in GB: one cell is read and one is written.
 fn gigabytes_an_update(mesh: &Mesh) -> f64 {
     2.0 * mesh.equation.dtype.bytes() as f64 / 1e9
 }
@@ -145,19 +151,23 @@ fn rates(case: &Case, mesh: &Mesh, time_us: f64) -> Vec<Measurement> {
     totals.into_iter().flat_map(both).collect()
 }
 
-/// Collective. The percentage of the exchange that overlap hides: what an overlapped sweep saves
-/// against one in sequence. Two halves timed alone would not do, as each then waits for the slowest
-/// rank, and their sum exceeds a sweep that hides nothing.
+/// The percentage of the exchange's time that overlap hides, measured as the time that an
+/// overlapped sweep saves against a sweep without overlap. All ranks must call this.
+///
+/// Timing the exchange and the update separately would overstate it. Each would then wait for its
+/// own slowest rank, so their sum would exceed even a sweep that hides nothing.
 fn hidden_percent(comm: &Comm, mesh: &mut Mesh, exchange_us: f64) -> f64 {
     let (plain, overlapped) = (Mesh::sweep_in_sequence, Mesh::sweep);
-    // Each kind of sweep reads each of the two arrays, and follows each kind.
+    // This order is fair to both kinds of sweep: each reads each of the two arrays once, and each
+    // runs once after a plain sweep and once after an overlapped one.
     let rounds = in_turns(comm, mesh, [plain, overlapped, overlapped, plain]);
     let saved = rounds.iter().map(|[a, b, c, d]| (a + d - b - c) / 2.0);
     (100.0 * surely_below_median(saved.collect()) / exchange_us).clamp(0.0, 100.0)
 }
 
-/// Collective. The slowest rank's time for each of `parts` in each round. They take turns, so that
-/// drift hits them alike.
+/// Times `parts` in rounds, and returns the slowest rank's time for each part in each round. The
+/// parts alternate, so that a drift in the machine's speed affects them alike. All ranks must call
+/// this.
 fn in_turns<const N: usize>(
     comm: &Comm,
     mesh: &mut Mesh,
@@ -172,13 +182,14 @@ fn in_turns<const N: usize>(
     comm.maxima(&times).as_chunks().0.to_vec()
 }
 
-/// Collective, and spoils the state. Times the exchange and the update alone, and then a plain copy
-/// of one array into the other.
+/// Takes the secondary measurements: the exchange alone, the update alone, the hidden share of the
+/// exchange, the phases, and a plain copy of one array into the other. This overwrites the solver's
+/// state. All ranks must call this.
 fn parts(comm: &Comm, mesh: &mut Mesh) -> Vec<Measurement> {
     let rounds = in_turns(comm, mesh, [Mesh::exchange_only, Mesh::compute_only]);
     let [exchange, compute] =
         [0, 1].map(|part| median(&Vec::from_iter(rounds.iter().map(|round| round[part]))));
-    // Without overlap the sweep is the one in sequence, and without a neighbour nothing travels.
+    // Nothing can be hidden if the case has no overlap, or if no rank has a face to exchange.
     let can_hide = mesh.overlaps() && comm.any(!mesh.plan().links.is_empty());
     let hidden = if can_hide { hidden_percent(comm, mesh, exchange) } else { 0.0 };
 
@@ -201,8 +212,8 @@ fn parts(comm: &Comm, mesh: &mut Mesh) -> Vec<Measurement> {
     metrics
 }
 
-/// A lower 99% confidence bound of the median. The update's noise often exceeds the whole
-/// exchange, and the median itself would then pass noise off as hidden time.
+/// A lower 99% confidence bound of the median. The noise in the update's time often exceeds the
+/// whole exchange, and the median itself would then report noise as hidden time.
 fn surely_below_median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     let count = values.len() as f64;

@@ -1,4 +1,5 @@
-//! The equations, as functions of the global cell. Nothing here depends on the ranks.
+//! The Poisson and Laplace problems: their weights, boundaries and initial values. All are
+//! functions of the global cell index, so nothing here depends on the decomposition into ranks.
 
 use std::f64::consts::PI;
 
@@ -6,19 +7,22 @@ use halobench_model::{Dtype, Problem};
 
 use crate::workloads::payload::scramble;
 
-/// Poisson's interior starts here, not at 0. From 0 the boundary's values would spread inwards
-/// behind a front of denormal numbers, over which a processor is many times slower. No cell ever
-/// falls below this value, and it is too small to change a digit of any norm.
+/// The initial value of the Poisson problem's interior, in place of 0. From 0, the boundary values
+/// would spread inwards behind a front of denormal numbers, on which a processor is many times
+/// slower. No cell ever falls below this value, and it is too small to change a digit of any norm.
 const NEARLY_ZERO: f64 = 1e-20;
 
+/// The state that a series of sweeps starts from.
 #[derive(Clone, Copy)]
 pub enum Start {
     /// The problem's own initial state.
     Initial,
-    /// A different value in every cell, so that any wrong ghost shows after one sweep.
+    /// A pseudo-random value in every cell, made from this seed, so that any wrong ghost changes
+    /// the result after one sweep.
     Scrambled(u64),
 }
 
+/// One problem on a global mesh of a given size and floating-point type.
 #[derive(Clone, Copy)]
 pub struct Equation {
     pub problem: Problem,
@@ -77,7 +81,8 @@ impl Equation {
         })
     }
 
-    /// The two factors of Poisson's solution along one axis: at a cell it is
+    /// The sine and cosh factors of the Poisson problem's analytic solution at `index` along
+    /// `axis`. With `x` and `y` the pairs of the two axes, the solution at a cell is
     /// `x.0 * y.1 + y.0 * x.1`.
     pub fn solution_factors(&self, axis: usize, index: i64) -> (f64, f64) {
         let at = self.unit_square([index; 2])[axis];

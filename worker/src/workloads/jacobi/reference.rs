@@ -1,4 +1,4 @@
-//! A plain solver with no communication, to which the real one is held bit for bit.
+//! A simple serial solver with no communication. The parallel solver must match it bit for bit.
 
 use std::ops::Range;
 
@@ -13,7 +13,8 @@ fn width(range: &Range<i64>) -> usize {
     (range.end - range.start) as usize
 }
 
-/// All that can influence `patch` within `sweeps` sweeps.
+/// The cells that can influence `patch` within `sweeps` sweeps: the patch grown by one cell per
+/// sweep, but not beyond a fixed boundary.
 fn dependence_domain(equation: &Equation, patch: &Patch, sweeps: usize) -> Patch {
     [0, 1].map(|axis| {
         let (first, end) = (patch[axis].start - sweeps as i64, patch[axis].end + sweeps as i64);
@@ -24,7 +25,7 @@ fn dependence_domain(equation: &Equation, patch: &Patch, sweeps: usize) -> Patch
     })
 }
 
-/// The cell updates that [`solve`] makes.
+/// An estimate of the number of cell updates that [`solve`] makes.
 pub fn cost(equation: &Equation, patch: &Patch, sweeps: usize) -> f64 {
     let [xs, ys] = dependence_domain(equation, patch, sweeps);
     width(&xs) as f64 * width(&ys) as f64 * sweeps as f64

@@ -1,4 +1,5 @@
-//! Setting, checking and summing a mesh's values, a few rows at a time on the host.
+//! Sets a mesh's values, compares them with the reference solver, and computes their norms. This
+//! work is done on the host, a limited number of rows at a time.
 
 use std::ops::Range;
 
@@ -11,10 +12,11 @@ use super::reference::Patch;
 use crate::memory::Field;
 
 const CELLS_PER_TRANSFER: usize = 1 << 20;
-/// The rows at the bottom, middle and top of a block that are compared with the reference.
+/// A large block is compared with the reference in three bands of this many rows: at its bottom, in
+/// its middle and at its top.
 const BAND_ROWS: usize = 70;
 
-/// `rows` in runs that are worth one trip to a GPU.
+/// Splits `rows` into chunks that are each large enough to be worth a transfer to or from a GPU.
 fn transfer_chunks(
     field: &Field,
     rows: Range<usize>,
@@ -23,7 +25,8 @@ fn transfer_chunks(
     rows.step_by(each).map(move |first| first..end.min(first + each))
 }
 
-/// Rows of the block, counted from its first own row, without their ghosts.
+/// Downloads `rows` of this rank's block without their ghost cells. Row 0 is the first row that the
+/// rank owns.
 fn read(field: &Field, rows: &Range<usize>) -> Vec<Vec<f64>> {
     let (halo, width) = (field.plan.decomposition.ghosts[0], field.dtype.bytes());
     let bytes = field.space.download(&field.rows(halo + rows.start, rows.len()));
@@ -39,19 +42,20 @@ fn read(field: &Field, rows: &Range<usize>) -> Vec<Vec<f64>> {
     bytes.chunks(bytes.len() / rows.len()).map(decode).collect()
 }
 
-/// Sums over a rank's cells.
+/// This rank's contributions to the norms, before they are reduced over all ranks.
 #[derive(Default)]
 pub struct Norms {
     pub squares: f64,
-    /// Of the change that the last sweep made.
+    /// The sum of the squares of the changes that the last sweep made.
     pub change_squares: f64,
-    /// Against Poisson's analytic solution.
+    /// The largest difference from the Poisson problem's analytic solution.
     pub max_error: f64,
 }
 
 impl Mesh {
-    /// Puts `start` into both arrays. Ghosts get the boundary's values, or else NaN, which
-    /// spoils every cell that reads a ghost that did not arrive.
+    /// Writes the state `start` into both arrays. Ghosts on a fixed boundary get the boundary's
+    /// values. All other ghosts get NaN, which spreads to any cell that reads a ghost before it has
+    /// arrived.
     pub fn reset(&self, start: Start) {
         let (plan, equation) = (self.plan(), &self.equation);
         let ([width, height, _], halo) = (plan.padded(), plan.decomposition.ghosts[0]);
@@ -82,7 +86,9 @@ impl Mesh {
         }
     }
 
-    /// Whole rows: all of a small block, and of a large one both ends and the middle.
+    /// The bands of whole rows that are compared with the reference, each as local rows and as
+    /// global cells. A small block is one band; a large one has a band at each end and in the
+    /// middle.
     fn bands(&self) -> Vec<(Range<usize>, Patch)> {
         let block = self.plan().block;
         let ([nx, ny, _], [x, y, _]) = (block.cells, block.origin);
@@ -97,12 +103,13 @@ impl Mesh {
             .collect()
     }
 
-    /// The cell updates that [`Self::compare`] would make.
+    /// An estimate of the number of cell updates that [`Self::compare`] would make.
     pub fn comparison_cost(&self, sweeps: usize) -> f64 {
         self.bands().iter().map(|band| reference::cost(&self.equation, &band.1, sweeps)).sum()
     }
 
-    /// Holds the current state to the reference after `sweeps` sweeps from `start`.
+    /// Compares the current state, bit for bit, with the state that the reference solver reaches
+    /// after `sweeps` sweeps from `start`.
     pub fn compare(&self, start: Start, sweeps: usize) -> Result<(), String> {
         for (rows, patch) in self.bands() {
             let expected = reference::solve(&self.equation, start, &patch, sweeps);
