@@ -1,6 +1,7 @@
-//! The error for text that is not what a key, a flag or a file allows.
+//! The error for an invalid value in a key, a command-line flag or a file.
 
-/// Says what is wrong with a value and, where it can, what to write. The caller adds where it stood.
+/// Says what is wrong with a value and, where possible, what to write instead. The caller adds
+/// where the value came from.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidInput(pub String);
@@ -17,7 +18,8 @@ impl From<&str> for InvalidInput {
     }
 }
 
-/// Says that `word` is not a known `what`, and suggests the nearest of `known` or else lists them.
+/// Builds an error such as "unknown key `szie`; did you mean `size`?", where `what` is "key". If
+/// none of `known` is close to `word`, the error lists them all.
 pub fn unknown<'a>(
     what: &str,
     word: &str,

@@ -1,5 +1,6 @@
-//! What the runner and the worker both mean by a case, a measurement and a halo, and the messages
-//! that they exchange. This crate does no I/O.
+//! The types that the runner and the worker share: benchmark cases and their keys, measurements,
+//! the geometry of a halo exchange, and the messages that the two programs exchange. This crate
+//! does no I/O.
 #![forbid(unsafe_code)]
 
 mod case;

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The metrics that every row has a column for. Any other metric is stored by its name.
+/// This metric and the next two each have their own column in the database. Any other metric is
+/// stored as a name and a value.
 pub const TIME_US: &str = "time_us";
 pub const UNI_GBPS: &str = "uni_gbps";
 pub const DUPLEX_GBPS: &str = "duplex_gbps";
@@ -14,7 +15,7 @@ pub enum Better {
     Higher,
 }
 
-/// What a measurement describes.
+/// Which ranks a measurement applies to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Scope {
     /// All ranks of the launch together.
@@ -23,19 +24,21 @@ pub enum Scope {
     Pair(u32, u32),
 }
 
+/// The value of one metric, with its unit and the ranks that it applies to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
     /// The name of what was measured, such as `pack_us`.
     pub metric: String,
     pub value: f64,
     pub unit: String,
-    /// None for a number that is no figure of merit, such as a norm.
+    /// `None` for a number that does not rate performance, such as a norm.
     pub better: Option<Better>,
     pub scope: Scope,
 }
 
 impl Measurement {
-    /// A measurement of the whole world. Times are better lower, and rates and percentages higher.
+    /// A measurement of all ranks together. The unit decides which direction is better: lower for
+    /// `us`, higher for `%` and for rates such as `GB/s`, and neither for any other unit.
     pub fn new(metric: impl Into<String>, value: f64, unit: &str) -> Self {
         let is_rate = unit.ends_with("/s") || unit == "%";
         let better = (unit == "us").then_some(Better::Lower).or(is_rate.then_some(Better::Higher));
@@ -43,7 +46,7 @@ impl Measurement {
     }
 }
 
-/// The middle value, or the mean of the middle two; NaN of none.
+/// The middle value, or the mean of the two middle values. An empty slice gives NaN.
 pub fn median(values: &[f64]) -> f64 {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);

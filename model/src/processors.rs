@@ -1,6 +1,6 @@
-//! Linux's lists of processors.
+//! Parses the CPU list format that Linux uses, for example for affinity masks.
 
-/// The numbers in a list such as `0-3,8`.
+/// The processor numbers in a list. For example, `0-3,8` gives 0, 1, 2, 3 and 8.
 pub fn processors(list: &str) -> impl Iterator<Item = usize> {
     let range = |part: &str| {
         let (first, last) = part.split_once('-').unwrap_or((part, part));

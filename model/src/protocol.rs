@@ -1,6 +1,6 @@
-//! What the runner and the worker say to each other. The runner writes a [`Job`] as JSON, and
-//! rank 0 appends one [`Event`] a line to another file. Standard output is no place for results:
-//! launchers and libraries write into it too.
+//! The messages between the runner and the worker. The runner writes a [`Job`] to a file as JSON,
+//! and the worker's rank 0 appends one [`Event`] per line to another file. Results do not go to
+//! standard output, because launchers and libraries write to it too.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,20 +9,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Backend, Measurement, Parameters, Status, Threads, median};
 
-/// Raised whenever a job or an event changes shape.
+/// The protocol version. Increase it whenever the format of a job or an event changes.
 pub const VERSION: u32 = 2;
 
+/// The cases that one launch of the worker should measure, and the conditions that apply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     pub version: u32,
+    /// The file that rank 0 appends its events to.
     pub events: PathBuf,
-    /// The world size that was asked of the launcher. In any other the worker measures nothing.
+    /// The world size that was requested from the launcher. If the worker finds a different size,
+    /// it measures nothing.
     pub ranks: usize,
-    /// Variables that every rank should have.
+    /// The environment variables that every rank should have.
     pub env: BTreeMap<String, String>,
     /// Whether a node may hold more ranks than cores.
     pub oversubscribe: bool,
-    /// Whether the runner knows that one does, which the ranks cannot always see.
+    /// Whether the runner knows that a node has more ranks than cores. The ranks cannot always
+    /// detect this themselves.
     pub oversubscribed: bool,
     pub awareness: BTreeMap<Backend, Awareness>,
     /// The seconds after which the runner gives up on a case.
@@ -30,13 +34,15 @@ pub struct Job {
     pub cases: Vec<Parameters>,
 }
 
-/// Whether MPI takes one backend's device pointers, and how that was decided.
+/// Whether the MPI is GPU-aware for one backend, that is, accepts its device pointers, and how that
+/// was determined.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Awareness {
     pub aware: bool,
     pub evidence: String,
 }
 
+/// One line of the events file, in which the worker reports its progress and results.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
@@ -46,18 +52,19 @@ pub enum Event {
     Finished(usize, Box<Outcome>),
 }
 
-/// The first event: the world as the worker found it.
+/// The first event of a launch: the MPI library, settings and hardware that the worker found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Provenance {
     pub version: u32,
     pub world_size: usize,
     pub library: Library,
     pub threads_granted: Threads,
-    /// Rank 0's transport variables. The rest of the environment may hold secrets.
+    /// The environment variables on rank 0 that affect MPI's transports. The rest of the
+    /// environment is not recorded, because it may hold secrets.
     pub variables: BTreeMap<String, String>,
     /// Open MPI's parameter files on rank 0. Other libraries have none.
     pub mca_files: Option<McaFiles>,
-    /// What MPI itself says about device pointers, which is often wrong.
+    /// Whether the MPI claims to be GPU-aware for each backend. The claim is often wrong.
     pub gpu_queries: BTreeMap<Backend, bool>,
     pub ranks: Vec<RankReport>,
 }
@@ -74,41 +81,44 @@ pub struct McaFiles {
 pub struct Library {
     pub version: String,
     pub path: String,
-    /// Tells two builds of one version apart.
+    /// A checksum that tells apart two builds of the same version.
     pub checksum: String,
 }
 
+/// Where one rank runs, and the hardware and environment that it sees.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RankReport {
     pub host: String,
-    /// The lowest rank that shares this one's memory, which stands for the node.
+    /// Identifies the node, as the lowest rank that shares memory with this one.
     pub node: usize,
-    /// The processors it may run on, such as `0-3,8`.
+    /// The logical processors that the rank may run on, such as `0-3,8`.
     pub affinity: String,
-    /// Whether its node holds more ranks than they have cores.
+    /// Whether the ranks on this rank's node outnumber the cores that they may run on.
     pub oversubscribed: bool,
-    /// The physical cores that it may run on.
+    /// The number of physical cores that the rank may run on.
     pub cores: usize,
     pub cpu: String,
     pub kernel: String,
     /// The kernel's settings for transparent huge pages, such as `madvise (shared memory: never)`.
     pub huge_pages: String,
-    /// The room left in its node's `/dev/shm`, if there is one.
+    /// The free space in the node's `/dev/shm`, if it has one.
     pub shared_memory_free: Option<u64>,
     /// The job's variables that did not arrive, or arrived changed.
     pub missing_variables: Vec<String>,
     pub devices: BTreeMap<Backend, Result<Device, String>>,
 }
 
+/// The GPU that a rank uses.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Device {
     pub name: String,
-    /// Relative to the visible devices; only the UUID identifies the card.
+    /// The index among the devices that are visible to the rank. Only the UUID identifies the card.
     pub index: usize,
     pub uuid: String,
     pub driver: String,
 }
 
+/// How one case ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -116,7 +126,7 @@ pub enum Outcome {
     Failed(Failure),
 }
 
-/// Why a case has no time.
+/// Why a case produced no timing: it was skipped, gave wrong data, crashed or timed out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub status: Status,
@@ -138,6 +148,7 @@ impl Failure {
     }
 }
 
+/// The results of a case that ran successfully.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Measured {
     /// The slowest rank's time for each iteration.
@@ -145,15 +156,17 @@ pub struct Measured {
     pub warmup: usize,
     /// The most faces that a rank sends to other nodes.
     pub offnode_faces: Option<u32>,
-    /// What `auto` settled on, such as `x=direct y=packed route=staged`.
+    /// What the `auto` settings selected, such as `x=direct y=packed route=staged`.
     pub chosen: Option<String>,
-    /// Whether spawned ranks, which [`Provenance`] cannot know, outnumbered a node's cores.
+    /// Whether spawned ranks outnumbered a node's cores. [`Provenance`] cannot report this, because
+    /// it is sent before any rank is spawned.
     pub oversubscribed: bool,
-    /// The nodes of a world that grew by spawning.
+    /// For a `spawn` case, the number of nodes in use after spawning.
     pub nodes: Option<usize>,
-    /// The pages that the application's host memory really lay on: `normal`, `huge` or `mixed`.
+    /// The kind of pages that actually backed the application's host memory: `normal`, `huge` or
+    /// `mixed`.
     pub pages_granted: Option<String>,
-    /// The largest share of the timing that a rank spent waiting for a core.
+    /// The largest fraction of the timed period that any rank spent waiting for a core.
     pub core_wait_share: f64,
     /// What made the time less trustworthy, such as another process on the GPU.
     pub disturbances: Vec<String>,

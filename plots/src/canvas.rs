@@ -1,4 +1,5 @@
-//! Lines, markers and text on any of plotters' backends, in points rather than pixels.
+//! Draws lines, markers and text on any backend of the `plotters` crate. Coordinates are in points
+//! rather than pixels.
 
 use std::sync::Once;
 
@@ -7,11 +8,13 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-/// Plotters draws on whole pixels, so it gets this many to a point.
+/// Backend pixels per point. `plotters` only draws at whole pixel coordinates, so figures are drawn
+/// enlarged to position things more finely.
 pub const FINENESS: u32 = 4;
 pub const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
 pub const INK: RGBColor = RGBColor(34, 34, 34);
 
+/// An x and a y in points. Positions are measured from the top left corner.
 pub type Place = (f64, f64);
 
 #[derive(Clone, Copy)]
@@ -19,7 +22,7 @@ pub enum Align {
     Left,
     Centre,
     Right,
-    /// Centred, reading upwards.
+    /// Centred and rotated to read from bottom to top, as for the label of a y axis.
     Upright,
 }
 
@@ -29,7 +32,7 @@ fn pixel((x, y): Place) -> (i32, i32) {
 }
 
 fn font(size: f64) -> FontDesc<'static> {
-    // A built-in font: login nodes often have none.
+    // The font is built into the program, because login nodes often have no fonts installed.
     static REGISTERED: Once = Once::new();
     REGISTERED.call_once(|| {
         let registered =
@@ -43,7 +46,7 @@ pub fn text_width(text: &str, size: f64) -> f64 {
     font(size).box_size(text).map_or(0.0, |(width, _)| f64::from(width) / f64::from(FINENESS))
 }
 
-/// `text`, cut short if it is wider than `room`.
+/// Returns `text`, truncated with an ellipsis if it is wider than `room` points.
 pub fn fitted(text: &str, size: f64, room: f64) -> String {
     let mut text: String = text.chars().take(300).collect();
     if text_width(&text, size) <= room {
@@ -55,7 +58,8 @@ pub fn fitted(text: &str, size: f64, room: f64) -> String {
 
 pub struct Canvas<B: DrawingBackend> {
     pub area: DrawingArea<B, Shift>,
-    /// How far above its middle this backend sets a line of text, as a share of its size.
+    /// How far too high this backend draws vertically centred text, as a fraction of the font size.
+    /// Horizontal text is moved down by that much.
     pub text_lift: f64,
 }
 
@@ -84,7 +88,8 @@ impl<B: DrawingBackend> Canvas<B> {
 
     pub fn line(&self, places: &[Place], width: f64, colour: RGBColor) -> Result<()> {
         let style = colour.stroke_width((width * f64::from(FINENESS)).round() as u32);
-        // Piece by piece: a bitmap's thick paths grow spikes at sharp turns.
+        // Each segment is drawn separately, because the bitmap backend draws spikes where a thick
+        // path turns sharply.
         let piece = |ends: &[Place]| {
             self.area.draw(&PathElement::new([pixel(ends[0]), pixel(ends[1])], style))
         };
@@ -114,9 +119,11 @@ impl<B: DrawingBackend> Canvas<B> {
             .map_err(failed)
     }
 
-    /// One of eight shapes, so that curves differ in grey print too.
+    /// Draws a marker in one of eight shapes, so that curves can be told apart in greyscale too.
     pub fn marker(&self, shape: usize, (x, y): Place, radius: f64, colour: RGBColor) -> Result<()> {
-        // Corners, the turn of the first from upwards, and the radii of odd and even corners.
+        // Each shape is a polygon, given by its number of corners, the angle of the first corner as
+        // a fraction of a full turn from straight up, and two radii that the corners alternate
+        // between.
         const SHAPES: [(u32, f64, [f64; 2]); 8] = [
             (12, 0.0, [1.0, 1.0]),
             (4, 0.125, [1.25, 1.25]),

@@ -1,8 +1,9 @@
-//! What a figure shows, apart from how it is drawn.
+//! The contents of a figure (axes, panels and curves), independent of how it is laid out and drawn.
 
-/// The names in one legend. The palette has no more colours that everyone can tell apart.
+/// The most curves that one legend can name. The palette has no more colours that colour-blind
+/// readers can tell apart.
 pub const MOST_CURVES: usize = 8;
-/// Whole rows of two, three or four.
+/// The most panels in one figure. Twelve fill whole rows of two, three or four.
 pub const MOST_PANELS: usize = 12;
 
 #[derive(Clone, Debug)]
@@ -12,31 +13,32 @@ pub struct Figure {
     pub subtitle: String,
     pub x: Axis,
     pub y: Axis,
-    /// They share both axes and the legend.
+    /// All panels share both axes and the legend.
     pub panels: Vec<Panel>,
-    /// The panels in a row, where their keys make a table of them.
+    /// The number of panels in a row, for panels that form a table. With `None` the layout chooses.
     pub columns: Option<usize>,
-    /// A level to draw across every panel, such as a ratio of 1.
+    /// The y value of a horizontal line to draw across every panel, such as a ratio of 1.
     pub reference: Option<f64>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Axis {
-    /// With its unit.
+    /// The axis label, including its unit.
     pub label: String,
     pub ticks: Ticks,
 }
 
+/// The scale of an axis, and how its ticks are placed and labelled.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ticks {
-    /// Logarithmic, such as 64 KiB.
+    /// Logarithmic, with labels such as `64 KiB`.
     Bytes,
-    /// Logarithmic, at powers of two.
+    /// Logarithmic, with ticks at powers of two.
     Counts,
-    /// Logarithmic, at 1, 2 and 5.
+    /// Logarithmic, with ticks at 1, 2 and 5 times the powers of ten, or fewer over a wide range.
     Decades,
     Linear,
-    /// The value `n` stands for the `n`-th name.
+    /// Ordered names. The value `n` stands for the name at index `n`.
     Names(Vec<String>),
     /// Names with no order: every one is shown, and no line joins their values.
     Categories(Vec<String>),
@@ -46,20 +48,21 @@ pub enum Ticks {
 pub struct Panel {
     pub title: String,
     pub curves: Vec<Curve>,
-    /// Places along x to point out, such as change points.
+    /// The x values to mark with a dashed vertical line, such as change points.
     pub marks: Vec<f64>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Curve {
     pub name: String,
-    /// In rising order of x.
+    /// The points must be in ascending order of x.
     pub points: Vec<DataPoint>,
-    /// A limit rather than a measurement among the others: dashed and grey.
+    /// Whether the curve is a bound on the others rather than one of them. It is drawn dashed and
+    /// grey.
     pub is_limit: bool,
 }
 
-/// A value, and the band around it.
+/// One point of a curve. `low` and `high` are the ends of the error band around `y`.
 #[derive(Clone, Copy, Debug)]
 pub struct DataPoint {
     pub x: f64,

@@ -1,4 +1,5 @@
-//! Where each part of a figure goes. The legend has a place of its own, so it covers no data.
+//! Positions and draws the parts of a figure. The legend goes below the panels, so it never covers
+//! data.
 
 use anyhow::Result;
 use plotters::prelude::{Color, DrawingBackend, RGBColor};
@@ -7,8 +8,8 @@ use crate::canvas::{Align, Canvas, INK, Place, fitted, text_width};
 use crate::scale::Scale;
 use crate::{Curve, DataPoint, Figure, MOST_CURVES, Panel, Ticks};
 
-/// Okabe and Ito's colours, which stay apart for every common colour blindness. Their yellow is
-/// darkened to show on white.
+/// The Okabe-Ito palette, whose colours are distinguishable with every common kind of colour
+/// blindness. Its yellow is darkened so that it shows on white.
 const PALETTE: [RGBColor; MOST_CURVES] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
@@ -30,7 +31,7 @@ const MARGIN: f64 = 14.0;
 const GAP: f64 = 22.0;
 const SWATCH: f64 = 26.0;
 const LABEL_GAP: f64 = 8.0;
-/// Of a row of panels that has grown to fit its labels.
+/// The maximum width of a row of panels that have been widened to fit their category labels.
 const WIDEST: f64 = 1280.0;
 
 pub struct Layout<'a> {
@@ -38,7 +39,7 @@ pub struct Layout<'a> {
     x: Scale<'a>,
     y: Scale<'a>,
     columns: usize,
-    /// The plotting area of one panel.
+    /// The width and height of one panel's plotting area.
     panel: Place,
     left: f64,
     subtitle: Vec<String>,
@@ -57,7 +58,7 @@ fn wrapped(text: &str, room: f64) -> Vec<String> {
     lines
 }
 
-/// The panels in a row, and the plotting area of each.
+/// Returns the number of panels in a row, and the width and height of each plotting area.
 fn arrangement(figure: &Figure, x: &Scale) -> (usize, Place) {
     let usual = match figure.panels.len() {
         0 | 1 => 1,
@@ -113,12 +114,12 @@ impl<'a> Layout<'a> {
         layout
     }
 
-    /// The width of all panels.
+    /// The width of a full row of panels, including the gaps between them.
     fn room(&self) -> f64 {
         self.columns as f64 * (self.panel.0 + GAP) - GAP
     }
 
-    /// The top left corner of a panel's plotting area; one row further, the end of the panels.
+    /// The top left corner of the plotting area of the panel with this index.
     fn corner(&self, index: usize) -> Place {
         let heading =
             if self.figure.panels.iter().all(|panel| panel.title.is_empty()) { 0.0 } else { LINE };
@@ -130,7 +131,7 @@ impl<'a> Layout<'a> {
         )
     }
 
-    /// The middle of the x axis's label.
+    /// The vertical position of the centre of the x axis's label.
     fn footer(&self) -> f64 {
         self.corner(self.figure.panels.len().saturating_sub(1)).1 + self.panel.1 + 1.8 * LINE
     }
@@ -257,7 +258,9 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// The spots that a line joins. In a category each stands alone, beside the other curves'.
+    /// Splits the visible points of a curve into the sequences that a line joins. On a categorical
+    /// x axis each point stands alone, and is shifted sideways so that it does not cover the points
+    /// of other curves.
     fn pieces(&self, curve: &Curve) -> Vec<Vec<DataPoint>> {
         let is_shown = |point: &DataPoint| self.x.shows(point.x) && self.y.shows(point.y);
         let shown = curve.points.iter().copied().filter(is_shown);

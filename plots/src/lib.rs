@@ -1,4 +1,4 @@
-//! Series and tables in; SVG, PNG and HTML out. Nothing here knows SQL or MPI.
+//! Renders data series and tables as SVG, PNG and HTML. This crate knows nothing about SQL or MPI.
 #![forbid(unsafe_code)]
 
 mod canvas;

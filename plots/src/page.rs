@@ -1,4 +1,5 @@
-//! A page of text, tables and figures, and its form as one HTML file that needs no network.
+//! A report page made of text, tables and figures, and its rendering as a single HTML file that
+//! works offline.
 
 use anyhow::Result;
 use minijinja::Environment;
@@ -7,6 +8,7 @@ use serde::Serialize;
 
 use crate::Figure;
 
+/// How a cell is highlighted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tone {
@@ -20,10 +22,10 @@ pub enum Tone {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Cell {
     pub text: String,
-    /// What a column of numbers is sorted by.
+    /// The numeric value that the cell is sorted by, if it is in a column of numbers.
     pub number: Option<f64>,
     pub tone: Tone,
-    /// Percentages, drawn side by side as one bar.
+    /// Percentages to draw as the segments of one stacked bar.
     pub shares: Vec<f64>,
 }
 
@@ -41,7 +43,7 @@ impl Cell {
     }
 }
 
-/// A row of cells from texts, counts, optional values and other cells.
+/// Builds a table row from strings, counts, optional values and ready-made cells.
 #[macro_export]
 macro_rules! cells {
     ($($value:expr),+ $(,)?) => { vec![$($crate::Cell::from($value)),+] };
@@ -94,14 +96,15 @@ impl Table {
     }
 }
 
+/// One piece of content in a section of a page.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", content = "content", rename_all = "lowercase")]
 pub enum Block {
-    /// A finding, set apart.
+    /// A main finding, displayed prominently.
     Headline(Cell),
     Text(String),
     Table(Table),
-    /// Shown as it is, such as a suite.
+    /// Preformatted text, such as the contents of a suite file.
     Verbatim(String),
     Figure(#[serde(serialize_with = "inline")] Figure),
 }
@@ -125,7 +128,7 @@ pub struct Page {
 
 impl Page {
     pub fn html(&self) -> Result<String> {
-        // The name's ending turns on escaping.
+        // The `.html` extension in the template's name makes minijinja escape the values.
         let template = include_str!("page.html");
         Ok(Environment::new().render_named_str("page.html", template, Serde(self))?)
     }

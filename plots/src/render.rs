@@ -1,4 +1,4 @@
-//! A figure as SVG or PNG.
+//! Renders a figure as SVG or PNG.
 
 use anyhow::Result;
 use plotters::prelude::{BitMapBackend, DrawingBackend, IntoDrawingArea, SVGBackend, WHITE};
@@ -24,7 +24,8 @@ impl Figure {
         Ok(svg.replacen(&size(FINENESS), &format!(r#"{} stroke-linecap="round""#, size(1)), 1))
     }
 
-    /// Two pixels to a point. Plotters does not smooth edges, so it draws twice as large again.
+    /// Renders at two pixels per point. `plotters` does not anti-alias, so the figure is drawn at
+    /// twice that resolution and each 2x2 block of pixels is averaged.
     pub fn png(&self) -> Result<Vec<u8>> {
         let layout = Layout::new(self);
         let (width, height) = layout.size();

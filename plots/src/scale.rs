@@ -1,4 +1,4 @@
-//! From values to places along an axis, and the ticks that people can read.
+//! Maps data values to positions along an axis, and chooses round tick values and their labels.
 
 use halobench_model::human_bytes;
 
@@ -8,7 +8,7 @@ const MOST_TICKS: usize = 6;
 /// The share of an axis that stays free at each end.
 const PADDING: f64 = 0.05;
 
-/// A number with about this many significant digits, and never an exponent.
+/// Formats a number with about `digits` significant digits, and never with an exponent.
 pub fn significant(number: f64, digits: i32) -> String {
     let magnitude = if number == 0.0 { 0.0 } else { number.abs().log10().floor() };
     format!("{number:.*}", (digits - 1 - magnitude as i32).clamp(0, 12) as usize)
@@ -23,11 +23,12 @@ fn tick_text(value: f64) -> String {
     format!("{text}{prefix}")
 }
 
+/// One axis of a figure, with a range fitted to the values that it must show.
 pub struct Scale<'a> {
     kind: &'a Ticks,
     /// The distinct values, in rising order.
     values: Vec<f64>,
-    /// The ends of the axis, as `warp` gives them.
+    /// The two ends of the axis. On a logarithmic axis these are the logarithms of the values.
     ends: [f64; 2],
 }
 
@@ -39,7 +40,8 @@ impl<'a> Scale<'a> {
         scale.values.dedup();
         if let (Some(&first), Some(&last)) = (scale.values.first(), scale.values.last()) {
             let (low, high) = (scale.warp(first), scale.warp(last));
-            // A narrow range would blow noise up into a trend.
+            // The axis has a minimum span, because a very narrow range would make noise look like a
+            // trend.
             let least = match kind {
                 Ticks::Linear if low == high => low.abs().max(1.0),
                 Ticks::Linear => 0.0,
@@ -48,7 +50,8 @@ impl<'a> Scale<'a> {
                 _ => 1.5_f64.ln(),
             };
             let reach = (high - low).max(least) * (0.5 + PADDING);
-            // Nothing but zeros, such as no overlap at all, should not suggest negative values.
+            // If every value is zero, as when there is no overlap at all, the axis runs from 0 to 1
+            // so that it does not suggest negative values.
             let middle = if *kind == Ticks::Linear && scale.values == [0.0] {
                 0.5
             } else {
@@ -67,12 +70,12 @@ impl<'a> Scale<'a> {
         if self.is_logarithmic() { value.ln() } else { value }
     }
 
-    /// Whether the axis has a place for `value`: a logarithmic one has none for zero.
+    /// Whether `value` can be shown on this axis. For example, a logarithmic axis cannot show zero.
     pub fn shows(&self, value: f64) -> bool {
         self.warp(value).is_finite()
     }
 
-    /// From 0 at the axis's start to 1 at its end.
+    /// The position of `value`, from 0 at the start of the axis to 1 at its end.
     pub fn place(&self, value: f64) -> f64 {
         let place = (self.warp(value) - self.ends[0]) / (self.ends[1] - self.ends[0]);
         if place.is_nan() { 0.0 } else { place.clamp(0.0, 1.0) }

@@ -1,4 +1,5 @@
-//! The results database, the formats that can be imported into it, and the verdicts drawn from it.
+//! The SQLite results database, the importers that read other formats into it, and the statistics
+//! that compare results and detect regressions.
 #![forbid(unsafe_code)]
 
 mod analysis;

@@ -1,5 +1,9 @@
-//! The keys. The table below is the one declaration of each suite key. The suite parser, the JSON
-//! Schema, the database's columns and every `--by` and `--where` follow from it.
+//! The keys that describe a case, such as `ranks` and `method`, and the typed [`Case`] they make
+//! up.
+//!
+//! The `keys!` table below is the only place where a suite key is declared. The suite parser, the
+//! JSON Schema, the database's columns and the names that `--by` and `--where` accept are all
+//! derived from it. Each key's one-line doc comment is printed in the JSON Schema.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -19,19 +23,22 @@ macro_rules! keys {
             $(#[doc = $doc] pub $field: $type),+
         }
 
-        /// A name that results can be told apart by. Tables show keys in this order.
+        /// The name of a property that results can be filtered, grouped or compared by: a suite key
+        /// such as `ranks`, or a property of the run or of the MPI build. Tables show keys in the
+        /// order of these variants.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum Key {
             Machine, Run, Label, Started,
             $($key,)+
             /// Every edge of `size`, such as `512x256x64`.
             Shape,
-            /// A parameter that no crate declares, such as one of an imported row.
+            /// An open key: a free-form parameter that halobench does not declare, such as one that
+            /// an imported row brings along.
             Open(&'static str),
             Mpi, MpiVersion,
         }
 
-        /// A key with a value.
+        /// A suite key together with a typed value, such as `ranks=4`.
         #[derive(Clone, Debug, PartialEq, Eq, Hash)]
         pub enum Setting {
             $($key($type)),+
@@ -44,7 +51,7 @@ macro_rules! keys {
         }
 
         impl Case {
-            /// None if `key` is not a suite key.
+            /// The case's setting for `key`, or `None` if `key` is not a suite key.
             pub fn get(&self, key: Key) -> Option<Setting> {
                 match key {
                     $(Key::$key => Some(Setting::$key(self.$field.clone())),)+
@@ -60,7 +67,7 @@ macro_rules! keys {
         }
 
         impl Key {
-            /// The suite keys.
+            /// All suite keys, that is, the keys that a suite file can set.
             pub const ALL: &[Self] = &[$(Self::$key),+];
 
             pub const fn name(self) -> &'static str {
@@ -178,7 +185,7 @@ impl Key {
         ("methods", Self::Method),
     ];
 
-    /// Every accepted spelling of every key.
+    /// Every accepted spelling of every suite key, including plurals such as `sizes`.
     pub fn spellings() -> impl Iterator<Item = (&'static str, Self)> {
         let singulars = Self::ALL.iter().map(|&key| (key.name(), key));
         singulars.chain(Self::PLURALS)
@@ -191,15 +198,15 @@ impl Key {
         found.map(|(_, key)| key).ok_or_else(|| unknown("key", name, known))
     }
 
-    /// Every key but the open ones.
+    /// Every key that halobench itself declares, that is, all but [`Key::Open`].
     pub fn built_in() -> impl Iterator<Item = Self> {
         let of_runs = [Self::Machine, Self::Run, Self::Label, Self::Started].into_iter();
         of_runs.chain(Self::ALL.iter().copied()).chain([Self::Shape, Self::Mpi, Self::MpiVersion])
     }
 
-    /// The built-in key with this name, or else an open one.
+    /// The built-in key with this name. Any other name gives a [`Key::Open`].
     pub fn any(name: &str) -> Self {
-        // Each open name is stored once and for good, so that a key can be copied freely.
+        // The name of each open key is interned and never freed, so that `Key` can be `Copy`.
         static OPEN_NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
         let name = name.trim();
         let mut spellings = Self::built_in().map(|key| (key.name(), key)).chain(Self::PLURALS);
@@ -220,8 +227,9 @@ impl Key {
         self.declaration().map_or(&[], |(.., workloads)| workloads)
     }
 
-    /// The value that `text` names in a `--where` or a `--baseline`, and the key that holds it. A
-    /// size with several edges, such as `512x256x64`, is a value of `shape`.
+    /// Parses `text` as a value of this key in a `--where` or `--baseline` option, and returns it
+    /// with the key that it must be compared against. That is this key, except that a size with
+    /// several edges, such as `512x256x64`, is compared against `shape`.
     pub fn parse_value(self, text: &str) -> Result<(Self, Value), InvalidInput> {
         let not_a_run = |_| invalid!("`{text}` is not a run's number; see `halobench runs`");
         Ok(match (self, self.parse(text)) {
@@ -229,7 +237,7 @@ impl Key {
                 (Self::Shape, Value::Text(size.to_string()))
             }
             (_, Ok(setting)) => (self, setting.value()),
-            // Imported logs bring operations of their own.
+            // Imported logs may name operations that halobench does not run, so any name is valid.
             (Self::Op, _) => (self, Value::Text(text.trim().to_lowercase())),
             (Self::Run, _) => (self, Value::Integer(text.trim().parse().map_err(not_a_run)?)),
             (Self::Open(_), _) => (self, Value::of_text(text)),
@@ -246,7 +254,8 @@ impl fmt::Display for Key {
 }
 
 impl Case {
-    /// Whether `key` makes a difference to this case.
+    /// Whether `key` affects what this case measures. For example, `tile` matters only on a GPU,
+    /// and a barrier has no `size`.
     pub fn uses(&self, key: Key) -> bool {
         let on_gpu = self.backend != Backend::Host;
         let barrier = self.workload == Workload::Collective && self.op == Op::Barrier;
@@ -261,7 +270,7 @@ impl Case {
             }
     }
 
-    /// The value of `key` as it is stored: null where it makes no difference to this case.
+    /// The value of `key` as the database stores it. It is null if the case does not use the key.
     pub fn value(&self, key: Key) -> Value {
         match key {
             Key::Shape if self.uses(Key::Size) => Value::Text(self.size.to_string()),
@@ -270,7 +279,7 @@ impl Case {
         }
     }
 
-    /// The grid of a resolved case with a field.
+    /// The process grid. The case must be a resolved `halo` or `jacobi` case.
     pub fn exact_grid(&self) -> Grid {
         match self.grid {
             GridChoice::Exact(grid) => grid,
@@ -278,7 +287,8 @@ impl Case {
         }
     }
 
-    /// How the domain of a resolved case with a field is split.
+    /// How the domain is split among the ranks. The case must be a resolved `halo` or `jacobi`
+    /// case.
     pub fn decomposition(&self) -> Decomposition {
         let (grid, edges, halo) = (self.exact_grid(), self.size.edges(), self.halo.get());
         let blocks = if self.scaling == Scaling::Weak { grid.0 } else { [1; 3] };
@@ -287,7 +297,8 @@ impl Case {
         Decomposition { domain, grid, ghosts, periodic: self.periodic }
     }
 
-    /// Whether it matters to this case if MPI takes device pointers.
+    /// Whether this case may hand device pointers to MPI, so that it matters whether the MPI is
+    /// GPU-aware.
     pub fn may_pass_device_pointers(&self) -> bool {
         let sends = self.ranks.get() > 1 || !self.workload.has_field();
         let by_datatype = self.workload.has_field() && self.method == Method::Datatype;
@@ -296,7 +307,9 @@ impl Case {
     }
 }
 
-/// The keys that differ from their defaults, such as `halo axis=x size=64x64x64`.
+/// Prints the workload and the keys that differ from their defaults. Where the case uses `op`,
+/// `ranks`, `size` and `method`, they are always printed, as in
+/// `halo ranks=2 axis=x size=64x64x64 method=datatype`.
 impl fmt::Display for Case {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let default = Self::default();

@@ -1,7 +1,9 @@
-//! A case: one thing to measure. It has two forms.
+//! A case is one configuration to measure, such as a halo exchange of a given size on four ranks.
+//! It has two forms.
 //!
-//! [`Parameters`] is a set of named values, and is all that storage, verdicts and plots see of a
-//! case. [`Case`] holds the same values with their types, for code that runs or sizes a workload.
+//! [`Parameters`] is an untyped map from keys to values, and is the only form that storage,
+//! comparisons and plots use. [`Case`] holds the same values as typed fields, for the code that
+//! runs a workload or works out its traffic and memory.
 
 mod keys;
 mod parameters;

@@ -1,4 +1,5 @@
-//! A set of named values: the form in which a case is sent, stored, filtered, compared and drawn.
+//! The untyped form of a case, in which it is sent to the worker, stored, filtered, compared and
+//! plotted.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -9,12 +10,14 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::{Case, Key};
 use crate::{Form, KeyValue, Method, Value};
 
-/// Values by key, in the order of the keys. A key that is absent is null. Unlike a [`Case`], it can
-/// describe what another tool measured, and can hold the keys of a run and an MPI build as well.
+/// A map from keys to values, sorted by key. An absent key reads as null. Unlike a [`Case`], it can
+/// describe what another tool measured, and it can also hold the keys of a run and of an MPI build,
+/// such as `machine` and `mpi`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Parameters(Vec<(Key, Value)>);
 
-/// Anything that has values by key. It lets a million cases be listed without converting them.
+/// Read access by key to either a [`Case`] or [`Parameters`]. With it, a list of a million cases
+/// can be printed without converting each one to `Parameters`.
 pub trait Keyed: Copy {
     fn value(self, key: Key) -> Value;
     /// The keys that may have a value.
@@ -91,8 +94,10 @@ impl Parameters {
         Some(open).filter(|open| !open.is_empty())
     }
 
-    /// These parameters and then the variants that may stand for the same case, the likeliest
-    /// first. If the pages are known that is the case on unknown pages, and else on any.
+    /// Yields these parameters, and then the variants that may describe the same case, the most
+    /// likely first. Variants differ only in `pages`, which imported rows often lack. For
+    /// `pages=huge` the one variant has `pages` null; for a null `pages` the variants have `normal`
+    /// and `huge`.
     pub fn compatible(&self) -> impl Iterator<Item = Self> {
         let others = match (self.get(Key::OFTEN_UNKNOWN), Key::OFTEN_UNKNOWN.form()) {
             (Value::Null, Some(Form::Choice(names))) => {
@@ -104,15 +109,18 @@ impl Parameters {
         [self.clone()].into_iter().chain(variants)
     }
 
-    /// Sorts cases by their keys in turn, with the sizes of one curve next to each other.
+    /// A sort key that orders cases key by key, with the size last, so that the cases of one curve
+    /// are adjacent and in order of size.
     pub fn curve_order(&self) -> impl Iterator<Item = (Reverse<Key>, &Value)> {
-        // Where only one case has a key, the other is null there and comes first.
+        // The keys are reversed so that a case which lacks a key sorts before one which has it, as
+        // a null would.
         let others = self.iter().filter(|(key, _)| !matches!(key, Key::Size | Key::Shape));
         let sizes = [Key::Size, Key::Shape].map(|key| (Reverse(Key::MpiVersion), self.get(key)));
         others.map(|(key, value)| (Reverse(*key), value)).chain(sizes)
     }
 
-    /// Whether `shape` says more than `size` does.
+    /// Whether the edges differ in length, as in `512x256x64`. `size` holds only the first edge, so
+    /// it does not describe such a case fully.
     pub fn has_unequal_edges(&self) -> bool {
         self.get(Key::Shape)
             .to_string()
@@ -120,18 +128,19 @@ impl Parameters {
             .any(|edge| edge != self.get(Key::Size).to_string())
     }
 
-    /// The parameters that all sizes of this case's curve share.
+    /// These parameters without the size. Cases for which the result is equal lie on one curve.
     pub fn curve(&self) -> Self {
         self.without(&[Key::Size, Key::Shape])
     }
 
-    /// Whether this is the `copy` method, which is a floor for the others and not one of them.
+    /// Whether the method is `copy`. It only copies within a rank, so its time is a lower bound for
+    /// the other methods rather than an alternative to them.
     pub fn is_floor(&self) -> bool {
         *self.get(Key::Method) == Method::Copy.value()
     }
 }
 
-/// Built-in keys are fields of their own, and the open ones an object named `parameters`.
+/// Each built-in key becomes a field, and the open keys go into a nested object named `parameters`.
 impl Serialize for Parameters {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;

@@ -1,9 +1,10 @@
-//! What a case asks of the launcher.
+//! What a case needs from the MPI launcher: ranks, nodes, binding and thread level.
 
 use super::Case;
 use crate::{Bind, Count, Threads};
 
-/// Cases with equal placements can share a launch.
+/// The number and layout of the processes in a launch. Cases with equal placements can share a
+/// launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Placement {
     pub ranks: usize,
@@ -11,7 +12,7 @@ pub struct Placement {
     pub per_node: Option<usize>,
     pub bind: Bind,
     pub threads: Threads,
-    /// Room for further ranks, which the launched ones start by themselves.
+    /// Extra slots to reserve for ranks that the launched ranks will spawn.
     pub spare_slots: usize,
 }
 

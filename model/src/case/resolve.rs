@@ -1,16 +1,18 @@
-//! From the settings that a user gave to a whole case, and what follows from its workload's rules.
+//! Builds a complete case from the settings that a user gave, and answers the questions about a
+//! case that depend on its workload's rules.
 
 use super::workloads::{Checked, Footprint, Traffic, require};
 use super::{Case, Key, Parameters, Placement, Setting};
 use crate::{Backend, Count, GridChoice, InvalidInput, Route, Value, Workload, invalid};
 
-/// Every sample is kept, so their number needs a limit.
+/// The time of every iteration is stored, so the number of iterations needs a limit.
 const MAX_ITERS: usize = 1_000_000;
 
 impl Case {
-    /// Applies `settings` and fills in the rest. Keys that the case does not use go back to their
-    /// defaults, so that cases which measure the same thing are equal. A combination that cannot
-    /// run is still a case: [`Case::obstacle`] says why it cannot.
+    /// Applies `settings` and fills in defaults for the other keys. Keys that the case does not
+    /// use, such as `tile` on the host, are reset to their defaults, so that cases which measure
+    /// the same thing compare equal. A combination that cannot run still resolves, and
+    /// [`Case::obstacle`] then says why it cannot run.
     pub fn resolve<'a>(
         settings: impl IntoIterator<Item = &'a Setting> + Clone,
     ) -> Result<Self, InvalidInput> {
@@ -54,15 +56,17 @@ impl Case {
         (self.workload.rules().placement)(self)
     }
 
-    /// The case must have no obstacle.
+    /// What the case sends in one exchange, if that is known. Call this only if [`Case::obstacle`]
+    /// returns `None`.
     pub fn traffic(&self) -> Option<Traffic> {
         (self.workload.rules().traffic)(self)
     }
 
-    /// The case must have no obstacle.
+    /// The most memory that one rank needs. Call this only if [`Case::obstacle`] returns `None`.
     pub fn footprint(&self) -> Footprint {
         let [data, packed] = (self.workload.rules().memory)(self);
-        // A message buffer has a twin on the host: it is staged there, or checked against it.
+        // Each message buffer has a second copy in host memory, which is used for staging or for
+        // verification.
         let staged = if self.workload.has_field() { packed } else { data };
         match self.backend {
             Backend::Host => Footprint { host_bytes: data.saturating_add(staged), device_bytes: 0 },
@@ -90,7 +94,7 @@ fn check_launch(case: &Case) -> Checked {
 }
 
 impl Parameters {
-    /// The typed form of these parameters. Open keys are left out.
+    /// Converts these parameters to a typed [`Case`]. Open keys are dropped.
     pub fn case(&self) -> Result<Case, InvalidInput> {
         let text = |key| self.get(if key == Key::Size { Key::Shape } else { key });
         let given = Key::ALL.iter().filter(|&&key| *text(key) != Value::Null);
@@ -109,15 +113,16 @@ impl Parameters {
             .is_none_or(|workload| (workload.rules().is_duplex)(&self.get(Key::Op).to_string()))
     }
 
-    /// The bytes of a message, if that is what `size` counts.
+    /// The message size in bytes, or `None` if `size` is absent or counts cells.
     pub fn message_bytes(&self) -> Option<i64> {
         self.get(Key::Size)
             .integer()
             .filter(|_| self.workload().is_some_and(|workload| !workload.has_field()))
     }
 
-    /// The name of the figures that this case belongs in: its workload. An operation with no size,
-    /// such as a barrier, has no place on a size axis, and gets figures of its own.
+    /// The name of the set of figures that this case is plotted in, which is normally its workload.
+    /// An operation with no size, such as a barrier, cannot be placed on a size axis, so it gets
+    /// figures of its own under the operation's name.
     pub fn topic(&self) -> String {
         match [Key::Size, Key::Op].map(|key| self.get(key)) {
             [Value::Null, Value::Text(op)] => op.clone(),

@@ -1,40 +1,47 @@
-//! What some keys mean to comparisons, tables and figures. Those ask here, and name no key
-//! themselves. A key that is in none of these lists is an ordinary one: points pair only if they
-//! agree on it, and it gets a column or a panel if it varies.
+//! The special roles that some keys play in comparisons, tables and figures. That code consults the
+//! lists here rather than hard-coding suite keys.
+//!
+//! A key that is in none of these lists is an ordinary one: two results are compared only if they
+//! agree on it, and it gets a table column or a plot panel if its value varies.
 
 use super::Key::{
     *, {self},
 };
 
 impl Key {
-    /// Keys that say how a case was run, not what it measured. They may differ between runs and
-    /// between MPI builds. The least important come first, and are given up first in pairing.
+    /// Keys that say how a case was run, not what it measured. Results from different runs or MPI
+    /// builds may be paired even though they differ in these. Pairing ignores them one at a time in
+    /// this order, so the least important come first.
     pub const CIRCUMSTANCES: &[Key] = &[Pages, Warmup, Iters, Threads, Bind, RanksPerNode, Nodes];
-    /// The key that imported rows do not know. Its null pairs with any value, and a change of its
-    /// value does not end a point's history.
+    /// The key that imported rows usually have no value for. A null in it matches any value, and
+    /// `check` continues a case's history when its value changes.
     pub const OFTEN_UNKNOWN: Key = Pages;
-    /// A verdict gets a caveat if its two sides asked for different values of one of these.
+    /// A verdict carries a caveat if the baseline and the candidate asked for different values of
+    /// one of these keys.
     pub const CAVEATS: &[Key] = &[Iters, Warmup];
     /// Keys that a table leaves out if the others already tell its rows apart.
     pub const IMPLIED: &[Key] = &[Shape, MpiVersion, Started, Run, Grid, Periodic, Dims, Bind];
-    /// The keys that people compare, and that therefore share a panel, the most wanted first.
+    /// The keys whose values people want to see side by side, as curves in one panel. Earlier keys
+    /// are preferred.
     pub const CONTRASTS: &[Key] =
         &[Method, Mpi, Label, Run, Machine, Pages, Route, Overlap, Tile, Reduce, Backend];
-    /// The keys along which a curve runs unless the user names one: the first that varies.
+    /// The candidates for a figure's x axis. Unless the user names one, the first that varies is
+    /// used.
     pub const ABSCISSAS: [Key; 3] = [Size, Ranks, Halo];
     /// Keys that a heading names even at their default value.
     pub const ESSENTIAL: &[Key] = &[Workload, Op, Backend, Ranks, Axis, Method, Problem];
     /// Keys whose values need no name beside them in a legend, as `openmpi` needs no `mpi=`.
     pub const SELF_EXPLANATORY: &[Key] = &[Mpi, Label, Machine, Method, Backend, Op, Route, Dtype];
-    /// What a report compares with if there is only one MPI build.
+    /// The baseline of a report's comparison if there is only one MPI build.
     pub const USUAL_BASELINE: (Key, &str) = (Method, "datatype");
 
-    /// Whether all rows of a run have the same value.
+    /// Whether this key describes a run, so that all rows of one run have the same value for it.
     pub fn belongs_to_run(self) -> bool {
         matches!(self, Machine | Run | Label | Started)
     }
 
-    /// Whether the number of nodes is meant to change with this key.
+    /// Whether a comparison by this key changes the number of nodes on purpose, so that the change
+    /// needs no caveat.
     pub fn sets_node_count(self) -> bool {
         matches!(self, Nodes | RanksPerNode)
     }

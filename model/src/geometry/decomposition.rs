@@ -3,12 +3,14 @@
 use super::Direction;
 use crate::Grid;
 
+/// A Cartesian domain and the process grid that it is split over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decomposition {
     /// Cells of the whole domain along x, y and z.
     pub domain: [usize; 3],
     pub grid: Grid,
-    /// Ghost cells on either side of a block; none along z in 2D.
+    /// The width of the ghost layer on each side of a block, along x, y and z. In 2D it is 0 along
+    /// z.
     pub ghosts: [usize; 3],
     pub periodic: bool,
 }
@@ -22,7 +24,8 @@ pub struct Block {
 }
 
 impl Decomposition {
-    /// Where an axis does not divide evenly, its first blocks get one more cell.
+    /// The block that `rank` owns. Where an axis does not divide evenly, the first blocks along it
+    /// get one extra cell: 10 cells over 3 ranks give 4, 3 and 3.
     pub fn block(&self, rank: usize) -> Block {
         let position = self.grid.position_of(rank);
         let share = |axis: usize| self.domain[axis] / self.grid.0[axis];
@@ -38,7 +41,7 @@ impl Decomposition {
         [0, 1, 2].map(|axis| block.cells[axis] + 2 * self.ghosts[axis])
     }
 
-    /// The rank one step away; none past the edge of a domain that does not wrap.
+    /// The neighbour of `rank` in `direction`, or `None` at the boundary of a non-periodic domain.
     pub fn neighbour(&self, rank: usize, direction: Direction) -> Option<usize> {
         let mut position = self.grid.position_of(rank);
         for (axis, index) in position.iter_mut().enumerate() {

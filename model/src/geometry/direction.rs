@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// One step of -1, 0 or 1 along each axis.
+/// The offset to a neighbouring block: -1, 0 or 1 along each of x, y and z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Direction(pub [i8; 3]);
 
@@ -24,7 +24,8 @@ impl Direction {
         x + 3 * y + 9 * z
     }
 
-    /// The first axis with a step, which decides how scattered the face is in memory.
+    /// The first axis with a non-zero offset. It decides how scattered the face is in memory: an x
+    /// face is the most scattered and a z face the least.
     pub fn leading_axis(self) -> usize {
         self.0.iter().position(|&step| step != 0).unwrap_or(2)
     }

@@ -15,8 +15,9 @@ impl Region {
         self.cells.iter().product()
     }
 
-    /// Part `index` of `count`, cut along the slowest axis that is long enough. Only the last parts
-    /// are smaller, and may be empty.
+    /// Splits the region into `count` parts and returns the one numbered `index`. The cut is along
+    /// the slowest-varying axis that has at least `count` cells, or else along the longest. The
+    /// parts are equal except for the last ones, which may be smaller or empty.
     pub fn part(mut self, index: usize, count: usize) -> Self {
         let axis = (0..3).max_by_key(|&axis| self.cells[axis].min(count)).expect("three axes");
         let (length, each) = (self.cells[axis], self.cells[axis].div_ceil(count));
@@ -27,17 +28,18 @@ impl Region {
     }
 }
 
-/// The traffic with the neighbour in one direction.
+/// What a rank exchanges with its neighbour in one direction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Link {
     pub direction: Direction,
     pub peer: usize,
-    /// Own cells on that side, which become the peer's ghosts.
+    /// The rank's own cells on that side, which become the peer's ghost cells.
     pub send: Region,
-    /// Ghosts on that side, which the peer fills.
+    /// The rank's ghost cells on that side, which the peer fills.
     pub receive: Region,
 }
 
+/// One rank's block and its links to every neighbour that it exchanges a halo with.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HaloPlan {
     pub decomposition: Decomposition,
@@ -86,7 +88,7 @@ impl HaloPlan {
         Region { start: self.decomposition.ghosts, cells: self.block.cells }
     }
 
-    /// The own cells next to the neighbour in `direction`.
+    /// The rank's own cells that border the neighbour in `direction`.
     pub fn face(&self, direction: Direction) -> Region {
         self.slab(direction, |width, cells| [width, cells])
     }
@@ -96,8 +98,9 @@ impl HaloPlan {
         self.slab(direction, |width, cells| [0, width + cells])
     }
 
-    /// A region as thick as the halo on the axes with a step, starting at the low or the high one
-    /// of `starts(halo width, block cells)`.
+    /// A region that is one halo width thick along each axis on which `direction` is non-zero, and
+    /// spans the interior along the others. `starts(halo width, block cells)` gives its first index
+    /// on the low side and on the high side.
     fn slab(&self, direction: Direction, starts: fn(usize, usize) -> [usize; 2]) -> Region {
         let mut region = self.interior();
         for (axis, step) in direction.0.into_iter().enumerate() {

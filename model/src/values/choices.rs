@@ -1,4 +1,5 @@
-//! The keys whose value is one word out of a list.
+//! The enums for keys whose value is one word from a fixed list, such as `method`, and for a
+//! result's status.
 
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
@@ -63,14 +64,15 @@ choice! {
 }
 
 impl Workload {
-    /// Whether it works on a decomposed field, whose `size` is in cells rather than bytes.
+    /// Whether the workload operates on a field, that is, an array decomposed over the ranks. Its
+    /// `size` then counts cells rather than bytes.
     pub fn has_field(self) -> bool {
         matches!(self, Self::Halo | Self::Jacobi)
     }
 }
 
 impl Axis {
-    /// The index of the one axis that is exchanged, if it is just one.
+    /// The index of the exchanged axis (0 for x), or `None` for `faces` and `all`.
     pub fn single(self) -> Option<usize> {
         [Self::X, Self::Y, Self::Z].iter().position(|&a| a == self)
     }
@@ -96,7 +98,7 @@ impl Op {
 }
 
 impl Status {
-    /// Whether something went wrong; a case that cannot run here has not failed.
+    /// Whether something went wrong. A skipped case, which cannot run here, has not failed.
     pub fn failed(self) -> bool {
         !matches!(self, Self::Ok | Self::Skipped)
     }

@@ -29,8 +29,9 @@ impl Grid {
         Self(grid)
     }
 
-    /// The grid whose smallest block has the least surface. Of equals, the one with the fewest
-    /// ranks along x wins, then along y, since those faces are the more scattered in memory.
+    /// The grid whose smallest block has the least surface area. Ties go to the grid with the
+    /// fewest ranks along x, and then along y, because x and y faces are more scattered in memory
+    /// than z faces.
     pub(crate) fn least_surface(ranks: usize, edges: [u64; 3], dims: usize) -> Self {
         let divisors = divisors(ranks);
         let grids = divisors.iter().flat_map(|&gx| {
@@ -60,11 +61,13 @@ impl fmt::Display for Grid {
     }
 }
 
-/// The `grid` key. A resolved case always holds `Exact`.
+/// The value of the `grid` key: an explicit grid, or a rule for choosing one. Resolving a `halo` or
+/// `jacobi` case always turns it into `Exact`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum GridChoice {
     /// All ranks on the exchanged axis, or `Auto` when several are exchanged.
     Along,
+    /// The grid that gives each block the least surface area.
     Auto,
     /// All ranks on the last axis, whatever is exchanged.
     Ring,

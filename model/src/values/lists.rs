@@ -1,4 +1,4 @@
-//! The keys whose one value is a sequence.
+//! The types of `order` and `hosts`, the keys for which a single value is itself a list.
 
 use super::{Count, Form, KeyValue, Value};
 use crate::{InvalidInput, invalid};
@@ -7,7 +7,8 @@ fn items(text: &str) -> impl Iterator<Item = &str> {
     text.split([',', ' ']).filter(|item| !item.is_empty())
 }
 
-/// The edges of the square Jacobi meshes that take turns, in the order of their sweeps.
+/// The edge lengths of the square meshes that a Jacobi case alternates between, in the order in
+/// which it sweeps them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Order(pub Vec<Count>);
 
@@ -28,7 +29,7 @@ impl KeyValue for Order {
     }
 }
 
-/// The hosts that spawned ranks are dealt to.
+/// The hosts that spawned ranks are distributed over.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Hosts(pub Vec<String>);
 

@@ -5,12 +5,13 @@ use std::fmt;
 use super::{Form, KeyValue, Value};
 use crate::{InvalidInput, invalid};
 
-/// The most cells or bytes. Byte counts of such a domain, ghosts included, still fit 64 bits.
+/// The largest size allowed, in cells or bytes. The byte count of such a domain, ghost cells
+/// included, still fits in 64 bits.
 pub(crate) const MAX_VOLUME: u64 = 1 << 52;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Size {
-    /// A bare number: an edge or bytes, as the workload has it.
+    /// A number with no byte unit. The workload decides whether it is an edge length or bytes.
     Number(u64),
     Bytes(u64),
     Plane([u64; 2]),
@@ -18,7 +19,7 @@ pub enum Size {
 }
 
 impl Size {
-    /// The bytes, or the first edge.
+    /// The number of bytes, or the length of the first edge.
     pub fn first(self) -> u64 {
         match self {
             Self::Number(first) | Self::Bytes(first) => first,
@@ -76,7 +77,8 @@ impl KeyValue for Size {
     }
 }
 
-/// A number with an optional unit. `4M` is binary, as in OSU's and IMB's size options.
+/// Parses a number with an optional unit. `4MiB` is binary and `4MB` is decimal. A bare `4M` is
+/// binary, as in the size options of OSU and IMB.
 fn quantity(text: &str) -> Option<Size> {
     let text = text.trim().to_lowercase();
     let digits = text.trim_end_matches(|c: char| c.is_alphabetic() || c.is_whitespace());

@@ -19,7 +19,9 @@ pub enum Value {
 }
 
 impl Value {
-    /// The value of an open key. It is exact text, but sorts and plots as a number if it is one.
+    /// Converts the text of an open key's value. Text such as `12` becomes an integer, so that it
+    /// sorts and plots as a number. Text that would not print back unchanged, such as `012`, stays
+    /// text.
     pub fn of_text(text: &str) -> Self {
         let number = text.parse().ok().filter(|number: &i64| number.to_string() == text);
         number.map_or_else(|| text.into(), Self::Integer)
@@ -64,9 +66,10 @@ impl fmt::Display for Value {
 /// What a key's values look like, for the suite's parser and its JSON Schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
-    /// A whole number; ranges are allowed.
+    /// A whole number. A suite may also give a range of them.
     Number,
-    /// A number with a unit or several edges; ranges are allowed.
+    /// A number with a unit (`4MiB`) or several edges (`512x256x64`). A suite may also give a
+    /// range.
     Size,
     Flag,
     Choice(&'static [&'static str]),
@@ -74,7 +77,7 @@ pub enum Form {
     Compound,
 }
 
-/// The type of a suite key.
+/// Implemented by every type that a suite key can have, to parse it and to convert it for storage.
 pub trait KeyValue: Sized {
     const FORM: Form;
     fn parse(text: &str) -> Result<Self, InvalidInput>;

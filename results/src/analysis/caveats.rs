@@ -1,5 +1,5 @@
-//! What a verdict rests on besides the two things that it compares: disturbed measurements, and
-//! sides that were not measured in the same way.
+//! The caveats on a verdict: reasons why the two sides may differ other than the key that is being
+//! compared. Either a measurement was disturbed, or the sides were not measured in the same way.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -12,12 +12,12 @@ use itertools::Itertools;
 use crate::Group;
 use crate::store::Database;
 
-/// The provenance entry with the settings of Open MPI's parameter files.
+/// The name of the provenance entry that holds the settings from Open MPI's MCA parameter files.
 pub const MCA_SETTINGS: &str = "mca_settings";
 
 const NODES: &str = "nodes";
 
-/// Reads each launch's [`MCA_SETTINGS`] once.
+/// A cache of each launch's [`MCA_SETTINGS`] entry by launch id, so that each is read only once.
 #[derive(Default)]
 pub struct McaSettings(HashMap<i64, Option<Rc<str>>>);
 
@@ -25,8 +25,9 @@ pub struct McaSettings(HashMap<i64, Option<Rc<str>>>);
 #[derive(Clone, Default)]
 pub struct Conditions {
     disturbances: BTreeSet<String>,
-    /// The nodes that were used, and what the suite asked for in [`Key::CAVEATS`]. The iteration counts
-    /// that a time budget gives differ in every launch, and are no caveat.
+    /// The node counts that were used, and the values that the suite requested for the keys in
+    /// [`Key::CAVEATS`]. Requested values are compared because an iteration count that comes from a
+    /// time budget differs in every launch, and deserves no caveat.
     values: BTreeMap<&'static str, BTreeSet<Value>>,
     mca_settings: BTreeSet<Rc<str>>,
 }
@@ -54,8 +55,9 @@ impl Conditions {
     }
 }
 
-/// Such as `candidate: oversubscribed; different nodes: 1 against 2`. Each side comes with its name.
-/// The key that is compared, `by`, differs on purpose.
+/// Describes the caveats on a verdict, such as
+/// `candidate: oversubscribed; different nodes: 1 against 2`. Each side is passed with the name to
+/// print for it. The key being compared, `by`, differs on purpose and gives no caveat.
 pub fn caveats([before, after]: [(&str, &Conditions); 2], by: Key) -> Option<String> {
     let mut caveats = Vec::new();
     for cause in before.1.disturbances.union(&after.1.disturbances) {
@@ -81,8 +83,8 @@ pub fn caveats([before, after]: [(&str, &Conditions); 2], by: Key) -> Option<Str
     (!caveats.is_empty()).then(|| caveats.join("; "))
 }
 
-/// A side with no values is not known to differ: an imported log tells no nodes, and MPICH has no
-/// MCA parameters.
+/// Whether both sides have values and those differ. A side with no values is unknown rather than
+/// different: an imported log may not record its nodes, and MPICH has no MCA parameters.
 fn differ<T: PartialEq>([before, after]: [&BTreeSet<T>; 2]) -> bool {
     !before.is_empty() && !after.is_empty() && before != after
 }

@@ -1,4 +1,8 @@
-//! `check`: one run against the earlier runs of its machine, with the night as the unit.
+//! The analysis behind `halobench check`, which compares one run with the earlier runs on the same
+//! machine.
+//!
+//! Each run is called a night, and contributes one sample to a point: its median time. In this file
+//! a night is an index into `Check::runs`, so 0 is the checked run and larger numbers are older.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
@@ -14,36 +18,41 @@ use super::{Difference, Provenance};
 use crate::store::{Database, Filter};
 use crate::{Group, Run};
 
+/// The settings of [`check`].
 pub struct CheckOptions {
     pub margin: f64,
-    /// The most earlier nights that a point is held against.
+    /// The maximum number of earlier nights to compare with.
     pub nights: usize,
     pub filter: Filter,
 }
 
+/// The result of checking one run against its history.
 #[derive(Serialize)]
 pub struct Check {
     pub run: i64,
     pub machine: String,
     pub started: String,
     pub margin: f64,
-    /// The planned rows that the run lacks.
+    /// The number of planned rows that the run has no result for.
     pub missing: u64,
     pub points: Vec<CheckedPoint>,
     pub failures: Vec<NewFailure>,
-    /// The points that the last run of this suite measured, and this run has no row of.
+    /// The points that the previous run of this suite measured, but for which this run has no row.
     pub absent: Vec<Parameters>,
-    /// The other machines that have run this suite, if this one has no history.
+    /// The other machines that have run this suite. It is filled only if the checked run has no
+    /// history on its own machine.
     pub other_machines: BTreeSet<String>,
     pub change_points: Vec<Shift>,
-    /// For each MPI with a slower or failed point, what changed since the night before; and for any
-    /// MPI, a recent change of `pages`.
+    /// By MPI name. For an MPI with a slower or newly failed point, this lists what changed in the
+    /// provenance since the night on which that point last passed. For any MPI, it also lists a
+    /// recent change of `pages`.
     pub differences: BTreeMap<String, Vec<Difference>>,
     /// The runs that `CheckedPoint::history` refers to, the latest first.
     #[serde(skip)]
     pub runs: Vec<Rc<Run>>,
 }
 
+/// The verdict on one case under one MPI build.
 #[derive(Serialize)]
 pub struct CheckedPoint {
     #[serde(flatten)]
@@ -51,11 +60,13 @@ pub struct CheckedPoint {
     #[serde(flatten)]
     pub judgement: Judgement,
     pub time_us: f64,
-    /// The earlier nights that have this point.
+    /// The number of earlier nights that have a time for this point.
     pub nights: usize,
-    /// Disturbed measurements behind the verdict, and how the nights were measured differently.
+    /// The caveats on the verdict: disturbed measurements, and differences in how the nights were
+    /// measured.
     pub disturbed: Option<String>,
-    /// Each night's index in `Check::runs` and its time, the checked one last.
+    /// Each night's index in `Check::runs` with its median time, oldest first. The checked run is
+    /// last.
     #[serde(skip)]
     pub history: Vec<(u32, f32)>,
 }
@@ -70,7 +81,8 @@ pub struct NewFailure {
     pub last_passed: String,
 }
 
-/// The points of one MPI that moved to a new level on one night.
+/// A change point: the points of one MPI build whose times moved to a new, lasting level on the
+/// same night.
 #[derive(Serialize)]
 pub struct Shift {
     pub run: i64,
@@ -83,17 +95,20 @@ pub struct Shift {
     pub differences: Vec<Difference>,
 }
 
-/// The night before a shift, and each point that moved with its ratio.
+/// The night before a shift, and each point that shifted as its index in `Check::points` and its
+/// ratio.
 type Movers = (u32, Vec<(usize, f64)>);
 
-/// A group's nights, the latest first.
+/// What the earlier nights recorded for one group of the checked run.
 #[derive(Clone, Default)]
 struct EarlierNights {
+    /// Each night that has a time, with that time, the latest first.
     times: Vec<(u32, f32)>,
-    /// The nights that had the case since it last passed.
+    /// How many nights since the last pass had a row for the case but no time.
     nights_without_pass: usize,
     conditions: Conditions,
-    /// Other pages than the checked group's, in the nights that make its level.
+    /// A value of `pages` other than the checked group's, if one occurs in the latest
+    /// [`LEVEL_NIGHTS`] nights that have a time.
     other_pages: Option<Value>,
 }
 
@@ -111,8 +126,10 @@ impl EarlierNights {
     }
 }
 
-/// Reads earlier runs one at a time, keeping only a number a night for each of `groups`. Runs of
-/// other suites do not count as nights.
+/// Collects the history of each of `groups`. Earlier runs are read one at a time, and only one time
+/// per night is kept for each group. `runs` starts with the checked run, and gains each earlier run
+/// that counts as a night. A run that shares no point with `groups`, such as one of an unrelated
+/// suite, does not count.
 fn histories(
     database: &Database,
     groups: &[Group],
@@ -138,7 +155,8 @@ fn histories(
     Ok(histories)
 }
 
-/// An MPI that has dropped off PATH, or has a new name, would otherwise go unnoticed.
+/// The points that the previous run of this suite on this machine measured and `groups` lacks.
+/// Without this list, an MPI that is no longer on `PATH` or was renamed would go unnoticed.
 fn absent(
     database: &Database,
     run: &Run,
@@ -195,6 +213,7 @@ impl Circumstances<'_> {
     }
 }
 
+/// Judges each point of `run` against its history, and finds new failures and lasting shifts.
 pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Result<Check> {
     let (groups, mut runs) = (database.groups(run, &options.filter)?, vec![Rc::clone(run)]);
     let histories = histories(database, &groups, &mut runs, options)?;
@@ -209,7 +228,8 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
     let mut shifts: BTreeMap<(u32, &str), Movers> = BTreeMap::new();
     for (group, before) in groups.iter().zip(histories) {
         let last_pass = before.times.first().map(|&(night, _)| night);
-        // A case that stays skipped, as when a GPU was taken away for good, is in time accepted.
+        // A newly skipped case counts as a failure at first. After `LEVEL_NIGHTS` nights without a
+        // pass the skip is accepted, since the cause, such as a removed GPU, may be permanent.
         let lapsed = group
             .worst_row()
             .filter(|row| row.status.failed() || before.nights_without_pass < LEVEL_NIGHTS);
@@ -301,7 +321,7 @@ impl Check {
         self.points.iter().filter(|point| point.judgement.verdict == verdict).count()
     }
 
-    /// The points whose history is too short to judge them by.
+    /// The number of points that have too few earlier nights to be judged.
     pub fn too_young(&self) -> usize {
         self.points.iter().filter(|point| point.nights < LEVEL_NIGHTS).count()
     }

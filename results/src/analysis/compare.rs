@@ -1,4 +1,6 @@
-//! `compare`: every other value of a key against a baseline value, point by point.
+//! The analysis behind `halobench compare`, which compares each value of one key with a baseline
+//! value, point by point. With `--by mpi --baseline openmpi`, for example, `openmpi` is the
+//! baseline and every other MPI build is a candidate.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
@@ -15,13 +17,15 @@ use super::{Difference, matching};
 use crate::store::{Database, Filter};
 use crate::{Group, Row, Run};
 
-/// From this many runs on a side, a run is one unit: its launches share that night's conditions.
+/// Once a side has this many runs, each run counts as one sample instead of each launch. The
+/// launches of a run share that night's conditions, so they are not independent.
 const NIGHTS_AS_UNITS: usize = 3;
 
+/// The settings of [`compare`].
 pub struct CompareOptions {
     pub by: Key,
     pub baseline: Value,
-    /// What is compared, such as `time_us`.
+    /// The metric to compare, such as `time_us`.
     pub metric: String,
     pub margin: f64,
     /// Keys that need not agree between the sides.
@@ -29,6 +33,7 @@ pub struct CompareOptions {
     pub filter: Filter,
 }
 
+/// The result of comparing every candidate with the baseline.
 #[derive(Serialize)]
 pub struct Comparison {
     pub by: Key,
@@ -37,13 +42,15 @@ pub struct Comparison {
     pub overall: Vec<Overall>,
     pub points: Vec<ComparedPoint>,
     pub left_out: Vec<LeftOut>,
-    /// The points that the baseline measured and a candidate has no time for, because it failed.
+    /// The number of points that have a time for the baseline but none for a candidate, because the
+    /// candidate failed.
     pub broken: usize,
-    /// Whether the unit is the run rather than the launch, on either side.
+    /// Whether either side of any point counts whole runs as its samples, rather than launches.
     pub counts_runs: bool,
 }
 
-/// One candidate's geometric mean ratio, and what else sets it apart from the baseline.
+/// The summary for one candidate: the geometric mean of its points' ratios, and how else its setup
+/// differs from the baseline's.
 #[derive(Serialize)]
 pub struct Overall {
     pub candidate: Value,
@@ -56,6 +63,7 @@ pub struct Overall {
     pub differences: Vec<Difference>,
 }
 
+/// The verdict on one point of a candidate against the matching point of the baseline.
 #[derive(Serialize)]
 pub struct ComparedPoint {
     /// The candidate's keys.
@@ -68,32 +76,33 @@ pub struct ComparedPoint {
     pub repeats: usize,
     pub repeats_needed: Option<usize>,
     pub paired: bool,
-    /// Disturbed measurements behind the verdict, and how the sides were measured differently.
+    /// The caveats on the verdict: disturbed measurements, and differences in how the sides were
+    /// measured.
     pub disturbed: Option<String>,
 }
 
-/// A point with no verdict, or a repeat that failed.
+/// A point that has no counterpart on the other side, or that has a failed or skipped repeat.
 #[derive(Serialize)]
 pub struct LeftOut {
     #[serde(flatten)]
     pub point: Parameters,
-    /// None if the point merely has no partner.
+    /// `None` if the only problem is that the other side has no matching point.
     pub status: Option<Status>,
     pub reason: String,
 }
 
-/// What is kept of the groups of one point on one side, which are one from each run. The groups
-/// themselves are let go run by run: years of them would not fit in memory.
+/// The data for one point on one side, accumulated from that point's group in each run. The groups
+/// themselves are dropped after each run, because years of them would not fit in memory.
 #[derive(Default)]
 struct Entry {
-    /// The keys that partners must agree on.
+    /// The parameters that are used to find the matching point on the other side.
     point: Parameters,
     /// All keys of the first group, the ignored ones too.
     identity: Parameters,
     runs: BTreeSet<i64>,
     /// The run, the repeat and the logarithm of each trusted time.
     times: Vec<(i64, i64, f64)>,
-    /// The first repeat of the gravest kind that has no time.
+    /// The first repeat with the most severe status, among those that are not `ok`.
     worst_row: Option<Row>,
     sources: Sources,
     conditions: Conditions,
@@ -129,7 +138,7 @@ impl Entry {
     }
 }
 
-/// The entries of each value of `by`, in the order in which they are first met.
+/// Reads `runs` and returns the entries for each value of `by`, in order of first appearance.
 fn sides(
     database: &Database,
     runs: &[Rc<Run>],
@@ -143,10 +152,12 @@ fn sides(
         for group in database.groups_for(&options.metric, run, &options.filter)? {
             let value = group.value(options.by);
             let entries = sides.entry(value.clone()).or_default();
-            // Points are costly to build, and each recurs in every run.
+            // Building a point's parameters is costly and the same points recur in every run, so
+            // the entry's index is cached under a cheaper key.
             let identity = (value.clone(), group.case_id, group.mpi.clone(), &run.machine);
             let index = *by_identity.entry(identity).or_insert_with(|| {
-                // Two machines are never paired unless the comparison is of whole runs.
+                // Results from two machines are never paired, unless `by` is a key of the run, such
+                // as `label` or `machine`.
                 let machine = (!options.by.belongs_to_run()).then_some(run.machine.as_str());
                 let point = group.identity().with(Key::Machine, machine).without(&left_out);
                 *by_point.entry((value, point.clone())).or_insert_with(|| {
@@ -161,7 +172,8 @@ fn sides(
     Ok(sides)
 }
 
-/// Provenance, and the keys in which partners were allowed to differ.
+/// How the two sides of `pairs` differ: in their provenance, and in any key other than `by` that
+/// matching allowed to differ.
 fn differences(database: &Database, pairs: &[[&Entry; 2]], by: Key) -> Result<Vec<Difference>> {
     let side =
         |index: usize| Sources::provenance(database, pairs.iter().map(|pair| &pair[index].sources));
@@ -181,6 +193,7 @@ fn differences(database: &Database, pairs: &[[&Entry; 2]], by: Key) -> Result<Ve
     Ok(sides[0].differences(&sides[1]))
 }
 
+/// Compares the results in `runs`. It is an error if there is nothing to compare.
 pub fn compare(
     database: &Database,
     runs: &[Rc<Run>],
@@ -241,7 +254,7 @@ pub fn compare(
             }
         }
     }
-    // Where a failure is why no point has two sides, the failure is the answer.
+    // If failures may be why no point has times on both sides, report those instead of an error.
     if contrasts.is_empty() && !left_out.iter().any(|left| left.status.is_some_and(Status::failed))
     {
         bail!(
@@ -262,7 +275,8 @@ pub fn compare(
         overall.push(Overall {
             candidate: own[0].0.clone(),
             judgement: match own {
-                // The mean of one point is that point, and must not get a second interval.
+                // With a single point, the overall verdict must repeat that point's confidence
+                // interval rather than show a different one.
                 [only] => only.2.judge(criteria),
                 _ => contrast.judge(Criteria { margin, points: 2 * sides.len() }),
             },
@@ -294,7 +308,8 @@ pub fn compare(
     })
 }
 
-/// Names the keys that have no value in common between the sides.
+/// A hint for the "nothing to compare" error. It names the keys for which the sides have no value
+/// in common, and suggests ignoring them.
 fn hint(baselines: &[Entry], candidates: &BTreeMap<Value, Vec<Entry>>) -> String {
     let apart = |&column: &Key| {
         let theirs: BTreeSet<&Value> =
@@ -314,7 +329,8 @@ impl Comparison {
         self.points.iter().filter(|point| point.judgement.verdict == verdict).count()
     }
 
-    /// The repeats that would settle half of the inconclusive points, and those that would settle all.
+    /// The estimated number of repeats that would settle half of the inconclusive points, and the
+    /// number that would settle all of them.
     pub fn repeats_needed(&self) -> Option<[usize; 2]> {
         let mut needed: Vec<usize> =
             self.points.iter().filter_map(|point| point.repeats_needed).collect();

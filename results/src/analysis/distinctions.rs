@@ -1,12 +1,13 @@
-//! Which keys tell some points apart, and which values all of them share.
+//! Finds the keys that tell a set of points apart and the values that all of them share, so that a
+//! table or a figure needs to label only what varies.
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use halobench_model::{Case, Key, Keyed, Parameters, Value};
 
-/// For each key that some point has, up to three of its values, null included. That is enough to
-/// tell one value from several, with or without the null.
+/// For each key that any point has, up to three of its distinct values, counting null. Three are
+/// enough to tell whether a key has one value or several, whether or not null is ignored.
 fn sample_values(points: impl Iterator<Item = impl Keyed>) -> BTreeMap<Key, Vec<Value>> {
     let mut samples: BTreeMap<Key, Vec<Value>> = BTreeMap::new();
     for (index, point) in points.enumerate() {
@@ -22,7 +23,9 @@ fn sample_values(points: impl Iterator<Item = impl Keyed>) -> BTreeMap<Key, Vec<
     samples
 }
 
-/// The value of `key`, if all points agree on it, or all whose workload has such a key.
+/// The value of `key` if all points agree on it. A null is ignored where it can only mean that the
+/// key does not apply, as with `axis` for a collective. It counts as a value for a key that may be
+/// left unset, such as `iters`.
 fn only_value(key: Key, sample: &[Value]) -> Option<Value> {
     let can_be_unset = Case::default()
         .get(key)
@@ -39,7 +42,7 @@ pub fn distinguishing_keys<K: Keyed>(
     let samples = sample_values(points.clone());
     let shared = samples.iter().filter_map(|(&key, sample)| Some((key, only_value(key, sample)?)));
     let shared = Parameters::from_iter(shared);
-    // Hashes stand for the points, of which there may be a million.
+    // Distinct points are counted by their hashes, because there may be a million of them.
     let distinct = |keys: &[Key]| {
         let hash = |point: K| {
             let mut hasher = DefaultHasher::new();

@@ -1,4 +1,5 @@
-//! Which baseline point each candidate point is held against.
+//! Decides which results are compared with each other: a candidate point with a baseline point for
+//! `compare`, and a group with its counterparts in other runs for `check`.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -6,15 +7,20 @@ use halobench_model::{Key, Parameters};
 
 use crate::Group;
 
-/// The keys that may differ between partners, the least important first.
+/// The keys in which a candidate and its baseline may differ when comparing by `by`, the least
+/// important first.
 fn negotiable(by: Key) -> Vec<Key> {
-    // Within one run the circumstances differ only on purpose, and other tools' logs do not tell them.
+    // Keys such as `iters` and `bind` may differ only between runs or MPI builds, where one side
+    // may be another tool's log that does not record them. Within one setup they differ only on
+    // purpose.
     let across_setups = by.belongs_to_run() || matches!(by, Key::Mpi | Key::MpiVersion);
     [by.followers(), if across_setups { Key::CIRCUMSTANCES } else { &[] }].concat()
 }
 
-/// The index of each candidate's partner. Equal points pair first; the rest then give up one
-/// negotiable key after another, and pair where that leaves exactly one baseline to choose.
+/// For each candidate, the index of the baseline to compare it with. Equal points are paired first.
+/// The rest are tried again with one more negotiable key ignored in each round, and a candidate is
+/// paired when exactly one baseline matches among those that earlier rounds left free. Several
+/// candidates may get the same baseline in one round.
 pub fn partners(
     baselines: &[&Parameters],
     candidates: &[&Parameters],
@@ -45,13 +51,14 @@ pub fn partners(
     partners
 }
 
-/// Finds the groups of other runs that continue the history of some groups: those of the same MPI
-/// and case. The pages may differ, so that a change of them does not silence a gate.
+/// Finds the counterparts of some groups in other runs, that is, the groups with the same MPI and
+/// case. `pages` may differ, so that changing it does not leave a nightly `check` with no history
+/// to detect a regression against.
 pub struct Predecessors<'a> {
     groups: &'a [Group],
-    /// The indices of the groups of each case, whatever their pages.
+    /// The indices into `groups` for each case, with `pages` removed from the case.
     by_case: HashMap<Parameters, Vec<usize>>,
-    /// The same by a stored case's number, which is much quicker to look up.
+    /// A cache of `by_case` under the case's database id, which is much quicker to look up.
     by_number: HashMap<i64, Vec<usize>>,
 }
 
@@ -64,8 +71,10 @@ impl<'a> Predecessors<'a> {
         Self { groups, by_case, by_number: HashMap::new() }
     }
 
-    /// The index of each group that has a counterpart in `others`, which are of one run, with that.
-    /// Equal pages pair first, then unknown ones, and then any that no other group has.
+    /// Returns the index of each group that has a counterpart in `others`, together with that
+    /// counterpart. `others` must all come from one run. A counterpart with equal `pages` is
+    /// preferred, then one where either side's `pages` is unknown, and last one with different
+    /// `pages` that is not the exact match of another group.
     pub fn among<'b>(&mut self, others: &'b [Group]) -> Vec<(usize, &'b Group)> {
         let mut best: BTreeMap<usize, (usize, &Group)> = BTreeMap::new();
         for other in others {

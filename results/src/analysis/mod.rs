@@ -1,5 +1,7 @@
-//! From rows to verdicts. Nothing here names a key: what a key means to a comparison is declared
-//! with the key, in the model.
+//! Turns stored results into verdicts such as "slower" or "same", for `compare` and `check`.
+//!
+//! A "point" here is one case under one MPI build. The role that a suite key plays in a comparison
+//! is not decided here: the model declares it, in `case/roles.rs`.
 
 mod caveats;
 mod check;

@@ -1,4 +1,5 @@
-//! The circumstances of some results, and how those of two sets differ.
+//! Collects the provenance of a set of results, such as the machine and the MPI library, and lists
+//! how it differs between two sets.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,13 +10,14 @@ use serde::Serialize;
 use crate::Group;
 use crate::store::Database;
 
-/// Facts that differ between any two runs, and explain nothing.
+/// Provenance entries that differ between any two runs, and so explain no change in performance.
 const INCIDENTAL: [&str; 1] = ["slurm_job"];
 
-/// Every value that each fact had.
+/// The provenance of a set of results: each entry's name, with every value that it had among them.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Provenance(pub BTreeMap<String, BTreeSet<String>>);
 
+/// A provenance entry or a key whose value differs between two sets of results.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Difference {
     pub name: String,
@@ -23,7 +25,8 @@ pub struct Difference {
     pub after: String,
 }
 
-/// What some groups know of their provenance, and the launches that know the rest.
+/// Where the provenance of some groups comes from: the entries that the groups carry themselves,
+/// and the ids of the launches whose entries are still to be read from the database.
 #[derive(Clone, Default)]
 pub struct Sources {
     known: Provenance,

@@ -1,4 +1,5 @@
-//! The Intel MPI Benchmarks. Their columns vary, so they are read by name.
+//! Parses the output of the Intel MPI Benchmarks (IMB). The columns vary from table to table, so
+//! they are looked up by name.
 
 use anyhow::Result;
 use halobench_model::protocol::Failure;
@@ -10,8 +11,9 @@ use jiff::tz::TimeZone;
 use super::table::{Format, figure, message_row, set_rate};
 use crate::Record;
 
-/// The benchmarks between neighbours: our name, the messages that a rank sends in one sample,
-/// and the directions that `Mbytes/sec` counts.
+/// IMB's point-to-point benchmarks. Each entry has IMB's name, halobench's name for the operation,
+/// the number of messages that a rank sends in one sample, and the number of directions that
+/// `Mbytes/sec` adds up.
 const TRANSFERS: [(&str, &str, u64, f64); 6] = [
     ("pingpong", "latency", 1, 1.0),
     ("pingping", "pingping", 1, 1.0),
@@ -20,7 +22,8 @@ const TRANSFERS: [(&str, &str, u64, f64); 6] = [
     ("uniband", "uniband", 1, 1.0),
     ("biband", "biband", 1, 2.0),
 ];
-/// A slowest rank's time comes before an average, as in our own samples.
+/// The columns that may hold a row's time, in order of preference. The slowest rank's time is used
+/// rather than the average, as in halobench's own samples.
 const TIMES: [&str; 3] = ["t[usec]", "t_max[usec]", "t_ovrl[usec]"];
 const FAILURE_MARKS: [(&str, Status); 3] = [
     ("out-of-mem", Status::Skipped),
@@ -115,7 +118,7 @@ impl Reader {
         record.iters = cell("repetitions")?.parse().ok();
         record.time_us = time;
         if let (Some(&(_, _, messages, directions)), Some(rate)) = (transfer, rate) {
-            // Uniband and Biband add up all pairs.
+            // Uniband and Biband report the sum over all pairs of ranks.
             let pairs = if name.ends_with("band") { self.ranks.unwrap_or(2) as u64 / 2 } else { 1 };
             let megabyte = if self.binary_megabytes { 1_048_576.0 } else { 1e6 };
             let sent = bytes?.checked_mul(messages * pairs)?;

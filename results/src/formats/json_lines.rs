@@ -1,5 +1,6 @@
-//! Rows of `results`, one JSON object a line, as `export` writes them. A missing key takes its
-//! default, except that `pages` stays unknown, and rows with the same `run` make one run.
+//! Imports JSON Lines: one row of the `results` view per line, as `export` writes them. A missing
+//! key takes its default, except that a missing `pages` stays unknown. Rows with the same `run`
+//! form one run. A line that has an `id` is taken to come from `export`.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,10 +14,12 @@ use super::{ImportOptions, Imported};
 use crate::store::{Filter, Writer};
 use crate::{OVERSUBSCRIBED, Record, Run};
 
-/// The keys whose column in `results` holds what was used, and another what was asked for.
+/// The keys that have two columns in `results`. For example, `iters` holds the number that was
+/// used, and `iters_asked` the number that the suite requested.
 const ASKED: [(Key, &str); 3] =
     [(Key::Nodes, "nodes_asked"), (Key::Iters, "iters_asked"), (Key::Warmup, "warmup_asked")];
 
+/// What identifies a run within a file; see `Line::run`.
 type RunName = [Option<String>; 3];
 
 fn text_of(value: &Json) -> Option<String> {
@@ -34,7 +37,8 @@ fn is_column(name: &str) -> bool {
 struct Line(Map<String, Json>);
 
 impl Line {
-    /// A blank text is a missing key, as an empty cell is in a table that was converted.
+    /// Parses one line. A blank string counts as a missing key, because that is what an empty cell
+    /// becomes when a table is converted to JSON.
     fn parse(text: &str) -> Result<Self> {
         let mut keys: Map<String, Json> =
             serde_json::from_str(text).map_err(|error| anyhow!("not a JSON object ({error})"))?;
@@ -51,7 +55,7 @@ impl Line {
         Ok(Self(keys))
     }
 
-    /// Its `run` (else `started`), machine and label.
+    /// Identifies the line's run by its `run` (or else `started`), `machine` and `label`.
     fn run(&self) -> RunName {
         let [run, started, machine, label] =
             ["run", "started", "machine", "label"].map(|name| self.text(name));
@@ -83,20 +87,23 @@ impl Line {
         Ok(number.map(|number| number as i64))
     }
 
-    /// The name under which this line tells what was asked for.
+    /// The field that holds the requested value of `key`: for example `iters_asked` if the line has
+    /// it, and otherwise `iters`.
     fn asked(&self, key: Key) -> &'static str {
         let apart = ASKED.iter().find(|(own, name)| *own == key && self.0.contains_key(*name));
         apart.map_or(key.name(), |(_, name)| name)
     }
 
-    /// A row with the case's keys, and the traffic that follows from them.
+    /// Builds a record that has only the line's case, and the traffic computed from it. Lines with
+    /// the same case can share it.
     fn template(&self, options: &ImportOptions) -> Result<Record> {
         let (mut settings, mut foreign) = (options.settings.clone(), Vec::new());
         for &key in Key::ALL {
             let Some(text) = self.text(self.asked(key)) else { continue };
             match key.parse(&text) {
                 Ok(setting) => settings.push(setting),
-                // Rows that came from other tools' logs have operations and routes of their own.
+                // An exported row that came from another tool's log may have an operation or a
+                // route that halobench does not define.
                 Err(_) if matches!(key, Key::Op | Key::Route) && self.0.contains_key("id") => {
                     foreign.push((key, text))
                 }
@@ -113,7 +120,7 @@ impl Line {
             );
             settings.push(shape);
         }
-        // A foreign operation, such as another barrier, may have no size.
+        // Such an operation may have no size, as with another tool's variant of a barrier.
         let sizeless =
             !foreign.is_empty() && settings.iter().all(|setting| setting.key() != Key::Size);
         settings.extend(Case::default().get(Key::Size).filter(|_| sizeless));
@@ -126,7 +133,8 @@ impl Line {
         for (key, text) in foreign {
             record.case.set(key, text.as_str());
         }
-        // In an exported row, a null says that nobody knows.
+        // In an exported row, a null means that the value is unknown, so it must not become the
+        // default.
         for &key in Key::ALL.iter().filter(|&&key| {
             self.0.contains_key("id") && self.0.get(self.asked(key)) == Some(&Json::Null)
         }) {
@@ -208,7 +216,8 @@ impl Line {
     }
 }
 
-/// One for each run, so that a file that has grown by a run adds only that.
+/// Computes a digest of each run's lines. There is one per run rather than one per file, so that
+/// importing a file again after a run was appended adds only that run.
 fn digests(source: &Source) -> Result<HashMap<RunName, String>> {
     let mut digests: HashMap<RunName, String> = HashMap::new();
     for line in source.lines()?.map_while(Result::ok).flat_map(|text| Line::parse(&text)) {
@@ -218,12 +227,12 @@ fn digests(source: &Source) -> Result<HashMap<RunName, String>> {
     Ok(digests)
 }
 
-/// The runs of one file.
+/// Maps the lines of one file to runs in the database, and creates each run when it first occurs.
 struct Runs<'a> {
     source: &'a Source<'a>,
     known: HashMap<RunName, i64>,
     uids: HashSet<String>,
-    /// Read only if a run has no date.
+    /// The digest of each run's lines. They are computed only if a run has no `started`.
     digests: HashMap<RunName, String>,
 }
 
@@ -251,8 +260,9 @@ impl Runs<'_> {
             .extend(conflicts.into_iter().filter_map(|(name, differs)| differs.then_some(name)));
         run.id = name.as_ref().and_then(|name| name.parse().ok()).unwrap_or(0);
 
-        // A measured run starts at a microsecond, which names it whatever its number is here.
-        // Any other needs more: its number, and with no date of its own its rows.
+        // A run that halobench measured has a start time in microseconds, which identifies it
+        // whatever its number in this file is. Any other run needs more in its `uid`: its number,
+        // and also a digest of its rows if it has no `started`.
         let name = name.unwrap_or_default();
         if !line.0.contains_key("started") {
             if self.digests.is_empty() {
@@ -266,7 +276,8 @@ impl Runs<'_> {
         } else if started.subsec_microsecond() == 0 || self.uids.contains(&run.uid) {
             run.uid = format!("{}|{name}", run.uid);
         }
-        // An export of this very database, whose run may have come from a log.
+        // The line may be an export of this same database. If its run came from a log, the stored
+        // `uid` differs from the one built here, so the run is recognised by its id instead.
         let is_own = line.0.contains_key("id") && writer.holds(&run)?;
         let id = if is_own { run.id } else { writer.run(&run)?.0 };
         imported.undated |= date.is_none();
@@ -282,9 +293,11 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     let mut runs =
         Runs { source, known: HashMap::new(), uids: HashSet::new(), digests: HashMap::new() };
     let known: HashSet<&str> = columns().collect();
-    // Each case recurs in every run, and resolving it is the costly part of a line.
+    // Resolved cases are cached, because each recurs in every run and resolving it is the costly
+    // part of importing a line.
     let mut templates: HashMap<String, (usize, Record)> = HashMap::new();
-    // One case may have several spellings.
+    // Different spellings, such as a size of `1KiB` and `1024`, may give the same case, and must
+    // share one repeat counter.
     let mut cases: HashMap<Parameters, usize> = HashMap::new();
     let mut is_export = true;
     let mut repeats: HashMap<(i64, usize, String), i64> = HashMap::new();

@@ -1,4 +1,5 @@
-//! What the log formats share. A log is one run, and a case that it lists again is a repeat.
+//! Imports a text log by passing each line to the OpenPFC, OSU and IMB readers. One log becomes one
+//! run, and a case that occurs in it again becomes a further repeat.
 
 use std::collections::HashMap;
 
@@ -12,9 +13,11 @@ use super::{Imported, imb, openpfc, osu};
 use crate::store::Writer;
 use crate::{Record, Run};
 
-/// What launchers put before a rank's lines: `3:`, `nid001 3:`, `[3]` and `[1,3]<stdout>:`.
+/// Matches the prefixes that launchers add to a rank's output, such as `3:`, `nid001 3:`, `[3]` and
+/// `[1,3]<stdout>:`.
 const RANK_PREFIX: &str = r"^\s*(?:(?:\[[^\]]*\])+(?:<\w+>)?:?|(?:[\w.-]+ )?\d+:)";
 
+/// Applies a setting that the user gave, unless the log has its own value for that key.
 fn supply(record: &mut Record, setting: &Setting) {
     if *record.case.get(setting.key()) == Value::Null {
         record.case.set(setting.key(), setting.value());
@@ -54,12 +57,13 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     }
 
     let options = source.options;
-    // A log's own date has no time zone, so the user's word is the better one.
+    // A date in a log has no time zone, so a date that the user gave takes precedence.
     let date = options.date.or(formats.iter().find_map(|format| format.date()));
     let started = date.map_or_else(|| source.modified(), Ok)?;
     let mut run = Run::new(options.machine(), started, options.label.as_deref(), &source.name());
     let contents = records.iter().map(|record| {
-        // Only the keys of format 1 count, so that a log keeps its identity as keys are added.
+        // Only the keys of database format 1 are hashed, so that a log keeps its `uid` when later
+        // releases add keys.
         let keys = Key::ALL.iter().take_while(|&&key| key != Key::Pages).chain([&Key::Shape]);
         let keys: Vec<String> = keys.map(|&key| record.case.get(key).to_string()).collect();
         format!("{keys:?} {} {:?} {:?}\n", record.mpi, record.time_us, record.uni_gbps)

@@ -1,4 +1,5 @@
-//! Results from files: our JSON Lines, and the logs of OpenPFC, OSU and IMB.
+//! Imports results from files: halobench's own JSON Lines, and the logs of OpenPFC, the OSU
+//! micro-benchmarks and the Intel MPI Benchmarks (IMB).
 
 mod imb;
 mod json_lines;
@@ -16,7 +17,7 @@ pub use source::{ImportOptions, Imported};
 
 use crate::store::Database;
 
-/// Stores all of the file or, after an error, nothing of it.
+/// Detects the file's format and imports it in one transaction, so that an error stores nothing.
 pub fn import(database: &mut Database, path: &Path, options: &ImportOptions) -> Result<Imported> {
     let source = Source { path, options };
     let mut attempt = || {

@@ -1,4 +1,5 @@
-//! The table of OpenPFC's halo bandwidth program, which our worker prints too.
+//! Parses the table that OpenPFC's halo bandwidth program prints. The halobench worker can print
+//! the same table.
 
 use anyhow::{Context, Result};
 use halobench_model::protocol::Failure;
@@ -7,7 +8,7 @@ use halobench_model::{Case, Key, Setting, Value};
 use super::table::{Format, figure};
 use crate::Record;
 
-/// The header's words, and the keys whose values follow them.
+/// The words of the table's header that are followed by a value, and the key that each one sets.
 const HEADER_KEYS: [(&str, Key); 9] = [
     ("backend", Key::Backend),
     ("ranks", Key::Ranks),

@@ -1,4 +1,5 @@
-//! The OSU micro-benchmarks. Only the title tells `osu_bw` from `osu_bibw`. Their MB is 10^6 bytes.
+//! Parses the output of the OSU micro-benchmarks. The operation is taken from the title, because
+//! nothing else tells `osu_bw` from `osu_bibw`. OSU's MB is 10^6 bytes.
 
 use std::sync::LazyLock;
 
@@ -13,13 +14,15 @@ use crate::Record;
 
 static TITLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^OSU MPI(?:-(\w+))?[ _](.+?) Test").expect("a valid pattern"));
-/// Column names hold single spaces, and may be only one space apart.
+/// Matches one column name. The header cannot simply be split at spaces, because names such as
+/// `Avg Latency(us)` contain one, and two names may be only one space apart.
 static COLUMN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"Size|Iterations|Validation|Messages/s|MB/s|\S[^()]*\([^)]*\)|\S+")
         .expect("a valid pattern")
 });
 
-/// The point-to-point tests that are ours under another name, or that need more than their title.
+/// The titles of point-to-point tests, with the `op` that each is stored as. These either match an
+/// operation of halobench, or could not be classified from their title alone.
 const OPERATIONS: [(&str, &str); 7] = [
     ("Latency", "latency"),
     ("Bandwidth", "bandwidth"),
@@ -30,10 +33,11 @@ const OPERATIONS: [(&str, &str); 7] = [
     ("Multi-process Latency", "forked_latency"),
 ];
 
+/// What the header lines have said about the table that is being read.
 struct Test {
     workload: Workload,
     op: String,
-    /// The GPU that the title names. The buffers may be on the host all the same.
+    /// The GPU backend that the title names. The buffers may still be in host memory.
     gpu: Option<&'static str>,
     pairs: Option<i64>,
     dtype: Option<&'static str>,
@@ -45,7 +49,8 @@ pub struct Reader {
     test: Option<Test>,
     /// Whether the send and the receive buffer are on the device.
     buffers: Option<[bool; 2]>,
-    /// The same, from a command line that was echoed before the title.
+    /// The buffer locations from a command line that was echoed before the title, such as
+    /// `osu_bw D D`.
     echoed: Option<[bool; 2]>,
 }
 
@@ -149,7 +154,8 @@ impl Test {
             Some([true, true]) => (Some(gpu), Some("aware")),
             Some([true, false]) => (Some(gpu), Some("device-to-host")),
             Some([false, true]) => (Some(gpu), Some("host-to-device")),
-            // A collective has this title only with device buffers; for a pair it cannot be told.
+            // A collective names a GPU in its title only if it uses device buffers. For a
+            // point-to-point test the title does not tell where the buffers are.
             None if self.workload == Workload::Collective => (Some(gpu), Some("aware")),
             None => (None, None),
         };
@@ -158,7 +164,8 @@ impl Test {
     }
 }
 
-/// `Min Latency(us)` becomes `min_latency_us`.
+/// Makes a measurement named after its column. For example, `Min Latency(us)` becomes
+/// `min_latency_us`.
 fn metric(column: &str, value: f64) -> Measurement {
     let unit = column.split_once('(').map_or("1/s", |(_, unit)| unit.trim_end_matches(')'));
     let name = column.to_lowercase().replace("/s", " per s").replace('%', "percent");

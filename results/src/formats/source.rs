@@ -1,4 +1,5 @@
-//! A file that is being imported, what the user says about it, and what came of it.
+//! The input and the result of an import: the file, the user's options for it, and a summary of
+//! what was stored.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
@@ -18,7 +19,8 @@ use crate::store::Writer;
 /// The name of an MPI or a machine that neither the file nor the user gave.
 const UNKNOWN: &str = "unknown";
 
-/// What the user says about a file. What the file itself says comes first.
+/// The values that the user supplies for an import. A value in the file takes precedence, except
+/// that `date` overrides the date in a text log.
 #[derive(Clone, Debug, Default)]
 pub struct ImportOptions {
     pub mpi: Option<String>,
@@ -29,7 +31,7 @@ pub struct ImportOptions {
 }
 
 impl ImportOptions {
-    /// A date or a time in ISO 8601, in UTC unless it says otherwise.
+    /// Parses an ISO 8601 date or time. One with no offset is taken to be UTC.
     pub fn parse_date(text: &str) -> Result<Timestamp, InvalidInput> {
         let civil = || {
             let time = text.parse::<DateTime>().ok()?;
@@ -57,6 +59,7 @@ impl ImportOptions {
     }
 }
 
+/// A summary of one import: the rows that were read, how many of them were new, and their runs.
 #[derive(Clone, Debug, Default)]
 pub struct Imported {
     pub rows: u64,
@@ -64,12 +67,13 @@ pub struct Imported {
     pub runs: Vec<i64>,
     /// Whether the file's modification time had to stand in for a date.
     pub undated: bool,
-    /// What was supplied in vain, since the file says otherwise.
+    /// The names of the user's options and settings that were overruled by a different value in the
+    /// file.
     pub overruled: BTreeSet<&'static str>,
 }
 
 impl Imported {
-    /// Joins each new run to the stored one that it duplicates, if there is one.
+    /// Merges each new run into the stored run that it duplicates, if there is one.
     pub fn join_duplicates(&mut self, writer: &mut Writer) -> Result<()> {
         let mut distinct = HashSet::from_iter(self.runs.iter().copied());
         for run in &mut self.runs {
@@ -83,6 +87,7 @@ impl Imported {
     }
 }
 
+/// A file to import, with the user's options for it.
 pub struct Source<'a> {
     pub path: &'a Path,
     pub options: &'a ImportOptions,
@@ -107,7 +112,7 @@ impl Source<'_> {
     }
 }
 
-/// Stands for the contents of a file that has no other identity.
+/// A short hash of `parts`, which identifies an imported run that has nothing else to identify it.
 pub fn digest(parts: impl IntoIterator<Item = String>) -> String {
     let hash = parts.into_iter().fold(Sha256::new(), Sha256::chain_update).finalize();
     hash[..12].iter().map(|byte| format!("{byte:02x}")).collect()

@@ -1,4 +1,4 @@
-//! What a reader of one tool's tables implements, and the helpers that such readers share.
+//! The trait that each tool's log reader implements, and the helpers that those readers share.
 
 use anyhow::Result;
 use halobench_model::{Key, Op, Parameters, Value, Workload};
@@ -8,29 +8,31 @@ use crate::Record;
 
 /// Reads one tool's tables. It sees every line, since a job's log may hold several tools' output.
 pub trait Format {
-    /// A line that began with `#`, without that.
+    /// Handles a line that began with `#`. The `#` has been removed.
     fn comment(&mut self, text: &str) -> Result<Option<Record>>;
-    /// Any other line. Most are noise, and noise can begin with a number.
+    /// Handles any other line, split into words. Most such lines are unrelated output, and even
+    /// those may begin with a number.
     fn row(&mut self, words: &[&str]) -> Result<Option<Record>>;
     fn date(&self) -> Option<Timestamp> {
         None
     }
 }
 
-/// A measured figure. These are always printed with decimals, which tells them from noise.
+/// Parses a measured value. The tools always print those with a decimal point, which tells them
+/// apart from integers in unrelated output.
 pub fn figure(word: &str) -> Option<f64> {
     word.parse()
         .ok()
         .filter(|number: &f64| word.contains('.') && number.is_finite() && *number >= 0.0)
 }
 
-/// A row of a table of message sizes, with only the keys that such a log can tell.
+/// A record for one line of an OSU or IMB table, with only the keys that such a log reveals.
 pub fn message_row(workload: Workload, op: &str, bytes: Option<u64>, ranks: Option<i64>) -> Record {
     let mut case = Parameters::default();
     case.set(Key::Workload, workload.name());
     case.set(Key::Op, op);
     case.set(Key::Ranks, ranks);
-    // Both tools reduce with MPI_SUM.
+    // OSU and IMB both reduce with `MPI_SUM`.
     case.set(Key::Reduce, (op == Op::Allreduce.name()).then_some("sum"));
     if let Some(bytes) = bytes {
         case.set(Key::Size, bytes as i64);
@@ -40,7 +42,7 @@ pub fn message_row(workload: Workload, op: &str, bytes: Option<u64>, ranks: Opti
     Record::new(case, "", 1)
 }
 
-/// Sets a row's rate, and the time of a message that follows from it unless the tool gave one.
+/// Sets a row's bytes and rate. If the tool printed no time, the time is computed from those two.
 pub fn set_rate(record: &mut Record, sent: u64, uni_gbps: f64) {
     record.send_bytes = Some(sent as i64);
     record.send_bytes_min = record.send_bytes;

@@ -1,4 +1,5 @@
-//! What is read from the database: the repeats of one case under one MPI in one run.
+//! Results as they are read from the database: the repeats of one case under one MPI build in one
+//! run, and summaries of those repeats.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -10,6 +11,7 @@ use halobench_model::{
 
 use super::Run;
 
+/// The stored outcome of one repeat.
 #[derive(Clone, Debug)]
 pub struct Row {
     pub id: i64,
@@ -23,12 +25,14 @@ pub struct Row {
     pub chosen: Option<String>,
     pub nodes: Option<i64>,
     pub disturbed: Option<String>,
-    /// How the later attempts at a `wrong` row ended.
+    /// If this row is `wrong`, the statuses of the other attempts at the same repeat.
     pub retries: Vec<Status>,
-    /// Filled only by `Database::groups_with_metrics`.
+    /// The metrics that have no column of their own. Only `Database::groups_with_metrics` loads
+    /// them.
     pub measurements: Vec<Measurement>,
 }
 
+/// All repeats of one case under one MPI build in one run.
 #[derive(Clone, Debug)]
 pub struct Group {
     pub run: Rc<Run>,
@@ -37,13 +41,14 @@ pub struct Group {
     pub mpi: String,
     pub mpi_version: Option<String>,
     pub send_bytes: Option<i64>,
-    /// Whether a repeat failed verification. That discredits the others, so the group has no figures.
+    /// Whether any repeat failed verification. That casts doubt on the other repeats too, so the
+    /// group reports no times or rates.
     pub is_wrong: bool,
     pub oversubscribed: bool,
     pub rows: Vec<Row>,
 }
 
-/// The median and the range of one figure across launches.
+/// The median and the range of one metric across launches.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spread {
     pub median: f64,
@@ -59,7 +64,8 @@ impl Spread {
         Some(Self { median: median(&values), low, high })
     }
 
-    /// Summarises rates through their times: the mean of two rates is the rate of no launch.
+    /// Summarises rates by inverting them into times first. The median of an even count averages
+    /// two values, and averaging the rates would not give the rate that belongs to the median time.
     pub fn of_rates(rates: impl IntoIterator<Item = f64>) -> Option<Self> {
         let times = Self::of(rates.into_iter().map(f64::recip))?;
         Some(Self {
@@ -71,12 +77,14 @@ impl Spread {
 }
 
 impl Row {
-    /// Orders rows with no time: `wrong` first, then other failures, then `skipped`.
+    /// A sort key for rows that are not `ok`: `wrong` comes first, then other failures, then
+    /// `skipped`.
     pub(crate) fn severity_order(&self) -> (bool, bool) {
         (self.status != Status::Wrong, !self.status.failed())
     }
 
-    /// The row's measurement of `metric` for the whole world, unless that metric has a column.
+    /// The row's measurement of `metric` over all ranks. A metric with a column of its own, such as
+    /// `time_us`, is not found here; [`Self::value`] covers both kinds.
     pub fn measurement(&self, metric: &str) -> Option<&Measurement> {
         self.measurements.iter().find(|one| one.metric == metric && one.scope == Scope::World)
     }
@@ -102,23 +110,24 @@ impl Group {
         }
     }
 
-    /// The case's keys and the MPI's name.
+    /// The case's parameters plus the MPI's name, which together identify this group across runs.
     pub fn identity(&self) -> Parameters {
         self.case.with(Key::Mpi, self.mpi.as_str())
     }
 
-    /// The identity and the run's keys.
+    /// [`Self::identity`] plus the keys of the run, such as `machine` and `label`.
     pub fn parameters(&self) -> Parameters {
         self.run.parameters().iter().chain(self.identity().iter()).cloned().collect()
     }
 
-    /// The repeats whose figures can be trusted.
+    /// The repeats whose results can be trusted: those that are `ok`, unless any repeat is `wrong`.
     pub fn measured(&self) -> impl Iterator<Item = &Row> {
         self.rows.iter().filter(|row| row.status == Status::Ok && !self.is_wrong)
     }
 
-    /// Each measured repeat with its value of `metric`, turned so that more is always worse: a time
-    /// stays as it is, and a rate is inverted. Verdicts on any metric are drawn from these.
+    /// The number of each trusted repeat, with its value of `metric` converted so that larger is
+    /// always worse: a time stays as it is, and a rate is inverted. Values that are not positive
+    /// are left out. `compare` bases its verdicts on these, whatever the metric.
     pub fn costs(&self, metric: &str) -> impl Iterator<Item = (i64, f64)> {
         self.measured().filter_map(move |row| {
             let value = row.value(metric).filter(|&value| value > 0.0)?;
@@ -129,8 +138,9 @@ impl Group {
         })
     }
 
-    /// The median and the range of `metric`. One with no column of its own is taken from the repeats
-    /// that chose alike, because the phases of another technique say nothing about this one.
+    /// The median and the range of `metric` over the trusted repeats. A metric with no column of
+    /// its own, such as `pack_us`, is taken only from [`Self::with_median_choice`]: `auto` may pick
+    /// different techniques in different repeats, and their phase times are not comparable.
     pub fn spread(&self, metric: &str) -> Option<Spread> {
         let values = self.measured().filter_map(|row| row.value(metric));
         match metric {
@@ -140,14 +150,15 @@ impl Group {
         }
     }
 
-    /// What `auto` settled on in the repeat with the median time; of two, the quicker.
+    /// What `auto` selected in the repeat with the median time. With an even number of repeats, the
+    /// faster of the middle two counts.
     pub fn chosen(&self) -> Option<&str> {
         let mut rows = Vec::from_iter(self.measured());
         rows.sort_by(|a, b| a.time_us.unwrap_or(0.0).total_cmp(&b.time_us.unwrap_or(0.0)));
         rows.get(rows.len().saturating_sub(1) / 2)?.chosen.as_deref()
     }
 
-    /// The repeats that made the choice of [`Self::chosen`].
+    /// The trusted repeats in which `auto` selected the same as in [`Self::chosen`].
     pub fn with_median_choice(&self) -> impl Iterator<Item = &Row> {
         let chosen = self.chosen();
         self.measured().filter(move |row| row.chosen.as_deref() == chosen)
@@ -163,7 +174,7 @@ impl Group {
         counts
     }
 
-    /// The repeat with the gravest status, unless all are `ok`.
+    /// The repeat with the most severe status, or `None` if all are `ok`.
     pub fn worst_row(&self) -> Option<&Row> {
         let troubled = self.rows.iter().filter(|row| row.status != Status::Ok);
         troubled.min_by_key(|row| row.severity_order())

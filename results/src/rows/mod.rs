@@ -1,4 +1,4 @@
-//! The data that goes into the database and comes out of it.
+//! The types that are written to the database and read back from it.
 
 mod group;
 mod record;

@@ -3,7 +3,7 @@
 use halobench_model::protocol::{Failure, Measured};
 use halobench_model::{Case, Measurement, Parameters, Status};
 
-/// The cause in `disturbed` for ranks that outnumber their cores.
+/// The text that the `disturbed` column gets when there are more ranks than cores.
 pub const OVERSUBSCRIBED: &str = "oversubscribed";
 
 /// Declares [`Record`]. Each listed field is stored in the column of `outcomes` with its name.
@@ -12,7 +12,7 @@ macro_rules! record {
         /// One row of `results`, with its other measurements and its samples.
         #[derive(Clone, Debug, Default)]
         pub struct Record {
-            /// The number to give the row, if that is free.
+            /// The preferred row id. The row gets a new id if this one is taken.
             pub id: Option<i64>,
             pub case: Parameters,
             pub status: Status,
@@ -45,7 +45,8 @@ record! {
     threads_granted: Option<String>,
     oversubscribed: Option<bool>,
     pages_granted: Option<String>,
-    /// Why the time may not be what an undisturbed machine gives. Several causes are joined by `; `.
+    /// Why the time may differ from that on an undisturbed machine. Several causes are joined by
+    /// `; `.
     disturbed: Option<String>,
     nodes: Option<i64>,
     iters: Option<i64>,
@@ -61,12 +62,13 @@ record! {
 }
 
 impl Record {
-    /// An `ok` row with no figures yet.
+    /// An `ok` row with no time or rates yet.
     pub fn new(case: Parameters, mpi: &str, repeat: i64) -> Self {
         Self { case, mpi: mpi.to_owned(), repeat, ..Self::default() }
     }
 
-    /// A row of one of our own cases, with the traffic that follows from its keys.
+    /// A row for a case that halobench can describe fully, with the bytes and faces that it sends
+    /// computed from its keys.
     pub fn of(case: &Case, mpi: &str, repeat: i64) -> Self {
         let mut record = Self::new(case.parameters(), mpi, repeat);
         if let Some(traffic) = case.obstacle().is_none().then(|| case.traffic()).flatten() {

@@ -1,17 +1,19 @@
-//! The other attempts at a case, MPI and repeat whose row is `wrong`. Corruption that comes and
-//! goes must stay on record, so a later success never takes that row's place.
+//! The other attempts at a case, MPI build and repeat whose row is `wrong`. Intermittent data
+//! corruption must stay on record, so a later success is stored beside that row and never replaces
+//! it.
 
 use anyhow::Result;
 
 use super::Record;
 
+/// One such attempt, as it is stored in the `outcome_retries` table.
 pub struct Retry {
     pub launch: Option<i64>,
     pub status: String,
     pub reason: Option<String>,
     pub time_us: Option<f64>,
     pub disturbed: Option<String>,
-    /// JSON, as are the samples.
+    /// The measurements as JSON text. `samples` is JSON text too.
     pub metrics: String,
     pub samples: String,
 }

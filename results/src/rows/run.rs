@@ -1,9 +1,9 @@
-//! A run, its plan and its launches.
+//! The records that describe a run, its plan and its launches.
 
 use halobench_model::{Case, Key, Parameters, Value};
 use jiff::Timestamp;
 
-/// UTC in ISO 8601, with microseconds if there are any.
+/// Formats a time as ISO 8601 in UTC, with microseconds unless they are zero.
 pub fn timestamp(time: Timestamp) -> String {
     match time.subsec_microsecond() {
         0 => format!("{time:.0}"),
@@ -11,10 +11,12 @@ pub fn timestamp(time: Timestamp) -> String {
     }
 }
 
+/// One execution of a suite, or one imported set of results.
 #[derive(Clone, Debug, Default)]
 pub struct Run {
     pub id: i64,
-    /// The same in every database that holds this run.
+    /// Identifies the run across databases. Unlike `id`, it is the same in every database that
+    /// holds the run.
     pub uid: String,
     pub label: Option<String>,
     pub machine: String,
@@ -52,6 +54,7 @@ impl Run {
     }
 }
 
+/// One invocation of the MPI launcher within a run.
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub mpi: String,
@@ -60,13 +63,14 @@ pub struct Launch {
     pub log: String,
 }
 
-/// All that a run sets out to measure, and what `resume` needs to go on with it.
+/// Everything that a run is to measure (each case under each MPI build, `repeats` times), and what
+/// `resume` needs to continue it.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub cases: Vec<Case>,
     pub mpis: Vec<String>,
     pub repeats: u32,
     pub suite_text: String,
-    /// The runner's own JSON.
+    /// The runner's settings as JSON, which this crate stores without interpreting.
     pub settings: String,
 }

@@ -1,5 +1,6 @@
-//! The `cases` table. Each declared key has a column there and in `results`, which is added when a
-//! database without it is opened. Open keys share the JSON column `parameters`.
+//! Reads and writes the `cases` table. Each suite key has a column in that table and in the
+//! `results` view, and a missing column is added when the database is opened. Open keys, which
+//! halobench does not declare, share the JSON column `parameters`.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +9,8 @@ use halobench_model::{Key, Parameters, Value};
 use rusqlite::types::{Value as Sql, ValueRef};
 use rusqlite::{Connection, params_from_iter};
 
-/// The `id` and the keys of format 1, which `results_view.sql` lists by name.
+/// The number of columns that `cases` has in database format 1, counting `id`. `results_view.sql`
+/// lists those keys by name, and any later column is appended to the view.
 const RELEASED_COLUMNS: usize = 29;
 
 pub fn to_sql(value: &Value) -> Sql {
@@ -19,7 +21,8 @@ pub fn to_sql(value: &Value) -> Sql {
     }
 }
 
-/// The cases that meet `condition`, which has one parameter, each with its number.
+/// Returns the id and the parameters of each case that meets `condition`, an SQL expression with
+/// one placeholder for `parameter`.
 pub fn read_cases(
     connection: &Connection,
     condition: &str,
@@ -70,8 +73,9 @@ pub fn keys_missing_from(connection: &Connection, table: &str) -> Result<Vec<Key
     Ok(Key::ALL.iter().copied().filter(|key| !present.contains(&key.to_string())).collect())
 }
 
-/// Gives every declared key its column. A stored case gets the value that it would get today if it
-/// left the key out, so its history goes on.
+/// Adds a column for each suite key that lacks one, and recreates the `results` view. A stored case
+/// gets the value that a suite which omits the key would give it, so that it matches new results
+/// and its history continues.
 pub fn add_key_columns(connection: &mut Connection) -> Result<()> {
     let transaction = connection.transaction()?;
     for key in keys_missing_from(&transaction, "cases")? {

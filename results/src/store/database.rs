@@ -1,6 +1,8 @@
-//! Opening a database: making sure that it is ours and can be locked, and bringing it up to date.
+//! Opens a database: checks that it is halobench's and that it can be locked, and migrates it to
+//! the current format.
 //!
-//! The journal is SQLite's default, never WAL, which needs shared memory that NFS and Lustre lack.
+//! The database uses SQLite's default rollback journal. It never uses WAL, which needs shared
+//! memory that NFS and Lustre do not provide.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -19,7 +21,8 @@ use rustix::io::Errno;
 
 use super::cases::{add_key_columns, keys_missing_from};
 
-/// "HALB", set by the first migration.
+/// SQLite's `application_id` for a halobench database: "HALB" in ASCII. The first migration sets
+/// it.
 const APPLICATION_ID: i64 = 0x4841_4C42;
 const MIGRATIONS: &[M] = &[
     M::up(include_str!("../../migrations/001_initial.sql")),
@@ -27,13 +30,15 @@ const MIGRATIONS: &[M] = &[
 ];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(600);
 
+/// Whether SQLite uses file locks, which some file systems do not support.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Locking {
     Required,
-    /// The user vouches that nobody else has the file open.
+    /// No locks are taken. The user guarantees that no other process has the file open.
     Off,
 }
 
+/// An open results database, with caches of the cases that have been read or written.
 pub struct Database {
     pub(super) connection: Connection,
     path: PathBuf,
@@ -56,7 +61,8 @@ impl Database {
         Self::open_existing(path, locking, true)
     }
 
-    /// For reading only. The file keeps its format, so an older release can still open it.
+    /// Opens the database for reading without migrating the file, so that an older release can
+    /// still open it. A file in an older format is read through a temporary, migrated copy.
     pub fn open_unchanged(path: &Path, locking: Locking) -> Result<Self> {
         Self::open_existing(path, locking, false)
     }
@@ -77,12 +83,14 @@ impl Database {
             Locking::Required => require_locks(path).map(|()| "unix")?,
             Locking::Off => "unix-none",
         };
-        // Readers too ask to write: only a writer can roll back what a killed run left half done.
+        // Even readers open the file for writing, because only a writable connection can roll back
+        // a transaction that a killed run left unfinished.
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut connection =
             Connection::open_with_flags_and_vfs(std::path::absolute(path)?, flags, vfs)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
-        // A transaction that began by reading would fail at once, not wait, if another wrote first.
+        // Transactions take the write lock at the start. One that began by reading would fail at
+        // once, instead of waiting, if another process wrote first.
         connection.set_transaction_behavior(TransactionBehavior::Immediate);
         let is_old = format_of(&connection)? < MIGRATIONS.len()
             || !keys_missing_from(&connection, "results")?.is_empty();
@@ -104,7 +112,8 @@ impl Database {
         &self.path
     }
 
-    /// Has `retry` decide, by the number of attempts so far, whether to wait on for a lock.
+    /// Sets SQLite's busy handler. While the database is locked, `retry` is called with the number
+    /// of attempts so far, and returns whether to keep waiting.
     pub fn when_busy(&mut self, retry: fn(i32) -> bool) -> Result<()> {
         Ok(self.connection.busy_handler(Some(retry))?)
     }
@@ -129,7 +138,8 @@ fn migrated_copy(original: &Connection) -> Result<Connection> {
     Ok(copy)
 }
 
-/// SQLite takes a file system with no locks for one that is busy, and would wait for ever.
+/// Fails if the file system does not support locks. SQLite would mistake that for a busy database
+/// and keep waiting.
 fn require_locks(path: &Path) -> Result<()> {
     match fcntl_lock(File::open(path)?, FlockOperation::NonBlockingLockShared) {
         Ok(()) | Err(Errno::AGAIN | Errno::ACCESS) => Ok(()),
@@ -140,7 +150,8 @@ fn require_locks(path: &Path) -> Result<()> {
     }
 }
 
-/// The number of migrations that the database has had; 0 if it is empty. Writes nothing.
+/// The database's format, which is the number of migrations applied to it, or 0 if it is empty.
+/// This function writes nothing.
 fn format_of(connection: &Connection) -> Result<usize> {
     let foreign = || anyhow!("it is not a halobench database, and was left as it is");
     let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)

@@ -1,5 +1,8 @@
-//! An imported run that arrives a second time by another way. Its `uid` comes from the file that it
-//! was read from, so a log and an export of that log give two. Their rows tell that they are one.
+//! Detects an imported run that arrives a second time by another route, and merges the two copies.
+//!
+//! The `uid` of an imported run is derived from the file that it was read from. An OSU log and a
+//! JSON Lines export of that same log therefore get different `uid`s, and only their rows show that
+//! they are the same run.
 
 use std::collections::HashSet;
 
@@ -7,22 +10,26 @@ use anyhow::Result;
 
 use super::Writer;
 
-/// The stored run that a new one turned out to be, and how many of the new rows it had already.
+/// The stored run that a new run turned out to duplicate, and how many of the new rows it already
+/// had.
 pub struct Original {
     pub run: i64,
     pub duplicate_rows: u64,
 }
 
 impl Writer<'_> {
-    /// Whether every row of the run `part` is also one of the run `whole`.
+    /// Whether the run `part` has rows, and every one of them is also in the run `whole`.
     fn is_within(&self, part: i64, whole: i64) -> Result<bool> {
         let rows = "SELECT case_id, mpi, repeat, status, time_us FROM outcomes WHERE run = ?";
         let sql = format!("SELECT EXISTS ({rows}1) AND NOT EXISTS ({rows}1 EXCEPT {rows}2)");
         Ok(self.transaction.query_row(&sql, [part, whole], |row| row.get(0))?)
     }
 
-    /// If this transaction added `run`, and an imported run with the same machine, time and label
-    /// has all its rows or only rows of it, joins the two. `distinct` are known to be other runs.
+    /// Merges `run` into a stored run that it duplicates, if there is one, and deletes `run`. This
+    /// applies only to an imported run that this transaction added. The stored run must also be
+    /// imported, with the same machine, start time and label, and the rows of one must be a subset
+    /// of the rows of the other. The runs in `distinct` are known to be different, and are not
+    /// considered.
     pub fn join_duplicate(
         &mut self,
         run: i64,
@@ -50,7 +57,8 @@ impl Writer<'_> {
             let duplicates =
                 self.transaction.execute("DELETE FROM outcomes WHERE run = ?", [run])?;
             self.transaction.execute("DELETE FROM runs WHERE id = ?", [run])?;
-            // Nobody has seen this number, so it may be given out again.
+            // A trigger has just retired this run id. It was never visible outside this
+            // transaction, so it may be reused.
             self.transaction.execute("DELETE FROM deleted_runs WHERE id = ?", [run])?;
             return Ok(Some(Original { run: old, duplicate_rows: duplicates as u64 }));
         }

@@ -1,4 +1,4 @@
-//! The `results` view, row by row.
+//! Reads the `results` view row by row as JSON values, for export.
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -22,8 +22,9 @@ impl Database {
         Ok(statement.column_names().map(str::to_owned).collect())
     }
 
-    /// Hands `visit` each row of `run` that passes `filter`. No lock is held while it runs: a
-    /// reader that waits on a pipe must not hold up a sweep.
+    /// Calls `visit` with each row of `run` that passes `filter`. Rows are read in batches, and no
+    /// lock is held while `visit` runs, so an export that blocks on a pipe cannot hold up a running
+    /// benchmark.
     pub fn each_result(
         &self,
         run: i64,

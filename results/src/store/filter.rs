@@ -1,4 +1,5 @@
-//! `--where`: conditions on the columns of `results`. Users' text reaches SQL only as parameters.
+//! Parses `--where` conditions on the columns of the `results` view, and translates them to SQL.
+//! User input reaches SQL only as bound parameters.
 
 use std::str::FromStr;
 
@@ -8,16 +9,18 @@ use rusqlite::types::Value as Sql;
 
 use super::cases::to_sql;
 
-/// The columns of `results` that describe an outcome rather than a case or a run.
+/// The columns of `results` that are not keys, and mostly describe an outcome rather than a case or
+/// a run. The numeric ones are listed here, and the text ones in `TEXTS`.
 const NUMBERS: &str = "id repeat send_bytes send_bytes_min remote_faces self_faces offnode_faces \
     time_us uni_gbps duplex_gbps oversubscribed nodes_asked iters_asked warmup_asked";
 const TEXTS: &str = "status reason chosen threads_granted pages_granted disturbed parameters";
 
-/// `KEY=A,B`, `KEY!=A,B`, or a bound such as `size>=128`.
+/// One `--where` condition: `KEY=A,B`, `KEY!=A,B`, or a bound such as `size>=128`.
 #[derive(Clone, Debug)]
 pub struct Condition {
     operator: &'static str,
-    /// Each value with the key that holds it. A column such as `status` counts as an open key here.
+    /// Each listed value, with the key that it is compared against. A column that is not a key,
+    /// such as `status`, is represented as a [`Key::Open`] here.
     alternatives: Vec<(Key, Sql)>,
 }
 
@@ -35,6 +38,7 @@ fn alternative(name: &str, text: &str) -> Result<(Key, Sql), InvalidInput> {
     Ok((key, value))
 }
 
+/// Whether `key` has its own column in `results`, rather than an entry in the JSON `parameters`.
 fn is_column(key: Key) -> bool {
     !matches!(key, Key::Open(name) if Filter::outcome_columns().all(|column| column != name))
 }
@@ -49,7 +53,8 @@ impl FromStr for Condition {
         let mut operators = ["!=", "<=", ">=", "=", "<", ">"].into_iter();
         let operator = operators.find(|&known| rest.starts_with(known)).ok_or_else(malformed)?;
         let (name, values) = (name.trim(), &rest[operator.len()..]);
-        // A comma may part two values, or belong to one: a label, or the grid `2,1,1`.
+        // A comma may separate two values, or be part of one value such as a label or the grid
+        // `2,1,1`. Every reading that parses is kept.
         let whole = alternative(name, values);
         let parts = values.split(',').map(|part| alternative(name, part.trim()));
         let alternatives = match (whole, parts.collect::<Result<Vec<_>, _>>()) {
@@ -77,12 +82,12 @@ impl Filter {
         named.filter(|key| Self::outcome_columns().all(|column| column != key.name()))
     }
 
-    /// Whether a condition picks runs by their number or time.
+    /// Whether a condition selects runs by their id or start time.
     pub fn names_runs(&self) -> bool {
         self.keys().any(|key| matches!(key, Key::Run | Key::Started))
     }
 
-    /// An expression over `results`, and its parameters.
+    /// The filter as an SQL expression over the `results` view, and the values to bind to it.
     pub(crate) fn sql(&self) -> (String, Vec<Sql>) {
         let (mut sql, mut values) = (String::from("1"), Vec::new());
         for Condition { operator, alternatives } in &self.0 {
@@ -91,7 +96,8 @@ impl Filter {
                 "!=" => ("IS NOT", " AND "),
                 bound => (bound, " OR "),
             };
-            // An open key's value is text, which a bound compares as a number.
+            // An open key's value is stored as text. `=` and `!=` compare it as text, and a bound
+            // such as `>=` compares it as a number.
             let kind = if test.starts_with("IS") { "TEXT" } else { "REAL" };
             let clause = |(key, value): &(Key, Sql)| {
                 values.extend((!is_column(*key)).then(|| Sql::Text(key.name().into())));

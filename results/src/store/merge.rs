@@ -1,4 +1,4 @@
-//! Copying another database's runs, whole, into this one.
+//! Copies the runs of another database into this one, with their plans, launches and results.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,6 +9,7 @@ use super::read::status;
 use super::{Database, Writer};
 use crate::{Record, Run};
 
+/// How many runs and rows a merge added.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Merged {
     pub new_runs: u64,
@@ -16,14 +17,17 @@ pub struct Merged {
 }
 
 impl Database {
-    /// Adds what this database lacks. A run is known by its `uid`, so merging twice adds nothing.
+    /// Adds the runs and rows of `other` that this database lacks. Runs are identified by their
+    /// `uid`, so merging the same database twice adds nothing.
     pub fn merge(&mut self, other: &Self) -> Result<Merged> {
         let (mut merged, theirs) = (Merged::default(), other.runs()?);
         let uids: HashSet<&str> = theirs.iter().map(|run| run.uid.as_str()).collect();
-        // What `other` holds as two runs stays two runs.
+        // Runs that are separate in `other` must stay separate here, even if their rows look like
+        // duplicates.
         let shared = self.runs()?.into_iter().filter(|run| uids.contains(run.uid.as_str()));
         let mut distinct: HashSet<i64> = shared.map(|run| run.id).collect();
-        // One transaction a run, so that a long merge does not starve running sweeps.
+        // Each run gets its own transaction, so that a long merge does not lock out running
+        // benchmarks.
         for run in &theirs {
             let target = self.write(|writer| {
                 let copy = other.copy_run(run, writer, &mut merged)?;
@@ -39,9 +43,10 @@ impl Database {
         Ok(merged)
     }
 
-    /// Returns the run's number in the writer's database.
+    /// Copies `run` from this database to the writer's, and returns its id there.
     fn copy_run(&self, run: &Run, writer: &mut Writer, merged: &mut Merged) -> Result<i64> {
-        // One view of a database that a sweep may still be writing.
+        // A read transaction gives a consistent snapshot, even if a benchmark is still writing to
+        // this database.
         let _snapshot = rusqlite::Transaction::new_unchecked(
             &self.connection,
             rusqlite::TransactionBehavior::Deferred,

@@ -1,4 +1,5 @@
-//! All SQL. No statement contains a user's text, which is always passed as a parameter.
+//! The SQLite database, and all of the SQL that reads and writes it. User input is always passed as
+//! a bound parameter, and never becomes part of a statement's text.
 
 mod cases;
 mod database;

@@ -1,4 +1,5 @@
-//! Storing the outcome of a case, and deciding what becomes of an outcome that is there already.
+//! Stores the outcome of a case, and decides what happens when the run already has an outcome for
+//! the same case, MPI build and repeat.
 
 use std::sync::LazyLock;
 
@@ -11,7 +12,7 @@ use super::read::status;
 use crate::Record;
 use crate::rows::Retry;
 
-/// The number, status and time of a stored row.
+/// The id, status and time of a stored row.
 type Stored = (i64, String, Option<f64>);
 
 impl Writer<'_> {
@@ -21,7 +22,7 @@ impl Writer<'_> {
         Ok(self.transaction.prepare_cached(sql)?.query_row(key, |row| row.try_into()).optional()?)
     }
 
-    /// The number of the row that holds `record`, which has been stored.
+    /// The id of the row that holds `record`, which must already be stored.
     pub(super) fn result_of(&mut self, run: i64, record: &Record) -> Result<i64> {
         let case = self.case_id(&record.case)?;
         let stored = self.stored(run, case, record)?;
@@ -30,8 +31,12 @@ impl Writer<'_> {
         Ok(stored.context("a row that was stored is missing")?.0)
     }
 
-    /// The same row, where only one of the two copies knows its pages. An export from format 1 has
-    /// none, though the migration gave them to the rows that it was made from.
+    /// Finds a stored copy of `record` that has the same status and time, where only one of the two
+    /// has a value for `pages`. If it is the stored row that lacks the value, that row is moved to
+    /// `case`.
+    ///
+    /// This happens with an export from database format 1, which has no `pages`, while the
+    /// migration has since set `pages` on the rows that the export was made from.
     fn stored_as_variant(&self, run: i64, case: i64, record: &Record) -> Result<Option<Stored>> {
         for variant in record.case.compatible().skip(1) {
             let is_unknown = *variant.get(Key::OFTEN_UNKNOWN) == Value::Null;
@@ -48,9 +53,14 @@ impl Writer<'_> {
         Ok(None)
     }
 
-    /// Stores `record` unless the run has it already, and says whether it did. A `wrong` row stays
-    /// for good, with other attempts kept as its retries. Another failure is replaced by a
-    /// measurement, or with `retrying` by any new outcome.
+    /// Stores `record` unless the run already has it, and returns whether anything new was stored.
+    /// `retrying` marks a fresh attempt by the runner, as opposed to a copy from an import or a
+    /// merge.
+    ///
+    /// A stored `wrong` row is never replaced, and other attempts are kept as its retries. A stored
+    /// `ok` row is replaced only by a `wrong` one, and becomes its retry; a second `ok` with a
+    /// different time is an error. Any other stored row is replaced by an `ok` or `wrong` one, or
+    /// by any outcome if `retrying` is set.
     pub fn record(&mut self, run: i64, record: &Record, retrying: bool) -> Result<bool> {
         let case = self.case_id(&record.case)?;
         let mut stored = self.stored(run, case, record)?;
@@ -88,7 +98,8 @@ impl Writer<'_> {
         self.insert(run, case, &Record { id: Some(id), ..record.clone() })
     }
 
-    /// Adds what a stored row lacks because it came from an export, which has no details.
+    /// Adds the launch, metrics and samples of `record` to a stored row. The row lacks them if it
+    /// was imported from an export, which does not include them.
     fn complete(&self, id: i64, record: &Record) -> Result<()> {
         if record.launch.is_some() {
             let sql = "UPDATE outcomes SET launch = coalesce(launch, ?), disturbed = coalesce(?, disturbed) WHERE id = ?";
@@ -152,7 +163,8 @@ impl Writer<'_> {
         Ok(self.transaction.execute(sql, values)? > 0)
     }
 
-    /// A stored row, as a retry of the `wrong` row that is about to take its place.
+    /// Reads a stored row as a [`Retry`], so that it can be kept with the `wrong` row that is about
+    /// to replace it.
     pub(super) fn as_retry(&self, result: i64) -> Result<Retry> {
         let sql = "SELECT launch, status, reason, time_us, disturbed,
                        (SELECT json_group_array(json_object('metric', name, 'value', value, 'unit', unit))

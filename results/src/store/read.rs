@@ -1,5 +1,5 @@
-//! Reading runs, plans and groups. Each query touches one run, so its cost does not grow with
-//! the database, and no lock is held for long.
+//! Reads runs, plans, launches and groups of results. Each query for results covers a single run,
+//! so its cost does not grow with the database and no lock is held for long.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
@@ -14,7 +14,8 @@ use super::{Database, Filter};
 use crate::rows::Retry;
 use crate::{Group, Launch, Plan, Row, Run};
 
-/// The provenance entry of a launch that crashed or hung after its last case.
+/// The name of the provenance entry which records that a launch crashed or hung after its last
+/// case.
 pub const FAULT: &str = "fault";
 
 /// How many rows of a run have each status, and how many are still to come.
@@ -22,7 +23,7 @@ pub const FAULT: &str = "fault";
 pub struct StatusCounts {
     pub counts: BTreeMap<Status, u64>,
     pub missing: u64,
-    /// The launches that crashed or hung after their last case.
+    /// The number of launches that crashed or hung after their last case.
     pub launch_faults: u64,
 }
 
@@ -79,7 +80,8 @@ impl Database {
 
     /// Every run, the latest last.
     pub fn runs(&self) -> Result<Vec<Rc<Run>>> {
-        // A whole second ends in Z, which sorts after the point of its fractions.
+        // The final `Z` is trimmed for sorting. Otherwise `00:00:05Z` would sort after
+        // `00:00:05.250000Z`, because `Z` is greater than `.`.
         let sql = "SELECT id, uid, label, machine, started, suite, command, version FROM runs
                    WHERE id > ? ORDER BY rtrim(started, 'Z'), id";
         self.list(sql, 0, |row| {
@@ -88,6 +90,7 @@ impl Database {
         })
     }
 
+    /// Counts the rows of `run` by status, and the planned rows that it still lacks.
     pub fn tally(&self, run: i64) -> Result<StatusCounts> {
         let sql = "SELECT status, count(*) FROM outcomes WHERE run = ? GROUP BY status";
         let mut tally = StatusCounts::default();
@@ -143,7 +146,8 @@ impl Database {
         })
     }
 
-    /// A launch that gave `mpi` a time in this run, and so tells which library its rows are from.
+    /// The id of any launch that produced an `ok` row for `mpi` in this run. Its provenance tells
+    /// which MPI library those rows were measured with.
     pub fn a_measuring_launch(&self, run: i64, mpi: &str) -> Result<Option<i64>> {
         let sql = "SELECT launch FROM outcomes WHERE run = ? AND mpi = ? AND status = 'ok' AND launch IS NOT NULL";
         Ok(self.connection.query_row(sql, (run, mpi), |row| row.get(0)).optional()?)
@@ -162,7 +166,8 @@ impl Database {
         })
     }
 
-    /// The rows of `run` that pass `filter`, curve by curve.
+    /// The rows of `run` that pass `filter`, grouped by case and MPI build. The groups are sorted
+    /// so that the sizes of one curve are in order.
     pub fn groups(&self, run: &Rc<Run>, filter: &Filter) -> Result<Vec<Group>> {
         let mut groups = self.unsorted_groups(run, filter)?;
         groups
@@ -183,7 +188,8 @@ impl Database {
         ))?;
         let mut rows =
             statement.query(params_from_iter([Sql::Integer(run.id)].into_iter().chain(values)))?;
-        // Read apart from the filter, which must not make a case look sound by hiding these.
+        // The `wrong` rows are read without the filter. Otherwise a filter that hid them would make
+        // a case that failed verification look trustworthy.
         let sql = "SELECT case_id, mpi FROM outcomes WHERE run = ? AND status = 'wrong'";
         let wrong =
             HashSet::<(i64, String)>::from_iter(self.list(sql, run.id, |row| row.try_into())?);
@@ -232,7 +238,7 @@ impl Database {
         Ok(groups)
     }
 
-    /// The metrics of a run, by the number of their result.
+    /// The measurements of a run that have no column of their own, by the id of their row.
     pub(super) fn metrics(&self, run: i64) -> Result<HashMap<i64, Vec<Measurement>>> {
         let sql = "SELECT result, name, value, unit, higher_is_better, rank, peer
                    FROM outcomes JOIN outcome_metrics ON result = id WHERE run = ?";
@@ -257,7 +263,7 @@ impl Database {
         Ok(metrics)
     }
 
-    /// As [`Self::groups`], with the rows' metrics if `metric` is not a column of its own.
+    /// As [`Self::groups`], but also loads the rows' measurements unless `metric` is `time_us`.
     pub(crate) fn groups_for(
         &self,
         metric: &str,
@@ -277,7 +283,7 @@ impl Database {
         Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    /// As [`Self::groups`], with every row's metrics.
+    /// As [`Self::groups`], but also loads every row's measurements.
     pub fn groups_with_metrics(&self, run: &Rc<Run>, filter: &Filter) -> Result<Vec<Group>> {
         let (mut groups, mut metrics) = (self.groups(run, filter)?, self.metrics(run.id)?);
         for row in groups.iter_mut().flat_map(|group| &mut group.rows) {

@@ -1,4 +1,5 @@
-//! Storing plans, launches and outcomes. Each call of [`Database::write`] is one transaction.
+//! Write transactions, and the storing of runs, plans, cases and launches. Each call of
+//! [`Database::write`] is one transaction. Outcomes are stored in `outcomes.rs`.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,17 +12,19 @@ use super::cases::{insert_case, read_cases};
 use super::read::FAULT;
 use crate::{Launch, Plan, Run};
 
+/// An open write transaction, which [`Database::write`] passes to its closure.
 pub struct Writer<'a> {
     pub(super) transaction: Transaction<'a>,
     pub(super) case_ids: &'a mut HashMap<Parameters, i64>,
-    /// Whether `case_ids` holds the cases that others had stored when this transaction began.
+    /// Whether this transaction has already updated `case_ids` with the cases that other processes
+    /// stored before it began.
     refreshed: bool,
     /// The runs that this transaction added.
     pub(super) new_runs: HashSet<i64>,
 }
 
 impl Database {
-    /// Stores all that `work` writes, or nothing of it.
+    /// Runs `work` in one transaction, so that either all of its writes are stored or none are.
     pub fn write<T>(&mut self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
         let path = self.path().display().to_string();
         let attempt = || {
@@ -63,8 +66,9 @@ impl Writer<'_> {
         Ok(id)
     }
 
-    /// The number of the run with this `uid`, and whether it is new. A new one keeps its `id` if
-    /// that is positive and no run has ever had it.
+    /// Stores `run` unless a run with its `uid` exists, and returns the stored run's id and whether
+    /// it is new. A new run keeps `run.id` if that is positive and no run, even a deleted one, has
+    /// had it.
     pub fn run(&mut self, run: &Run) -> Result<(i64, bool)> {
         let known =
             self.transaction
@@ -84,7 +88,7 @@ impl Writer<'_> {
         Ok((id, true))
     }
 
-    /// Whether the run with this one's number also has its machine, time and label.
+    /// Whether the database has a run with the same id, machine, start time and label as `run`.
     pub(crate) fn holds(&self, run: &Run) -> Result<bool> {
         let sql = "SELECT 1 FROM runs WHERE (id, machine, started) = (?, ?, ?) AND label IS ?";
         let identity = params![run.id, run.machine, run.started, run.label];
@@ -131,7 +135,8 @@ impl Writer<'_> {
         Ok(id)
     }
 
-    /// Records that a launch failed after its last case, and marks the times that it gave.
+    /// Records that a launch failed after its last case, and marks its `ok` rows as disturbed by
+    /// `cause`.
     pub fn launch_fault(&mut self, launch: i64, cause: &str, reason: &str) -> Result<()> {
         self.transaction
             .execute("INSERT INTO launch_facts VALUES (?, ?, ?)", params![launch, FAULT, reason])?;

@@ -20,6 +20,7 @@ pub const HALO: Rules = Rules {
     is_duplex: |_| true,
 };
 
+/// Fills in the defaults of a `halo` or `jacobi` case, and makes its size and its grid exact.
 pub fn complete_field(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked {
     if missing(Key::Method) && case.backend != Backend::Host {
         case.method = Method::Packed;
@@ -55,7 +56,8 @@ fn chosen_grid(case: &Case) -> Grid {
         (GridChoice::Exact(grid), _) => grid,
         (GridChoice::Along, Some(axis)) => Grid::along(axis, ranks),
         (GridChoice::Ring, _) => Grid::along(dims - 1, ranks),
-        // Every grid gives a weakly scaled block the same surface, so take the squarest.
+        // Under weak scaling a block has the same surface on every grid, so choose the grid that is
+        // closest to a cube (or a square in 2D).
         _ if case.scaling == Scaling::Weak => Grid::least_surface(ranks, [ranks as u64; 3], dims),
         _ => Grid::least_surface(ranks, case.size.edges(), dims),
     }
@@ -118,7 +120,8 @@ pub fn field_memory(case: &Case) -> [u64; 2] {
     [padded as u64 * element, 2 * faces as u64 * element]
 }
 
-/// Worked out from a few ranks, so that it takes no longer for 100,000 of them.
+/// Computes the traffic from a few representative ranks, so that the cost is the same for 100,000
+/// ranks as for a few.
 pub fn field_traffic(case: &Case) -> Option<Traffic> {
     let decomposition = case.decomposition();
     let mut traffic = Traffic { send_bytes_min: u64::MAX, ..Traffic::default() };
@@ -136,7 +139,8 @@ pub fn field_traffic(case: &Case) -> Option<Traffic> {
     Some(traffic)
 }
 
-/// One rank of each kind. Along an axis, blocks differ only in being first, last, or large.
+/// A few ranks that between them have every combination of block size and neighbours. Along an
+/// axis, blocks differ only in being the first, being the last, or having one extra cell.
 fn representative_ranks(decomposition: &Decomposition) -> Vec<usize> {
     let [xs, ys, zs] = decomposition.grid.0.map(|ranks| {
         let mut positions = vec![0, 1.min(ranks - 1), ranks.saturating_sub(2), ranks - 1];

@@ -51,7 +51,7 @@ fn check_jacobi(case: &Case) -> Checked {
     })
 }
 
-/// Each mesh has an array to read and one to write.
+/// Each mesh counts twice, because a sweep reads one array and writes another.
 fn memory(case: &Case) -> [u64; 2] {
     let meshes = case.meshes().into_iter().map(|size| field_memory(&Case { size, ..case.clone() }));
     meshes.fold([0; 2], |sum, mesh| [0, 1].map(|part| sum[part].saturating_add(2 * mesh[part])))

@@ -77,7 +77,8 @@ fn buffers(case: &Case) -> u64 {
     case.size.first().saturating_mul(messages)
 }
 
-/// `op` is text because imported logs bring operations of their own, such as IMB's `exchange`.
+/// `op` is text rather than an [`Op`] because imported logs name operations that halobench does not
+/// run, such as IMB's `exchange`.
 fn is_duplex(op: &str) -> bool {
     let op = op.strip_prefix("multi_").unwrap_or(op);
     ["bibandwidth", "biband", "pingping", "sendrecv", "exchange"].contains(&op)

@@ -1,4 +1,5 @@
-//! Everything that distinguishes one workload from another, short of running it.
+//! The [`Rules`] that each workload defines: everything specific to it except the code that runs
+//! it.
 
 use serde::Serialize;
 
@@ -18,23 +19,27 @@ macro_rules! require {
 }
 pub(crate) use require;
 
+/// The result of validating a case. The error says what is wrong with it.
 pub type Checked = Result<(), InvalidInput>;
 
+/// One workload's defaults, limits and resource needs. `Workload::rules` looks them up.
 pub struct Rules {
-    /// Fills in the defaults that depend on other keys. The function tells which keys were left out.
+    /// Fills in the defaults that depend on other keys. The second argument tells whether the user
+    /// left a key unset.
     pub complete: fn(&mut Case, &dyn Fn(Key) -> bool) -> Checked,
     /// Says why a completed case cannot run on any machine.
     pub check: fn(&Case) -> Checked,
     pub placement: fn(&Case) -> Placement,
     /// Whether each case needs a launch of its own.
     pub runs_alone: bool,
-    /// None where the bytes that are sent depend on MPI's algorithm.
+    /// The bytes that a case sends, or `None` if they depend on the algorithm that MPI chooses.
     pub traffic: fn(&Case) -> Option<Traffic>,
     /// The bytes of the largest rank's data, and of the buffers that its faces are packed into.
     pub memory: fn(&Case) -> [u64; 2],
     /// The metrics that are drawn unless the user names one.
     pub plotted: &'static [&'static str],
-    /// Whether the time is all communication, so that a latency and a bandwidth can be fitted to it.
+    /// Whether the time is all communication, so that a latency and a bandwidth can be fitted to
+    /// it.
     pub only_communicates: bool,
     /// Whether the operation with this name moves data in both directions at once.
     pub is_duplex: fn(&str) -> bool,
@@ -47,9 +52,10 @@ pub struct Traffic {
     pub send_bytes: u64,
     /// What the least busy rank sends to other ranks.
     pub send_bytes_min: u64,
-    /// The most faces that a rank sends to other ranks; none without a field.
+    /// The most faces that any rank sends to other ranks. `None` unless the workload is `halo` or
+    /// `jacobi`.
     pub remote_faces: Option<u32>,
-    /// The most faces that wrap onto their own rank.
+    /// The most faces that any rank sends to itself, as it does on a periodic axis with one rank.
     pub self_faces: Option<u32>,
 }
 

@@ -1,5 +1,8 @@
-//! Two sets of launches against each other. Iterations of one launch are not independent: a test
-//! on them calls a binary different from itself most of the time.
+//! A t-test between the baseline's and the candidate's times for one point.
+//!
+//! The independent samples, called units here, are launches or whole runs and never iterations. The
+//! iterations of one launch are correlated, so a test on them would usually find a binary to be
+//! different from itself.
 
 use std::collections::BTreeMap;
 
@@ -7,25 +10,28 @@ use itertools::Itertools;
 
 use super::{Criteria, Judgement, LEAST_NOISE, Verdict, mean, squares_about_mean};
 
-/// With two, a pair that happens to agree would pass for certainty.
+/// The fewest units on each side that allow a verdict. With only two, a chance agreement between
+/// them would look like certainty.
 const LEAST_UNITS: usize = 3;
-/// The noise between launches that is assumed while there are too few to tell.
+/// The relative noise between launches that is assumed while there are too few to estimate it.
 const USUAL_NOISE: f64 = 0.05;
 const MOST_REPEATS: usize = 1000;
 
-/// The logarithm of a time for each independent unit: a run and its repeat.
+/// The logarithm of the time of each independent unit, keyed by run id and repeat number.
 pub type Sample = BTreeMap<(i64, i64), f64>;
 
+/// The samples of a baseline and a candidate, ready to be tested against each other.
 #[derive(Clone, Debug)]
 pub struct Contrast {
-    /// Baseline and candidate. Paired samples have the same units.
+    /// The baseline's sample and then the candidate's. If `paired` is set, both have the same
+    /// units.
     sides: [Sample; 2],
     pub paired: bool,
 }
 
 impl Contrast {
-    /// Pairs the units that both sides have, if enough do: those were launched back to back.
-    /// Neither side may be empty.
+    /// Uses a paired test if enough units occur on both sides, and then drops the other units.
+    /// Units with the same run and repeat were launched back to back. Neither side may be empty.
     pub fn new(mut baseline: Sample, mut candidate: Sample) -> Self {
         let shared = baseline.keys().filter(|unit| candidate.contains_key(unit)).count();
         let most = baseline.len().max(candidate.len());
@@ -37,8 +43,8 @@ impl Contrast {
         Self { sides: [baseline, candidate], paired }
     }
 
-    /// The geometric mean of many contrasts. Points of one launch drift together, so each launch
-    /// still counts once.
+    /// Combines many contrasts into one whose ratio is the geometric mean of theirs. The points
+    /// measured in one launch drift together, so each launch still counts as only one unit.
     pub fn overall<'a>(contrasts: impl Iterator<Item = &'a Self> + Clone) -> Self {
         let shift = mean(&contrasts.clone().map(Self::log_ratio).collect_vec());
         let [baseline, candidate] = [(0, 0.0), (1, shift)].map(|(side, level)| {
@@ -60,7 +66,7 @@ impl Contrast {
         self.sides[side].values().copied().collect()
     }
 
-    /// The units of the smaller side.
+    /// The number of units on the side that has fewer.
     pub fn units(&self) -> usize {
         self.sides[0].len().min(self.sides[1].len())
     }
@@ -74,7 +80,8 @@ impl Contrast {
         mean(&self.values(1)) - mean(&self.values(0))
     }
 
-    /// The standard error and its degrees of freedom: of a paired t-test, or of Welch's.
+    /// The standard error of the log ratio and its degrees of freedom, for a paired t-test or else
+    /// for Welch's test. It is `None` if there are too few units.
     fn error(&self) -> Option<(f64, f64)> {
         let variance_of_mean = |values: &[f64]| {
             let count = values.len() as f64;
@@ -106,8 +113,9 @@ impl Contrast {
         }
     }
 
-    /// The repeats that would settle an inconclusive contrast, if its ratio and noise held. A ratio
-    /// on the margin itself never settles, so none is taken to be nearer than half the margin.
+    /// Estimates how many repeats would settle an inconclusive contrast, assuming that its ratio
+    /// and noise stay the same. A ratio exactly on the margin would never settle, so its distance
+    /// from the margin is taken to be at least half the margin.
     pub fn repeats_needed(&self, criteria: Criteria) -> Option<usize> {
         if self.judge(criteria).verdict != Verdict::Inconclusive {
             return None;

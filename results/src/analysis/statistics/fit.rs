@@ -1,7 +1,9 @@
-//! Latency and peak bandwidth: the line `time = latency + bytes / bandwidth` through a curve.
+//! Estimates latency and peak bandwidth by fitting `time = latency + bytes / bandwidth` to a curve
+//! of time against size.
 
 use serde::Serialize;
 
+/// The fitted latency and bandwidth, and how well the line matches the points.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Fit {
     pub latency_us: f64,
@@ -20,7 +22,8 @@ impl Fit {
         let [one, x, xx, t, xt] =
             [sum(|_, _| 1.0), sum(|x, _| x), sum(|x, _| x * x), sum(|_, t| t), sum(|x, t| x * t)];
         let slope = (one * xt - x * t) / (one * xx - x * x);
-        // A curve that bends upwards, as one that leaves a cache does, has no negative latency.
+        // A curve that bends upwards, as when the data outgrows a cache, can give a negative
+        // latency. In that case the line is fitted through the origin instead.
         let (latency_us, slope) = match (t - slope * x) / one {
             latency if latency < 0.0 => (0.0, xt / xx),
             latency => (latency, slope),

@@ -1,4 +1,5 @@
-//! One point's nights: its lasting shifts, and a verdict on the last night.
+//! Analyses one point's time over a series of nights (runs): it finds lasting shifts, and judges
+//! the last night. A level is a stretch of nights over which the time is steady.
 
 use std::ops::Range;
 
@@ -6,12 +7,12 @@ use halobench_model::median;
 
 use super::{Criteria, Judgement, LEAST_NOISE, Verdict, mean, squares_about_mean};
 
-/// The earlier nights that make a level. Until a shift has lasted that long, the last night is
-/// held against the level before it.
+/// The number of earlier nights that a level needs before it serves as the baseline. Until a shift
+/// has lasted that long, the last night is compared with the level before the shift.
 pub const LEVEL_NIGHTS: usize = 5;
-/// Anything shorter is a blip, not a shift.
+/// The fewest nights that a change must last to count as a shift. Shorter ones are outliers.
 const LASTING_NIGHTS: usize = 3;
-/// The most that noise can excuse, in margins.
+/// The largest change that may be called `same` on account of noise, as a multiple of the margin.
 const MARGINS_OF_NOISE: f64 = 3.0;
 
 /// A lasting shift.
@@ -22,16 +23,17 @@ pub struct Step {
     pub ratio: f64,
 }
 
+/// One point's nightly times, divided into levels.
 pub struct History<'a> {
-    /// The logarithm of each night's time, the one to judge last.
+    /// The logarithm of each night's time, oldest first. The last is the night to judge.
     nights: &'a [f64],
-    /// The nights of each level, in order. Blips are in none.
+    /// The indices of the nights in each level, oldest first. Outliers belong to no level.
     levels: Vec<Vec<usize>>,
     criteria: Criteria,
 }
 
-/// The noise of one night, from the changes between neighbours. The largest tenth of those is
-/// left out, since shifts and blips are among them.
+/// Estimates the standard deviation of one night from the differences between consecutive nights.
+/// The largest tenth of the differences is left out, because shifts and outliers are among them.
 fn noise(nights: &[f64]) -> f64 {
     /// The variance of a normal distribution without its outer tenth.
     const TRIMMED_VARIANCE: f64 = 0.623;
@@ -41,7 +43,8 @@ fn noise(nights: &[f64]) -> f64 {
     (mean(&squares) / TRIMMED_VARIANCE / 2.0).sqrt().max(LEAST_NOISE)
 }
 
-/// The partition with the least squared error when each part costs `penalty`.
+/// Splits the nights into consecutive segments so as to minimise the squared error about each
+/// segment's mean plus `penalty` for each segment (optimal partitioning).
 fn partition(nights: &[f64], penalty: f64) -> Vec<Range<usize>> {
     let mut best = vec![(0.0, 0)];
     for end in 1..=nights.len() {
@@ -69,7 +72,8 @@ impl<'a> History<'a> {
         if nights.len() <= LEVEL_NIGHTS {
             return history;
         }
-        // Any night of any point could begin a shift, so the correction counts them all.
+        // A shift could begin on any night of any point, so Bonferroni's correction counts them
+        // all.
         let everywhere = Criteria { points: criteria.points * nights.len(), ..criteria };
         let penalty =
             (everywhere.half_width(nights.len() as f64 / 2.0 + 1.0) * noise(nights)).powi(2);
@@ -102,9 +106,12 @@ impl<'a> History<'a> {
         self.levels.windows(2).map(step).collect()
     }
 
-    /// The last night against the level. A single night can never be shown to lie within a margin
-    /// that is narrower than the noise, so here `same` means: no further off than noise or margin.
-    /// Much noise does not make a large change `same`; that is `inconclusive`.
+    /// Judges the last night against the latest established level.
+    ///
+    /// A single night can never be shown to lie within a margin that is narrower than the noise. So
+    /// here `same` means that the change is within the margin or within the noise. Noise excuses at
+    /// most `MARGINS_OF_NOISE` times the margin: a larger change that is still within the noise is
+    /// `inconclusive`.
     pub fn judge(&self) -> Judgement {
         let (&tonight, earlier) = self.nights.split_last().expect("a night to judge");
         if earlier.len() < LEVEL_NIGHTS {
@@ -113,7 +120,7 @@ impl<'a> History<'a> {
         let before_tonight =
             |level: &Vec<usize>| self.values(level.strip_suffix(&[earlier.len()]).unwrap_or(level));
         let mut levels: Vec<Vec<f64>> = self.levels.iter().map(before_tonight).collect();
-        // Blips that come this often are the machine's noise, and must widen the interval.
+        // Frequent outliers are part of the machine's normal noise, and must widen the interval.
         let outliers = earlier.len() - levels.iter().map(Vec::len).sum::<usize>();
         let frequent = outliers > (earlier.len() / 10).max(LASTING_NIGHTS);
         if frequent || levels.iter().all(|level| level.len() < LEVEL_NIGHTS) {
@@ -128,7 +135,8 @@ impl<'a> History<'a> {
         let freedom = levels.iter().map(|level| level.len() - 1).sum::<usize>() as f64;
         let variance = levels.iter().map(|level| squares_about_mean(level)).sum::<f64>() / freedom;
         let error = variance.sqrt().max(LEAST_NOISE) * (1.0 + 1.0 / level.len() as f64).sqrt();
-        // Blips are in this level if they are habitual, and would pull a mean towards them.
+        // Frequent outliers were included in the level above. They would pull a mean towards them,
+        // so the median is used instead.
         let centre = if frequent { median(level) } else { mean(level) };
         let (change, half_width) = (tonight - centre, error * self.criteria.half_width(freedom));
         let mut judgement = Judgement::of(change, half_width, self.criteria);

@@ -1,5 +1,6 @@
-//! Verdicts on times. Everything works on logarithms, where a ratio is a difference and noise is
-//! about as large for quick cases as for slow ones. Nothing here touches the database.
+//! The statistics behind verdicts, and the fit of latency and bandwidth. Verdicts work on the
+//! logarithms of times, where a ratio becomes a difference and the noise is about as large for fast
+//! cases as for slow ones. Nothing here touches the database.
 
 mod contrast;
 mod fit;
@@ -11,11 +12,14 @@ pub use history::{History, LEVEL_NIGHTS, Step};
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-/// The chance that any point of a comparison has its true ratio below its `low`; and so for `high`.
+/// The one-sided, family-wise error rate: the chance that any point of a comparison has a true
+/// ratio below its `low` bound. The same chance applies to `high`.
 const ALPHA: f64 = 0.05;
-/// No launch or night repeats better than this, however alike a few of them happen to be.
+/// The smallest standard deviation (about 1%) that is assumed between launches or nights, even if a
+/// few of them happen to agree more closely.
 const LEAST_NOISE: f64 = 0.01;
 
+/// How a candidate performs relative to its baseline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -30,12 +34,12 @@ impl Verdict {
     pub const ALL: [Self; 4] = [Self::Slower, Self::Faster, Self::Same, Self::Inconclusive];
 }
 
-/// What a verdict is held to.
+/// The thresholds for a verdict.
 #[derive(Clone, Copy, Debug)]
 pub struct Criteria {
-    /// The smallest slowdown that matters, such as 0.05.
+    /// The smallest relative slowdown that matters, such as 0.05 for 5%.
     pub margin: f64,
-    /// The points that are judged together.
+    /// The number of points that are judged together. More points widen each confidence interval.
     pub points: usize,
 }
 
@@ -44,10 +48,12 @@ impl Criteria {
         self.margin.ln_1p()
     }
 
-    /// The standard errors from an estimate to its bounds: Student's t with Bonferroni's correction.
+    /// The half-width of a confidence interval, in standard errors. It is the quantile of Student's
+    /// t for `freedom` degrees of freedom, with Bonferroni's correction for the number of points.
     fn half_width(self, freedom: f64) -> f64 {
         thread_local! {
-            // A quantile takes microseconds, and thousands of points ask for the same few.
+            // Quantiles are cached: each takes microseconds to compute, and thousands of points
+            // need the same few.
             static KNOWN: std::cell::RefCell<std::collections::HashMap<(usize, u64), f64>> = Default::default();
         }
         let freedom = freedom.floor().max(1.0);
@@ -62,7 +68,8 @@ impl Criteria {
     }
 }
 
-/// A candidate's time over its baseline's.
+/// The ratio of a candidate's time to its baseline's, the confidence interval of that ratio, and
+/// the resulting verdict. A ratio above 1 means that the candidate took longer.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Judgement {
     pub ratio: Option<f64>,
@@ -81,7 +88,8 @@ impl Judgement {
         }
     }
 
-    /// A verdict needs the whole interval beyond the margin, or within it.
+    /// The verdict is `slower` or `faster` only if the whole interval lies beyond the margin, and
+    /// `same` only if it lies wholly within the margin. Anything else is `inconclusive`.
     fn of(log_ratio: f64, half_width: f64, criteria: Criteria) -> Self {
         let (low, high, margin) =
             (log_ratio - half_width, log_ratio + half_width, criteria.log_margin());
