@@ -1,4 +1,5 @@
-//! The host's side of `kernels.cu`: its argument structs, and how work is cut into blocks.
+//! The host side of `kernels.cu`: the structs that its kernels take as arguments, and the division
+//! of their work into thread blocks.
 
 use crate::memory::view::paired;
 use crate::memory::{Buffer, Move, Pattern, Sweep, View};
@@ -12,15 +13,17 @@ const MAX_PAIRS: usize = 13;
 const SWEEP_ROWS: u32 = 8;
 const MAX_TILE: usize = 32;
 
-const KINDS: [&str; 4] = ["copy", "paint", "sweep", "sweep_tiled"];
+const KINDS: [&str; 4] = ["copy", "fill", "sweep", "sweep_tiled"];
 
 /// The name of every kernel, in the order of [`Launch::kernel`].
 pub fn names() -> impl Iterator<Item = String> {
     KINDS.iter().flat_map(|kind| [4, 8].map(|bytes| format!("{kind}_{bytes}")))
 }
 
-/// A kernel with its argument, which points only into the buffers that it holds.
+/// A prepared kernel launch. It keeps alive the buffers of the views that `job`, the kernel's
+/// argument, points into.
 pub struct Launch<Job> {
+    /// The kernel's index in [`names`].
     pub kernel: usize,
     pub blocks: u32,
     pub job: Job,
@@ -41,6 +44,7 @@ impl<Job> Launch<Job> {
     }
 }
 
+/// Mirrors `Box` in `kernels.cu`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 struct Strided {
@@ -56,6 +60,7 @@ impl Strided {
     }
 }
 
+/// One move, or two of the same shape. Mirrors `Pair` in `kernels.cu`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Pair {
@@ -67,7 +72,8 @@ pub struct Pair {
     end_block: u32,
 }
 
-/// The 26 faces of a plan make 13 pairs, and so one launch.
+/// Prepares the launches that make `moves`. A halo plan has at most 26 faces, edges and corners.
+/// They form 13 pairs of opposites, which is what one launch holds.
 pub fn copies(moves: Vec<Move>) -> Vec<Launch<[Pair; MAX_PAIRS]>> {
     let launch = |pairs: &[(Move, Option<Move>)]| {
         let (mut job, mut views, mut blocks) = ([Pair::default(); MAX_PAIRS], Vec::new(), 0);
@@ -86,6 +92,7 @@ pub fn copies(moves: Vec<Move>) -> Vec<Launch<[Pair; MAX_PAIRS]>> {
     paired(moves).chunks(MAX_PAIRS).map(launch).collect()
 }
 
+/// Mirrors `Fill` in `kernels.cu`.
 #[repr(C)]
 pub struct Fill {
     cells: Strided,
@@ -96,16 +103,19 @@ pub struct Fill {
     mismatch: u64,
 }
 
-/// Paints `view`; or, given eight bytes at `mismatch`, lowers them to its first wrong cell.
+/// Prepares a launch that fills `view` with `pattern`. If `mismatch` is given, the launch only
+/// compares, and lowers the `u64` in that buffer to the index of the first cell that differs. The
+/// caller must keep that buffer alive.
 pub fn filling(view: &View, pattern: Pattern, mismatch: Option<&Buffer>) -> Launch<Fill> {
     let [nx, ny, _] = view.cells().map(|cells| cells as u64);
     let volume = view.volume() as u64;
     let blocks = volume.div_ceil(u64::from(THREADS) * 4).min(8192) as u32;
     let mismatch = mismatch.map_or(0, Buffer::device_address);
     let job = Fill { cells: Strided::of(view), pattern, nx, ny, volume, mismatch };
-    Launch::new("paint", &[view], blocks, job)
+    Launch::new("fill", &[view], blocks, job)
 }
 
+/// Mirrors `Sweep` in `kernels.cu`.
 #[repr(C)]
 pub struct SweepJob {
     from: u64,
