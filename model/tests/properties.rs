@@ -40,7 +40,7 @@ proptest! {
 
     #[test]
     fn every_ghost_is_written_once_from_the_right_global_cell(case in legal_cases()) {
-        prop_assert_eq!(case.obstacle(), None);
+        prop_assert_eq!(case.why_invalid(), None);
         let split = case.decomposition();
         let plans: Vec<_> = (0..case.ranks.get()).map(|r| HaloPlan::of(&split, case.axis, r)).collect();
         let mut writes = std::collections::HashMap::<_, Vec<[usize; 3]>>::new();
@@ -101,7 +101,7 @@ proptest! {
             let Ok(setting) = key.parse(&text) else { continue };
             prop_assert_eq!(setting.key(), *key);
             let settings = [Key::Size.parse("64").unwrap(), Key::Axis.parse("x").unwrap(), setting];
-            if let Ok(case) = Case::resolve(&settings) && case.obstacle().is_none() {
+            if let Ok(case) = Case::resolve(&settings) && case.why_invalid().is_none() {
                 prop_assert!(case.footprint().host_bytes >= case.traffic().unwrap().send_bytes);
             }
         }
@@ -165,7 +165,7 @@ fn impossible_corners_have_a_reason() {
         ("size=8 workload=jacobi order=16,32", "not among the meshes"),
         ("size=8 backend=hip method=datatype route=staged", "route"),
     ] {
-        let found = case(keys).unwrap().obstacle().unwrap_or_default();
+        let found = case(keys).unwrap().why_invalid().unwrap_or_default();
         assert!(found.contains(reason), "{keys}: {found}");
     }
 }

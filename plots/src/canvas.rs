@@ -10,7 +10,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 /// Backend pixels per point. `plotters` only draws at whole pixel coordinates, so figures are drawn
 /// enlarged to position things more finely.
-pub const FINENESS: u32 = 4;
+pub const PIXELS_PER_POINT: u32 = 4;
 pub const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
 pub const INK: RGBColor = RGBColor(34, 34, 34);
 
@@ -23,11 +23,11 @@ pub enum Align {
     Centre,
     Right,
     /// Centred and rotated to read from bottom to top, as for the label of a y axis.
-    Upright,
+    Vertical,
 }
 
 fn pixel((x, y): Place) -> (i32, i32) {
-    let scaled = |points: f64| (points * f64::from(FINENESS)).round() as i32;
+    let scaled = |points: f64| (points * f64::from(PIXELS_PER_POINT)).round() as i32;
     (scaled(x), scaled(y))
 }
 
@@ -39,11 +39,13 @@ fn font(size: f64) -> FontDesc<'static> {
             plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular());
         assert!(registered.is_ok(), "the built-in font is valid");
     });
-    (FONT, size * f64::from(FINENESS)).into_font()
+    (FONT, size * f64::from(PIXELS_PER_POINT)).into_font()
 }
 
 pub fn text_width(text: &str, size: f64) -> f64 {
-    font(size).box_size(text).map_or(0.0, |(width, _)| f64::from(width) / f64::from(FINENESS))
+    font(size)
+        .box_size(text)
+        .map_or(0.0, |(width, _)| f64::from(width) / f64::from(PIXELS_PER_POINT))
 }
 
 /// Returns `text`, truncated with an ellipsis if it is wider than `room` points.
@@ -76,18 +78,21 @@ impl<B: DrawingBackend> Canvas<B> {
             Align::Left => (HPos::Left, FontTransform::None),
             Align::Centre => (HPos::Center, FontTransform::None),
             Align::Right => (HPos::Right, FontTransform::None),
-            Align::Upright => (HPos::Center, FontTransform::Rotate270),
+            Align::Vertical => (HPos::Center, FontTransform::Rotate270),
         };
         let style = font(size).transform(turn).color(&colour).pos(Pos::new(side, VPos::Center));
         // XML has no way to write control characters.
         let text = text.replace(char::is_control, " ");
-        let at =
-            if matches!(align, Align::Upright) { at } else { (at.0, at.1 + self.text_lift * size) };
+        let at = if matches!(align, Align::Vertical) {
+            at
+        } else {
+            (at.0, at.1 + self.text_lift * size)
+        };
         self.area.draw_text(&text, &style, pixel(at)).map_err(failed)
     }
 
     pub fn line(&self, places: &[Place], width: f64, colour: RGBColor) -> Result<()> {
-        let style = colour.stroke_width((width * f64::from(FINENESS)).round() as u32);
+        let style = colour.stroke_width((width * f64::from(PIXELS_PER_POINT)).round() as u32);
         // Each segment is drawn separately, because the bitmap backend draws spikes where a thick
         // path turns sharply.
         let piece = |ends: &[Place]| {

@@ -2,9 +2,9 @@
 
 /// The most curves that one legend can name. The palette has no more colours that colour-blind
 /// readers can tell apart.
-pub const MOST_CURVES: usize = 8;
+pub const MAX_CURVES: usize = 8;
 /// The most panels in one figure. Twelve fill whole rows of two, three or four.
-pub const MOST_PANELS: usize = 12;
+pub const MAX_PANELS: usize = 12;
 
 #[derive(Clone, Debug)]
 pub struct Figure {

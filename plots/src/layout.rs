@@ -6,11 +6,11 @@ use plotters::prelude::{Color, DrawingBackend, RGBColor};
 
 use crate::canvas::{Align, Canvas, INK, Place, fitted, text_width};
 use crate::scale::Scale;
-use crate::{Curve, DataPoint, Figure, MOST_CURVES, Panel, Ticks};
+use crate::{Curve, DataPoint, Figure, MAX_CURVES, Panel, Ticks};
 
 /// The Okabe-Ito palette, whose colours are distinguishable with every common kind of colour
 /// blindness. Its yellow is darkened so that it shows on white.
-const PALETTE: [RGBColor; MOST_CURVES] = [
+const PALETTE: [RGBColor; MAX_CURVES] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
     RGBColor(0, 158, 115),
@@ -151,7 +151,7 @@ impl<'a> Layout<'a> {
             canvas.text(line, place, SMALL, Align::Left, GREY)?;
         }
         let middle = (self.corner(0).1 + footer - 1.8 * LINE) / 2.0;
-        canvas.text(&figure.y.label, (MARGIN + 5.0, middle), TEXT, Align::Upright, INK)?;
+        canvas.text(&figure.y.label, (MARGIN + 5.0, middle), TEXT, Align::Vertical, INK)?;
         let middle = (self.left + self.room() / 2.0, footer);
         canvas.text(&figure.x.label, middle, TEXT, Align::Centre, INK)?;
         for (index, panel) in figure.panels.iter().enumerate() {
@@ -167,8 +167,7 @@ impl<'a> Layout<'a> {
     }
 
     fn style_of(&self, curve: &Curve) -> usize {
-        self.legend.iter().position(|(known, _)| known.name == curve.name).unwrap_or(0)
-            % MOST_CURVES
+        self.legend.iter().position(|(known, _)| known.name == curve.name).unwrap_or(0) % MAX_CURVES
     }
 
     fn stroke<B: DrawingBackend>(
@@ -268,7 +267,7 @@ impl<'a> Layout<'a> {
             return vec![shown.collect()];
         }
         let aside = 0.6
-            * ((self.style_of(curve) as f64 + 0.5) / self.legend.len().min(MOST_CURVES) as f64
+            * ((self.style_of(curve) as f64 + 0.5) / self.legend.len().min(MAX_CURVES) as f64
                 - 0.5);
         shown.map(|point| vec![DataPoint { x: point.x + aside, ..point }]).collect()
     }

@@ -8,6 +8,6 @@ mod page;
 mod render;
 mod scale;
 
-pub use figure::{Axis, Curve, DataPoint, Figure, MOST_CURVES, MOST_PANELS, Panel, Ticks};
+pub use figure::{Axis, Curve, DataPoint, Figure, MAX_CURVES, MAX_PANELS, Panel, Ticks};
 pub use page::{Block, Cell, Page, Section, Table, Tone};
 pub use scale::significant;

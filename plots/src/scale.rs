@@ -4,7 +4,7 @@ use halobench_model::human_bytes;
 
 use crate::Ticks;
 
-const MOST_TICKS: usize = 6;
+const MAX_TICKS: usize = 6;
 /// The share of an axis that stays free at each end.
 const PADDING: f64 = 0.05;
 
@@ -39,7 +39,7 @@ impl<'a> Scale<'a> {
         scale.values.sort_by(f64::total_cmp);
         scale.values.dedup();
         if let (Some(&first), Some(&last)) = (scale.values.first(), scale.values.last()) {
-            let (low, high) = (scale.warp(first), scale.warp(last));
+            let (low, high) = (scale.transform(first), scale.transform(last));
             // The axis has a minimum span, because a very narrow range would make noise look like a
             // trend.
             let least = match kind {
@@ -66,18 +66,18 @@ impl<'a> Scale<'a> {
         !matches!(self.kind, Ticks::Linear | Ticks::Names(_) | Ticks::Categories(_))
     }
 
-    fn warp(&self, value: f64) -> f64 {
+    fn transform(&self, value: f64) -> f64 {
         if self.is_logarithmic() { value.ln() } else { value }
     }
 
     /// Whether `value` can be shown on this axis. For example, a logarithmic axis cannot show zero.
     pub fn shows(&self, value: f64) -> bool {
-        self.warp(value).is_finite()
+        self.transform(value).is_finite()
     }
 
     /// The position of `value`, from 0 at the start of the axis to 1 at its end.
     pub fn place(&self, value: f64) -> f64 {
-        let place = (self.warp(value) - self.ends[0]) / (self.ends[1] - self.ends[0]);
+        let place = (self.transform(value) - self.ends[0]) / (self.ends[1] - self.ends[0]);
         if place.is_nan() { 0.0 } else { place.clamp(0.0, 1.0) }
     }
 
@@ -97,7 +97,7 @@ impl<'a> Scale<'a> {
         let within = |candidates: Vec<f64>| -> Vec<f64> {
             candidates
                 .into_iter()
-                .filter(|&value| (self.ends[0]..=self.ends[1]).contains(&self.warp(value)))
+                .filter(|&value| (self.ends[0]..=self.ends[1]).contains(&self.transform(value)))
                 .collect()
         };
         let powers = |base: f64, stride: i32, steps: &[f64]| {
@@ -106,10 +106,10 @@ impl<'a> Scale<'a> {
                 .flat_map(|power| steps.iter().map(move |step| step * base.powi(power)));
             within(each.collect())
         };
-        let few = |ticks: &Vec<f64>| ticks.len() <= MOST_TICKS + 1;
+        let few = |ticks: &Vec<f64>| ticks.len() <= MAX_TICKS + 1;
         let ticks = match self.kind {
             Ticks::Names(_) | Ticks::Categories(_) => return self.values.clone(),
-            Ticks::Bytes | Ticks::Counts if self.values.len() < MOST_TICKS - 1 => {
+            Ticks::Bytes | Ticks::Counts if self.values.len() < MAX_TICKS - 1 => {
                 return self.values.clone();
             }
             Ticks::Bytes | Ticks::Counts => {
@@ -132,10 +132,10 @@ impl<'a> Scale<'a> {
 
     fn even_ticks(&self) -> Vec<f64> {
         let [low, high] = self.ends.map(|end| if self.is_logarithmic() { end.exp() } else { end });
-        let rough = (high - low) / MOST_TICKS as f64;
+        let rough = (high - low) / MAX_TICKS as f64;
         let steps = [1.0, 2.0, 5.0, 10.0].map(|step| step * 10_f64.powf(rough.log10().floor()));
         let step = steps.into_iter().find(|&step| step >= rough).unwrap_or(rough);
-        (0..=MOST_TICKS + 1).map(|index| ((low / step).floor() + index as f64) * step).collect()
+        (0..=MAX_TICKS + 1).map(|index| ((low / step).floor() + index as f64) * step).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 /// How a command ended, which decides the exit status of the process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Fine,
+    Success,
     /// A case failed, nothing was measured, or the command could not do its job.
     Failed,
     /// Bad arguments, suite or site file; nothing was launched.
@@ -15,7 +15,7 @@ pub enum Exit {
     /// The signal with this number stopped the command.
     Interrupted(i32),
     /// The exit status of another program, such as `sbatch`, passed on unchanged.
-    Passed(u8),
+    Forwarded(u8),
 }
 
 impl Exit {
@@ -27,12 +27,12 @@ impl Exit {
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(match exit {
-            Exit::Fine => 0,
+            Exit::Success => 0,
             Exit::Failed => 1,
             Exit::BadInput => 2,
             Exit::Slower => 3,
             Exit::Interrupted(signal) => 128 + signal as u8,
-            Exit::Passed(status) => status,
+            Exit::Forwarded(status) => status,
         })
     }
 }

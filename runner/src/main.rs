@@ -29,7 +29,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let exit = Cli::parse().dispatch().unwrap_or_else(|error| {
         if output::is_closed_pipe(&error) {
-            return Exit::Fine;
+            return Exit::Success;
         }
         output::note(format!("error: {error:#}"));
         Exit::of_error(&error)

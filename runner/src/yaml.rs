@@ -17,8 +17,8 @@ use serde_saphyr::Spanned;
 
 use crate::exit::bad_input;
 
-const MOST_BYTES: u64 = 4 << 20;
-const MOST_ALIASED_NODES: usize = 200_000;
+const MAX_BYTES: u64 = 4 << 20;
+const MAX_ALIASED_NODES: usize = 200_000;
 
 /// The name of a key that a map may have, and its description for the JSON Schema.
 pub type Field = (&'static str, &'static str);
@@ -85,9 +85,9 @@ impl Document {
     pub fn read(path: &Path) -> Result<Self> {
         let (name, mut bytes) = (path.display().to_string(), Vec::new());
         let read =
-            File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+            File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
         match read.map_err(|error| bad_input(format!("cannot read {name}: {error}")))? as u64 {
-            ..=MOST_BYTES => Self::parse(&name, &encoding_rs::UTF_8.decode(&bytes).0),
+            ..=MAX_BYTES => Self::parse(&name, &encoding_rs::UTF_8.decode(&bytes).0),
             _ => Err(bad_input(format!("{name} is past the limit of 4 MiB"))),
         }
     }
@@ -100,9 +100,9 @@ impl Document {
                 max_events: 3_000_000,
                 max_nodes: 1_200_000,
                 max_merge_keys: 50_000,
-                max_total_scalar_bytes: 4 * MOST_BYTES as usize,
+                max_total_scalar_bytes: 4 * MAX_BYTES as usize,
             },
-            alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MOST_ALIASED_NODES },
+            alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
         };
         match serde_saphyr::from_str_with_options(text, options) {
             Ok(root) => Ok(Self { name: name.to_owned(), text: text.to_owned(), root }),

@@ -99,13 +99,14 @@ impl Parameters {
     /// `pages=huge` the one variant has `pages` null; for a null `pages` the variants have `normal`
     /// and `huge`.
     pub fn compatible(&self) -> impl Iterator<Item = Self> {
-        let others = match (self.get(Key::OFTEN_UNKNOWN), Key::OFTEN_UNKNOWN.form()) {
+        let others = match (self.get(Key::WILDCARD_IF_NULL), Key::WILDCARD_IF_NULL.form()) {
             (Value::Null, Some(Form::Choice(names))) => {
                 names.iter().map(|&name| name.into()).collect()
             }
             _ => vec![Value::Null],
         };
-        let variants = others.into_iter().map(|value: Value| self.with(Key::OFTEN_UNKNOWN, value));
+        let variants =
+            others.into_iter().map(|value: Value| self.with(Key::WILDCARD_IF_NULL, value));
         [self.clone()].into_iter().chain(variants)
     }
 

@@ -12,7 +12,7 @@ impl Case {
     /// Applies `settings` and fills in defaults for the other keys. Keys that the case does not
     /// use, such as `tile` on the host, are reset to their defaults, so that cases which measure
     /// the same thing compare equal. A combination that cannot run still resolves, and
-    /// [`Case::obstacle`] then says why it cannot run.
+    /// [`Case::why_invalid`] then says why it cannot run.
     pub fn resolve<'a>(
         settings: impl IntoIterator<Item = &'a Setting> + Clone,
     ) -> Result<Self, InvalidInput> {
@@ -45,7 +45,7 @@ impl Case {
     }
 
     /// The reason that this combination of keys cannot run on any machine, if there is one.
-    pub fn obstacle(&self) -> Option<String> {
+    pub fn why_invalid(&self) -> Option<String> {
         check_launch(self)
             .and_then(|()| (self.workload.rules().check)(self))
             .err()
@@ -56,13 +56,13 @@ impl Case {
         (self.workload.rules().placement)(self)
     }
 
-    /// What the case sends in one exchange, if that is known. Call this only if [`Case::obstacle`]
+    /// What the case sends in one exchange, if that is known. Call this only if [`Case::why_invalid`]
     /// returns `None`.
     pub fn traffic(&self) -> Option<Traffic> {
         (self.workload.rules().traffic)(self)
     }
 
-    /// The most memory that one rank needs. Call this only if [`Case::obstacle`] returns `None`.
+    /// The most memory that one rank needs. Call this only if [`Case::why_invalid`] returns `None`.
     pub fn footprint(&self) -> Footprint {
         let [data, packed] = (self.workload.rules().memory)(self);
         // Each message buffer has a second copy in host memory, which is used for staging or for

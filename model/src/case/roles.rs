@@ -15,7 +15,7 @@ impl Key {
     pub const CIRCUMSTANCES: &[Key] = &[Pages, Warmup, Iters, Threads, Bind, RanksPerNode, Nodes];
     /// The key that imported rows usually have no value for. A null in it matches any value, and
     /// `check` continues a case's history when its value changes.
-    pub const OFTEN_UNKNOWN: Key = Pages;
+    pub const WILDCARD_IF_NULL: Key = Pages;
     /// A verdict carries a caveat if the baseline and the candidate asked for different values of
     /// one of these keys.
     pub const CAVEATS: &[Key] = &[Iters, Warmup];
@@ -23,11 +23,11 @@ impl Key {
     pub const IMPLIED: &[Key] = &[Shape, MpiVersion, Started, Run, Grid, Periodic, Dims, Bind];
     /// The keys whose values people want to see side by side, as curves in one panel. Earlier keys
     /// are preferred.
-    pub const CONTRASTS: &[Key] =
+    pub const LEGEND_KEYS: &[Key] =
         &[Method, Mpi, Label, Run, Machine, Pages, Route, Overlap, Tile, Reduce, Backend];
     /// The candidates for a figure's x axis. Unless the user names one, the first that varies is
     /// used.
-    pub const ABSCISSAS: [Key; 3] = [Size, Ranks, Halo];
+    pub const X_AXIS_KEYS: [Key; 3] = [Size, Ranks, Halo];
     /// Keys that a heading names even at their default value.
     pub const ESSENTIAL: &[Key] = &[Workload, Op, Backend, Ranks, Axis, Method, Problem];
     /// Keys whose values need no name beside them in a legend, as `openmpi` needs no `mpi=`.
@@ -48,7 +48,7 @@ impl Key {
 
     /// The keys that change along with this one. With `--by ranks` the grid changes too, so points
     /// pair even though their grids differ.
-    pub fn followers(self) -> &'static [Key] {
+    pub fn dependent_keys(self) -> &'static [Key] {
         match self {
             Backend => &[Route, Tile, Method],
             Method => &[Route],

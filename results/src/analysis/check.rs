@@ -12,7 +12,7 @@ use halobench_model::{Key, Parameters, Status, TIME_US, Value};
 use serde::Serialize;
 
 use super::caveats::{Conditions, McaSettings, caveats};
-use super::matching::Predecessors;
+use super::matching::Counterparts;
 use super::statistics::{Criteria, History, Judgement, LEVEL_NIGHTS, Verdict};
 use super::{Difference, Provenance};
 use crate::store::{Database, Filter};
@@ -97,7 +97,7 @@ pub struct Shift {
 
 /// The night before a shift, and each point that shifted as its index in `Check::points` and its
 /// ratio.
-type Movers = (u32, Vec<(usize, f64)>);
+type ShiftedPoints = (u32, Vec<(usize, f64)>);
 
 /// What the earlier nights recorded for one group of the checked run.
 #[derive(Clone, Default)]
@@ -114,8 +114,8 @@ struct EarlierNights {
 
 impl EarlierNights {
     fn add(&mut self, night: usize, group: &Group, checked: &Group) {
-        let pages = group.case.get(Key::OFTEN_UNKNOWN);
-        if self.times.len() < LEVEL_NIGHTS && pages != checked.case.get(Key::OFTEN_UNKNOWN) {
+        let pages = group.case.get(Key::WILDCARD_IF_NULL);
+        if self.times.len() < LEVEL_NIGHTS && pages != checked.case.get(Key::WILDCARD_IF_NULL) {
             self.other_pages.get_or_insert_with(|| pages.clone());
         }
         match group.spread(TIME_US).filter(|time| time.median > 0.0) {
@@ -137,7 +137,7 @@ fn histories(
     options: &CheckOptions,
 ) -> Result<Vec<EarlierNights>> {
     let latest = Rc::clone(&runs[0]);
-    let (mut predecessors, mut mca_settings) = (Predecessors::of(groups), McaSettings::default());
+    let (mut counterparts, mut mca_settings) = (Counterparts::of(groups), McaSettings::default());
     let mut histories = vec![EarlierNights::default(); groups.len()];
     let earlier = database.runs()?.into_iter().rev().skip_while(|run| run.id != latest.id).skip(1);
     for run in earlier.filter(|run| run.machine == latest.machine) {
@@ -145,7 +145,7 @@ fn histories(
             break;
         }
         let earlier = database.unsorted_groups(&run, &options.filter)?;
-        let pairs = predecessors.among(&earlier);
+        let pairs = counterparts.among(&earlier);
         for &(index, group) in &pairs {
             histories[index].add(runs.len(), group, &groups[index]);
             histories[index].conditions.add(group, database, &mut mca_settings)?;
@@ -172,7 +172,7 @@ fn absent(
     };
     let before = database.groups(&last, filter)?;
     let continued =
-        BTreeSet::from_iter(Predecessors::of(&before).among(groups).into_iter().map(|pair| pair.0));
+        BTreeSet::from_iter(Counterparts::of(&before).among(groups).into_iter().map(|pair| pair.0));
     let gone = (0..)
         .zip(&before)
         .filter(|(index, group)| group.spread(TIME_US).is_some() && !continued.contains(index));
@@ -180,13 +180,13 @@ fn absent(
 }
 
 /// The provenance of each MPI on each night, read when it is first needed.
-struct Circumstances<'a> {
+struct ProvenanceCache<'a> {
     database: &'a Database,
     runs: &'a [Rc<Run>],
     known: HashMap<u32, HashMap<String, Provenance>>,
 }
 
-impl Circumstances<'_> {
+impl ProvenanceCache<'_> {
     fn on(&mut self, night: u32, mpi: &str) -> Result<Provenance> {
         if !self.known.contains_key(&night) {
             let mut groups =
@@ -194,9 +194,9 @@ impl Circumstances<'_> {
             groups.sort_by(|a, b| a.mpi.cmp(&b.mpi));
             let of = |own: &[Group]| {
                 let mut provenance = Provenance::of(self.database, own)?;
-                let pages = own.iter().map(|group| group.case.get(Key::OFTEN_UNKNOWN));
+                let pages = own.iter().map(|group| group.case.get(Key::WILDCARD_IF_NULL));
                 for pages in pages.filter(|&pages| *pages != Value::Null) {
-                    provenance.add(Key::OFTEN_UNKNOWN.name(), &pages.to_string());
+                    provenance.add(Key::WILDCARD_IF_NULL.name(), &pages.to_string());
                 }
                 Ok((own[0].mpi.clone(), provenance))
             };
@@ -224,17 +224,17 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
 
     let (mut new_pages, mut mca_settings) = (BTreeMap::new(), McaSettings::default());
     let (mut points, mut failures) = (Vec::new(), Vec::new());
-    let mut troubled: BTreeMap<&str, u32> = BTreeMap::new();
-    let mut shifts: BTreeMap<(u32, &str), Movers> = BTreeMap::new();
+    let mut last_pass_by_mpi: BTreeMap<&str, u32> = BTreeMap::new();
+    let mut shifts: BTreeMap<(u32, &str), ShiftedPoints> = BTreeMap::new();
     for (group, before) in groups.iter().zip(histories) {
         let last_pass = before.times.first().map(|&(night, _)| night);
         // A newly skipped case counts as a failure at first. After `LEVEL_NIGHTS` nights without a
         // pass the skip is accepted, since the cause, such as a removed GPU, may be permanent.
-        let lapsed = group
+        let failing_row = group
             .worst_row()
             .filter(|row| row.status.failed() || before.nights_without_pass < LEVEL_NIGHTS);
-        if let (Some(row), Some(night)) = (lapsed, last_pass) {
-            troubled.insert(&group.mpi, night);
+        if let (Some(row), Some(night)) = (failing_row, last_pass) {
+            last_pass_by_mpi.insert(&group.mpi, night);
             failures.push(NewFailure {
                 point: group.identity(),
                 status: row.status,
@@ -247,8 +247,10 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
         tonight.add(group, database, &mut mca_settings)?;
         let sides = [("earlier runs", &before.conditions), ("this run", &tonight)];
         if let Some(before) = &before.other_pages {
-            let (name, after) =
-                (Key::OFTEN_UNKNOWN.name().into(), group.case.get(Key::OFTEN_UNKNOWN).to_string());
+            let (name, after) = (
+                Key::WILDCARD_IF_NULL.name().into(),
+                group.case.get(Key::WILDCARD_IF_NULL).to_string(),
+            );
             new_pages.insert(&*group.mpi, Difference { name, before: before.to_string(), after });
         }
         let history: Vec<(u32, f32)> =
@@ -263,7 +265,7 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
         }
         let judgement = analysis.judge();
         if judgement.verdict == Verdict::Slower {
-            troubled.extend(last_pass.map(|night| (&*group.mpi, night)));
+            last_pass_by_mpi.extend(last_pass.map(|night| (&*group.mpi, night)));
         }
         points.push(CheckedPoint {
             point: group.identity(),
@@ -275,7 +277,7 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
         });
     }
 
-    let mut circumstances = Circumstances { database, runs: &runs, known: HashMap::new() };
+    let mut provenance = ProvenanceCache { database, runs: &runs, known: HashMap::new() };
     let mut change_points = Vec::new();
     for ((night, mpi), (before, members)) in shifts.into_iter().rev() {
         change_points.push(Shift {
@@ -285,29 +287,29 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
             ratio: (members.iter().map(|member| member.1.ln()).sum::<f64>() / members.len() as f64)
                 .exp(),
             points: members.iter().map(|member| member.0).collect(),
-            differences: circumstances.between(before, night, mpi)?,
+            differences: provenance.between(before, night, mpi)?,
         });
     }
     let changed =
-        |(mpi, night): (&str, u32)| Ok((mpi.to_owned(), circumstances.between(night, 0, mpi)?));
+        |(mpi, night): (&str, u32)| Ok((mpi.to_owned(), provenance.between(night, 0, mpi)?));
     let mut differences: BTreeMap<_, _> =
-        troubled.into_iter().map(changed).collect::<Result<_>>()?;
+        last_pass_by_mpi.into_iter().map(changed).collect::<Result<_>>()?;
     for (mpi, pages) in new_pages {
         let listed = differences.entry(mpi.to_owned()).or_default();
         listed.retain(|difference| difference.name != pages.name);
         listed.insert(0, pages);
     }
-    let namesakes = database.runs()?.into_iter().filter(|other| {
+    let same_suite_elsewhere = database.runs()?.into_iter().filter(|other| {
         runs.len() == 1 && other.suite == run.suite && other.machine != run.machine
     });
     Ok(Check {
         absent: absent(database, run, &groups, &options.filter)?,
-        other_machines: namesakes.map(|other| other.machine.clone()).collect(),
+        other_machines: same_suite_elsewhere.map(|other| other.machine.clone()).collect(),
         run: run.id,
         machine: run.machine.clone(),
         started: run.started.clone(),
         margin: options.margin,
-        missing: database.tally(run.id)?.missing,
+        missing: database.status_counts(run.id)?.missing,
         differences,
         points,
         failures,
@@ -322,7 +324,7 @@ impl Check {
     }
 
     /// The number of points that have too few earlier nights to be judged.
-    pub fn too_young(&self) -> usize {
+    pub fn short_history_count(&self) -> usize {
         self.points.iter().filter(|point| point.nights < LEVEL_NIGHTS).count()
     }
 }

@@ -19,7 +19,7 @@ use crate::{Group, Row, Run};
 
 /// Once a side has this many runs, each run counts as one sample instead of each launch. The
 /// launches of a run share that night's conditions, so they are not independent.
-const NIGHTS_AS_UNITS: usize = 3;
+const MIN_RUNS_AS_UNITS: usize = 3;
 
 /// The settings of [`compare`].
 pub struct CompareOptions {
@@ -119,7 +119,7 @@ impl Entry {
     }
 
     fn counts_runs(&self) -> bool {
-        self.runs.len() >= NIGHTS_AS_UNITS
+        self.runs.len() >= MIN_RUNS_AS_UNITS
     }
 
     fn failed(&self) -> bool {

@@ -9,12 +9,12 @@ use crate::Group;
 
 /// The keys in which a candidate and its baseline may differ when comparing by `by`, the least
 /// important first.
-fn negotiable(by: Key) -> Vec<Key> {
+fn ignorable_keys(by: Key) -> Vec<Key> {
     // Keys such as `iters` and `bind` may differ only between runs or MPI builds, where one side
     // may be another tool's log that does not record them. Within one setup they differ only on
     // purpose.
     let across_setups = by.belongs_to_run() || matches!(by, Key::Mpi | Key::MpiVersion);
-    [by.followers(), if across_setups { Key::CIRCUMSTANCES } else { &[] }].concat()
+    [by.dependent_keys(), if across_setups { Key::CIRCUMSTANCES } else { &[] }].concat()
 }
 
 /// For each candidate, the index of the baseline to compare it with. Equal points are paired first.
@@ -26,9 +26,9 @@ pub fn partners(
     candidates: &[&Parameters],
     by: Key,
 ) -> Vec<Option<usize>> {
-    let negotiable = negotiable(by);
+    let ignorable_keys = ignorable_keys(by);
     let mut partners = vec![None; candidates.len()];
-    for given_up in (0..=negotiable.len()).map(|count| &negotiable[..count]) {
+    for given_up in (0..=ignorable_keys.len()).map(|count| &ignorable_keys[..count]) {
         let taken: HashSet<usize> = partners.iter().flatten().copied().collect();
         if taken.len() == baselines.len() || partners.iter().all(Option::is_some) {
             break;
@@ -54,7 +54,7 @@ pub fn partners(
 /// Finds the counterparts of some groups in other runs, that is, the groups with the same MPI and
 /// case. `pages` may differ, so that changing it does not leave a nightly `check` with no history
 /// to detect a regression against.
-pub struct Predecessors<'a> {
+pub struct Counterparts<'a> {
     groups: &'a [Group],
     /// The indices into `groups` for each case, with `pages` removed from the case.
     by_case: HashMap<Parameters, Vec<usize>>,
@@ -62,11 +62,11 @@ pub struct Predecessors<'a> {
     by_number: HashMap<i64, Vec<usize>>,
 }
 
-impl<'a> Predecessors<'a> {
+impl<'a> Counterparts<'a> {
     pub fn of(groups: &'a [Group]) -> Self {
         let mut by_case: HashMap<_, Vec<_>> = HashMap::new();
         for (index, group) in groups.iter().enumerate() {
-            by_case.entry(group.case.without(&[Key::OFTEN_UNKNOWN])).or_default().push(index);
+            by_case.entry(group.case.without(&[Key::WILDCARD_IF_NULL])).or_default().push(index);
         }
         Self { groups, by_case, by_number: HashMap::new() }
     }
@@ -80,7 +80,7 @@ impl<'a> Predecessors<'a> {
         for other in others {
             let alike = self.by_number.entry(other.case_id).or_insert_with(|| {
                 self.by_case
-                    .get(&other.case.without(&[Key::OFTEN_UNKNOWN]))
+                    .get(&other.case.without(&[Key::WILDCARD_IF_NULL]))
                     .cloned()
                     .unwrap_or_default()
             });

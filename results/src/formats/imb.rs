@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::table::{Format, figure, message_row, set_rate};
+use super::table::{Format, message_row, parse_decimal, set_rate};
 use crate::Record;
 
 /// IMB's point-to-point benchmarks. Each entry has IMB's name, halobench's name for the operation,
@@ -42,6 +42,14 @@ pub struct Reader {
 }
 
 impl Format for Reader {
+    fn is_title(&self, words: &[&str]) -> bool {
+        matches!(words, ["Benchmarking", ..])
+    }
+
+    fn end_table(&mut self) {
+        self.benchmark = None;
+    }
+
     fn comment(&mut self, text: &str) -> Result<Option<Record>> {
         let words: Vec<&str> = text.split_whitespace().collect();
         match words[..] {
@@ -64,7 +72,6 @@ impl Format for Reader {
                     .ok()
                     .map(|time| time.timestamp());
             }
-            ["OSU", ..] | [_, "halo", ..] => self.benchmark = None,
             _ if text.starts_with("Intel") && text.contains("MPI Benchmark") => {
                 let major = |word: &str| {
                     word.trim_start_matches('V').split(['.', ',']).next()?.parse::<u32>().ok()
@@ -110,8 +117,8 @@ impl Reader {
         if let (Some((word, status)), false, Some(_)) = (failure, whole, bytes) {
             return Some(record.failed(Failure::new(*status, format!("IMB reported {word}"))));
         }
-        let time = TIMES.iter().find_map(|name| cell(name)).and_then(figure);
-        let rate = cell("Mbytes/sec").and_then(figure);
+        let time = TIMES.iter().find_map(|name| cell(name)).and_then(parse_decimal);
+        let rate = cell("Mbytes/sec").and_then(parse_decimal);
         if !whole || (time.is_none() && rate.is_none()) {
             return None;
         }
@@ -132,7 +139,7 @@ impl Reader {
         let metric =
             |(column, name, unit)| Some(Measurement::new(name, cell(column)?.parse().ok()?, unit));
         record.measurements = others.into_iter().filter_map(metric).collect();
-        Some(match cell("defects").and_then(figure) {
+        Some(match cell("defects").and_then(parse_decimal) {
             Some(defects) if defects > 0.0 => {
                 record.failed(Failure::wrong("IMB's check found defects"))
             }

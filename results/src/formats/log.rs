@@ -18,7 +18,7 @@ use crate::{Record, Run};
 const RANK_PREFIX: &str = r"^\s*(?:(?:\[[^\]]*\])+(?:<\w+>)?:?|(?:[\w.-]+ )?\d+:)";
 
 /// Applies a setting that the user gave, unless the log has its own value for that key.
-fn supply(record: &mut Record, setting: &Setting) {
+fn apply_default(record: &mut Record, setting: &Setting) {
     if *record.case.get(setting.key()) == Value::Null {
         record.case.set(setting.key(), setting.value());
     }
@@ -36,13 +36,23 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
         let line = line?;
         let text = prefix.replace(&line, "");
         let (text, words) = (text.trim(), Vec::from_iter(text.split_whitespace()));
+        let comment = text.strip_prefix('#');
+        let title = Vec::from_iter(comment.unwrap_or_default().split_whitespace());
+        let is_title = formats.iter().any(|format| format.is_title(&title));
         for format in &mut formats {
-            let read = match text.strip_prefix('#') {
+            if is_title && !format.is_title(&title) {
+                format.end_table();
+            }
+            let read = match comment {
                 Some(comment) => format.comment(comment.trim()),
                 None => format.row(&words),
             };
             if let Some(mut record) = read.with_context(|| format!("line {number}"))? {
-                source.options.settings.iter().for_each(|setting| supply(&mut record, setting));
+                source
+                    .options
+                    .settings
+                    .iter()
+                    .for_each(|setting| apply_default(&mut record, setting));
                 record.mpi = source.options.mpi().to_owned();
                 record.repeat = *repeats
                     .entry(record.case.clone())

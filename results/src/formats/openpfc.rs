@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use halobench_model::protocol::Failure;
 use halobench_model::{Case, Key, Setting, Value};
 
-use super::table::{Format, figure};
+use super::table::{Format, parse_decimal};
 use crate::Record;
 
 /// The words of the table's header that are followed by a value, and the key that each one sets.
@@ -49,12 +49,19 @@ impl Reader {
 }
 
 impl Format for Reader {
+    fn is_title(&self, words: &[&str]) -> bool {
+        matches!(words, [_, "halo", ..])
+    }
+
+    fn end_table(&mut self) {
+        self.in_table = false;
+    }
+
     fn comment(&mut self, text: &str) -> Result<Option<Record>> {
         let words: Vec<&str> = text.split_whitespace().collect();
         match words[..] {
             [_, "halo", "bandwidth" | "bandwidth,", ..] => *self = Self::default(),
             ["N", "Send_B", "Time_us", ..] => self.in_table = true,
-            ["OSU" | "Benchmarking", ..] => self.in_table = false,
             ["gpu_aware", aware @ ("0" | "1"), ..] => {
                 self.set(Key::Route, if aware == "1" { "aware" } else { "staged" })?
             }
@@ -100,7 +107,7 @@ impl Format for Reader {
             true,
             Some(time),
             [Some(_), sent @ Some(_), remote @ Some(_), own @ Some(_), offnode @ Some(_)],
-        ) = (self.in_table, figure(time), numbers)
+        ) = (self.in_table, parse_decimal(time), numbers)
         else {
             return Ok(None);
         };

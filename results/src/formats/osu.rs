@@ -9,7 +9,7 @@ use halobench_model::{Key, Measurement, Workload};
 use itertools::Itertools;
 use regex::Regex;
 
-use super::table::{Format, figure, message_row, set_rate};
+use super::table::{Format, message_row, parse_decimal, set_rate};
 use crate::Record;
 
 static TITLE: LazyLock<Regex> =
@@ -69,6 +69,14 @@ fn operation(title: &str) -> (Workload, String) {
 }
 
 impl Format for Reader {
+    fn is_title(&self, words: &[&str]) -> bool {
+        matches!(words, ["OSU", ..])
+    }
+
+    fn end_table(&mut self) {
+        self.test = None;
+    }
+
     fn comment(&mut self, text: &str) -> Result<Option<Record>> {
         if let Some(title) = TITLE.captures(text) {
             let (workload, op) = operation(&title[2]);
@@ -92,7 +100,6 @@ impl Format for Reader {
                 test.columns =
                     COLUMN.find_iter(text).map(|column| column.as_str().to_owned()).collect();
             }
-            ["Benchmarking", ..] | [_, "halo", ..] => self.test = None,
             _ => {}
         }
         Ok(None)
@@ -116,7 +123,8 @@ impl Test {
         let bytes = cell("Size").map(str::parse::<u64>).transpose().ok()?;
         let mut figures =
             cells().filter(|(name, _)| !matches!(*name, "Size" | "Iterations" | "Validation"));
-        let (name, value) = figures.next().and_then(|(name, word)| Some((name, figure(word)?)))?;
+        let (name, value) =
+            figures.next().and_then(|(name, word)| Some((name, parse_decimal(word)?)))?;
 
         let between_two = self.workload == Workload::P2p && !self.op.starts_with("multi_");
         let ranks = self.pairs.map(|pairs| 2 * pairs).or(between_two.then_some(2));
@@ -124,7 +132,7 @@ impl Test {
         self.place(&mut record, buffers);
         record.iters = cell("Iterations").and_then(|count| count.parse().ok());
         record.measurements =
-            figures.filter_map(|(name, word)| Some(metric(name, figure(word)?))).collect();
+            figures.filter_map(|(name, word)| Some(metric(name, parse_decimal(word)?))).collect();
         let sent = bytes.unwrap_or(0) * self.pairs.unwrap_or(1) as u64;
         if name.contains("MB/s") {
             let directions = if self.op.starts_with("bi") || self.op.contains("bi_directional") {

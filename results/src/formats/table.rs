@@ -8,6 +8,10 @@ use crate::Record;
 
 /// Reads one tool's tables. It sees every line, since a job's log may hold several tools' output.
 pub trait Format {
+    /// Whether a comment with these words is the title of one of this tool's tables.
+    fn is_title(&self, words: &[&str]) -> bool;
+    /// Another tool's table begins, so the rows that follow are not this tool's.
+    fn end_table(&mut self);
     /// Handles a line that began with `#`. The `#` has been removed.
     fn comment(&mut self, text: &str) -> Result<Option<Record>>;
     /// Handles any other line, split into words. Most such lines are unrelated output, and even
@@ -20,7 +24,7 @@ pub trait Format {
 
 /// Parses a measured value. The tools always print those with a decimal point, which tells them
 /// apart from integers in unrelated output.
-pub fn figure(word: &str) -> Option<f64> {
+pub fn parse_decimal(word: &str) -> Option<f64> {
     word.parse()
         .ok()
         .filter(|number: &f64| word.contains('.') && number.is_finite() && *number >= 0.0)

@@ -71,7 +71,7 @@ impl Record {
     /// computed from its keys.
     pub fn of(case: &Case, mpi: &str, repeat: i64) -> Self {
         let mut record = Self::new(case.parameters(), mpi, repeat);
-        if let Some(traffic) = case.obstacle().is_none().then(|| case.traffic()).flatten() {
+        if let Some(traffic) = case.why_invalid().is_none().then(|| case.traffic()).flatten() {
             record.send_bytes = i64::try_from(traffic.send_bytes).ok();
             record.send_bytes_min = i64::try_from(traffic.send_bytes_min).ok();
             record.remote_faces = traffic.remote_faces.map(i64::from);

@@ -53,6 +53,11 @@ impl Writer<'_> {
                  SELECT old.id, name, value, unit, higher_is_better, rank, peer FROM outcomes new JOIN outcomes old USING (case_id, mpi, repeat)
                  JOIN outcome_metrics ON result = new.id WHERE new.run = ?1 AND old.run = ?2",
             )?;
+            execute(
+                "UPDATE OR IGNORE outcome_retries SET result = old.id
+                 FROM outcomes new JOIN outcomes old USING (case_id, mpi, repeat)
+                 WHERE result = new.id AND new.run = ?1 AND old.run = ?2",
+            )?;
             execute("UPDATE OR IGNORE outcomes SET run = ?2 WHERE run = ?1")?;
             let duplicates =
                 self.transaction.execute("DELETE FROM outcomes WHERE run = ?", [run])?;

@@ -62,6 +62,10 @@ impl FromStr for Condition {
             (Ok(whole), Err(_)) => vec![whole],
             (Err(_), Err(error)) => return Err(error),
         };
+        let is_open = alternatives.iter().any(|(key, _)| !is_column(*key));
+        if is_open && operator.starts_with(['<', '>']) && values.trim().parse::<f64>().is_err() {
+            return Err(invalid!("the bound in `{text}` is not a number"));
+        }
         Ok(Self { operator, alternatives })
     }
 }
@@ -97,7 +101,7 @@ impl Filter {
                 bound => (bound, " OR "),
             };
             // An open key's value is stored as text. `=` and `!=` compare it as text, and a bound
-            // such as `>=` compares it as a number.
+            // such as `>=` compares it as a number. Text that is no number meets no bound.
             let kind = if test.starts_with("IS") { "TEXT" } else { "REAL" };
             let clause = |(key, value): &(Key, Sql)| {
                 values.extend((!is_column(*key)).then(|| Sql::Text(key.name().into())));
@@ -105,7 +109,7 @@ impl Filter {
                 match is_column(*key) {
                     true => format!("\"{key}\" {test} ?"),
                     false => format!(
-                        "(SELECT CAST(value AS {kind}) FROM json_each(parameters) WHERE key = ?) {test} CAST(? AS {kind})"
+                        "(SELECT CAST(value AS {kind}) FROM json_each(parameters) WHERE key = ? AND value = CAST(value AS {kind})) {test} CAST(? AS {kind})"
                     ),
                 }
             };

@@ -39,7 +39,7 @@ impl Writer<'_> {
     /// migration has since set `pages` on the rows that the export was made from.
     fn stored_as_variant(&self, run: i64, case: i64, record: &Record) -> Result<Option<Stored>> {
         for variant in record.case.compatible().skip(1) {
-            let is_unknown = *variant.get(Key::OFTEN_UNKNOWN) == Value::Null;
+            let is_unknown = *variant.get(Key::WILDCARD_IF_NULL) == Value::Null;
             let Some(&other) = self.case_ids.get(&variant) else { continue };
             let same = |row: &Stored| row.1 == record.status.name() && row.2 == record.time_us;
             if let Some(row) = self.stored(run, other, record)?.filter(same) {
@@ -167,7 +167,10 @@ impl Writer<'_> {
     /// to replace it.
     pub(super) fn as_retry(&self, result: i64) -> Result<Retry> {
         let sql = "SELECT launch, status, reason, time_us, disturbed,
-                       (SELECT json_group_array(json_object('metric', name, 'value', value, 'unit', unit))
+                       (SELECT json_group_array(json_object('metric', name, 'value', value, 'unit', unit,
+                            'better', CASE higher_is_better WHEN 1 THEN 'Higher' WHEN 0 THEN 'Lower' END,
+                            'scope', json(CASE WHEN rank < 0 THEN json_quote('World') WHEN peer < 0 THEN json_object('Rank', rank)
+                                               ELSE json_object('Pair', json_array(rank, peer)) END)))
                         FROM outcome_metrics WHERE result = id),
                        coalesce((SELECT times_us FROM outcome_samples WHERE result = id), '[]')
                    FROM outcomes WHERE id = ?";

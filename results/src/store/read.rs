@@ -91,19 +91,19 @@ impl Database {
     }
 
     /// Counts the rows of `run` by status, and the planned rows that it still lacks.
-    pub fn tally(&self, run: i64) -> Result<StatusCounts> {
+    pub fn status_counts(&self, run: i64) -> Result<StatusCounts> {
         let sql = "SELECT status, count(*) FROM outcomes WHERE run = ? GROUP BY status";
-        let mut tally = StatusCounts::default();
+        let mut status_counts = StatusCounts::default();
         for (name, count) in self.list(sql, run, |row| <(String, i64)>::try_from(row))? {
-            tally.counts.insert(status(&name)?, count as u64);
+            status_counts.counts.insert(status(&name)?, count as u64);
         }
         let sql = "SELECT coalesce(repeats, 0) * (SELECT count(*) FROM planned_cases WHERE run = ?1)
                        * (SELECT count(*) FROM planned_mpis WHERE run = ?1) FROM runs WHERE id = ?1";
         let planned: i64 =
             self.connection.prepare_cached(sql)?.query_row([run], |row| row.get(0))?;
-        tally.missing = (planned as u64).saturating_sub(tally.count(|_| true));
-        tally.launch_faults = self.launch_faults(run)?.len() as u64;
-        Ok(tally)
+        status_counts.missing = (planned as u64).saturating_sub(status_counts.count(|_| true));
+        status_counts.launch_faults = self.launch_faults(run)?.len() as u64;
+        Ok(status_counts)
     }
 
     /// The MPI and the reason of each launch that crashed or hung after its last case.
@@ -148,7 +148,7 @@ impl Database {
 
     /// The id of any launch that produced an `ok` row for `mpi` in this run. Its provenance tells
     /// which MPI library those rows were measured with.
-    pub fn a_measuring_launch(&self, run: i64, mpi: &str) -> Result<Option<i64>> {
+    pub fn any_ok_launch(&self, run: i64, mpi: &str) -> Result<Option<i64>> {
         let sql = "SELECT launch FROM outcomes WHERE run = ? AND mpi = ? AND status = 'ok' AND launch IS NOT NULL";
         Ok(self.connection.query_row(sql, (run, mpi), |row| row.get(0)).optional()?)
     }

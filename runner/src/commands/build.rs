@@ -16,7 +16,7 @@ pub struct BuildArgs {
 }
 
 pub fn build(shared: &Shared, args: &BuildArgs) -> Result<Exit> {
-    let (mut site, mut exit) = (shared.site()?, Exit::Fine);
+    let (mut site, mut exit) = (shared.site()?, Exit::Success);
     site.complete(&args.mpis.mpi)?;
     for (name, entry) in &site.mpi {
         match MpiTools::for_building(name, entry).and_then(|tools| MpiInstall::of(tools, true)) {

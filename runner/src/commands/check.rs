@@ -84,9 +84,10 @@ pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
     if check.points.is_empty() {
         let among = if options.filter.0.is_empty() { "" } else { " that meets --where" };
         note(format!("run {} has no measured row{among}", run.id));
-    } else if check.too_young() > 0 && matches!(args.format, CheckFormat::Json | CheckFormat::Junit)
+    } else if check.short_history_count() > 0
+        && matches!(args.format, CheckFormat::Json | CheckFormat::Junit)
     {
-        let (young, all) = (check.too_young(), check.points.len());
+        let (young, all) = (check.short_history_count(), check.points.len());
         note(format!("the history is too short for {young} of {all} points"));
     }
     Ok(match () {
@@ -94,6 +95,6 @@ pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
             Exit::Failed
         }
         () if check.count(Verdict::Slower) > 0 => Exit::Slower,
-        () => Exit::Fine,
+        () => Exit::Success,
     })
 }

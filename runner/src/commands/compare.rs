@@ -52,6 +52,6 @@ pub fn compare(shared: &Shared, args: &CompareArgs) -> Result<Exit> {
     Ok(match () {
         () if overall || comparison.count(Verdict::Slower) > 0 => Exit::Slower,
         () if comparison.broken > 0 || comparison.points.is_empty() => Exit::Failed,
-        () => Exit::Fine,
+        () => Exit::Success,
     })
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::arguments::MpiChoice;
 use super::{Printing, Shared};
-use crate::execute::{RunContext, StopTime, examine};
+use crate::execute::{RunContext, StopTime, check_install};
 use crate::exit::{BadInput, Exit};
 use crate::output::{counted, make_folder};
 use crate::present::section;
@@ -56,6 +56,7 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
 
     // The trial launches keep their files in the output folder, as a run does, so that they also
     // test whether the ranks can reach that folder.
+    let out_is_new = !shared.out.exists();
     make_folder(&shared.out)?;
     let mut folder =
         tempfile::Builder::new().prefix("doctor-").tempdir_in(std::path::absolute(&shared.out)?)?;
@@ -70,7 +71,7 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
     for (mpi, entry) in &site.mpi {
         let finding =
             |name: &str, found, ok| Finding { mpi: Some(mpi.clone()), ..general(name, found, ok) };
-        let outcome = examine(mpi, entry, &context, &mut |name, found| {
+        let outcome = check_install(mpi, entry, &context, &mut |name, found| {
             findings.push(finding(name, found, true))
         });
         findings.extend(outcome.err().map(|error| finding("problem", format!("{error:#}"), false)));
@@ -80,8 +81,10 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
         findings.iter().any(|finding| finding.found.contains(&*context.folder.to_string_lossy())),
     );
     drop(folder);
-    // This undoes `make_folder` above. It fails, harmlessly, if the folder holds anything.
-    let _ = std::fs::remove_dir(&shared.out);
+    if out_is_new {
+        // This fails, harmlessly, if the folder holds the log of a failed launch.
+        let _ = std::fs::remove_dir(&shared.out);
+    }
 
     let row = |finding: &Finding| {
         let tone = if finding.ok { Tone::Plain } else { Tone::Bad };
@@ -92,5 +95,5 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
         || Ok(vec![section("", [Block::Table(table)])]),
         || Ok(json!({"ok": healthy, "findings": findings})),
     )?;
-    Ok(if healthy { Exit::Fine } else { Exit::Failed })
+    Ok(if healthy { Exit::Success } else { Exit::Failed })
 }

@@ -58,5 +58,5 @@ pub fn export(shared: &Shared, args: &ExportArgs) -> Result<Exit> {
         })?;
     }
     out.flush()?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

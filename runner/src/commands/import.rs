@@ -44,7 +44,7 @@ pub fn for_each_file(
     files: &[PathBuf],
     mut take: impl FnMut(&Path) -> Result<String>,
 ) -> Result<Exit> {
-    let mut exit = Exit::Fine;
+    let mut exit = Exit::Success;
     for file in files {
         match take(file) {
             Ok(summary) => print(format!("{}: {summary}", file.display()))?,

@@ -55,5 +55,5 @@ pub fn init(args: &InitArgs) -> Result<Exit> {
     }
     ensure!(written > 0, "nothing was written; name another folder");
     note("next: halobench plan suite.yaml --site site.yaml");
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

@@ -28,5 +28,5 @@ pub fn manual(mut cli: clap::Command, args: &ManualArgs) -> Result<Exit> {
         clap_complete::generate(shell, &mut cli, "halobench", &mut script);
         save(&args.folder.join(folder).join(shell.file_name("halobench")), script, 0o666)?;
     }
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

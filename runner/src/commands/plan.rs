@@ -28,5 +28,5 @@ pub fn plan(shared: &Shared, args: &PlanArgs) -> Result<Exit> {
         summary.print_cases(args.printing.format == Format::Markdown)?;
     }
     args.printing.print(|| Ok(summary.launches_and_totals()), || Ok(&summary))?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

@@ -65,5 +65,5 @@ pub fn plot(shared: &Shared, args: PlotArgs) -> Result<Exit> {
         "nothing to plot: no chosen row has such a figure; --run chooses other runs"
     );
     save_figures(&shared.out, &figures)?.iter().try_for_each(|path| print(path.display()))?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

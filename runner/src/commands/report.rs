@@ -40,5 +40,5 @@ pub fn report(shared: &Shared, args: &ReportArgs) -> Result<Exit> {
     let reporting =
         Reporting { runs: &runs, groups: &groups, filter, baseline, margin: args.margin.margin };
     print(reporting.save(&shared.out, &database, figures)?.display())?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

@@ -28,15 +28,15 @@ pub struct ResumeArgs {
 }
 
 pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
-    let mended = shared.site()?;
+    let current_site = shared.site()?;
     signals::watch()?;
     let mut database = shared.open()?;
     database.when_busy(wait_for_database)?;
     let mut run = selection::one_run(&database, args.run.as_deref())?;
     let latest_will_do = args.run.is_some()
-        || (args.retry_failed && database.tally(run.id)?.count(Status::failed) > 0);
+        || (args.retry_failed && database.status_counts(run.id)?.count(Status::failed) > 0);
     for earlier in database.runs()?.into_iter().rev().filter(|_| !latest_will_do) {
-        if database.tally(earlier.id)?.missing > 0 {
+        if database.status_counts(earlier.id)?.missing > 0 {
             run = earlier;
             break;
         }
@@ -47,8 +47,11 @@ pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
         .with_context(|| format!("run {} was imported, and has no plan to resume", run.id))?;
     let mut settings: Settings =
         serde_json::from_str(&plan.settings).context("the run's settings cannot be read")?;
-    let machine =
-        mended.machine.clone().or(settings.site.machine.clone()).unwrap_or_else(default_machine);
+    let machine = current_site
+        .machine
+        .clone()
+        .or(settings.site.machine.clone())
+        .unwrap_or_else(default_machine);
     let Run { id, machine: first, .. } = &*run;
     ensure!(
         machine == *first,
@@ -57,11 +60,12 @@ pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
     // MPI entries in the site file replace the stored entries of the same name, so that the user
     // can fix a mistake in one and then resume.
     for (name, entry) in &mut settings.site.mpi {
-        *entry = mended.mpi.get(name).unwrap_or(entry).clone();
+        *entry = current_site.mpi.get(name).unwrap_or(entry).clone();
     }
-    settings.site.oversubscribe |= mended.oversubscribe;
-    let tally = database.tally(run.id)?;
-    if tally.missing == 0 && !(args.retry_failed && tally.count(|status| status != Status::Ok) > 0)
+    settings.site.oversubscribe |= current_site.oversubscribe;
+    let status_counts = database.status_counts(run.id)?;
+    if status_counts.missing == 0
+        && !(args.retry_failed && status_counts.count(|status| status != Status::Ok) > 0)
     {
         note(format!("run {} is finished; nothing is missing", run.id));
     }

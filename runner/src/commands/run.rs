@@ -73,7 +73,7 @@ pub fn measure_and_show(
     let started = file_name(&run.started.replace(':', ""));
     let logs = shared.log_folder(&format!("run-{}-{started}", run.id))?;
     stored.measure(database, logs, options.deadline.as_ref())?;
-    let tally = database.tally(run.id)?;
+    let status_counts = database.status_counts(run.id)?;
     if let Some(signal) = signals::received() {
         return Ok(Exit::Interrupted(signal));
     }
@@ -81,11 +81,13 @@ pub fn measure_and_show(
     let table = || {
         section(
             &results::title(run),
-            results::table(&groups, &[]).into_iter().chain([results::headline(run, &tally)]),
+            results::table(&groups, &[])
+                .into_iter()
+                .chain([results::headline(run, &status_counts)]),
         )
     };
     printing.print(
-        || Ok([table()].into_iter().chain(results::troubles(&groups)).collect()),
+        || Ok([table()].into_iter().chain(results::unmeasured(&groups)).collect()),
         || results::json(database, run, &groups),
     )?;
     if !options.no_report {
@@ -94,13 +96,13 @@ pub fn measure_and_show(
         if printing.format == Format::Table { print(listing)? } else { note(listing.trim_start()) }
     }
 
-    let measured = tally.count(|status| status == Status::Ok);
+    let measured = status_counts.count(|status| status == Status::Ok);
     if measured == 0 {
         note("nothing was measured");
     }
-    Ok(if measured == 0 || tally.missing > 0 || tally.has_failures() {
+    Ok(if measured == 0 || status_counts.missing > 0 || status_counts.has_failures() {
         Exit::Failed
     } else {
-        Exit::Fine
+        Exit::Success
     })
 }

@@ -13,29 +13,39 @@ use super::{Printing, Shared};
 use crate::exit::Exit;
 use crate::present::{results, section};
 
-fn row(run: &Run, tally: &StatusCounts) -> Vec<Cell> {
-    let failed = tally.count(Status::failed);
+fn row(run: &Run, status_counts: &StatusCounts) -> Vec<Cell> {
+    let failed = status_counts.count(Status::failed);
     let alarm = |count: u64| if count > 0 { Tone::Bad } else { Tone::Plain };
-    let [ok, skipped] = [Status::Ok, Status::Skipped].map(|one| tally.count(|other| other == one));
+    let [ok, skipped] =
+        [Status::Ok, Status::Skipped].map(|one| status_counts.count(|other| other == one));
     let started = results::to_the_second(&run.started);
     let (failed, state) =
-        (Cell::from(failed).toned(alarm(failed)), Cell::text(results::state(tally)));
+        (Cell::from(failed).toned(alarm(failed)), Cell::text(results::state(status_counts)));
     let identity = cells![run.id as u64, started, &run.machine, &run.suite, run.label.as_deref()];
-    [identity, cells![ok, skipped, failed, tally.missing, state.toned(alarm(tally.missing))]]
-        .concat()
+    [
+        identity,
+        cells![
+            ok,
+            skipped,
+            failed,
+            status_counts.missing,
+            state.toned(alarm(status_counts.missing))
+        ],
+    ]
+    .concat()
 }
 
 pub fn runs(shared: &Shared, printing: Printing) -> Result<Exit> {
     let database = shared.open()?;
-    let with_counts = |run: Rc<Run>| Ok((database.tally(run.id)?, run));
+    let with_counts = |run: Rc<Run>| Ok((database.status_counts(run.id)?, run));
     let runs = database.runs()?.into_iter().map(with_counts).collect::<Result<Vec<_>>>()?;
     let columns = [
         "run", "started", "machine", "suite", "label", "ok", "skipped", "failed", "missing",
         "state",
     ];
     printing.print(
-        || Ok(vec![section("", [Block::Table(Table::new(columns, runs.iter().map(|(tally, run)| row(run, tally))))])]),
-        || Ok(json!({"runs": runs.iter().map(|(tally, run)| results::run_json(run, tally)).collect_vec()})),
+        || Ok(vec![section("", [Block::Table(Table::new(columns, runs.iter().map(|(status_counts, run)| row(run, status_counts))))])]),
+        || Ok(json!({"runs": runs.iter().map(|(status_counts, run)| results::run_json(run, status_counts)).collect_vec()})),
     )?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

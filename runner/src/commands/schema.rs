@@ -104,5 +104,5 @@ pub fn schema(args: &SchemaArgs) -> Result<Exit> {
         Kind::Suite => suite(),
         Kind::Site => site(),
     })?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

@@ -31,11 +31,12 @@ pub fn show(shared: &Shared, args: &ShowArgs) -> Result<Exit> {
     let sections = || {
         let blocks = results::table(&groups, &args.metric)
             .into_iter()
-            .chain([results::headline(&run, &database.tally(run.id)?)]);
-        let sections =
-            [section(&results::title(&run), blocks)].into_iter().chain(results::troubles(&groups));
+            .chain([results::headline(&run, &database.status_counts(run.id)?)]);
+        let sections = [section(&results::title(&run), blocks)]
+            .into_iter()
+            .chain(results::unmeasured(&groups));
         Ok(sections.chain([results::provenance(&database, &run, &groups)?]).collect())
     };
     args.printing.print(sections, || results::json(&database, &run, &groups))?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

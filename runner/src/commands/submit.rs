@@ -9,7 +9,7 @@ use super::Shared;
 use super::arguments::{RunOptions, SuiteChoice};
 use crate::exit::Exit;
 use crate::output::{make_folder, note, print};
-use crate::site::{MpiInstall, batch_script, omissions, run_sbatch};
+use crate::site::{MpiInstall, batch_script, missing_resource_warnings, run_sbatch};
 
 #[derive(Args)]
 pub struct SubmitArgs {
@@ -33,9 +33,10 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
     site.complete(&args.choice.mpis.mpi)?;
     let logs = shared.log_folder("")?.components().collect::<path::PathBuf>();
     let script = batch_script(&suite.name, &suite.cases, &site, &logs)?;
-    omissions(&suite.cases, &site).for_each(|omission| note(format!("warning: {omission}")));
+    missing_resource_warnings(&suite.cases, &site)
+        .for_each(|omission| note(format!("warning: {omission}")));
     if args.print {
-        return print(script).map(|()| Exit::Fine);
+        return print(script).map(|()| Exit::Success);
     }
     let sbatch = which::which("sbatch")
         .context("sbatch was not found; submit from a Slurm login node, or use `halobench run`")?;
@@ -53,5 +54,5 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
         "no MPI is ready, so nothing was submitted"
     );
 
-    run_sbatch(&sbatch, &script, &logs, args.wait).map(Exit::Passed)
+    run_sbatch(&sbatch, &script, &logs, args.wait).map(Exit::Forwarded)
 }

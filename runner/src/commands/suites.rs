@@ -25,7 +25,7 @@ pub fn suites(args: &SuitesArgs) -> Result<Exit> {
     if let Some(name) = &args.name {
         let text = bundled::text(name)
             .ok_or_else(|| bad_input(unknown("suite", name, bundled::names())))?;
-        return print(text.trim_end()).map(|()| Exit::Fine);
+        return print(text.trim_end()).map(|()| Exit::Success);
     }
     let suites = bundled::names().map(Suite::bundled).collect::<Result<Vec<_>>>()?;
     let row = |suite: &Suite| {
@@ -37,5 +37,5 @@ pub fn suites(args: &SuitesArgs) -> Result<Exit> {
         || Ok(vec![section("", [Block::Table(table)])]),
         || Ok(json!({"suites": suites.iter().map(object).collect_vec()})),
     )?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

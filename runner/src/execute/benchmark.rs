@@ -6,13 +6,13 @@ use std::path::Path;
 use anyhow::Result;
 use halobench_model::protocol::Event;
 
-use crate::site::Request;
+use crate::site::LaunchRequest;
 
 /// A program that runs on the ranks of a launch and reports its measurements as events.
 pub trait Benchmark {
     fn case_count(&self) -> usize;
     /// Writes what the ranks need into files beside `log`, and returns the command for each rank.
-    fn prepare(&mut self, log: &Path, request: &Request) -> Result<Vec<String>>;
+    fn prepare(&mut self, log: &Path, request: &LaunchRequest) -> Result<Vec<String>>;
     /// Returns the events that have arrived since the last call.
     fn events(&mut self) -> Result<Vec<Event>>;
     /// Removes the benchmark's files. If the launch is not complete, it keeps those that are needed

@@ -54,7 +54,7 @@ const SHARED_MEMORY: &str =
     "/dev/shm is full or too small; free it, or enlarge it (in a container: --shm-size)";
 
 /// Log messages that explain a failure at any stage of a launch, each with its scope and cause.
-const ALWAYS: [(&str, FaultScope, &str); 3] = [
+const KNOWN_AT_ANY_STAGE: [(&str, FaultScope, &str); 3] = [
     (
         "cannot write the events file",
         FaultScope::Run,
@@ -123,11 +123,7 @@ fn known_at_start(log: &str) -> Option<(Status, FaultScope, &'static str)> {
 
 /// Checks that the ranks started as requested. It returns a fault if the world size is wrong, a
 /// rank lacks an environment variable, or the ranks are not spread over the nodes as asked.
-pub fn of_provenance(
-    reported: &Provenance,
-    placement: Placement,
-    tools: &MpiTools,
-) -> Option<Fault> {
+pub fn check_world(reported: &Provenance, placement: Placement, tools: &MpiTools) -> Option<Fault> {
     let (counts, Placement { ranks, .. }) = (ranks_by_node(reported), placement);
     let (size, nodes, fullest) =
         (reported.world_size, counts.len(), counts.into_values().max().unwrap_or(0));
@@ -191,26 +187,31 @@ fn shared_memory_is_full() -> bool {
 
 /// Diagnoses a launch that ended before its last case finished. `exit` is the launcher's exit
 /// status, or `Err` with the time limit if the launch timed out.
-pub fn of_end(stage: Stage, exit: Result<i32, Duration>, log: &str, log_path: &str) -> Fault {
+pub fn diagnose_exit(
+    stage: Stage,
+    exit: Result<i32, Duration>,
+    log: &str,
+    log_path: &str,
+) -> Fault {
     let signalled = |number: i32, name: &str| {
         exit == Ok(128 + number)
             || log.contains(&format!("signal {number} ("))
             || log.contains(name)
     };
     let own_scope = if stage == Stage::InCase { FaultScope::Case } else { FaultScope::Launch };
-    let known = ALWAYS
+    let known = KNOWN_AT_ANY_STAGE
         .iter()
         .find(|known| log.contains(known.0))
         .map(|&(_, scope, cause)| (Status::Crashed, scope, cause));
     let at_start = || known_at_start(log).filter(|_| stage == Stage::Starting);
     let (status, scope, cause) = match (known.or_else(at_start), exit) {
         (Some((status, scope, cause)), _) => (status, scope, cause.to_owned()),
-        (None, Err(silence)) => {
-            let silence = humantime::format_duration(silence);
+        (None, Err(since_last_event)) => {
+            let since_last_event = humantime::format_duration(since_last_event);
             (Status::Timeout, own_scope, match stage {
-                Stage::Starting => format!("the launch never started: no rank reported within {silence}; check the launcher, its hosts and the allocation"),
-                Stage::BetweenCases => format!("the ranks hung between two cases for {silence}; check the nodes and the output folder's file system"),
-                Stage::InCase => format!("the case hung, or needs more than {silence}; if it is only slow, raise `timeout` in the suite"),
+                Stage::Starting => format!("the launch never started: no rank reported within {since_last_event}; check the launcher, its hosts and the allocation"),
+                Stage::BetweenCases => format!("the ranks hung between two cases for {since_last_event}; check the nodes and the output folder's file system"),
+                Stage::InCase => format!("the case hung, or needs more than {since_last_event}; if it is only slow, raise `timeout` in the suite"),
             })
         }
         (None, Ok(_)) if stage != Stage::InCase && shared_memory_is_full() => (Status::Crashed, FaultScope::Placement, SHARED_MEMORY.into()),
@@ -242,9 +243,9 @@ pub struct UncleanEnd {
 pub fn of_unclean_end(exit: Result<i32, Duration>, log: &str, log_path: &str) -> UncleanEnd {
     let (cause, detail) = match exit {
         Ok(status) => ("the launch crashed in MPI_Finalize", format!("with status {status}")),
-        Err(silence) => (
+        Err(since_last_event) => (
             "the launch hung in MPI_Finalize",
-            format!("for {}", humantime::format_duration(silence)),
+            format!("for {}", humantime::format_duration(since_last_event)),
         ),
     };
     let reason = format!("{cause}, {detail}, after its last case{}; see {log_path}", excerpt(log));
@@ -255,10 +256,9 @@ pub fn of_unclean_end(exit: Result<i32, Duration>, log: &str, log_path: &str) ->
 /// Open MPI does so with a warning, and goes on.
 pub fn lacks_shared_memory(reported: &Provenance, log: &str) -> bool {
     /// Open MPI 4 wants a little over 4 MiB for a rank's segment.
-    const LEAST_BYTES: u64 = 5 << 20;
+    const MIN_BYTES: u64 = 5 << 20;
     let counts = ranks_by_node(reported);
     let mut with_neighbours = reported.ranks.iter().filter(|rank| counts[&rank.node] > 1);
     log.contains("there is not enough space for")
-        || with_neighbours
-            .any(|rank| rank.shared_memory_free.is_some_and(|free| free < LEAST_BYTES))
+        || with_neighbours.any(|rank| rank.shared_memory_free.is_some_and(|free| free < MIN_BYTES))
 }

@@ -9,7 +9,7 @@ use halobench_model::{Backend, Case, Placement, Status};
 use halobench_results::Plan;
 
 use super::diagnosis::Fault;
-use super::health::{Consequence, MpiHealth};
+use super::health::{FaultAction, MpiHealth};
 use super::launch::{LaunchEnd, Outcomes, RunningLaunch};
 use super::probes::probe;
 use super::progress::Progress;
@@ -88,9 +88,9 @@ impl<'a> Executor<'a> {
     fn carry_out(&mut self, spec: &LaunchSpec, install: Option<&MpiInstall>) -> Result<()> {
         let LaunchSpec { repeat, ref cases, .. } = *spec;
         let Some(placement) = spec.placement else {
-            let obstacle =
-                |case: usize| Failure::skipped(self.cases[case].obstacle().unwrap_or_default());
-            let skipped = cases.iter().map(|&case| (case, Outcome::Failed(obstacle(case))));
+            let why_invalid =
+                |case: usize| Failure::skipped(self.cases[case].why_invalid().unwrap_or_default());
+            let skipped = cases.iter().map(|&case| (case, Outcome::Failed(why_invalid(case))));
             return self.store(repeat, None, skipped.collect());
         };
         if let Some(failure) = self.health[repeat.mpi].why_disabled(placement) {
@@ -157,7 +157,8 @@ impl<'a> Executor<'a> {
         loop {
             let (outcomes, end) = running.poll()?;
             if stored.is_none() && (!outcomes.is_empty() || end.is_some()) {
-                let provenance = self.admit(repeat.mpi, install, &running, &awareness)?;
+                let provenance =
+                    self.checked_provenance(repeat.mpi, install, &running, &awareness)?;
                 stored = Some(self.recorder.store_launch(&running, &provenance)?);
             }
             let outcomes =
@@ -168,7 +169,7 @@ impl<'a> Executor<'a> {
                 .inspect(|&case| self.progress.measuring(format!("{name} {}", self.cases[case])));
             let Some((end, stored)) = end.zip(stored.as_ref()) else { continue };
             if let LaunchEnd::Failed(fault) = end {
-                return self.follow_up(spec, name, stored, current, &fault);
+                return self.handle_failure(spec, name, stored, current, &fault);
             }
             self.health[repeat.mpi].failed_once.remove(&placement);
             let LaunchEnd::Unclean(end) = end else { return Ok(()) };
@@ -179,7 +180,7 @@ impl<'a> Executor<'a> {
 
     /// Returns the provenance entries to store for a launch. It fails if the launch used a
     /// different MPI library from the one that the run began with.
-    fn admit(
+    fn checked_provenance(
         &mut self,
         mpi: usize,
         install: &MpiInstall,
@@ -188,7 +189,7 @@ impl<'a> Executor<'a> {
     ) -> Result<Vec<(String, String)>> {
         let (health, name) = (&mut self.health[mpi], &install.tools.name);
         let Some(reported) = &running.reported else { return Ok(Vec::new()) };
-        health.admit_library(name, reported)?;
+        health.check_same_library(name, reported)?;
         if binding_was_ignored(reported, &running.request)
             && !mem::replace(&mut health.warned_of_binding, true)
         {
@@ -198,7 +199,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Handles a failed launch. `current` is the case that was running, if any was.
-    fn follow_up(
+    fn handle_failure(
         &mut self,
         spec: &LaunchSpec,
         name: &str,
@@ -210,23 +211,23 @@ impl<'a> Executor<'a> {
         let left = Vec::from_iter(
             cases.iter().copied().filter(|&case| !self.recorder.settled.contains(&(case, *repeat))),
         );
-        match self.health[repeat.mpi].judge(
+        match self.health[repeat.mpi].on_fault(
             placement.expect("it was launched"),
             fault,
             left.len() < cases.len(),
         ) {
-            Consequence::StopRun => {
+            FaultAction::StopRun => {
                 bail!("{}; all that was stored before is intact", failure.reason)
             }
-            Consequence::FailCase => {
+            FaultAction::FailCase => {
                 let failed = failing(current.as_slice(), failure);
                 self.announce_and_store(*repeat, name, Some(stored), failed)?
             }
-            Consequence::Continue => {}
-            Consequence::TryOnceMore => {
-                self.progress.say(format!("{name}: the launch came to nothing; trying once more"))
+            FaultAction::Continue => {}
+            FaultAction::TryOnceMore => {
+                self.progress.say(format!("{name}: the launch gave no result; trying once more"))
             }
-            Consequence::FailRemaining => {
+            FaultAction::FailRemaining => {
                 self.progress.say(format!("{name}: {}: {}", failure.status, failure.reason));
                 self.store(*repeat, Some(stored), failing(&left, failure))?;
             }

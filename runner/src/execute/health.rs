@@ -24,7 +24,7 @@ pub struct MpiHealth {
 }
 
 /// What the executor does after a launch that ended before its last case.
-pub enum Consequence {
+pub enum FaultAction {
     StopRun,
     /// The case that was running is stored as failed, and the remaining cases are launched again.
     FailCase,
@@ -40,7 +40,7 @@ pub enum Consequence {
 
 impl MpiHealth {
     /// Fails if a launch reports a different MPI library from the run's earlier launches.
-    pub fn admit_library(&mut self, mpi: &str, reported: &Provenance) -> Result<()> {
+    pub fn check_same_library(&mut self, mpi: &str, reported: &Provenance) -> Result<()> {
         let found = [reported.library.version.clone(), reported.library.checksum.clone()];
         let [version, checksum] = self.library.get_or_insert_with(|| found.clone());
         ensure!(
@@ -59,25 +59,25 @@ impl MpiHealth {
 
     /// Decides what to do about `fault`, and disables the placement or the MPI build if need be.
     /// `made_progress` tells whether any case of the launch got its row.
-    pub fn judge(
+    pub fn on_fault(
         &mut self,
         placement: Placement,
         fault: &Fault,
         made_progress: bool,
-    ) -> Consequence {
+    ) -> FaultAction {
         let failed_before = self.failed_once.remove(&placement);
         match fault.scope {
-            FaultScope::Run => Consequence::StopRun,
-            FaultScope::Case => Consequence::FailCase,
-            FaultScope::Launch if made_progress => Consequence::Continue,
+            FaultScope::Run => FaultAction::StopRun,
+            FaultScope::Case => FaultAction::FailCase,
+            FaultScope::Launch if made_progress => FaultAction::Continue,
             FaultScope::Launch if !failed_before => {
                 self.failed_once.insert(placement);
-                Consequence::TryOnceMore
+                FaultAction::TryOnceMore
             }
             scope => {
                 self.disabled
                     .insert((scope != FaultScope::Mpi).then_some(placement), fault.failure.clone());
-                Consequence::FailRemaining
+                FaultAction::FailRemaining
             }
         }
     }

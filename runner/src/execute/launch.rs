@@ -13,7 +13,7 @@ use super::deadline::slurm_job_is_suspended;
 use super::diagnosis::Fault;
 use super::{RunContext, diagnosis, start_timeout};
 use crate::guard::{Guarded, Stopwatch, read_log};
-use crate::site::{MpiInstall, Request};
+use crate::site::{LaunchRequest, MpiInstall};
 
 /// The interval between polls. It is long, because the runner may share a core with a rank.
 const POLL: Duration = Duration::from_millis(200);
@@ -38,7 +38,7 @@ pub struct RunningLaunch<'a> {
     context: &'a RunContext,
     install: &'a MpiInstall,
     placement: Placement,
-    pub request: Request,
+    pub request: LaunchRequest,
     /// The launch as it is stored in the database.
     pub launch: Launch,
     /// The provenance that the ranks reported. None until that event arrives.
@@ -47,7 +47,7 @@ pub struct RunningLaunch<'a> {
     pub current: Option<usize>,
     finished: Vec<bool>,
     /// The time since the last event, or since the job was last seen suspended.
-    silence: Stopwatch,
+    since_last_event: Stopwatch,
     suspension_checks: u32,
     guarded: Guarded,
     benchmark: Box<dyn Benchmark + 'a>,
@@ -81,7 +81,7 @@ impl<'a> RunningLaunch<'a> {
             reported: None,
             current: None,
             finished: vec![false; benchmark.case_count()],
-            silence: Stopwatch::start(),
+            since_last_event: Stopwatch::start(),
             suspension_checks: 0,
             guarded,
             benchmark,
@@ -102,7 +102,7 @@ impl<'a> RunningLaunch<'a> {
             match event {
                 Event::Provenance(reported) => {
                     let fault =
-                        diagnosis::of_provenance(&reported, self.placement, &self.install.tools);
+                        diagnosis::check_world(&reported, self.placement, &self.install.tools);
                     self.reported = Some(*reported);
                     if let Some(fault) = fault {
                         self.guarded.stop();
@@ -139,7 +139,7 @@ impl<'a> RunningLaunch<'a> {
             () if self.context.stop.reason().is_some() => LaunchEnd::Stopped,
             () => {
                 let stage = diagnosis::Stage::of(self.reported.is_some(), self.current.is_some());
-                LaunchEnd::Failed(diagnosis::of_end(stage, exit, &log(), path))
+                LaunchEnd::Failed(diagnosis::diagnose_exit(stage, exit, &log(), path))
             }
         };
         Ok((outcomes, Some(end)))
@@ -150,22 +150,22 @@ impl<'a> RunningLaunch<'a> {
     }
 
     fn restart_timeout(&mut self) {
-        (self.silence, self.suspension_checks) = (Stopwatch::start(), 0);
+        (self.since_last_event, self.suspension_checks) = (Stopwatch::start(), 0);
     }
 
     /// Whether the launch has sent no event for `limit`. A suspended job is not hung, so its
     /// timeout starts again. Checking for suspension disturbs the ranks a little, so it is done
     /// only a few times, and only after a long wait for an event.
     fn has_timed_out(&mut self, limit: Duration) -> bool {
-        let silence = self.silence.elapsed();
-        if silence >= limit / SUSPENSION_CHECKS * (self.suspension_checks + 1) {
+        let since_last_event = self.since_last_event.elapsed();
+        if since_last_event >= limit / SUSPENSION_CHECKS * (self.suspension_checks + 1) {
             self.suspension_checks += 1;
             if self.guarded.is_suspended() || slurm_job_is_suspended() {
                 self.restart_timeout();
                 return false;
             }
         }
-        silence >= limit
+        since_last_event >= limit
     }
 
     /// Waits for the launch to end, and returns all its outcomes at once. This is for probes, whose

@@ -18,6 +18,6 @@ mod worker;
 
 pub use context::{RunContext, Settings, start_timeout};
 pub use deadline::{Deadline, StopTime};
-pub use probes::examine;
+pub use probes::check_install;
 pub use stored_run::{StoredRun, wait_for_database};
 pub use worker::worker_command;

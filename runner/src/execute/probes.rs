@@ -94,7 +94,7 @@ pub fn probe(
 
 /// The checks of `doctor` for one MPI build: its launcher, its worker, a launch of two ranks, and
 /// the GPUs. It calls `found` for each finding, and returns the error of the first step that fails.
-pub fn examine(
+pub fn check_install(
     name: &str,
     entry: &MpiEntry,
     context: &RunContext,

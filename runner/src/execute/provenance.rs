@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use crate::output::shell_line;
-use crate::site::{MpiTools, Request};
+use crate::site::{LaunchRequest, MpiTools};
 
 pub const LIBRARY: &str = "library";
 pub const CHECKSUM: &str = "library_checksum";
@@ -19,7 +19,7 @@ pub const CHECKSUM: &str = "library_checksum";
 const SECRET: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CRED", "AUTH"];
 
 /// Whether binding to cores was requested, but some rank may still run on more than one core.
-pub fn binding_was_ignored(reported: &Provenance, request: &Request) -> bool {
+pub fn binding_was_ignored(reported: &Provenance, request: &LaunchRequest) -> bool {
     request.binding() == Bind::Core && reported.ranks.iter().any(|rank| rank.cores > 1)
 }
 
@@ -32,7 +32,7 @@ fn mca_settings(files: &McaFiles) -> String {
 
 pub fn provenance_entries(
     reported: &Provenance,
-    request: &Request,
+    request: &LaunchRequest,
     tools: &MpiTools,
     awareness: &BTreeMap<Backend, Awareness>,
 ) -> Vec<(String, String)> {
@@ -68,7 +68,7 @@ pub fn provenance_entries(
     ];
     let mut entries: Vec<_> = general
         .into_iter()
-        .filter(|provenance_entry| !provenance_entry.1.is_empty())
+        .filter(|entry| !entry.1.is_empty())
         .map(|(name, value)| (name.to_owned(), value))
         .collect();
     let is_secret = |name: &str| SECRET.iter().any(|part| name.to_uppercase().contains(part));

@@ -50,7 +50,7 @@ impl<'a> Recorder<'a> {
         for group in database.groups(run, &Filter::default())? {
             let mpi = mpis.iter().position(|&name| name == group.mpi);
             let Some((&case, mpi)) = indices.get(&*group.case).zip(mpi) else { continue };
-            let retried = retry_failed && cases[case].obstacle().is_none();
+            let retried = retry_failed && cases[case].why_invalid().is_none();
             let kept = group.rows.iter().filter(|row| row.status == Status::Ok || !retried);
             settled.extend(kept.map(|row| (case, Repeat { mpi, number: row.repeat as u32 })));
         }
@@ -59,7 +59,7 @@ impl<'a> Recorder<'a> {
 
     /// The version and checksum of the library that measured this run's rows for `mpi`, if any.
     pub fn library_of(&self, mpi: &str) -> Result<Option<[String; 2]>> {
-        let Some(launch) = self.database.a_measuring_launch(self.run, mpi)? else {
+        let Some(launch) = self.database.any_ok_launch(self.run, mpi)? else {
             return Ok(None);
         };
         let [version, checksum] =

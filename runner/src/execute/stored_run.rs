@@ -64,7 +64,7 @@ impl StoredRun {
         let resuming = format!("`halobench resume {}` goes on with it", run.id);
         let ended = Executor::new(&context, settings, plan, recorder)?.run(&mut scheduler);
         ended.with_context(|| format!("run {} stopped early ({resuming})", run.id))?;
-        if database.tally(run.id)?.missing > 0 {
+        if database.status_counts(run.id)?.missing > 0 {
             let reason = context.stop.reason().unwrap_or("there is too little room here");
             note(format!("{reason}: run {} is unfinished; {resuming}", run.id));
         } else {

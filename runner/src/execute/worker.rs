@@ -14,7 +14,7 @@ use halobench_model::{Backend, Case, Placement, Threads};
 use super::RunContext;
 use super::benchmark::Benchmark;
 use super::launch::RunningLaunch;
-use crate::site::{MpiInstall, Oversubscription, Request};
+use crate::site::{LaunchRequest, MpiInstall, Oversubscription};
 
 /// The cases of one launch of the worker, and the files through which the runner talks to it.
 pub struct WorkerBenchmark<'a> {
@@ -66,7 +66,7 @@ impl Benchmark for WorkerBenchmark<'_> {
         self.cases.len()
     }
 
-    fn prepare(&mut self, log: &Path, request: &Request) -> Result<Vec<String>> {
+    fn prepare(&mut self, log: &Path, request: &LaunchRequest) -> Result<Vec<String>> {
         let job = Job {
             version: VERSION,
             events: log.with_extension("events"),

@@ -151,7 +151,7 @@ pub fn run(log_path: &Path) -> Result<Exit> {
                 log_path,
                 format!("cannot start {}: {error}\n", program.path.display()),
             )?;
-            return Ok(Exit::Passed(NOT_STARTED));
+            return Ok(Exit::Forwarded(NOT_STARTED));
         }
     };
     let (log_path, (logged, log_done)) = (log_path.to_owned(), mpsc::channel());
@@ -186,5 +186,5 @@ pub fn run(log_path: &Path) -> Result<Exit> {
     // The wait for the log is limited, because a process that is not a descendant, such as a shared
     // ssh connection, may keep the output pipe open.
     let _ = log_done.recv_timeout(Duration::from_secs(1));
-    Ok(Exit::Passed(status as u8))
+    Ok(Exit::Forwarded(status as u8))
 }

@@ -47,7 +47,7 @@ impl KeyColumns {
     pub fn of(points: impl Iterator<Item = impl Keyed> + Clone) -> Self {
         let (columns, common) = distinguishing_keys(points);
         let shared: Vec<Key> =
-            common.keys().filter(|&column| is_remarkable(&common, column)).collect();
+            common.keys().filter(|&column| is_worth_showing(&common, column)).collect();
         Self { shared: described(&common, &shared), columns }
     }
 
@@ -89,7 +89,7 @@ impl KeyColumns {
 }
 
 /// Whether the value of `key` is worth showing to the reader. A default value usually is not.
-pub fn is_remarkable(point: &Parameters, key: Key) -> bool {
+pub fn is_worth_showing(point: &Parameters, key: Key) -> bool {
     match (key, Case::default().get(key)) {
         _ if Key::ESSENTIAL.contains(&key) => true,
         (_, Some(default)) => *point.get(key) != default.value(),
@@ -99,7 +99,7 @@ pub fn is_remarkable(point: &Parameters, key: Key) -> bool {
 }
 
 /// A cell for a measured number, with four significant digits, or three if it is below 1.
-pub fn figure_cell(number: Option<f64>) -> Cell {
+pub fn number_cell(number: Option<f64>) -> Cell {
     number.map_or_else(Cell::default, |number| {
         Cell::number(number, significant(number, if number < 1.0 { 3 } else { 4 }))
     })

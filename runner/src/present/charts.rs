@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use halobench_model::{Key, Parameters, Value};
-use halobench_plots::{Axis, Curve, DataPoint, Figure, MOST_CURVES, MOST_PANELS, Panel, Ticks};
+use halobench_plots::{Axis, Curve, DataPoint, Figure, MAX_CURVES, MAX_PANELS, Panel, Ticks};
 use halobench_results::Spread;
 use itertools::Itertools;
 
@@ -145,12 +145,12 @@ impl Chart {
             let measured: Vec<&Datum> =
                 self.data.iter().filter(|datum| datum.limit.is_none()).collect();
             let wanted: Vec<Key> =
-                Key::CONTRASTS.iter().copied().filter(|column| free.contains(column)).collect();
+                Key::LEGEND_KEYS.iter().copied().filter(|column| free.contains(column)).collect();
             for column in
                 if wanted.is_empty() || !spec.facet.is_empty() { free.clone() } else { wanted }
             {
                 let more = [&legend[..], &[column]].concat();
-                if distinct(&measured, &more).len() <= MOST_CURVES || legend.is_empty() {
+                if distinct(&measured, &more).len() <= MAX_CURVES || legend.is_empty() {
                     legend = more;
                 }
             }
@@ -194,7 +194,7 @@ impl Chart {
         let parts = [keys.shared.as_str(), if has_band { self.band } else { "" }];
         let subtitle = parts.into_iter().filter(|part| !part.is_empty()).join("; ");
         let mut figures = Vec::new();
-        for names in names.chunks(MOST_CURVES).chain(names.is_empty().then_some(&[][..])) {
+        for names in names.chunks(MAX_CURVES).chain(names.is_empty().then_some(&[][..])) {
             let panel = |(title, curves): &Drawn| {
                 let shown =
                     curves.iter().filter(|(name, curve)| curve.is_limit || names.contains(name));
@@ -207,7 +207,7 @@ impl Chart {
             let drawn = panels.iter().map(|(keys, drawn)| (keys, panel(drawn)));
             let (places, panels): (Vec<_>, Vec<Panel>) =
                 drawn.filter(|(_, panel)| !panel.curves.is_empty()).unzip();
-            figures.extend(panels.chunks(MOST_PANELS).map(|panels| Figure {
+            figures.extend(panels.chunks(MAX_PANELS).map(|panels| Figure {
                 title: spec.title.clone().unwrap_or_else(|| self.title.clone()),
                 subtitle: subtitle.clone(),
                 columns: row_length(&places),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use halobench_model::{DUPLEX_GBPS, Key, Parameters, TIME_US, UNI_GBPS, Value, Workload};
-use halobench_plots::{Axis, Curve, DataPoint, Figure, MOST_PANELS, Panel, Ticks};
+use halobench_plots::{Axis, Curve, DataPoint, Figure, MAX_PANELS, Panel, Ticks};
 use halobench_results::statistics::Verdict;
 use halobench_results::{Check, Comparison, Group, Spread};
 use indexmap::IndexMap;
@@ -37,9 +37,13 @@ fn usual_x<'a>(points: impl Iterator<Item = &'a Parameters> + Clone) -> XAxis {
         points.clone().map(|point| point.get(*column)).collect::<BTreeSet<_>>().len() > 1
     };
     let has_any = |key: &Key| points.clone().any(|point| *point.get(*key) != Value::Null);
-    let [usual, fallback, _] = Key::ABSCISSAS;
+    let [usual, fallback, _] = Key::X_AXIS_KEYS;
     XAxis::Key(
-        Key::ABSCISSAS.into_iter().find(varies).or(Some(usual).filter(has_any)).unwrap_or(fallback),
+        Key::X_AXIS_KEYS
+            .into_iter()
+            .find(varies)
+            .or(Some(usual).filter(has_any))
+            .unwrap_or(fallback),
     )
 }
 
@@ -164,7 +168,7 @@ pub fn of_comparison(comparison: &Comparison) -> Vec<Figure> {
     by_workload.into_iter().flat_map(|entry| chart(entry).figures(&spec)).collect()
 }
 
-/// Plots points' times across the runs of their history. Only `MOST_PANELS` points are shown: first
+/// Plots points' times across the runs of their history. Only `MAX_PANELS` points are shown: first
 /// those that are slower, then those with a lasting shift, then the rest.
 pub fn of_history(check: &Check) -> Vec<Figure> {
     let shifts_of = |index: usize| {
@@ -178,7 +182,7 @@ pub fn of_history(check: &Check) -> Vec<Figure> {
             shifts_of(index).next().is_none(),
         )
     });
-    chosen.truncate(MOST_PANELS);
+    chosen.truncate(MAX_PANELS);
 
     let keys = KeyColumns::of(chosen.iter().map(|&index| &check.points[index].point));
     let place = |night: usize| (check.runs.len() - 1 - night) as f64;
@@ -216,5 +220,5 @@ pub fn of_history(check: &Check) -> Vec<Figure> {
         panels: indices.iter().map(panel).collect(),
         reference: Some(1.0),
     };
-    chosen.chunks(MOST_PANELS).map(figure).collect()
+    chosen.chunks(MAX_PANELS).map(figure).collect()
 }

@@ -7,7 +7,7 @@ use halobench_results::statistics::Verdict;
 use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::cells::{described, is_remarkable};
+use super::cells::{described, is_worth_showing};
 use super::verdicts::ratio_text;
 
 fn case(name: String, mut status: TestCaseStatus, message: String) -> TestCase {
@@ -20,7 +20,7 @@ fn case(name: String, mut status: TestCaseStatus, message: String) -> TestCase {
 /// The name of a point's test. It does not depend on the other points, so it stays the same when
 /// cases are added to the suite.
 fn name(point: &Parameters) -> String {
-    described(point, &Vec::from_iter(point.keys().filter(|&key| is_remarkable(point, key))))
+    described(point, &Vec::from_iter(point.keys().filter(|&key| is_worth_showing(point, key))))
 }
 
 pub fn check(check: &Check) -> Result<String> {

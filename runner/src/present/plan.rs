@@ -73,7 +73,7 @@ fn skipped_cell(reason: Option<String>) -> Cell {
 }
 
 fn planned(case: &Case) -> PlannedCase {
-    let skipped = case.obstacle();
+    let skipped = case.why_invalid();
     let footprint = skipped.is_none().then(|| case.footprint());
     PlannedCase {
         traffic: footprint.and_then(|_| case.traffic()),

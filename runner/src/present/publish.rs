@@ -17,10 +17,10 @@ use crate::suite::{FigureSpec, Presentation};
 
 pub const USUAL_MARGIN: f64 = 0.05;
 pub const USUAL_NIGHTS: usize = 60;
-const MOST_FILES: usize = 60;
+const MAX_FILES: usize = 60;
 /// A report's figures and tables show only its latest runs, up to about this many rows, because
 /// more would be cut from the tables anyway. Its verdicts and failures cover all its runs.
-const MOST_SHOWN_ROWS: usize = 20_000;
+const MAX_SHOWN_ROWS: usize = 20_000;
 
 /// Rejects `name` unless it is a metric of some row in `groups`, or one of `others`.
 pub fn check_metric(groups: &[Group], name: &str, others: &[&str]) -> Result<()> {
@@ -78,14 +78,14 @@ pub fn all_figures(
 }
 
 pub fn save_figures(out: &Path, figures: &[(String, Figure)]) -> Result<Vec<PathBuf>> {
-    if figures.len() > MOST_FILES {
+    if figures.len() > MAX_FILES {
         note(format!(
-            "drawing the first {MOST_FILES} of {} figures; `halobench plot --where` draws any part",
+            "drawing the first {MAX_FILES} of {} figures; `halobench plot --where` draws any part",
             figures.len()
         ));
     }
     let mut paths = Vec::new();
-    for (name, figure) in figures.iter().take(MOST_FILES) {
+    for (name, figure) in figures.iter().take(MAX_FILES) {
         for (ending, bytes) in [("svg", figure.svg()?.into_bytes()), ("png", figure.png()?)] {
             let path = out.join("plots").join(format!("{name}.{ending}"));
             save(&path, bytes, 0o666)?;
@@ -95,7 +95,7 @@ pub fn save_figures(out: &Path, figures: &[(String, Figure)]) -> Result<Vec<Path
     Ok(paths)
 }
 
-/// The latest of `runs`, going back only until they hold `MOST_SHOWN_ROWS` rows.
+/// The latest of `runs`, going back only until they hold `MAX_SHOWN_ROWS` rows.
 pub fn latest_that_fit<'a>(
     database: &Database,
     runs: &'a [Rc<Run>],
@@ -104,7 +104,7 @@ pub fn latest_that_fit<'a>(
     let mut rows = 0;
     for (index, run) in runs.iter().enumerate().rev() {
         rows += database.groups(run, filter)?.iter().map(|group| group.rows.len()).sum::<usize>();
-        if rows >= MOST_SHOWN_ROWS {
+        if rows >= MAX_SHOWN_ROWS {
             return Ok(&runs[index..]);
         }
     }
@@ -112,14 +112,14 @@ pub fn latest_that_fit<'a>(
 }
 
 /// The groups that have a failed or skipped row. Runs are read from the latest back; once there are
-/// `MOST_SHOWN_ROWS` groups, earlier runs add only those that failed verification (`wrong`).
+/// `MAX_SHOWN_ROWS` groups, earlier runs add only those that failed verification (`wrong`).
 fn troubled_groups(database: &Database, runs: &[Rc<Run>], filter: &Filter) -> Result<Vec<Group>> {
     let mut troubled = Vec::new();
     for run in runs.iter().rev() {
         let wanted = |status: Status| {
-            status == Status::Wrong || (status != Status::Ok && troubled.len() < MOST_SHOWN_ROWS)
+            status == Status::Wrong || (status != Status::Ok && troubled.len() < MAX_SHOWN_ROWS)
         };
-        if database.tally(run.id)?.count(wanted) > 0 {
+        if database.status_counts(run.id)?.count(wanted) > 0 {
             let mut groups = database.groups(run, filter)?;
             groups.retain(|group| group.worst_row().is_some_and(|row| wanted(row.status)));
             groups.iter_mut().for_each(|group| group.rows.retain(|row| row.status != Status::Ok));

@@ -11,12 +11,12 @@ use halobench_results::statistics::Fit;
 use halobench_results::{Check, Comparison, Database, Group, Run};
 use itertools::Itertools;
 
-use super::cells::{KeyColumns, figure_cell};
+use super::cells::{KeyColumns, number_cell};
 use super::{figures, results, section, verdicts};
 
 /// Limits on the rows of a table and the figures of a section. With more, a browser gets very slow.
-const MOST_ROWS: usize = 3000;
-const MOST_FIGURES: usize = 40;
+const MAX_ROWS: usize = 3000;
+const MAX_FIGURES: usize = 40;
 
 /// The data that the report's page is built from.
 pub struct Contents<'a> {
@@ -32,10 +32,10 @@ pub struct Contents<'a> {
 }
 
 fn figure_section(title: &str, note: &str, figures: Vec<Figure>) -> Option<Section> {
-    let more = figures.len().checked_sub(MOST_FIGURES + 1).map(|more| {
+    let more = figures.len().checked_sub(MAX_FIGURES + 1).map(|more| {
         format!("{} more figures are left out; `halobench plot --where` draws any part.", more + 1)
     });
-    let pictures: Vec<Block> = figures.into_iter().take(MOST_FIGURES).map(Block::Figure).collect();
+    let pictures: Vec<Block> = figures.into_iter().take(MAX_FIGURES).map(Block::Figure).collect();
     (!pictures.is_empty()).then(|| {
         section(
             title,
@@ -57,7 +57,7 @@ fn phases(groups: &[Group], points: &[Parameters]) -> Option<Section> {
             times.iter().map(|time| (100.0 * time / times.iter().sum::<f64>()).round()).collect();
         let text = shares.iter().map(|share| format!("{share}%")).join(", ");
         let bar = Cell { shares, ..Cell::text(text) };
-        (*point, times.iter().map(|&time| figure_cell(Some(time))).chain([bar]))
+        (*point, times.iter().map(|&time| number_cell(Some(time))).chain([bar]))
     });
     let table = keys
         .table(&[&PHASES[..], &["pack (blue), transfer (orange), unpack (green)"]].concat(), rows);
@@ -86,7 +86,7 @@ fn fits(groups: &[Group], points: &[Parameters]) -> Option<Section> {
     let rows = fitted.iter().map(|(point, count, fit)| {
         let error = Cell::number(fit.worst_error, format!("{:.0}%", 100.0 * fit.worst_error));
         let [latency, peak] =
-            [fit.latency_us, fit.peak_gbps].map(|figure| figure_cell(Some(figure)));
+            [fit.latency_us, fit.peak_gbps].map(|figure| number_cell(Some(figure)));
         (*point, [latency, peak, error, Cell::from(*count)])
     });
     let table = keys.table(&["latency_us", "peak_gbps", "worst error", "sizes"], rows);
@@ -100,14 +100,14 @@ fn shorten(section: &mut Section) {
     let mut left_out = 0;
     for block in &mut section.blocks {
         if let Block::Table(table) = block {
-            left_out += table.rows.len().saturating_sub(MOST_ROWS);
+            left_out += table.rows.len().saturating_sub(MAX_ROWS);
             // Rows with a cell marked as bad are moved to the top, so that they are cut last.
-            if table.rows.len() > MOST_ROWS {
+            if table.rows.len() > MAX_ROWS {
                 table.rows.sort_by_key(|row| {
                     row.iter().all(|cell| cell.tone != halobench_plots::Tone::Bad)
                 });
             }
-            table.rows.truncate(MOST_ROWS);
+            table.rows.truncate(MAX_ROWS);
         }
     }
     section.blocks.extend((left_out > 0).then(|| {
@@ -123,7 +123,7 @@ pub fn page(database: &Database, contents: Contents) -> Result<Page> {
 
     // The headlines of the comparison and of the check move up into the opening summary. Their
     // tables follow after the failures.
-    let mut summary = vec![results::headline(run, &database.tally(run.id)?)];
+    let mut summary = vec![results::headline(run, &database.status_counts(run.id)?)];
     for first in compared.first_mut().into_iter().chain(checked.first_mut()) {
         summary.push(Block::Text(format!("{}:", first.title)));
         summary.extend(first.blocks.extract_if(.., |block| matches!(block, Block::Headline(_))));
@@ -138,7 +138,7 @@ pub fn page(database: &Database, contents: Contents) -> Result<Page> {
         ))
     }));
     let mut sections = vec![section("Verdicts", summary)];
-    sections.extend(results::troubles(if runs.len() > 1 { &troubled } else { groups }));
+    sections.extend(results::unmeasured(if runs.len() > 1 { &troubled } else { groups }));
     sections.extend(checked.into_iter().filter(|section| !section.blocks.is_empty()));
     let explanations = compared.split_off(compared.len().min(1));
     sections.extend(compared);

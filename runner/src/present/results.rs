@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
-use super::cells::{KeyColumns, bytes_cell, described, figure_cell};
+use super::cells::{KeyColumns, bytes_cell, described, number_cell};
 use super::section;
 use crate::output::counted;
 
@@ -21,8 +21,8 @@ pub fn status_cell(status: Status) -> Cell {
     })
 }
 
-pub fn state(tally: &StatusCounts) -> &'static str {
-    if tally.missing == 0 { "finished" } else { "unfinished" }
+pub fn state(status_counts: &StatusCounts) -> &'static str {
+    if status_counts.missing == 0 { "finished" } else { "unfinished" }
 }
 
 pub fn title(run: &Run) -> String {
@@ -35,19 +35,22 @@ pub fn to_the_second(timestamp: &str) -> String {
     format!("{timestamp:.19}Z")
 }
 
-pub fn headline(run: &Run, tally: &StatusCounts) -> Block {
+pub fn headline(run: &Run, status_counts: &StatusCounts) -> Block {
     let mut parts: Vec<String> =
-        tally.counts.iter().map(|(status, count)| format!("{count} {status}")).collect();
-    parts.extend((tally.missing > 0).then(|| {
+        status_counts.counts.iter().map(|(status, count)| format!("{count} {status}")).collect();
+    parts.extend((status_counts.missing > 0).then(|| {
         format!(
             "{} missing: unfinished; `halobench resume {}` goes on with it",
-            tally.missing, run.id
+            status_counts.missing, run.id
         )
     }));
-    parts.extend((tally.launch_faults > 0).then(|| {
-        format!("but {} crashed or hung in MPI_Finalize", counted(tally.launch_faults, "launch"))
+    parts.extend((status_counts.launch_faults > 0).then(|| {
+        format!(
+            "but {} crashed or hung in MPI_Finalize",
+            counted(status_counts.launch_faults, "launch")
+        )
     }));
-    let troubled = tally.missing > 0 || tally.has_failures();
+    let troubled = status_counts.missing > 0 || status_counts.has_failures();
     Block::Headline(Cell::text(format!("Rows: {}", parts.join(", "))).toned(if troubled {
         Tone::Bad
     } else {
@@ -104,12 +107,12 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
         let disturbed = group.disturbances().into_iter().map(marked).join("; ");
         let mut cells = Vec::from([
             bytes_cell(group.send_bytes.map(|bytes| bytes as u64)),
-            figure_cell(time.map(|time| time.median)),
+            number_cell(time.map(|time| time.median)),
             range.map_or_else(Cell::default, |range| Cell::number(range, format!("{range:.0}%"))),
-            figure_cell(group.spread(UNI_GBPS).map(|rate| rate.median)),
+            number_cell(group.spread(UNI_GBPS).map(|rate| rate.median)),
         ]);
         cells.extend(
-            metrics.iter().map(|name| figure_cell(group.spread(name).map(|spread| spread.median))),
+            metrics.iter().map(|name| number_cell(group.spread(name).map(|spread| spread.median))),
         );
         let status = Some(status(group)).filter(|&status| status != Status::Ok);
         cells.extend([
@@ -128,7 +131,7 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
 }
 
 /// The table of the rows that were not measured. It lists each reason once, failures before skips.
-pub fn troubles(groups: &[Group]) -> Option<Section> {
+pub fn unmeasured(groups: &[Group]) -> Option<Section> {
     let points = points(groups);
     let columns = KeyColumns::of(points.iter()).columns;
     let mut by_reason: IndexMap<(Status, String), (u64, IndexSet<&Parameters>)> = IndexMap::new();
@@ -180,13 +183,13 @@ pub fn provenance(database: &Database, run: &Run, groups: &[Group]) -> Result<Se
     Ok(section("Provenance", [Block::Table(Table::new(["mpi", "name", "value"], cells).trimmed())]))
 }
 
-pub fn run_json(run: &Run, tally: &StatusCounts) -> Json {
+pub fn run_json(run: &Run, status_counts: &StatusCounts) -> Json {
     let mut json = json!({
         "run": run.id, "label": run.label, "machine": run.machine, "started": run.started, "suite": run.suite,
-        "state": state(tally), "missing": tally.missing, "launch_faults": tally.launch_faults,
+        "state": state(status_counts), "missing": status_counts.missing, "launch_faults": status_counts.launch_faults,
     });
     for &status in Status::ALL {
-        json[status.name()] = tally.count(|other| other == status).into();
+        json[status.name()] = status_counts.count(|other| other == status).into();
     }
     json
 }
@@ -221,7 +224,7 @@ pub fn json(database: &Database, run: &Run, groups: &[Group]) -> Result<Json> {
         "provenance": provenances(database, groups)?,
         "launches": database.launches(run.id)?.into_iter().map(launch).collect_vec(),
     });
-    Ok(joined(run_json(run, &database.tally(run.id)?), details))
+    Ok(joined(run_json(run, &database.status_counts(run.id)?), details))
 }
 
 /// Merges the fields of two JSON objects.

@@ -8,7 +8,7 @@ use halobench_results::statistics::{Judgement, LEVEL_NIGHTS, Verdict};
 use halobench_results::{Check, Comparison, Difference};
 use itertools::Itertools;
 
-use super::cells::{KeyColumns, described, figure_cell};
+use super::cells::{KeyColumns, described, number_cell};
 use super::results::{status_cell, to_the_second};
 use super::section;
 use crate::output::counted;
@@ -42,7 +42,7 @@ pub fn ratio_text(judgement: &Judgement) -> String {
         .unwrap_or_default()
 }
 
-fn tally(count: impl Fn(Verdict) -> usize, margin: f64) -> Block {
+fn verdict_counts(count: impl Fn(Verdict) -> usize, margin: f64) -> Block {
     let mut counts = Verdict::ALL
         .into_iter()
         .filter(|&verdict| count(verdict) > 0)
@@ -57,7 +57,7 @@ fn tally(count: impl Fn(Verdict) -> usize, margin: f64) -> Block {
     }))
 }
 
-fn caution(text: String) -> Block {
+fn warning_headline(text: String) -> Block {
     Block::Headline(Cell::text(text).toned(Tone::Bad))
 }
 
@@ -87,10 +87,13 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
         );
         blocks.push(Block::Headline(Cell::text(text).toned(tone(overall.judgement.verdict))));
         blocks.extend(
-            overall.disturbed.as_ref().map(|caveats| caution(format!("Disturbed: {caveats}"))),
+            overall
+                .disturbed
+                .as_ref()
+                .map(|caveats| warning_headline(format!("Disturbed: {caveats}"))),
         );
     }
-    blocks.push(tally(|verdict| comparison.count(verdict), comparison.margin));
+    blocks.push(verdict_counts(|verdict| comparison.count(verdict), comparison.margin));
     if comparison.broken > 0 {
         let text = format!(
             "Failing where {by}={baseline} passes: {}",
@@ -114,7 +117,7 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
     let keys = KeyColumns::of(comparison.points.iter().map(|compared| &compared.point));
     let rows = comparison.points.iter().map(|compared| {
         let times =
-            [compared.baseline_us, compared.candidate_us].map(|time| figure_cell(Some(time)));
+            [compared.baseline_us, compared.candidate_us].map(|time| number_cell(Some(time)));
         let repeats =
             cells![compared.repeats, compared.repeats_needed, compared.disturbed.as_deref()];
         (
@@ -157,23 +160,26 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
 pub fn check(check: &Check) -> Vec<Section> {
     let failed = check.failures.iter().map(|failure| &failure.point);
     let keys = KeyColumns::of(check.points.iter().map(|checked| &checked.point).chain(failed));
-    let mut blocks = vec![tally(|verdict| check.count(verdict), check.margin)];
+    let mut blocks = vec![verdict_counts(|verdict| check.count(verdict), check.margin)];
     blocks.extend((check.missing > 0).then(|| {
-        caution(format!("The run is unfinished: it lacks {}", counted(check.missing, "row")))
+        warning_headline(format!(
+            "The run is unfinished: it lacks {}",
+            counted(check.missing, "row")
+        ))
     }));
     let failures = format!("No longer passing: {}", counted(check.failures.len(), "case"));
-    blocks.extend((!check.failures.is_empty()).then(|| caution(failures)));
+    blocks.extend((!check.failures.is_empty()).then(|| warning_headline(failures)));
     let mut disturbed: BTreeMap<&str, usize> = BTreeMap::new();
     for caveats in check.points.iter().filter_map(|checked| checked.disturbed.as_deref()) {
         caveats.split("; ").for_each(|caveat| *disturbed.entry(caveat).or_default() += 1);
     }
     blocks.extend(disturbed.into_iter().map(|(caveat, count)| {
-        caution(format!("Disturbed at {}: {caveat}", counted(count, "point")))
+        warning_headline(format!("Disturbed at {}: {caveat}", counted(count, "point")))
     }));
-    if check.too_young() > 0 {
+    if check.short_history_count() > 0 {
         blocks.push(Block::Text(format!(
             "The history is too short for {}: a verdict needs {LEVEL_NIGHTS} earlier runs of the same case, MPI and machine.",
-            counted(check.too_young(), "point")
+            counted(check.short_history_count(), "point")
         )));
     }
     if !check.other_machines.is_empty() {
@@ -185,7 +191,7 @@ pub fn check(check: &Check) -> Vec<Section> {
     let mut absent: BTreeMap<&Value, usize> = BTreeMap::new();
     check.absent.iter().for_each(|point| *absent.entry(point.get(Key::Mpi)).or_default() += 1);
     blocks.extend(absent.into_iter().map(|(mpi, count)| {
-        caution(format!(
+        warning_headline(format!(
             "Not in this run, but in the suite's last: {} of {mpi}",
             counted(count, "point")
         ))
@@ -196,7 +202,7 @@ pub fn check(check: &Check) -> Vec<Section> {
     notable.sort_by_key(|checked| checked.judgement.verdict);
     if !notable.is_empty() {
         let rows = notable.iter().map(|checked| {
-            let figures = [figure_cell(Some(checked.time_us))]
+            let figures = [number_cell(Some(checked.time_us))]
                 .into_iter()
                 .chain(judgement_cells(&checked.judgement));
             (&checked.point, figures.chain(cells![checked.nights, checked.disturbed.as_deref()]))

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 /// Comparisons pair the times of one case under two MPI builds. With more cases in a launch, those
 /// two measurements would be too far apart in time.
-const MOST_CASES_A_LAUNCH: usize = 500;
+const MAX_CASES_A_LAUNCH: usize = 500;
 
 /// The cases that one launch measures, as indices into the plan's list of cases.
 #[derive(Clone, Debug)]
@@ -19,12 +19,12 @@ pub struct Batch {
 /// that cannot run on any machine are left out.
 pub fn batches(cases: &[Case]) -> Vec<Batch> {
     let mut sharing: IndexMap<Placement, Vec<usize>> = IndexMap::new();
-    for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.obstacle().is_none()) {
+    for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.why_invalid().is_none()) {
         sharing.entry(case.placement()).or_default().push(index);
     }
     let split = |(placement, indices): (Placement, Vec<usize>)| {
         let most =
-            if cases[indices[0]].workload.rules().runs_alone { 1 } else { MOST_CASES_A_LAUNCH };
+            if cases[indices[0]].workload.rules().runs_alone { 1 } else { MAX_CASES_A_LAUNCH };
         indices.chunks(most).map(|cases| Batch { placement, cases: cases.to_vec() }).collect_vec()
     };
     sharing.into_iter().flat_map(split).collect()

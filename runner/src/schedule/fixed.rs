@@ -21,7 +21,7 @@ pub struct FixedScheduler {
 impl FixedScheduler {
     pub fn new(cases: &[Case], mpis: usize, repeats: u32, seed: u32) -> Self {
         let impossible =
-            (0..cases.len()).filter(|&case| cases[case].obstacle().is_some()).collect();
+            (0..cases.len()).filter(|&case| cases[case].why_invalid().is_some()).collect();
         Self {
             batches: batches(cases),
             impossible,

@@ -9,7 +9,7 @@ use rustix::thread::{CpuSet, sched_getaffinity};
 use serde::{Deserialize, Serialize};
 
 use super::entry::Hosts;
-use super::{Family, MpiTools, Oversubscription, Request};
+use super::{Family, LaunchRequest, MpiTools, Oversubscription};
 use crate::output::counted;
 
 pub const TOO_FEW_CORES: &str =
@@ -138,7 +138,11 @@ impl Allocation {
 
     /// Turns a placement into a request to the launcher. If the placement does not fit this
     /// allocation, it also returns the reason.
-    pub fn request(&self, placement: Placement, tools: &MpiTools) -> (Request, Option<String>) {
+    pub fn request(
+        &self,
+        placement: Placement,
+        tools: &MpiTools,
+    ) -> (LaunchRequest, Option<String>) {
         let Placement { ranks, nodes, per_node, bind, spare_slots, .. } = placement;
         let available = self.nodes(tools).unwrap_or(Nodes { count: usize::MAX, cores: Vec::new() });
         let hosts =
@@ -161,13 +165,13 @@ impl Allocation {
             // Two ranks that are bound to one core would only take turns on it.
             Some(_) => (Oversubscription::Yes, Bind::None),
             None if available.cores.is_empty() || self.slurm.is_some() => {
-                (Oversubscription::Perhaps, bind)
+                (Oversubscription::Unknown, bind)
             }
             None => (Oversubscription::No, bind),
         };
         let (exceeds_slots, slots_per_host) =
             (oversubscription != Oversubscription::No, per_node.unwrap_or(1));
-        let mut request = Request {
+        let mut request = LaunchRequest {
             ranks,
             nodes: nodes_used,
             per_node,

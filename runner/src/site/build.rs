@@ -57,7 +57,7 @@ impl<'a> WorkerBuild<'a> {
         let mpi = wrapper.flags.iter().chain(&header).chain(&cray).map(String::as_str);
         let folder =
             cache()?.join("workers").join(fingerprint(SOURCE.iter().map(|file| file.1).chain(mpi)));
-        let compiler = tools.environment.ask("rustc", &["-vV"], TOOL_TIMEOUT);
+        let compiler = tools.environment.run_captured("rustc", &["-vV"], TOOL_TIMEOUT);
         let compiler = compiler.ok().filter(|(status, _)| *status == 0);
         let binary = match compiler {
             Some((_, version)) => folder.join(fingerprint([&*version])).join(FILE_NAME),
@@ -149,22 +149,35 @@ fn lock(folder: &Path) -> Result<File> {
     Ok(file)
 }
 
+/// Replaces the source in `folder`, which other releases use too. None of their files may stay: Rust
+/// refuses a module that is both `name.rs` and `name/mod.rs`.
 fn write_source(folder: &Path) -> Result<()> {
-    for &(name, text) in SOURCE {
+    for old in ["worker", "model"].map(|name| folder.join(name)).iter().filter(|old| old.exists()) {
+        fs::remove_dir_all(old)?;
+    }
+    SOURCE.iter().try_for_each(|&(name, text)| {
         let text = match name {
             "Cargo.toml" => text.replacen(r#""runner", "results", "plots", "#, "", 1),
             _ => text.to_owned(),
         };
-        // An unchanged file is not rewritten, so that cargo does not compile it again.
-        if fs::read_to_string(folder.join(name)).ok().as_ref() != Some(&text) {
-            save(&folder.join(name), text, 0o666)?;
-        }
-    }
-    Ok(())
+        save(&folder.join(name), text, 0o666)
+    })
 }
 
 fn cause(output: &str) -> &str {
     let errors = &output[output.find("error").unwrap_or(0)..];
     let known = MISSING_PIECES.iter().find(|(mark, _)| errors.contains(mark));
     known.map_or(errors.lines().next().unwrap_or("cargo failed"), |(_, piece)| piece)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_source_file_of_another_release_stays_in_the_build_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let stale = folder.path().join("worker/src/methods.rs");
+        crate::output::save(&stale, "", 0o666).unwrap();
+        super::write_source(folder.path()).unwrap();
+        assert!(!stale.exists() && folder.path().join("worker/src/methods/mod.rs").exists());
+    }
 }

@@ -13,7 +13,7 @@ use crate::exit::bad_input;
 
 /// Debian installs its MPIs side by side with these suffixes, as in `mpirun.mpich`. Its plain
 /// `mpirun` is a link to one of them, so the empty suffix comes last.
-const ENDINGS: [&str; 3] = [".openmpi", ".mpich", ""];
+const SUFFIXES: [&str; 3] = [".openmpi", ".mpich", ""];
 
 /// The MPI builds on PATH, each named after its launcher's family. A second build of the same
 /// family gets a number, as in `openmpi-2`.
@@ -22,7 +22,7 @@ pub fn mpis_on_path() -> IndexMap<String, MpiEntry> {
     for folder in env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .filter(|folder| folder.is_absolute())
     {
-        for ending in ENDINGS {
+        for ending in SUFFIXES {
             let mut launchers = ["mpirun", "mpiexec"]
                 .into_iter()
                 .map(|name| folder.join(format!("{name}{ending}")));

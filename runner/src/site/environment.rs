@@ -46,7 +46,7 @@ impl Environment {
         let file = tempfile::NamedTempFile::new()?;
         let arguments = ["-c", SETUP_SCRIPT, "setup", commands, &file.path().to_string_lossy()];
         let (status, output) = Self::default()
-            .ask("bash", &arguments, Duration::from_secs(300))
+            .run_captured("bash", &arguments, Duration::from_secs(300))
             .context("`setup` failed")?;
         let listing = String::from_utf8_lossy(&std::fs::read(file.path())?).into_owned();
         // Bash prints an internal `pop_var_context` error when `set -e` ends it inside a function.
@@ -122,7 +122,7 @@ impl Environment {
     }
 
     /// Runs a short command in this environment, and returns its exit status and its output.
-    pub fn ask(
+    pub fn run_captured(
         &self,
         path: impl AsRef<Path>,
         args: &[&str],
@@ -132,7 +132,8 @@ impl Environment {
             (path.as_ref(), tempfile::NamedTempFile::new()?, Stopwatch::start());
         let mut running =
             Guarded::start(&self.program(path, args.iter().copied()), log.path(), None)?;
-        while start.elapsed() < limit && signals::received().is_none() {
+        while start.elapsed() < limit {
+            anyhow::ensure!(signals::received().is_none(), "{} was interrupted", path.display());
             if let Some(status) = running.wait(Duration::from_millis(100)) {
                 return Ok((status, read_log(log.path())));
             }

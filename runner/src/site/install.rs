@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::build::WorkerBuild;
 use super::wrapper::Wrapper;
-use super::{MpiEntry, MpiTools, Request, prebuilt};
+use super::{LaunchRequest, MpiEntry, MpiTools, prebuilt};
 use crate::guard::Program;
 
 /// An MPI's launcher and environment, together with a worker for that MPI.
@@ -40,7 +40,7 @@ impl MpiInstall {
         // names a wrapper that does not work, that is reported as an error.
         if (wrapper.is_ok() || tools.entry.mpicc.is_none())
             && let Some([worker, library]) =
-                prebuilt::fitting(&tools, wrapper.as_ref().ok(), may_write)?
+                prebuilt::find_worker(&tools, wrapper.as_ref().ok(), may_write)?
         {
             return Ok(Self { tools, worker, library_folder: Some(library) });
         }
@@ -52,7 +52,7 @@ impl MpiInstall {
     }
 
     /// The launcher's command line that starts `command` as `request` says.
-    pub fn launch(&self, request: &Request, command: &[String]) -> Program {
+    pub fn launch(&self, request: &LaunchRequest, command: &[String]) -> Program {
         self.tools.launch(request, self.library_folder.as_slice(), command)
     }
 }

@@ -12,13 +12,13 @@ use super::{Family, MpiEntry};
 pub enum Oversubscription {
     No,
     /// The runner cannot be sure how many cores the nodes have.
-    Perhaps,
+    Unknown,
     Yes,
 }
 
 /// What one launch asks of the launcher, in terms that do not depend on the launcher's family.
 #[derive(Clone, Copy, Debug)]
-pub struct Request {
+pub struct LaunchRequest {
     pub ranks: usize,
     pub nodes: Option<usize>,
     pub per_node: Option<usize>,
@@ -46,7 +46,7 @@ impl Line {
     }
 }
 
-impl Request {
+impl LaunchRequest {
     pub fn binding(&self) -> Bind {
         self.bind.unwrap_or(Bind::None)
     }
@@ -73,7 +73,7 @@ fn overridden(entry: &MpiEntry, names: &[&str]) -> bool {
     options.filter_map(name_of).any(|name| names.contains(&name.as_str()))
 }
 
-fn open_mpi(line: &mut Line, request: &Request, entry: &MpiEntry, inherited: &[String]) {
+fn open_mpi(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry, inherited: &[String]) {
     line.add([&"-n", &request.ranks]);
     // By default Open MPI spreads more than two ranks across sockets, unlike the other launchers,
     // so the mapping is given explicitly.
@@ -81,7 +81,7 @@ fn open_mpi(line: &mut Line, request: &Request, entry: &MpiEntry, inherited: &[S
     let mapping =
         mapping.or((request.binding() != Bind::None).then(|| request.binding().to_string()));
     line.option("--map-by", mapping.filter(|_| !overridden(entry, &["map-by", "rankfile"])));
-    let overload = if request.oversubscription == Oversubscription::Perhaps
+    let overload = if request.oversubscription == Oversubscription::Unknown
         && request.binding() != Bind::None
     {
         ":overload-allowed"
@@ -103,7 +103,7 @@ fn open_mpi(line: &mut Line, request: &Request, entry: &MpiEntry, inherited: &[S
 }
 
 /// MPICH's launcher and Intel's, which descends from it.
-fn hydra(line: &mut Line, request: &Request, entry: &MpiEntry, intel: bool) {
+fn hydra(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry, intel: bool) {
     line.add([&"-n", &request.ranks]);
     line.option("-ppn", request.per_node);
     match request.binding() {
@@ -119,7 +119,7 @@ fn hydra(line: &mut Line, request: &Request, entry: &MpiEntry, intel: bool) {
     entry.env.iter().for_each(|(name, value)| line.add([&"-genv", name, value]));
 }
 
-fn pals(line: &mut Line, request: &Request, entry: &MpiEntry) {
+fn pals(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry) {
     line.add([&"-n", &request.ranks]);
     line.option("--ppn", request.per_node);
     line.option("--cpu-bind", (!overridden(entry, &["cpu-bind"])).then_some(request.binding()));
@@ -130,7 +130,7 @@ fn pals(line: &mut Line, request: &Request, entry: &MpiEntry) {
 
 /// The ranks' variables get no option here, and are set in srun's own environment instead, because
 /// `--export=NAME=VALUE` would split a value at its commas.
-fn srun(line: &mut Line, request: &Request, entry: &MpiEntry) {
+fn srun(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry) {
     let bind = match request.binding() {
         Bind::None => "none".into(),
         unit => format!("{unit}s"),
@@ -173,7 +173,7 @@ impl Family {
     /// environment that it must pass on to the ranks.
     pub fn arguments(
         self,
-        request: &Request,
+        request: &LaunchRequest,
         entry: &MpiEntry,
         inherited: &[String],
     ) -> Vec<String> {
@@ -218,7 +218,11 @@ pub fn check_template(words: Vec<String>) -> Result<Vec<String>, InvalidInput> {
 }
 
 /// Fills in the placeholders of a site's `template`. A request with no node count gets one node.
-pub fn filled(template: &[String], request: &Request, entry: &MpiEntry) -> Vec<String> {
+pub fn fill_template(
+    template: &[String],
+    request: &LaunchRequest,
+    entry: &MpiEntry,
+) -> Vec<String> {
     let values = [
         request.ranks.to_string(),
         request.nodes.unwrap_or(1).to_string(),

@@ -20,6 +20,6 @@ pub use discover::mpis_on_path;
 pub use entry::{Family, MpiEntry};
 pub use file::{MPI, SITE, SLURM, Site};
 pub use install::MpiInstall;
-pub use launcher::{Oversubscription, Request};
-pub use slurm::{batch_script, omissions, run_sbatch};
+pub use launcher::{LaunchRequest, Oversubscription};
+pub use slurm::{batch_script, missing_resource_warnings, run_sbatch};
 pub use tools::MpiTools;

@@ -41,7 +41,7 @@ fn library_folders(tools: &MpiTools, wrapper: Option<&Wrapper>) -> Vec<PathBuf> 
 
 /// The prebuilt worker that fits this MPI, and the folder in which it finds the MPI library. If the
 /// library has another name than the worker expects, that is a cache folder with a link to it.
-pub fn fitting(
+pub fn find_worker(
     tools: &MpiTools,
     wrapper: Option<&Wrapper>,
     may_write: bool,

@@ -14,8 +14,9 @@ use crate::output::{file_name, note, print, shell_line};
 
 /// The `sbatch` options for the smallest allocation that every launch fits in.
 fn allocation(cases: &[Case], oversubscribe: bool) -> Vec<String> {
-    let placements =
-        Vec::from_iter(cases.iter().filter(|case| case.obstacle().is_none()).map(Case::placement));
+    let placements = Vec::from_iter(
+        cases.iter().filter(|case| case.why_invalid().is_none()).map(Case::placement),
+    );
     let ranks = placements.iter().map(|one| one.ranks + one.spare_slots).max().unwrap_or(1);
     let nodes = placements.iter().filter_map(|placement| placement.nodes).max();
     let fullest = placements.iter().filter_map(|placement| placement.per_node).max().unwrap_or(1);
@@ -31,7 +32,10 @@ fn allocation(cases: &[Case], oversubscribe: bool) -> Vec<String> {
 }
 
 /// Warnings about resources that the job probably needs but does not request, such as GPUs.
-pub fn omissions(cases: &[Case], site: &Site) -> impl Iterator<Item = &'static str> {
+pub fn missing_resource_warnings(
+    cases: &[Case],
+    site: &Site,
+) -> impl Iterator<Item = &'static str> {
     let asks = |starts: &[&str]| {
         site.slurm.options.iter().any(|option| starts.iter().any(|start| option.starts_with(start)))
     };
@@ -83,8 +87,13 @@ pub fn batch_script(name: &str, cases: &[Case], site: &Site, logs: &Path) -> Res
     let mut words: Vec<String> =
         env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     words.retain(|word| word != "--wait" && word != "--print");
-    if let Some(command) = words.iter_mut().find(|word| *word == "submit") {
-        *command = "run".into();
+    // In `--out submit submit nightly`, the first `submit` is the name of a folder.
+    let is_value =
+        |index: usize| index > 0 && ["--site", "--out", "--db"].contains(&&*words[index - 1]);
+    if let Some(index) =
+        (0..words.len()).find(|&index| words[index] == "submit" && !is_value(index))
+    {
+        words[index] = "run".into();
     }
     words.insert(0, env::current_exe()?.to_string_lossy().into_owned());
     let folder = shell_line([env::current_dir()?.to_string_lossy()]);

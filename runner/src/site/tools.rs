@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::entry::Hosts;
 use super::environment::Environment;
-use super::launcher::filled;
-use super::{Family, MpiEntry, Request};
+use super::launcher::fill_template;
+use super::{Family, LaunchRequest, MpiEntry};
 use crate::guard::Program;
 
 pub const TOOL_TIMEOUT: Duration = Duration::from_secs(20);
@@ -112,7 +112,7 @@ impl MpiTools {
     /// The launcher, with all it needs to start `command` as `request` says.
     pub fn launch(
         &self,
-        request: &Request,
+        request: &LaunchRequest,
         library_folders: &[PathBuf],
         command: &[String],
     ) -> Program {
@@ -121,7 +121,7 @@ impl MpiTools {
         let mut arguments = match (self.family, &self.entry.template) {
             (Some(family), _) => family.arguments(request, &self.entry, &environment.added()),
             (None, template) => {
-                filled(template.as_deref().unwrap_or_default(), request, &self.entry)
+                fill_template(template.as_deref().unwrap_or_default(), request, &self.entry)
             }
         };
         arguments.extend(self.entry.args.iter().chain(command).cloned());
@@ -152,7 +152,7 @@ fn default_wrapper(name: &str, entry: &MpiEntry, environment: &Environment) -> P
 }
 
 fn recognise(launcher: &Path, environment: &Environment) -> Result<Family> {
-    let (_, banner) = environment.ask(launcher, &["--version"], TOOL_TIMEOUT)?;
+    let (_, banner) = environment.run_captured(launcher, &["--version"], TOOL_TIMEOUT)?;
     Family::of_banner(&banner).with_context(|| {
         format!(
             "`{} --version` names no launcher that halobench knows ({:.120}); give it a `family` or a `template` in the site file",

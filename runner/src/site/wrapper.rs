@@ -22,7 +22,7 @@ impl Wrapper {
         let path = tools.environment.find(&name).with_context(|| {
             format!("the wrapper {} was not found; install the MPI's development package, or mend `mpicc` in the site file", name.display())
         })?;
-        let (status, shown) = tools.environment.ask(&path, &["-show"], TOOL_TIMEOUT)?;
+        let (status, shown) = tools.environment.run_captured(&path, &["-show"], TOOL_TIMEOUT)?;
         let flags = shlex::split(&shown)
             .filter(|flags| status == 0 && flags.iter().any(|flag| flag.starts_with("-l")));
         match flags {

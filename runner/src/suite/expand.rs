@@ -8,7 +8,7 @@ use halobench_model::{Case, GridChoice, Key, Setting, Workload, unknown};
 
 use super::exclusions::Exclusions;
 use super::values;
-use super::values::{MOST_CASES, TOO_MANY};
+use super::values::{MAX_CASES, TOO_MANY};
 use crate::yaml::Node;
 
 /// A key, its values, and the YAML node that errors about them point to.
@@ -21,7 +21,7 @@ pub struct Block<'a> {
     exclusions: Exclusions,
 }
 
-fn sweeps<'a>(entries: Vec<(&str, Node<'a>)>, room: &mut usize) -> Result<Vec<Sweep<'a>>> {
+fn sweeps<'a>(entries: Vec<(&str, Node<'a>)>, value_budget: &mut usize) -> Result<Vec<Sweep<'a>>> {
     let mut sweeps: Vec<Sweep> = Vec::new();
     for (name, node) in entries {
         let known = Key::ALL.iter().map(|key| key.name()).chain(["exclude"]);
@@ -37,7 +37,7 @@ fn sweeps<'a>(entries: Vec<(&str, Node<'a>)>, room: &mut usize) -> Result<Vec<Sw
         if sweeps.iter().any(|sweep| sweep.0 == key) {
             return Err(node.error(format!("duplicate key: `{name}` gives `{key}` a second time")));
         }
-        sweeps.push((key, values::of_node(key, node, room)?, node));
+        sweeps.push((key, values::of_node(key, node, value_budget)?, node));
     }
     Ok(sweeps)
 }
@@ -64,13 +64,17 @@ impl Cases {
 }
 
 impl<'a> Block<'a> {
-    pub fn parse(node: Node<'a>, overrides: &[Vec<Setting>], room: &mut usize) -> Result<Self> {
+    pub fn parse(
+        node: Node<'a>,
+        overrides: &[Vec<Setting>],
+        value_budget: &mut usize,
+    ) -> Result<Self> {
         let (excluded, swept): (Vec<_>, Vec<_>) =
             node.entries()?.into_iter().partition(|entry| entry.0.eq_ignore_ascii_case("exclude"));
         let mut block =
-            Self { node, sweeps: sweeps(swept, room)?, exclusions: Exclusions::default() };
+            Self { node, sweeps: sweeps(swept, value_budget)?, exclusions: Exclusions::default() };
         for rule in excluded.into_iter().flat_map(|entry| entry.1.items()) {
-            let sets = sweeps(rule.entries()?, room)?
+            let sets = sweeps(rule.entries()?, value_budget)?
                 .into_iter()
                 .map(|(key, values, _)| (key, values.into_iter().collect()));
             block.exclusions.add(sets.collect());
@@ -84,7 +88,7 @@ impl<'a> Block<'a> {
         // fastest, which keeps the sizes of one curve together.
         block.sweeps.sort_by_key(|sweep| (sweep.0 == Key::Size, sweep.0));
         block.check_grids_fit()?;
-        if block.count() > MOST_CASES { Err(node.error(TOO_MANY)) } else { Ok(block) }
+        if block.count() > MAX_CASES { Err(node.error(TOO_MANY)) } else { Ok(block) }
     }
 
     fn values(&self, key: Key) -> &[Setting] {

@@ -23,9 +23,9 @@ pub fn check_keys(named: impl IntoIterator<Item = Key>, known: &[Key]) -> Result
         .chain(known.iter().copied())
         .map(Key::name)
         .chain(Filter::outcome_columns());
-    let stranger =
+    let unknown_key =
         named.into_iter().find(|key| matches!(key, Key::Open(_)) && !known.contains(key));
-    stranger.map_or(Ok(()), |key| {
+    unknown_key.map_or(Ok(()), |key| {
         Err(unknown("key", key.name(), all.filter(|&name| name != key.name())))
     })
 }
@@ -43,12 +43,12 @@ pub enum XAxis {
 }
 
 impl XAxis {
-    pub const SIZE: Self = Self::Key(Key::ABSCISSAS[0]);
+    pub const SIZE: Self = Self::Key(Key::X_AXIS_KEYS[0]);
 
     /// The key that varies along the axis.
     pub fn column(self) -> Key {
         match self {
-            Self::SendBytes => Key::ABSCISSAS[0],
+            Self::SendBytes => Key::X_AXIS_KEYS[0],
             Self::Key(column) => column,
         }
     }

@@ -9,13 +9,13 @@ use halobench_model::{Case, Count, InvalidInput, Key, KeyValue, Setting, Value, 
 
 use super::expand::{Block, Cases};
 use super::figure::known_key;
-use super::values::{MOST_CASES, TOO_MANY};
+use super::values::{MAX_CASES, TOO_MANY};
 use super::{FigureSpec, bundled, values};
 use crate::exit::bad_input;
 use crate::output::note;
 use crate::yaml::{Document, Field, Fields, Node, duration};
 
-const MOST_REPEATS: usize = 10_000;
+const MAX_REPEATS: usize = 10_000;
 
 pub const SUITE: &[Field] = &[
     ("name", "The suite's name; by default its file's."),
@@ -38,10 +38,10 @@ pub enum Override {
 }
 
 fn repeats(text: &str) -> Result<u32, InvalidInput> {
-    let count = Count::parse(text).ok().filter(|count| count.get() <= MOST_REPEATS);
+    let count = Count::parse(text).ok().filter(|count| count.get() <= MAX_REPEATS);
     count
         .map(|count| count.get() as u32)
-        .ok_or_else(|| invalid!("`{text}` is not a whole number from 1 to {MOST_REPEATS}"))
+        .ok_or_else(|| invalid!("`{text}` is not a whole number from 1 to {MAX_REPEATS}"))
 }
 
 impl FromStr for Override {
@@ -160,11 +160,11 @@ impl Suite {
         let sweep = fields.get("sweep").ok_or_else(|| {
             root.error("the suite has no `sweep`; `halobench init` writes an example")
         })?;
-        let (mut blocks, mut count, mut room) = (Vec::new(), 0, MOST_CASES + MOST_CASES / 10);
+        let (mut blocks, mut count, mut value_budget) = (Vec::new(), 0, MAX_CASES + MAX_CASES / 10);
         for node in sweep.items() {
-            let block = Block::parse(node, &swept, &mut room)?;
+            let block = Block::parse(node, &swept, &mut value_budget)?;
             count += block.count();
-            if count > MOST_CASES {
+            if count > MAX_CASES {
                 return Err(node.error(TOO_MANY));
             }
             blocks.push(block);

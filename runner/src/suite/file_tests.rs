@@ -135,7 +135,7 @@ proptest! {
     #[test]
     fn no_value_makes_the_parser_panic(key in prop::sample::select(Key::ALL), value in "[0-9xXkM,. \\[\\]{}:é*&-]{0,12}") {
         if let Ok(suite) = parse(&format!("sweep:\n  workload: [halo, jacobi, collective, spawn]\n  {key}: {value}\n  <<: {{size: 8}}")) {
-            suite.cases.iter().for_each(|case| drop(case.obstacle()));
+            suite.cases.iter().for_each(|case| drop(case.why_invalid()));
         }
     }
 }

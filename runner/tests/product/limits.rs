@@ -2,13 +2,13 @@
 
 use crate::support::Lab;
 
-const MOST_BYTES: f64 = 500e6;
+const MAX_BYTES: f64 = 500e6;
 
 #[track_caller]
 fn fits(lab: &Lab, arguments: &str) {
     lab.shell(&format!("/usr/bin/time -f %M -o peak $halobench {arguments} > /dev/null")).exits(0);
     let peak = lab.read("peak").trim().parse::<f64>().unwrap() * 1024.0;
-    assert!(peak < MOST_BYTES, "{arguments} took {peak} bytes");
+    assert!(peak < MAX_BYTES, "{arguments} took {peak} bytes");
 }
 
 #[test]

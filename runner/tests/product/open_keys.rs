@@ -135,3 +135,23 @@ fn a_measurement_keeps_its_direction_and_scope_and_is_compared_by_them() {
         ("slower".into(), Some(2.0))
     );
 }
+
+#[test]
+fn a_bound_on_a_parameter_takes_only_numbers() {
+    let lab = Lab::new();
+    let row = |levels| (json!({"size": 8, "parameters": {"levels": levels}}), 5.0);
+    import(&lab, ["2", "2.50", "7", "auto"].map(row));
+    assert_eq!(lab.run("export --format jsonl --where 'levels<5'").exits(0).out.lines().count(), 2);
+    lab.run("show --where 'levels<few'").exits(2).says("not a number");
+}
+
+#[test]
+fn a_log_that_was_imported_before_a_key_was_declared_is_not_imported_twice() {
+    let lab = Lab::new();
+    lab.write("osu.log", "# OSU MPI Latency Test v7.4\n# Size Latency (us)\n8 1.50\n");
+    lab.run("import osu.log").exits(0).prints("1 new");
+    let older = "DROP VIEW results; ALTER TABLE cases DROP COLUMN pages; CREATE VIEW results AS SELECT id FROM outcomes";
+    lab.database().execute_batch(older).unwrap();
+    lab.run("import osu.log").exits(0).prints(" 0 new");
+    assert_eq!(lab.query("SELECT count(*), count(pages) FROM results"), ["1|0"]);
+}

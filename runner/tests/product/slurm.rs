@@ -174,3 +174,9 @@ fn a_job_that_slurm_suspends_is_not_hung() {
     .exits(0);
     assert!(lab.number("SELECT max(time_us) FROM samples") < 1e6);
 }
+
+#[test]
+fn a_folder_named_submit_does_not_make_the_job_submit_itself() {
+    let lab = Lab::new();
+    lab.run("--out submit submit quick --print").exits(0).prints("--out submit run quick");
+}

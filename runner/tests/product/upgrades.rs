@@ -165,3 +165,18 @@ fn unknown_pages_pair_and_plot_with_any_and_known_ones_stay_apart() {
         svg.contains("\nlog\n") && svg.contains("ours, pages=huge") && !svg.contains("\npages=")
     );
 }
+
+#[test]
+fn retries_survive_when_two_copies_of_an_imported_run_are_joined() {
+    let lab = Lab::new();
+    let row =
+        |outcome| format!(r#"{{"started": "2024-03-31", "size": 8, "repeat": 1, {outcome}}}"#);
+    let wrong = row(r#""status": "wrong", "reason": "cell 3""#);
+    lab.write("both.jsonl", format!("{}\n{wrong}\n", row(r#""time_us": 2.5"#)));
+    lab.write("wrong.jsonl", format!("{wrong}\n"));
+    lab.run("import both.jsonl --db both.db").exits(0);
+    lab.run("import wrong.jsonl").exits(0);
+    lab.run("merge both.db").exits(0);
+    let sql = "SELECT results.status, retries.status, retries.time_us FROM results LEFT JOIN retries ON result = id";
+    assert_eq!(lab.query(sql), ["wrong|ok|2.5"]);
+}

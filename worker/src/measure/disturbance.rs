@@ -58,7 +58,7 @@ pub fn of_cores(measured: &Measured) -> Option<String> {
 /// ranks must call this.
 pub fn of_gpu(world: &World, backend: Backend) -> Option<String> {
     let gpu = world.gpu(backend).ok().filter(|_| backend != Backend::Host)?;
-    let ranks = world.node.collect_everywhere(&(gpu.device().uuid.clone(), process::id()));
+    let ranks = world.node.allgather_values(&(gpu.device().uuid.clone(), process::id()));
     let sharers = ranks.iter().filter(|(uuid, _)| *uuid == gpu.device().uuid).count();
     // In a container the driver may list other PIDs than the ones that the ranks see. A foreign
     // process is therefore assumed only if the driver lists more processes than we recognise by

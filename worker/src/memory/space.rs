@@ -79,7 +79,9 @@ impl Sweep {
         region: Region,
         weights: [f64; 2],
     ) -> Self {
-        assert!(from.address() != to.address() && region.cells[2] == 1);
+        let ends_before =
+            |a: &Buffer, b: &Buffer| a.address().addr() + a.bytes() <= b.address().addr();
+        assert!((ends_before(from, to) || ends_before(to, from)) && region.cells[2] == 1);
         let grown = Region {
             start: [region.start[0] - 1, region.start[1] - 1, 0],
             cells: [region.cells[0] + 2, region.cells[1] + 2, 1],

@@ -10,11 +10,11 @@ use crate::measure::{Budget, Phases, Timed, timing};
 
 const WARMUP: Budget = Budget::new(2, 2, 20);
 const SCREENING: Budget = Budget::new(3, 3, 50);
-const FINAL: Budget = Budget::new(8, 5, 200);
+const RETRIAL: Budget = Budget::new(8, 5, 200);
 /// Plans whose screening time is within this factor of the best are timed again, in alternation,
 /// because one short trial is easily disturbed.
-const CLOSE: f64 = 1.5;
-const FINAL_ROUNDS: usize = 2;
+const SHORTLIST_FACTOR: f64 = 1.5;
+const RETRIAL_ROUNDS: usize = 2;
 
 struct Trial<'a> {
     exchange: Box<dyn Exchange>,
@@ -58,27 +58,32 @@ fn fastest_of(
         .map(|&technique_plan| trial(setup, technique_plan, SCREENING, prepare))
         .collect();
     let best = screened.iter().flatten().copied().fold(f64::INFINITY, f64::min);
-    let timed = plans
-        .iter()
-        .zip(&screened)
-        .filter_map(|(&technique_plan, heat)| Some((technique_plan, *heat.as_ref().ok()?)));
-    let mut finalists: Vec<(TechniquePlan, f64)> =
-        timed.filter(|entry| entry.1 <= best * CLOSE).collect();
-    for _ in 0..if finalists.len() > 1 { FINAL_ROUNDS } else { 0 } {
-        for (technique_plan, time) in &mut finalists {
-            *time = time.min(trial(setup, *technique_plan, FINAL, prepare)?);
+    let timed = plans.iter().zip(&screened).filter_map(|(&technique_plan, screening_time)| {
+        Some((technique_plan, *screening_time.as_ref().ok()?))
+    });
+    let mut shortlist: Vec<(TechniquePlan, f64)> =
+        timed.filter(|entry| entry.1 <= best * SHORTLIST_FACTOR).collect();
+    for _ in 0..if shortlist.len() > 1 { RETRIAL_ROUNDS } else { 0 } {
+        for (technique_plan, time) in &mut shortlist {
+            *time = time.min(trial(setup, *technique_plan, RETRIAL, prepare)?);
         }
     }
-    let winner = finalists.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
-    winner.map(|entry| entry.0).ok_or_else(|| screened[0].clone().expect_err("no heat was run"))
+    let winner = shortlist.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
+    winner
+        .map(|entry| entry.0)
+        .ok_or_else(|| screened[0].clone().expect_err("no technique was timed"))
 }
 
-/// The techniques worth a trial for the faces whose leading axis is `axis`. `is_floor` is set for
+/// The techniques worth a trial for the faces whose leading axis is `axis`. `is_copy_method` is set for
 /// the `copy` method, which chooses only among local copies. All ranks must call this.
-fn candidates(Setup { world, field, route }: Setup, axis: usize, is_floor: bool) -> Vec<Technique> {
+fn candidates(
+    Setup { world, field, route }: Setup,
+    axis: usize,
+    is_copy_method: bool,
+) -> Vec<Technique> {
     let remote = || field.plan.remote_links().filter(|link| link.direction.leading_axis() == axis);
     let on_gpu = field.space.is_gpu();
-    if is_floor {
+    if is_copy_method {
         return [Technique::Copy]
             .into_iter()
             .chain((!on_gpu && axis > 0).then_some(Technique::StreamedCopy))

@@ -9,7 +9,7 @@ use halobench_model::{Axis, HaloPlan, Link};
 use super::mapped::{Mapped, StepCounters};
 use super::{Exchange, Setup};
 use crate::measure::{Phase, Phases};
-use crate::memory::{CopyMode, MemorySpace, Move, Stream, Task, View, map_only};
+use crate::memory::{CopyMode, MemorySpace, Move, Stream, Task, View, limit_mapping_to};
 
 struct DirectWrite {
     space: Rc<dyn MemorySpace>,
@@ -53,7 +53,7 @@ fn build(
         let target =
             View::new(&fields.peers[&link.peer], field.dtype.bytes(), peer.padded(), ghosts);
         if !field.space.is_gpu() && link.direction.leading_axis() == 1 {
-            map_only(&target);
+            limit_mapping_to(&target);
         }
         let mut put = Move::new(field.view(link.send), target);
         put.mode = mode(link);

@@ -23,7 +23,7 @@ type Connected = Result<Box<dyn Transport>, Failure>;
 /// The fewest bytes of the largest face that are worth a pipeline stage of their own. Each stage
 /// costs two kernel launches and a wait.
 const STAGE_BYTES: usize = 2 << 20;
-const MOST_STAGES: usize = 8;
+const MAX_STAGES: usize = 8;
 
 /// The send and receive buffers for the faces that go to other ranks. `links[n]` uses the bytes
 /// `places[n]` in both buffers.
@@ -136,7 +136,7 @@ fn stage_count(setup: Setup, links: &[Link]) -> usize {
     }
     let largest =
         links.iter().map(|link| link.send.volume()).max().unwrap_or(0) * setup.field.dtype.bytes();
-    (setup.world.comm.max(largest as f64) as usize / STAGE_BYTES).clamp(1, MOST_STAGES)
+    (setup.world.comm.max(largest as f64) as usize / STAGE_BYTES).clamp(1, MAX_STAGES)
 }
 
 fn build(setup: Setup, links: &[Link], connect: impl Fn(&mut PackedFaces) -> Connected) -> Built {

@@ -12,7 +12,7 @@ use crate::ranks::World;
 /// Up to this many rows, a GPU is faster writing an x face directly into the neighbour's ghosts
 /// than using the ring, which costs a second kernel. With more rows, scattered writes through an
 /// IPC mapping become very slow.
-const GPU_STRAIGHT_ROWS: usize = 1 << 17;
+const GPU_DIRECT_WRITE_ROWS: usize = 1 << 17;
 
 /// The kind of memory that a field needs for `method`. Fewer systems grant huge pages to shared
 /// memory than to private memory, so a field is shared only if a neighbour may write into it.
@@ -32,20 +32,21 @@ impl TechniquePlan {
     pub fn of(setup: Setup, method: Method, prepare: &mut dyn FnMut()) -> Result<Self, Failure> {
         let plan = &setup.field.plan;
         let [_, ny, nz] = plan.decomposition.block(0).cells;
-        let thin = !setup.field.space.is_gpu() || ny * nz > GPU_STRAIGHT_ROWS;
+        let use_ring = !setup.field.space.is_gpu() || ny * nz > GPU_DIRECT_WRITE_ROWS;
         let technique = |axis| match method {
             Method::Datatype => Technique::Datatype,
             Method::Packed | Method::Auto => Technique::Packed,
             Method::Persistent => Technique::Persistent,
             Method::Neighbor => Technique::Neighbor,
             Method::Put => Technique::Put,
-            Method::Direct if axis == 0 && thin => Technique::Ring,
+            Method::Direct if axis == 0 && use_ring => Technique::Ring,
             Method::Direct => Technique::DirectWrite,
             Method::Copy => Technique::Copy,
         };
-        let led = |axis| plan.links.iter().any(|link| link.direction.leading_axis() == axis);
-        let technique_plan =
-            Self([0, 1, 2].map(|axis| setup.world.comm.any(led(axis)).then(|| technique(axis))));
+        let has_faces = |axis| plan.links.iter().any(|link| link.direction.leading_axis() == axis);
+        let technique_plan = Self(
+            [0, 1, 2].map(|axis| setup.world.comm.any(has_faces(axis)).then(|| technique(axis))),
+        );
         match method {
             // `copy` is meant as a lower bound on the time of every method, so it too must use the
             // fastest of its techniques.

@@ -76,18 +76,18 @@ impl TechniquePlan {
         let mut groups: [Vec<Link>; TECHNIQUES.len()] = Default::default();
         let mut wraps = Vec::new();
         for link in &plan.links {
-            let is_floor = self.0[link.direction.leading_axis()] == Some(Technique::Copy);
+            let is_copy_method = self.0[link.direction.leading_axis()] == Some(Technique::Copy);
             match self.technique_of(setup, link) {
                 None => {}
-                Some(Technique::Copy) if !is_floor => wraps.push(*link),
+                Some(Technique::Copy) if !is_copy_method => wraps.push(*link),
                 Some(technique) => groups[technique as usize].push(*link),
             }
         }
         // Faces that wrap onto this rank join the first part that makes copies of its own (any but
         // `Datatype`), so that on a GPU they need no extra kernel.
         let used = groups.each_ref().map(|links| anywhere(links));
-        let carrier = (Technique::Packed as usize..used.len()).find(|&index| used[index]);
-        groups[carrier.unwrap_or(Technique::Copy as usize)].extend(wraps);
+        let wrap_group = (Technique::Packed as usize..used.len()).find(|&index| used[index]);
+        groups[wrap_group.unwrap_or(Technique::Copy as usize)].extend(wraps);
 
         let mut parts = Vec::new();
         for (technique, _, build) in TECHNIQUES {
@@ -122,7 +122,11 @@ pub struct UsedTechniques(Vec<Vec<Technique>>);
 impl UsedTechniques {
     /// Whether any face goes through MPI. The case's `route` matters only then.
     pub fn sends_messages(&self) -> bool {
-        self.0.iter().flatten().any(|&technique| technique as usize <= Technique::Put as usize)
+        use Technique::*;
+        self.0.iter().flatten().any(|technique| match technique {
+            Datatype | Packed | Persistent | Neighbor | Put => true,
+            Ring | DirectWrite | DirectStream | Copy | StreamedCopy => false,
+        })
     }
 }
 
@@ -136,5 +140,15 @@ impl fmt::Display for UsedTechniques {
             format!("{axis}={}", Vec::from_iter(names).join("+"))
         });
         out.write_str(&Vec::from_iter(named).join(" "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_table_is_in_the_order_of_the_enum() {
+        for (index, (technique, ..)) in super::TECHNIQUES.into_iter().enumerate() {
+            assert_eq!(technique as usize, index);
+        }
     }
 }

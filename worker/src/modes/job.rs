@@ -19,7 +19,7 @@ use crate::workloads::Options;
 /// How many times a case is measured again after a disturbance that may be temporary (a suspended
 /// job, or another process on a rank's core). If the last attempt is disturbed too, its result is
 /// reported together with the cause.
-const MOST_REMEASUREMENTS: usize = 2;
+const MAX_REMEASUREMENTS: usize = 2;
 
 fn read(path: &Path) -> Result<Job, String> {
     let text = fs::read_to_string(path).map_err(|error| {
@@ -101,7 +101,7 @@ pub fn run(world: &World, path: &Path) -> ExitCode {
             Ok((measured, suspended.or(lost_cores)))
         };
         let mut outcome = attempt();
-        for _ in 0..MOST_REMEASUREMENTS {
+        for _ in 0..MAX_REMEASUREMENTS {
             if let Ok((_, Some(_))) = outcome {
                 outcome = attempt();
             }

@@ -25,7 +25,7 @@ pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
         return Ok(());
     }
     let gpu = world.or_skip(world.gpu(case.backend))?;
-    let uuids = world.node.collect_everywhere(&gpu.device().uuid);
+    let uuids = world.node.allgather_values(&gpu.device().uuid);
     let sharers = uuids.iter().filter(|&uuid| *uuid == gpu.device().uuid).count();
     let free = gpu.free_bytes();
     let on_gpu =

@@ -75,7 +75,7 @@ impl World {
     fn new(session: &Session) -> Self {
         let mut comm = Comm::world();
         let node = comm.node();
-        let members = node.collect_everywhere(&(comm.rank(), machine::cores()));
+        let members = node.allgather_values(&(comm.rank(), machine::cores()));
         let oversubscribed = lack_cores(members.iter().map(|member| &member.1));
         // This flag chooses between blocking and nonblocking collectives. MPI does not match one
         // kind with the other, so the flag must be the same on all ranks.

@@ -9,7 +9,7 @@ use halobench_model::Pages;
 use halobench_model::protocol::Failure;
 use procfs::process::{MemoryMap, Process};
 
-use crate::memory::{Buffer, LEAST_HUGE_BYTES, Memory, MemorySpace};
+use crate::memory::{Buffer, MIN_HUGE_BYTES, Memory, MemorySpace};
 use crate::ranks::{World, machine};
 
 /// Memory counts as being on one kind of page if at most this share of it is on the other kind.
@@ -48,7 +48,7 @@ impl ApplicationMemory {
 
     pub fn allocate(&self, bytes: usize, memory: Memory) -> Result<Buffer, String> {
         let buffer = self.space.allocate_on(bytes, memory, self.pages)?;
-        if !self.space.is_gpu() && bytes >= LEAST_HUGE_BYTES {
+        if !self.space.is_gpu() && bytes >= MIN_HUGE_BYTES {
             self.large.borrow_mut().push(buffer.clone());
         }
         Ok(buffer)

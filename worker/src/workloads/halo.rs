@@ -9,7 +9,7 @@ use crate::measure::{Phases, Timed, phases, timing};
 use crate::methods::{Exchange, TechniquePlan};
 use crate::ranks::print_line;
 
-const MOST_PRINTED_CELLS: usize = 4096;
+const MAX_PRINTED_CELLS: usize = 4096;
 
 struct Halo<'a> {
     exchange: Box<dyn Exchange>,
@@ -25,9 +25,9 @@ impl Timed for Halo<'_> {
     /// were never read, those that a neighbour wrote would stay in that neighbour's cache.
     fn prepare(&mut self) {
         if self.fresh {
-            let arrived = self.verifier.inspect_arrivals();
+            let arrived = self.verifier.check_ghosts();
             self.fault = self.fault.clone().and(arrived);
-            self.verifier.renew_faces();
+            self.verifier.refill_faces();
         }
     }
 
@@ -44,23 +44,23 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     if matches!(case.method, Method::Auto | Method::Copy) {
         // These methods time trials. Pages that were never written all map to one page of zeros,
         // which would make a trial look too fast, so the field is filled first.
-        verifier.renew();
+        verifier.refill();
     }
     let technique_plan = TechniquePlan::of(context.setup(&field), case.method, &mut || {
         if fresh {
-            verifier.read_arrivals();
-            verifier.renew_faces();
+            verifier.read_ghosts();
+            verifier.refill_faces();
         }
     })?;
     let exchange = technique_plan.build(context.setup(&field))?;
     let mut halo = Halo { exchange, verifier, fresh, fault: Ok(()) };
 
     let padded = field.plan.padded().iter().product::<usize>();
-    match context.options.print_field.then(|| world.comm.any(padded > MOST_PRINTED_CELLS)) {
+    match context.options.print_field.then(|| world.comm.any(padded > MAX_PRINTED_CELLS)) {
         Some(false) => print_one_exchange(context, &mut halo),
         Some(true) if world.comm.rank() == 0 => {
             eprintln!(
-                "halobench-worker: size {} is not printed: a rank has over {MOST_PRINTED_CELLS} cells",
+                "halobench-worker: size {} is not printed: a rank has over {MAX_PRINTED_CELLS} cells",
                 case.size
             );
         }
@@ -68,11 +68,11 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     }
     halo.verifier.check(world, &mut *halo.exchange, "before the timing")?;
     let mut measured = timing::measure(&world.comm, case, &mut halo);
-    measured.measurements = phases::breakdown(&world.comm, |phases| {
+    measured.measurements.extend(phases::breakdown(&world.comm, |phases| {
         halo.prepare();
         world.comm.barrier();
         halo.exchange.run(phases);
-    });
+    }));
     world
         .agree(halo.fault.map_err(|fault| Failure::wrong(format!("during the timing, {fault}"))))?;
     halo.verifier.check(world, &mut *halo.exchange, "after the timing")?;
@@ -92,7 +92,7 @@ fn ceiling(case: &Case, time_us: f64) -> Option<Measurement> {
 }
 
 fn print_one_exchange(context: &CaseContext, halo: &mut Halo) {
-    halo.verifier.renew();
+    halo.verifier.refill();
     let before = halo.verifier.as_text();
     halo.run();
     let texts = context.world.comm.collect(&[before, halo.verifier.as_text()]);

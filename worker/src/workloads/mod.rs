@@ -23,8 +23,8 @@ use crate::ranks::{World, capacity};
 
 /// Measures and verifies one case, or says why it was skipped or failed. All ranks must call this.
 pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measured, Failure> {
-    if let Some(obstacle) = case.obstacle() {
-        return Err(Failure::skipped(obstacle));
+    if let Some(why_invalid) = case.why_invalid() {
+        return Err(Failure::skipped(why_invalid));
     }
     let granted = world.threads_granted;
     let too_low = || format!("MPI granted the thread level {granted}, not {}", case.threads);

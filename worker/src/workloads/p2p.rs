@@ -38,8 +38,8 @@ impl<'a> Pair<'a> {
         let (comm, op, bytes) =
             (&context.world.comm, context.case.op, context.case.size.first() as usize);
         let staging = || context.message_buffer(bytes);
-        let (send, receive, receipt) = (staging()?, staging()?, Host.allocate(4, Memory::Private)?);
-        let messages = [(&send.wire, 0), (&receive.wire, 0), (&receipt, 1)]
+        let (send, receive, ack) = (staging()?, staging()?, Host.allocate(4, Memory::Private)?);
+        let messages = [(&send.wire, 0), (&receive.wire, 0), (&ack, 1)]
             .map(|(buffer, tag)| Message { items: Items::dense(buffer, Dtype::U8), peer, tag });
         let first = comm.rank() == 0;
         // As in OSU, the messages of a window share one buffer.

@@ -43,7 +43,7 @@ impl<'a> Verifier<'a> {
     }
 
     /// Gives every own cell a new value, and poisons every ghost.
-    pub fn renew(&mut self) {
+    pub fn refill(&mut self) {
         let (field, plan) = (self.field, &self.field.plan);
         self.epoch += 1;
         field.space.fill(&field.view(plan.interior()), self.own_data(plan.interior()));
@@ -54,7 +54,7 @@ impl<'a> Verifier<'a> {
     }
 
     /// Gives new values only to the faces that are sent, and leaves the ghosts as they are.
-    pub fn renew_faces(&mut self) {
+    pub fn refill_faces(&mut self) {
         let field = self.field;
         self.epoch += 1;
         for link in &field.plan.links {
@@ -64,27 +64,27 @@ impl<'a> Verifier<'a> {
     }
 
     /// Checks the ghosts that an exchange should have filled.
-    pub fn inspect_arrivals(&self) -> Result<(), String> {
+    pub fn check_ghosts(&self) -> Result<(), String> {
         self.filled.iter().try_for_each(|&(side, origin)| {
             let expected = self.patterns.data(self.epoch, origin);
             self.inspect(self.field.plan.ghosts(side), expected, || format!("the {side} ghosts"))
         })
     }
 
-    /// Reads the ghosts as [`Self::inspect_arrivals`] does, but ignores mismatches. This is for the
+    /// Reads the ghosts as [`Self::check_ghosts`] does, but ignores mismatches. This is for the
     /// trials of `auto` and `copy`, which may exchange only some sides. On the other sides the
     /// ghosts are stale, so the reading stops at the first mismatch.
-    pub fn read_arrivals(&self) {
+    pub fn read_ghosts(&self) {
         for &(side, origin) in &self.filled {
             let ghosts = self.field.view(self.field.plan.ghosts(side));
             self.field.space.first_mismatch(&ghosts, self.patterns.data(self.epoch, origin));
         }
     }
 
-    /// Checks the whole array after one exchange that followed [`Self::renew`].
+    /// Checks the whole array after one exchange that followed [`Self::refill`].
     pub fn inspect_all(&self) -> Result<(), String> {
         let plan = &self.field.plan;
-        self.inspect_arrivals()?;
+        self.check_ghosts()?;
         for side in plan.directions().filter(|side| self.filled.iter().all(|one| one.0 != *side)) {
             let ghosts = plan.ghosts(side);
             self.inspect(ghosts, self.poison(ghosts), || {
@@ -105,7 +105,7 @@ impl<'a> Verifier<'a> {
         exchange: &mut dyn Exchange,
         when: &str,
     ) -> Result<(), Failure> {
-        self.renew();
+        self.refill();
         exchange.run(&mut Phases::unclocked());
         world.agree(self.inspect_all().map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
     }

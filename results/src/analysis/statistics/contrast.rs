@@ -8,14 +8,14 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::{Criteria, Judgement, LEAST_NOISE, Verdict, mean, squares_about_mean};
+use super::{Criteria, Judgement, MIN_NOISE, Verdict, mean, squares_about_mean};
 
 /// The fewest units on each side that allow a verdict. With only two, a chance agreement between
 /// them would look like certainty.
-const LEAST_UNITS: usize = 3;
+const MIN_UNITS: usize = 3;
 /// The relative noise between launches that is assumed while there are too few to estimate it.
 const USUAL_NOISE: f64 = 0.05;
-const MOST_REPEATS: usize = 1000;
+const MAX_REPEATS: usize = 1000;
 
 /// The logarithm of the time of each independent unit, keyed by run id and repeat number.
 pub type Sample = BTreeMap<(i64, i64), f64>;
@@ -35,7 +35,7 @@ impl Contrast {
     pub fn new(mut baseline: Sample, mut candidate: Sample) -> Self {
         let shared = baseline.keys().filter(|unit| candidate.contains_key(unit)).count();
         let most = baseline.len().max(candidate.len());
-        let paired = shared == most || (shared >= LEAST_UNITS && 2 * shared > most);
+        let paired = shared == most || (shared >= MIN_UNITS && 2 * shared > most);
         if paired {
             baseline.retain(|unit, _| candidate.contains_key(unit));
             candidate.retain(|unit, _| baseline.contains_key(unit));
@@ -85,10 +85,10 @@ impl Contrast {
     fn error(&self) -> Option<(f64, f64)> {
         let variance_of_mean = |values: &[f64]| {
             let count = values.len() as f64;
-            (squares_about_mean(values) / (count - 1.0)).max(LEAST_NOISE.powi(2)) / count
+            (squares_about_mean(values) / (count - 1.0)).max(MIN_NOISE.powi(2)) / count
         };
         let (baseline, candidate) = (self.values(0), self.values(1));
-        if self.units() < LEAST_UNITS {
+        if self.units() < MIN_UNITS {
             return None;
         }
         if self.paired {
@@ -107,7 +107,7 @@ impl Contrast {
     pub fn judge(&self, criteria: Criteria) -> Judgement {
         match self.error() {
             Some((error, freedom)) => {
-                Judgement::of(self.log_ratio(), error * criteria.half_width(freedom), criteria)
+                Judgement::of(self.log_ratio(), error * criteria.critical_value(freedom), criteria)
             }
             None => Judgement::undecided(Some(self.log_ratio())),
         }
@@ -126,9 +126,9 @@ impl Contrast {
         let margin = criteria.log_margin();
         let room = (self.log_ratio().abs() - margin).abs().max(margin / 2.0);
         let enough = |&count: &usize| {
-            criteria.half_width(count as f64 - 1.0) * noise / (count as f64).sqrt() < room
+            criteria.critical_value(count as f64 - 1.0) * noise / (count as f64).sqrt() < room
         };
-        let mut counts = (self.units() + 1).max(LEAST_UNITS)..MOST_REPEATS;
-        Some(counts.find(enough).unwrap_or(MOST_REPEATS))
+        let mut counts = (self.units() + 1).max(MIN_UNITS)..MAX_REPEATS;
+        Some(counts.find(enough).unwrap_or(MAX_REPEATS))
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use halobench_model::median;
 
-use super::{Criteria, Judgement, LEAST_NOISE, Verdict, mean, squares_about_mean};
+use super::{Criteria, Judgement, MIN_NOISE, Verdict, mean, squares_about_mean};
 
 /// The number of earlier nights that a level needs before it serves as the baseline. Until a shift
 /// has lasted that long, the last night is compared with the level before the shift.
@@ -40,7 +40,7 @@ fn noise(nights: &[f64]) -> f64 {
     let mut squares: Vec<f64> = nights.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).collect();
     squares.sort_by(f64::total_cmp);
     squares.truncate(squares.len() - squares.len().div_ceil(10));
-    (mean(&squares) / TRIMMED_VARIANCE / 2.0).sqrt().max(LEAST_NOISE)
+    (mean(&squares) / TRIMMED_VARIANCE / 2.0).sqrt().max(MIN_NOISE)
 }
 
 /// Splits the nights into consecutive segments so as to minimise the squared error about each
@@ -76,7 +76,7 @@ impl<'a> History<'a> {
         // all.
         let everywhere = Criteria { points: criteria.points * nights.len(), ..criteria };
         let penalty =
-            (everywhere.half_width(nights.len() as f64 / 2.0 + 1.0) * noise(nights)).powi(2);
+            (everywhere.critical_value(nights.len() as f64 / 2.0 + 1.0) * noise(nights)).powi(2);
         for part in
             partition(nights, penalty).into_iter().filter(|part| part.len() >= LASTING_NIGHTS)
         {
@@ -134,11 +134,12 @@ impl<'a> History<'a> {
             levels.iter().rfind(|level| level.len() >= LEVEL_NIGHTS).expect("ensured above");
         let freedom = levels.iter().map(|level| level.len() - 1).sum::<usize>() as f64;
         let variance = levels.iter().map(|level| squares_about_mean(level)).sum::<f64>() / freedom;
-        let error = variance.sqrt().max(LEAST_NOISE) * (1.0 + 1.0 / level.len() as f64).sqrt();
+        let error = variance.sqrt().max(MIN_NOISE) * (1.0 + 1.0 / level.len() as f64).sqrt();
         // Frequent outliers were included in the level above. They would pull a mean towards them,
         // so the median is used instead.
         let centre = if frequent { median(level) } else { mean(level) };
-        let (change, half_width) = (tonight - centre, error * self.criteria.half_width(freedom));
+        let (change, half_width) =
+            (tonight - centre, error * self.criteria.critical_value(freedom));
         let mut judgement = Judgement::of(change, half_width, self.criteria);
         let margin = self.criteria.log_margin();
         if change.abs() <= half_width.clamp(margin, MARGINS_OF_NOISE * margin) {

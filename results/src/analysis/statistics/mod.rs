@@ -17,7 +17,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 const ALPHA: f64 = 0.05;
 /// The smallest standard deviation (about 1%) that is assumed between launches or nights, even if a
 /// few of them happen to agree more closely.
-const LEAST_NOISE: f64 = 0.01;
+const MIN_NOISE: f64 = 0.01;
 
 /// How a candidate performs relative to its baseline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -50,7 +50,7 @@ impl Criteria {
 
     /// The half-width of a confidence interval, in standard errors. It is the quantile of Student's
     /// t for `freedom` degrees of freedom, with Bonferroni's correction for the number of points.
-    fn half_width(self, freedom: f64) -> f64 {
+    fn critical_value(self, freedom: f64) -> f64 {
         thread_local! {
             // Quantiles are cached: each takes microseconds to compute, and thousands of points
             // need the same few.

@@ -104,15 +104,16 @@ pub struct Fill {
 }
 
 /// Prepares a launch that fills `view` with `pattern`. If `mismatch` is given, the launch only
-/// compares, and lowers the `u64` in that buffer to the index of the first cell that differs. The
-/// caller must keep that buffer alive.
-pub fn filling(view: &View, pattern: Pattern, mismatch: Option<&Buffer>) -> Launch<Fill> {
+/// compares, and lowers the `u64` in that buffer to the index of the first cell that differs.
+pub fn fill_or_check(view: &View, pattern: Pattern, mismatch: Option<&Buffer>) -> Launch<Fill> {
     let [nx, ny, _] = view.cells().map(|cells| cells as u64);
     let volume = view.volume() as u64;
     let blocks = volume.div_ceil(u64::from(THREADS) * 4).min(8192) as u32;
-    let mismatch = mismatch.map_or(0, Buffer::device_address);
-    let job = Fill { cells: Strided::of(view), pattern, nx, ny, volume, mismatch };
-    Launch::new("fill", &[view], blocks, job)
+    let address = mismatch.map_or(0, Buffer::device_address);
+    let job = Fill { cells: Strided::of(view), pattern, nx, ny, volume, mismatch: address };
+    let mut launch = Launch::new("fill", &[view], blocks, job);
+    launch._buffers.extend(mismatch.cloned());
+    launch
 }
 
 /// Mirrors `Sweep` in `kernels.cu`.

@@ -219,12 +219,12 @@ impl MemorySpace for Gpu {
     }
 
     fn fill(&self, view: &View, pattern: Pattern) {
-        self.context.launch(&kernels::filling(view, pattern, None), Stream::Data);
+        self.context.launch(&kernels::fill_or_check(view, pattern, None), Stream::Data);
     }
 
     fn first_mismatch(&self, view: &View, pattern: Pattern) -> Option<[usize; 3]> {
         self.upload(&u64::MAX.to_ne_bytes(), &self.mismatch);
-        let check = kernels::filling(view, pattern, Some(&self.mismatch));
+        let check = kernels::fill_or_check(view, pattern, Some(&self.mismatch));
         self.context.launch(&check, Stream::Data);
         let found = self.download(&self.mismatch).try_into().expect("eight bytes");
         let (index, [nx, ny, _]) = (u64::from_ne_bytes(found) as usize, view.cells());

@@ -8,5 +8,5 @@ mod stencil;
 mod strided;
 
 pub use lines::CACHE_LINE;
-pub use pages::{LEAST_HUGE_BYTES, map_only};
+pub use pages::{MIN_HUGE_BYTES, limit_mapping_to};
 pub use space::Host;

@@ -17,7 +17,7 @@ use crate::memory::{Allocation, Buffer, View};
 
 const HUGE_PAGE: usize = 2 << 20;
 /// A buffer smaller than this never gets a huge page, because it would waste most of it.
-pub const LEAST_HUGE_BYTES: usize = HUGE_PAGE / 8;
+pub const MIN_HUGE_BYTES: usize = HUGE_PAGE / 8;
 /// The `madvise` advice that converts a range to huge pages at once. It needs Linux 6.1 or later,
 /// and is defined here because not every libc has the constant.
 const MADV_COLLAPSE: libc::c_int = 25;
@@ -46,7 +46,7 @@ impl Drop for Mapping {
 
 /// `bytes` rounded up to huge pages, unless that would waste most of one.
 fn mapped_bytes(bytes: usize) -> usize {
-    match bytes < LEAST_HUGE_BYTES {
+    match bytes < MIN_HUGE_BYTES {
         true => bytes.max(1),
         false => bytes.next_multiple_of(HUGE_PAGE),
     }
@@ -155,10 +155,10 @@ pub fn import(handle: &Handle) -> io::Result<Buffer> {
 /// A y face crosses every huge page of a neighbour's field, so that whole field would otherwise
 /// count as this rank's resident memory too. Slurm adds up the ranks' figures, and may kill a job
 /// for memory that it does not really use.
-pub fn map_only(view: &View) {
-    const LEAST_PLANE_BYTES: usize = 128 << 10;
+pub fn limit_mapping_to(view: &View) {
+    const MIN_PLANE_BYTES: usize = 128 << 10;
     let ([nx, ny, nz], [_, plane]) = (view.cells(), view.strides());
-    if plane * view.cell_bytes() < LEAST_PLANE_BYTES {
+    if plane * view.cell_bytes() < MIN_PLANE_BYTES {
         return;
     }
     let page = rustix::param::page_size();

@@ -102,7 +102,8 @@ impl Comm {
                 &mut request[0]
             ))
         };
-        wait_all(&mut request);
+        // SAFETY: the request was made above, and its buffers are still borrowed.
+        unsafe { wait_all(&mut request) };
     }
 
     /// The root's side of `MPI_Gatherv`. The root's own contribution must already be in `all`.

@@ -182,7 +182,7 @@ impl Comm {
 
     /// Gathers every rank's value on every rank. Use it only within a node: over all ranks, the
     /// total data would grow with the square of their number.
-    pub fn collect_everywhere<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
+    pub fn allgather_values<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
         let all = self.collect(value);
         self.share(0, || all)
     }
@@ -217,16 +217,18 @@ impl Comm {
             };
             requests.extend(pair);
         }
-        wait_all(&mut requests);
+        // SAFETY: the requests were made above, and their buffers are locals that are still alive.
+        unsafe { wait_all(&mut requests) };
         incoming.iter().map(|answer| decode(answer)).collect()
     }
 }
 
-pub(super) fn wait_all(requests: &mut [ffi::MPI_Request]) {
+/// # Safety
+/// MPI must have created each request, and its buffers must stay alive until this returns.
+pub(super) unsafe fn wait_all(requests: &mut [ffi::MPI_Request]) {
     let ignore = constant!(RSMPI_STATUSES_IGNORE);
     if !requests.is_empty() {
-        // SAFETY: the count is the slice's length. Callers pass only requests that MPI created, and
-        // keep their buffers alive until this returns.
+        // SAFETY: the count is the slice's length, and the caller vouches for the requests.
         unsafe { call!(MPI_Waitall(int(requests.len()), requests.as_mut_ptr(), ignore)) };
     }
 }

@@ -76,7 +76,8 @@ impl Transport for Nonblocking {
     }
 
     fn wait(&mut self) {
-        wait_all(&mut self.pending);
+        // SAFETY: `pending` holds only requests that MPI made, for buffers that `self` owns.
+        unsafe { wait_all(&mut self.pending) };
         self.pending.clear();
     }
 }
@@ -132,7 +133,8 @@ impl Transport for Persistent {
     }
 
     fn wait(&mut self) {
-        wait_all(&mut self.requests);
+        // SAFETY: `requests` holds only requests that MPI made, for buffers that `self` owns.
+        unsafe { wait_all(&mut self.requests) };
     }
 }
 

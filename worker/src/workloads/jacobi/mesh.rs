@@ -55,7 +55,7 @@ impl Mesh {
         let [nx, ny, _] = case.decomposition().domain;
         let equation =
             Equation { problem: case.problem, cells: [nx as i64, ny as i64], dtype: case.dtype };
-        Verifier::new(&fields[0], case.method).renew();
+        Verifier::new(&fields[0], case.method).refill();
         let technique_plan = TechniquePlan::of(context.setup(&fields[0]), case.method, &mut || ())?;
 
         let plan = &fields[0].plan;

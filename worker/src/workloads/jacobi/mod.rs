@@ -162,7 +162,7 @@ fn hidden_percent(comm: &Comm, mesh: &mut Mesh, exchange_us: f64) -> f64 {
     // runs once after a plain sweep and once after an overlapped one.
     let rounds = in_turns(comm, mesh, [plain, overlapped, overlapped, plain]);
     let saved = rounds.iter().map(|[a, b, c, d]| (a + d - b - c) / 2.0);
-    (100.0 * surely_below_median(saved.collect()) / exchange_us).clamp(0.0, 100.0)
+    (100.0 * median_lower_bound(saved.collect()) / exchange_us).clamp(0.0, 100.0)
 }
 
 /// Times `parts` in rounds, and returns the slowest rank's time for each part in each round. The
@@ -214,7 +214,7 @@ fn parts(comm: &Comm, mesh: &mut Mesh) -> Vec<Measurement> {
 
 /// A lower 99% confidence bound of the median. The noise in the update's time often exceeds the
 /// whole exchange, and the median itself would then report noise as hidden time.
-fn surely_below_median(mut values: Vec<f64>) -> f64 {
+fn median_lower_bound(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     let count = values.len() as f64;
     values[(count / 2.0 - 2.33 * count.sqrt() / 2.0 - 0.5).max(0.0) as usize]
