@@ -10,7 +10,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 /// Backend pixels per point. `plotters` only draws at whole pixel coordinates, so figures are drawn
 /// enlarged to position things more finely.
-pub const PIXELS_PER_POINT: u32 = 4;
+pub const PIXEL_SCALE: u32 = 4;
 pub const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
 pub const INK: RGBColor = RGBColor(34, 34, 34);
 
@@ -27,7 +27,7 @@ pub enum Align {
 }
 
 fn pixel((x, y): Place) -> (i32, i32) {
-    let scaled = |points: f64| (points * f64::from(PIXELS_PER_POINT)).round() as i32;
+    let scaled = |points: f64| (points * f64::from(PIXEL_SCALE)).round() as i32;
     (scaled(x), scaled(y))
 }
 
@@ -39,13 +39,11 @@ fn font(size: f64) -> FontDesc<'static> {
             plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular());
         assert!(registered.is_ok(), "the built-in font is valid");
     });
-    (FONT, size * f64::from(PIXELS_PER_POINT)).into_font()
+    (FONT, size * f64::from(PIXEL_SCALE)).into_font()
 }
 
 pub fn text_width(text: &str, size: f64) -> f64 {
-    font(size)
-        .box_size(text)
-        .map_or(0.0, |(width, _)| f64::from(width) / f64::from(PIXELS_PER_POINT))
+    font(size).box_size(text).map_or(0.0, |(width, _)| f64::from(width) / f64::from(PIXEL_SCALE))
 }
 
 /// Returns `text`, truncated with an ellipsis if it is wider than `room` points.
@@ -83,16 +81,13 @@ impl<B: DrawingBackend> Canvas<B> {
         let style = font(size).transform(turn).color(&colour).pos(Pos::new(side, VPos::Center));
         // XML has no way to write control characters.
         let text = text.replace(char::is_control, " ");
-        let at = if matches!(align, Align::Vertical) {
-            at
-        } else {
-            (at.0, at.1 + self.text_lift * size)
-        };
+        let lift = if matches!(align, Align::Vertical) { 0.0 } else { self.text_lift * size };
+        let at = (at.0, at.1 + lift);
         self.area.draw_text(&text, &style, pixel(at)).map_err(failed)
     }
 
     pub fn line(&self, places: &[Place], width: f64, colour: RGBColor) -> Result<()> {
-        let style = colour.stroke_width((width * f64::from(PIXELS_PER_POINT)).round() as u32);
+        let style = colour.stroke_width((width * f64::from(PIXEL_SCALE)).round() as u32);
         // Each segment is drawn separately, because the bitmap backend draws spikes where a thick
         // path turns sharply.
         let piece = |ends: &[Place]| {

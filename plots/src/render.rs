@@ -4,7 +4,7 @@ use anyhow::Result;
 use plotters::prelude::{BitMapBackend, DrawingBackend, IntoDrawingArea, SVGBackend, WHITE};
 
 use crate::Figure;
-use crate::canvas::{Canvas, PIXELS_PER_POINT, failed};
+use crate::canvas::{Canvas, PIXEL_SCALE, failed};
 use crate::layout::Layout;
 
 fn paint(layout: &Layout, backend: impl DrawingBackend, text_lift: f64) -> Result<()> {
@@ -18,14 +18,10 @@ impl Figure {
     pub fn svg(&self) -> Result<String> {
         let (layout, mut svg) = (Layout::new(self), String::new());
         let (width, height) = layout.size();
-        let size = (width * PIXELS_PER_POINT, height * PIXELS_PER_POINT);
+        let size = (width * PIXEL_SCALE, height * PIXEL_SCALE);
         paint(&layout, SVGBackend::with_string(&mut svg, size), 0.0)?;
         let size = |scale| format!(r#"width="{}" height="{}""#, width * scale, height * scale);
-        Ok(svg.replacen(
-            &size(PIXELS_PER_POINT),
-            &format!(r#"{} stroke-linecap="round""#, size(1)),
-            1,
-        ))
+        Ok(svg.replacen(&size(PIXEL_SCALE), &format!(r#"{} stroke-linecap="round""#, size(1)), 1))
     }
 
     /// Renders at two pixels per point. `plotters` does not anti-alias, so the figure is drawn at
@@ -33,7 +29,7 @@ impl Figure {
     pub fn png(&self) -> Result<Vec<u8>> {
         let layout = Layout::new(self);
         let (width, height) = layout.size();
-        let (width, height) = (width * PIXELS_PER_POINT, height * PIXELS_PER_POINT);
+        let (width, height) = (width * PIXEL_SCALE, height * PIXEL_SCALE);
         let row_bytes = 3 * width as usize;
         let mut large = vec![0; row_bytes * height as usize];
         paint(&layout, BitMapBackend::with_buffer(&mut large, (width, height)), 0.12)?;

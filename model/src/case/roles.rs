@@ -4,9 +4,7 @@
 //! A key that is in none of these lists is an ordinary one: two results are compared only if they
 //! agree on it, and it gets a table column or a plot panel if its value varies.
 
-use super::Key::{
-    *, {self},
-};
+use super::Key::{self, *};
 
 impl Key {
     /// Keys that say how a case was run, not what it measured. Results from different runs or MPI

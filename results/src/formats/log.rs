@@ -25,6 +25,7 @@ fn apply_default(record: &mut Record, setting: &Setting) {
 }
 
 pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
+    let options = source.options;
     let prefix = Regex::new(RANK_PREFIX).expect("a valid pattern");
     let mut formats: [Box<dyn Format>; 3] = [
         Box::<openpfc::Reader>::default(),
@@ -48,16 +49,10 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
                 None => format.row(&words),
             };
             if let Some(mut record) = read.with_context(|| format!("line {number}"))? {
-                source
-                    .options
-                    .settings
-                    .iter()
-                    .for_each(|setting| apply_default(&mut record, setting));
-                record.mpi = source.options.mpi().to_owned();
-                record.repeat = *repeats
-                    .entry(record.case.clone())
-                    .and_modify(|count| *count += 1)
-                    .or_insert(1);
+                options.settings.iter().for_each(|setting| apply_default(&mut record, setting));
+                let count = repeats.entry(record.case.clone()).or_insert(0);
+                *count += 1;
+                (record.mpi, record.repeat) = (options.mpi().to_owned(), *count);
                 records.push(record);
             }
         }
@@ -66,7 +61,6 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
         return Ok(Imported::default());
     }
 
-    let options = source.options;
     // A date in a log has no time zone, so a date that the user gave takes precedence.
     let date = options.date.or(formats.iter().find_map(|format| format.date()));
     let started = date.map_or_else(|| source.modified(), Ok)?;

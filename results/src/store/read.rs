@@ -93,17 +93,17 @@ impl Database {
     /// Counts the rows of `run` by status, and the planned rows that it still lacks.
     pub fn status_counts(&self, run: i64) -> Result<StatusCounts> {
         let sql = "SELECT status, count(*) FROM outcomes WHERE run = ? GROUP BY status";
-        let mut status_counts = StatusCounts::default();
+        let mut counts = StatusCounts::default();
         for (name, count) in self.list(sql, run, |row| <(String, i64)>::try_from(row))? {
-            status_counts.counts.insert(status(&name)?, count as u64);
+            counts.counts.insert(status(&name)?, count as u64);
         }
         let sql = "SELECT coalesce(repeats, 0) * (SELECT count(*) FROM planned_cases WHERE run = ?1)
                        * (SELECT count(*) FROM planned_mpis WHERE run = ?1) FROM runs WHERE id = ?1";
         let planned: i64 =
             self.connection.prepare_cached(sql)?.query_row([run], |row| row.get(0))?;
-        status_counts.missing = (planned as u64).saturating_sub(status_counts.count(|_| true));
-        status_counts.launch_faults = self.launch_faults(run)?.len() as u64;
-        Ok(status_counts)
+        counts.missing = (planned as u64).saturating_sub(counts.count(|_| true));
+        counts.launch_faults = self.launch_faults(run)?.len() as u64;
+        Ok(counts)
     }
 
     /// The MPI and the reason of each launch that crashed or hung after its last case.

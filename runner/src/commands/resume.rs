@@ -28,7 +28,7 @@ pub struct ResumeArgs {
 }
 
 pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
-    let current_site = shared.site()?;
+    let site = shared.site()?;
     signals::watch()?;
     let mut database = shared.open()?;
     database.when_busy(wait_for_database)?;
@@ -47,11 +47,8 @@ pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
         .with_context(|| format!("run {} was imported, and has no plan to resume", run.id))?;
     let mut settings: Settings =
         serde_json::from_str(&plan.settings).context("the run's settings cannot be read")?;
-    let machine = current_site
-        .machine
-        .clone()
-        .or(settings.site.machine.clone())
-        .unwrap_or_else(default_machine);
+    let machine =
+        site.machine.clone().or(settings.site.machine.clone()).unwrap_or_else(default_machine);
     let Run { id, machine: first, .. } = &*run;
     ensure!(
         machine == *first,
@@ -60,12 +57,12 @@ pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
     // MPI entries in the site file replace the stored entries of the same name, so that the user
     // can fix a mistake in one and then resume.
     for (name, entry) in &mut settings.site.mpi {
-        *entry = current_site.mpi.get(name).unwrap_or(entry).clone();
+        *entry = site.mpi.get(name).unwrap_or(entry).clone();
     }
-    settings.site.oversubscribe |= current_site.oversubscribe;
-    let status_counts = database.status_counts(run.id)?;
-    if status_counts.missing == 0
-        && !(args.retry_failed && status_counts.count(|status| status != Status::Ok) > 0)
+    settings.site.oversubscribe |= site.oversubscribe;
+    let counts = database.status_counts(run.id)?;
+    if counts.missing == 0
+        && !(args.retry_failed && counts.count(|status| status != Status::Ok) > 0)
     {
         note(format!("run {} is finished; nothing is missing", run.id));
     }

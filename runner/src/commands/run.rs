@@ -73,7 +73,7 @@ pub fn measure_and_show(
     let started = file_name(&run.started.replace(':', ""));
     let logs = shared.log_folder(&format!("run-{}-{started}", run.id))?;
     stored.measure(database, logs, options.deadline.as_ref())?;
-    let status_counts = database.status_counts(run.id)?;
+    let counts = database.status_counts(run.id)?;
     if let Some(signal) = signals::received() {
         return Ok(Exit::Interrupted(signal));
     }
@@ -81,9 +81,7 @@ pub fn measure_and_show(
     let table = || {
         section(
             &results::title(run),
-            results::table(&groups, &[])
-                .into_iter()
-                .chain([results::headline(run, &status_counts)]),
+            results::table(&groups, &[]).into_iter().chain([results::headline(run, &counts)]),
         )
     };
     printing.print(
@@ -96,11 +94,11 @@ pub fn measure_and_show(
         if printing.format == Format::Table { print(listing)? } else { note(listing.trim_start()) }
     }
 
-    let measured = status_counts.count(|status| status == Status::Ok);
+    let measured = counts.count(|status| status == Status::Ok);
     if measured == 0 {
         note("nothing was measured");
     }
-    Ok(if measured == 0 || status_counts.missing > 0 || status_counts.has_failures() {
+    Ok(if measured == 0 || counts.missing > 0 || counts.has_failures() {
         Exit::Failed
     } else {
         Exit::Success

@@ -13,26 +13,16 @@ use super::{Printing, Shared};
 use crate::exit::Exit;
 use crate::present::{results, section};
 
-fn row(run: &Run, status_counts: &StatusCounts) -> Vec<Cell> {
-    let failed = status_counts.count(Status::failed);
+fn row(run: &Run, counts: &StatusCounts) -> Vec<Cell> {
+    let failed = counts.count(Status::failed);
     let alarm = |count: u64| if count > 0 { Tone::Bad } else { Tone::Plain };
-    let [ok, skipped] =
-        [Status::Ok, Status::Skipped].map(|one| status_counts.count(|other| other == one));
+    let [ok, skipped] = [Status::Ok, Status::Skipped].map(|one| counts.count(|other| other == one));
     let started = results::to_the_second(&run.started);
     let (failed, state) =
-        (Cell::from(failed).toned(alarm(failed)), Cell::text(results::state(status_counts)));
+        (Cell::from(failed).toned(alarm(failed)), Cell::text(results::state(counts)));
     let identity = cells![run.id as u64, started, &run.machine, &run.suite, run.label.as_deref()];
-    [
-        identity,
-        cells![
-            ok,
-            skipped,
-            failed,
-            status_counts.missing,
-            state.toned(alarm(status_counts.missing))
-        ],
-    ]
-    .concat()
+    [identity, cells![ok, skipped, failed, counts.missing, state.toned(alarm(counts.missing))]]
+        .concat()
 }
 
 pub fn runs(shared: &Shared, printing: Printing) -> Result<Exit> {
@@ -44,8 +34,8 @@ pub fn runs(shared: &Shared, printing: Printing) -> Result<Exit> {
         "state",
     ];
     printing.print(
-        || Ok(vec![section("", [Block::Table(Table::new(columns, runs.iter().map(|(status_counts, run)| row(run, status_counts))))])]),
-        || Ok(json!({"runs": runs.iter().map(|(status_counts, run)| results::run_json(run, status_counts)).collect_vec()})),
+        || Ok(vec![section("", [Block::Table(Table::new(columns, runs.iter().map(|(counts, run)| row(run, counts))))])]),
+        || Ok(json!({"runs": runs.iter().map(|(counts, run)| results::run_json(run, counts)).collect_vec()})),
     )?;
     Ok(Exit::Success)
 }

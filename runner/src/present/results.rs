@@ -21,8 +21,8 @@ pub fn status_cell(status: Status) -> Cell {
     })
 }
 
-pub fn state(status_counts: &StatusCounts) -> &'static str {
-    if status_counts.missing == 0 { "finished" } else { "unfinished" }
+pub fn state(counts: &StatusCounts) -> &'static str {
+    if counts.missing == 0 { "finished" } else { "unfinished" }
 }
 
 pub fn title(run: &Run) -> String {
@@ -35,22 +35,19 @@ pub fn to_the_second(timestamp: &str) -> String {
     format!("{timestamp:.19}Z")
 }
 
-pub fn headline(run: &Run, status_counts: &StatusCounts) -> Block {
+pub fn headline(run: &Run, counts: &StatusCounts) -> Block {
     let mut parts: Vec<String> =
-        status_counts.counts.iter().map(|(status, count)| format!("{count} {status}")).collect();
-    parts.extend((status_counts.missing > 0).then(|| {
+        counts.counts.iter().map(|(status, count)| format!("{count} {status}")).collect();
+    parts.extend((counts.missing > 0).then(|| {
         format!(
             "{} missing: unfinished; `halobench resume {}` goes on with it",
-            status_counts.missing, run.id
+            counts.missing, run.id
         )
     }));
-    parts.extend((status_counts.launch_faults > 0).then(|| {
-        format!(
-            "but {} crashed or hung in MPI_Finalize",
-            counted(status_counts.launch_faults, "launch")
-        )
+    parts.extend((counts.launch_faults > 0).then(|| {
+        format!("but {} crashed or hung in MPI_Finalize", counted(counts.launch_faults, "launch"))
     }));
-    let troubled = status_counts.missing > 0 || status_counts.has_failures();
+    let troubled = counts.missing > 0 || counts.has_failures();
     Block::Headline(Cell::text(format!("Rows: {}", parts.join(", "))).toned(if troubled {
         Tone::Bad
     } else {
@@ -183,13 +180,13 @@ pub fn provenance(database: &Database, run: &Run, groups: &[Group]) -> Result<Se
     Ok(section("Provenance", [Block::Table(Table::new(["mpi", "name", "value"], cells).trimmed())]))
 }
 
-pub fn run_json(run: &Run, status_counts: &StatusCounts) -> Json {
+pub fn run_json(run: &Run, counts: &StatusCounts) -> Json {
     let mut json = json!({
         "run": run.id, "label": run.label, "machine": run.machine, "started": run.started, "suite": run.suite,
-        "state": state(status_counts), "missing": status_counts.missing, "launch_faults": status_counts.launch_faults,
+        "state": state(counts), "missing": counts.missing, "launch_faults": counts.launch_faults,
     });
     for &status in Status::ALL {
-        json[status.name()] = status_counts.count(|other| other == status).into();
+        json[status.name()] = counts.count(|other| other == status).into();
     }
     json
 }

@@ -57,7 +57,7 @@ fn verdict_counts(count: impl Fn(Verdict) -> usize, margin: f64) -> Block {
     }))
 }
 
-fn warning_headline(text: String) -> Block {
+fn warning(text: String) -> Block {
     Block::Headline(Cell::text(text).toned(Tone::Bad))
 }
 
@@ -87,10 +87,7 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
         );
         blocks.push(Block::Headline(Cell::text(text).toned(tone(overall.judgement.verdict))));
         blocks.extend(
-            overall
-                .disturbed
-                .as_ref()
-                .map(|caveats| warning_headline(format!("Disturbed: {caveats}"))),
+            overall.disturbed.as_ref().map(|caveats| warning(format!("Disturbed: {caveats}"))),
         );
     }
     blocks.push(verdict_counts(|verdict| comparison.count(verdict), comparison.margin));
@@ -162,19 +159,16 @@ pub fn check(check: &Check) -> Vec<Section> {
     let keys = KeyColumns::of(check.points.iter().map(|checked| &checked.point).chain(failed));
     let mut blocks = vec![verdict_counts(|verdict| check.count(verdict), check.margin)];
     blocks.extend((check.missing > 0).then(|| {
-        warning_headline(format!(
-            "The run is unfinished: it lacks {}",
-            counted(check.missing, "row")
-        ))
+        warning(format!("The run is unfinished: it lacks {}", counted(check.missing, "row")))
     }));
     let failures = format!("No longer passing: {}", counted(check.failures.len(), "case"));
-    blocks.extend((!check.failures.is_empty()).then(|| warning_headline(failures)));
+    blocks.extend((!check.failures.is_empty()).then(|| warning(failures)));
     let mut disturbed: BTreeMap<&str, usize> = BTreeMap::new();
     for caveats in check.points.iter().filter_map(|checked| checked.disturbed.as_deref()) {
         caveats.split("; ").for_each(|caveat| *disturbed.entry(caveat).or_default() += 1);
     }
     blocks.extend(disturbed.into_iter().map(|(caveat, count)| {
-        warning_headline(format!("Disturbed at {}: {caveat}", counted(count, "point")))
+        warning(format!("Disturbed at {}: {caveat}", counted(count, "point")))
     }));
     if check.short_history_count() > 0 {
         blocks.push(Block::Text(format!(
@@ -191,7 +185,7 @@ pub fn check(check: &Check) -> Vec<Section> {
     let mut absent: BTreeMap<&Value, usize> = BTreeMap::new();
     check.absent.iter().for_each(|point| *absent.entry(point.get(Key::Mpi)).or_default() += 1);
     blocks.extend(absent.into_iter().map(|(mpi, count)| {
-        warning_headline(format!(
+        warning(format!(
             "Not in this run, but in the suite's last: {} of {mpi}",
             counted(count, "point")
         ))

@@ -84,18 +84,13 @@ pub fn batch_script(name: &str, cases: &[Case], site: &Site, logs: &Path) -> Res
         script += &directive_word(option)?;
     }
 
-    let mut words: Vec<String> =
-        env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let mut words = Vec::from_iter(env::args_os().map(|word| word.to_string_lossy().into_owned()));
     words.retain(|word| word != "--wait" && word != "--print");
     // In `--out submit submit nightly`, the first `submit` is the name of a folder.
-    let is_value =
-        |index: usize| index > 0 && ["--site", "--out", "--db"].contains(&&*words[index - 1]);
-    if let Some(index) =
-        (0..words.len()).find(|&index| words[index] == "submit" && !is_value(index))
-    {
-        words[index] = "run".into();
-    }
-    words.insert(0, env::current_exe()?.to_string_lossy().into_owned());
+    let takes_value = |word: &str| ["--site", "--out", "--db"].contains(&word);
+    let before = words.windows(2).position(|pair| pair[1] == "submit" && !takes_value(&pair[0]));
+    words[before.context("the command line has no `submit`")? + 1] = "run".into();
+    words[0] = env::current_exe()?.to_string_lossy().into_owned();
     let folder = shell_line([env::current_dir()?.to_string_lossy()]);
     Ok(format!("{script}\ncd {folder} || exit 1\nexec {}", shell_line(words)))
 }

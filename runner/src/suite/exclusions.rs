@@ -62,14 +62,13 @@ impl Exclusions {
             values.extend(Vec::from_iter(in_bytes.filter_map(bare)));
         }
         // The index needs an entry for each combination of values, so only some keys are indexed:
-        // those with the fewest values, for as long as the combinations fit in `value_budget`.
+        // those with the fewest values, for as long as the combinations fit in `budget`.
         rule.sort_by_key(|(key, values)| (values.len(), *key));
-        let value_budget =
-            ENTRIES_A_VALUE * rule.iter().map(|(_, values)| values.len()).sum::<usize>();
+        let budget = ENTRIES_A_VALUE * rule.iter().map(|(_, values)| values.len()).sum::<usize>();
         let mut product = 1;
         let indexed = Vec::from_iter(rule.iter().take_while(|(_, values)| {
             product *= values.len();
-            product <= value_budget
+            product <= budget
         }));
         if indexed.is_empty() {
             return;

@@ -21,7 +21,7 @@ pub struct Block<'a> {
     exclusions: Exclusions,
 }
 
-fn sweeps<'a>(entries: Vec<(&str, Node<'a>)>, value_budget: &mut usize) -> Result<Vec<Sweep<'a>>> {
+fn sweeps<'a>(entries: Vec<(&str, Node<'a>)>, budget: &mut usize) -> Result<Vec<Sweep<'a>>> {
     let mut sweeps: Vec<Sweep> = Vec::new();
     for (name, node) in entries {
         let known = Key::ALL.iter().map(|key| key.name()).chain(["exclude"]);
@@ -37,7 +37,7 @@ fn sweeps<'a>(entries: Vec<(&str, Node<'a>)>, value_budget: &mut usize) -> Resul
         if sweeps.iter().any(|sweep| sweep.0 == key) {
             return Err(node.error(format!("duplicate key: `{name}` gives `{key}` a second time")));
         }
-        sweeps.push((key, values::of_node(key, node, value_budget)?, node));
+        sweeps.push((key, values::of_node(key, node, budget)?, node));
     }
     Ok(sweeps)
 }
@@ -64,17 +64,13 @@ impl Cases {
 }
 
 impl<'a> Block<'a> {
-    pub fn parse(
-        node: Node<'a>,
-        overrides: &[Vec<Setting>],
-        value_budget: &mut usize,
-    ) -> Result<Self> {
+    pub fn parse(node: Node<'a>, overrides: &[Vec<Setting>], budget: &mut usize) -> Result<Self> {
         let (excluded, swept): (Vec<_>, Vec<_>) =
             node.entries()?.into_iter().partition(|entry| entry.0.eq_ignore_ascii_case("exclude"));
         let mut block =
-            Self { node, sweeps: sweeps(swept, value_budget)?, exclusions: Exclusions::default() };
+            Self { node, sweeps: sweeps(swept, budget)?, exclusions: Exclusions::default() };
         for rule in excluded.into_iter().flat_map(|entry| entry.1.items()) {
-            let sets = sweeps(rule.entries()?, value_budget)?
+            let sets = sweeps(rule.entries()?, budget)?
                 .into_iter()
                 .map(|(key, values, _)| (key, values.into_iter().collect()));
             block.exclusions.add(sets.collect());

@@ -160,9 +160,9 @@ impl Suite {
         let sweep = fields.get("sweep").ok_or_else(|| {
             root.error("the suite has no `sweep`; `halobench init` writes an example")
         })?;
-        let (mut blocks, mut count, mut value_budget) = (Vec::new(), 0, MAX_CASES + MAX_CASES / 10);
+        let (mut blocks, mut count, mut budget) = (Vec::new(), 0, MAX_CASES + MAX_CASES / 10);
         for node in sweep.items() {
-            let block = Block::parse(node, &swept, &mut value_budget)?;
+            let block = Block::parse(node, &swept, &mut budget)?;
             count += block.count();
             if count > MAX_CASES {
                 return Err(node.error(TOO_MANY));

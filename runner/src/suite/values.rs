@@ -82,12 +82,12 @@ pub fn of_text(key: Key, text: &str) -> Result<Vec<Setting>, InvalidInput> {
     })
 }
 
-/// Parses the values of `key` from a YAML node. `value_budget` is the number of values that the suite's
+/// Parses the values of `key` from a YAML node. `budget` is the number of values that the suite's
 /// ranges may still produce, so that a range that is too long is rejected before it is expanded.
-pub fn of_node(key: Key, node: Node, value_budget: &mut usize) -> Result<Vec<Setting>> {
+pub fn of_node(key: Key, node: Node, budget: &mut usize) -> Result<Vec<Setting>> {
     let refusal = |error: InvalidInput| node.error(format!("`{key}`: {error}"));
     match node.list() {
-        _ if node.is_map() => range(key, node, value_budget),
+        _ if node.is_map() => range(key, node, budget),
         None => of_text(key, node.text()?).map_err(refusal),
         Some(items) if items.is_empty() => {
             Err(refusal("the list is empty, which would measure nothing".into()))
@@ -106,7 +106,7 @@ pub fn of_node(key: Key, node: Node, value_budget: &mut usize) -> Result<Vec<Set
                 match item.list().filter(|_| key == Key::Size).and_then(|edges| joined(key, &edges))
                 {
                     Some(shape) => values.push(one(key, &shape).map_err(refusal)?),
-                    None => values.extend(of_node(key, item, value_budget)?),
+                    None => values.extend(of_node(key, item, budget)?),
                 }
             }
             for pair in
@@ -131,7 +131,7 @@ fn joined(key: Key, items: &[Node]) -> Option<String> {
     Some(parts?.join(if matches!(key, Key::Grid | Key::Size) { "x" } else { " " }))
 }
 
-fn range(key: Key, node: Node, value_budget: &mut usize) -> Result<Vec<Setting>> {
+fn range(key: Key, node: Node, budget: &mut usize) -> Result<Vec<Setting>> {
     if !matches!(key.form(), Some(Form::Number | Form::Size)) {
         return Err(
             node.error(format!("`{key}` takes a value or a list; only numbers take a range"))
@@ -173,10 +173,10 @@ fn range(key: Key, node: Node, value_budget: &mut usize) -> Result<Vec<Setting>>
             _ => return Err(node.error("a range needs either `times` or `step`")),
         };
     let count = (count + 1e-9).floor() + 1.0;
-    if count > MAX_CASES.min(*value_budget) as f64 {
+    if count > MAX_CASES.min(*budget) as f64 {
         return Err(node.error(TOO_MANY));
     }
-    *value_budget -= count as usize;
+    *budget -= count as usize;
     let numbers = iter::successors(Some(0.0), |n| Some(n + 1.0))
         .take(count as usize)
         .map(|n| nth(n).round().min(to) as u64);

@@ -13,7 +13,7 @@ const SCREENING: Budget = Budget::new(3, 3, 50);
 const RETRIAL: Budget = Budget::new(8, 5, 200);
 /// Plans whose screening time is within this factor of the best are timed again, in alternation,
 /// because one short trial is easily disturbed.
-const SHORTLIST_FACTOR: f64 = 1.5;
+const CLOSE_FACTOR: f64 = 1.5;
 const RETRIAL_ROUNDS: usize = 2;
 
 struct Trial<'a> {
@@ -31,15 +31,15 @@ impl Timed for Trial<'_> {
     }
 }
 
-/// Builds `technique_plan` and returns its median time, which is the same on every rank. Only one
+/// Builds `plan` and returns its median time, which is the same on every rank. Only one
 /// exchange exists at a time, to bound the memory used.
 fn trial(
     setup: Setup,
-    technique_plan: TechniquePlan,
+    plan: TechniquePlan,
     budget: Budget,
     prepare: &mut dyn FnMut(),
 ) -> Result<f64, Failure> {
-    let mut trial = Trial { exchange: technique_plan.build(setup)?, prepare };
+    let mut trial = Trial { exchange: plan.build(setup)?, prepare };
     timing::sample(&setup.world.comm, WARMUP, &mut trial);
     Ok(median(&timing::sample(&setup.world.comm, budget, &mut trial)))
 }
@@ -53,25 +53,20 @@ fn fastest_of(
     if let [only] = plans {
         return Ok(*only);
     }
-    let screened: Vec<_> = plans
-        .iter()
-        .map(|&technique_plan| trial(setup, technique_plan, SCREENING, prepare))
-        .collect();
+    let screened: Vec<_> =
+        plans.iter().map(|&plan| trial(setup, plan, SCREENING, prepare)).collect();
     let best = screened.iter().flatten().copied().fold(f64::INFINITY, f64::min);
-    let timed = plans.iter().zip(&screened).filter_map(|(&technique_plan, screening_time)| {
-        Some((technique_plan, *screening_time.as_ref().ok()?))
-    });
+    let timed =
+        plans.iter().zip(&screened).filter_map(|(&plan, time)| Some((plan, *time.as_ref().ok()?)));
     let mut shortlist: Vec<(TechniquePlan, f64)> =
-        timed.filter(|entry| entry.1 <= best * SHORTLIST_FACTOR).collect();
+        timed.filter(|entry| entry.1 <= best * CLOSE_FACTOR).collect();
     for _ in 0..if shortlist.len() > 1 { RETRIAL_ROUNDS } else { 0 } {
-        for (technique_plan, time) in &mut shortlist {
-            *time = time.min(trial(setup, *technique_plan, RETRIAL, prepare)?);
+        for (plan, time) in &mut shortlist {
+            *time = time.min(trial(setup, *plan, RETRIAL, prepare)?);
         }
     }
     let winner = shortlist.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
-    winner
-        .map(|entry| entry.0)
-        .ok_or_else(|| screened[0].clone().expect_err("no technique was timed"))
+    winner.map(|entry| entry.0).ok_or_else(|| screened[0].clone().expect_err("none was timed"))
 }
 
 /// The techniques worth a trial for the faces whose leading axis is `axis`. `is_copy_method` is set for
