@@ -136,7 +136,7 @@ impl Parameters {
 
     /// Whether the method is `copy`. It only copies within a rank, so its time is a lower bound for
     /// the other methods rather than an alternative to them.
-    pub fn is_floor(&self) -> bool {
+    pub fn is_copy(&self) -> bool {
         *self.get(Key::Method) == Method::Copy.value()
     }
 }

@@ -103,6 +103,14 @@ impl Parameters {
         Case::resolve(&settings?)
     }
 
+    /// The value that a stored case gets for `key`, which was declared after the case was stored.
+    /// Every case has a thread level, except those of OSU and IMB logs. For them the new key stays
+    /// unknown, as it would be in a new import of the same log.
+    pub fn default_for(&self, key: Key) -> Value {
+        let case = self.case().ok().filter(|_| *self.get(Key::Threads) != Value::Null);
+        case.map_or(Value::Null, |case| case.value(key))
+    }
+
     pub fn workload(&self) -> Option<Workload> {
         self.get(Key::Workload).to_string().parse().ok()
     }

@@ -11,10 +11,11 @@ use halobench_model::{Case, Key, Keyed, Parameters, Value};
 fn sample_values(points: impl Iterator<Item = impl Keyed>) -> BTreeMap<Key, Vec<Value>> {
     let mut samples: BTreeMap<Key, Vec<Value>> = BTreeMap::new();
     for (index, point) in points.enumerate() {
-        for key in point.keys() {
-            samples
-                .entry(key)
-                .or_insert_with(|| Vec::from_iter((index > 0).then_some(Value::Null)));
+        // Most points have the same keys as those before, and comparing is quicker than looking up.
+        let has_other_keys = !point.keys().eq(samples.keys().copied());
+        let unseen = || Vec::from_iter((index > 0).then_some(Value::Null));
+        for key in point.keys().filter(|_| has_other_keys) {
+            samples.entry(key).or_insert_with(unseen);
         }
         for (key, values) in samples.iter_mut().filter(|(_, values)| values.len() < 3) {
             values.extend(Some(point.value(*key)).filter(|value| !values.contains(value)));

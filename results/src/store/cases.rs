@@ -81,10 +81,7 @@ pub fn add_key_columns(connection: &mut Connection) -> Result<()> {
     for key in keys_missing_from(&transaction, "cases")? {
         transaction.execute(&format!("ALTER TABLE cases ADD COLUMN \"{key}\""), [])?;
         for (id, stored) in read_cases(&transaction, "id > ?", 0)? {
-            // Every case has a thread level, except those of OSU and IMB logs. Their keys stay
-            // unknown, as they would be in a new import of the same log.
-            let case = stored.case().ok().filter(|_| *stored.get(Key::Threads) != Value::Null);
-            let value = case.map_or(Value::Null, |case| case.value(key));
+            let value = stored.default_for(key);
             transaction.execute(
                 &format!("UPDATE cases SET \"{key}\" = ? WHERE id = ?"),
                 (to_sql(&value), id),

@@ -58,11 +58,10 @@ fn y_of(group: &Group, metric: &str) -> Option<Spread> {
 
 fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<XAxis>) -> Option<Chart> {
     let is_rate = y == UNI_GBPS || y == DUPLEX_GBPS;
-    let is_along_floor =
-        |group: &&Group| x.is_some_and(|x| !group.case.without(&[x.column()]).is_floor());
-    let beside_others = |group: &&Group| {
-        !groups.iter().all(|group| group.case.is_floor()) && !is_along_floor(group)
-    };
+    let is_along_copy =
+        |group: &&Group| x.is_some_and(|x| !group.case.without(&[x.column()]).is_copy());
+    let beside_others =
+        |group: &&Group| !groups.iter().all(|group| group.case.is_copy()) && !is_along_copy(group);
     let by_version = x == Some(XAxis::Key(Key::MpiVersion));
     let datum = |group: &&Group| {
         Some(Datum {
@@ -71,7 +70,7 @@ fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<XAxis>) -> Option<Ch
                 .with(Key::MpiVersion, group.mpi_version.as_deref().filter(|_| by_version)),
             bytes: bytes(group),
             y: y_of(group, y)?,
-            limit: (group.case.is_floor() && beside_others(group)).then_some(if is_rate {
+            limit: (group.case.is_copy() && beside_others(group)).then_some(if is_rate {
                 "copy (ceiling)"
             } else {
                 "copy (floor)"

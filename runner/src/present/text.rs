@@ -51,12 +51,11 @@ impl Layout {
         &self,
         rows: impl Iterator<Item = impl AsRef<[Cell]>>,
     ) -> impl Iterator<Item = String> {
-        let line = |row: &[Cell]| {
+        let headers =
+            Vec::from_iter(self.names.iter().map(|name| measure_text_width(&printable(name))));
+        let line = move |row: &[Cell]| {
             let pad = |&column: &usize| {
-                let (cell, width) = (
-                    &row[column],
-                    self.widths[column].max(measure_text_width(&printable(&self.names[column]))),
-                );
+                let (cell, width) = (&row[column], self.widths[column].max(headers[column]));
                 let side = if self.is_numeric[column] { Alignment::Right } else { Alignment::Left };
                 pad_str(&painted(&printable(&cell.text), cell.tone), width, side, None).into_owned()
             };
