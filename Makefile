@@ -26,7 +26,7 @@ more-mpis:
 	scripts/install-more-mpis $(MORE_MPIS)
 
 test-more-mpis: more-mpis
-	MORE_MPIS=$(MORE_MPIS)/site.yaml cargo test --locked -p halobench --test product backends::host -- --test-threads=1
+	MORE_MPIS=$(MORE_MPIS)/site.yaml cargo test --locked -p halobench --test product -- backends::host real_imb --include-ignored --test-threads=1
 
 # PARTS chooses among: host memory launches jacobi pingpong latency plan database gpu.
 bench:

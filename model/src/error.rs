@@ -18,6 +18,19 @@ impl From<&str> for InvalidInput {
     }
 }
 
+/// The one of `known` that `word` is most likely a misspelling of, if any is close to it.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let lowercase = word.to_lowercase();
+    let length = lowercase.chars().count();
+    let nearest = known
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(length) <= length / 2)
+        .map(|candidate| (strsim::osa_distance(&lowercase, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= (length + 1) / 3)
+        .min_by_key(|(distance, _)| *distance);
+    nearest.map(|(_, candidate)| candidate)
+}
+
 /// Builds an error such as "unknown key `szie`; did you mean `size`?", where `what` is "key". If
 /// none of `known` is close to `word`, the error lists them all.
 pub fn unknown<'a>(
@@ -26,16 +39,8 @@ pub fn unknown<'a>(
     known: impl IntoIterator<Item = &'a str>,
 ) -> InvalidInput {
     let known: Vec<&str> = known.into_iter().collect();
-    let lowercase = word.to_lowercase();
-    let length = lowercase.chars().count();
-    let nearest = known
-        .iter()
-        .filter(|candidate| candidate.len().abs_diff(length) <= length / 2)
-        .map(|candidate| (strsim::osa_distance(&lowercase, candidate), candidate))
-        .filter(|(distance, _)| *distance <= (length + 1) / 3)
-        .min_by_key(|(distance, _)| *distance);
-    match nearest {
-        Some((_, candidate)) => invalid!("unknown {what} `{word}`; did you mean `{candidate}`?"),
+    match nearest(word, known.iter().copied()) {
+        Some(candidate) => invalid!("unknown {what} `{word}`; did you mean `{candidate}`?"),
         None => invalid!("unknown {what} `{word}`; use one of {}", known.join(", ")),
     }
 }

@@ -12,8 +12,10 @@ pub mod protocol;
 mod values;
 
 pub use case::*;
-pub use error::{InvalidInput, unknown};
+pub use error::{InvalidInput, nearest, unknown};
 pub use geometry::*;
-pub use measurement::{Better, DUPLEX_GBPS, Measurement, Scope, TIME_US, UNI_GBPS, median};
+pub use measurement::{
+    Better, DUPLEX_GBPS, Measurement, Scope, TIME_UNITS, TIME_US, UNI_GBPS, median, microseconds_in,
+};
 pub use processors::processors;
 pub use values::*;

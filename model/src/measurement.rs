@@ -9,7 +9,10 @@ pub const UNI_GBPS: &str = "uni_gbps";
 pub const DUPLEX_GBPS: &str = "duplex_gbps";
 
 /// The direction in which a metric improves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::Display,
+)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Better {
     Lower,
     Higher,
@@ -37,13 +40,28 @@ pub struct Measurement {
 }
 
 impl Measurement {
-    /// A measurement of all ranks together. The unit decides which direction is better: lower for
-    /// `us`, higher for `%` and for rates such as `GB/s`, and neither for any other unit.
+    pub const COLUMNS: [&str; 3] = [TIME_US, UNI_GBPS, DUPLEX_GBPS];
+
+    pub fn has_column(metric: &str) -> bool {
+        Self::COLUMNS.iter().any(|column| column.eq_ignore_ascii_case(metric))
+    }
+
+    /// A measurement of all ranks together. The unit decides which direction is better: lower for a
+    /// time, higher for `%` and for rates such as `GB/s`, and neither for any other unit.
     pub fn new(metric: impl Into<String>, value: f64, unit: &str) -> Self {
         let is_rate = unit.ends_with("/s") || unit == "%";
-        let better = (unit == "us").then_some(Better::Lower).or(is_rate.then_some(Better::Higher));
+        let better =
+            microseconds_in(unit).map(|_| Better::Lower).or(is_rate.then_some(Better::Higher));
         Self { metric: metric.into(), value, unit: unit.into(), better, scope: Scope::World }
     }
+}
+
+/// The units of time, each with its number of microseconds.
+pub const TIME_UNITS: [(&str, f64); 7] =
+    [("ns", 1e-3), ("us", 1.0), ("µs", 1.0), ("ms", 1e3), ("s", 1e6), ("min", 6e7), ("h", 3.6e9)];
+
+pub fn microseconds_in(unit: &str) -> Option<f64> {
+    TIME_UNITS.iter().find(|known| known.0 == unit).map(|known| known.1)
 }
 
 /// The middle value, or the mean of the two middle values. An empty slice gives NaN.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Backend, Measurement, Parameters, Status, Threads, median};
 
 /// The protocol version. Increase it whenever the format of a job or an event changes.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The cases that one launch of the worker should measure, and the conditions that apply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,8 +21,8 @@ pub struct Job {
     /// The world size that was requested from the launcher. If the worker finds a different size,
     /// it measures nothing.
     pub ranks: usize,
-    /// The environment variables that every rank should have.
-    pub env: BTreeMap<String, String>,
+    /// The environment variables that every rank should have, or with `None` should not have.
+    pub env: BTreeMap<String, Option<String>>,
     /// Whether a node may hold more ranks than cores.
     pub oversubscribe: bool,
     /// Whether the runner knows that a node has more ranks than cores. The ranks cannot always
@@ -42,14 +42,15 @@ pub struct Awareness {
     pub evidence: String,
 }
 
-/// One line of the events file, in which the worker reports its progress and results.
+/// One line of the events file, in which the worker reports its progress and results. Within the
+/// runner, `O` is the rows that a case gave.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Event {
+pub enum Event<O = Box<Outcome>> {
     Provenance(Box<Provenance>),
     /// The case with this index in the job begins, or begins again after a disturbance.
     Started(usize),
-    Finished(usize, Box<Outcome>),
+    Finished(usize, O),
 }
 
 /// The first event of a launch: the MPI library, settings and hardware that the worker found.
@@ -67,6 +68,22 @@ pub struct Provenance {
     /// Whether the MPI claims to be GPU-aware for each backend. The claim is often wrong.
     pub gpu_queries: BTreeMap<Backend, bool>,
     pub ranks: Vec<RankReport>,
+    /// Empty unless the worker was started with `--settings`.
+    pub settings: Vec<ControlVariable>,
+}
+
+/// One of the library's settings, as MPI's tool interface (MPI_T) describes it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ControlVariable {
+    /// Open MPI's names lack the `OMPI_MCA_` that their environment variables begin with.
+    pub name: String,
+    pub help: String,
+    /// The value in effect, or `None` if the library does not tell it.
+    pub value: Option<String>,
+    /// The value as a number, unless the setting holds text.
+    pub number: Option<f64>,
+    /// The names that the library has for the setting's values, if it has any.
+    pub choices: Vec<String>,
 }
 
 /// The files that Open MPI reads its settings from, and what they set together.
@@ -83,6 +100,8 @@ pub struct Library {
     pub path: String,
     /// A checksum that tells apart two builds of the same version.
     pub checksum: String,
+    /// The communication device that MPICH was built with, such as `ch4:ofi`.
+    pub device: Option<String>,
 }
 
 /// Where one rank runs, and the hardware and environment that it sees.

@@ -78,6 +78,10 @@ ALTER TABLE cases ADD COLUMN parameters TEXT;
 CREATE VIEW parameters AS
 SELECT o.id AS result, j.key AS name, j.value FROM outcomes o JOIN cases c ON c.id = o.case_id, json_each(c.parameters) j;
 
+-- A program that prints a table gives many rows for one case of the plan. Each of them names it.
+ALTER TABLE outcomes ADD COLUMN planned_case INTEGER REFERENCES cases;
+CREATE INDEX outcomes_by_planned_case ON outcomes (run, planned_case, mpi, repeat) WHERE planned_case IS NOT NULL;
+
 -- The sqlite3 shell ignores foreign keys unless told otherwise, so triggers do their work.
 CREATE TRIGGER run_deleted AFTER DELETE ON runs BEGIN
     INSERT INTO deleted_runs VALUES (old.id);

@@ -8,6 +8,6 @@ mod rows;
 mod store;
 
 pub use analysis::*;
-pub use formats::{ImportOptions, Imported, import};
+pub use formats::{ImportOptions, Imported, LogReader, METRICS, import, metrics_to_json};
 pub use rows::*;
 pub use store::{Condition, Database, Filter, Locking, Merged, StatusCounts};

@@ -46,7 +46,9 @@ pub enum Command {
     #[command(after_help = "Example:\n  mpirun -n 2 \"$(halobench build --mpi openmpi)\" --axis z")]
     Build(build::BuildArgs),
     /// Try each MPI and GPU, and say how to mend what does not work
-    #[command(after_help = "Example:\n  halobench doctor --site site.yaml")]
+    #[command(
+        after_help = "Examples:\n  halobench doctor --site site.yaml\n  halobench doctor --settings eager"
+    )]
     Doctor(doctor::DoctorArgs),
     /// List the runs in the database
     #[command(after_help = "Example:\n  halobench runs --format json")]

@@ -208,6 +208,19 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// One word of a command line. YAML reads a bare `{ranks}` as a map, which is undone here.
+    pub fn word(self) -> Result<String> {
+        match self.entries().as_deref() {
+            Ok([(name, value)]) if value.is_null() => Ok(format!("{{{name}}}")),
+            _ => self.text().map(str::to_owned),
+        }
+    }
+
+    /// A shell script, written as one text or as a list of lines.
+    pub fn lines(self) -> Result<String> {
+        Ok(self.items().into_iter().map(Node::text).collect::<Result<Vec<_>>>()?.join("\n"))
+    }
+
     pub fn parse<T>(self, parse: impl FnOnce(&str) -> Result<T, InvalidInput>) -> Result<T> {
         parse(self.text()?.trim()).map_err(|error| self.error(error))
     }
@@ -260,6 +273,10 @@ impl<'a> Node<'a> {
 pub struct Fields<'a>(Vec<(&'static str, Node<'a>)>);
 
 impl<'a> Fields<'a> {
+    pub fn only(name: &'static str, node: Node<'a>) -> Self {
+        Self(vec![(name, node)])
+    }
+
     pub fn get(&self, name: &str) -> Option<Node<'a>> {
         self.0.iter().find(|field| field.0 == name).map(|field| field.1)
     }

@@ -16,6 +16,7 @@ use halobench_model::Threads;
 
 use crate::modes::{Mode, USAGE, arguments, job, table};
 use crate::ranks::{World, print_line};
+use crate::transport::mpi::read_settings;
 use crate::workloads::spawn;
 
 fn main() -> ExitCode {
@@ -31,8 +32,9 @@ fn main() -> ExitCode {
             print_line(USAGE.trim_end());
             ExitCode::SUCCESS
         }
-        Mode::Job { path, threads, gpus } => {
-            World::with(threads, &gpus, |world| job::run(world, &path))
+        Mode::Job { path, threads, gpus, lists_settings } => {
+            let settings = if lists_settings { read_settings() } else { Vec::new() };
+            World::with(threads, &gpus, |world| job::run(world, &path, settings))
         }
         Mode::Spawned(threads) => spawn::child(threads),
         Mode::Table(request, gpus) => {

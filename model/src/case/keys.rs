@@ -11,8 +11,8 @@ use std::sync::Mutex;
 
 use crate::{
     Axis, Backend, Bind, Count, Decomposition, Dtype, Form, Freshness, Grid, GridChoice, Hosts,
-    InvalidInput, KeyValue, Method, Op, Order, Pages, Problem, Reduce, Route, Scaling, Size,
-    Threads, Value, Workload, invalid, unknown,
+    InvalidInput, KeyValue, Method, Name, Op, Order, Pages, Problem, Reduce, Route, Scaling, Size,
+    Threads, Value, Workload, invalid, unescaped, unknown,
 };
 
 macro_rules! keys {
@@ -20,7 +20,9 @@ macro_rules! keys {
         /// A case with typed values. [`Case::resolve`] builds one from settings.
         #[derive(Clone, Debug, PartialEq, Eq, Hash)]
         pub struct Case {
-            $(#[doc = $doc] pub $field: $type),+
+            $(#[doc = $doc] pub $field: $type,)+
+            /// The open keys, sorted by key: environment variables, and a program's own keys.
+            pub open: Vec<(Key, Value)>,
         }
 
         /// The name of a property that results can be filtered, grouped or compared by: a suite key
@@ -32,8 +34,8 @@ macro_rules! keys {
             $($key,)+
             /// Every edge of `size`, such as `512x256x64`.
             Shape,
-            /// An open key: a free-form parameter that halobench does not declare, such as one that
-            /// an imported row brings along.
+            /// An open key: a parameter that halobench does not declare, such as `env.UCX_TLS`, a
+            /// program's own key, or one that an imported row brings along.
             Open(&'static str),
             Mpi, MpiVersion,
         }
@@ -41,12 +43,15 @@ macro_rules! keys {
         /// A suite key together with a typed value, such as `ranks=4`.
         #[derive(Clone, Debug, PartialEq, Eq, Hash)]
         pub enum Setting {
-            $($key($type)),+
+            $($key($type),)+
+            /// A value that halobench passes on without interpreting it. The key may have a
+            /// built-in name, because a user's program is free to have a `method` of its own.
+            Open(Key, Value),
         }
 
         impl Default for Case {
             fn default() -> Self {
-                Self { $($field: $default),+ }
+                Self { $($field: $default,)+ open: Vec::new() }
             }
         }
 
@@ -61,7 +66,13 @@ macro_rules! keys {
 
             pub(crate) fn set(&mut self, setting: Setting) {
                 match setting {
-                    $(Setting::$key(value) => self.$field = value),+
+                    $(Setting::$key(value) => self.$field = value,)+
+                    Setting::Open(key, value) => {
+                        self.open.retain(|entry| entry.0 != key);
+                        self.open.reserve_exact(1);
+                        self.open.push((key, value));
+                        self.open.sort();
+                    }
                 }
             }
         }
@@ -103,13 +114,15 @@ macro_rules! keys {
         impl Setting {
             pub fn key(&self) -> Key {
                 match self {
-                    $(Self::$key(_) => Key::$key),+
+                    $(Self::$key(_) => Key::$key,)+
+                    Self::Open(key, _) => *key,
                 }
             }
 
             pub fn value(&self) -> Value {
                 match self {
-                    $(Self::$key(value) => value.value()),+
+                    $(Self::$key(value) => value.value(),)+
+                    Self::Open(_, value) => value.clone(),
                 }
             }
         }
@@ -118,7 +131,7 @@ macro_rules! keys {
 
 keys! {
     /// What is measured.
-    Workload workload: Workload = Workload::Halo, for Halo | Jacobi | Collective | P2p | Spawn;
+    Workload workload: Workload = Workload::Halo, for Halo | Jacobi | Collective | P2p | Spawn | Program;
     /// The collective or point-to-point operation.
     Op op: Op = Op::Allreduce, for Collective | P2p;
     /// The reduction of `allreduce`.
@@ -128,13 +141,13 @@ keys! {
     /// Where the data lives.
     Backend backend: Backend = Backend::Host, for Halo | Jacobi | Collective | P2p;
     /// The number of MPI ranks.
-    Ranks ranks: Count = Count::new(2), for Halo | Jacobi | Collective | P2p | Spawn;
+    Ranks ranks: Count = Count::new(2), for Halo | Jacobi | Collective | P2p | Spawn | Program;
     /// The number of nodes that the ranks are spread over.
-    Nodes nodes: Option<Count> = None, for Halo | Jacobi | Collective | P2p;
+    Nodes nodes: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Program;
     /// The number of ranks on each node.
-    RanksPerNode ranks_per_node: Option<Count> = None, for Halo | Jacobi | Collective | P2p;
+    RanksPerNode ranks_per_node: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Program;
     /// What each rank is pinned to.
-    Bind bind: Bind = Bind::Core, for Halo | Jacobi | Collective | P2p;
+    Bind bind: Bind = Bind::Core, for Halo | Jacobi | Collective | P2p | Program;
     /// The thread level asked of MPI.
     Threads threads: Threads = Threads::Single, for Halo | Jacobi | Collective | P2p | Spawn;
     /// Which neighbours are exchanged with.
@@ -154,7 +167,7 @@ keys! {
     /// Whether the faces are rewritten before each exchange.
     Data data: Freshness = Freshness::Static, for Halo;
     /// Cells along an edge (256, 512x256x64), or bytes for collective and p2p (8, 4MiB).
-    Size size: Size = Size::Number(0), for Halo | Jacobi | Collective | P2p;
+    Size size: Size = Size::Number(0), for Halo | Jacobi | Collective | P2p | Program;
     /// How a face travels.
     Method method: Method = Method::Datatype, for Halo | Jacobi;
     /// How a message leaves a GPU.
@@ -173,6 +186,8 @@ keys! {
     Warmup warmup: Option<u32> = None, for Halo | Jacobi | Collective | P2p | Spawn;
     /// The pages of host arrays and message buffers: normal (what malloc gives) or huge.
     Pages pages: Pages = Pages::Normal, for Halo | Jacobi | Collective | P2p;
+    /// The program to run, by its name under `programs`.
+    Program program: Name = Name::default(), for Program;
 }
 
 impl Key {
@@ -219,6 +234,12 @@ impl Key {
         })
     }
 
+    /// Whether this is the name of a suite key that a user's program may take for a key of its own,
+    /// with any values. That is so for `method` or `threads`, but not for `ranks` or `size`.
+    pub fn is_free_for_programs(self) -> bool {
+        self.form().is_some() && !self.workloads().contains(&Workload::Program)
+    }
+
     pub fn form(self) -> Option<Form> {
         self.declaration().map(|(_, form, _)| form)
     }
@@ -240,7 +261,7 @@ impl Key {
             // Imported logs may name operations that halobench does not run, so any name is valid.
             (Self::Op, _) => (self, Value::Text(text.trim().to_lowercase())),
             (Self::Run, _) => (self, Value::Integer(text.trim().parse().map_err(not_a_run)?)),
-            (Self::Open(_), _) => (self, Value::of_text(text)),
+            (Self::Open(_), _) => (self, Value::of_text(&unescaped(text))),
             (_, Err(error)) if self.form().is_some() => return Err(error),
             _ => (self, text.into()),
         })
@@ -262,6 +283,7 @@ impl Case {
         key.workloads().contains(&self.workload)
             && match key {
                 Key::Reduce => self.op == Op::Allreduce,
+                Key::Size if self.workload == Workload::Program => self.size.first() > 0,
                 Key::Size | Key::Dtype | Key::Backend => !barrier,
                 Key::Route => on_gpu && self.method != Method::Copy,
                 Key::Tile => on_gpu,
@@ -275,7 +297,7 @@ impl Case {
         match key {
             Key::Shape if self.uses(Key::Size) => Value::Text(self.size.to_string()),
             _ if self.uses(key) => self.get(key).map_or(Value::Null, |setting| setting.value()),
-            _ => Value::Null,
+            _ => self.open.iter().find(|entry| entry.0 == key).map(|entry| entry.1.clone()).into(),
         }
     }
 
@@ -307,14 +329,14 @@ impl Case {
     }
 }
 
-/// Prints the workload and the keys that differ from their defaults. Where the case uses `op`,
+/// Prints the workload, or the program's name, and the keys that differ from their defaults. Where the case uses `op`,
 /// `ranks`, `size` and `method`, they are always printed, as in
 /// `halo ranks=2 axis=x size=64x64x64 method=datatype`.
 impl fmt::Display for Case {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let default = Self::default();
-        write!(out, "{}", self.workload)?;
-        for &key in Key::ALL[1..].iter().filter(|&&key| self.uses(key)) {
+        write!(out, "{}", self.program.get().unwrap_or(self.workload.name()))?;
+        for &key in Key::ALL[1..].iter().filter(|&&key| key != Key::Program && self.uses(key)) {
             if key == Key::Size {
                 write!(out, " size={}", self.size)?;
             } else if matches!(key, Key::Ranks | Key::Method | Key::Op)
@@ -323,6 +345,6 @@ impl fmt::Display for Case {
                 write!(out, " {key}={}", self.value(key))?;
             }
         }
-        Ok(())
+        self.open.iter().try_for_each(|(key, value)| write!(out, " {key}={value}"))
     }
 }

@@ -10,9 +10,11 @@ mod parameters;
 mod placement;
 mod resolve;
 mod roles;
+mod variables;
 mod workloads;
 
 pub use keys::{Case, Key, Setting};
 pub use parameters::{Keyed, Parameters};
 pub use placement::Placement;
+pub use variables::{UNSET, Variables};
 pub use workloads::{Footprint, Rules, Traffic};

@@ -8,7 +8,7 @@ use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Case, Key};
-use crate::{Form, KeyValue, Method, Value};
+use crate::{Form, KeyValue, Method, Value, Workload};
 
 /// A map from keys to values, sorted by key. An absent key reads as null. Unlike a [`Case`], it can
 /// describe what another tool measured, and it can also hold the keys of a run and of an MPI build,
@@ -40,7 +40,8 @@ impl Keyed for &Case {
     }
 
     fn keys(self) -> impl Iterator<Item = Key> {
-        Key::ALL.iter().copied().chain([Key::Shape])
+        let undeclared = self.open.iter().map(|entry| entry.0).filter(|key| key.form().is_none());
+        Key::ALL.iter().copied().chain([Key::Shape]).chain(undeclared)
     }
 }
 
@@ -87,9 +88,21 @@ impl Parameters {
         self.0.iter()
     }
 
+    pub fn workload(&self) -> Option<Workload> {
+        let Value::Text(name) = self.get(Key::Workload) else { return None };
+        name.parse().ok()
+    }
+
+    /// Whether `key` is an open key of this case, and so is stored in `parameters` rather than in a
+    /// column of its own.
+    pub fn is_open(&self, key: Key) -> bool {
+        matches!(key, Key::Open(_))
+            || (key.is_free_for_programs() && self.workload() == Some(Workload::Program))
+    }
+
     /// The open keys with their values as text, if there are any.
     pub fn open(&self) -> Option<BTreeMap<&str, String>> {
-        let open = self.iter().filter(|(key, _)| matches!(key, Key::Open(_)));
+        let open = self.iter().filter(|(key, _)| self.is_open(*key));
         let open = BTreeMap::from_iter(open.map(|(key, value)| (key.name(), value.to_string())));
         Some(open).filter(|open| !open.is_empty())
     }
@@ -137,7 +150,7 @@ impl Parameters {
     /// Whether the method is `copy`. It only copies within a rank, so its time is a lower bound for
     /// the other methods rather than an alternative to them.
     pub fn is_copy(&self) -> bool {
-        *self.get(Key::Method) == Method::Copy.value()
+        *self.get(Key::Method) == Method::Copy.value() && !self.is_open(Key::Method)
     }
 }
 
@@ -145,7 +158,7 @@ impl Parameters {
 impl Serialize for Parameters {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        for (key, value) in self.iter().filter(|(key, _)| !matches!(key, Key::Open(_))) {
+        for (key, value) in self.iter().filter(|(key, _)| !self.is_open(*key)) {
             map.serialize_entry(key.name(), value)?;
         }
         self.open().iter().try_for_each(|open| map.serialize_entry("parameters", open))?;

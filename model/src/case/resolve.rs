@@ -18,13 +18,16 @@ impl Case {
     ) -> Result<Self, InvalidInput> {
         let (mut case, default) = (Self::default(), Self::default());
         settings.clone().into_iter().for_each(|setting| case.set(setting.clone()));
+        let missing = |key| settings.clone().into_iter().all(|setting| setting.key() != key);
+        if case.program.get().is_some() && missing(Key::Workload) {
+            case.workload = Workload::Program;
+        }
         // Whether `route` is used depends on `backend` and `method`, which come before it.
         for &key in Key::ALL {
             if !case.uses(key) {
                 case.set(default.get(key).expect("a suite key"));
             }
         }
-        let missing = |key| settings.clone().into_iter().all(|setting| setting.key() != key);
         let lacks_size = case.uses(Key::Size) && missing(Key::Size);
         require!(!lacks_size, "a {} case needs a `size`", case.workload);
         if missing(Key::Ranks) {
@@ -94,13 +97,14 @@ fn check_launch(case: &Case) -> Checked {
 }
 
 impl Parameters {
-    /// Converts these parameters to a typed [`Case`]. Open keys are dropped.
+    /// Converts these parameters to a typed [`Case`].
     pub fn case(&self) -> Result<Case, InvalidInput> {
         let text = |key| self.get(if key == Key::Size { Key::Shape } else { key });
-        let given = Key::ALL.iter().filter(|&&key| *text(key) != Value::Null);
-        let settings: Result<Vec<_>, _> =
-            given.map(|&key| key.parse(&text(key).to_string())).collect();
-        Case::resolve(&settings?)
+        let setting = |(key, value): &(Key, Value)| match self.is_open(*key) {
+            true => Some(Ok(Setting::Open(*key, value.clone()))),
+            false => key.form().map(|_| key.parse(&text(*key).to_string())),
+        };
+        Case::resolve(&self.iter().filter_map(setting).collect::<Result<Vec<_>, _>>()?)
     }
 
     /// The value that a stored case gets for `key`, which was declared after the case was stored.
@@ -109,10 +113,6 @@ impl Parameters {
     pub fn default_for(&self, key: Key) -> Value {
         let case = self.case().ok().filter(|_| *self.get(Key::Threads) != Value::Null);
         case.map_or(Value::Null, |case| case.value(key))
-    }
-
-    pub fn workload(&self) -> Option<Workload> {
-        self.get(Key::Workload).to_string().parse().ok()
     }
 
     /// Whether data travels in both directions at once, so that a duplex rate means something.
@@ -125,7 +125,7 @@ impl Parameters {
     pub fn message_bytes(&self) -> Option<i64> {
         self.get(Key::Size)
             .integer()
-            .filter(|_| self.workload().is_some_and(|workload| !workload.has_field()))
+            .filter(|_| self.workload().is_some_and(Workload::sizes_in_bytes))
     }
 
     /// The name of the set of figures that this case is plotted in, which is normally its workload.
@@ -133,8 +133,37 @@ impl Parameters {
     /// figures of its own under the operation's name.
     pub fn topic(&self) -> String {
         match [Key::Size, Key::Op].map(|key| self.get(key)) {
-            [Value::Null, Value::Text(op)] => op.clone(),
-            _ => self.get(Key::Workload).to_string(),
+            [Value::Null, Value::Text(op)] if !self.is_open(Key::Op) => op.clone(),
+            _ => self.subject(),
         }
+    }
+
+    /// What was measured: the workload, or for a user's program its name.
+    pub fn subject(&self) -> String {
+        let is_program = self.workload() == Some(Workload::Program);
+        self.get(if is_program { Key::Program } else { Key::Workload }).to_string()
+    }
+
+    /// The keys of one row of a table that the program of `case` printed. These parameters are
+    /// those that the table gives, and they take precedence. A key of `case` that contradicts them
+    /// or has another meaning is kept under a prefix: if IMB is launched on four ranks and
+    /// measures two of them, the row has `ranks=2` and `program.ranks=4`.
+    pub fn printed_by(mut self, case: &Case) -> Self {
+        for (key, value) in case.parameters().without(&[Key::Workload]).iter() {
+            let is_typed_here = key.is_free_for_programs() && !self.is_open(*key);
+            match self.get(*key) {
+                own if own == value => {}
+                Value::Null if !is_typed_here => self.set(*key, value.clone()),
+                _ if *key == Key::Size => {}
+                _ => {
+                    let name = if *key == Key::Shape { Key::Size } else { *key };
+                    self.set(
+                        Key::any(&format!("program.{name}")),
+                        Value::of_text(&value.to_string()),
+                    );
+                }
+            }
+        }
+        self
     }
 }

@@ -22,14 +22,15 @@ impl Key {
     /// The keys whose values people want to see side by side, as curves in one panel. Earlier keys
     /// are preferred.
     pub const LEGEND_KEYS: &[Key] =
-        &[Method, Mpi, Label, Run, Machine, Pages, Route, Overlap, Tile, Reduce, Backend];
+        &[Method, Mpi, Label, Run, Machine, Pages, Route, Overlap, Tile, Reduce, Backend, Program];
     /// The candidates for a figure's x axis. Unless the user names one, the first that varies is
     /// used.
     pub const X_AXIS_KEYS: [Key; 3] = [Size, Ranks, Halo];
     /// Keys that a heading names even at their default value.
-    pub const ESSENTIAL: &[Key] = &[Workload, Op, Backend, Ranks, Axis, Method, Problem];
+    pub const ESSENTIAL: &[Key] = &[Workload, Op, Backend, Ranks, Axis, Method, Problem, Program];
     /// Keys whose values need no name beside them in a legend, as `openmpi` needs no `mpi=`.
-    pub const SELF_EXPLANATORY: &[Key] = &[Mpi, Label, Machine, Method, Backend, Op, Route, Dtype];
+    pub const SELF_EXPLANATORY: &[Key] =
+        &[Mpi, Label, Machine, Method, Backend, Op, Route, Dtype, Program];
     /// The baseline of a report's comparison if there is only one MPI build.
     pub const USUAL_BASELINE: (Key, &str) = (Method, "datatype");
 

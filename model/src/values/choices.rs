@@ -39,11 +39,11 @@ macro_rules! choice {
     };
 }
 
-choice! { Workload "workload" { Halo, Jacobi, Collective, P2p, Spawn } }
+choice! { Workload "workload" { Halo, Jacobi, Collective, P2p, Spawn, Program } }
 choice! { Axis "axis" { Faces, X, Y, Z, All } }
 choice! { Scaling "scaling" { Strong, Weak } }
 choice! { Backend "backend" { Host, Cuda, Hip } }
-choice! { Bind "binding" { Core, Socket, None } }
+choice! { Bind "binding" { Core, Numa, Socket, None } }
 choice! { Pages "page size" { Normal, Huge } }
 choice! { Freshness "data" { Static, Fresh } }
 choice! { Problem "problem" { Poisson, Laplace } }
@@ -68,6 +68,11 @@ impl Workload {
     /// `size` then counts cells rather than bytes.
     pub fn has_field(self) -> bool {
         matches!(self, Self::Halo | Self::Jacobi)
+    }
+
+    /// Whether the workload's `size` is the bytes of a message.
+    pub fn sizes_in_bytes(self) -> bool {
+        matches!(self, Self::Collective | Self::P2p)
     }
 }
 

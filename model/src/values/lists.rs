@@ -1,7 +1,22 @@
-//! The types of `order` and `hosts`, the keys for which a single value is itself a list.
+//! Lists in text: several values on a command line, and the types of `order` and `hosts`, the keys
+//! for which a single value is itself a list.
 
 use super::{Count, Form, KeyValue, Value};
 use crate::{InvalidInput, invalid};
+
+/// Replaces each `\,` with a comma.
+pub fn unescaped(text: &str) -> String {
+    text.replace("\\,", ",")
+}
+
+/// Splits the values on a command line at their commas. `\,` is a comma within a value, so
+/// `rc\,sm, tcp` gives `rc,sm` and `tcp`. A single value keeps any spaces around it.
+pub fn split_values(text: &str) -> Vec<String> {
+    // A command line cannot hold a NUL, so that can stand in for the escaped commas.
+    let hidden = text.replace("\\,", "\0");
+    let parts = hidden.split(',').map(|part| if hidden.contains(',') { part.trim() } else { part });
+    parts.map(|part| part.replace('\0', ",")).collect()
+}
 
 fn items(text: &str) -> impl Iterator<Item = &str> {
     text.split([',', ' ']).filter(|item| !item.is_empty())

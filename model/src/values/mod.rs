@@ -11,7 +11,7 @@ pub use choices::{
     Status, Threads, Workload,
 };
 pub use grid::{Grid, GridChoice};
-pub use lists::{Hosts, Order};
+pub use lists::{Hosts, Order, split_values, unescaped};
 pub(crate) use size::MAX_VOLUME;
 pub use size::{Size, human_bytes};
-pub use value::{Count, Form, KeyValue, Value};
+pub use value::{Count, Form, KeyValue, Name, Value};

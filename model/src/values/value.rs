@@ -33,6 +33,11 @@ impl Value {
             _ => None,
         }
     }
+
+    /// The value as a number, if it is one. Text such as `0.5` counts.
+    pub fn number(&self) -> Option<f64> {
+        self.to_string().parse().ok().filter(|number: &f64| number.is_finite())
+    }
 }
 
 impl From<&str> for Value {
@@ -75,6 +80,8 @@ pub enum Form {
     Choice(&'static [&'static str]),
     /// One value made of several items, which may be written as a list of them.
     Compound,
+    /// Any text.
+    Name,
 }
 
 /// Implemented by every type that a suite key can have, to parse it and to convert it for storage.
@@ -101,6 +108,28 @@ impl Count {
 impl fmt::Display for Count {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(out)
+    }
+}
+
+/// A name that the user chose, such as that of a program. It is empty if there is none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Name(Box<str>);
+
+impl Name {
+    pub fn get(&self) -> Option<&str> {
+        Some(&*self.0).filter(|name| !name.is_empty())
+    }
+}
+
+impl KeyValue for Name {
+    const FORM: Form = Form::Name;
+
+    fn parse(text: &str) -> Result<Self, InvalidInput> {
+        if text.is_empty() { Err("it is empty".into()) } else { Ok(Self(text.into())) }
+    }
+
+    fn value(&self) -> Value {
+        self.get().into()
     }
 }
 

@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use halobench_model::{Key, Parameters, Status, TIME_US, Value};
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::caveats::{Conditions, McaSettings, caveats};
@@ -20,6 +21,8 @@ use crate::{Group, Run};
 
 /// The settings of [`check`].
 pub struct CheckOptions {
+    /// The metric to check, such as `time_us`.
+    pub metric: String,
     pub margin: f64,
     /// The maximum number of earlier nights to compare with.
     pub nights: usize,
@@ -33,6 +36,7 @@ pub struct Check {
     pub machine: String,
     pub started: String,
     pub margin: f64,
+    pub metric: String,
     /// The number of planned rows that the run has no result for.
     pub missing: u64,
     pub points: Vec<CheckedPoint>,
@@ -59,7 +63,9 @@ pub struct CheckedPoint {
     pub point: Parameters,
     #[serde(flatten)]
     pub judgement: Judgement,
-    pub time_us: f64,
+    pub time_us: Option<f64>,
+    /// The median of the checked metric.
+    pub value: f64,
     /// The number of earlier nights that have a time for this point.
     pub nights: usize,
     /// The caveats on the verdict: disturbed measurements, and differences in how the nights were
@@ -106,6 +112,8 @@ struct EarlierNights {
     times: Vec<(u32, f32)>,
     /// How many nights since the last pass had a row for the case but no time.
     nights_without_pass: usize,
+    /// For a failed launch of a program that prints a table, the latest night with such a table.
+    last_table: Option<u32>,
     conditions: Conditions,
     /// A value of `pages` other than the checked group's, if one occurs in the latest
     /// [`LEVEL_NIGHTS`] nights that have a time.
@@ -113,13 +121,13 @@ struct EarlierNights {
 }
 
 impl EarlierNights {
-    fn add(&mut self, night: usize, group: &Group, checked: &Group) {
+    fn add(&mut self, night: usize, group: &Group, checked: &Group, metric: &str) {
         let pages = group.case.get(Key::WILDCARD_IF_NULL);
         if self.times.len() < LEVEL_NIGHTS && pages != checked.case.get(Key::WILDCARD_IF_NULL) {
             self.other_pages.get_or_insert_with(|| pages.clone());
         }
-        match group.spread(TIME_US).filter(|time| time.median > 0.0) {
-            Some(time) => self.times.push((night as u32, time.median as f32)),
+        match group.median_cost(metric) {
+            Some(cost) => self.times.push((night as u32, cost as f32)),
             None if self.times.is_empty() => self.nights_without_pass += 1,
             None => {}
         }
@@ -139,18 +147,29 @@ fn histories(
     let latest = Rc::clone(&runs[0]);
     let (mut counterparts, mut mca_settings) = (Counterparts::of(groups), McaSettings::default());
     let mut histories = vec![EarlierNights::default(); groups.len()];
+    let failed_tables = groups.iter().positions(Group::is_failed_table).collect_vec();
     let earlier = database.runs()?.into_iter().rev().skip_while(|run| run.id != latest.id).skip(1);
     for run in earlier.filter(|run| run.machine == latest.machine) {
         if runs.len() > options.nights {
             break;
         }
-        let earlier = database.unsorted_groups(&run, &options.filter)?;
+        let mut earlier = database.unsorted_groups(&run, &options.filter)?;
+        database.load_metric(&options.metric, &mut earlier)?;
         let pairs = counterparts.among(&earlier);
+        let mut is_night = !pairs.is_empty();
+        for &index in &failed_tables {
+            let Group { planned_case, mpi, .. } = &groups[index];
+            let mut tables = earlier.iter().filter(|group| group.measured().next().is_some());
+            if tables.any(|group| (&group.planned_case, &group.mpi) == (planned_case, mpi)) {
+                histories[index].last_table.get_or_insert(runs.len() as u32);
+                is_night = true;
+            }
+        }
         for &(index, group) in &pairs {
-            histories[index].add(runs.len(), group, &groups[index]);
+            histories[index].add(runs.len(), group, &groups[index], &options.metric);
             histories[index].conditions.add(group, database, &mut mca_settings)?;
         }
-        runs.extend((!pairs.is_empty()).then_some(run));
+        runs.extend(is_night.then_some(run));
     }
     Ok(histories)
 }
@@ -215,11 +234,13 @@ impl ProvenanceCache<'_> {
 
 /// Judges each point of `run` against its history, and finds new failures and lasting shifts.
 pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Result<Check> {
-    let (groups, mut runs) = (database.groups(run, &options.filter)?, vec![Rc::clone(run)]);
+    let (mut groups, mut runs) = (database.groups(run, &options.filter)?, vec![Rc::clone(run)]);
+    let metric = &options.metric;
+    database.load_metric(metric, &mut groups)?;
     let histories = histories(database, &groups, &mut runs, options)?;
     let criteria = Criteria {
         margin: options.margin,
-        points: groups.iter().filter(|group| group.spread(TIME_US).is_some()).count(),
+        points: groups.iter().filter(|group| group.median_cost(metric).is_some()).count(),
     };
 
     let (mut new_pages, mut mca_settings) = (BTreeMap::new(), McaSettings::default());
@@ -227,7 +248,7 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
     let mut last_pass_by_mpi: BTreeMap<&str, u32> = BTreeMap::new();
     let mut shifts: BTreeMap<(u32, &str), ShiftedPoints> = BTreeMap::new();
     for (group, before) in groups.iter().zip(histories) {
-        let last_pass = before.times.first().map(|&(night, _)| night);
+        let last_pass = before.times.first().map(|&(night, _)| night).or(before.last_table);
         // A newly skipped case counts as a failure at first. After `LEVEL_NIGHTS` nights without a
         // pass the skip is accepted, since the cause, such as a removed GPU, may be permanent.
         let failing_row = group
@@ -242,7 +263,7 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
                 last_passed: runs[night as usize].started.clone(),
             });
         }
-        let Some(time) = group.spread(TIME_US).filter(|time| time.median > 0.0) else { continue };
+        let Some(cost) = group.median_cost(metric) else { continue };
         let mut tonight = Conditions::default();
         tonight.add(group, database, &mut mca_settings)?;
         let sides = [("earlier runs", &before.conditions), ("this run", &tonight)];
@@ -254,7 +275,7 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
             new_pages.insert(&*group.mpi, Difference { name, before: before.to_string(), after });
         }
         let history: Vec<(u32, f32)> =
-            before.times.into_iter().rev().chain([(0, time.median as f32)]).collect();
+            before.times.into_iter().rev().chain([(0, cost as f32)]).collect();
         let logarithms: Vec<f64> = history.iter().map(|&(_, time)| f64::from(time).ln()).collect();
         let analysis = History::new(&logarithms, criteria);
         for step in analysis.steps() {
@@ -270,7 +291,8 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
         points.push(CheckedPoint {
             point: group.identity(),
             judgement,
-            time_us: time.median,
+            time_us: group.spread(TIME_US).map(|time| time.median),
+            value: if group.is_higher_better(metric) { cost.recip() } else { cost },
             nights: history.len() - 1,
             disturbed: caveats(sides, Key::Run),
             history,
@@ -309,6 +331,7 @@ pub fn check(database: &Database, run: &Rc<Run>, options: &CheckOptions) -> Resu
         machine: run.machine.clone(),
         started: run.started.clone(),
         margin: options.margin,
+        metric: metric.clone(),
         missing: database.status_counts(run.id)?.missing,
         differences,
         points,

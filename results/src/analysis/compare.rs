@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use anyhow::{Result, bail};
-use halobench_model::{Key, Keyed, Parameters, Status, Value, median};
+use halobench_model::{Key, Keyed, Parameters, Status, TIME_US, Value, median};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -39,6 +39,7 @@ pub struct Comparison {
     pub by: Key,
     pub baseline: Value,
     pub margin: f64,
+    pub metric: String,
     pub overall: Vec<Overall>,
     pub points: Vec<ComparedPoint>,
     pub left_out: Vec<LeftOut>,
@@ -71,8 +72,12 @@ pub struct ComparedPoint {
     pub point: Parameters,
     #[serde(flatten)]
     pub judgement: Judgement,
-    pub baseline_us: f64,
-    pub candidate_us: f64,
+    /// The same as `baseline_value` and `candidate_value` if the metric is the time.
+    pub baseline_us: Option<f64>,
+    pub candidate_us: Option<f64>,
+    /// The typical value of the metric on each side.
+    pub baseline_value: f64,
+    pub candidate_value: f64,
     pub repeats: usize,
     pub repeats_needed: Option<usize>,
     pub paired: bool,
@@ -104,6 +109,11 @@ struct Entry {
     times: Vec<(i64, i64, f64)>,
     /// The first repeat with the most severe status, among those that are not `ok`.
     worst_row: Option<Row>,
+    /// Whether a higher value is better, so that `times` holds the metric's inverse.
+    is_inverted: bool,
+    /// Whether some value was left out of `times` because it is not positive, and so has no ratio.
+    has_unusable_value: bool,
+    is_failed_table: bool,
     sources: Sources,
     conditions: Conditions,
 }
@@ -113,6 +123,9 @@ impl Entry {
         self.runs.insert(group.run.id);
         self.times
             .extend(group.costs(metric).map(|(repeat, time)| (group.run.id, repeat, time.ln())));
+        self.is_inverted |= group.is_higher_better(metric);
+        self.has_unusable_value |= group.spread(metric).is_some_and(|values| values.low <= 0.0);
+        self.is_failed_table |= group.is_failed_table();
         let troubles = self.worst_row.iter().chain(group.worst_row());
         self.worst_row = troubles.min_by_key(|row| row.severity_order()).cloned();
         self.sources.add(group);
@@ -149,7 +162,9 @@ fn sides(
     let (mut by_point, mut by_identity) = (HashMap::new(), HashMap::new());
     let mut mca_settings = McaSettings::default();
     for run in runs {
-        for group in database.groups_for(&options.metric, run, &options.filter)? {
+        let mut groups = database.groups(run, &options.filter)?;
+        database.load_metric(&options.metric, &mut groups)?;
+        for group in groups {
             let value = group.value(options.by);
             let entries = sides.entry(value.clone()).or_default();
             // Building a point's parameters is costly and the same points recur in every run, so
@@ -223,6 +238,10 @@ pub fn compare(
                     status: Some(row.status),
                     reason,
                 });
+            } else if entry.has_unusable_value {
+                let reason =
+                    format!("a value of {} is not positive, and so has no ratio", options.metric);
+                left_out.push(LeftOut { point: placed(entry, value), status: None, reason });
             }
         }
     }
@@ -244,7 +263,11 @@ pub fn compare(
         }
         for (entry, partner) in entries.iter().zip(partners) {
             let Some(partner) = partner.map(|index| &baselines[index]) else {
-                lacking(placed(entry, value), baseline);
+                // The baseline has the rows of the program's table in place of this failed launch.
+                match entry.is_failed_table {
+                    true => broken += usize::from(entry.failed()),
+                    false => lacking(placed(entry, value), baseline),
+                }
                 continue;
             };
             let (before, after) = (partner.sample(), entry.sample());
@@ -286,20 +309,29 @@ pub fn compare(
             differences: differences(database, &own.iter().map(|entry| entry.1).collect_vec(), by)?,
         });
     }
-    let points = contrasts.iter().map(|(value, pair, contrast)| ComparedPoint {
-        point: placed(pair[1], value),
-        disturbed: caveats_of(pair),
-        judgement: contrast.judge(criteria),
-        baseline_us: contrast.times()[0],
-        candidate_us: contrast.times()[1],
-        repeats: contrast.units(),
-        repeats_needed: contrast.repeats_needed(criteria),
-        paired: contrast.paired,
+    let points = contrasts.iter().map(|(value, pair, contrast)| {
+        let values =
+            contrast.times().map(|cost| if pair[1].is_inverted { cost.recip() } else { cost });
+        let [baseline_us, candidate_us] =
+            values.map(|time| (options.metric == TIME_US).then_some(time));
+        ComparedPoint {
+            point: placed(pair[1], value),
+            disturbed: caveats_of(pair),
+            judgement: contrast.judge(criteria),
+            baseline_us,
+            candidate_us,
+            baseline_value: values[0],
+            candidate_value: values[1],
+            repeats: contrast.units(),
+            repeats_needed: contrast.repeats_needed(criteria),
+            paired: contrast.paired,
+        }
     });
     Ok(Comparison {
         by,
         baseline: baseline.clone(),
         margin,
+        metric: options.metric.clone(),
         overall,
         points: points.collect(),
         left_out,

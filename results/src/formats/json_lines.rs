@@ -3,12 +3,14 @@
 //! form one run. A line that has an `id` is taken to come from `export`.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use halobench_model::protocol::Failure;
-use halobench_model::{Case, Key, KeyValue, Parameters, Setting, Status, Value, unknown};
+use halobench_model::{Case, Key, KeyValue, Parameters, Setting, Status, Value, Workload, unknown};
 use serde_json::{Map, Value as Json};
 
+use super::json_metrics::{METRICS, metrics_from_json};
 use super::source::{Source, digest};
 use super::{ImportOptions, Imported};
 use crate::store::{Filter, Writer};
@@ -53,6 +55,15 @@ impl Line {
             }
         }
         Ok(Self(keys))
+    }
+
+    fn check_keys(&self) -> Result<()> {
+        static KNOWN: LazyLock<HashSet<&str>> =
+            LazyLock::new(|| columns().chain([METRICS]).collect());
+        match self.0.keys().find(|name| !KNOWN.contains(name.as_str())) {
+            Some(name) => bail!(unknown("key", name, columns().chain([METRICS]))),
+            None => Ok(()),
+        }
     }
 
     /// Identifies the line's run by its `run` (or else `started`), `machine` and `label`.
@@ -140,6 +151,10 @@ impl Line {
         }) {
             record.case.set(key, Value::Null);
         }
+        // The rows of a program's table have the workload that the table names.
+        if let Some(program) = self.text("program") {
+            record.case.set(Key::Program, program.as_str());
+        }
         if settings.iter().all(|setting| setting.key() != Key::Pages) {
             record.case.set(Key::Pages, Value::Null);
         }
@@ -149,7 +164,8 @@ impl Line {
         for (name, text) in self.open_keys()? {
             let key = Key::any(name);
             ensure!(
-                !is_column(key.name()),
+                !is_column(key.name())
+                    || (key.is_free_for_programs() && case.workload == Workload::Program),
                 "`{name}` is a column of its own, and cannot be in `parameters`"
             );
             record.case.set(key, Value::of_text(&text));
@@ -198,6 +214,7 @@ impl Line {
                 record.reason.take().unwrap_or_else(|| "the imported row gave no reason".into());
             return Ok(record.failed(Failure::new(status, reason)));
         }
+        record.measurements = metrics_from_json(self.0.get(METRICS))?;
         if record.oversubscribed == Some(true) {
             record.disturbed.get_or_insert_with(|| OVERSUBSCRIBED.into());
         }
@@ -214,6 +231,13 @@ impl Line {
         }
         Ok(record)
     }
+}
+
+/// The row that one line stands for, whatever its run.
+pub fn record_of(text: &str) -> Result<Record> {
+    let (line, options) = (Line::parse(text)?, ImportOptions::default());
+    line.check_keys()?;
+    Ok(Record { id: None, ..line.record(line.template(&options)?, &options)? })
 }
 
 /// Computes a digest of each run's lines. There is one per run rather than one per file, so that
@@ -292,7 +316,6 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     let mut imported = Imported::default();
     let mut runs =
         Runs { source, known: HashMap::new(), uids: HashSet::new(), digests: HashMap::new() };
-    let known: HashSet<&str> = columns().collect();
     // Resolved cases are cached, because each recurs in every run and resolving it is the costly
     // part of importing a line.
     let mut templates: HashMap<String, (usize, Record)> = HashMap::new();
@@ -306,9 +329,7 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
         let mut store = || {
             let line = Line::parse(&text)?;
             is_export &= line.0.contains_key("id");
-            if let Some(name) = line.0.keys().find(|name| !known.contains(name.as_str())) {
-                bail!(unknown("key", name, columns()));
-            }
+            line.check_keys()?;
             let names = Key::ALL.iter().map(|&key| line.asked(key)).chain(["shape", "parameters"]);
             let spelling = serde_json::to_string(&(
                 line.0.contains_key("id"),
@@ -335,7 +356,7 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
             };
             imported.rows += 1;
             imported.new_rows += u64::from(writer.record(run, &record, false)?);
-            Ok(())
+            anyhow::Ok(())
         };
         if !text.trim().is_empty() {
             store().with_context(|| format!("line {number}"))?;

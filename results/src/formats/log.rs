@@ -1,21 +1,15 @@
-//! Imports a text log by passing each line to the OpenPFC, OSU and IMB readers. One log becomes one
-//! run, and a case that occurs in it again becomes a further repeat.
+//! Imports a text log with the tables of other benchmarks. One log becomes one run, and a case that
+//! occurs in it again becomes a further repeat.
 
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use halobench_model::{Key, Setting, Value};
-use regex::Regex;
 
 use super::source::{Source, digest};
-use super::table::Format;
-use super::{Imported, imb, openpfc, osu};
+use super::{Imported, LogReader};
 use crate::store::Writer;
 use crate::{Record, Run};
-
-/// Matches the prefixes that launchers add to a rank's output, such as `3:`, `nid001 3:`, `[3]` and
-/// `[1,3]<stdout>:`.
-const RANK_PREFIX: &str = r"^\s*(?:(?:\[[^\]]*\])+(?:<\w+>)?:?|(?:[\w.-]+ )?\d+:)";
 
 /// Applies a setting that the user gave, unless the log has its own value for that key.
 fn apply_default(record: &mut Record, setting: &Setting) {
@@ -26,35 +20,14 @@ fn apply_default(record: &mut Record, setting: &Setting) {
 
 pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     let options = source.options;
-    let prefix = Regex::new(RANK_PREFIX).expect("a valid pattern");
-    let mut formats: [Box<dyn Format>; 3] = [
-        Box::<openpfc::Reader>::default(),
-        Box::<osu::Reader>::default(),
-        Box::<imb::Reader>::default(),
-    ];
-    let (mut records, mut repeats) = (Vec::new(), HashMap::new());
+    let (mut reader, mut records, mut repeats) = (LogReader::new(None), Vec::new(), HashMap::new());
     for (number, line) in (1..).zip(source.lines()?) {
-        let line = line?;
-        let text = prefix.replace(&line, "");
-        let (text, words) = (text.trim(), Vec::from_iter(text.split_whitespace()));
-        let comment = text.strip_prefix('#');
-        let title = Vec::from_iter(comment.unwrap_or_default().split_whitespace());
-        let is_title = formats.iter().any(|format| format.is_title(&title));
-        for format in &mut formats {
-            if is_title && !format.is_title(&title) {
-                format.end_table();
-            }
-            let read = match comment {
-                Some(comment) => format.comment(comment.trim()),
-                None => format.row(&words),
-            };
-            if let Some(mut record) = read.with_context(|| format!("line {number}"))? {
-                options.settings.iter().for_each(|setting| apply_default(&mut record, setting));
-                let count = repeats.entry(record.case.clone()).or_insert(0);
-                *count += 1;
-                (record.mpi, record.repeat) = (options.mpi().to_owned(), *count);
-                records.push(record);
-            }
+        for mut record in reader.read(&line?).with_context(|| format!("line {number}"))? {
+            options.settings.iter().for_each(|setting| apply_default(&mut record, setting));
+            let count = repeats.entry(record.case.clone()).or_insert(0);
+            *count += 1;
+            (record.mpi, record.repeat) = (options.mpi().to_owned(), *count);
+            records.push(record);
         }
     }
     if records.is_empty() {
@@ -62,7 +35,7 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     }
 
     // A date in a log has no time zone, so a date that the user gave takes precedence.
-    let date = options.date.or(formats.iter().find_map(|format| format.date()));
+    let date = options.date.or(reader.date());
     let started = date.map_or_else(|| source.modified(), Ok)?;
     let mut run = Run::new(options.machine(), started, options.label.as_deref(), &source.name());
     let contents = records.iter().map(|record| {

@@ -3,15 +3,19 @@
 
 mod imb;
 mod json_lines;
+mod json_metrics;
 mod log;
 mod openpfc;
 mod osu;
+mod reader;
 mod source;
 mod table;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+pub use json_metrics::{METRICS, metrics_to_json};
+pub use reader::LogReader;
 use source::Source;
 pub use source::{ImportOptions, Imported};
 

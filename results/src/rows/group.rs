@@ -38,6 +38,9 @@ pub struct Group {
     pub run: Rc<Run>,
     pub(crate) case_id: i64,
     pub case: Rc<Parameters>,
+    /// For the rows of a program that prints a table, the case of the plan that launched it. If
+    /// the launch failed, its one row has that case as its own too.
+    pub planned_case: Option<Rc<Parameters>>,
     pub mpi: String,
     pub mpi_version: Option<String>,
     pub send_bytes: Option<i64>,
@@ -86,7 +89,9 @@ impl Row {
     /// The row's measurement of `metric` over all ranks. A metric with a column of its own, such as
     /// `time_us`, is not found here; [`Self::value`] covers both kinds.
     pub fn measurement(&self, metric: &str) -> Option<&Measurement> {
-        self.measurements.iter().find(|one| one.metric == metric && one.scope == Scope::World)
+        self.measurements
+            .iter()
+            .find(|one| one.metric.eq_ignore_ascii_case(metric) && one.scope == Scope::World)
     }
 
     /// The value of any metric, whether or not it has a column.
@@ -129,13 +134,26 @@ impl Group {
     /// always worse: a time stays as it is, and a rate is inverted. Values that are not positive
     /// are left out. `compare` bases its verdicts on these, whatever the metric.
     pub fn costs(&self, metric: &str) -> impl Iterator<Item = (i64, f64)> {
+        let is_rate = self.is_higher_better(metric);
         self.measured().filter_map(move |row| {
             let value = row.value(metric).filter(|&value| value > 0.0)?;
-            let better = row.measurement(metric).and_then(|measurement| measurement.better);
-            let is_rate =
-                better == Some(Better::Higher) || [UNI_GBPS, DUPLEX_GBPS].contains(&metric);
             Some((row.repeat, if is_rate { value.recip() } else { value }))
         })
+    }
+
+    pub fn is_higher_better(&self, metric: &str) -> bool {
+        let stored = self.rows.iter().find_map(|row| row.measurement(metric)?.better);
+        stored == Some(Better::Higher) || [UNI_GBPS, DUPLEX_GBPS].contains(&metric)
+    }
+
+    /// The median of [`Self::costs`], which `check` takes as the group's result for the night.
+    pub fn median_cost(&self, metric: &str) -> Option<f64> {
+        Spread::of(self.costs(metric).map(|(_, cost)| cost)).map(|costs| costs.median)
+    }
+
+    /// Whether this is the failure of a whole launch of a program that prints a table.
+    pub fn is_failed_table(&self) -> bool {
+        self.planned_case.as_ref() == Some(&self.case) && self.measured().next().is_none()
     }
 
     /// The median and the range of `metric` over the trusted repeats. A metric with no column of

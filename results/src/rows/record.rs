@@ -15,6 +15,8 @@ macro_rules! record {
             /// The preferred row id. The row gets a new id if this one is taken.
             pub id: Option<i64>,
             pub case: Parameters,
+            /// The case of the run's plan, if that is a program which prints a table of many rows.
+            pub planned_case: Option<Parameters>,
             pub status: Status,
             pub measurements: Vec<Measurement>,
             pub samples_us: Vec<f64>,
@@ -97,7 +99,8 @@ impl Record {
             iters: Some(measured.samples_us.len() as i64),
             warmup: Some(measured.warmup as i64),
             offnode_faces: measured.offnode_faces.map(i64::from),
-            nodes: measured.nodes.map(|nodes| nodes as i64).or(self.nodes),
+            nodes: measured.nodes.map(|nodes| nodes as i64),
+            oversubscribed: Some(measured.oversubscribed),
             chosen: measured.chosen,
             pages_granted: measured.pages_granted,
             disturbed: Some(measured.disturbances.join("; ")).filter(|text| !text.is_empty()),
@@ -112,6 +115,12 @@ impl Record {
         self.time_us = Some(time_us);
         let sent = self.send_bytes.filter(|&bytes| bytes > 0 && time_us > 0.0);
         self.set_rate(sent.map(|bytes| bytes as f64 / time_us / 1e3));
+    }
+
+    /// Adds `cause` in front of the other causes of disturbance.
+    pub fn mark_disturbed(&mut self, cause: &str) {
+        let others = self.disturbed.iter().map(|others| format!("; {others}"));
+        self.disturbed = Some(cause.to_owned() + &String::from_iter(others));
     }
 
     pub(crate) fn set_rate(&mut self, uni_gbps: Option<f64>) {

@@ -58,7 +58,8 @@ pub fn insert_case(connection: &Connection, case: &Parameters) -> Result<i64> {
         "?, ".repeat(keys.clone().count())
     );
     let open = case.open().map(|open| serde_json::to_string(&open)).transpose()?;
-    let cells = keys.map(|&key| to_sql(case.get(key))).chain([open.into()]);
+    let cell = |&key: &Key| if case.is_open(key) { Sql::Null } else { to_sql(case.get(key)) };
+    let cells = keys.map(cell).chain([open.into()]);
     Ok(connection.prepare_cached(&sql)?.insert(params_from_iter(cells))?)
 }
 

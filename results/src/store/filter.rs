@@ -3,7 +3,7 @@
 
 use std::str::FromStr;
 
-use halobench_model::{InvalidInput, Key, KeyValue, Status, invalid};
+use halobench_model::{InvalidInput, Key, KeyValue, Status, invalid, split_values, unescaped};
 use itertools::Itertools;
 use rusqlite::types::Value as Sql;
 
@@ -19,12 +19,17 @@ const TEXTS: &str = "status reason chosen threads_granted pages_granted disturbe
 #[derive(Clone, Debug)]
 pub struct Condition {
     operator: &'static str,
-    /// Each listed value, with the key that it is compared against. A column that is not a key,
+    /// Each listed value, with the column that it is compared against. A column that is not a key,
     /// such as `status`, is represented as a [`Key::Open`] here.
-    alternatives: Vec<(Key, Sql)>,
+    in_column: Vec<(Key, Sql)>,
+    /// If the key can be an open one, that key and each listed value as it was typed. A name such
+    /// as `method` is a column for halobench's workloads, and may be an open key for a program.
+    as_parameter: Option<(Key, Vec<String>)>,
+    /// Why the values do not fit the column. That is an error unless some program has such a key.
+    refusal: Option<InvalidInput>,
 }
 
-fn alternative(name: &str, text: &str) -> Result<(Key, Sql), InvalidInput> {
+fn column_value(name: &str, text: &str) -> Result<(Key, Sql), InvalidInput> {
     let column = Filter::outcome_columns().find(|known| known.eq_ignore_ascii_case(name));
     let key = Key::any(column.unwrap_or(name));
     let value = match column {
@@ -38,9 +43,19 @@ fn alternative(name: &str, text: &str) -> Result<(Key, Sql), InvalidInput> {
     Ok((key, value))
 }
 
-/// Whether `key` has its own column in `results`, rather than an entry in the JSON `parameters`.
-fn is_column(key: Key) -> bool {
-    !matches!(key, Key::Open(name) if Filter::outcome_columns().all(|column| column != name))
+/// A comma may separate two values, or be part of one value such as a label or the grid `2,1,1`.
+/// Every reading that parses is kept.
+fn column_values(
+    name: &str,
+    whole: &str,
+    parts: &[String],
+) -> Result<Vec<(Key, Sql)>, InvalidInput> {
+    let parts = parts.iter().map(|part| column_value(name, part.trim()));
+    match (column_value(name, whole), parts.collect::<Result<Vec<_>, _>>()) {
+        (whole, Ok(parts)) => Ok(whole.into_iter().chain(parts).collect()),
+        (Ok(whole), Err(_)) => Ok(vec![whole]),
+        (Err(_), Err(error)) => Err(error),
+    }
 }
 
 impl FromStr for Condition {
@@ -52,21 +67,57 @@ impl FromStr for Condition {
         let (name, rest) = text.split_at(text.find(['=', '!', '<', '>']).ok_or_else(malformed)?);
         let mut operators = ["!=", "<=", ">=", "=", "<", ">"].into_iter();
         let operator = operators.find(|&known| rest.starts_with(known)).ok_or_else(malformed)?;
-        let (name, values) = (name.trim(), &rest[operator.len()..]);
-        // A comma may separate two values, or be part of one value such as a label or the grid
-        // `2,1,1`. Every reading that parses is kept.
-        let whole = alternative(name, values);
-        let parts = values.split(',').map(|part| alternative(name, part.trim()));
-        let alternatives = match (whole, parts.collect::<Result<Vec<_>, _>>()) {
-            (whole, Ok(parts)) => whole.into_iter().chain(parts).collect(),
-            (Ok(whole), Err(_)) => vec![whole],
-            (Err(_), Err(error)) => return Err(error),
+        let (key, values) = (Key::any(name), &rest[operator.len()..]);
+        let (whole, parts) = (unescaped(values), split_values(values));
+        let is_outcome =
+            Filter::outcome_columns().any(|column| column.eq_ignore_ascii_case(key.name()));
+        let has_column = is_outcome || !matches!(key, Key::Open(_));
+        let is_comparable =
+            !operator.starts_with(['<', '>']) || values.trim().parse::<f64>().is_ok();
+        let may_be_open = is_comparable && (!has_column || key.is_free_for_programs());
+        let in_column = match has_column {
+            true => column_values(key.name(), &whole, &parts),
+            false if is_comparable => Ok(Vec::new()),
+            false => Err(invalid!("the bound in `{text}` is not a number")),
         };
-        let is_open = alternatives.iter().any(|(key, _)| !is_column(*key));
-        if is_open && operator.starts_with(['<', '>']) && values.trim().parse::<f64>().is_err() {
-            return Err(invalid!("the bound in `{text}` is not a number"));
-        }
-        Ok(Self { operator, alternatives })
+        let refusal = in_column.as_ref().err().cloned();
+        Ok(Self {
+            operator,
+            in_column: if may_be_open { in_column.unwrap_or_default() } else { in_column? },
+            as_parameter: may_be_open.then(|| (key, [vec![whole], parts].concat())),
+            refusal,
+        })
+    }
+}
+
+impl Condition {
+    /// The condition as an SQL expression. It appends the values to bind to `values`.
+    fn sql(&self, values: &mut Vec<Sql>) -> String {
+        let (test, joint, if_none) = match self.operator {
+            "=" => ("IS", " OR ", "0"),
+            "!=" => ("IS NOT", " AND ", "1"),
+            bound => (bound, " OR ", "0"),
+        };
+        let on_parameter = self.as_parameter.as_ref().map(|(key, texts)| {
+            // An open key's value is stored as text. `=` and `!=` compare it as text, and a bound
+            // such as `>=` compares it as a number. Text that is no number meets no bound.
+            let kind = if test.starts_with("IS") { "TEXT" } else { "REAL" };
+            let name = || Sql::Text(key.name().into());
+            let has_it = match key {
+                Key::Open(_) => "1",
+                _ => "parameters IS NOT NULL AND EXISTS (SELECT 1 FROM json_each(parameters) WHERE key = ?)",
+            };
+            values.extend(has_it.contains('?').then(name));
+            let clause = |text: &String| {
+                values.extend([name(), Some(text.clone()).filter(|text| !text.is_empty()).into()]);
+                format!("(SELECT CAST(nullif(value, '') AS {kind}) FROM json_each(parameters) WHERE key = ? AND value = CAST(value AS {kind})) {test} CAST(? AS {kind})")
+            };
+            format!("WHEN {has_it} THEN {}", texts.iter().map(clause).join(joint))
+        });
+        values.extend(self.in_column.iter().map(|(_, value)| value.clone()));
+        let clauses = self.in_column.iter().map(|(key, _)| format!("\"{key}\" {test} ?"));
+        let on_column = clauses.chain([if_none.into()]).join(joint);
+        on_parameter.map_or(on_column.clone(), |when| format!("CASE {when} ELSE {on_column} END"))
     }
 }
 
@@ -81,9 +132,21 @@ impl Filter {
 
     /// The keys that the conditions name.
     pub fn keys(&self) -> impl Iterator<Item = Key> {
-        let named =
-            self.0.iter().flat_map(|condition| &condition.alternatives).map(|(key, _)| *key);
+        let named = self.0.iter().flat_map(|condition| {
+            let open = condition.as_parameter.iter().map(|(key, _)| *key);
+            condition.in_column.iter().map(|(key, _)| *key).chain(open)
+        });
         named.filter(|key| Self::outcome_columns().all(|column| column != key.name()))
+    }
+
+    /// Refuses a value that its key cannot have, as in `method=pakced`, unless that key is among
+    /// `open_keys` and so may have any value.
+    pub fn check_values(&self, open_keys: &[Key]) -> Result<(), InvalidInput> {
+        let is_open = |condition: &&Condition| {
+            condition.as_parameter.as_ref().is_some_and(|(key, _)| open_keys.contains(key))
+        };
+        let mut typed = self.0.iter().filter(|condition| !is_open(condition));
+        typed.find_map(|condition| condition.refusal.clone()).map_or(Ok(()), Err)
     }
 
     /// Whether a condition selects runs by their id or start time.
@@ -93,28 +156,9 @@ impl Filter {
 
     /// The filter as an SQL expression over the `results` view, and the values to bind to it.
     pub(crate) fn sql(&self) -> (String, Vec<Sql>) {
-        let (mut sql, mut values) = (String::from("1"), Vec::new());
-        for Condition { operator, alternatives } in &self.0 {
-            let (test, joint) = match *operator {
-                "=" => ("IS", " OR "),
-                "!=" => ("IS NOT", " AND "),
-                bound => (bound, " OR "),
-            };
-            // An open key's value is stored as text. `=` and `!=` compare it as text, and a bound
-            // such as `>=` compares it as a number. Text that is no number meets no bound.
-            let kind = if test.starts_with("IS") { "TEXT" } else { "REAL" };
-            let clause = |(key, value): &(Key, Sql)| {
-                values.extend((!is_column(*key)).then(|| Sql::Text(key.name().into())));
-                values.push(value.clone());
-                match is_column(*key) {
-                    true => format!("\"{key}\" {test} ?"),
-                    false => format!(
-                        "(SELECT CAST(value AS {kind}) FROM json_each(parameters) WHERE key = ? AND value = CAST(value AS {kind})) {test} CAST(? AS {kind})"
-                    ),
-                }
-            };
-            sql += &format!(" AND ({})", alternatives.iter().map(clause).join(joint));
-        }
-        (sql, values)
+        let mut values = Vec::new();
+        let clauses =
+            self.0.iter().map(|condition| format!(" AND ({})", condition.sql(&mut values)));
+        (format!("1{}", String::from_iter(clauses)), values)
     }
 }

@@ -67,8 +67,13 @@ impl Database {
         let mut rows = statement.query([run.id])?;
         while let Some(row) = rows.next()? {
             let samples: Option<String> = row.get("times_us")?;
+            let planned: Option<i64> = row.get("planned_case")?;
             let record = Record {
                 case: (*self.case(row.get("case_id")?)?).clone(),
+                planned_case: planned
+                    .map(|id| self.case(id))
+                    .transpose()?
+                    .map(|case| (*case).clone()),
                 launch: row
                     .get::<_, Option<i64>>("launch")?
                     .and_then(|id| launches.get(&id).copied()),

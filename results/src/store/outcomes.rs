@@ -63,6 +63,20 @@ impl Writer<'_> {
     /// by any outcome if `retrying` is set.
     pub fn record(&mut self, run: i64, record: &Record, retrying: bool) -> Result<bool> {
         let case = self.case_id(&record.case)?;
+        if let Some(planned) = &record.planned_case {
+            // A launch of the program that failed left one row for the planned case itself. The
+            // table of a later launch takes its place.
+            let planned = self.case_id(planned)?;
+            let sql = "DELETE FROM outcomes WHERE run = ? AND case_id = ? AND mpi = ? AND repeat = ? AND status NOT IN ('ok', 'wrong')";
+            if planned != case {
+                self.transaction.prepare_cached(sql)?.execute(params![
+                    run,
+                    planned,
+                    record.mpi,
+                    record.repeat
+                ])?;
+            }
+        }
         let mut stored = self.stored(run, case, record)?;
         if stored.is_none() && !retrying && !self.new_runs.contains(&run) {
             stored = self.stored_as_variant(run, case, record)?;
@@ -93,19 +107,25 @@ impl Writer<'_> {
         }
     }
 
+    /// The id of the record's planned case, which [`Self::record`] has looked up or stored.
+    fn planned_case(&self, record: &Record) -> Option<i64> {
+        record.planned_case.as_ref().map(|planned| self.case_ids[planned])
+    }
+
     fn replace(&self, id: i64, run: i64, case: i64, record: &Record) -> Result<()> {
         self.transaction.execute("DELETE FROM outcomes WHERE id = ?", [id])?;
         self.insert(run, case, &Record { id: Some(id), ..record.clone() })
     }
 
-    /// Adds the launch, metrics and samples of `record` to a stored row. The row lacks them if it
-    /// was imported from an export, which does not include them.
+    /// Adds the launch, metrics and samples of `record` to a stored row. The row lacks some of them
+    /// if it was imported from an export.
     fn complete(&self, id: i64, record: &Record) -> Result<()> {
         if record.launch.is_some() {
-            let sql = "UPDATE outcomes SET launch = coalesce(launch, ?), disturbed = coalesce(?, disturbed) WHERE id = ?";
+            let sql = "UPDATE outcomes SET launch = coalesce(launch, ?), disturbed = coalesce(?, disturbed), planned_case = ? WHERE id = ?";
             self.transaction.prepare_cached(sql)?.execute((
                 record.launch,
                 &record.disturbed,
+                self.planned_case(record),
                 id,
             ))?;
         }
@@ -115,10 +135,10 @@ impl Writer<'_> {
     fn insert(&self, run: i64, case: i64, new: &Record) -> Result<()> {
         static SQL: LazyLock<String> = LazyLock::new(|| {
             let (names, marks) = (Record::COLUMNS.join(", "), ", ?".repeat(Record::COLUMNS.len()));
-            format!("INSERT INTO outcomes (id, run, case_id, status, {names})
-                     VALUES ((SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM outcomes WHERE id = ?1)), ?, ?, ?{marks})")
+            format!("INSERT INTO outcomes (id, run, case_id, planned_case, status, {names})
+                     VALUES ((SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM outcomes WHERE id = ?1)), ?, ?, ?, ?{marks})")
         });
-        let identity = params![new.id, run, case, new.status.name()];
+        let identity = params![new.id, run, case, self.planned_case(new), new.status.name()];
         let cells = identity.iter().copied().chain(new.cells());
         let id = self.transaction.prepare_cached(&SQL)?.insert(params_from_iter(cells))?;
         self.insert_details(id, new)

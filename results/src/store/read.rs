@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use halobench_model::{Better, Key, KeyValue, Measurement, Parameters, Scope, Status, TIME_US};
+use itertools::Itertools;
 use rusqlite::types::Value as Sql;
 use rusqlite::{OptionalExtension, params_from_iter};
 
@@ -41,6 +42,10 @@ pub(super) fn status(text: &str) -> Result<Status> {
     Status::parse(text).context("a stored row cannot be read")
 }
 
+fn better(higher_is_better: Option<bool>) -> Option<Better> {
+    higher_is_better.map(|higher| if higher { Better::Higher } else { Better::Lower })
+}
+
 impl Database {
     pub(super) fn list<T>(
         &self,
@@ -66,6 +71,12 @@ impl Database {
     pub fn open_keys(&self) -> Result<Vec<Key>> {
         let sql = "SELECT DISTINCT key FROM cases, json_each(parameters) WHERE cases.id > ?";
         self.list(sql, 0, |row| Ok(Key::any(row.get_ref(0)?.as_str()?)))
+    }
+
+    /// Whether some stored case has the open key `key` with exactly this value.
+    pub fn has_parameter(&self, key: Key, value: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM cases, json_each(parameters) WHERE key = ? AND value = ?";
+        Ok(self.connection.prepare_cached(sql)?.exists([key.name(), value])?)
     }
 
     pub(super) fn retries(&self, result: i64) -> Result<Vec<Retry>> {
@@ -98,7 +109,11 @@ impl Database {
             counts.counts.insert(status(&name)?, count as u64);
         }
         let sql = "SELECT coalesce(repeats, 0) * (SELECT count(*) FROM planned_cases WHERE run = ?1)
-                       * (SELECT count(*) FROM planned_mpis WHERE run = ?1) FROM runs WHERE id = ?1";
+                       * (SELECT count(*) FROM planned_mpis WHERE run = ?1)
+                       -- A program's table has many rows where the plan counts one.
+                       + (SELECT coalesce(sum(extra), 0) FROM (SELECT count(*) - 1 AS extra FROM outcomes
+                          WHERE run = ?1 AND planned_case IS NOT NULL GROUP BY planned_case, mpi, repeat))
+                   FROM runs WHERE id = ?1";
         let planned: i64 =
             self.connection.prepare_cached(sql)?.query_row([run], |row| row.get(0))?;
         counts.missing = (planned as u64).saturating_sub(counts.count(|_| true));
@@ -146,13 +161,6 @@ impl Database {
         })
     }
 
-    /// The id of any launch that produced an `ok` row for `mpi` in this run. Its provenance tells
-    /// which MPI library those rows were measured with.
-    pub fn any_ok_launch(&self, run: i64, mpi: &str) -> Result<Option<i64>> {
-        let sql = "SELECT launch FROM outcomes WHERE run = ? AND mpi = ? AND status = 'ok' AND launch IS NOT NULL";
-        Ok(self.connection.query_row(sql, (run, mpi), |row| row.get(0)).optional()?)
-    }
-
     pub fn provenance_entry(&self, launch: i64, name: &str) -> Result<Option<String>> {
         let mut statement = self
             .connection
@@ -183,7 +191,7 @@ impl Database {
         };
         let mut statement = self.connection.prepare_cached(&format!(
             "SELECT case_id, mpi, id, repeat, launch, status, reason, time_us, uni_gbps,
-                    mpi_version, send_bytes, chosen, oversubscribed, nodes, disturbed, duplex_gbps
+                    mpi_version, send_bytes, chosen, oversubscribed, nodes, disturbed, duplex_gbps, planned_case
              FROM outcomes WHERE run = ?1 {filtered} ORDER BY case_id, mpi, repeat"
         ))?;
         let mut rows =
@@ -197,14 +205,18 @@ impl Database {
         while let Some(row) = rows.next()? {
             let (case_id, mpi) = (row.get(0)?, row.get_ref(1)?.as_str()?);
             if !groups.last().is_some_and(|last| last.case_id == case_id && last.mpi == mpi) {
+                let planned: Option<i64> = row.get(16)?;
+                let is_wrong = |case: i64| wrong.contains(&(case, mpi.to_owned()));
                 groups.push(Group {
                     run: Rc::clone(run),
                     case_id,
                     case: self.case(case_id)?,
+                    planned_case: planned.map(|id| self.case(id)).transpose()?,
                     mpi: mpi.to_owned(),
                     mpi_version: None,
                     send_bytes: row.get(10)?,
-                    is_wrong: !wrong.is_empty() && wrong.contains(&(case_id, mpi.to_owned())),
+                    is_wrong: !wrong.is_empty()
+                        && (is_wrong(case_id) || planned.is_some_and(is_wrong)),
                     oversubscribed: false,
                     rows: Vec::new(),
                 });
@@ -246,8 +258,7 @@ impl Database {
         for (result, metric, value, unit, higher, rank, peer) in
             self.list(sql, run, |row| row.try_into())?
         {
-            let better =
-                Option::map(higher, |higher| if higher { Better::Higher } else { Better::Lower });
+            let better = better(higher);
             let scope = match [rank, peer].map(|rank: i64| u32::try_from(rank).ok()) {
                 [Some(rank), Some(peer)] => Scope::Pair(rank, peer),
                 [rank, _] => rank.map_or(Scope::World, Scope::Rank),
@@ -263,18 +274,29 @@ impl Database {
         Ok(metrics)
     }
 
-    /// As [`Self::groups`], but also loads the rows' measurements unless `metric` is `time_us`.
-    pub(crate) fn groups_for(
-        &self,
-        metric: &str,
-        run: &Rc<Run>,
-        filter: &Filter,
-    ) -> Result<Vec<Group>> {
-        if metric == TIME_US {
-            self.groups(run, filter)
-        } else {
-            self.groups_with_metrics(run, filter)
+    /// Loads what `groups`, which are all of one run, need in order to give values of `metric`.
+    pub(crate) fn load_metric(&self, metric: &str, groups: &mut [Group]) -> Result<()> {
+        if metric == TIME_US { Ok(()) } else { self.load_measurements(groups) }
+    }
+
+    fn load_measurements(&self, groups: &mut [Group]) -> Result<()> {
+        let Some(first) = groups.first() else { return Ok(()) };
+        let mut metrics = self.metrics(first.run.id)?;
+        for row in groups.iter_mut().flat_map(|group| &mut group.rows) {
+            row.measurements = metrics.remove(&row.id).unwrap_or_default();
         }
+        Ok(())
+    }
+
+    /// The name, unit and better direction of each metric that has no column of its own, in `runs`.
+    /// The values are meaningless.
+    pub fn metric_kinds(&self, runs: &[Rc<Run>]) -> Result<Vec<Measurement>> {
+        let sql = "SELECT DISTINCT name, unit, higher_is_better FROM outcomes JOIN outcome_metrics ON result = id WHERE run = ? AND rank < 0";
+        let kind = |row: &rusqlite::Row| {
+            let (name, unit, higher): (String, String, _) = row.try_into()?;
+            Ok(Measurement { better: better(higher), ..Measurement::new(name, 0.0, &unit) })
+        };
+        runs.iter().map(|run| self.list(sql, run.id, kind)).flatten_ok().collect()
     }
 
     /// As [`Self::groups_with_metrics`], for several runs in turn.
@@ -285,10 +307,7 @@ impl Database {
 
     /// As [`Self::groups`], but also loads every row's measurements.
     pub fn groups_with_metrics(&self, run: &Rc<Run>, filter: &Filter) -> Result<Vec<Group>> {
-        let (mut groups, mut metrics) = (self.groups(run, filter)?, self.metrics(run.id)?);
-        for row in groups.iter_mut().flat_map(|group| &mut group.rows) {
-            row.measurements = metrics.remove(&row.id).unwrap_or_default();
-        }
-        Ok(groups)
+        let mut groups = self.groups(run, filter)?;
+        self.load_measurements(&mut groups).map(|()| groups)
     }
 }

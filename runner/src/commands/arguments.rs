@@ -1,19 +1,22 @@
 //! The arguments that several commands share.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use halobench_model::{InvalidInput, Key, invalid};
+use halobench_model::{InvalidInput, Key, Measurement, TIME_US, invalid, unknown};
 use halobench_plots::Section;
-use halobench_results::{Database, Locking};
+use halobench_results::{Database, Filter, Locking, Run};
+
+use itertools::Itertools;
 
 use crate::execute::Deadline;
 use crate::exit::bad_input;
 use crate::output::{make_folder, note, print, print_json};
 use crate::present::text;
 use crate::site::Site;
-use crate::suite::{Override, Suite, check_keys};
+use crate::suite::{FigureSpec, Override, Suite, check_keys};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Shared options")]
@@ -61,13 +64,20 @@ impl Shared {
         Database::open(&self.database_path(), self.locking())
     }
 
-    /// Opens the database, and refuses any of `keys` that is neither built in nor in its cases.
-    pub fn open_with(&self, keys: impl IntoIterator<Item = Key>) -> Result<Database> {
-        let (keys, database) = (Vec::from_iter(keys), self.open());
-        let is_open = keys.iter().any(|key| matches!(key, Key::Open(_)));
-        let stored =
-            database.as_ref().ok().filter(|_| is_open).map(Database::open_keys).transpose()?;
-        check_keys(keys, &stored.unwrap_or_default()).map_err(bad_input)?;
+    /// Opens the database. It refuses any key of `filter` or `others` that is neither built in nor
+    /// in the stored cases, and any value in `filter` that its key cannot have.
+    pub fn open_with(
+        &self,
+        filter: &Filter,
+        others: impl IntoIterator<Item = Key>,
+    ) -> Result<Database> {
+        let (keys, database) = (Vec::from_iter(filter.keys().chain(others)), self.open());
+        let check =
+            |known: &[Key]| check_keys(keys.iter().copied(), known).and(filter.check_values(known));
+        if check(&[]).is_err() {
+            let stored = database.as_ref().ok().map(Database::open_keys).transpose()?;
+            check(&stored.unwrap_or_default()).map_err(bad_input)?;
+        }
         database
     }
 
@@ -149,6 +159,43 @@ pub struct Margin {
     /// The smallest difference that matters, as 5% or 0.05
     #[arg(long, default_value = "5%", value_parser = margin)]
     pub margin: f64,
+}
+
+#[derive(Args)]
+pub struct MetricChoice {
+    /// What to judge: time_us, uni_gbps or any other metric. `slower` then means worse
+    #[arg(long, value_name = "NAME", default_value = TIME_US, value_parser = FigureSpec::parse_y)]
+    metric: String,
+}
+
+impl MetricChoice {
+    /// The metric's name as it is stored. It must occur in `runs`, and have a better direction.
+    pub fn find(&self, database: &Database, runs: &[Rc<Run>]) -> Result<String> {
+        if Measurement::has_column(&self.metric) {
+            return Ok(self.metric.clone());
+        }
+        let all = database.metric_kinds(runs)?;
+        let kinds =
+            all.iter().filter(|kind| kind.metric.eq_ignore_ascii_case(&self.metric)).collect_vec();
+        let refusal = match kinds[..] {
+            [] => {
+                unknown(
+                    "metric",
+                    &self.metric,
+                    all.iter().map(|kind| &*kind.metric).chain(Measurement::COLUMNS).unique(),
+                )
+                .0
+            }
+            [first, ..] if first.better.is_none() => {
+                format!(
+                    "`{}` has no better direction, so it gives no verdict; a suite's metric gets one with `better: lower` or `higher`",
+                    first.metric
+                )
+            }
+            [first, ..] => return Ok(first.metric.clone()),
+        };
+        Err(bad_input(format!("--metric: {refusal}")))
+    }
 }
 
 #[derive(Args)]

@@ -8,7 +8,7 @@ use halobench_model::{InvalidInput, invalid};
 use halobench_results::statistics::{LEVEL_NIGHTS, Verdict};
 use halobench_results::{CheckOptions, Run};
 
-use super::arguments::{Format, Margin};
+use super::arguments::{Format, Margin, MetricChoice};
 use super::selection::{Conditions, all_runs, one_run};
 use super::{Printing, Shared};
 use crate::exit::Exit;
@@ -49,6 +49,8 @@ pub struct CheckArgs {
     #[command(flatten)]
     margin: Margin,
     #[command(flatten)]
+    metric: MetricChoice,
+    #[command(flatten)]
     conditions: Conditions,
     /// How to print the result
     #[arg(long, value_enum, default_value = "table", ignore_case = true)]
@@ -56,7 +58,7 @@ pub struct CheckArgs {
 }
 
 pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
-    let database = shared.open_with(args.conditions.filter().keys())?;
+    let database = shared.open_with(&args.conditions.filter(), [])?;
     let fits = |run: &Rc<Run>| {
         args.machine.iter().all(|name| *name == run.machine)
             && args.suite.iter().all(|name| *name == run.suite)
@@ -69,6 +71,7 @@ pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
             .context("no run fits --machine and --suite; `halobench runs` lists them")?,
     };
     let options = CheckOptions {
+        metric: args.metric.find(&database, &[Rc::clone(&run)])?,
         margin: args.margin.margin,
         nights: args.nights,
         filter: args.conditions.filter(),

@@ -1,13 +1,13 @@
-//! `compare`: compares the times at each value of one key with those at a baseline value, such as
+//! `compare`: compares the results at each value of one key with those at a baseline value, such as
 //! each MPI build with `openmpi`.
 
 use anyhow::Result;
 use clap::Args;
-use halobench_model::{Key, TIME_US};
+use halobench_model::Key;
 use halobench_results::statistics::Verdict;
 use halobench_results::{CompareOptions, Comparison};
 
-use super::arguments::{Margin, any_key};
+use super::arguments::{Margin, MetricChoice, any_key};
 use super::selection::{Selection, baseline_of, runs_for};
 use super::{Printing, Shared};
 use crate::exit::Exit;
@@ -27,6 +27,8 @@ pub struct CompareArgs {
     #[command(flatten)]
     margin: Margin,
     #[command(flatten)]
+    metric: MetricChoice,
+    #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
     printing: Printing,
@@ -34,13 +36,13 @@ pub struct CompareArgs {
 
 pub fn compare(shared: &Shared, args: &CompareArgs) -> Result<Exit> {
     let filter = args.selection.conditions.filter();
-    let database = shared.open_with(filter.keys().chain([args.by]).chain(args.ignore.clone()))?;
+    let database = shared.open_with(&filter, args.ignore.iter().copied().chain([args.by]))?;
     let (by, baseline) = baseline_of(&database, args.by, &args.baseline)?;
     let runs = runs_for(&database, &args.selection, by, &baseline)?;
     let options = CompareOptions {
         by,
         baseline,
-        metric: TIME_US.into(),
+        metric: args.metric.find(&database, &runs)?,
         margin: args.margin.margin,
         ignore: args.ignore.clone(),
         filter,

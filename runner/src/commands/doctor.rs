@@ -4,22 +4,27 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use halobench_model::protocol::Provenance;
 use halobench_plots::{Block, Cell, Table, Tone, cells};
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
 
 use super::arguments::MpiChoice;
 use super::{Printing, Shared};
-use crate::execute::{RunContext, StopTime, check_install};
+use crate::execute::{RunContext, StopTime, by_variable, check_install, report_settings};
 use crate::exit::{BadInput, Exit};
-use crate::output::{counted, make_folder};
+use crate::output::{counted, make_folder, note};
 use crate::present::section;
-use crate::site::{Allocation, default_machine, local_cores};
+use crate::site::{Allocation, MpiInstall, Site, default_machine, local_cores};
 
 #[derive(Args)]
 pub struct DoctorArgs {
     #[command(flatten)]
     mpis: MpiChoice,
+    /// Instead, list each MPI's settings that have this word in their name, with defaults and help
+    #[arg(long, value_name = "WORD")]
+    settings: Option<String>,
     #[command(flatten)]
     printing: Printing,
 }
@@ -33,8 +38,101 @@ struct Finding {
     ok: bool,
 }
 
+/// Calls `work` with a context for trial launches. Those keep their files in the output folder, as
+/// a run does, so that they also test whether the ranks can reach that folder. The files stay only
+/// if one of the problems that `work` returns points to them.
+fn with_trial_launches(
+    shared: &Shared,
+    work: impl FnOnce(&RunContext) -> Vec<String>,
+) -> Result<Vec<String>> {
+    let out_is_new = !shared.out.exists();
+    make_folder(&shared.out)?;
+    let mut folder =
+        tempfile::Builder::new().prefix("doctor-").tempdir_in(std::path::absolute(&shared.out)?)?;
+    let context = RunContext {
+        folder: folder.path().to_owned(),
+        lock: None,
+        allocation: Allocation::here(true),
+        oversubscribe: true,
+        timeout: Duration::from_secs(30),
+        stop: StopTime::default(),
+    };
+    let problems = work(&context);
+    folder.disable_cleanup(
+        problems.iter().any(|problem| problem.contains(&*context.folder.to_string_lossy())),
+    );
+    drop(folder);
+    if out_is_new {
+        // This fails, harmlessly, if the folder holds the log of a failed launch.
+        let _ = std::fs::remove_dir(&shared.out);
+    }
+    Ok(problems)
+}
+
+#[derive(Serialize)]
+struct ListedSetting {
+    mpi: String,
+    name: String,
+    /// The value under the site's entry, if the library tells it.
+    default: Option<String>,
+    choices: Vec<String>,
+    help: String,
+}
+
+/// The settings with `word` in their name, or if there are none, those with it in their help.
+fn matching_settings(mpi: &str, reported: &Provenance, word: &str) -> Vec<ListedSetting> {
+    let (all, word) = (by_variable(reported), word.to_lowercase());
+    let has_word = |text: &str| text.to_lowercase().contains(&word);
+    let by_name = all.iter().any(|(name, _)| has_word(name));
+    let found = all
+        .into_iter()
+        .filter(|(name, setting)| has_word(if by_name { name } else { &setting.help }));
+    let listed = found.map(|(name, setting)| ListedSetting {
+        mpi: mpi.to_owned(),
+        name,
+        default: setting.value.clone(),
+        choices: setting.choices.clone(),
+        help: setting.help.split_whitespace().join(" "),
+    });
+    listed.sorted_by(|a, b| a.name.cmp(&b.name)).collect()
+}
+
+fn list_settings(shared: &Shared, site: &Site, word: &str, printing: Printing) -> Result<Exit> {
+    let mut settings = Vec::new();
+    let problems = with_trial_launches(shared, |context| {
+        let mut list = |(mpi, entry): (&String, _)| {
+            let reported = MpiInstall::prepare(mpi, entry)
+                .and_then(|install| report_settings(context, &install));
+            let listed =
+                reported.map(|reported| settings.extend(matching_settings(mpi, &reported, word)));
+            listed.err().map(|error| format!("error: {mpi}: {error:#}"))
+        };
+        site.mpi.iter().filter_map(&mut list).collect()
+    })?;
+    problems.iter().for_each(note);
+    if settings.is_empty() && problems.is_empty() {
+        note(format!("no setting has `{word}` in its name or its help"));
+    }
+    let row = |setting: &ListedSetting| {
+        let choices = Some(setting.choices.join(", ")).filter(|list| !list.is_empty());
+        let help =
+            setting.help.clone() + &choices.map(|list| format!(" [{list}]")).unwrap_or_default();
+        cells![&setting.mpi, &setting.name, setting.default.as_deref(), help]
+    };
+    let table = Table::new(["mpi", "name", "default", "help"], settings.iter().map(row));
+    printing.print(
+        || Ok(vec![section("", [Block::Table(table)])]),
+        || Ok(json!({"settings": settings})),
+    )?;
+    Ok(if problems.is_empty() { Exit::Success } else { Exit::Failed })
+}
+
 pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
     let mut site = shared.site()?;
+    if let Some(word) = &args.settings {
+        site.complete(&args.mpis.mpi)?;
+        return list_settings(shared, &site, word, args.printing);
+    }
     let general =
         |name: &str, found: String, ok| Finding { mpi: None, name: name.into(), found, ok };
     let tool = |name, without: &str| {
@@ -54,37 +152,21 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
         other => other?,
     }
 
-    // The trial launches keep their files in the output folder, as a run does, so that they also
-    // test whether the ranks can reach that folder.
-    let out_is_new = !shared.out.exists();
-    make_folder(&shared.out)?;
-    let mut folder =
-        tempfile::Builder::new().prefix("doctor-").tempdir_in(std::path::absolute(&shared.out)?)?;
-    let context = RunContext {
-        folder: folder.path().to_owned(),
-        lock: None,
-        allocation: Allocation::here(true),
-        oversubscribe: true,
-        timeout: Duration::from_secs(30),
-        stop: StopTime::default(),
-    };
-    for (mpi, entry) in &site.mpi {
-        let finding =
-            |name: &str, found, ok| Finding { mpi: Some(mpi.clone()), ..general(name, found, ok) };
-        let outcome = check_install(mpi, entry, &context, &mut |name, found| {
-            findings.push(finding(name, found, true))
-        });
-        findings.extend(outcome.err().map(|error| finding("problem", format!("{error:#}"), false)));
-    }
+    with_trial_launches(shared, |context| {
+        for (mpi, entry) in &site.mpi {
+            let finding = |name: &str, found, ok| Finding {
+                mpi: Some(mpi.clone()),
+                ..general(name, found, ok)
+            };
+            let outcome = check_install(mpi, entry, context, &mut |name, found| {
+                findings.push(finding(name, found, true))
+            });
+            findings
+                .extend(outcome.err().map(|error| finding("problem", format!("{error:#}"), false)));
+        }
+        findings.iter().filter(|finding| !finding.ok).map(|finding| finding.found.clone()).collect()
+    })?;
     let healthy = findings.iter().all(|finding| finding.ok);
-    folder.disable_cleanup(
-        findings.iter().any(|finding| finding.found.contains(&*context.folder.to_string_lossy())),
-    );
-    drop(folder);
-    if out_is_new {
-        // This fails, harmlessly, if the folder holds the log of a failed launch.
-        let _ = std::fs::remove_dir(&shared.out);
-    }
 
     let row = |finding: &Finding| {
         let tone = if finding.ok { Tone::Plain } else { Tone::Bad };

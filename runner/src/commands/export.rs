@@ -5,6 +5,7 @@ use std::io::{BufWriter, Write};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use halobench_results::{METRICS, metrics_to_json};
 use serde_json::Value as Json;
 
 use super::Shared;
@@ -20,7 +21,7 @@ enum Format {
 
 #[derive(Args)]
 pub struct ExportArgs {
-    /// JSON Lines can be imported again
+    /// JSON Lines also hold the metrics, and can be imported again
     #[arg(long, value_enum, default_value = "csv", ignore_case = true)]
     format: Format,
     #[command(flatten)]
@@ -43,19 +44,28 @@ fn csv_line(cells: impl IntoIterator<Item = Json>) -> Result<Vec<u8>> {
 }
 
 pub fn export(shared: &Shared, args: &ExportArgs) -> Result<Exit> {
-    let database = shared.open_with(args.selection.conditions.filter().keys())?;
+    let database = shared.open_with(&args.selection.conditions.filter(), [])?;
     let (runs, columns) = (args.selection.runs_or_all(&database)?, database.result_columns()?);
     let mut out = BufWriter::new(io::stdout().lock());
     if args.format == Format::Csv {
         out.write_all(&csv_line(columns.iter().map(|name| name.as_str().into()))?)?;
     }
     for run in runs {
-        database.each_result(run.id, &args.selection.conditions.filter(), |cells| {
-            Ok(match args.format {
-                Format::Csv => out.write_all(&csv_line(cells)?),
-                Format::Jsonl => writeln!(out, "{}", Json::from_iter(columns.iter().zip(cells))),
-            }?)
-        })?;
+        database.each_result(
+            run.id,
+            &args.selection.conditions.filter(),
+            |cells, measurements| {
+                Ok(match args.format {
+                    Format::Csv => out.write_all(&csv_line(cells)?),
+                    Format::Jsonl => {
+                        let metrics =
+                            metrics_to_json(&measurements).map(|metrics| (METRICS, metrics));
+                        let fields = columns.iter().map(String::as_str).zip(cells).chain(metrics);
+                        writeln!(out, "{}", Json::from_iter(fields))
+                    }
+                }?)
+            },
+        )?;
     }
     out.flush()?;
     Ok(Exit::Success)

@@ -23,7 +23,7 @@ pub fn plan(shared: &Shared, args: &PlanArgs) -> Result<Exit> {
         Err(error) if !error.is::<BadInput>() => note(format!("warning: {error:#}")),
         other => other?,
     }
-    let summary = PlanSummary::of(&suite, &site, &shared.log_folder("RUN")?.join("LAUNCH.job"));
+    let summary = PlanSummary::of(&suite, &site, &shared.log_folder("RUN")?);
     if args.printing.format != Format::Json {
         summary.print_cases(args.printing.format == Format::Markdown)?;
     }

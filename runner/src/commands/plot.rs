@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use halobench_model::Key;
+use halobench_model::{Key, Measurement};
 use halobench_results::Filter;
 
 use super::Shared;
@@ -47,14 +47,14 @@ pub fn plot(shared: &Shared, args: PlotArgs) -> Result<Exit> {
         FigureSpec { name, title, x, y, by, facet, filter: Filter::default() },
         selection.conditions.filter(),
     );
-    let database = shared.open_with(spec.keys().chain(filter.keys()))?;
+    let database = shared.open_with(&filter, spec.keys())?;
     // A figure over runs, labels or machines needs more than the latest run.
     let runs = match spec.keys().any(Key::belongs_to_run) {
         true => selection.runs_or_all(&database)?,
         false => selection.runs_or_latest(&database)?,
     };
     let groups = database.groups_of_runs(&runs, &filter)?;
-    spec.y.iter().try_for_each(|y| check_metric(&groups, y, &FigureSpec::COLUMNS))?;
+    spec.y.iter().try_for_each(|y| check_metric(&groups, y, &Measurement::COLUMNS))?;
     let figures = if is_plain {
         all_figures(&database, &runs, &groups, &filter)?
     } else {

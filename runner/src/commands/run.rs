@@ -1,6 +1,7 @@
 //! `run`: stores the plan of a suite, measures it, and shows the result.
 
 use std::env;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -25,6 +26,9 @@ pub struct RunArgs {
     /// A name for this run, for `compare --by label`
     #[arg(long)]
     label: Option<String>,
+    /// The folder in which `submit` has built the suite's programs
+    #[arg(long, hide = true)]
+    builds: Option<PathBuf>,
     #[command(flatten)]
     options: RunOptions,
     #[command(flatten)]
@@ -45,7 +49,9 @@ pub fn run(shared: &Shared, args: &RunArgs) -> Result<Exit> {
         ..Run::new(&machine, Timestamp::now(), args.label.as_deref(), &suite.name)
     };
     let allocation = Some(Allocation::here(site.oversubscribe));
-    let settings = Settings { site, timeout: suite.timeout, seed: suite.seed, allocation };
+    let (programs, builds) = (suite.programs, args.builds.clone());
+    let settings =
+        Settings { site, timeout: suite.timeout, seed: suite.seed, allocation, programs, builds };
     let plan = Plan {
         cases: suite.cases,
         mpis: settings.site.mpi.keys().cloned().collect(),
@@ -81,7 +87,9 @@ pub fn measure_and_show(
     let table = || {
         section(
             &results::title(run),
-            results::table(&groups, &[]).into_iter().chain([results::headline(run, &counts)]),
+            results::table(&groups, &results::program_metrics(&groups))
+                .into_iter()
+                .chain([results::headline(run, &counts)]),
         )
     };
     printing.print(

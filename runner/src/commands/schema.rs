@@ -9,7 +9,7 @@ use strum::VariantNames;
 use crate::exit::Exit;
 use crate::output::print_json;
 use crate::site::{Family, MPI, SITE, SLURM};
-use crate::suite::{FIGURE, RANGE, SUITE};
+use crate::suite::{FIGURE, PATTERN, PROGRAM, RANGE, SUITE};
 use crate::yaml::Field;
 
 fn scalar() -> Json {
@@ -42,6 +42,7 @@ fn values_of(key: Key) -> Json {
         }
         Form::Flag => json!({"type": ["boolean", "string"]}),
         Form::Choice(names) => json!({"enum": names}),
+        Form::Name => json!({"type": ["string", "number"]}),
         Form::Compound => json!({"type": ["string", "integer", "array"]}),
     });
     schema["description"] = description.trim().into();
@@ -54,20 +55,50 @@ fn titled(title: &str, mut schema: Json) -> Json {
     schema
 }
 
+/// The keys of a block or of an `exclude` rule. In one that runs programs, any other key may be a
+/// program's own, and then has any values.
+fn keys(runs_programs: bool) -> Json {
+    let exact = json!({"$ref": "#/definitions/exact"});
+    let typed = Key::spellings().filter(|(_, key)| !(runs_programs && key.is_free_for_programs()));
+    let mut schema = closed(typed.map(|(name, key)| (name.to_owned(), values_of(key))).collect());
+    schema["properties"]["env"] = json!({"type": "object", "additionalProperties": exact, "description": "Environment variables for the ranks, each with its values. `unset` leaves one out."});
+    schema["patternProperties"]["^env[.]"] = exact.clone();
+    if runs_programs {
+        schema["additionalProperties"] = exact;
+    }
+    schema
+}
+
+fn block(runs_programs: bool) -> Json {
+    let mut block = keys(runs_programs);
+    block["properties"]["exclude"] = one_or_list(keys(runs_programs));
+    block
+}
+
+fn program() -> Json {
+    let pattern = json!({"anyOf": [{"type": "string"}, object(PATTERN, |_| scalar())]});
+    object(PROGRAM, |name| match name {
+        "build" | "command" => json!({"type": ["string", "array"]}),
+        "time" => pattern.clone(),
+        "metrics" => json!({"type": "object", "additionalProperties": pattern}),
+        _ => scalar(),
+    })
+}
+
 fn suite() -> Json {
-    let keys: Map<String, Json> =
-        Key::spellings().map(|(name, key)| (name.to_owned(), values_of(key))).collect();
-    let mut block = closed(keys.clone());
-    block["properties"]["exclude"] = one_or_list(json!({"$ref": "#/definitions/exclusion"}));
     let mut schema = object(SUITE, |name| match name {
+        "programs" => json!({"type": "object", "additionalProperties": program()}),
         "sweep" => one_or_list(json!({"$ref": "#/definitions/block"})),
         "figures" => one_or_list(object(FIGURE, |_| json!({}))),
         "repeats" | "seed" => json!({"type": ["integer", "string"]}),
         _ => scalar(),
     });
     schema["required"] = json!(["sweep"]);
-    schema["definitions"] =
-        json!({"block": block, "exclusion": closed(keys), "range": object(RANGE, |_| scalar())});
+    schema["definitions"] = json!({
+        "block": {"if": {"required": ["program"]}, "then": block(true), "else": block(false)},
+        "range": object(RANGE, |_| scalar()),
+        "exact": one_or_list(json!({"anyOf": [scalar(), {"$ref": "#/definitions/range"}]})),
+    });
     titled("halobench suite", schema)
 }
 

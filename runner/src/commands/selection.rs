@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use halobench_model::{Key, Value};
+use halobench_model::{Key, Value, unescaped};
 use halobench_results::{Condition, Database, Filter, Run};
 use itertools::Itertools;
 
@@ -115,6 +115,9 @@ pub fn baseline_of(database: &Database, by: Key, text: &str) -> Result<(Key, Val
             by,
             Value::Integer(named(&all_runs(database)?, text)?.last().expect("at least one").id),
         )),
+        _ if by.is_free_for_programs() && database.has_parameter(by, &unescaped(text))? => {
+            Ok((by, Value::of_text(&unescaped(text))))
+        }
         _ => by.parse_value(text).map_err(|error| bad_input(format!("--baseline: {error}"))),
     }
 }

@@ -24,14 +24,16 @@ pub struct ShowArgs {
 }
 
 pub fn show(shared: &Shared, args: &ShowArgs) -> Result<Exit> {
-    let database = shared.open_with(args.conditions.filter().keys())?;
+    let database = shared.open_with(&args.conditions.filter(), [])?;
     let run = one_run(&database, args.run.as_deref().or(args.run_as_option.as_deref()))?;
     let groups = database.groups_with_metrics(&run, &args.conditions.filter())?;
     args.metric.iter().try_for_each(|name| check_metric(&groups, name, &[]))?;
     let sections = || {
-        let blocks = results::table(&groups, &args.metric)
-            .into_iter()
-            .chain([results::headline(&run, &database.status_counts(run.id)?)]);
+        let own = results::program_metrics(&groups);
+        let blocks =
+            results::table(&groups, if args.metric.is_empty() { &own } else { &args.metric })
+                .into_iter()
+                .chain([results::headline(&run, &database.status_counts(run.id)?)]);
         let sections = [section(&results::title(&run), blocks)]
             .into_iter()
             .chain(results::unmeasured(&groups));

@@ -1,12 +1,14 @@
 //! `submit`: submits a whole run as one Slurm job.
 
-use std::path;
+use std::{path, process};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use jiff::Timestamp;
 
 use super::Shared;
 use super::arguments::{RunOptions, SuiteChoice};
+use crate::execute::{ProgramBuild, StopTime};
 use crate::exit::Exit;
 use crate::output::{make_folder, note, print};
 use crate::site::{MpiInstall, batch_script, missing_resource_warnings, run_sbatch};
@@ -32,7 +34,12 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
     let (suite, mut site) = (args.choice.load()?, shared.site()?);
     site.complete(&args.choice.mpis.mpi)?;
     let logs = shared.log_folder("")?.components().collect::<path::PathBuf>();
-    let script = batch_script(&suite.name, &suite.cases, &site, &logs)?;
+    let builds =
+        logs.join(format!("builds-{:.0}-{}", Timestamp::now(), process::id()).replace(':', ""));
+    let is_built_here =
+        !args.print && suite.programs.values().any(|program| program.build.is_some());
+    let script =
+        batch_script(&suite.name, &suite.cases, &site, &logs, is_built_here.then_some(&builds))?;
     missing_resource_warnings(&suite.cases, &site)
         .for_each(|omission| note(format!("warning: {omission}")));
     if args.print {
@@ -42,12 +49,17 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
         .context("sbatch was not found; submit from a Slurm login node, or use `halobench run`")?;
     drop(shared.create()?);
     make_folder(&logs)?;
-    // The workers are built before submitting, because compute nodes seldom have a network or a
-    // compiler.
+    // The workers and programs are built before submitting, because compute nodes seldom have a
+    // network or a compiler.
     let prepare = |(name, entry): (&String, _)| {
-        MpiInstall::prepare(name, entry)
-            .inspect_err(|error| note(format!("{name}: {error:#}")))
-            .ok()
+        let report = |error: &anyhow::Error| note(format!("{name}: {error:#}"));
+        let install = MpiInstall::prepare(name, entry).inspect_err(report).ok()?;
+        let needed = ProgramBuild::needed(&suite.cases, &suite.programs, &install.tools, &builds);
+        let failed = needed
+            .iter()
+            .filter(|build| build.run(&StopTime::default()).inspect_err(report).is_err());
+        let failed = Vec::from_iter(failed.map(|build| Some(build.name)));
+        suite.cases.iter().find(|case| !failed.contains(&case.program.get()))
     };
     ensure!(
         site.mpi.iter().filter_map(prepare).count() > 0,

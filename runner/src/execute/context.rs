@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::StopTime;
 use crate::output::file_name;
 use crate::site::{Allocation, Site};
+use crate::suite::Programs;
 
 /// The log folder, lock, allocation and time limits that every launch of a run uses.
 pub struct RunContext {
@@ -53,6 +54,16 @@ pub struct Settings {
     /// The allocation in which the run was started. `resume` may be in a different one.
     #[serde(rename = "venue")]
     pub allocation: Option<Allocation>,
+    #[serde(default)]
+    pub programs: Programs,
+    /// The folder in which `submit` built the programs. Otherwise they are built among the logs.
+    pub builds: Option<PathBuf>,
+}
+
+impl Settings {
+    pub fn builds_folder(&self, logs: &Path) -> PathBuf {
+        self.builds.clone().unwrap_or_else(|| logs.join("builds"))
+    }
 }
 
 /// The time limit outside a case, such as for MPI's startup. It is at least 10 s, because a suite's

@@ -7,6 +7,7 @@ use halobench_model::protocol::{Failure, Provenance};
 use halobench_model::{Placement, Status};
 use itertools::Itertools;
 
+use crate::guard::end_of_output;
 use crate::site::{Family, MpiTools};
 
 /// Which cases a fault affects.
@@ -140,7 +141,7 @@ pub fn check_world(reported: &Provenance, placement: Placement, tools: &MpiTools
     } else if let Some((rank, report)) = lacking {
         let names = report.missing_variables.join(", ");
         format!(
-            "the launcher did not pass {names} on to rank {rank}; have it export its environment in `args`"
+            "the launcher did not pass {names} on to rank {rank} as asked; have it export its environment in `args`, and see that `args` sets no other value"
         )
     } else {
         let (asked, each) = placement
@@ -229,6 +230,25 @@ pub fn diagnose_exit(
     };
     let said = if status == Status::Skipped { String::new() } else { excerpt(log) };
     Fault { failure: Failure::new(status, format!("{cause}{said}; see {log_path}")), scope }
+}
+
+/// Diagnoses a launch of a user's program that did not exit with status 0. The launcher is known to
+/// work, because the worker has been launched in the same way.
+pub fn diagnose_program(exit: Result<i32, Duration>, log: &str, log_path: &str) -> Fault {
+    let (status, cause) = match exit {
+        Ok(status) => (Status::Crashed, format!("the program ended with status {status}")),
+        Err(limit) => {
+            let limit = humantime::format_duration(limit);
+            (
+                Status::Timeout,
+                format!(
+                    "the program hung, or needs more than {limit}; if it is only slow, raise `timeout` in the suite"
+                ),
+            )
+        }
+    };
+    let failure = Failure::new(status, format!("{cause}{}; see {log_path}", end_of_output(log)));
+    Fault { failure, scope: FaultScope::Case }
 }
 
 /// A launch that finished all its cases, and then crashed or hung in `MPI_Finalize`.

@@ -1,21 +1,20 @@
 //! The main loop of a run: ask the scheduler for a launch, carry it out, and record the results.
 
-use std::collections::BTreeMap;
-use std::mem;
+use std::collections::{HashMap, HashSet};
 
-use anyhow::{Result, bail};
-use halobench_model::protocol::{Awareness, Failure, Outcome};
-use halobench_model::{Backend, Case, Placement, Status};
-use halobench_results::Plan;
+use anyhow::{Result, bail, ensure};
+use halobench_model::protocol::Failure;
+use halobench_model::{Case, Placement, Status, Variables};
+use halobench_results::{Plan, Record};
 
 use super::diagnosis::Fault;
 use super::health::{FaultAction, MpiHealth};
 use super::launch::{LaunchEnd, Outcomes, RunningLaunch};
-use super::probes::probe;
+use super::preparation::{Preparation, Start};
+use super::program::{BINARY_CHECKSUM, Builds, ProgramBuild};
 use super::progress::Progress;
 use super::provenance::{binding_was_ignored, provenance_entries};
 use super::recorder::{Recorder, StoredLaunch};
-use super::worker::WorkerBenchmark;
 use super::{RunContext, Settings};
 use crate::output::counted;
 use crate::schedule::{LaunchSpec, Repeat, Scheduler};
@@ -27,14 +26,13 @@ pub struct Executor<'a> {
     settings: &'a Settings,
     cases: &'a [Case],
     recorder: Recorder<'a>,
-    /// One entry for each MPI build, in the site's order.
-    health: Vec<MpiHealth>,
+    /// By the index of the MPI build and the variables of the cases.
+    health: HashMap<(usize, Variables), MpiHealth>,
+    failed_builds: Builds,
+    /// The cases of programs that have been launched again because the job was suspended.
+    relaunched: HashSet<(usize, Repeat)>,
     progress: Progress,
     launches: usize,
-}
-
-fn failing(cases: &[usize], failure: &Failure) -> Outcomes {
-    cases.iter().map(|&case| (case, Outcome::Failed(failure.clone()))).collect()
 }
 
 impl<'a> Executor<'a> {
@@ -44,15 +42,19 @@ impl<'a> Executor<'a> {
         plan: &'a Plan,
         recorder: Recorder<'a>,
     ) -> Result<Self> {
-        let health = |mpi: &String| {
-            Ok(MpiHealth { library: recorder.library_of(mpi)?, ..MpiHealth::default() })
-        };
-        let health = settings.site.mpi.keys().map(health).collect::<Result<Vec<_>>>()?;
-        let rows = (plan.cases.len() * health.len() * plan.repeats as usize)
+        let rows = (plan.cases.len() * settings.site.mpi.len() * plan.repeats as usize)
             .saturating_sub(recorder.settled.len());
-        let (launches, progress) =
-            (recorder.launch_count()?, Progress::new(rows as u64, plan.repeats));
-        Ok(Self { context, settings, cases: &plan.cases, recorder, health, progress, launches })
+        Ok(Self {
+            context,
+            settings,
+            cases: &plan.cases,
+            launches: recorder.launch_count()?,
+            recorder,
+            health: HashMap::new(),
+            failed_builds: Builds::new(),
+            relaunched: HashSet::new(),
+            progress: Progress::new(rows as u64, plan.repeats),
+        })
     }
 
     fn must_stop(&self) -> bool {
@@ -62,140 +64,230 @@ impl<'a> Executor<'a> {
     /// Carries out launches until `scheduler` has no more, or the run must stop.
     pub fn run(mut self, scheduler: &mut dyn Scheduler) -> Result<()> {
         let mut installs = Vec::new();
-        for (mpi, (name, entry)) in self.settings.site.mpi.iter().enumerate() {
-            let prepare = || self.progress.paused(|| MpiInstall::prepare(name, entry));
-            let install =
-                scheduler.may_launch(mpi, &self.recorder.settled).then(prepare).transpose();
-            if self.must_stop() {
-                return Ok(());
-            }
-            installs.push(install.unwrap_or_else(|error| {
-                self.progress.say(format!("{name}: {error:#}"));
-                self.health[mpi]
-                    .disabled
-                    .insert(None, Failure::new(Status::Crashed, format!("{error:#}")));
-                None
-            }));
+        for mpi in 0..self.settings.site.mpi.len() {
+            let is_needed = scheduler.may_launch(mpi, &self.recorder.settled) && !self.must_stop();
+            installs.push(is_needed.then(|| self.prepare(mpi)));
         }
         while let Some(spec) = scheduler.next(&self.recorder.settled).filter(|_| !self.must_stop())
         {
-            self.carry_out(&spec, installs[spec.repeat.mpi].as_ref())?;
+            match (spec.placement, &installs[spec.repeat.mpi]) {
+                (Some(placement), Some(Ok(install))) => {
+                    self.carry_out(&spec, placement, install)?
+                }
+                (Some(_), Some(Err(failure))) => {
+                    self.fail(spec.repeat, None, &spec.cases, failure)?
+                }
+                _ => {
+                    let why_invalid = |case: usize| {
+                        Failure::skipped(self.cases[case].why_invalid().unwrap_or_default())
+                    };
+                    let skipped =
+                        spec.cases.iter().map(|&case| self.failed(case, why_invalid(case)));
+                    self.store(spec.repeat, None, skipped.collect())?;
+                }
+            }
         }
         Ok(())
     }
 
-    /// Launches `spec`, or else stores why it cannot be launched.
-    fn carry_out(&mut self, spec: &LaunchSpec, install: Option<&MpiInstall>) -> Result<()> {
-        let LaunchSpec { repeat, ref cases, .. } = *spec;
-        let Some(placement) = spec.placement else {
-            let why_invalid =
-                |case: usize| Failure::skipped(self.cases[case].why_invalid().unwrap_or_default());
-            let skipped = cases.iter().map(|&case| (case, Outcome::Failed(why_invalid(case))));
-            return self.store(repeat, None, skipped.collect());
+    /// Builds the worker and the programs for one MPI. Everything is built before the first launch,
+    /// so that a failed build is seen at once.
+    fn prepare(&mut self, mpi: usize) -> Result<MpiInstall, Failure> {
+        let (name, entry) = self.settings.site.mpi.get_index(mpi).expect("an MPI of the site");
+        let reported = |error: anyhow::Error| {
+            if self.context.stop.reason().is_none() {
+                self.progress.say(format!("{name}: {error:#}"));
+            }
+            format!("{error:#}")
         };
-        if let Some(failure) = self.health[repeat.mpi].why_disabled(placement) {
-            return self.store(repeat, None, failing(cases, failure));
+        let install = self.progress.paused(|| MpiInstall::prepare(name, entry));
+        let install = install.map_err(|error| Failure::new(Status::Crashed, reported(error)))?;
+        let folder = self.settings.builds_folder(&self.context.folder);
+        for build in
+            ProgramBuild::needed(self.cases, &self.settings.programs, &install.tools, &folder)
+        {
+            if let Err(error) = self.progress.paused(|| build.run(&self.context.stop)) {
+                self.failed_builds.insert((name.clone(), build.name.to_owned()), reported(error));
+            }
         }
-        let install = install.expect("an MPI build that could not be prepared is disabled");
+        Ok(install)
+    }
+
+    fn health(&mut self, spec: &LaunchSpec) -> Result<&mut MpiHealth> {
+        let key = (spec.repeat.mpi, self.cases[spec.cases[0]].variables());
+        if !self.health.contains_key(&key) {
+            let library = self.recorder.library_of(key.0, &key.1)?;
+            self.health.insert(key.clone(), MpiHealth { library, ..MpiHealth::default() });
+        }
+        Ok(self.health.get_mut(&key).expect("inserted above"))
+    }
+
+    /// Launches `spec`, or else stores why it cannot be launched.
+    fn carry_out(
+        &mut self,
+        spec: &LaunchSpec,
+        placement: Placement,
+        install: &MpiInstall,
+    ) -> Result<()> {
+        let LaunchSpec { repeat, ref cases, .. } = *spec;
+        let (name, first) = (&install.tools.name, &self.cases[cases[0]]);
+        let failed_build = first
+            .program
+            .get()
+            .and_then(|program| self.failed_builds.get(&(name.clone(), program.to_owned())));
+        let failed_build = failed_build.map(|reason| Failure::new(Status::Crashed, reason));
+        if let Some(failure) = failed_build.or(self.health(spec)?.why_disabled(placement).cloned())
+        {
+            return self.fail(repeat, None, cases, &failure);
+        }
         let refusal = |allocation: &Allocation| allocation.request(placement, &install.tools).1;
         let had_room =
             self.settings.allocation.as_ref().is_some_and(|first| refusal(first).is_none());
         match refusal(&self.context.allocation) {
-            None => self.launch(spec, install, placement),
+            None => self.launch(spec, placement, &install.with_variables(&first.variables())),
             // The run's first allocation was large enough for these cases, but this one is not.
             // They get no row, so that a later `resume` can still measure them.
             Some(reason) if had_room => {
-                let (name, count) = (&install.tools.name, counted(cases.len(), "case"));
+                let count = counted(cases.len(), "case");
                 self.progress.say(format!("{name}: leaving {count} unmeasured: {reason}"));
                 self.recorder.settled.extend(cases.iter().map(|&case| (case, repeat)));
                 Ok(())
             }
-            Some(reason) => self.store(repeat, None, failing(cases, &Failure::skipped(reason))),
+            Some(reason) => self.fail(repeat, None, cases, &Failure::skipped(reason)),
         }
     }
 
-    /// Finds out whether the MPI build is GPU-aware for each backend whose device pointers `cases`
-    /// may pass to it. Each backend is probed once for each placement.
-    fn awareness(
+    fn start<'b>(
         &mut self,
-        mpi: usize,
-        install: &MpiInstall,
+        spec: &LaunchSpec,
         placement: Placement,
-        cases: &[Case],
-    ) -> Result<BTreeMap<Backend, Awareness>> {
-        let known = self.health[mpi].awareness.entry(placement).or_default();
-        for backend in
-            cases.iter().filter(|case| case.may_pass_device_pointers()).map(|case| case.backend)
-        {
-            if !known.contains_key(&backend) && self.context.stop.reason().is_none() {
-                let name = &install.tools.name;
-                self.progress.launching(format!(
-                    "{name}: trying whether it takes {backend} device pointers"
-                ));
-                let (found, _) = probe(self.context, install, backend, placement)?;
-                known.extend(found.map(|found| (backend, found)));
-            }
+        install: &'b MpiInstall,
+    ) -> Result<Start<'b>>
+    where
+        'a: 'b,
+    {
+        let (context, cases, settings) = (self.context, self.cases, self.settings);
+        let (first, number) = (&cases[spec.cases[0]], self.launches + 1);
+        let health =
+            self.health.get_mut(&(spec.repeat.mpi, first.variables())).expect("looked up before");
+        let mut preparation =
+            Preparation { context, install, placement, number, health, progress: &self.progress };
+        let Some(checked) = preparation.check_settings(&first.variables())? else {
+            return Ok(Start::Stopped);
+        };
+        if let Some(reason) = checked.refusal {
+            return Ok(Start::Refused(Failure::skipped(reason)));
         }
-        Ok(known.clone())
+        checked.notes.into_iter().for_each(|note| self.progress.say_once(note));
+        let mut start = match first.program.get() {
+            Some(name) => {
+                let folder = settings.builds_folder(&context.folder);
+                preparation.start_program(
+                    first,
+                    &ProgramBuild::new(name, &settings.programs, &install.tools, &folder),
+                )?
+            }
+            None => preparation
+                .start_worker(spec.cases.iter().map(|&case| cases[case].clone()).collect())?,
+        };
+        if let Start::Running(_, entries) = &mut start {
+            entries.extend(checked.in_effect);
+        }
+        Ok(start)
     }
 
     fn launch(
         &mut self,
         spec: &LaunchSpec,
-        install: &MpiInstall,
         placement: Placement,
+        install: &MpiInstall,
     ) -> Result<()> {
         let (repeat, name) = (spec.repeat, &install.tools.name);
-        let cases = Vec::from_iter(spec.cases.iter().map(|&case| self.cases[case].clone()));
-        let awareness = self.awareness(repeat.mpi, install, placement, &cases)?;
-        self.progress.launching_cases(name, repeat.number, cases.len(), placement.ranks);
+        let (mut running, mut entries) = match self.start(spec, placement, install)? {
+            Start::Running(running, entries) => (running, entries),
+            Start::Refused(failure) => {
+                self.progress.say_once(format!("{name}: {}: {}", failure.status, failure.reason));
+                return self.fail(repeat, None, &spec.cases, &failure);
+            }
+            Start::Failed(fault) => return self.handle_failure(spec, name, None, None, &fault),
+            Start::Stopped => return Ok(()),
+        };
         self.launches += 1;
-        let (context, place) = (self.context, (placement, self.launches));
-        let mut running =
-            WorkerBenchmark::start(context, install, place, cases, awareness.clone())?;
+        self.progress.launching_cases(
+            name,
+            repeat.number,
+            &self.cases[spec.cases[0]],
+            spec.cases.len(),
+        );
+        self.check_same_binary(spec, &entries)?;
         let mut stored = None;
         loop {
-            let (outcomes, end) = running.poll()?;
+            let (mut outcomes, end) = running.poll()?;
             if stored.is_none() && (!outcomes.is_empty() || end.is_some()) {
-                let provenance =
-                    self.checked_provenance(repeat.mpi, install, &running, &awareness)?;
-                stored = Some(self.recorder.store_launch(&running, &provenance)?);
+                entries.extend(self.checked_provenance(spec, install, &running)?);
+                stored = Some(self.recorder.store_launch(&running, &entries)?);
             }
-            let outcomes =
-                outcomes.into_iter().map(|(place, outcome)| (spec.cases[place], outcome));
-            self.announce_and_store(spec.repeat, name, stored.as_ref(), outcomes.collect())?;
+            outcomes.iter_mut().for_each(|(place, _)| *place = spec.cases[*place]);
+            if running.was_suspended {
+                outcomes.retain_mut(|(case, rows)| self.keeps_suspended(*case, repeat, rows));
+            }
+            self.announce_and_store(spec.repeat, name, stored.as_ref(), outcomes)?;
             let current = running.current.map(|place| spec.cases[place]);
             current
                 .inspect(|&case| self.progress.measuring(format!("{name} {}", self.cases[case])));
             let Some((end, stored)) = end.zip(stored.as_ref()) else { continue };
             if let LaunchEnd::Failed(fault) = end {
-                return self.handle_failure(spec, name, stored, current, &fault);
+                return self.handle_failure(spec, name, Some(stored), current, &fault);
             }
-            self.health[repeat.mpi].failed_once.remove(&placement);
+            self.health(spec)?.failed_once.remove(&placement);
             let LaunchEnd::Unclean(end) = end else { return Ok(()) };
             self.progress.say(format!("{name}: {}", end.reason));
             return self.recorder.store_unclean_end(stored, &end);
         }
     }
 
-    /// Returns the provenance entries to store for a launch. It fails if the launch used a
-    /// different MPI library from the one that the run began with.
+    /// Whether to keep rows from a launch that was suspended. The worker measures the interrupted
+    /// case again by itself. A user's program is launched once more, and its rows are marked if that
+    /// launch is suspended too.
+    fn keeps_suspended(&mut self, case: usize, repeat: Repeat, rows: &mut [Record]) -> bool {
+        let mut timed = rows.iter_mut().filter(|row| row.status == Status::Ok).peekable();
+        if self.cases[case].program.get().is_none() || timed.peek().is_none() {
+            return true;
+        }
+        timed.for_each(|row| row.mark_disturbed("the job was suspended"));
+        !self.relaunched.insert((case, repeat))
+    }
+
+    /// Fails if the launch runs another binary than the one that measured its case before.
+    fn check_same_binary(&self, spec: &LaunchSpec, entries: &[(String, String)]) -> Result<()> {
+        let Some((_, checksum)) = entries.iter().find(|entry| entry.0 == BINARY_CHECKSUM) else {
+            return Ok(());
+        };
+        let before =
+            self.recorder.provenance_of(spec.cases[0], spec.repeat.mpi, BINARY_CHECKSUM)?;
+        ensure!(
+            before.is_none_or(|before| before == *checksum),
+            "the binary of {} has changed, and one run must not mix two; restore the old one, or start a new run",
+            self.cases[spec.cases[0]]
+        );
+        Ok(())
+    }
+
+    /// Returns the provenance entries for what the ranks of a launch reported. It fails if the
+    /// launch used a different MPI library from the one that the run began with.
     fn checked_provenance(
         &mut self,
-        mpi: usize,
+        spec: &LaunchSpec,
         install: &MpiInstall,
         running: &RunningLaunch,
-        awareness: &BTreeMap<Backend, Awareness>,
     ) -> Result<Vec<(String, String)>> {
-        let (health, name) = (&mut self.health[mpi], &install.tools.name);
+        let name = &install.tools.name;
         let Some(reported) = &running.reported else { return Ok(Vec::new()) };
-        health.check_same_library(name, reported)?;
-        if binding_was_ignored(reported, &running.request)
-            && !mem::replace(&mut health.warned_of_binding, true)
-        {
-            self.progress.say(format!("warning: {name}: the launcher did not bind each rank to one core, so times may vary more"));
+        self.health(spec)?.check_same_library(name, reported)?;
+        if binding_was_ignored(reported, &running.request) {
+            self.progress.say_once(format!("warning: {name}: the launcher did not bind each rank to one core, so times may vary more"));
         }
-        Ok(provenance_entries(reported, &running.request, &install.tools, awareness))
+        Ok(provenance_entries(reported, &running.request, &install.tools))
     }
 
     /// Handles a failed launch. `current` is the case that was running, if any was.
@@ -203,7 +295,7 @@ impl<'a> Executor<'a> {
         &mut self,
         spec: &LaunchSpec,
         name: &str,
-        stored: &StoredLaunch,
+        stored: Option<&StoredLaunch>,
         current: Option<usize>,
         fault: &Fault,
     ) -> Result<()> {
@@ -211,17 +303,14 @@ impl<'a> Executor<'a> {
         let left = Vec::from_iter(
             cases.iter().copied().filter(|&case| !self.recorder.settled.contains(&(case, *repeat))),
         );
-        match self.health[repeat.mpi].on_fault(
-            placement.expect("it was launched"),
-            fault,
-            left.len() < cases.len(),
-        ) {
+        let placement = placement.expect("it was launched");
+        match self.health(spec)?.on_fault(placement, fault, left.len() < cases.len()) {
             FaultAction::StopRun => {
                 bail!("{}; all that was stored before is intact", failure.reason)
             }
             FaultAction::FailCase => {
-                let failed = failing(current.as_slice(), failure);
-                self.announce_and_store(*repeat, name, Some(stored), failed)?
+                let failed = current.map(|case| self.failed(case, failure.clone()));
+                self.announce_and_store(*repeat, name, stored, Vec::from_iter(failed))?
             }
             FaultAction::Continue => {}
             FaultAction::TryOnceMore => {
@@ -229,10 +318,25 @@ impl<'a> Executor<'a> {
             }
             FaultAction::FailRemaining => {
                 self.progress.say(format!("{name}: {}: {}", failure.status, failure.reason));
-                self.store(*repeat, Some(stored), failing(&left, failure))?;
+                self.fail(*repeat, stored, &left, failure)?;
             }
         }
         Ok(())
+    }
+
+    fn failed(&self, case: usize, failure: Failure) -> (usize, Vec<Record>) {
+        (case, vec![Record::of(&self.cases[case], "", 0).failed(failure)])
+    }
+
+    fn fail(
+        &mut self,
+        repeat: Repeat,
+        stored: Option<&StoredLaunch>,
+        cases: &[usize],
+        failure: &Failure,
+    ) -> Result<()> {
+        let outcomes = cases.iter().map(|&case| self.failed(case, failure.clone())).collect();
+        self.store(repeat, stored, outcomes)
     }
 
     /// Tells the user of each case that failed, and stores all outcomes.
@@ -243,9 +347,9 @@ impl<'a> Executor<'a> {
         stored: Option<&StoredLaunch>,
         outcomes: Outcomes,
     ) -> Result<()> {
-        for (case, outcome) in &outcomes {
-            if let Outcome::Failed(Failure { status, reason }) = outcome
-                && status.failed()
+        for (case, rows) in &outcomes {
+            if let Some(Record { status, reason: Some(reason), .. }) =
+                rows.iter().find(|row| row.status.failed())
             {
                 self.progress.say(format!("{name}: {status}: {}: {reason}", self.cases[*case]));
             }

@@ -7,8 +7,10 @@ use halobench_model::protocol::{Awareness, Failure, Provenance};
 use halobench_model::{Backend, Placement};
 
 use super::diagnosis::{Fault, FaultScope};
+use super::settings::CheckedSettings;
 
-/// The state of one MPI build during a run.
+/// The state of one MPI build under one set of environment variables. Each set has its own, because
+/// a variable can make an MPI fail, lose its GPU support, or even load another library.
 #[derive(Default)]
 pub struct MpiHealth {
     /// The version and checksum of the library that the run's rows came from.
@@ -20,7 +22,9 @@ pub struct MpiHealth {
     pub failed_once: HashSet<Placement>,
     /// For each placement and GPU backend, whether a probe found that MPI takes device pointers.
     pub awareness: HashMap<Placement, BTreeMap<Backend, Awareness>>,
-    pub warned_of_binding: bool,
+    pub settings: Option<CheckedSettings>,
+    /// For each placement that a user's program runs with, what the worker reported there.
+    pub reported: HashMap<Placement, Provenance>,
 }
 
 /// What the executor does after a launch that ended before its last case.

@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 use halobench_model::Placement;
-use halobench_model::protocol::{Event, Outcome, Provenance};
-use halobench_results::{Launch, timestamp};
+use halobench_model::protocol::Provenance;
+use halobench_results::{Launch, Record, timestamp};
 use jiff::Timestamp;
 
-use super::benchmark::Benchmark;
+use super::benchmark::{Benchmark, Event};
 use super::deadline::slurm_job_is_suspended;
 use super::diagnosis::Fault;
 use super::{RunContext, diagnosis, start_timeout};
 use crate::guard::{Guarded, Stopwatch, read_log};
+use crate::signals;
 use crate::site::{LaunchRequest, MpiInstall};
 
 /// The interval between polls. It is long, because the runner may share a core with a rank.
@@ -20,8 +21,8 @@ const POLL: Duration = Duration::from_millis(200);
 /// How many times within one timeout a launch that sends no events is checked for suspension.
 const SUSPENSION_CHECKS: u32 = 10;
 
-/// The outcomes of cases, each with the index of its case.
-pub type Outcomes = Vec<(usize, Outcome)>;
+/// The rows of finished cases, with the index of each case.
+pub type Outcomes = Vec<(usize, Vec<Record>)>;
 
 /// How a launch ended.
 pub enum LaunchEnd {
@@ -49,6 +50,8 @@ pub struct RunningLaunch<'a> {
     /// The time since the last event, or since the job was last seen suspended.
     since_last_event: Stopwatch,
     suspension_checks: u32,
+    /// Whether the job was seen to be suspended during this launch.
+    pub was_suspended: bool,
     guarded: Guarded,
     benchmark: Box<dyn Benchmark + 'a>,
 }
@@ -64,14 +67,16 @@ impl<'a> RunningLaunch<'a> {
     ) -> Result<Self> {
         let (request, _) = context.allocation.request(placement, &install.tools);
         let log = context.new_log(&install.tools.name, number)?;
-        let program = install.launch(&request, &benchmark.prepare(&log, &request)?);
+        let program = benchmark.prepare(&log, &request)?;
         let launch = Launch {
             mpi: install.tools.name.clone(),
             started: timestamp(Timestamp::now()),
             command: program.line(),
             log: log.display().to_string(),
         };
-        let guarded = Guarded::start(&program, &log, context.lock.as_ref())?;
+        signals::take_continued();
+        let mut guarded = Guarded::start(&program, &log, context.lock.as_ref())?;
+        guarded.output.take().into_iter().for_each(|output| benchmark.read_output(output));
         Ok(Self {
             context,
             install,
@@ -83,6 +88,7 @@ impl<'a> RunningLaunch<'a> {
             finished: vec![false; benchmark.case_count()],
             since_last_event: Stopwatch::start(),
             suspension_checks: 0,
+            was_suspended: false,
             guarded,
             benchmark,
         })
@@ -96,8 +102,9 @@ impl<'a> RunningLaunch<'a> {
         if stopping {
             self.guarded.stop();
         }
+        self.was_suspended |= signals::take_continued();
         let mut outcomes = Vec::new();
-        for event in self.benchmark.events()? {
+        for event in self.benchmark.events(exit)? {
             self.restart_timeout();
             match event {
                 Event::Provenance(reported) => {
@@ -116,7 +123,7 @@ impl<'a> RunningLaunch<'a> {
                     if self.reported.is_some() && self.current == Some(index) =>
                 {
                     (self.current, self.finished[index]) = (None, true);
-                    outcomes.push((index, *outcome));
+                    outcomes.push((index, outcome));
                 }
                 Event::Finished(..) => {}
             }
@@ -137,6 +144,9 @@ impl<'a> RunningLaunch<'a> {
             }
             () if complete => LaunchEnd::Unclean(diagnosis::of_unclean_end(exit, &log(), path)),
             () if self.context.stop.reason().is_some() => LaunchEnd::Stopped,
+            () if self.benchmark.is_program() => {
+                LaunchEnd::Failed(diagnosis::diagnose_program(exit, &log(), path))
+            }
             () => {
                 let stage = diagnosis::Stage::of(self.reported.is_some(), self.current.is_some());
                 LaunchEnd::Failed(diagnosis::diagnose_exit(stage, exit, &log(), path))
@@ -161,6 +171,7 @@ impl<'a> RunningLaunch<'a> {
         if since_last_event >= limit / SUSPENSION_CHECKS * (self.suspension_checks + 1) {
             self.suspension_checks += 1;
             if self.guarded.is_suspended() || slurm_job_is_suspended() {
+                self.was_suspended = true;
                 self.restart_timeout();
                 return false;
             }
@@ -170,11 +181,11 @@ impl<'a> RunningLaunch<'a> {
 
     /// Waits for the launch to end, and returns all its outcomes at once. This is for probes, whose
     /// outcomes are not stored.
-    pub fn finish(&mut self) -> Result<(Vec<Outcome>, LaunchEnd)> {
+    pub fn finish(&mut self) -> Result<(Vec<Record>, LaunchEnd)> {
         let mut all = Vec::new();
         loop {
             let (outcomes, end) = self.poll()?;
-            all.extend(outcomes.into_iter().map(|(_, outcome)| outcome));
+            all.extend(outcomes.into_iter().flat_map(|(_, rows)| rows));
             if let Some(end) = end {
                 return Ok((all, end));
             }

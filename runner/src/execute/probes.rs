@@ -1,15 +1,24 @@
-//! Short launches that test an MPI build rather than measure it: whether its ranks start, and
-//! whether it is GPU-aware.
+//! Short launches that test an MPI build rather than measure it: whether its ranks start, which
+//! settings it has, and whether it is GPU-aware.
 
 use anyhow::{Context, Result, bail};
-use halobench_model::protocol::{Awareness, Outcome, Provenance};
-use halobench_model::{Backend, Bind, Case, Key, Method, Placement, Threads};
+use halobench_model::protocol::{Awareness, Provenance};
+use halobench_model::{Backend, Bind, Case, Key, Method, Placement, Status, Threads};
 use itertools::Itertools;
 
 use super::RunContext;
 use super::launch::LaunchEnd;
-use super::worker::WorkerBenchmark;
+use super::worker::{WorkerBenchmark, WorkerTask};
 use crate::site::{MpiEntry, MpiInstall, MpiTools};
+
+pub const ONE_RANK: Placement = Placement {
+    ranks: 1,
+    nodes: None,
+    per_node: None,
+    bind: Bind::None,
+    threads: Threads::Single,
+    spare_slots: 0,
+};
 
 /// The cases that test GPU awareness: a small and a large message, because MPI libraries send those
 /// in different ways. A single rank can send only to itself, and only the `datatype` method does
@@ -32,21 +41,37 @@ fn trials(backend: Backend, placement: Placement) -> Vec<Case> {
     edges.iter().map(trial).collect()
 }
 
-/// Launches the worker with no cases, to see whether the ranks start and what they report.
-fn try_launch(
+/// Launches the worker with no cases, to see whether the ranks start and what they report. The
+/// report is `None` if the launch failed or was stopped.
+pub fn try_launch(
     context: &RunContext,
     install: &MpiInstall,
     placement: Placement,
+    lists_settings: bool,
+) -> Result<(Option<Provenance>, LaunchEnd)> {
+    let task = WorkerTask { lists_settings, ..WorkerTask::default() };
+    let mut running = WorkerBenchmark::start(context, install, (placement, 0), task)?;
+    let (_, end) = running.finish()?;
+    Ok((running.reported.take().filter(|_| !matches!(end, LaunchEnd::Failed(_))), end))
+}
+
+/// As [`try_launch`], but anything other than a clean end is an error.
+fn report(
+    context: &RunContext,
+    install: &MpiInstall,
+    placement: Placement,
+    lists_settings: bool,
 ) -> Result<Provenance> {
-    let mut running =
-        WorkerBenchmark::start(context, install, (placement, 0), Vec::new(), [].into())?;
-    match running.finish()?.1 {
-        LaunchEnd::Failed(fault) => bail!(fault.failure.reason),
-        LaunchEnd::Unclean(end) => bail!(end.reason),
-        LaunchEnd::Complete | LaunchEnd::Stopped => {
-            running.reported.take().context("the launch was stopped")
-        }
+    match try_launch(context, install, placement, lists_settings)? {
+        (_, LaunchEnd::Failed(fault)) => bail!(fault.failure.reason),
+        (_, LaunchEnd::Unclean(end)) => bail!(end.reason),
+        (reported, _) => reported.context("the launch was stopped"),
     }
+}
+
+/// The provenance of one rank, with all the settings of its MPI library.
+pub fn report_settings(context: &RunContext, install: &MpiInstall) -> Result<Provenance> {
+    report(context, install, ONE_RANK, true)
 }
 
 /// Tests whether MPI takes device pointers. Returns the answer, which is None if the run was
@@ -62,17 +87,15 @@ pub fn probe(
 ) -> Result<(Option<Awareness>, Option<Provenance>)> {
     let assumed = Awareness { aware: true, evidence: String::new() };
     let (cases, awareness) = (trials(backend, placement), [(backend, assumed)].into());
-    let mut running = WorkerBenchmark::start(context, install, (placement, 0), cases, awareness)?;
+    let task = WorkerTask { cases, awareness, lists_settings: false };
+    let mut running = WorkerBenchmark::start(context, install, (placement, 0), task)?;
     let (outcomes, end) = running.finish()?;
-    let refusal = outcomes.into_iter().find_map(|outcome| match outcome {
-        Outcome::Failed(failure) => Some(failure),
-        Outcome::Measured(_) => None,
-    });
+    let refusal = outcomes.into_iter().find(|row| row.status != Status::Ok);
     // The evidence names no path or process ID, so that it is the same from run to run.
     let (aware, finding) = match (refusal, end) {
         (_, LaunchEnd::Stopped) => return Ok((None, None)),
         (Some(failure), _) if !failure.status.failed() => {
-            (false, format!("it could not be tried: {}", failure.reason))
+            (false, format!("it could not be tried: {}", failure.reason.unwrap_or_default()))
         }
         (Some(_), _) => (false, "an exchange of device pointers delivered wrong data".into()),
         (None, LaunchEnd::Failed(fault)) => (
@@ -105,15 +128,8 @@ pub fn check_install(
     found("launcher", format!("{} ({family})", tools.launcher.display()));
     let install = MpiInstall::of(tools, true)?;
     found("worker", install.worker.display().to_string());
-    let pair = Placement {
-        ranks: 2,
-        nodes: None,
-        per_node: None,
-        bind: Bind::Core,
-        threads: Threads::Single,
-        spare_slots: 0,
-    };
-    let reported = try_launch(context, &install, pair)?;
+    let pair = Placement { ranks: 2, bind: Bind::Core, ..ONE_RANK };
+    let reported = report(context, &install, pair, false)?;
     found("library", format!("{} ({})", reported.library.version, reported.library.path));
     let mut places =
         reported.ranks.iter().map(|rank| format!("{} cpu {}", rank.host, rank.affinity));

@@ -1,10 +1,12 @@
 //! Shows a run's progress. A terminal gets a bar with the current case and the time left; any other
 //! output, such as a log file, gets one plain line for each launch.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
+use halobench_model::{Case, UNSET};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::output::{counted, note};
@@ -17,6 +19,7 @@ pub struct Progress {
     /// left.
     free: u64,
     repeats: u32,
+    said: RefCell<HashSet<String>>,
 }
 
 impl Progress {
@@ -28,11 +31,18 @@ impl Progress {
             start: OnceCell::new(),
             free: 0,
             repeats,
+            said: RefCell::default(),
         }
     }
 
     pub fn say(&self, text: impl Display) {
         self.paused(|| note(text));
+    }
+
+    pub fn say_once(&self, text: String) {
+        if self.said.borrow_mut().insert(text.clone()) {
+            self.say(text);
+        }
     }
 
     /// Hides the bar while `work` runs, so that `work` can print.
@@ -60,9 +70,18 @@ impl Progress {
         }
     }
 
-    pub fn launching_cases(&self, mpi: &str, repeat: u32, cases: usize, ranks: usize) {
-        let (cases, ranks) = (counted(cases, "case"), counted(ranks, "rank"));
-        self.launching(format!("{mpi}, repeat {repeat} of {}: {cases} on {ranks}", self.repeats));
+    /// `first` is the first of the launch's `count` cases.
+    pub fn launching_cases(&self, mpi: &str, repeat: u32, first: &Case, count: usize) {
+        let variable = |(name, value): (&str, Option<String>)| {
+            format!(" {name}={}", value.as_deref().unwrap_or(UNSET))
+        };
+        let variables = String::from_iter(first.variables().into_iter().map(variable));
+        let cases = first.program.get().map_or_else(|| counted(count, "case"), str::to_owned);
+        let ranks = counted(first.placement().ranks, "rank");
+        self.launching(format!(
+            "{mpi}{variables}, repeat {repeat} of {}: {cases} on {ranks}",
+            self.repeats
+        ));
     }
 
     pub fn measuring(&self, what: impl Display) {

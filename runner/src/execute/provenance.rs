@@ -34,7 +34,6 @@ pub fn provenance_entries(
     reported: &Provenance,
     request: &LaunchRequest,
     tools: &MpiTools,
-    awareness: &BTreeMap<Backend, Awareness>,
 ) -> Vec<(String, String)> {
     let distinct = |values: IndexSet<&str>| values.iter().join(", ");
     let of_ranks =
@@ -75,11 +74,15 @@ pub fn provenance_entries(
     let own = tools.entry.env.iter().filter(|(name, _)| !is_secret(name));
     let variables = reported.variables.iter().chain(own);
     entries.extend(variables.map(|(name, value)| (format!("env {name}"), value.clone())));
+    entries
+}
+
+pub fn awareness_entries(awareness: &BTreeMap<Backend, Awareness>) -> Vec<(String, String)> {
     let verdict = |known: &Awareness| {
         format!("{}: {}", if known.aware { "yes" } else { "no" }, known.evidence)
     };
-    entries.extend(
-        awareness.iter().map(|(backend, known)| (format!("gpu_aware {backend}"), verdict(known))),
-    );
-    entries
+    awareness
+        .iter()
+        .map(|(backend, known)| (format!("gpu_aware {backend}"), verdict(known)))
+        .collect()
 }

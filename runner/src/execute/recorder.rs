@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::Result;
-use halobench_model::protocol::{Outcome, Provenance};
-use halobench_model::{Case, Parameters, Status};
+use halobench_model::protocol::Provenance;
+use halobench_model::{Case, Parameters, Status, Variables};
 use halobench_results::{Database, Filter, OVERSUBSCRIBED, Record, Run};
 
+use super::Settings;
 use super::diagnosis::{UncleanEnd, lacks_shared_memory, ranks_by_node};
 use super::launch::{Outcomes, RunningLaunch};
 use super::provenance::{CHECKSUM, LIBRARY};
@@ -30,8 +31,10 @@ pub struct Recorder<'a> {
     database: &'a mut Database,
     run: i64,
     cases: &'a [Case],
-    mpis: Vec<&'a str>,
+    settings: &'a Settings,
     pub settled: SettledRows,
+    /// For a case and an MPI build, by their indices, a launch that gave it an `ok` row.
+    ok_launches: HashMap<(usize, usize), i64>,
 }
 
 impl<'a> Recorder<'a> {
@@ -41,30 +44,43 @@ impl<'a> Recorder<'a> {
         database: &'a mut Database,
         run: &Rc<Run>,
         cases: &'a [Case],
-        mpis: Vec<&'a str>,
+        settings: &'a Settings,
         retry_failed: bool,
     ) -> Result<Self> {
         let indices: HashMap<Parameters, usize> =
             cases.iter().map(Case::parameters).zip(0..).collect();
-        let mut settled = SettledRows::new();
+        let (mut settled, mut ok_launches) = (SettledRows::new(), HashMap::new());
         for group in database.groups(run, &Filter::default())? {
-            let mpi = mpis.iter().position(|&name| name == group.mpi);
-            let Some((&case, mpi)) = indices.get(&*group.case).zip(mpi) else { continue };
+            let planned = indices.get(&**group.planned_case.as_ref().unwrap_or(&group.case));
+            let Some((&case, mpi)) = planned.zip(settings.site.mpi.get_index_of(&group.mpi)) else {
+                continue;
+            };
             let retried = retry_failed && cases[case].why_invalid().is_none();
             let kept = group.rows.iter().filter(|row| row.status == Status::Ok || !retried);
             settled.extend(kept.map(|row| (case, Repeat { mpi, number: row.repeat as u32 })));
+            let mut ok = group.rows.iter().filter(|row| row.status == Status::Ok);
+            ok_launches.extend(ok.find_map(|row| Some(((case, mpi), row.launch?))));
         }
-        Ok(Self { database, run: run.id, cases, mpis, settled })
+        Ok(Self { database, run: run.id, cases, settings, settled, ok_launches })
     }
 
-    /// The version and checksum of the library that measured this run's rows for `mpi`, if any.
-    pub fn library_of(&self, mpi: &str) -> Result<Option<[String; 2]>> {
-        let Some(launch) = self.database.any_ok_launch(self.run, mpi)? else {
+    /// The version and checksum of the library that has measured rows of this run for the MPI build
+    /// `mpi` under `variables`, if any has.
+    pub fn library_of(&self, mpi: usize, variables: &Variables) -> Result<Option<[String; 2]>> {
+        let mut measured = self.ok_launches.keys().filter(|place| place.1 == mpi);
+        let Some(&(case, _)) = measured.find(|place| self.cases[place.0].variables() == *variables)
+        else {
             return Ok(None);
         };
         let [version, checksum] =
-            [LIBRARY, CHECKSUM].map(|name| self.database.provenance_entry(launch, name));
+            [LIBRARY, CHECKSUM].map(|name| self.provenance_of(case, mpi, name));
         Ok(Some([version?, checksum?].map(Option::unwrap_or_default)))
+    }
+
+    /// The provenance entry `name` of a launch that has given `case` an `ok` row.
+    pub fn provenance_of(&self, case: usize, mpi: usize, name: &str) -> Result<Option<String>> {
+        let launch = self.ok_launches.get(&(case, mpi));
+        launch.map_or(Ok(None), |&launch| self.database.provenance_entry(launch, name))
     }
 
     pub fn launch_count(&self) -> Result<usize> {
@@ -101,40 +117,49 @@ impl<'a> Recorder<'a> {
         outcomes: Outcomes,
     ) -> Result<()> {
         self.settled.extend(outcomes.iter().map(|&(case, _)| (case, repeat)));
+        let (mpi, _) = self.settings.site.mpi.get_index(repeat.mpi).expect("an MPI of the site");
         self.database.write(|writer| {
-            outcomes.into_iter().try_for_each(|(case, outcome)| {
-                let record =
-                    Record::of(&self.cases[case], self.mpis[repeat.mpi], repeat.number.into());
-                writer.record(self.run, &completed(record, source, outcome), true).map(drop)
-            })
+            for (case, rows) in outcomes {
+                let program =
+                    self.cases[case].program.get().map(|name| &self.settings.programs[name]);
+                let prints_table = program.is_some_and(|program| program.format.is_some());
+                let planned_case = prints_table.then(|| self.cases[case].parameters());
+                for row in rows {
+                    let (mpi, planned_case) = (mpi.clone(), planned_case.clone());
+                    let record = completed(
+                        Record { mpi, repeat: repeat.number.into(), planned_case, ..row },
+                        source,
+                    );
+                    writer.record(self.run, &record, true)?;
+                    let launch = record.launch.filter(|_| record.status == Status::Ok);
+                    self.ok_launches.extend(launch.map(|launch| ((case, repeat.mpi), launch)));
+                }
+            }
+            Ok(())
         })
     }
 }
 
-/// Fills in `record` from the outcome of its case and from the launch that produced it, if any.
-fn completed(mut record: Record, source: Option<&StoredLaunch>, outcome: Outcome) -> Record {
+/// Adds to `record` what is known of the launch that produced it, if any did.
+fn completed(mut record: Record, source: Option<&StoredLaunch>) -> Record {
     record.launch = source.map(|source| source.launch);
-    if let Some(StoredLaunch { reported: Some(reported), oversubscribed, .. }) = source {
-        record.mpi_version = Some(reported.library.version.clone());
-        record.threads_granted = Some(reported.threads_granted.to_string());
-        let by_spawning = matches!(&outcome, Outcome::Measured(found) if found.oversubscribed);
-        record.oversubscribed = Some(
-            *oversubscribed || by_spawning || reported.ranks.iter().any(|rank| rank.oversubscribed),
-        );
-        record.nodes =
-            matches!(outcome, Outcome::Measured(_)).then(|| ranks_by_node(reported).len() as i64);
+    let Some(StoredLaunch {
+        reported: Some(reported), oversubscribed, lacks_shared_memory, ..
+    }) = source
+    else {
+        return record;
+    };
+    record.mpi_version = Some(reported.library.version.clone());
+    record.threads_granted = Some(reported.threads_granted.to_string());
+    let is_oversubscribed = *oversubscribed
+        || record.oversubscribed == Some(true)
+        || reported.ranks.iter().any(|rank| rank.oversubscribed);
+    record.oversubscribed = Some(is_oversubscribed);
+    if record.status == Status::Ok {
+        record.nodes.get_or_insert(ranks_by_node(reported).len() as i64);
+        let causes =
+            [(*lacks_shared_memory, SMALL_SHARED_MEMORY), (is_oversubscribed, OVERSUBSCRIBED)];
+        causes.iter().filter(|cause| cause.0).for_each(|cause| record.mark_disturbed(cause.1));
     }
-    match outcome {
-        Outcome::Measured(mut measured) => {
-            let of_launch = [
-                (record.oversubscribed == Some(true), OVERSUBSCRIBED),
-                (source.is_some_and(|source| source.lacks_shared_memory), SMALL_SHARED_MEMORY),
-            ];
-            let causes =
-                of_launch.into_iter().filter(|cause| cause.0).map(|cause| cause.1.to_owned());
-            measured.disturbances.splice(..0, causes);
-            record.measured(measured)
-        }
-        Outcome::Failed(failure) => record.failed(failure),
-    }
+    record
 }

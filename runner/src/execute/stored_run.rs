@@ -57,10 +57,9 @@ impl StoredRun {
             stop: StopTime::new(deadline),
         };
         make_folder(&context.folder)?;
-        let mpis = Vec::from_iter(settings.site.mpi.keys().map(String::as_str));
         let mut scheduler =
-            FixedScheduler::new(&plan.cases, mpis.len(), plan.repeats, settings.seed);
-        let recorder = Recorder::new(database, run, &plan.cases, mpis, *retry_failed)?;
+            FixedScheduler::new(&plan.cases, settings.site.mpi.len(), plan.repeats, settings.seed);
+        let recorder = Recorder::new(database, run, &plan.cases, settings, *retry_failed)?;
         let resuming = format!("`halobench resume {}` goes on with it", run.id);
         let ended = Executor::new(&context, settings, plan, recorder)?.run(&mut scheduler);
         ended.with_context(|| format!("run {} stopped early ({resuming})", run.id))?;

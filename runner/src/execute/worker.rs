@@ -8,21 +8,31 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use halobench_model::protocol::{Awareness, Event, Job, VERSION};
+use halobench_model::protocol::{self, Awareness, Job, Outcome, VERSION};
 use halobench_model::{Backend, Case, Placement, Threads};
+use halobench_results::Record;
 
 use super::RunContext;
-use super::benchmark::Benchmark;
+use super::benchmark::{Benchmark, Event};
 use super::launch::RunningLaunch;
+use crate::guard::Program;
 use crate::site::{LaunchRequest, MpiInstall, Oversubscription};
 
-/// The cases of one launch of the worker, and the files through which the runner talks to it.
+/// What the worker is to do in one launch. With no cases, it only reports its provenance.
+#[derive(Default)]
+pub struct WorkerTask {
+    pub cases: Vec<Case>,
+    pub awareness: BTreeMap<Backend, Awareness>,
+    /// Whether the provenance is to include the MPI library's settings.
+    pub lists_settings: bool,
+}
+
+/// The task of one launch of the worker, and the files through which the runner talks to it.
 pub struct WorkerBenchmark<'a> {
     context: &'a RunContext,
     install: &'a MpiInstall,
-    cases: Vec<Case>,
+    task: WorkerTask,
     threads: Threads,
-    awareness: BTreeMap<Backend, Awareness>,
     /// The launch's log. The job and events files have the same name, ending in `.job` and
     /// `.events`.
     log: PathBuf,
@@ -47,48 +57,52 @@ pub fn worker_command<'a>(
 }
 
 impl<'a> WorkerBenchmark<'a> {
-    /// Launches the worker on `cases`. Its log gets the first free number from `number` up.
+    /// Launches the worker. Its log gets the first free number from `number` up.
     pub fn start(
         context: &'a RunContext,
         install: &'a MpiInstall,
         (placement, number): (Placement, usize),
-        cases: Vec<Case>,
-        awareness: BTreeMap<Backend, Awareness>,
+        task: WorkerTask,
     ) -> Result<RunningLaunch<'a>> {
         let (threads, log) = (placement.threads, PathBuf::new());
-        let benchmark = Self { context, install, cases, threads, awareness, log, offset: 0 };
+        let benchmark = Self { context, install, task, threads, log, offset: 0 };
         RunningLaunch::start(context, install, placement, number, Box::new(benchmark))
     }
 }
 
 impl Benchmark for WorkerBenchmark<'_> {
     fn case_count(&self) -> usize {
-        self.cases.len()
+        self.task.cases.len()
     }
 
-    fn prepare(&mut self, log: &Path, request: &LaunchRequest) -> Result<Vec<String>> {
+    fn prepare(&mut self, log: &Path, request: &LaunchRequest) -> Result<Program> {
+        let (tools, task) = (&self.install.tools, &self.task);
+        let set = tools.entry.env.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
         let job = Job {
             version: VERSION,
             events: log.with_extension("events"),
             ranks: request.ranks,
-            env: self.install.tools.entry.env.clone(),
+            env: set.chain(tools.unset.iter().map(|&name| (name.to_owned(), None))).collect(),
             oversubscribe: self.context.oversubscribe,
             oversubscribed: request.oversubscription == Oversubscription::Yes,
-            awareness: self.awareness.clone(),
+            awareness: task.awareness.clone(),
             timeout_s: self.context.timeout.as_secs_f64(),
-            cases: self.cases.iter().map(Case::parameters).collect(),
+            cases: task.cases.iter().map(Case::parameters).collect(),
         };
         let path = log.with_extension("job");
         let written =
             fs::write(&path, serde_json::to_vec(&job)?).and_then(|()| fs::write(&job.events, ""));
         written.with_context(|| format!("cannot write {}", path.display()))?;
         self.log = log.to_owned();
-        Ok(worker_command(&self.install.worker, &path, self.threads, self.cases.iter()))
+        let mut command =
+            worker_command(&self.install.worker, &path, self.threads, task.cases.iter());
+        command.extend(task.lists_settings.then(|| "--settings".into()));
+        Ok(self.install.launch(request, &command))
     }
 
     /// A line that is still being written is left for the next call. A line that cannot be parsed
     /// is dropped, and its case then counts as not finished.
-    fn events(&mut self) -> Result<Vec<Event>> {
+    fn events(&mut self, _exit: Option<i32>) -> Result<Vec<Event>> {
         let (path, mut bytes) = (self.log.with_extension("events"), Vec::new());
         // The file is reopened each time, because NFS shows another host's writes only on open.
         let read = File::open(&path).and_then(|mut file| {
@@ -98,7 +112,19 @@ impl Benchmark for WorkerBenchmark<'_> {
         let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
         self.offset += whole as u64;
         let lines = bytes[..whole].split(|&byte| byte == b'\n');
-        Ok(lines.filter_map(|line| serde_json::from_slice(line).ok()).collect())
+        let event = |line| match serde_json::from_slice::<protocol::Event>(line).ok()? {
+            protocol::Event::Provenance(reported) => Some(Event::Provenance(reported)),
+            protocol::Event::Started(index) => Some(Event::Started(index)),
+            protocol::Event::Finished(index, outcome) => {
+                let record = Record::of(self.task.cases.get(index)?, "", 0);
+                let record = match *outcome {
+                    Outcome::Measured(measured) => record.measured(measured),
+                    Outcome::Failed(failure) => record.failed(failure),
+                };
+                Some(Event::Finished(index, vec![record]))
+            }
+        };
+        Ok(lines.filter_map(event).collect())
     }
 
     fn clean_up(&mut self, is_complete: bool) {

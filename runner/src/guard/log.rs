@@ -11,7 +11,8 @@ const HEAD_BYTES: usize = 512 << 10;
 const TAIL_BYTES: usize = 512 << 10;
 
 /// Reads `output` to its end even if the log cannot be written, so that the program never blocks.
-pub fn capture(mut output: impl Read, path: &Path) -> io::Result<()> {
+/// `copy` gets all of it.
+pub fn capture(mut output: impl Read, path: &Path, mut copy: Option<impl Write>) -> io::Result<()> {
     let mut log = File::create(path);
     let mut write = |bytes: &[u8]| drop(log.as_mut().map(|log| log.write_all(bytes)));
     let (mut buffer, mut tail, mut total) = (vec![0; 64 << 10], VecDeque::new(), 0);
@@ -20,6 +21,7 @@ pub fn capture(mut output: impl Read, path: &Path) -> io::Result<()> {
         if length == 0 {
             break;
         }
+        copy.iter_mut().for_each(|copy| drop(copy.write_all(&buffer[..length])));
         let (head, rest) = buffer[..length].split_at(length.min(HEAD_BYTES.saturating_sub(total)));
         write(head);
         tail.extend(rest);
@@ -35,4 +37,27 @@ pub fn capture(mut output: impl Read, path: &Path) -> io::Result<()> {
 
 pub fn read_log(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
+/// The last lines that a program printed, formatted as ` [text]` to be appended to a message. The
+/// report that launchers add after a failure is left out.
+pub fn end_of_output(log: &str) -> String {
+    const LAUNCHER_REPORTS: [&str; 6] = [
+        "Primary job  terminated",
+        "MPI_ABORT was invoked",
+        "BAD TERMINATION",
+        "prterun detected",
+        "prterun noticed",
+        "srun: error:",
+    ];
+    let own = LAUNCHER_REPORTS.iter().filter_map(|mark| log.find(mark)).min().unwrap_or(log.len());
+    let lines = log[..own].split(['\n', '\r']).map(str::trim);
+    let said = lines.rev().filter(|line| line.contains(|c| !"-=* ".contains(c))).take(4);
+    let mut last =
+        Vec::from_iter(said.map(|line| format!("{:.160}", console::strip_ansi_codes(line))));
+    last.reverse();
+    match last.join(" | ").replace(char::is_control, " ") {
+        text if text.is_empty() => " [it printed nothing]".into(),
+        text => format!(" [its output ends: {text}]"),
+    }
 }

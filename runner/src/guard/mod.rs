@@ -15,14 +15,14 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdin, Command, Stdio};
+use std::process::{ChildStderr, ChildStdin, Command, Stdio};
 use std::sync::mpsc::Receiver;
 use std::sync::{LazyLock, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use anyhow::{Context, Result};
-pub use log::read_log;
+pub use log::{end_of_output, read_log};
 use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper};
 use shared_memory::Segments;
 pub use stopwatch::Stopwatch;
@@ -40,6 +40,11 @@ pub struct Program {
     /// Changes to the runner's own environment. A value of `None` removes the variable.
     pub env: Vec<(String, Option<String>)>,
     pub folder: Option<PathBuf>,
+    /// Whether the runner wants all of the output, through [`Guarded::output`]. The log has only
+    /// its beginning and its end.
+    pub is_read: bool,
+    /// The file into which the guard writes how many seconds the program ran.
+    pub wall_time_file: Option<PathBuf>,
 }
 
 impl Program {
@@ -73,6 +78,9 @@ static INHERITED: LazyLock<Vec<i32>> =
 pub struct Guarded {
     guard: Pid,
     pipe: Option<ChildStdin>,
+    /// The program's whole output, if it `is_read`. It must be read as it comes, or the program
+    /// blocks.
+    pub output: Option<ChildStderr>,
     ended: Receiver<i32>,
     status: Option<i32>,
 }
@@ -88,9 +96,10 @@ impl Guarded {
         let mut command = Command::new("/proc/self/exe");
         command.arg0(env::args_os().next().unwrap_or(OsString::from("halobench")));
         command.arg("guard").arg(log).process_group(0);
-        command.stdin(Stdio::piped()).stdout(held).stderr(Stdio::null());
+        let output = if program.is_read { Stdio::piped() } else { Stdio::null() };
+        command.stdin(Stdio::piped()).stdout(held).stderr(output);
         let mut guard = command.spawn().context("cannot start a process")?;
-        let mut pipe = guard.stdin.take().expect("piped above");
+        let (mut pipe, output) = (guard.stdin.take().expect("piped above"), guard.stderr.take());
         io::Write::write_all(&mut pipe, (serde_json::to_string(program)? + "\n").as_bytes())?;
         let (id, (sender, ended)) = (Pid::from_child(&guard), mpsc::channel());
         thread::spawn(move || {
@@ -103,7 +112,7 @@ impl Guarded {
             let code = status.and_then(|status| status.code());
             sender.send(code.or(signal.map(|signal| 128 + signal)).unwrap_or(1))
         });
-        Ok(Self { guard: id, pipe: Some(pipe), ended, status: None })
+        Ok(Self { guard: id, pipe: Some(pipe), output, ended, status: None })
     }
 
     /// Whether the program's processes on this host have been stopped, as by SIGSTOP.
@@ -142,7 +151,7 @@ pub fn run(log_path: &Path) -> Result<Exit> {
     io::stdin().read_line(&mut line)?;
     let program: Program = serde_json::from_str(&line)?;
 
-    let (output, sink) = io::pipe()?;
+    let ((output, sink), start) = (io::pipe()?, Instant::now());
     let started = program.command().stdout(sink.try_clone()?).stderr(sink).spawn();
     let child = match started {
         Ok(child) => Pid::from_child(&child),
@@ -155,7 +164,8 @@ pub fn run(log_path: &Path) -> Result<Exit> {
         }
     };
     let (log_path, (logged, log_done)) = (log_path.to_owned(), mpsc::channel());
-    thread::spawn(move || logged.send(log::capture(output, &log_path)));
+    let (unread, is_read) = (output.try_clone()?, program.is_read);
+    thread::spawn(move || logged.send(log::capture(output, &log_path, is_read.then(io::stderr))));
 
     let (sender, ended) = mpsc::channel();
     let pipe_closed = sender.clone();
@@ -165,6 +175,8 @@ pub fn run(log_path: &Path) -> Result<Exit> {
     thread::spawn(move || {
         while let Ok(Some((process, status))) = rustix::process::wait(WaitOptions::empty()) {
             if process == child {
+                let seconds = start.elapsed().as_secs_f64().to_string();
+                program.wall_time_file.iter().for_each(|path| drop(std::fs::write(path, &seconds)));
                 let signalled = status.terminating_signal().map(|signal| 128 + signal);
                 let _ = sender.send(status.exit_status().or(signalled).unwrap_or(1));
             }
@@ -184,7 +196,13 @@ pub fn run(log_path: &Path) -> Result<Exit> {
         segments.remove_newer();
     }
     // The wait for the log is limited, because a process that is not a descendant, such as a shared
-    // ssh connection, may keep the output pipe open.
-    let _ = log_done.recv_timeout(Duration::from_secs(1));
+    // ssh connection, may keep the output pipe open. It goes on while the pipe holds output that a
+    // busy runner has not taken yet.
+    for _ in 0..60 {
+        let is_done = log_done.recv_timeout(Duration::from_secs(1)).is_ok();
+        if is_done || rustix::io::ioctl_fionread(&unread).is_ok_and(|bytes| bytes == 0) {
+            break;
+        }
+    }
     Ok(Exit::Forwarded(status as u8))
 }

@@ -12,14 +12,13 @@ pub fn section(title: &str, blocks: impl IntoIterator<Item = Block>) -> Section 
 /// Formats a key's value for a reader: a flag as `true` or `false`, and a message size with its
 /// unit.
 pub fn spelled(point: impl Keyed, key: Key) -> String {
-    let counts_bytes = || {
-        Parameters::from_iter(point.keys().map(|key| (key, point.value(key))))
-            .message_bytes()
-            .is_some()
-    };
+    let whole = || Parameters::from_iter(point.keys().map(|key| (key, point.value(key))));
+    let counts_bytes = || whole().message_bytes().is_some();
     match (key.form(), point.value(key)) {
         (_, Value::Null) => String::new(),
-        (Some(Form::Flag), Value::Integer(flag)) => (flag != 0).to_string(),
+        (Some(Form::Flag), Value::Integer(flag)) if !whole().is_open(key) => {
+            (flag != 0).to_string()
+        }
         (Some(Form::Size), Value::Integer(bytes)) if bytes % 1024 == 0 && counts_bytes() => {
             human_bytes(bytes as u64)
         }
@@ -91,7 +90,7 @@ impl KeyColumns {
 /// Whether the value of `key` is worth showing to the reader. A default value usually is not.
 pub fn is_worth_showing(point: &Parameters, key: Key) -> bool {
     match (key, Case::default().get(key)) {
-        _ if Key::ESSENTIAL.contains(&key) => true,
+        _ if Key::ESSENTIAL.contains(&key) || point.is_open(key) => true,
         (_, Some(default)) => *point.get(key) != default.value(),
         (Key::Shape, _) => point.has_unequal_edges(),
         _ => !matches!(key, Key::Started | Key::MpiVersion),

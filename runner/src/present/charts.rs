@@ -1,9 +1,9 @@
 //! Lays measured values out as figures. It decides which keys make the curves, which make the
 //! panels, and which go into the subtitle.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use halobench_model::{Key, Parameters, Value};
+use halobench_model::{Key, Parameters, Value, Workload};
 use halobench_plots::{Axis, Curve, DataPoint, Figure, MAX_CURVES, MAX_PANELS, Panel, Ticks};
 use halobench_results::Spread;
 use itertools::Itertools;
@@ -74,28 +74,54 @@ fn row_length(panels: &[&Vec<Value>]) -> Option<usize> {
 }
 
 impl Chart {
+    /// One datum for each value of the x key, in the order of an axis with named ticks.
+    fn along(&self) -> Vec<&Datum> {
+        let value = |datum: &&Datum| datum.point.get(self.x.column()).clone();
+        // Numbers come first and by size, even those that are stored as text, such as 0.5.
+        let number = |datum: &&Datum| value(datum).number().unwrap_or(f64::INFINITY);
+        let distinct = self.data.iter().unique_by(value);
+        distinct
+            .sorted_by(|a, b| number(a).total_cmp(&number(b)).then(value(a).cmp(&value(b))))
+            .collect()
+    }
+
     fn x_axis(&self) -> Axis {
         let of = |column| self.data.iter().map(move |datum| datum.point.get(column));
-        let in_bytes = self
-            .data
-            .iter()
-            .all(|datum| datum.point.workload().is_some_and(|workload| !workload.has_field()));
+        let all_are = |test: fn(Workload) -> bool| {
+            self.data.iter().all(|datum| datum.point.workload().is_some_and(test))
+        };
+        let numbers = |column| of(column).map(Value::number).collect::<Option<Vec<f64>>>();
         let (label, ticks) = match self.x {
             XAxis::SendBytes => ("bytes sent by a rank in one exchange", Ticks::Bytes),
-            XAxis::SIZE if in_bytes => ("message size", Ticks::Bytes),
-            XAxis::SIZE => ("size (cells along an edge)", Ticks::Counts),
+            XAxis::SIZE if all_are(Workload::sizes_in_bytes) => ("message size", Ticks::Bytes),
+            XAxis::SIZE if all_are(Workload::has_field) => {
+                ("size (cells along an edge)", Ticks::Counts)
+            }
+            XAxis::SIZE => ("size", Ticks::Counts),
             XAxis::Key(Key::Run) => ("run", Ticks::Linear),
             XAxis::Key(column)
                 if of(column).all(|value| value.integer().is_some_and(|number| number > 0)) =>
             {
                 (column.name(), Ticks::Counts)
             }
+            XAxis::Key(column)
+                if self.data.iter().all(|datum| datum.point.is_open(column))
+                    && numbers(column).is_some() =>
+            {
+                let (least, most) = numbers(column)
+                    .into_iter()
+                    .flatten()
+                    .minmax()
+                    .into_option()
+                    .unwrap_or_default();
+                (
+                    column.name(),
+                    if least > 0.0 && most > 20.0 * least { Ticks::Decades } else { Ticks::Linear },
+                )
+            }
             XAxis::Key(column) => {
-                let name = |datum: &Datum| {
-                    (datum.point.get(column).clone(), spelled(&datum.point, column))
-                };
-                let names = BTreeMap::from_iter(self.data.iter().map(name));
-                let names = names.into_values().collect();
+                let names =
+                    self.along().into_iter().map(|datum| spelled(&datum.point, column)).collect();
                 match column {
                     Key::Started => ("started (UTC)", Ticks::Names(shortened(names))),
                     _ => (column.name(), Ticks::Categories(names)),
@@ -105,17 +131,15 @@ impl Chart {
         Axis { label: label.into(), ticks }
     }
 
-    /// The position of `datum` on the x axis. `along` holds the sorted values of the x key; on an
-    /// axis with named ticks, the position is the value's index in it.
-    fn x_of(&self, datum: &Datum, ticks: &Ticks, along: &[&Value]) -> Option<f64> {
+    /// The position of `datum` on the x axis. `along` gives each value of the x key its index,
+    /// which is the position on an axis with named ticks.
+    fn x_of(&self, datum: &Datum, ticks: &Ticks, along: &HashMap<&Value, usize>) -> Option<f64> {
         match (self.x, ticks) {
             (XAxis::SendBytes, _) => datum.bytes,
             (XAxis::Key(column), Ticks::Names(_) | Ticks::Categories(_)) => {
-                along.binary_search(&datum.point.get(column)).ok().map(|index| index as f64)
+                along.get(datum.point.get(column)).map(|&index| index as f64)
             }
-            (XAxis::Key(column), _) => {
-                datum.point.get(column).integer().map(|number| number as f64)
-            }
+            (XAxis::Key(column), _) => datum.point.get(column).number(),
         }
     }
 
@@ -164,9 +188,12 @@ impl Chart {
         let (keys, x) = (KeyColumns::of(self.data.iter().map(|datum| &datum.point)), self.x_axis());
         let [legend, facets] = self.roles(spec, &keys.columns);
         let mut panels: BTreeMap<Vec<Value>, Drawn> = BTreeMap::new();
-        let along: BTreeSet<&Value> =
-            self.data.iter().map(|datum| datum.point.get(self.x.column())).collect();
-        let along = Vec::from_iter(along);
+        let along = self
+            .along()
+            .into_iter()
+            .map(|datum| datum.point.get(self.x.column()))
+            .zip(0..)
+            .collect();
         for datum in &self.data {
             let Some(at) = self.x_of(datum, &x.ticks, &along) else { continue };
             let panel = panels

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use halobench_model::{DUPLEX_GBPS, Key, Parameters, TIME_US, UNI_GBPS, Value, Workload};
+use halobench_model::{DUPLEX_GBPS, Key, Keyed, Parameters, TIME_US, UNI_GBPS, Value, Workload};
 use halobench_plots::{Axis, Curve, DataPoint, Figure, MAX_PANELS, Panel, Ticks};
 use halobench_results::statistics::Verdict;
 use halobench_results::{Check, Comparison, Group, Spread};
@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 
 use super::cells::{KeyColumns, described};
 use super::charts::{Chart, Datum};
+use super::results::program_metrics;
 use crate::output::file_name;
 use crate::suite::{FigureSpec, XAxis};
 
@@ -31,7 +32,8 @@ fn bytes(group: &Group) -> Option<f64> {
 }
 
 /// The default x axis: the first of size, ranks and halo that varies. A scaling run at one size is
-/// thus plotted against its ranks.
+/// thus plotted against its ranks. If none does, it is an open key that varies, such as a swept
+/// variable.
 fn usual_x<'a>(points: impl Iterator<Item = &'a Parameters> + Clone) -> XAxis {
     let varies = |column: &Key| {
         points.clone().map(|point| point.get(*column)).collect::<BTreeSet<_>>().len() > 1
@@ -41,6 +43,9 @@ fn usual_x<'a>(points: impl Iterator<Item = &'a Parameters> + Clone) -> XAxis {
     XAxis::Key(
         Key::X_AXIS_KEYS
             .into_iter()
+            .chain(BTreeSet::from_iter(
+                points.clone().flat_map(|point| point.keys().filter(|&key| point.is_open(key))),
+            ))
             .find(varies)
             .or(Some(usual).filter(has_any))
             .unwrap_or(fallback),
@@ -85,13 +90,14 @@ fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<XAxis>) -> Option<Ch
         usual => usual,
     });
     let mut rows = groups.iter().flat_map(|group| &group.rows);
-    let unit = rows.find_map(|row| row.measurement(y)).map_or("", |metric| &metric.unit);
+    let (y, unit) =
+        rows.find_map(|row| row.measurement(y)).map_or((y, ""), |one| (&one.metric, &one.unit));
     let (subject, label) = match y {
         TIME_US => ("time", "time (µs)".to_owned()),
         UNI_GBPS => ("bandwidth", "bandwidth in one direction (GB/s)".to_owned()),
         DUPLEX_GBPS => ("duplex bandwidth", "bandwidth in both directions (GB/s)".to_owned()),
         metric if unit.is_empty() => (metric, metric.to_owned()),
-        metric => (metric, format!("{metric} ({})", unit.replace("us", "µs"))),
+        metric => (metric, format!("{metric} ({})", if unit == "us" { "µs" } else { unit })),
     };
     let is_linear = unit == "%" || (data.iter().any(|datum| datum.y.low <= 0.0) && y != TIME_US);
     let y = Axis { label, ticks: if is_linear { Ticks::Linear } else { Ticks::Decades } };
@@ -108,16 +114,17 @@ fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<XAxis>) -> Option<Ch
 /// The figures that `spec` asks for, each with a name for its files. Different workloads never
 /// share a figure. `groups` must have been loaded with their metrics.
 pub fn of_results(groups: &[Group], spec: &FigureSpec) -> Vec<(String, Figure)> {
-    let workload = |group: &Group| group.case.workload().map(Workload::name).unwrap_or_default();
     let topic =
-        |group: &Group| if spec.x.is_none() { group.case.topic() } else { workload(group).into() };
+        |group: &Group| if spec.x.is_none() { group.case.topic() } else { group.case.subject() };
     let mut by_topic: IndexMap<String, Vec<&Group>> = IndexMap::new();
     groups.iter().for_each(|group| by_topic.entry(topic(group)).or_default().push(group));
     let mut named = Vec::new();
     for (topic, groups) in &by_topic {
-        let usual =
-            topic.parse().map_or(&[TIME_US][..], |workload: Workload| workload.rules().plotted);
-        for y in spec.y.as_deref().map_or(usual.to_vec(), |y| vec![y]) {
+        let own = program_metrics(groups.iter().copied());
+        let workload = groups[0].case.workload().filter(|workload| workload.name() == topic);
+        let usual = workload.map_or(&[TIME_US][..], |workload| workload.rules().plotted);
+        let usual = usual.iter().copied().chain(own.iter().map(String::as_str));
+        for y in spec.y.as_deref().map_or(usual.collect(), |y| vec![y]) {
             let Some(chart) = chart(topic, groups, y, spec.x) else { continue };
             let usual_name = chart.title.replace(": ", "-").replace(' ', "-");
             let name = match &spec.name {
@@ -139,7 +146,7 @@ pub fn of_results(groups: &[Group], spec: &FigureSpec) -> Vec<(String, Figure)> 
 }
 
 pub fn of_comparison(comparison: &Comparison) -> Vec<Figure> {
-    let mut by_workload: IndexMap<&str, Vec<Datum>> = IndexMap::new();
+    let mut by_workload: IndexMap<String, Vec<Datum>> = IndexMap::new();
     for compared in &comparison.points {
         let Some(median) = compared.judgement.ratio else { continue };
         let y = Spread {
@@ -150,13 +157,15 @@ pub fn of_comparison(comparison: &Comparison) -> Vec<Figure> {
         // The band is clipped, because a wide interval would flatten the curves. The table shows
         // the whole interval.
         let y = Spread { low: y.low.max(median / 4.0), high: y.high.min(median * 4.0), ..y };
-        by_workload
-            .entry(compared.point.workload().map_or("", Workload::name))
-            .or_default()
-            .push(Datum { point: compared.point.clone(), bytes: None, y, limit: None });
+        by_workload.entry(compared.point.subject()).or_default().push(Datum {
+            point: compared.point.clone(),
+            bytes: None,
+            y,
+            limit: None,
+        });
     }
     let spec = FigureSpec { by: vec![comparison.by], ..FigureSpec::default() };
-    let chart = |(workload, data): (&str, Vec<Datum>)| Chart {
+    let chart = |(workload, data): (String, Vec<Datum>)| Chart {
         title: format!("{workload}: time against {}={}", comparison.by, comparison.baseline),
         x: usual_x(data.iter().map(|datum| &datum.point)),
         y: Axis { label: "time ratio (above 1 is slower)".into(), ticks: Ticks::Decades },

@@ -1,7 +1,7 @@
 //! `check` as JUnit XML, for a CI server: one test for each point.
 
 use anyhow::Result;
-use halobench_model::{Keyed, Parameters};
+use halobench_model::{Keyed, Parameters, TIME_US};
 use halobench_results::Check;
 use halobench_results::statistics::Verdict;
 use itertools::Itertools;
@@ -25,6 +25,7 @@ fn name(point: &Parameters) -> String {
 
 pub fn check(check: &Check) -> Result<String> {
     let mut suite = TestSuite::new(&*check.machine);
+    let metric = if check.metric == TIME_US { "time" } else { &check.metric };
     let error = || TestCaseStatus::non_success(NonSuccessKind::Error);
     for checked in &check.points {
         let status = match checked.judgement.verdict {
@@ -34,7 +35,7 @@ pub fn check(check: &Check) -> Result<String> {
         };
         let (verdict, ratio) = (checked.judgement.verdict, ratio_text(&checked.judgement));
         let message =
-            format!("{verdict} against {} earlier runs: time ratio {ratio}", checked.nights);
+            format!("{verdict} against {} earlier runs: {metric} ratio {ratio}", checked.nights);
         let mut caveats = checked.disturbed.iter().map(|caveats| format!("; disturbed: {caveats}"));
         suite.add_test_case(case(name(&checked.point), status, message + &caveats.join("")));
     }

@@ -11,9 +11,9 @@ use serde::{Serialize, Serializer};
 use super::cells::{KeyColumns, bytes_cell};
 use super::text::Layout;
 use super::{section, text};
-use crate::execute::{start_timeout, worker_command};
+use crate::execute::{ProgramBuild, program_command, start_timeout, worker_command};
 use crate::output::{counted, note, print, print_lines, shell_line};
-use crate::schedule::{Batch, batches, interleaved};
+use crate::schedule::{BatchLaunch, batches, interleaved};
 use crate::site::{Allocation, MpiInstall, MpiTools, Site};
 use crate::suite::Suite;
 
@@ -37,6 +37,64 @@ struct PlannedLaunch {
     skipped: Option<String>,
 }
 
+#[derive(Serialize)]
+struct PlannedBuild {
+    mpi: String,
+    program: String,
+    command: String,
+}
+
+impl PlannedLaunch {
+    fn of(
+        launch: &BatchLaunch,
+        suite: &Suite,
+        install: &MpiInstall,
+        allocation: &Allocation,
+        logs: &Path,
+    ) -> Self {
+        let (cases, first) =
+            (launch.cases.iter().map(|&case| &suite.cases[case]), &suite.cases[launch.cases[0]]);
+        let (request, skipped) = allocation.request(launch.placement, &install.tools);
+        let install = install.with_variables(&first.variables());
+        let tools = &install.tools;
+        let program = match first.program.get() {
+            Some(name) => {
+                let build = ProgramBuild::new(name, &suite.programs, tools, &logs.join("builds"));
+                tools.launch_in(
+                    &logs.join("LAUNCH"),
+                    &request,
+                    &program_command(first, &build, tools).0,
+                )
+            }
+            None => {
+                let job = logs.join("LAUNCH.job");
+                install.launch(
+                    &request,
+                    &worker_command(&install.worker, &job, launch.placement.threads, cases),
+                )
+            }
+        };
+        // Variables that are not among the launcher's arguments are shown before the command.
+        let own = tools
+            .entry
+            .env
+            .iter()
+            .filter(|(name, _)| !program.args.iter().any(|word| word.starts_with(*name)));
+        let assignments =
+            String::from_iter(own.map(|(name, value)| format!("{name}={} ", shell_line([value]))));
+        let removals = String::from_iter(tools.unset.iter().map(|name| format!("-u {name} ")));
+        let env = if removals.is_empty() { "" } else { "env " };
+        let command = format!("{env}{removals}{assignments}{}", program.line());
+        Self {
+            mpi: tools.name.clone(),
+            ranks: request.ranks,
+            cases: launch.cases.len(),
+            command,
+            skipped,
+        }
+    }
+}
+
 /// The output of `plan`. Its fields are also the fields of `plan --format json`.
 #[derive(Serialize)]
 pub struct PlanSummary<'a> {
@@ -50,6 +108,7 @@ pub struct PlanSummary<'a> {
     time_bound_s: f64,
     #[serde(serialize_with = "one_by_one")]
     cases: &'a [Case],
+    builds: Vec<PlannedBuild>,
     /// The launches of one repeat.
     launches: Vec<PlannedLaunch>,
 }
@@ -74,7 +133,7 @@ fn skipped_cell(reason: Option<String>) -> Cell {
 
 fn planned(case: &Case) -> PlannedCase {
     let skipped = case.why_invalid();
-    let footprint = skipped.is_none().then(|| case.footprint());
+    let footprint = (skipped.is_none() && case.program.get().is_none()).then(|| case.footprint());
     PlannedCase {
         traffic: footprint.and_then(|_| case.traffic()),
         host_bytes: footprint.map(|footprint| footprint.host_bytes),
@@ -99,51 +158,39 @@ fn installs(site: &Site) -> Vec<Option<MpiInstall>> {
 }
 
 impl<'a> PlanSummary<'a> {
-    pub fn of(suite: &'a Suite, site: &Site, job: &Path) -> Self {
-        let (batches, installs, allocation) =
-            (batches(&suite.cases), installs(site), Allocation::here(site.oversubscribe));
-        let launch =
-            |(mpi, batch): (usize, Batch)| {
-                let install = installs[mpi].as_ref()?;
-                let (request, skipped) = allocation.request(batch.placement, &install.tools);
-                let cases = batch.cases.iter().map(|&case| &suite.cases[case]);
-                let program = install.launch(
-                    &request,
-                    &worker_command(&install.worker, job, batch.placement.threads, cases),
-                );
-                // Site variables that are not among the launcher's arguments are shown as
-                // `NAME=value` before the command.
-                let own =
-                    install.tools.entry.env.iter().filter(|(name, _)| {
-                        !program.args.iter().any(|word| word.starts_with(*name))
-                    });
-                let assignments: String =
-                    own.map(|(name, value)| format!("{name}={} ", shell_line([value]))).collect();
-                Some(PlannedLaunch {
-                    mpi: install.tools.name.clone(),
-                    ranks: request.ranks,
-                    cases: batch.cases.len(),
-                    command: assignments + &program.line(),
-                    skipped,
-                })
-            };
-        let times = site.mpi.len().max(1) * suite.repeats as usize;
-        let launched: usize = batches.iter().map(|batch| batch.cases.len()).sum();
+    /// `logs` stands for the folder of the run's logs.
+    pub fn of(suite: &'a Suite, site: &Site, logs: &Path) -> Self {
+        let (installs, allocation) = (installs(site), Allocation::here(site.oversubscribe));
+        let mpis = installs.len().max(1);
+        let launches = interleaved(&suite.cases, &batches(&suite.cases), mpis, 1, suite.seed);
+        let launch = |launch: &BatchLaunch| {
+            let install = installs.get(launch.mpi)?.as_ref()?;
+            Some(PlannedLaunch::of(launch, suite, install, &allocation, logs))
+        };
+        let builds = installs.iter().flatten().flat_map(|MpiInstall { tools, .. }| {
+            let needed =
+                ProgramBuild::needed(&suite.cases, &suite.programs, tools, &logs.join("builds"));
+            needed.into_iter().map(|build| PlannedBuild {
+                mpi: tools.name.clone(),
+                program: build.name.into(),
+                command: build.line(),
+            })
+        });
+        let repeats = suite.repeats as usize;
+        let launched: usize = launches.iter().map(|launch| launch.cases.len()).sum();
         let each = suite.timeout.as_secs_f64() * launched as f64
-            + start_timeout(suite.timeout).as_secs_f64() * batches.len() as f64;
+            + start_timeout(suite.timeout).as_secs_f64() * launches.len() as f64;
         Self {
             suite: suite.name.clone(),
             mpis: site.mpi.keys().cloned().collect(),
             repeats: suite.repeats,
             timeout_s: suite.timeout.as_secs_f64(),
-            rows: suite.cases.len() * times,
-            launch_count: batches.len() * times,
-            time_bound_s: each * times as f64,
+            rows: suite.cases.len() * mpis * repeats,
+            launch_count: launches.len() * repeats,
+            time_bound_s: each * repeats as f64,
             cases: &suite.cases,
-            launches: interleaved(&batches, installs.len(), 1, suite.seed)
-                .into_iter()
-                .filter_map(launch)
-                .collect(),
+            builds: builds.collect(),
+            launches: launches.iter().filter_map(launch).collect(),
         }
     }
 
@@ -193,9 +240,16 @@ impl<'a> PlanSummary<'a> {
         let (each, all) = (time(self.timeout_s), time(self.time_bound_s.ceil()));
         let bound = format!("With a timeout of {each} a case, it takes at most {all}");
         let launches = Block::Table(Table::new(["mpi", "cases", "command"], launches));
-        vec![
+        let builds = self
+            .builds
+            .iter()
+            .map(|build| cells![&build.mpi, &build.program, build.command.replace('\n', "; ")]);
+        let builds =
+            section("Builds", [Block::Table(Table::new(["mpi", "program", "command"], builds))]);
+        let others = [
             section("Launches of each repeat", [launches]),
             section("", [totals, bound].map(Block::Text)),
-        ]
+        ];
+        (!self.builds.is_empty()).then_some(builds).into_iter().chain(others).collect()
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::Result;
-use halobench_model::{Key, Status, TIME_US, Value, unknown};
+use halobench_model::{Key, Measurement, Status, TIME_US, Value, unknown};
 use halobench_plots::Figure;
 use halobench_results::{CheckOptions, CompareOptions, Database, Filter, Group, Run};
 
@@ -27,7 +27,7 @@ pub fn check_metric(groups: &[Group], name: &str, others: &[&str]) -> Result<()>
     let metrics = groups.iter().flat_map(|group| &group.rows).flat_map(|row| &row.measurements);
     let known: BTreeSet<&str> =
         metrics.map(|metric| metric.metric.as_str()).chain(others.iter().copied()).collect();
-    match known.contains(name) {
+    match known.iter().any(|known| known.eq_ignore_ascii_case(name)) {
         true => Ok(()),
         false if known.is_empty() => {
             Err(bad_input(format!("these rows have no metrics, so no `{name}`")))
@@ -64,7 +64,7 @@ pub fn all_figures(
         let own = figures::of_results(&database.groups_of_runs(runs, &spec.filter)?, &spec);
         if own.is_empty() {
             let typo =
-                spec.y.iter().find_map(|y| check_metric(groups, y, &FigureSpec::COLUMNS).err());
+                spec.y.iter().find_map(|y| check_metric(groups, y, &Measurement::COLUMNS).err());
             let cause = typo.map_or("no measured row fits it".into(), |error| error.to_string());
             note(format!(
                 "warning: the suite's figure `{}` is not drawn: {cause}",
@@ -166,7 +166,7 @@ impl Reporting<'_> {
             .transpose()?
             .or_else(|| usual.into_iter().flatten().find_map(|usual| compared(usual).ok()));
         let troubled = troubled_groups(database, runs, &filter)?;
-        let options = CheckOptions { margin, nights: USUAL_NIGHTS, filter };
+        let options = CheckOptions { metric: TIME_US.into(), margin, nights: USUAL_NIGHTS, filter };
         let check = halobench_results::check(database, latest, &options)?;
         let figures = figures.into_iter().map(|(_, figure)| figure).collect();
         let page = report::page(

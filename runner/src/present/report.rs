@@ -156,6 +156,8 @@ pub fn page(database: &Database, contents: Contents) -> Result<Page> {
     let metrics =
         ["memory_gbps", "hidden_percent", "l2_at_10", "l2", "residual", "spawn_us", "merge_us"]
             .map(String::from);
+    let metrics =
+        metrics.into_iter().chain(results::program_metrics(groups)).unique().collect_vec();
     sections.push(section("Results", results::table(groups, &metrics)));
     let mut provenance = results::provenance(database, run, groups)?;
     provenance

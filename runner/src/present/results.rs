@@ -2,7 +2,7 @@
 //! JSON.
 
 use anyhow::Result;
-use halobench_model::{DUPLEX_GBPS, Key, Parameters, Status, TIME_US, UNI_GBPS};
+use halobench_model::{DUPLEX_GBPS, Key, Parameters, Status, TIME_US, UNI_GBPS, Workload};
 use halobench_plots::{Block, Cell, Section, Table, Tone, cells};
 use halobench_results::{Database, Group, Provenance, Row, Run, Spread, StatusCounts};
 use indexmap::{IndexMap, IndexSet};
@@ -81,6 +81,13 @@ fn reason(row: &Row) -> String {
         retries if retries.is_empty() => reason.to_owned(),
         retries => format!("{reason} (retried: {retries})"),
     }
+}
+
+/// The names of the metrics that users' programs gave through their patterns.
+pub fn program_metrics<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Vec<String> {
+    let own = groups.into_iter().filter(|group| group.case.workload() == Some(Workload::Program));
+    let measurements = own.flat_map(|group| &group.rows).flat_map(|row| &row.measurements);
+    measurements.map(|measurement| &measurement.metric).unique().cloned().collect()
 }
 
 /// The results table: one row for each group, with medians across its launches. Each name in

@@ -81,10 +81,12 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
         let (ratio, points) = (ratio_text(&overall.judgement), counted(overall.points, "point"));
         let (paired, verdict) =
             (if overall.paired { "paired" } else { "unpaired" }, overall.judgement.verdict);
-        let text = format!(
-            "{by}={} takes {ratio} times as long as {by}={baseline} over {points}, {paired}: {verdict}",
-            overall.candidate
-        );
+        let contrast = match &*comparison.metric {
+            TIME_US => format!("takes {ratio} times as long as {by}={baseline}"),
+            metric => format!("is {ratio} times as bad in {metric} as {by}={baseline}"),
+        };
+        let text =
+            format!("{by}={} {contrast} over {points}, {paired}: {verdict}", overall.candidate);
         blocks.push(Block::Headline(Cell::text(text).toned(tone(overall.judgement.verdict))));
         blocks.extend(
             overall.disturbed.as_ref().map(|caveats| warning(format!("Disturbed: {caveats}"))),
@@ -114,7 +116,7 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
     let keys = KeyColumns::of(comparison.points.iter().map(|compared| &compared.point));
     let rows = comparison.points.iter().map(|compared| {
         let times =
-            [compared.baseline_us, compared.candidate_us].map(|time| number_cell(Some(time)));
+            [compared.baseline_value, compared.candidate_value].map(|time| number_cell(Some(time)));
         let repeats =
             cells![compared.repeats, compared.repeats_needed, compared.disturbed.as_deref()];
         (
@@ -122,9 +124,12 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
             times.into_iter().chain(judgement_cells(&compared.judgement)).chain(repeats),
         )
     });
-    let names =
-        [&["baseline_us", "candidate_us"][..], &JUDGEMENT, &["repeats", "needs", "disturbed"]]
-            .concat();
+    let values = if comparison.metric == TIME_US {
+        ["baseline_us", "candidate_us"]
+    } else {
+        ["baseline", "candidate"]
+    };
+    let names = [&values[..], &JUDGEMENT, &["repeats", "needs", "disturbed"]].concat();
     blocks.extend(keys.note());
     blocks.extend((!comparison.points.is_empty()).then(|| keys.table(&names, rows)));
 
@@ -196,14 +201,17 @@ pub fn check(check: &Check) -> Vec<Section> {
     notable.sort_by_key(|checked| checked.judgement.verdict);
     if !notable.is_empty() {
         let rows = notable.iter().map(|checked| {
-            let figures = [number_cell(Some(checked.time_us))]
+            let figures = [number_cell(Some(checked.value))]
                 .into_iter()
                 .chain(judgement_cells(&checked.judgement));
             (&checked.point, figures.chain(cells![checked.nights, checked.disturbed.as_deref()]))
         });
         blocks.extend(keys.note());
         blocks.push(
-            keys.table(&[&[TIME_US][..], &JUDGEMENT, &["nights", "disturbed"]].concat(), rows),
+            keys.table(
+                &[&[&*check.metric][..], &JUDGEMENT, &["nights", "disturbed"]].concat(),
+                rows,
+            ),
         );
     }
     let earlier = counted(check.runs.len() - 1, "earlier run");

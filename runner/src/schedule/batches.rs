@@ -1,6 +1,9 @@
 //! Groups cases into launches, and puts the launches in order.
 
-use halobench_model::{Case, Placement};
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+
+use halobench_model::{Case, Placement, Variables};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -8,43 +11,82 @@ use itertools::Itertools;
 /// two measurements would be too far apart in time.
 const MAX_CASES_A_LAUNCH: usize = 500;
 
-/// The cases that one launch measures, as indices into the plan's list of cases.
+/// Cases that are launched back to back: those with one placement, under each set of environment
+/// variables that the suite sweeps.
 #[derive(Clone, Debug)]
 pub struct Batch {
+    pub placement: Placement,
+    /// Each case's index in the plan. The cases of one inner list differ only in their variables.
+    pub cases: Vec<Vec<usize>>,
+}
+
+/// The cases that one launch measures under the MPI build with the index `mpi`. They have the same
+/// placement and the same variables.
+#[derive(Clone, Debug)]
+pub struct BatchLaunch {
+    pub mpi: usize,
     pub placement: Placement,
     pub cases: Vec<usize>,
 }
 
-/// Groups the cases by placement into the launches that one MPI build needs for one repeat. Cases
-/// that cannot run on any machine are left out.
+/// Groups the cases by placement. Cases that cannot run on any machine are left out.
 pub fn batches(cases: &[Case]) -> Vec<Batch> {
-    let mut sharing: IndexMap<Placement, Vec<usize>> = IndexMap::new();
+    let has_variables = cases.iter().any(|case| !case.variables().is_empty());
+    let mut sharing: IndexMap<(Placement, bool), Vec<Vec<usize>>> = IndexMap::new();
+    // Maps the hash of a case without its variables to its place. The cases themselves would
+    // double the memory of a large plan.
+    let (mut places, hasher) = (HashMap::new(), RandomState::new());
     for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.why_invalid().is_none()) {
-        sharing.entry(case.placement()).or_default().push(index);
+        let lists =
+            sharing.entry((case.placement(), case.workload.rules().runs_alone)).or_default();
+        let place = match has_variables {
+            true => *places.entry(hasher.hash_one(case.without_variables())).or_insert(lists.len()),
+            false => lists.len(),
+        };
+        match lists.get_mut(place) {
+            Some(list) => list.push(index),
+            None => lists.push(vec![index]),
+        }
     }
-    let split = |(placement, indices): (Placement, Vec<usize>)| {
-        let most =
-            if cases[indices[0]].workload.rules().runs_alone { 1 } else { MAX_CASES_A_LAUNCH };
-        indices.chunks(most).map(|cases| Batch { placement, cases: cases.to_vec() }).collect_vec()
+    let split = |((placement, runs_alone), lists): ((Placement, bool), Vec<Vec<usize>>)| {
+        let chunks = lists.into_iter().chunks(if runs_alone { 1 } else { MAX_CASES_A_LAUNCH });
+        chunks.into_iter().map(|cases| Batch { placement, cases: cases.collect() }).collect_vec()
     };
     sharing.into_iter().flat_map(split).collect()
 }
 
-/// Orders the launches of one repeat, and gives each the index of its MPI build.
+/// Orders the launches of one repeat.
 ///
-/// All builds run a batch back to back, in random order, so that a drift in the machine's speed
-/// affects them equally. After the first repeat the cases within a launch are shuffled too, so that
-/// a case does not always run after the same other case.
-pub fn interleaved(batches: &[Batch], mpis: usize, repeat: u32, seed: u32) -> Vec<(usize, Batch)> {
+/// A batch is launched under all MPI builds and all sets of variables back to back, in random
+/// order, so that a drift in the machine's speed affects them equally. After the first repeat the
+/// batches and the cases within them are shuffled too, so that a case does not always run after the
+/// same other case.
+pub fn interleaved(
+    cases: &[Case],
+    batches: &[Batch],
+    mpis: usize,
+    repeat: u32,
+    seed: u32,
+) -> Vec<BatchLaunch> {
     let mut random = fastrand::Rng::with_seed(u64::from(seed) << 32 | u64::from(repeat));
-    let mut launches = Vec::new();
-    for mut batch in batches.iter().cloned() {
-        let mut order: Vec<usize> = (0..mpis).collect();
-        random.shuffle(&mut order);
+    let (mut launches, mut batches) = (Vec::new(), batches.iter().collect_vec());
+    if repeat > 1 {
+        random.shuffle(&mut batches);
+    }
+    for Batch { placement, cases: lists } in batches {
+        let mut lists = lists.iter().collect_vec();
         if repeat > 1 {
-            random.shuffle(&mut batch.cases);
+            random.shuffle(&mut lists);
         }
-        launches.extend(order.into_iter().map(|mpi| (mpi, batch.clone())));
+        let mut by_variables: IndexMap<Variables, Vec<usize>> = IndexMap::new();
+        for &case in lists.into_iter().flatten() {
+            by_variables.entry(cases[case].variables()).or_default().push(case);
+        }
+        let first = launches.len();
+        for (cases, mpi) in by_variables.into_values().cartesian_product(0..mpis) {
+            launches.push(BatchLaunch { mpi, placement: *placement, cases });
+        }
+        random.shuffle(&mut launches[first..]);
     }
     launches
 }

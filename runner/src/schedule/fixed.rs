@@ -6,7 +6,8 @@ use halobench_model::Case;
 
 use super::{Batch, LaunchSpec, Repeat, Scheduler, SettledRows, batches, interleaved};
 
-pub struct FixedScheduler {
+pub struct FixedScheduler<'a> {
+    cases: &'a [Case],
     batches: Vec<Batch>,
     /// The indices of the cases that cannot run on any machine.
     impossible: Vec<usize>,
@@ -18,11 +19,12 @@ pub struct FixedScheduler {
     queue: VecDeque<LaunchSpec>,
 }
 
-impl FixedScheduler {
-    pub fn new(cases: &[Case], mpis: usize, repeats: u32, seed: u32) -> Self {
+impl<'a> FixedScheduler<'a> {
+    pub fn new(cases: &'a [Case], mpis: usize, repeats: u32, seed: u32) -> Self {
         let impossible =
             (0..cases.len()).filter(|&case| cases[case].why_invalid().is_some()).collect();
         Self {
+            cases,
             batches: batches(cases),
             impossible,
             mpis,
@@ -41,13 +43,14 @@ impl FixedScheduler {
             cases,
         };
         self.queue.extend((0..self.mpis).map(|mpi| spec(mpi, None, self.impossible.clone())));
-        let launches = interleaved(&self.batches, self.mpis, self.current, self.seed).into_iter();
+        let launches =
+            interleaved(self.cases, &self.batches, self.mpis, self.current, self.seed).into_iter();
         self.queue
-            .extend(launches.map(|(mpi, batch)| spec(mpi, Some(batch.placement), batch.cases)));
+            .extend(launches.map(|launch| spec(launch.mpi, Some(launch.placement), launch.cases)));
     }
 }
 
-impl Scheduler for FixedScheduler {
+impl Scheduler for FixedScheduler<'_> {
     fn next(&mut self, settled: &SettledRows) -> Option<LaunchSpec> {
         loop {
             match self.queue.front_mut() {
@@ -65,7 +68,7 @@ impl Scheduler for FixedScheduler {
     }
 
     fn may_launch(&self, mpi: usize, settled: &SettledRows) -> bool {
-        let mut cases = self.batches.iter().flat_map(|batch| &batch.cases);
+        let mut cases = self.batches.iter().flat_map(|batch| &batch.cases).flatten();
         cases.any(|&case| {
             (1..=self.repeats).any(|number| !settled.contains(&(case, Repeat { mpi, number })))
         })
@@ -78,12 +81,17 @@ mod tests {
 
     use super::*;
 
-    fn scheduler() -> FixedScheduler {
+    fn scheduler() -> FixedScheduler<'static> {
         let case = |(ranks, halo)| {
             let settings = [(Key::Size, "8"), (Key::Ranks, ranks), (Key::Halo, halo)];
             Case::resolve(&settings.map(|(key, text)| key.parse(text).unwrap())).unwrap()
         };
-        FixedScheduler::new(&[("2", "1"), ("2", "2"), ("1", "1"), ("2", "99")].map(case), 2, 3, 1)
+        FixedScheduler::new(
+            Vec::from([("2", "1"), ("2", "2"), ("1", "1"), ("2", "99")].map(case)).leak(),
+            2,
+            3,
+            1,
+        )
     }
 
     #[test]

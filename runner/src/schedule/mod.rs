@@ -4,6 +4,6 @@ mod batches;
 mod fixed;
 mod scheduler;
 
-pub use batches::{Batch, batches, interleaved};
+pub use batches::{Batch, BatchLaunch, batches, interleaved};
 pub use fixed::FixedScheduler;
 pub use scheduler::{LaunchSpec, Repeat, Scheduler, SettledRows};

@@ -117,7 +117,7 @@ impl Environment {
             path: path.into(),
             args,
             env: self.changes.clone().into_iter().collect(),
-            folder: None,
+            ..Program::default()
         }
     }
 

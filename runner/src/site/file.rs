@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, path};
 
 use anyhow::Result;
-use halobench_model::{InvalidInput, KeyValue, unknown};
+use halobench_model::{InvalidInput, Key, KeyValue, unknown};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
@@ -91,16 +91,14 @@ fn words(node: Option<Node>) -> Result<Vec<String>> {
     let Some(node) = node.filter(|node| !node.is_null()) else { return Ok(Vec::new()) };
     let split =
         |node: Node| node.parse(|line| shlex::split(line).ok_or("a quote is not closed".into()));
-    let item = |item: Node| match item.entries().as_deref() {
-        // YAML reads a bare `{ranks}` as a map.
-        Ok([(name, value)]) if value.is_null() => Ok(vec![format!("{{{name}}}")]),
+    let item = |item: Node| match item.word()? {
         // An option never has a space in its name, so `--mca pml ob1` is three words.
-        _ if item.text()?.starts_with('-')
-            && item.text()?.split('=').next().is_some_and(|name| name.contains(' ')) =>
+        word if word.starts_with('-')
+            && word.split('=').next().is_some_and(|name| name.contains(' ')) =>
         {
             split(item)
         }
-        _ => Ok(vec![item.text()?.to_owned()]),
+        word => Ok(vec![word]),
     };
     match node.list() {
         Some(items) => {
@@ -176,21 +174,13 @@ impl Reader {
                 .ok_or_else(|| node.error("a quote is not closed"))?;
             entry.args.splice(..0, options);
         }
-        if let Some(node) = fields.get("setup") {
-            entry.setup = Some(
-                node.items().into_iter().map(Node::text).collect::<Result<Vec<_>>>()?.join("\n"),
-            );
-        }
+        entry.setup = fields.get("setup").map(Node::lines).transpose()?;
         if let Some(node) = fields.get("template") {
             entry.template =
                 Some(check_template(words(Some(node))?).map_err(|error| node.error(error))?);
         }
         for (name, value) in fields.get("env").map(Node::entries).transpose()?.unwrap_or_default() {
-            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-                return Err(
-                    value.error(format!("`{name}` is not a variable's name; write NAME: value"))
-                );
-            }
+            Key::of_variable(name).map_err(|error| value.error(error))?;
             if value.is_null() {
                 return Err(value.error(format!("`{name}` has no value; write \"\" for an empty one, and quote a value that holds commas")));
             }

@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use halobench_model::Variables;
 
 use super::build::WorkerBuild;
 use super::wrapper::Wrapper;
@@ -11,6 +12,7 @@ use super::{LaunchRequest, MpiEntry, MpiTools, prebuilt};
 use crate::guard::Program;
 
 /// An MPI's launcher and environment, together with a worker for that MPI.
+#[derive(Clone)]
 pub struct MpiInstall {
     pub tools: MpiTools,
     pub worker: PathBuf,
@@ -49,6 +51,10 @@ impl MpiInstall {
             build.build()?;
         }
         Ok(Self { worker: build.binary, tools, library_folder: None })
+    }
+
+    pub fn with_variables(&self, variables: &Variables) -> Self {
+        Self { tools: self.tools.with_variables(variables), ..self.clone() }
     }
 
     /// The launcher's command line that starts `command` as `request` says.

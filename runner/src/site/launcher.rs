@@ -133,6 +133,7 @@ fn pals(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry) {
 fn srun(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry) {
     let bind = match request.binding() {
         Bind::None => "none".into(),
+        Bind::Numa => "ldoms".into(),
         unit => format!("{unit}s"),
     };
     let options = [
@@ -185,6 +186,16 @@ impl Family {
             Self::Srun => srun(&mut line, request, entry),
         }
         line.0
+    }
+
+    /// The arguments that make `folder` the ranks' working folder. The launcher's own stays as it
+    /// is, because the site's `args` may have relative paths.
+    pub fn working_folder(self, folder: &str) -> Vec<String> {
+        match self {
+            Self::OpenMpi | Self::Pals => vec!["--wdir".into(), folder.into()],
+            Self::Intel | Self::Mpich => vec!["-wdir".into(), folder.into()],
+            Self::Srun => vec![format!("--chdir={folder}")],
+        }
     }
 
     /// Variables to set in the launcher's own environment. A value of `None` removes the variable.

@@ -15,7 +15,8 @@ mod slurm;
 mod tools;
 mod wrapper;
 
-pub use allocation::{Allocation, default_machine, local_cores};
+pub use allocation::{Allocation, TOO_FEW_CORES, default_machine, local_cores};
+pub use cache::fingerprint;
 pub use discover::mpis_on_path;
 pub use entry::{Family, MpiEntry};
 pub use file::{MPI, SITE, SLURM, Site};

@@ -69,8 +69,15 @@ fn directive_word(word: &str) -> Result<String> {
 }
 
 /// The batch script, which repeats this command line with `run` in place of `submit`. The job runs
-/// in the current folder, so relative paths keep their meaning.
-pub fn batch_script(name: &str, cases: &[Case], site: &Site, logs: &Path) -> Result<String> {
+/// in the current folder, so relative paths keep their meaning. `builds` is the folder in which the
+/// suite's programs have been built, if they have.
+pub fn batch_script(
+    name: &str,
+    cases: &[Case],
+    site: &Site,
+    logs: &Path,
+    builds: Option<&Path>,
+) -> Result<String> {
     let mut options = vec![
         format!("--job-name=halobench-{}", file_name(name)),
         format!("--output={}/slurm-%j.log", logs.to_string_lossy().replace('%', "%%")),
@@ -91,6 +98,7 @@ pub fn batch_script(name: &str, cases: &[Case], site: &Site, logs: &Path) -> Res
     let before = words.windows(2).position(|pair| pair[1] == "submit" && !takes_value(&pair[0]));
     words[before.context("the command line has no `submit`")? + 1] = "run".into();
     words[0] = env::current_exe()?.to_string_lossy().into_owned();
+    words.extend(builds.map(|folder| format!("--builds={}", folder.display())));
     let folder = shell_line([env::current_dir()?.to_string_lossy()]);
     Ok(format!("{script}\ncd {folder} || exit 1\nexec {}", shell_line(words)))
 }

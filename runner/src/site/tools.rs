@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use halobench_model::Variables;
 
 use super::entry::Hosts;
 use super::environment::Environment;
@@ -19,10 +20,12 @@ pub const TOOL_TIMEOUT: Duration = Duration::from_secs(20);
 pub struct MpiTools {
     pub name: String,
     pub entry: MpiEntry,
-    pub(super) environment: Environment,
+    pub environment: Environment,
     pub launcher: PathBuf,
     /// None if the entry has a template.
     pub family: Option<Family>,
+    /// The variables that the ranks must not have, because a case leaves them `unset`.
+    pub unset: Vec<&'static str>,
 }
 
 /// The tool `name` of the same MPI as `tool`, in the same folder and with the same suffix. For
@@ -75,6 +78,7 @@ impl MpiTools {
             environment,
             launcher,
             family: entry.family,
+            unset: Vec::new(),
         })
     }
 
@@ -99,6 +103,58 @@ impl MpiTools {
             ),
         };
         Ok(Self { family, ..tools })
+    }
+
+    /// These tools with the variables of a case, which take the place of the entry's own `env`.
+    pub fn with_variables(&self, variables: &Variables) -> Self {
+        let mut tools = self.clone();
+        for &(name, ref value) in variables {
+            tools.entry.env.remove(name);
+            tools.entry.env.extend(value.clone().map(|value| (name.to_owned(), value)));
+            if value.is_none() {
+                tools.environment.remove(name);
+                tools.unset.push(name);
+            }
+        }
+        tools
+    }
+
+    /// The environment of a tool that must see what the ranks will, such as a compiler or `ldd`.
+    /// `LD_PRELOAD` is left out, as it is meant for the ranks alone.
+    pub fn environment_of_ranks(&self) -> Environment {
+        let mut environment = self.environment.clone();
+        let variables = self.entry.env.iter().filter(|(name, _)| *name != "LD_PRELOAD");
+        variables.for_each(|(name, value)| environment.set(name, value));
+        environment
+    }
+
+    /// This MPI's wrappers for C, C++ and Fortran, each with the variable that names it in a build.
+    /// One that is missing keeps its expected name, so that a build fails rather than use the
+    /// wrapper of another MPI.
+    pub fn compilers(&self) -> [(&'static str, PathBuf); 3] {
+        let named = self.wrapper();
+        let c = self.environment.find(&named).unwrap_or(named);
+        let [cxx, fortran] = match c.file_name().and_then(|name| name.to_str()) {
+            Some("cc") => ["CC", "ftn"].map(|name| c.with_file_name(name)),
+            Some("mpiicc") => ["mpiicpc", "mpiifort"].map(|name| c.with_file_name(name)),
+            Some("mpiicx") => ["mpiicpx", "mpiifx"].map(|name| c.with_file_name(name)),
+            _ => {
+                let older = Some(sibling(&c, "mpif90")).filter(|path| path.exists());
+                let newer = sibling(&c, "mpifort");
+                [sibling(&c, "mpicxx"), older.filter(|_| !newer.exists()).unwrap_or(newer)]
+            }
+        };
+        [("MPICC", c), ("MPICXX", cxx), ("MPIFC", fortran)]
+    }
+
+    /// As [`Self::launch`], with `folder` as the ranks' working folder.
+    pub fn launch_in(&self, folder: &Path, request: &LaunchRequest, command: &[String]) -> Program {
+        let option = self.family.map(|family| family.working_folder(&folder.to_string_lossy()));
+        let folder = option.is_none().then(|| folder.to_owned());
+        Program {
+            folder,
+            ..self.launch(request, &[], &[&option.unwrap_or_default(), command].concat())
+        }
     }
 
     /// The C wrapper that the entry names, or else the one that goes with its launcher.

@@ -6,40 +6,21 @@ use std::hash::BuildHasher;
 use anyhow::Result;
 use halobench_model::{Case, GridChoice, Key, Setting, Workload, unknown};
 
+use super::Programs;
 use super::exclusions::Exclusions;
-use super::values;
+use super::overrides::KeyOverride;
+use super::program_keys::ProgramKeys;
+use super::sweeps::{Sweep, is_open, sweeps};
 use super::values::{MAX_CASES, TOO_MANY};
 use crate::yaml::Node;
-
-/// A key, its values, and the YAML node that errors about them point to.
-type Sweep<'a> = (Key, Vec<Setting>, Node<'a>);
 
 /// One block of a suite's `sweep`, with the `--set` overrides applied.
 pub struct Block<'a> {
     node: Node<'a>,
     sweeps: Vec<Sweep<'a>>,
     exclusions: Exclusions,
-}
-
-fn sweeps<'a>(entries: Vec<(&str, Node<'a>)>, budget: &mut usize) -> Result<Vec<Sweep<'a>>> {
-    let mut sweeps: Vec<Sweep> = Vec::new();
-    for (name, node) in entries {
-        let known = Key::ALL.iter().map(|key| key.name()).chain(["exclude"]);
-        let key = Key::named(name).map_err(|_| match name.to_lowercase().as_str() {
-            "repeats" | "timeout" | "name" => {
-                node.error(format!("`{name}` belongs at the top of the suite, not in a block"))
-            }
-            "mpi" => node.error("a suite names no MPI; choose with --mpi or in the site file"),
-            _ if node.is_null() && name.starts_with(|c: char| c.is_ascii_digit()) => node
-                .error(format!("`{name}` has no key; between braces, a list needs its brackets")),
-            _ => node.error(unknown("key", name, known)),
-        })?;
-        if sweeps.iter().any(|sweep| sweep.0 == key) {
-            return Err(node.error(format!("duplicate key: `{name}` gives `{key}` a second time")));
-        }
-        sweeps.push((key, values::of_node(key, node, budget)?, node));
-    }
-    Ok(sweeps)
+    /// `None` unless the block runs programs.
+    program_keys: Option<ProgramKeys>,
 }
 
 /// A list of cases without duplicates, in the order in which they were added.
@@ -64,27 +45,64 @@ impl Cases {
 }
 
 impl<'a> Block<'a> {
-    pub fn parse(node: Node<'a>, overrides: &[Vec<Setting>], budget: &mut usize) -> Result<Self> {
+    pub fn parse(
+        node: Node<'a>,
+        programs: &Programs,
+        overrides: &[KeyOverride],
+        budget: &mut usize,
+    ) -> Result<Self> {
         let (excluded, swept): (Vec<_>, Vec<_>) =
             node.entries()?.into_iter().partition(|entry| entry.0.eq_ignore_ascii_case("exclude"));
-        let mut block =
-            Self { node, sweeps: sweeps(swept, budget)?, exclusions: Exclusions::default() };
-        for rule in excluded.into_iter().flat_map(|entry| entry.1.items()) {
-            let sets = sweeps(rule.entries()?, budget)?
-                .into_iter()
-                .map(|(key, values, _)| (key, values.into_iter().collect()));
-            block.exclusions.add(sets.collect());
+        let runs_programs = swept.iter().any(|entry| Key::any(entry.0) == Key::Program);
+        let mut block = Self {
+            node,
+            sweeps: sweeps(swept, runs_programs, budget)?,
+            exclusions: Exclusions::default(),
+            program_keys: None,
+        };
+        match runs_programs {
+            true => ProgramKeys::of(&block.sweeps, programs)?.check_all_used(&block.sweeps)?,
+            false => block.check_keys_apply()?,
         }
-        block.check_keys_apply()?;
-        for values in overrides {
-            block.sweeps.retain(|sweep| sweep.0 != values[0].key());
-            block.sweeps.push((values[0].key(), values.clone(), node));
+        overrides.iter().for_each(|change| block.apply(change, runs_programs));
+        if runs_programs {
+            let keys = ProgramKeys::of(&block.sweeps, programs)?;
+            keys.check_all_given(&block.sweeps, node)?;
+            block.program_keys = Some(keys);
+        }
+        for rule in excluded.into_iter().flat_map(|entry| entry.1.items()) {
+            block.exclude(sweeps(rule.entries()?, runs_programs, budget)?)?;
         }
         // Cases are ordered by `Key`, whatever the order in the file. Size goes last and so varies
         // fastest, which keeps the sizes of one curve together.
         block.sweeps.sort_by_key(|sweep| (sweep.0 == Key::Size, sweep.0));
         block.check_grids_fit()?;
         if block.count() > MAX_CASES { Err(node.error(TOO_MANY)) } else { Ok(block) }
+    }
+
+    /// A block of programs stays one, and any other block does not become one.
+    fn apply(&mut self, change: &KeyOverride, runs_programs: bool) {
+        let key = change.key;
+        let values = match &change.typed {
+            _ if is_open(key, runs_programs) => &change.exact,
+            Ok(_) if key == if runs_programs { Key::Workload } else { Key::Program } => return,
+            Ok(typed) => typed,
+            Err(_) => return,
+        };
+        self.sweeps.retain(|sweep| sweep.0 != key);
+        self.sweeps.push((key, values.clone(), self.node));
+    }
+
+    fn exclude(&mut self, rule: Vec<Sweep>) -> Result<()> {
+        for (key, values, node) in &rule {
+            if matches!(values[0], Setting::Open(..)) && self.values(*key).is_empty() {
+                let known = self.sweeps.iter().map(|sweep| sweep.0.name());
+                return Err(node.error(unknown("key", key.name(), known)));
+            }
+        }
+        let sets = rule.into_iter().map(|(key, values, _)| (key, values.into_iter().collect()));
+        self.exclusions.add(sets.collect());
+        Ok(())
     }
 
     fn values(&self, key: Key) -> &[Setting] {
@@ -99,7 +117,8 @@ impl<'a> Block<'a> {
             given.contains(&Setting::Workload(workload))
                 || (given.is_empty() && workload == Workload::Halo)
         };
-        match self.sweeps.iter().find(|sweep| !sweep.0.workloads().iter().any(is_swept)) {
+        let mut typed = self.sweeps.iter().filter(|sweep| sweep.0.variable().is_none());
+        match typed.find(|sweep| !sweep.0.workloads().iter().any(is_swept)) {
             Some((key, _, node)) => {
                 let names: Vec<&str> =
                     key.workloads().iter().map(|workload| workload.name()).collect();
@@ -143,7 +162,8 @@ impl<'a> Block<'a> {
                 number /= values.len();
                 values[index].clone()
             };
-            let given: Vec<Setting> = self.sweeps.iter().rev().map(pick).collect();
+            let mut given: Vec<Setting> = self.sweeps.iter().rev().map(pick).collect();
+            self.program_keys.iter().for_each(|keys| keys.drop_unused(&mut given));
             let case = Case::resolve(&given);
             if !self.exclusions.exclude(&given, case.as_ref().ok()) {
                 cases.insert(case.map_err(|error| self.node.error(error))?);

@@ -1,7 +1,7 @@
 //! What a figure should show, from `plot`'s flags or a suite's `figures`.
 
 use anyhow::Result;
-use halobench_model::{DUPLEX_GBPS, InvalidInput, Key, TIME_US, UNI_GBPS, unknown};
+use halobench_model::{InvalidInput, Key, TIME_US, UNI_GBPS, unknown};
 use halobench_results::Filter;
 
 use crate::yaml::{Field, Node};
@@ -17,7 +17,7 @@ pub const FIGURE: &[Field] = &[
 ];
 
 /// Rejects a key in `named` that is neither built in nor in `known`, since it must be misspelt.
-/// `known` lists the valid open keys: parameters that only stored rows have, such as imported ones.
+/// `known` lists the valid open keys: those of a suite, or those of the stored rows.
 pub fn check_keys(named: impl IntoIterator<Item = Key>, known: &[Key]) -> Result<(), InvalidInput> {
     let all = Key::built_in()
         .chain(known.iter().copied())
@@ -30,9 +30,24 @@ pub fn check_keys(named: impl IntoIterator<Item = Key>, known: &[Key]) -> Result
     })
 }
 
-/// The built-in key with this name. Any other name is an error, since a suite has no open keys.
-pub fn known_key(name: &str) -> Result<Key, InvalidInput> {
-    check_keys([Key::any(name)], &[]).map(|()| Key::any(name))
+/// Reads a `where`: conditions as on the command line, or maps from keys to values.
+pub fn conditions(node: Option<Node>) -> Result<Filter> {
+    let mut filter = Filter::default();
+    for item in node.map(Node::items).unwrap_or_default() {
+        if !item.is_map() {
+            filter.0.push(item.parse(str::parse)?);
+            continue;
+        }
+        for (name, node) in item.entries()? {
+            let is_exact = matches!(Key::any(name), Key::Open(_));
+            let value = |item: Node| {
+                item.text().map(|text| text.replace(',', if is_exact { "\\," } else { "," }))
+            };
+            let values = node.items().into_iter().map(value).collect::<Result<Vec<_>>>()?.join(",");
+            filter.0.push(format!("{name}={values}").parse().map_err(|error| node.error(error))?);
+        }
+    }
+    Ok(filter)
 }
 
 /// What a figure's x axis shows: the bytes that a rank sends, or the values of a key.
@@ -74,13 +89,10 @@ pub struct FigureSpec {
 }
 
 impl FigureSpec {
-    /// The columns that `y` can name. Any other name is a metric's.
-    pub const COLUMNS: [&str; 3] = [TIME_US, UNI_GBPS, DUPLEX_GBPS];
-
     pub fn parse_y(text: &str) -> Result<String, InvalidInput> {
         match text.trim().to_lowercase() {
-            name if name == "time" => Ok(Self::COLUMNS[0].into()),
-            name if name == "bandwidth" => Ok(Self::COLUMNS[1].into()),
+            name if name == "time" => Ok(TIME_US.into()),
+            name if name == "bandwidth" => Ok(UNI_GBPS.into()),
             name if name.is_empty() => Err("it is empty".into()),
             name => Ok(name),
         }
@@ -92,29 +104,14 @@ impl FigureSpec {
         if stem.is_empty() { Err("it is empty".into()) } else { Ok(stem.to_owned()) }
     }
 
-    pub(super) fn parse(node: Node) -> Result<Self> {
+    pub(super) fn parse(node: Node, open_keys: Option<&[Key]>) -> Result<Self> {
         let fields = node.fields(FIGURE)?;
         let items = |name| fields.get(name).map(Node::items).unwrap_or_default().into_iter();
         let columns = |name| {
-            let each = items(name).map(|item| {
-                item.parse(|text| text.split(',').map(known_key).collect::<Result<Vec<_>, _>>())
-            });
+            let each = items(name)
+                .map(|item| item.parse(|text| Ok(Vec::from_iter(text.split(',').map(Key::any)))));
             each.collect::<Result<Vec<_>>>().map(|lists| lists.concat())
         };
-        let mut filter = Filter::default();
-        for item in items("where") {
-            if !item.is_map() {
-                filter.0.push(item.parse(str::parse)?);
-                continue;
-            }
-            for (key, node) in item.entries()? {
-                let values =
-                    node.items().into_iter().map(Node::text).collect::<Result<Vec<_>>>()?.join(",");
-                filter
-                    .0
-                    .push(format!("{key}={values}").parse().map_err(|error| node.error(error))?);
-            }
-        }
         let spec = Self {
             name: fields.parse("name", Self::parse_name)?,
             title: fields.text("title")?,
@@ -122,9 +119,12 @@ impl FigureSpec {
             y: fields.parse("y", Self::parse_y)?,
             by: columns("by")?,
             facet: columns("facet")?,
-            filter,
+            filter: conditions(fields.get("where"))?,
         };
-        check_keys(spec.keys(), &[]).map_err(|error| node.error(error))?;
+        if let Some(known) = open_keys {
+            let checked = check_keys(spec.keys(), known).and(spec.filter.check_values(known));
+            checked.map_err(|error| node.error(error))?;
+        }
         Ok(spec)
     }
 

@@ -1,21 +1,21 @@
 //! Parses a suite file. A suite says what to measure, and holds nothing specific to a cluster.
 
-use std::path::Path;
-use std::str::FromStr;
+use std::path::{self, Path};
 use std::time::Duration;
 
 use anyhow::Result;
-use halobench_model::{Case, Count, InvalidInput, Key, KeyValue, Setting, Value, invalid, unknown};
+use halobench_model::{Case, Key, KeyValue, Value, unknown};
+use itertools::Itertools;
 
 use super::expand::{Block, Cases};
-use super::figure::known_key;
+use super::figure::check_keys;
+use super::overrides::{KeyOverride, repeats};
+use super::sweeps::is_open;
 use super::values::{MAX_CASES, TOO_MANY};
-use super::{FigureSpec, bundled, values};
+use super::{FigureSpec, Override, ProgramSpec, Programs, bundled};
 use crate::exit::bad_input;
 use crate::output::note;
 use crate::yaml::{Document, Field, Fields, Node, duration};
-
-const MAX_REPEATS: usize = 10_000;
 
 pub const SUITE: &[Field] = &[
     ("name", "The suite's name; by default its file's."),
@@ -23,42 +23,11 @@ pub const SUITE: &[Field] = &[
     ("repeats", "Independent launches of every case; 3 by default."),
     ("timeout", "The time that one case may take, such as 60s (the default) or 10m."),
     ("seed", "Fixes the random order of the launches; 1 by default."),
+    ("programs", "Your own programs by name, which a block runs with `program`."),
     ("sweep", "Blocks. Each is the product of its keys, and the blocks are joined."),
     ("baseline", "What the report compares with, such as mpi=openmpi or method=datatype."),
     ("figures", "Figures to draw besides the usual ones."),
 ];
-
-/// One `--set KEY=VALUE` argument, which replaces a value of the suite.
-#[derive(Clone, Debug)]
-pub enum Override {
-    Repeats(u32),
-    Timeout(Duration),
-    Seed(u32),
-    Values(Vec<Setting>),
-}
-
-fn repeats(text: &str) -> Result<u32, InvalidInput> {
-    let count = Count::parse(text).ok().filter(|count| count.get() <= MAX_REPEATS);
-    count
-        .map(|count| count.get() as u32)
-        .ok_or_else(|| invalid!("`{text}` is not a whole number from 1 to {MAX_REPEATS}"))
-}
-
-impl FromStr for Override {
-    type Err = InvalidInput;
-
-    fn from_str(text: &str) -> Result<Self, InvalidInput> {
-        let (name, value) =
-            text.split_once('=').ok_or("expected KEY=VALUE, such as size=64,128")?;
-        let value = value.trim().trim_start_matches('[').trim_end_matches(']');
-        match name.trim().to_lowercase().as_str() {
-            "repeats" => repeats(value).map(Self::Repeats),
-            "timeout" => duration(value).map(Self::Timeout),
-            "seed" => u32::parse(value).map(Self::Seed),
-            name => values::of_text(Key::named(name)?, value).map(Self::Values),
-        }
-    }
-}
 
 /// The part of a suite that concerns its report.
 #[derive(Clone, Debug, Default)]
@@ -69,18 +38,26 @@ pub struct Presentation {
 
 impl Presentation {
     pub fn of_stored(suite_text: &str) -> Result<Self> {
-        Self::parse(&Document::parse("the run's suite", suite_text)?.root().fields(SUITE)?)
+        Self::parse(&Document::parse("the run's suite", suite_text)?.root().fields(SUITE)?, None)
     }
 
-    fn parse(fields: &Fields) -> Result<Self> {
+    /// Refuses keys that are neither built in nor among `open_keys`, if those are given.
+    fn parse(fields: &Fields, open_keys: Option<&[Key]>) -> Result<Self> {
         let baseline = |text: &str| {
             let (name, value) = text.split_once('=').unwrap_or(("mpi", text));
-            known_key(name)?.parse_value(value.trim())
+            let key = Key::any(name);
+            open_keys.iter().try_for_each(|known| check_keys([key], known))?;
+            match key.parse_value(value.trim()) {
+                Err(_) if open_keys.is_none_or(|known| known.contains(&key)) => {
+                    Ok((key, Value::of_text(value.trim())))
+                }
+                parsed => parsed,
+            }
         };
-        let figures = fields.get("figures").map(Node::items).unwrap_or_default();
+        let figures = fields.get("figures").map(Node::items).unwrap_or_default().into_iter();
         Ok(Self {
             baseline: fields.parse("baseline", baseline)?,
-            figures: figures.into_iter().map(FigureSpec::parse).collect::<Result<_>>()?,
+            figures: figures.map(|node| FigureSpec::parse(node, open_keys)).try_collect()?,
         })
     }
 }
@@ -92,6 +69,7 @@ pub struct Suite {
     pub repeats: u32,
     pub timeout: Duration,
     pub seed: u32,
+    pub programs: Programs,
     /// The cases in the order of their blocks, without duplicates.
     pub cases: Vec<Case>,
     /// The suite's YAML source, which is stored with the run.
@@ -112,30 +90,36 @@ impl Suite {
             }
             _ => Document::read(source)?,
         };
-        Self::parse(&document, &source.file_stem().unwrap_or_default().to_string_lossy(), overrides)
+        Self::parse(&document, source, overrides)
     }
 
     pub fn bundled(name: &str) -> Result<Self> {
-        Self::parse(&Document::parse(name, bundled::text(name).unwrap_or_default())?, name, &[])
+        Self::parse(
+            &Document::parse(name, bundled::text(name).unwrap_or_default())?,
+            name.as_ref(),
+            &[],
+        )
     }
 
-    fn parse(document: &Document, file_name: &str, overrides: &[Override]) -> Result<Self> {
+    fn parse(document: &Document, source: &Path, overrides: &[Override]) -> Result<Self> {
         let root = document.root();
-        if let Some((name, node)) = root
-            .entries()?
-            .into_iter()
-            .find(|entry| Key::named(entry.0).is_ok() && !entry.1.is_anchored())
-        {
+        if let Some((name, node)) = root.entries()?.into_iter().find(|entry| {
+            (Key::named(entry.0).is_ok() || entry.0 == "env") && !entry.1.is_anchored()
+        }) {
             return Err(node.error(format!("`{name}` belongs in a block under `sweep:`")));
         }
         let fields = root.fields(SUITE)?;
-        Presentation::parse(&fields)?;
+        let (file_name, path) = (source.file_stem().unwrap_or_default(), path::absolute(source)?);
         let mut suite = Self {
-            name: fields.text("name")?.unwrap_or_else(|| file_name.to_owned()),
+            name: fields.text("name")?.unwrap_or_else(|| file_name.to_string_lossy().into_owned()),
             description: fields.text("description")?.unwrap_or_default(),
             repeats: fields.parse("repeats", repeats)?.unwrap_or(3),
             timeout: fields.parse("timeout", duration)?.unwrap_or(Duration::from_secs(60)),
             seed: fields.parse("seed", u32::parse)?.unwrap_or(1),
+            programs: ProgramSpec::parse_all(
+                fields.get("programs"),
+                path.parent().unwrap_or(&path),
+            )?,
             cases: Vec::new(),
             text: document.text.clone(),
         };
@@ -146,8 +130,9 @@ impl Suite {
                 Override::Timeout(timeout) => suite.timeout = *timeout,
                 Override::Seed(seed) => suite.seed = *seed,
                 Override::Values(values) => {
-                    let key = values[0].key();
-                    if swept.iter().any(|earlier: &Vec<Setting>| earlier[0].key() == key) {
+                    let key = values.key;
+                    suite.check_values(values)?;
+                    if swept.iter().any(|earlier: &KeyOverride| earlier.key == key) {
                         note(format!(
                             "warning: only the last --set {key} counts; write {key}=A,B for several values"
                         ));
@@ -162,7 +147,7 @@ impl Suite {
         })?;
         let (mut blocks, mut count, mut budget) = (Vec::new(), 0, MAX_CASES + MAX_CASES / 10);
         for node in sweep.items() {
-            let block = Block::parse(node, &swept, &mut budget)?;
+            let block = Block::parse(node, &suite.programs, &swept, &mut budget)?;
             count += block.count();
             if count > MAX_CASES {
                 return Err(node.error(TOO_MANY));
@@ -177,16 +162,37 @@ impl Suite {
                 sweep.error("the sweep has no cases: it is empty, or all of it is excluded")
             );
         }
-        match swept
-            .iter()
-            .map(|values| values[0].key())
-            .find(|key| !suite.cases.iter().any(|case| key.workloads().contains(&case.workload)))
-        {
-            Some(key) => {
-                Err(bad_input(format!("--set {key}: no workload of this suite has that key")))
-            }
-            None => Ok(suite),
+        let open_keys = suite.cases.iter().flat_map(|case| &case.open).map(|entry| entry.0);
+        let open_keys = open_keys.unique().collect_vec();
+        let is_used = |key: &Key| {
+            let has_it = |case: &Case| {
+                key.workloads().contains(&case.workload)
+                    && (*key != Key::Size || case.program.get().is_none() || case.uses(*key))
+            };
+            open_keys.contains(key) || suite.cases.iter().any(has_it)
+        };
+        if let Some(key) = swept.iter().map(|change| change.key).find(|key| !is_used(key)) {
+            return Err(bad_input(format!("--set {key}: no workload of this suite has that key")));
         }
+        // The table that a program prints may have open keys that the suite does not know.
+        let prints_tables = suite.programs.values().any(|program| program.format.is_some());
+        Presentation::parse(&fields, (!prints_tables).then_some(&open_keys))?;
+        Ok(suite)
+    }
+
+    /// Refuses a `--set` whose key is unknown or whose values do not fit that key.
+    fn check_values(&self, change: &KeyOverride) -> Result<()> {
+        let KeyOverride { key, typed, .. } = change;
+        let own_keys = self.programs.values().flat_map(ProgramSpec::keys).collect_vec();
+        let error = match typed {
+            Ok(_) => return Ok(()),
+            Err(_) if is_open(*key, own_keys.contains(key)) => return Ok(()),
+            Err(error) if key.form().is_some() => error.clone(),
+            Err(_) => {
+                unknown("key", key.name(), own_keys.iter().chain(Key::ALL).map(|key| key.name()))
+            }
+        };
+        Err(bad_input(format!("--set {key}: {error}")))
     }
 }
 

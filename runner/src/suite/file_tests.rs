@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 fn parse(text: &str) -> Result<Suite> {
-    Suite::parse(&Document::parse("s.yaml", text)?, "s", &[])
+    Suite::parse(&Document::parse("s.yaml", text)?, "s".as_ref(), &[])
 }
 
 fn cases(block: &str) -> Vec<Case> {

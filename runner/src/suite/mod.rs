@@ -5,8 +5,15 @@ mod exclusions;
 mod expand;
 mod figure;
 mod file;
+mod overrides;
+pub mod placeholders;
+mod program;
+mod program_keys;
+mod sweeps;
 mod values;
 
 pub use figure::{FIGURE, FigureSpec, XAxis, check_keys};
-pub use file::{Override, Presentation, SUITE, Suite};
+pub use file::{Presentation, SUITE, Suite};
+pub use overrides::Override;
+pub use program::{Match, MetricPattern, PATTERN, PROGRAM, ProgramSpec, Programs};
 pub use values::RANGE;

@@ -1,10 +1,11 @@
 //! Parses the values of a sweep key: a single value, a list, a list without brackets (`64, 128`),
 //! or a range.
 
-use std::iter;
-
 use anyhow::Result;
-use halobench_model::{Form, InvalidInput, Key, Setting, Size, invalid};
+use halobench_model::{
+    Form, InvalidInput, Key, KeyValue, Setting, Size, Value, invalid, split_values,
+};
+use itertools::Itertools;
 
 use crate::yaml::{Field, Node};
 
@@ -87,7 +88,7 @@ pub fn of_text(key: Key, text: &str) -> Result<Vec<Setting>, InvalidInput> {
 pub fn of_node(key: Key, node: Node, budget: &mut usize) -> Result<Vec<Setting>> {
     let refusal = |error: InvalidInput| node.error(format!("`{key}`: {error}"));
     match node.list() {
-        _ if node.is_map() => range(key, node, budget),
+        _ if node.is_map() => typed_range(key, node, budget),
         None => of_text(key, node.text()?).map_err(refusal),
         Some(items) if items.is_empty() => {
             Err(refusal("the list is empty, which would measure nothing".into()))
@@ -131,13 +132,46 @@ fn joined(key: Key, items: &[Node]) -> Option<String> {
     Some(parts?.join(if matches!(key, Key::Grid | Key::Size) { "x" } else { " " }))
 }
 
-fn range(key: Key, node: Node, budget: &mut usize) -> Result<Vec<Setting>> {
+/// The values of an open key. Each is exact text, so only a list or a range gives several.
+pub fn exact_of_node(key: Key, node: Node, budget: &mut usize) -> Result<Vec<Setting>> {
+    let setting = |text: &str| Setting::Open(key, Value::of_text(text));
+    match node.list() {
+        _ if node.is_null() => Err(node.error(format!(
+            "`{key}` has no value; write \"\" for an empty one, and quote a value that holds commas"
+        ))),
+        _ if node.is_map() => {
+            let number = |text: &str| {
+                let with_unit =
+                    || Size::parse(text).ok().filter(|size| size.edges()[1..] == [1, 1]);
+                let number =
+                    Value::from(text).number().or(with_unit().map(|size| size.first() as f64));
+                number.ok_or_else(|| invalid!("`{text}` is not a number"))
+            };
+            Ok(range(node, number, budget)?.map(|number| setting(&number.to_string())).collect())
+        }
+        None => Ok(vec![setting(node.text()?)]),
+        Some(items) if items.is_empty() => {
+            Err(node.error(format!("`{key}`: the list is empty, which would measure nothing")))
+        }
+        Some(items) => {
+            items.into_iter().map(|item| exact_of_node(key, item, budget)).flatten_ok().collect()
+        }
+    }
+}
+
+/// The values of an open key in `--set`. Brackets around a list of several are left out.
+pub fn exact_of_text(key: Key, text: &str) -> Vec<Setting> {
+    let inner = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).map(split_values);
+    let texts = inner.filter(|texts| texts.len() > 1).unwrap_or_else(|| split_values(text));
+    texts.iter().map(|text| Setting::Open(key, Value::of_text(text))).collect()
+}
+
+fn typed_range(key: Key, node: Node, budget: &mut usize) -> Result<Vec<Setting>> {
     if !matches!(key.form(), Some(Form::Number | Form::Size)) {
         return Err(
             node.error(format!("`{key}` takes a value or a list; only numbers take a range"))
         );
     }
-    let fields = node.fields(RANGE)?;
     let number = |text: &str| match one(key, text)? {
         Setting::Size(Size::Plane(_) | Size::Volume(_)) => {
             Err("a range runs over single numbers".into())
@@ -146,6 +180,18 @@ fn range(key: Key, node: Node, budget: &mut usize) -> Result<Vec<Setting>> {
             Ok(setting.value().integer().ok_or(invalid!("`{text}` is not a number"))? as f64)
         }
     };
+    let setting = |number: f64| key.parse(&number.to_string()).map_err(|error| node.error(error));
+    range(node, number, budget)?.map(setting).collect()
+}
+
+/// The numbers of a range whose bounds `number` parses. They are rounded to whole numbers unless
+/// `from`, `to` or `step` has a fraction.
+fn range(
+    node: Node,
+    number: impl Fn(&str) -> Result<f64, InvalidInput> + Copy,
+    budget: &mut usize,
+) -> Result<impl Iterator<Item = f64>> {
+    let fields = node.fields(RANGE)?;
     let factor = |text: &str| {
         text.parse()
             .ok()
@@ -156,31 +202,34 @@ fn range(key: Key, node: Node, budget: &mut usize) -> Result<Vec<Setting>> {
     else {
         return Err(node.error("a range needs `from` and `to`"));
     };
-    let (count, nth): (f64, Box<dyn Fn(f64) -> f64>) =
-        match (fields.parse("times", factor)?, fields.parse("step", number)?) {
-            _ if to < from => {
-                return Err(node.error("the range is empty: `to` is less than `from`"));
-            }
-            (Some(times), None) if from > 0.0 => {
-                ((to / from).log(times), Box::new(move |n| from * times.powf(n)))
-            }
-            (None, Some(step)) if step > 0.0 => {
-                ((to - from) / step, Box::new(move |n| from + step * n))
-            }
-            (Some(_), None) | (None, Some(_)) => {
-                return Err(node.error("the range never ends: it does not grow"));
-            }
-            _ => return Err(node.error("a range needs either `times` or `step`")),
-        };
+    let step = fields.parse("step", number)?;
+    let (count, nth): (f64, Box<dyn Fn(f64) -> f64>) = match (fields.parse("times", factor)?, step)
+    {
+        _ if to < from => {
+            return Err(node.error("the range is empty: `to` is less than `from`"));
+        }
+        (Some(times), None) if from > 0.0 => {
+            ((to / from).log(times), Box::new(move |n| from * times.powf(n)))
+        }
+        (None, Some(step)) if step > 0.0 => {
+            ((to - from) / step, Box::new(move |n| from + step * n))
+        }
+        (Some(_), None) | (None, Some(_)) => {
+            return Err(node.error("the range never ends: it does not grow"));
+        }
+        _ => return Err(node.error("a range needs either `times` or `step`")),
+    };
     let count = (count + 1e-9).floor() + 1.0;
     if count > MAX_CASES.min(*budget) as f64 {
         return Err(node.error(TOO_MANY));
     }
     *budget -= count as usize;
-    let numbers = iter::successors(Some(0.0), |n| Some(n + 1.0))
-        .take(count as usize)
-        .map(|n| nth(n).round().min(to) as u64);
-    numbers
-        .map(|number| key.parse(&number.to_string()).map_err(|error| node.error(error)))
-        .collect()
+    let is_whole = [from, to].into_iter().chain(step).all(|number| number.fract() == 0.0);
+    // Ten digits hide the rounding error that would make 0.30000000000000004 of 0.1 + 0.2.
+    let rounded = move |number: f64| match is_whole {
+        true => number.round(),
+        false if number.abs() < step.unwrap_or(0.0) * 1e-9 => 0.0,
+        false => format!("{number:.9e}").parse().expect("a number"),
+    };
+    Ok((0..count as usize).map(move |n| rounded(nth(n as f64)).min(to)))
 }

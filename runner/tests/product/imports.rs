@@ -28,7 +28,7 @@ $ srun -n 2 ./osu_bibw D D
              3.50
 ";
 
-const IMB: &str = "\
+pub const IMB: &str = "\
 #    Intel (R) MPI Benchmarks 4.1, MPI-1 part
 # Date                  : Tue Mar  3 04:05:06 2015
 # Benchmarking PingPong
@@ -202,7 +202,7 @@ fn a_log_and_its_export_are_one_run() {
     lab.run("merge logs.db").exits(0).prints("0 new runs, 0 new rows");
     lab.run("import other --date 2019-05-01").exits(0).prints("in run 2, 0 new");
     assert_eq!(lab.query("SELECT run, count(*) FROM results GROUP BY 1"), ["1|7", "2|7"]);
-    assert_eq!(lab.number("SELECT count(*) FROM metrics"), 6.0, "the export had none");
+    assert_eq!(lab.number("SELECT count(*) FROM metrics"), 12.0, "six of each run, none twice");
 }
 
 #[test]

@@ -14,10 +14,12 @@ mod launchers;
 mod limits;
 mod nothing_lost;
 mod open_keys;
+mod programs;
 mod reports;
 mod slurm;
 mod sweeps;
 mod upgrades;
+mod variables;
 mod verdicts;
 
 #[path = "../support/mod.rs"]

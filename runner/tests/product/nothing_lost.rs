@@ -7,28 +7,28 @@ use std::{fs, thread};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::faults::faulty;
-use crate::support::{Lab, MPICH, OPEN_MPI, eventually};
+use crate::support::{Lab, MPICH, eventually};
 
 const LONG: &str = "{repeats: 12, sweep: {axis: [x, z], size: [48, 64, 80], halo: [1, 99]}}";
 
 fn lab_with(suite: &str) -> Lab {
-    let lab = Lab::with_site(&format!("mpi: {{mpich: {{{MPICH}}}, openmpi: {{{OPEN_MPI}}}}}"));
+    let lab = Lab::with_both_mpis();
     lab.write("suite.yaml", suite);
     lab.run("build").exits(0);
     lab
 }
 
-fn start(lab: &Lab, line: &str) -> Child {
+pub fn start(lab: &Lab, line: &str) -> Child {
     lab.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 
-fn await_a_row(lab: &Lab) {
+pub fn await_a_row(lab: &Lab) {
     eventually("a first row", 60, || {
         lab.run("export --format jsonl --where status=ok").out.lines().count() > 0
     });
 }
 
-fn end(lab: &Lab, mut runner: Child, signal: Signal) -> Option<i32> {
+pub fn end(lab: &Lab, mut runner: Child, signal: Signal) -> Option<i32> {
     kill_process(Pid::from_child(&runner), signal).unwrap();
     let status = runner.wait().unwrap().code();
     eventually("no rank is left", 6, || lab.processes().is_empty());

@@ -180,3 +180,19 @@ fn a_folder_named_submit_does_not_make_the_job_submit_itself() {
     let lab = Lab::new();
     lab.run("--out submit submit quick --print").exits(0).prints("--out submit run quick");
 }
+
+#[test]
+fn a_program_is_built_before_the_job_and_its_variables_reach_both_nodes() {
+    let cluster = Cluster::start();
+    let lab = &cluster.lab;
+    lab.write("site.yaml", lab.read("site.yaml") + "\noversubscribe: true");
+    let sweep = r"--set repeats=1 --set size=32 --set nodes=2 --set 'env.COLOUR=a\,b c,unset'";
+    lab.run(&format!("submit {} {sweep} --wait --no-report", crate::programs::example())).exits(0);
+    assert_eq!(
+        lab.query("SELECT mpi, nodes, status, count(*) FROM results GROUP BY 1, 2, 3"),
+        ["mpich|2|ok|4", "openmpi|2|ok|4"]
+    );
+    assert_eq!(lab.shell("grep -c 'building stencil' halobench-out/logs/*.out").out, "0\n");
+    let compared = lab.run("compare --baseline openmpi --format json").json();
+    assert_eq!(compared["points"].as_array().unwrap().len(), 4);
+}

@@ -102,6 +102,11 @@ impl Lab {
         lab
     }
 
+    /// With a site file that names Debian's two MPI builds.
+    pub fn with_both_mpis() -> Self {
+        Self::with_site(&format!("mpi: {{openmpi: {{{OPEN_MPI}}}, mpich: {{{MPICH}}}}}"))
+    }
+
     pub fn set(&mut self, name: &str, value: impl ToString) {
         self.env.push((name.into(), value.to_string()));
     }

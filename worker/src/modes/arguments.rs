@@ -45,6 +45,8 @@ pub enum Mode {
         path: PathBuf,
         threads: Threads,
         gpus: Vec<Backend>,
+        /// Whether the provenance is to include the library's settings.
+        lists_settings: bool,
     },
     /// Another worker started this one as a child, while measuring the `spawn` workload.
     Spawned(Threads),
@@ -88,10 +90,12 @@ pub fn parse(mut parser: Parser) -> Result<Mode, Box<dyn std::error::Error>> {
         ..TableRequest::default()
     };
     let (mut job, mut spawned, mut threads, mut gpus) = (None, false, Threads::Single, Vec::new());
+    let mut lists_settings = false;
     while let Some(argument) = parser.next()? {
         match argument {
             Short('h') | Long("help") => return Ok(Mode::Help),
             Long("job") => job = Some(PathBuf::from(parser.value()?)),
+            Long("settings") => lists_settings = true,
             Long("spawned") => spawned = true,
             Long("threads") => threads = Threads::parse(&parser.value()?.string()?)?,
             Long(name @ ("cuda" | "hip")) => gpus.push(Backend::parse(name)?),
@@ -107,7 +111,8 @@ pub fn parse(mut parser: Parser) -> Result<Mode, Box<dyn std::error::Error>> {
                 let pair = parser.value()?.string()?;
                 let (name, value) = pair.split_once('=').ok_or("--set takes KEY=VALUE")?;
                 match Key::named(name)? {
-                    key @ (Key::Workload | Key::Ranks | Key::Size | Key::Threads) => {
+                    key
+                    @ (Key::Workload | Key::Ranks | Key::Size | Key::Threads | Key::Program) => {
                         return Err(invalid!("--set cannot change `{key}`").into());
                     }
                     key => request.settings.push(key.parse(value)?),
@@ -117,7 +122,7 @@ pub fn parse(mut parser: Parser) -> Result<Mode, Box<dyn std::error::Error>> {
         }
     }
     Ok(match job {
-        Some(path) => Mode::Job { path, threads, gpus },
+        Some(path) => Mode::Job { path, threads, gpus, lists_settings },
         None if spawned => Mode::Spawned(threads),
         None => {
             request.settings.insert(0, grid()?);

@@ -13,6 +13,7 @@ use halobench_model::protocol::{Event, Failure, Job, Outcome, VERSION};
 
 use crate::measure::{Suspensions, disturbance};
 use crate::ranks::{TOO_FEW_CORES, World, gather_provenance};
+use crate::transport::mpi::UndecodedSetting;
 use crate::workloads;
 use crate::workloads::Options;
 
@@ -52,7 +53,7 @@ impl Events {
     }
 }
 
-pub fn run(world: &World, path: &Path) -> ExitCode {
+pub fn run(world: &World, path: &Path, settings: Vec<UndecodedSetting>) -> ExitCode {
     let leader = world.comm.rank() == 0;
     let job = match world.comm.share(0, || read(path)) {
         Ok(job) => job,
@@ -69,7 +70,8 @@ pub fn run(world: &World, path: &Path) -> ExitCode {
     let typed = job.cases.iter().map(|case| case.case().expect("the runner resolved it"));
     let cases = Vec::from_iter(typed);
     let backends: BTreeSet<_> = cases.iter().map(|case| case.backend).collect();
-    if let Some(provenance) = gather_provenance(world, &Vec::from_iter(backends), &job.env) {
+    if let Some(mut provenance) = gather_provenance(world, &Vec::from_iter(backends), &job.env) {
+        provenance.settings = settings.into_iter().map(UndecodedSetting::decode).collect();
         events.send(&Event::Provenance(Box::new(provenance)));
     }
     if world.comm.size() != job.ranks {

@@ -96,8 +96,10 @@ fn read_mca_files(paths: Vec<String>) -> McaFiles {
 }
 
 /// Whether the variable `name` reached this rank with the `expected` value. A search path or
-/// `LD_PRELOAD` only has to contain that value, because launchers prepend their own entries.
-fn arrived(name: &str, expected: &str) -> bool {
+/// `LD_PRELOAD` only has to contain that value, because launchers prepend their own entries. If no
+/// value is expected, the variable must be absent.
+fn arrived(name: &str, expected: Option<&str>) -> bool {
+    let Some(expected) = expected else { return env::var_os(name).is_none() };
     let extended = name.ends_with("PATH") || name == "LD_PRELOAD";
     env::var(name).is_ok_and(|found| found == expected || (extended && found.contains(expected)))
 }
@@ -107,11 +109,11 @@ fn arrived(name: &str, expected: &str) -> bool {
 pub fn gather_provenance(
     world: &World,
     backends: &[Backend],
-    expected: &BTreeMap<String, String>,
+    expected: &BTreeMap<String, Option<String>>,
 ) -> Option<Provenance> {
     let gpus = || backends.iter().copied().filter(|&backend| backend != Backend::Host);
     let device = |backend| (backend, world.gpu(backend).map(|gpu| gpu.device().clone()));
-    let missing = expected.iter().filter(|(name, value)| !arrived(name, value));
+    let missing = expected.iter().filter(|(name, value)| !arrived(name, value.as_deref()));
     let ranks = world.comm.collect(&RankReport {
         host: machine::host(),
         node: world.node_ranks[0],
@@ -134,5 +136,6 @@ pub fn gather_provenance(
         mca_files: mca_file_paths().map(read_mca_files),
         gpu_queries: gpus().filter_map(|gpu| Some((gpu, gpu_query(gpu)?))).collect(),
         ranks,
+        settings: Vec::new(),
     })
 }

@@ -39,6 +39,7 @@ pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measured, Fa
         Workload::Collective => collective::measure,
         Workload::P2p => p2p::measure,
         Workload::Spawn => spawn::measure,
+        Workload::Program => unreachable!("the runner launches a user's program itself"),
     };
     let memory = ApplicationMemory::new(&space, case.pages);
     let context = CaseContext { world, case, options, space, memory, route };

@@ -3,6 +3,7 @@
 mod halo;
 mod jacobi;
 mod messages;
+mod program;
 mod rules;
 mod spawn;
 
@@ -17,6 +18,7 @@ impl crate::Workload {
             Self::Collective => &messages::COLLECTIVE,
             Self::P2p => &messages::P2P,
             Self::Spawn => &spawn::SPAWN,
+            Self::Program => &program::PROGRAM,
         }
     }
 }

@@ -46,6 +46,9 @@ pub fn loaded_library() -> Library {
         version: words.join(" ").replace(" Version:", ""),
         checksum: checksum.unwrap_or_default(),
         path,
+        device: banner
+            .lines()
+            .find_map(|line| Some(line.strip_prefix("MPICH Device:")?.trim().into())),
     }
 }
 

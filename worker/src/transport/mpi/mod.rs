@@ -2,7 +2,8 @@
 //!
 //! Calls into the library go through [`attempt`] or [`call`], which check that this thread has a
 //! running [`Session`]. They do not check the arguments, so each use is an `unsafe` block.
-//! `MPI_Error_string` and `MPI_Abort`, which handle failures, are called without that check.
+//! `MPI_Error_string` and `MPI_Abort`, which handle failures, are called without that check, and so
+//! is the tool interface, which needs no session.
 #![allow(unsafe_code)]
 
 mod collective;
@@ -11,6 +12,7 @@ mod datatype;
 mod library;
 mod messages;
 mod neighborhood;
+mod settings;
 mod spawn;
 mod window;
 
@@ -27,6 +29,7 @@ pub use library::{gpu_query, loaded_library, mca_file_paths};
 pub use messages::{Message, Nonblocking, Persistent};
 use mpi::ffi;
 pub use neighborhood::Neighborhood;
+pub use settings::{UndecodedSetting, read_settings};
 pub use spawn::Intercomm;
 pub use window::{Puts, Window};
 

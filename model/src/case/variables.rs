@@ -1,0 +1,40 @@
+//! Environment variables as keys. The variable `UCX_TLS` is the open key `env.UCX_TLS`.
+
+use super::{Case, Key};
+use crate::{InvalidInput, invalid};
+
+const PREFIX: &str = "env.";
+/// The value that leaves a variable out of the ranks' environment, even if the site file sets it.
+pub const UNSET: &str = "unset";
+
+/// The variables that a case sets, sorted by name. A value of `None` removes the variable.
+pub type Variables = Vec<(&'static str, Option<String>)>;
+
+impl Key {
+    pub fn of_variable(name: &str) -> Result<Self, InvalidInput> {
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            return Err(invalid!("`{name}` is not a variable's name; write NAME: value"));
+        }
+        Ok(Self::any(&format!("{PREFIX}{name}")))
+    }
+
+    /// The name of the environment variable that this key stands for, if it stands for one.
+    pub fn variable(self) -> Option<&'static str> {
+        self.name().strip_prefix(PREFIX)
+    }
+}
+
+impl Case {
+    pub fn variables(&self) -> Variables {
+        let variables = self.open.iter().filter_map(|(key, value)| {
+            Some((key.variable()?, Some(value.to_string()).filter(|text| text != UNSET)))
+        });
+        variables.collect()
+    }
+
+    pub fn without_variables(&self) -> Self {
+        let mut case = self.clone();
+        case.open.retain(|(key, _)| key.variable().is_none());
+        case
+    }
+}

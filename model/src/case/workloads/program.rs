@@ -1,0 +1,26 @@
+//! The rules of the `program` workload, in which the ranks run a user's own program.
+
+use super::rules::{Checked, Rules, require};
+use crate::case::{Case, Key, Placement};
+use crate::{Size, TIME_US};
+
+pub const PROGRAM: Rules = Rules {
+    complete,
+    check: |_| Ok(()),
+    placement: Placement::of_all_ranks,
+    runs_alone: true,
+    traffic: |_| None,
+    memory: |_| [0; 2],
+    plotted: &[TIME_US],
+    only_communicates: false,
+    is_duplex: |_| false,
+};
+
+fn complete(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked {
+    require!(!missing(Key::Program), "a program case needs a `program`");
+    // Only the program knows what its size counts, so `4KiB` and `4096` are the same size.
+    if let Size::Bytes(bytes) = case.size {
+        case.size = Size::Number(bytes);
+    }
+    Ok(())
+}

@@ -1,0 +1,117 @@
+//! Builds a user's program, once for each MPI build.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use halobench_model::Case;
+use itertools::Itertools;
+
+use crate::execute::StopTime;
+use crate::guard::{Guarded, end_of_output, read_log};
+use crate::output::{file_name, make_folder, note, shell_line};
+use crate::site::{MpiTools, fingerprint};
+use crate::suite::{ProgramSpec, Programs};
+
+/// How many lines of a failed build's log are shown.
+const SHOWN_LINES: usize = 30;
+
+/// The build of one program for one MPI.
+pub struct ProgramBuild<'a> {
+    pub name: &'a str,
+    pub spec: &'a ProgramSpec,
+    tools: &'a MpiTools,
+    /// Where the program is built. One that needs no build is run from the suite's folder.
+    pub folder: PathBuf,
+}
+
+/// Why each program failed to build, by the names of the MPI and of the program.
+pub type Builds = HashMap<(String, String), String>;
+
+/// A folder's name for `name`. Names that differ only in punctuation must not share a folder.
+fn folder_name(name: &str) -> String {
+    match file_name(name) {
+        plain if plain == name => plain,
+        changed => format!("{changed}-{}", fingerprint([name])),
+    }
+}
+
+impl<'a> ProgramBuild<'a> {
+    /// `builds` is the folder that holds all builds of a run.
+    pub fn new(name: &'a str, programs: &'a Programs, tools: &'a MpiTools, builds: &Path) -> Self {
+        let spec = &programs[name];
+        let folder = match spec.build {
+            Some(_) => builds.join(folder_name(&tools.name)).join(folder_name(name)),
+            None => spec.suite_dir.clone(),
+        };
+        Self { name, spec, tools, folder }
+    }
+
+    /// The builds that `cases` need.
+    pub fn needed(
+        cases: &'a [Case],
+        programs: &'a Programs,
+        tools: &'a MpiTools,
+        builds: &Path,
+    ) -> Vec<Self> {
+        let names = BTreeSet::from_iter(cases.iter().filter_map(|case| case.program.get()));
+        let all = names.into_iter().map(|name| Self::new(name, programs, tools, builds));
+        all.filter(|build| build.spec.build.is_some()).collect()
+    }
+
+    fn variables(&self) -> Vec<(&'static str, String)> {
+        let paths =
+            self.tools.compilers().into_iter().chain([("SUITE_DIR", self.spec.suite_dir.clone())]);
+        paths.map(|(name, path)| (name, path.to_string_lossy().into_owned())).collect()
+    }
+
+    /// The build as it could be typed into a shell.
+    pub fn line(&self) -> String {
+        let mut variables = self
+            .variables()
+            .into_iter()
+            .map(|(name, value)| format!("{name}={}", shell_line([value])));
+        format!(
+            "export {}; {}",
+            variables.join(" "),
+            self.spec.build.as_deref().unwrap_or_default().trim()
+        )
+    }
+
+    /// Builds the program unless that has been done. A resumed run thus goes on with the binary that
+    /// it began with. If the build fails, the end of its log is shown.
+    pub fn run(&self, stop: &StopTime) -> Result<()> {
+        let (mpi, name) = (&self.tools.name, self.name);
+        let [done, log] = ["done", "log"].map(|ending| self.folder.with_extension(ending));
+        let Some(script) = self.spec.build.as_ref().filter(|_| !done.exists()) else {
+            return Ok(());
+        };
+        note(format!("{mpi}: building {name}"));
+        // An interrupted build may have left half a file, which `make` would take for finished.
+        drop(fs::remove_dir_all(&self.folder));
+        make_folder(&self.folder)?;
+        let mut environment = self.tools.environment_of_ranks();
+        self.variables().into_iter().for_each(|(name, value)| environment.set(name, value));
+        let mut program = environment.program("bash", ["-e", "-o", "pipefail", "-c", script]);
+        program.folder = Some(self.folder.clone());
+        let mut running = Guarded::start(&program, &log, None)?;
+        let status = loop {
+            ensure!(stop.reason().is_none(), "the build of {name} was interrupted");
+            if let Some(status) = running.wait(Duration::from_millis(200)) {
+                break status;
+            }
+        };
+        if status != 0 {
+            let output = read_log(&log);
+            note(output.lines().tail(SHOWN_LINES).map(|line| format!("  {line:.400}")).join("\n"));
+            bail!(
+                "the build of {name} failed with status {status}{}; see {}",
+                end_of_output(&output),
+                log.display()
+            );
+        }
+        Ok(fs::write(done, "")?)
+    }
+}

@@ -1,0 +1,13 @@
+//! Running a user's own program as a benchmark: building it, checking what it is linked to,
+//! launching it, and reading its output.
+
+mod benchmark;
+mod build;
+mod command;
+mod linkage;
+mod output;
+
+pub use benchmark::ProgramBenchmark;
+pub use build::{Builds, ProgramBuild};
+pub use command::program_command;
+pub use linkage::{BINARY_CHECKSUM, Binary};

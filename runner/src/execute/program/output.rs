@@ -1,0 +1,238 @@
+//! Reads the output of a user's program, one line at a time, and makes rows of it.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read};
+
+use halobench_model::protocol::Failure;
+use halobench_model::{Case, Key, Measurement, Status, TIME_US, median, microseconds_in};
+use halobench_results::{LogReader, Record};
+use regex::Regex;
+
+use crate::suite::{Match, MetricPattern, ProgramSpec};
+
+/// A longer line is read as several, so that output with no line breaks cannot fill the memory.
+const MAX_LINE_BYTES: u64 = 1 << 20;
+const MAX_ROWS: usize = 100_000;
+/// A median needs all its values in memory.
+const MAX_MEDIAN_VALUES: usize = 10_000_000;
+
+/// Reads a number as C or Fortran prints it. The latter may write `1.5D+03`.
+fn number(text: &str) -> Option<f64> {
+    text.trim().replace(['D', 'd'], "e").parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+/// What one pattern has matched so far.
+struct Matches {
+    pattern: MetricPattern,
+    regex: Regex,
+    count: usize,
+    /// The result so far, or else the text that should have been a number.
+    value: Result<f64, String>,
+    for_median: Vec<f64>,
+}
+
+impl Matches {
+    fn read(&mut self, line: &str) {
+        for found in self.regex.captures_iter(line) {
+            // With alternatives such as `a=(\S+)|b=(\S+)`, only one of the groups takes part.
+            let text = found.iter().skip(1).flatten().next().map_or("", |group| group.as_str());
+            let new = number(text).ok_or_else(|| text.to_owned());
+            self.count += 1;
+            if self.pattern.pick == Match::Median && self.count <= MAX_MEDIAN_VALUES {
+                self.for_median.extend(new.clone());
+            }
+            self.value = match (self.pattern.pick, self.value.clone(), new) {
+                (pick, _, new) if self.count == 1 || pick == Match::Last => new,
+                (Match::First, old, _) => old,
+                (_, Err(text), _) | (_, _, Err(text)) => Err(text),
+                (Match::Min, Ok(old), Ok(new)) => Ok(old.min(new)),
+                (Match::Max, Ok(old), Ok(new)) => Ok(old.max(new)),
+                (_, Ok(sum), Ok(new)) => Ok(sum + new),
+            };
+        }
+    }
+
+    fn measurement(&self) -> Result<Measurement, String> {
+        let MetricPattern { name, pattern, unit, better, pick } = &self.pattern;
+        let what = if name == TIME_US { "the time" } else { name };
+        let value = match (&self.value, pick) {
+            _ if self.count == 0 => {
+                return Err(format!("the pattern `{pattern}` for {what} matches no line"));
+            }
+            (Err(text), _) => {
+                return Err(format!(
+                    "the pattern `{pattern}` for {what} matches `{text:.60}`, which is not a number"
+                ));
+            }
+            (_, Match::Median) if self.count > MAX_MEDIAN_VALUES => {
+                return Err(format!(
+                    "the pattern for {what} matches over {MAX_MEDIAN_VALUES} times, too often for a median"
+                ));
+            }
+            (_, Match::Median) => median(&self.for_median),
+            (Ok(sum), Match::Mean) => sum / self.count as f64,
+            (Ok(value), _) => *value,
+        };
+        Ok(Measurement { better: *better, ..Measurement::new(name, value, unit) })
+    }
+}
+
+/// What is kept of a program's output. Its size does not grow with that of the output.
+pub struct Output {
+    matches: Vec<Matches>,
+    /// The `success` pattern, until a line has matched it.
+    unseen_success: Option<Regex>,
+    /// The reader of the program's `format`, and the rows that it has found or its first error.
+    table: Option<(LogReader, Result<Vec<Record>, String>)>,
+}
+
+impl Output {
+    pub fn new(spec: &ProgramSpec) -> Self {
+        let regex = |pattern: &String| Regex::new(pattern).expect("checked with the suite");
+        let matches = |pattern: &MetricPattern| Matches {
+            regex: regex(&pattern.pattern),
+            pattern: pattern.clone(),
+            count: 0,
+            value: Ok(0.0),
+            for_median: Vec::new(),
+        };
+        Self {
+            matches: spec.patterns.iter().map(matches).collect(),
+            unseen_success: spec.success.as_ref().map(regex),
+            table: spec.format.as_deref().map(|name| (LogReader::new(Some(name)), Ok(Vec::new()))),
+        }
+    }
+
+    /// Reads `output` to its end. Colour codes are removed, and a carriage return, with which
+    /// progress reports overwrite each other, ends a line too.
+    pub fn read(mut self, output: impl Read) -> io::Result<Self> {
+        let (mut output, mut bytes) = (BufReader::with_capacity(64 << 10, output), Vec::new());
+        while output.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? > 0 {
+            let text = String::from_utf8_lossy(&bytes);
+            let text = if text.contains('\x1b') {
+                console::strip_ansi_codes(&text)
+            } else {
+                text.as_ref().into()
+            };
+            text.trim_end_matches(['\r', '\n']).split('\r').for_each(|line| self.read_line(line));
+            bytes.clear();
+        }
+        Ok(self)
+    }
+
+    fn read_line(&mut self, line: &str) {
+        self.matches.iter_mut().for_each(|matches| matches.read(line));
+        self.unseen_success.take_if(|success| success.is_match(line));
+        if let Some((reader, found)) = &mut self.table
+            && let Ok(rows) = found
+        {
+            match reader.read(line) {
+                Ok(_) if rows.len() > MAX_ROWS => {
+                    *found = Err(format!("the table has over {MAX_ROWS} rows"))
+                }
+                Ok(more) => rows.extend(more),
+                Err(error) => {
+                    *found = Err(format!("the line `{line:.160}` cannot be read: {error:#}"))
+                }
+            }
+        }
+    }
+
+    /// The rows of a launch of `case` that exited with status 0 after `wall_time_us`.
+    pub fn rows(self, case: &Case, wall_time_us: f64) -> Result<Vec<Record>, Failure> {
+        let crashed = |reason: String| Failure::new(Status::Crashed, reason);
+        if let Some(success) = &self.unseen_success {
+            return Err(Failure::wrong(format!(
+                "no line matches the `success` pattern `{success}`"
+            )));
+        }
+        if let Some((_, rows)) = self.table {
+            return table_rows(rows.map_err(crashed)?, case).map_err(crashed);
+        }
+        let all = self.matches.iter().map(Matches::measurement).collect::<Result<Vec<_>, _>>();
+        let (times, others): (Vec<_>, _) =
+            all.map_err(crashed)?.into_iter().partition(|one| one.metric == TIME_US);
+        let in_microseconds = |time: &Measurement| {
+            time.value * microseconds_in(&time.unit).expect("checked with the suite")
+        };
+        let time_us = times.first().map_or(wall_time_us, in_microseconds);
+        if time_us <= 0.0 {
+            return Err(crashed(format!(
+                "the time is {time_us}; have the program work longer, or print more digits"
+            )));
+        }
+        Ok(vec![Record { time_us: Some(time_us), measurements: others, ..Record::of(case, "", 0) }])
+    }
+}
+
+/// Gives the rows of a table the keys of `case` too. A launch is one repeat, so a row that the
+/// table lists again is told apart by the key `occurrence`.
+fn table_rows(mut rows: Vec<Record>, case: &Case) -> Result<Vec<Record>, String> {
+    let mut counts = HashMap::new();
+    for row in &mut rows {
+        row.case = std::mem::take(&mut row.case).printed_by(case);
+        if let count @ 2.. =
+            *counts.entry(row.case.clone()).and_modify(|count| *count += 1).or_insert(1_i64)
+        {
+            row.case.set(Key::any("occurrence"), count);
+        }
+    }
+    if rows.is_empty() {
+        Err("the output has no table in the program's `format`".into())
+    } else {
+        Ok(rows)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn time_of(output: &[u8], pick: Match) -> Result<f64, Failure> {
+        let (name, pattern, unit) = (TIME_US.into(), r"t=(\S+)".into(), "us".into());
+        let spec = ProgramSpec {
+            suite_dir: "/".into(),
+            build: None,
+            command: Vec::new(),
+            patterns: vec![MetricPattern { name, pattern, unit, better: None, pick }],
+            success: None,
+            format: None,
+        };
+        let rows = Output::new(&spec).read(output).unwrap().rows(&Case::default(), 1.0)?;
+        Ok(rows[0].time_us.unwrap())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn matches_are_combined_however_the_lines_end(
+            times in prop::collection::vec(1_u32..1000, 1..9),
+            ending in prop::sample::select(&["\n", "\r\n", "\r", " ", "\x1b[0m\nnoise\n"][..]),
+        ) {
+            let output = String::from_iter(times.iter().map(|time| format!("t={time}.0D+00{ending}")));
+            let times = Vec::from_iter(times.into_iter().map(f64::from));
+            let sum: f64 = times.iter().sum();
+            for (pick, expected) in [
+                (Match::First, times[0]),
+                (Match::Last, times[times.len() - 1]),
+                (Match::Min, times.iter().copied().fold(1e9, f64::min)),
+                (Match::Max, times.iter().copied().fold(0.0, f64::max)),
+                (Match::Sum, sum),
+                (Match::Mean, sum / times.len() as f64),
+                (Match::Median, median(&times)),
+            ] {
+                prop_assert_eq!(time_of(output.as_bytes(), pick), Ok(expected));
+            }
+        }
+
+        #[test]
+        fn any_bytes_give_a_positive_time_or_a_failure(bytes in prop::collection::vec(any::<u8>(), 0..12)) {
+            let time = time_of(&[b"t=", &bytes[..]].concat(), Match::Last);
+            prop_assert!(time.is_err() || time.is_ok_and(|time| time > 0.0 && time.is_finite()));
+        }
+    }
+}

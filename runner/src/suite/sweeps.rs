@@ -1,0 +1,65 @@
+//! Reads the keys of a block, or of an `exclude` rule, with their values.
+
+use anyhow::Result;
+use halobench_model::{Key, Setting, Workload, unknown};
+
+use super::values;
+use crate::yaml::Node;
+
+/// A key, its values, and the YAML node that errors about them point to.
+pub type Sweep<'a> = (Key, Vec<Setting>, Node<'a>);
+
+/// Whether the values of `key` are exact text, in a block that runs programs or one that does not.
+pub fn is_open(key: Key, runs_programs: bool) -> bool {
+    key.variable().is_some() || (runs_programs && !key.workloads().contains(&Workload::Program))
+}
+
+fn key_named(name: &str, node: Node, runs_programs: bool) -> Result<Key> {
+    let key = Key::any(name);
+    if let Some(variable) = key.variable() {
+        return Key::of_variable(variable).map_err(|error| node.error(error));
+    }
+    let message = match name.to_lowercase().as_str() {
+        _ if key.form().is_some() => return Ok(key),
+        "mpi" => "a suite names no MPI; choose with --mpi or in the site file".into(),
+        _ if node.is_null() && name.starts_with(|c: char| c.is_ascii_digit()) => {
+            format!("`{name}` has no key; between braces, a list needs its brackets")
+        }
+        _ if runs_programs => return Ok(key),
+        "repeats" | "timeout" | "name" => {
+            format!("`{name}` belongs at the top of the suite, not in a block")
+        }
+        _ => {
+            unknown("key", name, Key::ALL.iter().map(|key| key.name()).chain(["env", "exclude"])).0
+        }
+    };
+    Err(node.error(message))
+}
+
+/// `env: {NAME: ...}` is read as the key `env.NAME`, which may also be written that way.
+pub fn sweeps<'a>(
+    entries: Vec<(&str, Node<'a>)>,
+    runs_programs: bool,
+    budget: &mut usize,
+) -> Result<Vec<Sweep<'a>>> {
+    let mut keys = Vec::new();
+    for (name, node) in entries {
+        if !name.eq_ignore_ascii_case("env") {
+            keys.push((name, key_named(name, node, runs_programs)?, node));
+            continue;
+        }
+        for (name, node) in node.entries()? {
+            keys.push((name, Key::of_variable(name).map_err(|error| node.error(error))?, node));
+        }
+    }
+    let mut sweeps: Vec<Sweep> = Vec::new();
+    for (name, key, node) in keys {
+        if sweeps.iter().any(|sweep| sweep.0 == key) {
+            return Err(node.error(format!("duplicate key: `{name}` gives `{key}` a second time")));
+        }
+        let parse =
+            if is_open(key, runs_programs) { values::exact_of_node } else { values::of_node };
+        sweeps.push((key, parse(key, node, budget)?, node));
+    }
+    Ok(sweeps)
+}
