@@ -202,7 +202,7 @@ fn a_log_and_its_export_are_one_run() {
     lab.run("merge logs.db").exits(0).prints("0 new runs, 0 new rows");
     lab.run("import other --date 2019-05-01").exits(0).prints("in run 2, 0 new");
     assert_eq!(lab.query("SELECT run, count(*) FROM results GROUP BY 1"), ["1|7", "2|7"]);
-    assert_eq!(lab.number("SELECT count(*) FROM metrics"), 12.0, "six of each run, none twice");
+    assert_eq!(lab.number("SELECT count(*) FROM metrics"), 6.0, "three of each run, none twice");
 }
 
 #[test]

@@ -9,7 +9,9 @@ use crate::nothing_lost::{await_a_row, end, start};
 use crate::support::{Lab, MPICH, OPEN_MPI, repository};
 
 pub fn example() -> String {
-    shlex::try_quote(repository().join("examples/stencil/suite.yaml").to_str().unwrap()).unwrap().into()
+    shlex::try_quote(repository().join("examples/stencil/suite.yaml").to_str().unwrap())
+        .unwrap()
+        .into()
 }
 
 fn mpich_lab() -> Lab {
@@ -28,7 +30,10 @@ fn the_example_is_built_resumed_and_compared_under_both_mpis() {
     end(&lab, runner, Signal::KILL);
     let kept = lab.query("SELECT id, time_us FROM results ORDER BY id");
     assert!(!lab.run("resume").exits(0).err.contains("building stencil"));
-    assert!(kept.len() < 24 && lab.query("SELECT id, time_us FROM results ORDER BY id").starts_with(&kept));
+    assert!(
+        kept.len() < 24
+            && lab.query("SELECT id, time_us FROM results ORDER BY id").starts_with(&kept)
+    );
     let counts = "SELECT count(*), count(DISTINCT mpi || size || parameters || repeat), sum(status = 'ok') FROM results";
     assert_eq!(lab.query(counts), ["24|24|24"]);
     // The program derives both figures from one time, so their product is known.
@@ -36,9 +41,13 @@ fn the_example_is_built_resumed_and_compared_under_both_mpis() {
 
     let libraries = "SELECT DISTINCT mpi, value LIKE '%libmpich%' FROM provenance WHERE name = 'binary_library' ORDER BY 1";
     assert_eq!(lab.query(libraries), ["mpich|1", "openmpi|0"]);
-    assert_eq!(lab.number("SELECT count(DISTINCT value) FROM provenance WHERE name = 'binary_checksum'"), 2.0);
+    assert_eq!(
+        lab.number("SELECT count(DISTINCT value) FROM provenance WHERE name = 'binary_checksum'"),
+        2.0
+    );
     let ratios = ["time_us", "gflops"].map(|metric| {
-        let result = lab.run(&format!("compare --baseline openmpi --metric {metric} --format json")).json();
+        let result =
+            lab.run(&format!("compare --baseline openmpi --metric {metric} --format json")).json();
         assert_eq!(result["points"].as_array().unwrap().len(), 4);
         result["overall"][0]["ratio"].as_f64().unwrap()
     });
@@ -52,7 +61,10 @@ fn the_example_is_built_resumed_and_compared_under_both_mpis() {
 #[test]
 fn a_value_is_one_argument_and_survives_export_import_and_merge() {
     let lab = Lab::with_both_mpis();
-    lab.script("echo", r#"printf '%s|' "$#" "$2" >> "$1/seen"; echo "t 1.5 ms; t 2.5 ms"; echo "score 7""#);
+    lab.script(
+        "echo",
+        r#"printf '%s|' "$#" "$2" >> "$1/seen"; echo "t 1.5 ms; t 2.5 ms"; echo "score 7""#,
+    );
     let suite = r#"
 repeats: 1
 programs:
@@ -101,7 +113,9 @@ fn each_failure_has_its_status_and_shows_the_output() {
         ("zero", "crashed|", "the time is 0"),
         ("large", "ok|3000000|", ""),
     ] {
-        let row = &lab.query(&format!("SELECT status, time_us, reason FROM results WHERE parameters ->> 'how' = '{how}'"))[0];
+        let row = &lab.query(&format!(
+            "SELECT status, time_us, reason FROM results WHERE parameters ->> 'how' = '{how}'"
+        ))[0];
         assert!(row.starts_with(outcome) && row.contains(reason), "{how}: {row}");
     }
     assert_eq!(lab.shell("find halobench-out/logs -size +2M").out, "");
@@ -111,7 +125,8 @@ fn each_failure_has_its_status_and_shows_the_output() {
 #[test]
 fn without_a_pattern_the_time_is_the_launchs() {
     let lab = mpich_lab();
-    lab.sweep("{repeats: 1, programs: {wait: {command: sleep 0.3}}, sweep: {program: wait}}").exits(0);
+    lab.sweep("{repeats: 1, programs: {wait: {command: sleep 0.3}}, sweep: {program: wait}}")
+        .exits(0);
     assert!(lab.number("SELECT time_us FROM results") >= 3e5);
 }
 
@@ -153,9 +168,11 @@ fn keys_and_placeholders_must_match() {
         ("program: app", "gives `solver` no value"),
         ("program: ap, solver: cg", "did you mean `app`"),
     ] {
-        lab.sweep(&format!("{{programs: {{app: {{command: [./app, '{{solver}}']}}}}, sweep: {{{block}}}}}"))
-            .exits(2)
-            .says(cause);
+        lab.sweep(&format!(
+            "{{programs: {{app: {{command: [./app, '{{solver}}']}}}}, sweep: {{{block}}}}}"
+        ))
+        .exits(2)
+        .says(cause);
     }
 }
 
@@ -173,7 +190,10 @@ fn assert_rows_equal_those_of_the_log(lab: &Lab, arguments: &str) {
     };
     assert!(rows(1).len() >= 5);
     assert_eq!(rows(1), rows(2));
-    assert_eq!(lab.run("runs --format json").json()["runs"].to_string().matches("unfinished").count(), 0);
+    assert_eq!(
+        lab.run("runs --format json").json()["runs"].to_string().matches("unfinished").count(),
+        0
+    );
 }
 
 #[test]

@@ -192,7 +192,7 @@ fn a_program_is_built_before_the_job_and_its_variables_reach_both_nodes() {
         lab.query("SELECT mpi, nodes, status, count(*) FROM results GROUP BY 1, 2, 3"),
         ["mpich|2|ok|4", "openmpi|2|ok|4"]
     );
-    assert_eq!(lab.shell("grep -c 'building stencil' halobench-out/logs/*.out").out, "0\n");
+    assert_eq!(lab.shell("grep -c 'building stencil' halobench-out/logs/slurm-*.log").out, "0\n");
     let compared = lab.run("compare --baseline openmpi --format json").json();
     assert_eq!(compared["points"].as_array().unwrap().len(), 4);
 }

@@ -7,7 +7,8 @@ const EAGER: &str = "OMPI_MCA_btl_vader_eager_limit";
 #[test]
 fn one_block_sweeps_the_eager_limit() {
     let lab = Lab::with_both_mpis();
-    let block = format!("workload: p2p, size: 8KiB, env: {{{EAGER}: [unset, 8k, 16384, 32768, 65536]}}");
+    let block =
+        format!("workload: p2p, size: 8KiB, env: {{{EAGER}: [unset, 8k, 16384, 32768, 65536]}}");
     lab.sweep(&format!("{{repeats: 3, sweep: {{{block}}}}}")).exits(0);
     assert_eq!(
         lab.query("SELECT mpi, status, count(*) FROM results GROUP BY 1, 2"),
@@ -25,14 +26,16 @@ fn one_block_sweeps_the_eager_limit() {
     let repeats = "SELECT repeat FROM outcomes WHERE status = 'ok' ORDER BY launch";
     assert!(lab.query(repeats).is_sorted(), "every value is launched before any is repeated");
 
-    let compared = lab.run(&format!("compare --by env.{EAGER} --baseline unset --format json")).json();
+    let compared =
+        lab.run(&format!("compare --by env.{EAGER} --baseline unset --format json")).json();
     let points = compared["points"].as_array().unwrap();
     assert!(points.len() == 4 && points.iter().all(|point| point["paired"] == true));
     assert_eq!(points[0]["parameters"][format!("env.{EAGER}")], "16384");
     lab.run(&format!("plot --x env.{EAGER} --y time_us --name eager")).exits(0);
     let svg = lab.read("halobench-out/plots/eager.svg");
     assert!(svg.contains("unset") && svg.contains("65536"));
-    let large = lab.run(&format!("export --format jsonl --where 'env.{EAGER}>20000' --where status=ok"));
+    let large =
+        lab.run(&format!("export --format jsonl --where 'env.{EAGER}>20000' --where status=ok"));
     assert_eq!(large.out.lines().count(), 6);
 }
 
@@ -40,11 +43,19 @@ fn one_block_sweeps_the_eager_limit() {
 fn a_setting_that_does_nothing_gives_no_ok_row() {
     let lab = Lab::with_both_mpis();
     for (mpi, setting, reason) in [
-        ("openmpi", "OMPI_MCA_btl_vader_eagre_limit: [unset, 8192]", &*format!("did you mean {EAGER}")),
+        (
+            "openmpi",
+            "OMPI_MCA_btl_vader_eagre_limit: [unset, 8192]",
+            &*format!("did you mean {EAGER}"),
+        ),
         ("openmpi", "OMPI_MAC_btl_vader_eager_limit: 8192", &format!("did you mean {EAGER}")),
         ("openmpi", &format!("{EAGER}: plenty"), "has no effect"),
         ("openmpi", "MPIR_CVAR_BCAST_MIN_PROCS: 4", "is a setting of MPICH"),
-        ("mpich", "MPIR_CVAR_BCAST_MIN_PORCS: [unset, 4]", "did you mean MPIR_CVAR_BCAST_MIN_PROCS"),
+        (
+            "mpich",
+            "MPIR_CVAR_BCAST_MIN_PORCS: [unset, 4]",
+            "did you mean MPIR_CVAR_BCAST_MIN_PROCS",
+        ),
     ] {
         lab.write("suite.yaml", format!("{{repeats: 1, sweep: {{size: 8, env: {{{setting}}}}}}}"));
         lab.run(&format!("run suite.yaml --mpi {mpi} --no-report")).exits(1).says(reason);
@@ -52,7 +63,8 @@ fn a_setting_that_does_nothing_gives_no_ok_row() {
     lab.none_where("status <> 'skipped'");
     lab.run("run suite.yaml --mpi mpich --no-report --db other.db --set env.MPIR_CVAR_BCAST_MIN_PORCS=7")
         .exits(1);
-    lab.sweep("{repeats: 1, sweep: {size: 8, env: {MPIR_CVAR_BCAST_MIN_PROCS: [unset, 4]}}}").exits(0);
+    lab.sweep("{repeats: 1, sweep: {size: 8, env: {MPIR_CVAR_BCAST_MIN_PROCS: [unset, 4]}}}")
+        .exits(0);
     assert_eq!(
         lab.query("SELECT value FROM provenance WHERE name LIKE 'setting %' ORDER BY 1"),
         ["4", "8"]
@@ -72,7 +84,9 @@ fn a_swept_value_outranks_the_site_and_unset_removes_it() {
     assert_eq!(ran.err.matches("cannot check its spelling").count(), 1);
     let seen = lab.shell("sort seen | uniq -c | tr -s ' '").out;
     assert_eq!(seen, " 4 \n 4 Red,a b\n 4 none\n");
-    let rows = |condition| lab.run(&format!("export --format jsonl --where {condition}")).out.lines().count();
+    let rows = |condition| {
+        lab.run(&format!("export --format jsonl --where {condition}")).out.lines().count()
+    };
     assert_eq!([r"'env.COLOUR=Red\,a b'", "env.COLOUR=unset", "env.COLOUR=X"].map(rows), [2, 4, 0]);
 }
 
@@ -104,5 +118,8 @@ fn doctor_lists_an_mpis_settings() {
 fn ranks_can_be_bound_to_a_numa_domain() {
     let lab = Lab::with_both_mpis();
     lab.sweep("{repeats: 1, sweep: {size: 8, bind: numa}}").exits(0);
-    assert_eq!(lab.query("SELECT bind, status, count(*) FROM results GROUP BY 1, 2"), ["numa|ok|2"]);
+    assert_eq!(
+        lab.query("SELECT bind, status, count(*) FROM results GROUP BY 1, 2"),
+        ["numa|ok|2"]
+    );
 }
