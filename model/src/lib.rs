@@ -15,7 +15,8 @@ pub use case::*;
 pub use error::{InvalidInput, nearest, unknown};
 pub use geometry::*;
 pub use measurement::{
-    Better, DUPLEX_GBPS, Measurement, Scope, TIME_UNITS, TIME_US, UNI_GBPS, median, microseconds_in,
+    Better, DUPLEX_GBPS, Measurement, Scope, TIME_UNITS, TIME_US, UNI_GBPS, is_same_state, median,
+    microseconds_in,
 };
 pub use processors::processors;
 pub use values::*;

@@ -73,3 +73,9 @@ pub fn median(values: &[f64]) -> f64 {
         length => (sorted[(length - 1) / 2] + sorted[length / 2]) / 2.0,
     }
 }
+
+/// Whether two core latencies belong to the same state of the machine. The states that a hypervisor
+/// causes are three or more times apart, while the latency varies by a third within one.
+pub fn is_same_state(one_ns: f64, other_ns: f64) -> bool {
+    one_ns.max(other_ns) <= 1.8 * one_ns.min(other_ns)
+}

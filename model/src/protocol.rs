@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, Measurement, Parameters, Status, Threads, median};
+use crate::{Backend, Measurement, Parameters, Status, Threads, is_same_state, median};
 
 /// The protocol version. Increase it whenever the format of a job or an event changes.
 pub const VERSION: u32 = 3;
@@ -187,6 +187,8 @@ pub struct Measured {
     pub pages_granted: Option<String>,
     /// The largest fraction of the timed period that any rank spent waiting for a core.
     pub core_wait_share: f64,
+    /// The round trip of a cache line between two ranks' cores, before and after the samples.
+    pub core_latencies_ns: Option<(f64, f64)>,
     /// What made the time less trustworthy, such as another process on the GPU.
     pub disturbances: Vec<String>,
     pub measurements: Vec<Measurement>,
@@ -195,5 +197,15 @@ pub struct Measured {
 impl Measured {
     pub fn time_us(&self) -> f64 {
         median(&self.samples_us)
+    }
+
+    pub fn changed_state(&self) -> bool {
+        self.core_latencies_ns.is_some_and(|(before, after)| !is_same_state(before, after))
+    }
+
+    /// The core latency during the samples, if it is known and stayed the same.
+    pub fn core_latency_ns(&self) -> Option<f64> {
+        let steady = self.core_latencies_ns.filter(|_| !self.changed_state());
+        steady.map(|(before, after)| (before + after) / 2.0)
     }
 }

@@ -214,6 +214,7 @@ impl Line {
                 record.reason.take().unwrap_or_else(|| "the imported row gave no reason".into());
             return Ok(record.failed(Failure::new(status, reason)));
         }
+        record.core_latency_ns = self.real("core_latency_ns")?.filter(|&time| time > 0.0);
         record.measurements = metrics_from_json(self.0.get(METRICS))?;
         if record.oversubscribed == Some(true) {
             record.disturbed.get_or_insert_with(|| OVERSUBSCRIBED.into());

@@ -61,6 +61,7 @@ record! {
     time_us: Option<f64>,
     uni_gbps: Option<f64>,
     duplex_gbps: Option<f64>,
+    core_latency_ns: Option<f64>,
 }
 
 impl Record {
@@ -96,6 +97,7 @@ impl Record {
     pub fn measured(mut self, measured: Measured) -> Self {
         self.set_time(measured.time_us());
         Self {
+            core_latency_ns: measured.core_latency_ns(),
             iters: Some(measured.samples_us.len() as i64),
             warmup: Some(measured.warmup as i64),
             offnode_faces: measured.offnode_faces.map(i64::from),

@@ -12,7 +12,7 @@ use super::cases::to_sql;
 /// The columns of `results` that are not keys, and mostly describe an outcome rather than a case or
 /// a run. The numeric ones are listed here, and the text ones in `TEXTS`.
 const NUMBERS: &str = "id repeat send_bytes send_bytes_min remote_faces self_faces offnode_faces \
-    time_us uni_gbps duplex_gbps oversubscribed nodes_asked iters_asked warmup_asked";
+    time_us uni_gbps duplex_gbps oversubscribed nodes_asked iters_asked warmup_asked core_latency_ns";
 const TEXTS: &str = "status reason chosen threads_granted pages_granted disturbed parameters";
 
 /// One `--where` condition: `KEY=A,B`, `KEY!=A,B`, or a bound such as `size>=128`.

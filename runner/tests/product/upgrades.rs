@@ -97,9 +97,17 @@ fn an_export_from_before_the_upgrade_adds_nothing_after_it() {
     let lab = format_1();
     let old_row = |line: &str| {
         let mut row: serde_json::Value = serde_json::from_str(line).unwrap();
-        ["pages", "pages_granted", "disturbed", "parameters", "program", "metrics"]
-            .iter()
-            .for_each(|name| drop(row.as_object_mut().unwrap().remove(*name)));
+        [
+            "pages",
+            "pages_granted",
+            "disturbed",
+            "parameters",
+            "program",
+            "metrics",
+            "core_latency_ns",
+        ]
+        .iter()
+        .for_each(|name| drop(row.as_object_mut().unwrap().remove(*name)));
         format!("{row}\n")
     };
     lab.write(

@@ -35,7 +35,7 @@ impl Budget {
     pub const WARMUP: Self = Self::new(10, 1, 100);
     pub const TIMED: Self = Self::new(50, 5, 500);
     /// For secondary figures, such as the times of the phases.
-    pub const AUXILIARY: Self = Self::new(10, 3, 100);
+    pub const AUXILIARY: Self = Self::new(3, 3, 50);
 
     pub const fn new(milliseconds: u64, least: usize, most: usize) -> Self {
         Self { time: Duration::from_millis(milliseconds), least, most }
@@ -102,10 +102,4 @@ pub fn timed(comm: &Comm, case: &Case, operation: &mut impl Timed) -> Measured {
     let samples_us = sample(comm, Budget::timed_of(case), operation);
     let core_wait_share = comm.max(watch.wait_share());
     Measured { samples_us, core_wait_share, ..Measured::default() }
-}
-
-/// Runs the warm-up, and then takes the samples. All ranks must call this.
-pub fn measure(comm: &Comm, case: &Case, operation: &mut impl Timed) -> Measured {
-    let warmup = warm_up(comm, case, operation);
-    Measured { warmup, ..timed(comm, case, operation) }
 }

@@ -17,7 +17,7 @@ mod view;
 pub use buffer::{Allocation, Buffer};
 pub use field::Field;
 pub use gpu::{Gpu, PROFILER, Profiler, open_gpu};
-pub use host::{CACHE_LINE, Host, MIN_HUGE_BYTES, limit_mapping_to};
+pub use host::{CACHE_LINE, Host, MIN_HUGE_BYTES, free_spare_memory, limit_mapping_to};
 pub use pattern::{Pattern, Patterns};
 pub use space::{Memory, MemorySpace, Stream, Sweep, Task};
 pub use staging::{StagingBuffer, route_of};

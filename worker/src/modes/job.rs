@@ -11,15 +11,15 @@ use std::time::Duration;
 
 use halobench_model::protocol::{Event, Failure, Job, Outcome, VERSION};
 
-use crate::measure::{Suspensions, disturbance};
+use crate::measure::{CoreLatencyProbe, Suspensions, disturbance};
 use crate::ranks::{TOO_FEW_CORES, World, gather_provenance};
 use crate::transport::mpi::UndecodedSetting;
 use crate::workloads;
 use crate::workloads::Options;
 
 /// How many times a case is measured again after a disturbance that may be temporary (a suspended
-/// job, or another process on a rank's core). If the last attempt is disturbed too, its result is
-/// reported together with the cause.
+/// job, or another process on a rank's core), or after the machine changed its state. If the last
+/// attempt is no better, its result is reported with the cause, or with an unknown state.
 const MAX_REMEASUREMENTS: usize = 2;
 
 fn read(path: &Path) -> Result<Job, String> {
@@ -78,15 +78,16 @@ pub fn run(world: &World, path: &Path, settings: Vec<UndecodedSetting>) -> ExitC
         return ExitCode::FAILURE;
     }
     let is_oversubscribed = world.comm.is_oversubscribed && !job.oversubscribe;
+    // When ranks outnumber cores they always wait for a core. Their results are already marked as
+    // oversubscribed, so that waiting is not reported as a disturbance too.
+    let expects_own_cores = !world.comm.is_oversubscribed && !job.oversubscribed;
     let options = Options {
+        core_latency_probe: expects_own_cores.then(|| CoreLatencyProbe::new(world)).flatten(),
         awareness: job.awareness,
         print_field: false,
         oversubscribe: job.oversubscribe,
         timeout: Duration::try_from_secs_f64(job.timeout_s).ok(),
     };
-    // When ranks outnumber cores they always wait for a core. Their results are already marked as
-    // oversubscribed, so that waiting is not reported as a disturbance too.
-    let expects_own_cores = !world.comm.is_oversubscribed && !job.oversubscribed;
     let suspensions = Suspensions::watch();
     for (index, case) in cases.iter().enumerate() {
         let mut attempt = || {
@@ -104,7 +105,10 @@ pub fn run(world: &World, path: &Path, settings: Vec<UndecodedSetting>) -> ExitC
         };
         let mut outcome = attempt();
         for _ in 0..MAX_REMEASUREMENTS {
-            if let Ok((_, Some(_))) = outcome {
+            if outcome
+                .as_ref()
+                .is_ok_and(|(measured, cause)| cause.is_some() || measured.changed_state())
+            {
                 outcome = attempt();
             }
         }

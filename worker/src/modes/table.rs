@@ -49,6 +49,7 @@ pub fn run(world: &World, request: &TableRequest) -> ExitCode {
         evidence: "pass --route aware if it is".into(),
     };
     let options = Options {
+        core_latency_probe: None,
         oversubscribe: true,
         awareness: [(first.backend, awareness)].into(),
         print_field: request.print_field,

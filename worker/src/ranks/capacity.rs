@@ -8,6 +8,7 @@ use halobench_model::protocol::Failure;
 use halobench_model::{Backend, Case, human_bytes};
 
 use super::{World, machine};
+use crate::memory::free_spare_memory;
 
 /// The share of free memory that a case may take; the rest is for MPI and page tables.
 const USABLE: f64 = 0.95;
@@ -18,9 +19,19 @@ pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
     let footprint = case.footprint();
     // Every rank must have freed the previous case's memory before any rank reads what is free.
     world.comm.barrier();
-    let on_host =
-        fits("memory", footprint.host_bytes, world.node.size(), available(Path::new("/")));
-    world.or_skip(on_host)?;
+    let on_host = || {
+        world.or_skip(fits(
+            "memory",
+            footprint.host_bytes,
+            world.node.size(),
+            available(Path::new("/")),
+        ))
+    };
+    on_host().or_else(|_| {
+        free_spare_memory();
+        world.comm.barrier();
+        on_host()
+    })?;
     if case.backend == Backend::Host {
         return Ok(());
     }

@@ -13,7 +13,7 @@ use halobench_model::protocol::{Failure, Measured};
 use super::context::CaseContext;
 use super::payload;
 use super::payload::Reduction;
-use crate::measure::{Timed, timing};
+use crate::measure::Timed;
 use crate::memory::{Buffer, Memory, StagingBuffer, Stream};
 use crate::transport::mpi::{Comm, Items, Parts};
 
@@ -209,12 +209,12 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     let comm = &context.world.comm;
     if context.case.op == Op::Barrier {
         check_barrier(context, 0)?;
-        let measured = timing::measure(comm, context.case, &mut || comm.plain_barrier());
+        let measured = context.measure(&mut || comm.plain_barrier());
         return check_barrier(context, comm.size() - 1).map(|()| measured);
     }
     let mut collective = context.world.or_skip(Collective::new(context))?;
     collective.check(1, "before the timing")?;
-    let measured = timing::measure(comm, context.case, &mut collective);
+    let measured = context.measure(&mut collective);
     collective.check(2, "after the timing")?;
     Ok(measured)
 }

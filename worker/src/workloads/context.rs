@@ -8,6 +8,7 @@ use halobench_model::protocol::{Awareness, Failure, Measured};
 use halobench_model::{Backend, Case, HaloPlan, Key, Method, Route};
 
 use super::application::ApplicationMemory;
+use crate::measure::{CoreLatencyProbe, Timed, timing};
 use crate::memory::{Field, Memory, MemorySpace, StagingBuffer};
 use crate::methods::{Setup, TechniquePlan, field_memory};
 use crate::ranks::World;
@@ -21,6 +22,7 @@ pub struct Options {
     pub oversubscribe: bool,
     /// The time after which the runner gives up on a case.
     pub timeout: Option<Duration>,
+    pub core_latency_probe: Option<CoreLatencyProbe>,
 }
 
 /// A case that is legal and fits in memory, with the ranks, memory space and route that it uses.
@@ -34,6 +36,21 @@ pub struct CaseContext<'a> {
 }
 
 impl CaseContext<'_> {
+    /// Runs the warm-up, and then takes the samples. All ranks must call this.
+    pub fn measure(&self, operation: &mut impl Timed) -> Measured {
+        let warmup = timing::warm_up(&self.world.comm, self.case, operation);
+        Measured { warmup, ..self.timed(operation) }
+    }
+
+    /// Takes the samples, with the core latency before and after them. All ranks must call this.
+    pub fn timed(&self, operation: &mut impl Timed) -> Measured {
+        let probe =
+            || self.options.core_latency_probe.as_ref().map(|probe| probe.measure(self.world));
+        let before = probe();
+        let measured = timing::timed(&self.world.comm, self.case, operation);
+        Measured { core_latencies_ns: before.zip(probe()), ..measured }
+    }
+
     /// Allocates this rank's array for `case`. That is either `self.case` or, for the extra meshes
     /// of `jacobi`, a copy of it with another size. All ranks must call this.
     pub fn field(&self, case: &Case) -> Result<Field, Failure> {

@@ -5,7 +5,7 @@ use halobench_model::{Case, Freshness, Measurement, Method};
 
 use super::context::CaseContext;
 use super::verifier::Verifier;
-use crate::measure::{Phases, Timed, phases, timing};
+use crate::measure::{Phases, Timed, phases};
 use crate::methods::{Exchange, TechniquePlan};
 use crate::ranks::print_line;
 
@@ -41,11 +41,9 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     let field = context.field(case)?;
     let mut verifier = Verifier::new(&field, case.method);
     let fresh = case.data == Freshness::Fresh;
-    if matches!(case.method, Method::Auto | Method::Copy) {
-        // These methods time trials. Pages that were never written all map to one page of zeros,
-        // which would make a trial look too fast, so the field is filled first.
-        verifier.refill();
-    }
+    // `auto` and `copy` time trials. Pages that were never written all map to one page of zeros,
+    // which would make a trial look too fast, so the field is filled first.
+    verifier.refill();
     let technique_plan = TechniquePlan::of(context.setup(&field), case.method, &mut || {
         if fresh {
             verifier.read_ghosts();
@@ -67,7 +65,7 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
         _ => {}
     }
     halo.verifier.check(world, &mut *halo.exchange, "before the timing")?;
-    let mut measured = timing::measure(&world.comm, case, &mut halo);
+    let mut measured = context.measure(&mut halo);
     measured.measurements.extend(phases::breakdown(&world.comm, |phases| {
         halo.prepare();
         world.comm.barrier();
@@ -76,6 +74,7 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     world
         .agree(halo.fault.map_err(|fault| Failure::wrong(format!("during the timing, {fault}"))))?;
     halo.verifier.check(world, &mut *halo.exchange, "after the timing")?;
+    halo.verifier.check_interior(world)?;
 
     context.describe_exchange(&field, technique_plan, &mut measured);
     if case.method == Method::Copy {

@@ -9,7 +9,7 @@ use halobench_model::{Dtype, Op};
 
 use super::context::CaseContext;
 use super::payload;
-use crate::measure::{Timed, timing};
+use crate::measure::Timed;
 use crate::memory::{Host, Memory, MemorySpace, StagingBuffer};
 use crate::transport::mpi::{Comm, Items, Message, Nonblocking, Transport};
 
@@ -135,8 +135,7 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
         world.agree(outcome.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
     };
     check(&mut pair, 1, "before the timing")?;
-    let mut measured =
-        timing::measure(&world.comm, case, &mut || pair.iter_mut().for_each(Pair::run));
+    let mut measured = context.measure(&mut || pair.iter_mut().for_each(Pair::run));
     check(&mut pair, 2, "after the timing")?;
 
     let messages = match case.op {

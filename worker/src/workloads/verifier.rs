@@ -3,6 +3,9 @@
 //! Before an exchange, each cell that the rank owns gets a value that encodes its global index, and
 //! each ghost gets poison: a value that no data cell can hold. Afterwards the exchanged ghosts must
 //! hold the neighbours' values, and all other cells must be unchanged.
+//!
+//! A pass over the whole array takes longer than the timing does. So the interior is written once
+//! and checked once, at the end; each checked exchange renews only the faces and the ghosts.
 
 use halobench_model::protocol::Failure;
 use halobench_model::{Direction, Method, Region};
@@ -18,6 +21,8 @@ pub struct Verifier<'a> {
     patterns: Patterns,
     /// Counts how often the data was rewritten. Values depend on it, so stale ghosts are detected.
     epoch: u64,
+    /// The epoch of the cells that belong to no face.
+    interior_epoch: u64,
     /// The sides whose ghosts an exchange fills, each with the global index of the cell that its
     /// first ghost should be a copy of.
     filled: Vec<(Direction, [usize; 3])>,
@@ -31,7 +36,7 @@ impl<'a> Verifier<'a> {
             _ => (link.direction, plan.global(link.receive.start)),
         });
         let patterns = Patterns::new(plan.decomposition.domain, field.dtype.bytes());
-        Self { field, patterns, epoch: 0, filled: filled.collect() }
+        Self { field, patterns, epoch: 0, interior_epoch: 0, filled: filled.collect() }
     }
 
     fn own_data(&self, region: Region) -> Pattern {
@@ -46,7 +51,13 @@ impl<'a> Verifier<'a> {
     pub fn refill(&mut self) {
         let (field, plan) = (self.field, &self.field.plan);
         self.epoch += 1;
+        self.interior_epoch = self.epoch;
         field.space.fill(&field.view(plan.interior()), self.own_data(plan.interior()));
+        self.poison_ghosts();
+    }
+
+    fn poison_ghosts(&self) {
+        let (field, plan) = (self.field, &self.field.plan);
         for ghosts in plan.directions().map(|direction| plan.ghosts(direction)) {
             field.space.fill(&field.view(ghosts), self.poison(ghosts));
         }
@@ -55,8 +66,12 @@ impl<'a> Verifier<'a> {
 
     /// Gives new values only to the faces that are sent, and leaves the ghosts as they are.
     pub fn refill_faces(&mut self) {
-        let field = self.field;
         self.epoch += 1;
+        self.write_faces();
+    }
+
+    fn write_faces(&self) {
+        let field = self.field;
         for link in &field.plan.links {
             field.space.fill(&field.view(link.send), self.own_data(link.send));
         }
@@ -81,8 +96,8 @@ impl<'a> Verifier<'a> {
         }
     }
 
-    /// Checks the whole array after one exchange that followed [`Self::refill`].
-    pub fn inspect_all(&self) -> Result<(), String> {
+    /// Checks all ghosts and the faces, after one exchange that began with poisoned ghosts.
+    fn inspect_surface(&self) -> Result<(), String> {
         let plan = &self.field.plan;
         self.check_ghosts()?;
         for side in plan.directions().filter(|side| self.filled.iter().all(|one| one.0 != *side)) {
@@ -91,13 +106,25 @@ impl<'a> Verifier<'a> {
                 format!("the {side} ghosts, which nothing should write")
             })?;
         }
-        let interior = plan.interior();
-        self.inspect(interior, self.own_data(interior), || {
+        plan.links.iter().try_for_each(|link| self.inspect_own(link.send))
+    }
+
+    fn inspect_own(&self, region: Region) -> Result<(), String> {
+        self.inspect(region, self.own_data(region), || {
             "the interior, which nothing should write".into()
         })
     }
 
-    /// Rewrites the field, runs one exchange, and checks the whole array. `when` begins the error
+    /// Checks that no exchange since [`Self::refill`] has written into the interior. This must be
+    /// the last check. All ranks must call this.
+    pub fn check_interior(&mut self, world: &World) -> Result<(), Failure> {
+        self.epoch = self.interior_epoch;
+        self.write_faces();
+        let outcome = self.inspect_own(self.field.plan.interior());
+        world.agree(outcome.map_err(|fault| Failure::wrong(format!("after the timing, {fault}"))))
+    }
+
+    /// Renews the faces and the ghosts, runs one exchange, and checks them. `when` begins the error
     /// message, as in "before the timing". All ranks must call this.
     pub fn check(
         &mut self,
@@ -105,9 +132,12 @@ impl<'a> Verifier<'a> {
         exchange: &mut dyn Exchange,
         when: &str,
     ) -> Result<(), Failure> {
-        self.refill();
+        self.poison_ghosts();
+        self.refill_faces();
         exchange.run(&mut Phases::unclocked());
-        world.agree(self.inspect_all().map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
+        world.agree(
+            self.inspect_surface().map_err(|fault| Failure::wrong(format!("{when}, {fault}"))),
+        )
     }
 
     fn inspect(

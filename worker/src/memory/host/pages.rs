@@ -12,6 +12,7 @@ use std::{io, ptr};
 use halobench_model::Pages;
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use super::heap;
 use crate::memory::buffer::Handle;
 use crate::memory::{Allocation, Buffer, View};
 
@@ -58,6 +59,7 @@ fn map(bytes: usize, file: Option<File>) -> io::Result<Buffer> {
         libc::MAP_FAILED => Err(io::Error::last_os_error()),
         address => Ok(address),
     };
+    heap::make_room_for(bytes);
     let length = mapped_bytes(bytes);
     let reserved_bytes = length + HUGE_PAGE;
     let anonymous = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
@@ -98,31 +100,12 @@ fn make_huge(buffer: &Buffer) {
     advise(buffer, MADV_COLLAPSE);
 }
 
-struct HeapBlock(*mut libc::c_void);
-
-impl Allocation for HeapBlock {}
-
-impl Drop for HeapBlock {
-    fn drop(&mut self) {
-        // SAFETY: the block came from `calloc`, and the last buffer in it is gone.
-        unsafe { libc::free(self.0) };
-    }
-}
-
-/// Allocates memory that only this process uses. Normal pages come from `calloc`, so that they have
-/// the same alignment, and follow the same site settings, as an application's memory.
+/// Allocates memory that only this process uses.
 pub fn private(bytes: usize, pages: Pages) -> io::Result<Buffer> {
-    if pages == Pages::Huge {
-        return map(bytes, None).inspect(make_huge);
+    match pages {
+        Pages::Huge => map(bytes, None).inspect(make_huge),
+        Pages::Normal => heap::allocate(bytes),
     }
-    // SAFETY: `calloc` accepts any size, and the null that it returns on failure is checked below.
-    let block = HeapBlock(unsafe { libc::calloc(bytes.max(1), 1) });
-    if block.0.is_null() {
-        return Err(io::ErrorKind::OutOfMemory.into());
-    }
-    // SAFETY: the block has at least `bytes` bytes, and is freed only when `block`, the buffer's
-    // owner, is dropped.
-    Ok(unsafe { Buffer::new(Some(block.0.cast()), None, bytes, Rc::new(block)) })
 }
 
 /// Allocates memory that other processes can map. It is an anonymous file (`memfd`), so it takes no

@@ -89,7 +89,7 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
 
     rotation.meshes[0].reset(Start::Initial);
     rotation.position = 0;
-    let mut measured = Measured { warmup, ..timing::timed(comm, case, &mut rotation) };
+    let mut measured = Measured { warmup, ..context.timed(&mut rotation) };
     let (mesh, sweeps) = (&mut rotation.meshes[0], measured.samples_us.len());
     if comm.max(mesh.comparison_cost(sweeps)) <= AFFORDABLE_UPDATES {
         judge(context, mesh.compare(Start::Initial, sweeps), "in the timed run")?;
