@@ -1,6 +1,7 @@
 name: compare-mpi
-description: The exchanges that MPI itself makes, with enough repeats for `compare`
-repeats: 12
+description: The exchanges that MPI itself makes, repeated until `compare` has its verdicts
+repeats: auto
+budget: 4m
 sweep:
   - ranks: 2
     axis: [x, y, z]

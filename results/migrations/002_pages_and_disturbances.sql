@@ -83,6 +83,20 @@ SELECT o.id AS result, j.key AS name, j.value FROM outcomes o JOIN cases c ON c.
 ALTER TABLE outcomes ADD COLUMN planned_case INTEGER REFERENCES cases;
 CREATE INDEX outcomes_by_planned_case ON outcomes (run, planned_case, mpi, repeat) WHERE planned_case IS NOT NULL;
 
+-- JSON: the budget and the progress of a run whose results decide its repeats.
+ALTER TABLE runs ADD COLUMN adaptive TEXT;
+
+-- The points whose reference for `check` is their level in the run `run`.
+CREATE TABLE accepted_points (
+    run      INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    case_id  INTEGER NOT NULL REFERENCES cases,
+    mpi      TEXT NOT NULL,
+    accepted TEXT NOT NULL, -- when `accept` was called
+    note     TEXT,
+    PRIMARY KEY (run, accepted, case_id, mpi)
+) WITHOUT ROWID;
+CREATE VIEW accepted AS SELECT run, accepted, note, count(*) AS points FROM accepted_points GROUP BY 1, 2, 3;
+
 -- The sqlite3 shell ignores foreign keys unless told otherwise, so triggers do their work.
 CREATE TRIGGER run_deleted AFTER DELETE ON runs BEGIN
     INSERT INTO deleted_runs VALUES (old.id);
@@ -91,6 +105,7 @@ CREATE TRIGGER run_deleted AFTER DELETE ON runs BEGIN
     DELETE FROM launches WHERE run = old.id;
     DELETE FROM planned_cases WHERE run = old.id;
     DELETE FROM planned_mpis WHERE run = old.id;
+    DELETE FROM accepted_points WHERE run = old.id;
 END;
 
 CREATE TRIGGER outcome_deleted AFTER DELETE ON outcomes BEGIN

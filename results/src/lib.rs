@@ -10,4 +10,4 @@ mod store;
 pub use analysis::*;
 pub use formats::{ImportOptions, Imported, LogReader, METRICS, import, metrics_to_json};
 pub use rows::*;
-pub use store::{Condition, Database, Filter, Locking, Merged, StatusCounts};
+pub use store::{Acceptance, Condition, Database, Filter, Locking, Merged, StatusCounts};

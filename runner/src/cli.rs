@@ -7,8 +7,9 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    Printing, Shared, build, check, compare, doctor, export, import, init, manual, merge, plan,
-    plot, report, resume, run, runs, schema, show, submit, suites,
+    Printing, Shared, accept, best, build, check, compare, delete, doctor, export, import, init,
+    manual, merge, plan, plot, prune, report, resume, run, runs, schema, show, submit, suites,
+    tune,
 };
 use crate::exit::Exit;
 use crate::guard;
@@ -74,9 +75,28 @@ pub enum Command {
         after_help = "Examples:\n  halobench compare --by mpi --baseline openmpi\n  halobench compare --by run --baseline 11"
     )]
     Compare(compare::CompareArgs),
-    /// Hold the latest run against the earlier runs of its machine
+    /// Rank the values of some keys in a stored run
+    #[command(after_help = "Example:\n  halobench best --over method --where axis=z")]
+    Best(best::BestArgs),
+    /// Race the values of some keys, and confirm the winner against the default
+    #[command(
+        after_help = "Example:\n  halobench tune tune-eager --mpi openmpi --over env.OMPI_MCA_btl_vader_eager_limit --set budget=2m"
+    )]
+    Tune(tune::TuneArgs),
+    /// Hold the latest results against the earlier runs of their machine
     #[command(after_help = "Example:\n  halobench check --format junit > check.xml")]
     Check(check::CheckArgs),
+    /// Make a run's level the reference that `check` holds later runs to
+    #[command(
+        after_help = "Example:\n  halobench accept --where mpi=openmpi --note \"slower since the security patch\""
+    )]
+    Accept(accept::AcceptArgs),
+    /// Remove runs, with their rows and logs
+    #[command(after_help = "Example:\n  halobench delete 12 13")]
+    Delete(delete::DeleteArgs),
+    /// Remove the samples and logs of old runs, and keep their rows
+    #[command(after_help = "Example:\n  halobench prune --older-than 90d")]
+    Prune(prune::PruneArgs),
     /// Draw figures as SVG and PNG
     #[command(
         after_help = "Example:\n  halobench plot --x ranks --y time_us --by mpi --facet axis --where size=256"
@@ -120,6 +140,11 @@ impl Cli {
             Command::Merge(args) => merge::merge(shared, &args),
             Command::Compare(args) => compare::compare(shared, &args),
             Command::Check(args) => check::check(shared, &args),
+            Command::Best(args) => best::best(shared, &args),
+            Command::Tune(args) => tune::tune(shared, &args),
+            Command::Accept(args) => accept::accept(shared, &args),
+            Command::Delete(args) => delete::delete(shared, &args),
+            Command::Prune(args) => prune::prune(shared, &args),
             Command::Plot(args) => plot::plot(shared, args),
             Command::Report(args) => report::report(shared, &args),
             Command::Init(args) => init::init(&args),

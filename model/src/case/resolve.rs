@@ -2,7 +2,7 @@
 //! case that depend on its workload's rules.
 
 use super::workloads::{Checked, Footprint, Traffic, require};
-use super::{Case, Key, Parameters, Placement, Setting};
+use super::{Case, Key, Parameters, Placement, Setting, UNSET};
 use crate::{Backend, Count, GridChoice, InvalidInput, Route, Value, Workload, invalid};
 
 /// The time of every iteration is stored, so the number of iterations needs a limit.
@@ -113,6 +113,26 @@ impl Parameters {
     pub fn default_for(&self, key: Key) -> Value {
         let case = self.case().ok().filter(|_| *self.get(Key::Threads) != Value::Null);
         case.map_or(Value::Null, |case| case.value(key))
+    }
+
+    /// These parameters with each of `keys` at its default. A variable's default is `unset`. A key
+    /// that has none, such as `size` or a program's own, keeps its value.
+    pub fn with_defaults(&self, keys: &[Key]) -> Self {
+        let mut changed = self.clone();
+        for &key in keys {
+            if key.variable().is_some() && *self.get(key) != Value::Null {
+                changed.set(key, UNSET);
+            } else if let Some(case) =
+                changed.without(&[key]).case().ok().filter(|_| self.has_default(key))
+            {
+                changed.set(key, case.value(key));
+            }
+        }
+        changed
+    }
+
+    fn has_default(&self, key: Key) -> bool {
+        key.form().is_some() && !self.is_open(key) && !matches!(key, Key::Size | Key::Program)
     }
 
     /// Whether data travels in both directions at once, so that a duplex rate means something.

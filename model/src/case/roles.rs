@@ -45,6 +45,12 @@ impl Key {
         matches!(self, Nodes | RanksPerNode)
     }
 
+    /// The keys that may differ between the candidates of `best --over` this key. Grids for different
+    /// numbers of ranks are not alternatives to each other.
+    pub fn keys_of_a_choice(self) -> &'static [Key] {
+        if self == Grid { &[] } else { self.dependent_keys() }
+    }
+
     /// The keys that change along with this one. With `--by ranks` the grid changes too, so points
     /// pair even though their grids differ.
     pub fn dependent_keys(self) -> &'static [Key] {

@@ -88,3 +88,12 @@ pub fn caveats([before, after]: [(&str, &Conditions); 2], by: Key) -> Option<Str
 fn differ<T: PartialEq>([before, after]: [&BTreeSet<T>; 2]) -> bool {
     !before.is_empty() && !after.is_empty() && before != after
 }
+
+/// The caveat for sides that could not be compared in equal states of the machine. The latencies
+/// are rounded to one digit, so that the points of a run mostly share one text.
+pub fn different_states(latencies_ns: [f64; 2]) -> String {
+    let [before, after] = latencies_ns.map(|time| format!("{time:.0e}").parse().unwrap_or(time));
+    format!(
+        "different states: a core latency of about {before} ns against {after} ns, as if the binding differed"
+    )
+}

@@ -2,24 +2,21 @@
 //! value, point by point. With `--by mpi --baseline openmpi`, for example, `openmpi` is the
 //! baseline and every other MPI build is a candidate.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use anyhow::{Result, bail};
-use halobench_model::{Key, Keyed, Parameters, Status, TIME_US, Value, median};
+use halobench_model::{Key, Keyed, Parameters, Status, TIME_US, Value};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::caveats::{Conditions, McaSettings, caveats};
+use super::Difference;
+use super::caveats::{McaSettings, caveats, different_states};
 use super::provenance::Sources;
-use super::statistics::{Contrast, Criteria, Judgement, Sample, Verdict};
-use super::{Difference, matching};
+use super::sides::{Entry, Judged, Matched, Sides, judge};
+use super::statistics::{Criteria, Estimate, Judgement, Verdict};
+use crate::Run;
 use crate::store::{Database, Filter};
-use crate::{Group, Row, Run};
-
-/// Once a side has this many runs, each run counts as one sample instead of each launch. The
-/// launches of a run share that night's conditions, so they are not independent.
-const MIN_RUNS_AS_UNITS: usize = 3;
 
 /// The settings of [`compare`].
 pub struct CompareOptions {
@@ -48,6 +45,8 @@ pub struct Comparison {
     pub broken: usize,
     /// Whether either side of any point counts whole runs as its samples, rather than launches.
     pub counts_runs: bool,
+    /// Whether the run chose its repeats by its verdicts, for which the intervals then allow.
+    pub sequential: bool,
 }
 
 /// The summary for one candidate: the geometric mean of its points' ratios, and how else its setup
@@ -80,6 +79,8 @@ pub struct ComparedPoint {
     pub candidate_value: f64,
     pub repeats: usize,
     pub repeats_needed: Option<usize>,
+    /// The number of repeats that were left out because their times were wild.
+    pub wild: usize,
     pub paired: bool,
     /// The caveats on the verdict: disturbed measurements, and differences in how the sides were
     /// measured.
@@ -96,92 +97,16 @@ pub struct LeftOut {
     pub reason: String,
 }
 
-/// The data for one point on one side, accumulated from that point's group in each run. The groups
-/// themselves are dropped after each run, because years of them would not fit in memory.
-#[derive(Default)]
-struct Entry {
-    /// The parameters that are used to find the matching point on the other side.
-    point: Parameters,
-    /// All keys of the first group, the ignored ones too.
-    identity: Parameters,
-    runs: BTreeSet<i64>,
-    /// The run, the repeat and the logarithm of each trusted time.
-    times: Vec<(i64, i64, f64)>,
-    /// The first repeat with the most severe status, among those that are not `ok`.
-    worst_row: Option<Row>,
-    /// Whether a higher value is better, so that `times` holds the metric's inverse.
-    is_inverted: bool,
-    /// Whether some value was left out of `times` because it is not positive, and so has no ratio.
-    has_unusable_value: bool,
-    is_failed_table: bool,
-    sources: Sources,
-    conditions: Conditions,
-}
-
-impl Entry {
-    fn add(&mut self, group: &Group, metric: &str) {
-        self.runs.insert(group.run.id);
-        self.times
-            .extend(group.costs(metric).map(|(repeat, time)| (group.run.id, repeat, time.ln())));
-        self.is_inverted |= group.is_higher_better(metric);
-        self.has_unusable_value |= group.spread(metric).is_some_and(|values| values.low <= 0.0);
-        self.is_failed_table |= group.is_failed_table();
-        let troubles = self.worst_row.iter().chain(group.worst_row());
-        self.worst_row = troubles.min_by_key(|row| row.severity_order()).cloned();
-        self.sources.add(group);
-    }
-
-    fn counts_runs(&self) -> bool {
-        self.runs.len() >= MIN_RUNS_AS_UNITS
-    }
-
-    fn failed(&self) -> bool {
-        self.worst_row.as_ref().is_some_and(|row| row.status.failed())
-    }
-
-    fn sample(&self) -> Sample {
-        let mut launches: BTreeMap<(i64, i64), Vec<f64>> = BTreeMap::new();
-        for &(run, repeat, time) in &self.times {
-            launches
-                .entry((run, if self.counts_runs() { 0 } else { repeat }))
-                .or_default()
-                .push(time);
-        }
-        launches.into_iter().map(|(unit, times)| (unit, median(&times))).collect()
-    }
-}
-
-/// Reads `runs` and returns the entries for each value of `by`, in order of first appearance.
-fn sides(
-    database: &Database,
-    runs: &[Rc<Run>],
-    options: &CompareOptions,
-) -> Result<BTreeMap<Value, Vec<Entry>>> {
-    let left_out = [&options.ignore[..], &[options.by]].concat();
-    let mut sides: BTreeMap<Value, Vec<Entry>> = BTreeMap::new();
-    let (mut by_point, mut by_identity) = (HashMap::new(), HashMap::new());
+fn read_sides(database: &Database, runs: &[Rc<Run>], options: &CompareOptions) -> Result<Sides> {
+    let mut sides = Sides::new(options.by, &options.ignore, &options.metric);
     let mut mca_settings = McaSettings::default();
     for run in runs {
         let mut groups = database.groups(run, &options.filter)?;
         database.load_metric(&options.metric, &mut groups)?;
-        for group in groups {
-            let value = group.value(options.by);
-            let entries = sides.entry(value.clone()).or_default();
-            // Building a point's parameters is costly and the same points recur in every run, so
-            // the entry's index is cached under a cheaper key.
-            let identity = (value.clone(), group.case_id, group.mpi.clone(), &run.machine);
-            let index = *by_identity.entry(identity).or_insert_with(|| {
-                // Results from two machines are never paired, unless `by` is a key of the run, such
-                // as `label` or `machine`.
-                let machine = (!options.by.belongs_to_run()).then_some(run.machine.as_str());
-                let point = group.identity().with(Key::Machine, machine).without(&left_out);
-                *by_point.entry((value, point.clone())).or_insert_with(|| {
-                    entries.push(Entry { point, identity: group.identity(), ..Entry::default() });
-                    entries.len() - 1
-                })
-            });
-            entries[index].add(&group, &options.metric);
-            entries[index].conditions.add(&group, database, &mut mca_settings)?;
+        for group in &groups {
+            let entry = sides.add(group);
+            entry.sources.add(group);
+            entry.conditions.add(group, database, &mut mca_settings)?;
         }
     }
     Ok(sides)
@@ -208,6 +133,107 @@ fn differences(database: &Database, pairs: &[[&Entry; 2]], by: Key) -> Result<Ve
     Ok(sides[0].differences(&sides[1]))
 }
 
+/// The points with a failed or skipped repeat, and then those that only one side has.
+fn left_out(sides: &Sides, matched: &[Matched], options: &CompareOptions) -> Vec<LeftOut> {
+    let CompareOptions { by, baseline, metric, .. } = options;
+    let left = |entry: &Entry, value: &Value, status, reason| LeftOut {
+        point: entry.point.with(*by, value.clone()),
+        status,
+        reason,
+    };
+    let mut all = Vec::new();
+    for (value, entries) in sides.entries.iter().sorted_by_key(|side| side.0 != baseline) {
+        for entry in entries {
+            if let Some(row) = &entry.worst_row {
+                all.push(left(
+                    entry,
+                    value,
+                    Some(row.status),
+                    row.reason.clone().unwrap_or_default(),
+                ));
+            } else if entry.has_unusable_value {
+                all.push(left(
+                    entry,
+                    value,
+                    None,
+                    format!("a value of {metric} is not positive, and so has no ratio"),
+                ));
+            }
+        }
+    }
+    for point in matched {
+        let (entry, own, other) = match (point.baseline, point.candidate) {
+            (Some(entry), None) => (entry, baseline, point.value),
+            (None, Some(entry)) if !entry.is_failed_table => (entry, point.value, baseline),
+            _ => continue,
+        };
+        all.push(left(entry, own, None, format!("{by}={other} lacks this point")));
+    }
+    all
+}
+
+fn is_broken(point: &Matched) -> bool {
+    // In place of a failed launch of a program, the baseline has the rows of that program's table.
+    let passes =
+        |candidate: &Entry| point.baseline.map_or(candidate.is_failed_table, Entry::is_measured);
+    point.candidate.is_some_and(|candidate| {
+        candidate.failed() && !candidate.is_measured() && passes(candidate)
+    })
+}
+
+fn caveats_of(point: &Judged, by: Key) -> Option<String> {
+    let [before, after] = point.entries;
+    let all = caveats([("baseline", &before.conditions), ("candidate", &after.conditions)], by);
+    let mut all = all.into_iter().chain(point.contrast.different_states.map(different_states));
+    Some(all.join("; ")).filter(|text| !text.is_empty())
+}
+
+/// The summary of `own`, which are the points of one candidate.
+fn overall(database: &Database, own: &[Judged], by: Key, criteria: Criteria) -> Result<Overall> {
+    let estimate =
+        Estimate::overall(&own.iter().map(|point| &point.contrast.estimate).collect_vec());
+    let caveats = Vec::from_iter(own.iter().filter_map(|point| caveats_of(point, by)));
+    let caveats = BTreeSet::from_iter(caveats.iter().flat_map(|text| text.split("; ")));
+    Ok(Overall {
+        candidate: own[0].value.clone(),
+        judgement: match own {
+            // With a single point, the overall verdict must repeat that point's confidence interval
+            // rather than show a different one.
+            [only] => only.judgement,
+            _ => estimate.judge(criteria),
+        },
+        disturbed: Some(caveats.iter().join("; ")).filter(|text| !text.is_empty()),
+        points: own.len(),
+        paired: estimate.is_paired(),
+        differences: differences(
+            database,
+            &own.iter().map(|point| point.entries).collect_vec(),
+            by,
+        )?,
+    })
+}
+
+fn compared(point: &Judged, options: &CompareOptions, criteria: Criteria) -> ComparedPoint {
+    let Judged { value, entries: [_, candidate], contrast, judgement } = point;
+    let values =
+        contrast.times().map(|cost| if candidate.is_inverted { cost.recip() } else { cost });
+    let [baseline_us, candidate_us] =
+        values.map(|time| (options.metric == TIME_US).then_some(time));
+    ComparedPoint {
+        point: candidate.point.with(options.by, (*value).clone()),
+        disturbed: caveats_of(point, options.by),
+        judgement: *judgement,
+        baseline_us,
+        candidate_us,
+        baseline_value: values[0],
+        candidate_value: values[1],
+        repeats: contrast.estimate.units(),
+        repeats_needed: contrast.estimate.repeats_needed(judgement, criteria),
+        wild: contrast.estimate.wild(),
+        paired: contrast.estimate.is_paired(),
+    }
+}
+
 /// Compares the results in `runs`. It is an error if there is nothing to compare.
 pub fn compare(
     database: &Database,
@@ -215,141 +241,57 @@ pub fn compare(
     options: &CompareOptions,
 ) -> Result<Comparison> {
     let CompareOptions { by, ref baseline, margin, .. } = *options;
-    let mut sides = sides(database, runs, options)?;
-    let Some(baselines) = sides.remove(baseline) else {
-        let values: Vec<String> = sides.keys().take(20).map(Value::to_string).collect();
+    let sides = read_sides(database, runs, options)?;
+    if !sides.entries.contains_key(baseline) {
+        let values = sides.entries.keys().take(20).join(", ");
         bail!(
-            "nothing to compare: no row has {by}={baseline} (there is: {}); --run chooses other runs",
-            values.join(", ")
+            "nothing to compare: no row has {by}={baseline} (there is: {values}); --run chooses other runs"
         );
-    };
-    if sides.is_empty() {
+    }
+    if sides.entries.len() == 1 {
         bail!("nothing to compare: every row has {by}={baseline}; --run chooses other runs");
     }
-    let placed = |entry: &Entry, value: &Value| entry.point.with(by, value.clone());
-
-    let mut left_out = Vec::new();
-    for (value, entries) in [(baseline, &baselines)].into_iter().chain(&sides) {
-        for entry in entries {
-            if let Some(row) = &entry.worst_row {
-                let reason = row.reason.clone().unwrap_or_default();
-                left_out.push(LeftOut {
-                    point: placed(entry, value),
-                    status: Some(row.status),
-                    reason,
-                });
-            } else if entry.has_unusable_value {
-                let reason =
-                    format!("a value of {} is not positive, and so has no ratio", options.metric);
-                left_out.push(LeftOut { point: placed(entry, value), status: None, reason });
-            }
-        }
-    }
-    let (mut contrasts, mut broken) = (Vec::new(), 0);
-    for (value, entries) in &sides {
-        let [theirs, ours] =
-            [&baselines, entries].map(|side| side.iter().map(|entry| &entry.point).collect_vec());
-        let partners = matching::partners(&theirs, &ours, by);
-        let taken: BTreeSet<usize> = partners.iter().flatten().copied().collect();
-        let mut lacking = |point, other: &Value| {
-            left_out.push(LeftOut {
-                point,
-                status: None,
-                reason: format!("{by}={other} lacks this point"),
-            });
-        };
-        for (_, entry) in baselines.iter().enumerate().filter(|(index, _)| !taken.contains(index)) {
-            lacking(placed(entry, baseline), value);
-        }
-        for (entry, partner) in entries.iter().zip(partners) {
-            let Some(partner) = partner.map(|index| &baselines[index]) else {
-                // The baseline has the rows of the program's table in place of this failed launch.
-                match entry.is_failed_table {
-                    true => broken += usize::from(entry.failed()),
-                    false => lacking(placed(entry, value), baseline),
-                }
-                continue;
-            };
-            let (before, after) = (partner.sample(), entry.sample());
-            broken += usize::from(!before.is_empty() && after.is_empty() && entry.failed());
-            if !before.is_empty() && !after.is_empty() {
-                contrasts.push((value, [partner, entry], Contrast::new(before, after)));
-            }
-        }
-    }
+    let matched = sides.matched(baseline);
+    let sequential = matches!(runs, [only] if only.adaptive.is_some());
+    let ((judged, criteria), left_out) =
+        (judge(&matched, margin, sequential), left_out(&sides, &matched, options));
     // If failures may be why no point has times on both sides, report those instead of an error.
-    if contrasts.is_empty() && !left_out.iter().any(|left| left.status.is_some_and(Status::failed))
-    {
+    if judged.is_empty() && !left_out.iter().any(|left| left.status.is_some_and(Status::failed)) {
         bail!(
             "nothing to compare: no point was measured for both {by}={baseline} and another value{}",
-            hint(&baselines, &sides)
+            hint(&sides, baseline)
         );
     }
-
-    let criteria = Criteria { margin, points: contrasts.len() };
-    let caveats_of = |[before, after]: &[&Entry; 2]| {
-        caveats([("baseline", &before.conditions), ("candidate", &after.conditions)], by)
-    };
-    let mut overall = Vec::new();
-    for own in contrasts.chunk_by(|a, b| a.0 == b.0) {
-        let contrast = Contrast::overall(own.iter().map(|entry| &entry.2));
-        let all_caveats = Vec::from_iter(own.iter().filter_map(|entry| caveats_of(&entry.1)));
-        let all_caveats = BTreeSet::from_iter(all_caveats.iter().flat_map(|text| text.split("; ")));
-        overall.push(Overall {
-            candidate: own[0].0.clone(),
-            judgement: match own {
-                // With a single point, the overall verdict must repeat that point's confidence
-                // interval rather than show a different one.
-                [only] => only.2.judge(criteria),
-                _ => contrast.judge(Criteria { margin, points: 2 * sides.len() }),
-            },
-            disturbed: Some(all_caveats.iter().join("; ")).filter(|text| !text.is_empty()),
-            points: own.len(),
-            paired: contrast.paired,
-            differences: differences(database, &own.iter().map(|entry| entry.1).collect_vec(), by)?,
-        });
-    }
-    let points = contrasts.iter().map(|(value, pair, contrast)| {
-        let values =
-            contrast.times().map(|cost| if pair[1].is_inverted { cost.recip() } else { cost });
-        let [baseline_us, candidate_us] =
-            values.map(|time| (options.metric == TIME_US).then_some(time));
-        ComparedPoint {
-            point: placed(pair[1], value),
-            disturbed: caveats_of(pair),
-            judgement: contrast.judge(criteria),
-            baseline_us,
-            candidate_us,
-            baseline_value: values[0],
-            candidate_value: values[1],
-            repeats: contrast.units(),
-            repeats_needed: contrast.repeats_needed(criteria),
-            paired: contrast.paired,
-        }
-    });
+    let of_candidates = Criteria { points: 2 * (sides.entries.len() - 1), ..criteria };
+    let overall = judged
+        .chunk_by(|a, b| a.value == b.value)
+        .map(|own| overall(database, own, by, of_candidates));
     Ok(Comparison {
         by,
         baseline: baseline.clone(),
         margin,
         metric: options.metric.clone(),
-        overall,
-        points: points.collect(),
+        overall: overall.try_collect()?,
+        points: judged.iter().map(|point| compared(point, options, criteria)).collect(),
         left_out,
-        broken,
-        counts_runs: contrasts.iter().flat_map(|contrast| contrast.1).any(Entry::counts_runs),
+        broken: matched.iter().filter(|point| is_broken(point)).count(),
+        counts_runs: judged.iter().flat_map(|point| point.entries).any(Entry::counts_runs),
+        sequential,
     })
 }
 
 /// A hint for the "nothing to compare" error. It names the keys for which the sides have no value
 /// in common, and suggests ignoring them.
-fn hint(baselines: &[Entry], candidates: &BTreeMap<Value, Vec<Entry>>) -> String {
+fn hint(sides: &Sides, baseline: &Value) -> String {
+    let candidates =
+        || sides.entries.iter().filter(|side| side.0 != baseline).flat_map(|side| side.1);
     let apart = |&column: &Key| {
         let theirs: BTreeSet<&Value> =
-            baselines.iter().map(|entry| entry.point.get(column)).collect();
-        !candidates.values().flatten().any(|entry| theirs.contains(entry.point.get(column)))
+            sides.entries[baseline].iter().map(|entry| entry.point.get(column)).collect();
+        !candidates().any(|entry| theirs.contains(entry.point.get(column)))
     };
-    let entries = baselines.iter().chain(candidates.values().flatten());
-    let keys = BTreeSet::from_iter(entries.flat_map(|entry| entry.point.keys()));
+    let keys =
+        BTreeSet::from_iter(sides.entries.values().flatten().flat_map(|entry| entry.point.keys()));
     match keys.into_iter().filter(apart).map(Key::name).join(",") {
         names if names.is_empty() => String::new(),
         names => format!("; the sides differ in {names}, which `--ignore {names}` allows"),

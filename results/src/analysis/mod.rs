@@ -1,4 +1,5 @@
-//! Turns stored results into verdicts such as "slower" or "same", for `compare` and `check`.
+//! Turns stored results into verdicts such as "slower" or "same", for `compare`, `check`, `best`
+//! and `tune`.
 //!
 //! A "point" here is one case under one MPI build. The role that a suite key plays in a comparison
 //! is not decided here: the model declares it, in `case/roles.rs`.
@@ -9,10 +10,15 @@ mod compare;
 mod distinctions;
 mod matching;
 mod provenance;
+mod settling;
+mod sides;
 pub mod statistics;
+mod tuning;
 
 pub use caveats::MCA_SETTINGS;
-pub use check::{Check, CheckOptions, CheckedPoint, NewFailure, Shift, check};
+pub use check::*;
 pub use compare::{CompareOptions, ComparedPoint, Comparison, LeftOut, Overall, compare};
 pub use distinctions::distinguishing_keys;
 pub use provenance::{Difference, Provenance};
+pub use settling::Settling;
+pub use tuning::*;

@@ -9,10 +9,12 @@ use halobench_model::{
     median,
 };
 
-use super::Run;
+use itertools::Itertools;
+
+use super::{Run, States};
 
 /// The stored outcome of one repeat.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Row {
     pub id: i64,
     pub repeat: i64,
@@ -25,6 +27,7 @@ pub struct Row {
     pub chosen: Option<String>,
     pub nodes: Option<i64>,
     pub disturbed: Option<String>,
+    pub core_latency_ns: Option<f64>,
     /// If this row is `wrong`, the statuses of the other attempts at the same repeat.
     pub retries: Vec<Status>,
     /// The metrics that have no column of their own. Only `Database::groups_with_metrics` loads
@@ -33,10 +36,10 @@ pub struct Row {
 }
 
 /// All repeats of one case under one MPI build in one run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Group {
     pub run: Rc<Run>,
-    pub(crate) case_id: i64,
+    pub case_id: i64,
     pub case: Rc<Parameters>,
     /// For the rows of a program that prints a table, the case of the plan that launched it. If
     /// the launch failed, its one row has that case as its own too.
@@ -130,14 +133,45 @@ impl Group {
         self.rows.iter().filter(|row| row.status == Status::Ok && !self.is_wrong)
     }
 
-    /// The number of each trusted repeat, with its value of `metric` converted so that larger is
+    /// The trusted repeats in the machine's most common [state](States). Summaries use only these,
+    /// so that they never average across states.
+    pub fn in_usual_state(&self) -> Vec<&Row> {
+        States::most_common(self.measured().collect(), |row| row.core_latency_ns)
+    }
+
+    pub fn states(&self) -> States {
+        States::of(self.measured().map(|row| row.core_latency_ns))
+    }
+
+    /// The median core latency of [`Self::in_usual_state`].
+    pub fn core_latency_ns(&self) -> Option<f64> {
+        let latencies = self.in_usual_state().into_iter().filter_map(|row| row.core_latency_ns);
+        Spread::of(latencies).map(|spread| spread.median)
+    }
+
+    /// One group for each of `states` that a trusted repeat is in, with the index of that state.
+    /// Rows that are in no state join none of them, unless all are.
+    pub fn by_state(&self, states: &States) -> Vec<(Option<usize>, Self)> {
+        let index = |row: &Row| states.index(row.core_latency_ns);
+        let indices = self.measured().filter_map(index).sorted().dedup().collect_vec();
+        if indices.is_empty() {
+            return vec![(None, self.clone())];
+        }
+        let part = |state: usize| {
+            let rows = self.measured().filter(|row| index(row) == Some(state)).cloned().collect();
+            (Some(state), Self { rows, ..self.clone() })
+        };
+        indices.into_iter().map(part).collect()
+    }
+
+    /// Each trusted repeat, with its value of `metric` converted so that larger is
     /// always worse: a time stays as it is, and a rate is inverted. Values that are not positive
     /// are left out. `compare` bases its verdicts on these, whatever the metric.
-    pub fn costs(&self, metric: &str) -> impl Iterator<Item = (i64, f64)> {
+    pub fn costs(&self, metric: &str) -> impl Iterator<Item = (&Row, f64)> {
         let is_rate = self.is_higher_better(metric);
         self.measured().filter_map(move |row| {
             let value = row.value(metric).filter(|&value| value > 0.0)?;
-            Some((row.repeat, if is_rate { value.recip() } else { value }))
+            Some((row, if is_rate { value.recip() } else { value }))
         })
     }
 
@@ -146,9 +180,11 @@ impl Group {
         stored == Some(Better::Higher) || [UNI_GBPS, DUPLEX_GBPS].contains(&metric)
     }
 
-    /// The median of [`Self::costs`], which `check` takes as the group's result for the night.
+    /// The median of [`Self::costs`] in the most common state.
     pub fn median_cost(&self, metric: &str) -> Option<f64> {
-        Spread::of(self.costs(metric).map(|(_, cost)| cost)).map(|costs| costs.median)
+        let usual =
+            States::most_common(self.costs(metric).collect(), |(row, _)| row.core_latency_ns);
+        Spread::of(usual.into_iter().map(|(_, cost)| cost)).map(|costs| costs.median)
     }
 
     /// Whether this is the failure of a whole launch of a program that prints a table.
@@ -156,11 +192,11 @@ impl Group {
         self.planned_case.as_ref() == Some(&self.case) && self.measured().next().is_none()
     }
 
-    /// The median and the range of `metric` over the trusted repeats. A metric with no column of
+    /// The median and the range of `metric` in the usual state. A metric with no column of
     /// its own, such as `pack_us`, is taken only from [`Self::with_median_choice`]: `auto` may pick
     /// different techniques in different repeats, and their phase times are not comparable.
     pub fn spread(&self, metric: &str) -> Option<Spread> {
-        let values = self.measured().filter_map(|row| row.value(metric));
+        let values = self.in_usual_state().into_iter().filter_map(|row| row.value(metric));
         match metric {
             TIME_US => Spread::of(values),
             UNI_GBPS | DUPLEX_GBPS => Spread::of_rates(values),
@@ -171,15 +207,15 @@ impl Group {
     /// What `auto` selected in the repeat with the median time. With an even number of repeats, the
     /// faster of the middle two counts.
     pub fn chosen(&self) -> Option<&str> {
-        let mut rows = Vec::from_iter(self.measured());
+        let mut rows = self.in_usual_state();
         rows.sort_by(|a, b| a.time_us.unwrap_or(0.0).total_cmp(&b.time_us.unwrap_or(0.0)));
         rows.get(rows.len().saturating_sub(1) / 2)?.chosen.as_deref()
     }
 
-    /// The trusted repeats in which `auto` selected the same as in [`Self::chosen`].
+    /// The repeats in the usual state in which `auto` selected the same as in [`Self::chosen`].
     pub fn with_median_choice(&self) -> impl Iterator<Item = &Row> {
         let chosen = self.chosen();
-        self.measured().filter(move |row| row.chosen.as_deref() == chosen)
+        self.in_usual_state().into_iter().filter(move |row| row.chosen.as_deref() == chosen)
     }
 
     /// Each cause that disturbed a measured repeat, with the number of those repeats.

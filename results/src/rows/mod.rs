@@ -4,8 +4,10 @@ mod group;
 mod record;
 mod retry;
 mod run;
+mod states;
 
 pub use group::{Group, Row, Spread};
 pub use record::{OVERSUBSCRIBED, Record};
 pub use retry::Retry;
-pub use run::{Launch, Plan, Run, timestamp};
+pub use run::{Adaptive, Launch, Plan, Run, timestamp};
+pub use states::States;

@@ -2,6 +2,7 @@
 
 use halobench_model::{Case, Key, Parameters, Value};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 /// Formats a time as ISO 8601 in UTC, with microseconds unless they are zero.
 pub fn timestamp(time: Timestamp) -> String {
@@ -26,6 +27,23 @@ pub struct Run {
     pub command: Option<String>,
     /// The release of halobench that measured it.
     pub version: Option<String>,
+    /// `None` unless the results decided how often each case was repeated.
+    pub adaptive: Option<Adaptive>,
+}
+
+/// The terms and the progress of a run with `repeats: auto`, or of `tune`. It is stored as JSON, so
+/// a new field needs a default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Adaptive {
+    pub budget_s: f64,
+    pub margin: f64,
+    pub spent_s: f64,
+    /// The rows that the current repeat still lacks. It is 0 only when the run is finished.
+    pub missing_rows: u64,
+    /// The names of the keys that `tune` races. Any other run has none.
+    pub over: Vec<String>,
+    /// The first repeat in which `tune` confirmed its winners, once the race has ended.
+    pub confirmed_from: Option<u32>,
 }
 
 impl Run {
@@ -49,6 +67,11 @@ impl Run {
         texts.into_iter().chain([(Key::Run, self.id.into())]).collect()
     }
 
+    /// The day on which the run began, in UTC, such as `2026-03-31`.
+    pub fn day(&self) -> &str {
+        self.started.split('T').next().unwrap_or_default()
+    }
+
     pub fn value(&self, key: Key) -> Value {
         self.parameters().get(key).clone()
     }
@@ -64,7 +87,7 @@ pub struct Launch {
 }
 
 /// Everything that a run is to measure (each case under each MPI build, `repeats` times), and what
-/// `resume` needs to continue it.
+/// `resume` needs to continue it. In an adaptive run, `repeats` is only a limit.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub cases: Vec<Case>,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use halobench_model::Status;
 
 use super::read::status;
-use super::{Database, Writer};
+use super::{Acceptance, Database, Writer};
 use crate::{Record, Run};
 
 /// How many runs and rows a merge added.
@@ -55,6 +55,13 @@ impl Database {
         merged.new_runs += u64::from(is_new);
         if let Some(plan) = self.plan(run.id)? {
             writer.plan(target, &plan)?;
+        }
+        run.adaptive.iter().try_for_each(|adaptive| writer.adaptive(target, adaptive))?;
+        for acceptance in self.acceptances()?.iter().filter(|acceptance| acceptance.run == run.id) {
+            let case =
+                |(id, mpi): &(i64, String)| Ok((writer.case_id(&*self.case(*id)?)?, mpi.clone()));
+            let points = acceptance.points.iter().map(case).collect::<Result<_>>()?;
+            writer.accept(&Acceptance { run: target, points, ..acceptance.clone() })?;
         }
         let mut launches = HashMap::new();
         for (id, launch) in self.launches(run.id)? {

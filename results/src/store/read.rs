@@ -7,13 +7,13 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use halobench_model::{Better, Key, KeyValue, Measurement, Parameters, Scope, Status, TIME_US};
 use itertools::Itertools;
-use rusqlite::types::Value as Sql;
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, Value as Sql, ValueRef};
 use rusqlite::{OptionalExtension, params_from_iter};
 
 use super::cases::read_cases;
 use super::{Database, Filter};
 use crate::rows::Retry;
-use crate::{Group, Launch, Plan, Row, Run};
+use crate::{Adaptive, Group, Launch, Plan, Row, Run};
 
 /// The name of the provenance entry which records that a launch crashed or hung after its last
 /// case.
@@ -44,6 +44,12 @@ pub(super) fn status(text: &str) -> Result<Status> {
 
 fn better(higher_is_better: Option<bool>) -> Option<Better> {
     higher_is_better.map(|higher| if higher { Better::Higher } else { Better::Lower })
+}
+
+impl FromSql for Adaptive {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map_err(FromSqlError::other)
+    }
 }
 
 impl Database {
@@ -93,11 +99,20 @@ impl Database {
     pub fn runs(&self) -> Result<Vec<Rc<Run>>> {
         // The final `Z` is trimmed for sorting. Otherwise `00:00:05Z` would sort after
         // `00:00:05.250000Z`, because `Z` is greater than `.`.
-        let sql = "SELECT id, uid, label, machine, started, suite, command, version FROM runs
-                   WHERE id > ? ORDER BY rtrim(started, 'Z'), id";
-        self.list(sql, 0, |row| {
-            let (id, uid, label, machine, started, suite, command, version) = row.try_into()?;
-            Ok(Rc::new(Run { id, uid, label, machine, started, suite, command, version }))
+        self.read_runs("id > ? ORDER BY rtrim(started, 'Z'), id", 0)
+    }
+
+    /// The run as it is stored now.
+    pub fn run(&self, id: i64) -> Result<Rc<Run>> {
+        self.read_runs("id = ?", id)?.pop().with_context(|| format!("run {id} has been deleted"))
+    }
+
+    fn read_runs(&self, condition: &str, id: i64) -> Result<Vec<Rc<Run>>> {
+        let columns = "id, uid, label, machine, started, suite, command, version, adaptive";
+        self.list(&format!("SELECT {columns} FROM runs WHERE {condition}"), id, |row| {
+            let (id, uid, label, machine, started, suite, command, version, adaptive) =
+                row.try_into()?;
+            Ok(Rc::new(Run { id, uid, label, machine, started, suite, command, version, adaptive }))
         })
     }
 
@@ -113,10 +128,12 @@ impl Database {
                        -- A program's table has many rows where the plan counts one.
                        + (SELECT coalesce(sum(extra), 0) FROM (SELECT count(*) - 1 AS extra FROM outcomes
                           WHERE run = ?1 AND planned_case IS NOT NULL GROUP BY planned_case, mpi, repeat))
+                       , adaptive
                    FROM runs WHERE id = ?1";
-        let planned: i64 =
-            self.connection.prepare_cached(sql)?.query_row([run], |row| row.get(0))?;
-        counts.missing = (planned as u64).saturating_sub(counts.count(|_| true));
+        let (planned, adaptive): (i64, Option<Adaptive>) =
+            self.connection.prepare_cached(sql)?.query_row([run], |row| row.try_into())?;
+        let unmeasured = (planned as u64).saturating_sub(counts.count(|_| true));
+        counts.missing = adaptive.map_or(unmeasured, |adaptive| adaptive.missing_rows);
         counts.launch_faults = self.launch_faults(run)?.len() as u64;
         Ok(counts)
     }
@@ -191,7 +208,8 @@ impl Database {
         };
         let mut statement = self.connection.prepare_cached(&format!(
             "SELECT case_id, mpi, id, repeat, launch, status, reason, time_us, uni_gbps,
-                    mpi_version, send_bytes, chosen, oversubscribed, nodes, disturbed, duplex_gbps, planned_case
+                    mpi_version, send_bytes, chosen, oversubscribed, nodes, disturbed, duplex_gbps, planned_case,
+                    core_latency_ns
              FROM outcomes WHERE run = ?1 {filtered} ORDER BY case_id, mpi, repeat"
         ))?;
         let mut rows =
@@ -239,6 +257,7 @@ impl Database {
                 chosen: row.get(11)?,
                 nodes: row.get(13)?,
                 disturbed: row.get(14)?,
+                core_latency_ns: row.get(17)?,
                 retries: if status == Status::Wrong {
                     self.retry_statuses(id)?
                 } else {
@@ -297,6 +316,33 @@ impl Database {
             Ok(Measurement { better: better(higher), ..Measurement::new(name, 0.0, &unit) })
         };
         runs.iter().map(|run| self.list(sql, run.id, kind)).flatten_ok().collect()
+    }
+
+    /// The groups of `run` with their values of `metric`, in the order in which the suite or the
+    /// imported file has them. `mpis` gives the order of the MPI builds.
+    pub fn groups_as_written(
+        &self,
+        run: &Rc<Run>,
+        filter: &Filter,
+        metric: &str,
+        mpis: &[String],
+    ) -> Result<Vec<Group>> {
+        let sql = "SELECT case_id, position FROM planned_cases WHERE run = ?";
+        let positions = self.list(sql, run.id, |row| <(i64, i64)>::try_from(row))?;
+        let positions: HashMap<_, _> = positions
+            .into_iter()
+            .map(|(id, position)| anyhow::Ok((self.case(id)?, position)))
+            .try_collect()?;
+        let mut groups = self.unsorted_groups(run, filter)?;
+        groups.sort_by_cached_key(|group| {
+            let position = positions.get(group.planned_case.as_ref().unwrap_or(&group.case));
+            (
+                position,
+                mpis.iter().position(|mpi| *mpi == group.mpi),
+                group.rows.iter().map(|row| row.id).min(),
+            )
+        });
+        self.load_metric(metric, &mut groups).map(|()| groups)
     }
 
     /// As [`Self::groups_with_metrics`], for several runs in turn.

@@ -10,7 +10,7 @@ use rusqlite::{OptionalExtension, Transaction, params};
 use super::Database;
 use super::cases::{insert_case, read_cases};
 use super::read::FAULT;
-use crate::{Launch, Plan, Run};
+use crate::{Adaptive, Launch, Plan, Run};
 
 /// An open write transaction, which [`Database::write`] passes to its closure.
 pub struct Writer<'a> {
@@ -93,6 +93,14 @@ impl Writer<'_> {
         let sql = "SELECT 1 FROM runs WHERE (id, machine, started) = (?, ?, ?) AND label IS ?";
         let identity = params![run.id, run.machine, run.started, run.label];
         Ok(self.transaction.prepare_cached(sql)?.exists(identity)?)
+    }
+
+    /// Stores the progress of an adaptive run, unless the database has later progress already.
+    pub fn adaptive(&mut self, run: i64, adaptive: &Adaptive) -> Result<()> {
+        let sql = "UPDATE runs SET adaptive = ?1 WHERE id = ?2
+                   AND coalesce(adaptive ->> 'spent_s', 0) <= ?1 ->> 'spent_s'";
+        self.transaction.prepare_cached(sql)?.execute((serde_json::to_string(adaptive)?, run))?;
+        Ok(())
     }
 
     pub fn plan(&mut self, run: i64, plan: &Plan) -> Result<()> {

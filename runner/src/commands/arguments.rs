@@ -5,18 +5,17 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use halobench_model::{InvalidInput, Key, Measurement, TIME_US, invalid, unknown};
+use halobench_model::{InvalidInput, Key, Measurement, TIME_US, unknown};
 use halobench_plots::Section;
 use halobench_results::{Database, Filter, Locking, Run};
-
 use itertools::Itertools;
 
 use crate::execute::Deadline;
 use crate::exit::bad_input;
-use crate::output::{make_folder, note, print, print_json};
+use crate::output::{file_name, make_folder, note, print, print_json};
 use crate::present::text;
 use crate::site::Site;
-use crate::suite::{FigureSpec, Override, Suite, check_keys};
+use crate::suite::{FigureSpec, Override, Repeats, Suite, USUAL_MARGIN, check_keys, margin};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Shared options")]
@@ -85,6 +84,10 @@ impl Shared {
         Ok(std::path::absolute(self.out.join("logs").join(name))?)
     }
 
+    pub fn logs_of(&self, run: &Run) -> Result<PathBuf> {
+        self.log_folder(&format!("run-{}-{}", run.id, file_name(&run.started.replace(':', ""))))
+    }
+
     pub fn create(&self) -> Result<Database> {
         let path = self.database_path();
         path.parent().map(make_folder).transpose()?;
@@ -124,7 +127,7 @@ pub struct SuiteChoice {
     pub suite: PathBuf,
     #[command(flatten)]
     pub mpis: MpiChoice,
-    /// Replace a key's values in every block; also `repeats`, `timeout` and `seed`
+    /// Replace a key's values in every block; also `repeats`, `budget`, `margin`, `timeout` and `seed`
     #[arg(long, value_name = "KEY=V1,V2")]
     pub set: Vec<Override>,
 }
@@ -133,32 +136,38 @@ impl SuiteChoice {
     pub fn load(&self) -> Result<Suite> {
         Suite::load(&self.suite, &self.set)
     }
-}
 
-/// A bare fraction from this value up gets a warning. Such a margin hides most regressions, so
-/// `--margin 0.5` (50%) may have been meant as 0.5%.
-const SUSPICIOUS_FRACTION: f64 = 0.2;
-
-/// `5%` and `5` are percent; a bare number below 1, such as `0.05`, is a fraction.
-fn margin(text: &str) -> Result<f64, InvalidInput> {
-    let digits = text.trim().trim_end_matches('%');
-    let number = digits.trim().parse().ok().filter(|number: &f64| (0.0..=1000.0).contains(number));
-    let number = number.ok_or_else(|| invalid!("`{text}` is not a margin such as 5%"))?;
-    let is_percent = digits.len() < text.trim().len() || number >= 1.0;
-    if !is_percent && number >= SUSPICIOUS_FRACTION {
-        let percent = (number * 1e4).round() / 1e2;
-        note(format!(
-            "warning: --margin {number} means {percent}%; write {number}% if you meant that"
-        ));
+    /// The suite and the site to measure. With keys in `over`, the suite is a race among their values.
+    pub fn load_for(&self, shared: &Shared, over: &[Key]) -> Result<(Suite, Site)> {
+        let (mut suite, mut site) = (self.load()?, shared.site()?);
+        site.complete(&self.mpis.mpi)?;
+        if !over.is_empty() {
+            suite.race(over, &site.mpi.keys().cloned().collect_vec())?;
+        }
+        if suite.repeats != Repeats::Auto
+            && self.set.iter().any(|change| matches!(change, Override::Budget(_)))
+        {
+            note(
+                "warning: a budget applies only with --set repeats=auto; --deadline limits any run",
+            );
+        }
+        Ok((suite, site))
     }
-    Ok(if is_percent { number / 100.0 } else { number })
 }
 
 #[derive(Args, Clone, Copy)]
 pub struct Margin {
-    /// The smallest difference that matters, as 5% or 0.05
-    #[arg(long, default_value = "5%", value_parser = margin)]
-    pub margin: f64,
+    /// The smallest difference that matters, as 5% or 0.05 [default: 5%, or an adaptive run's own]
+    #[arg(long, value_parser = margin)]
+    pub margin: Option<f64>,
+}
+
+impl Margin {
+    /// An adaptive run is judged by the margin that it settled its points for.
+    pub fn for_runs(self, runs: &[Rc<Run>]) -> f64 {
+        let own = runs.iter().exactly_one().ok().and_then(|run| run.adaptive.as_ref());
+        self.margin.or(own.map(|adaptive| adaptive.margin)).unwrap_or(USUAL_MARGIN)
+    }
 }
 
 #[derive(Args)]

@@ -1,19 +1,18 @@
-//! `check`: compares a run, by default the latest, with the earlier runs of its machine.
+//! `check`: compares the latest results with the earlier runs of their machine.
 
-use std::rc::Rc;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 use halobench_model::{InvalidInput, invalid};
-use halobench_results::statistics::{LEVEL_NIGHTS, Verdict};
-use halobench_results::{CheckOptions, Run};
+use halobench_results::CheckOptions;
+use halobench_results::statistics::LEVEL_NIGHTS;
 
 use super::arguments::{Format, Margin, MetricChoice};
-use super::selection::{Conditions, all_runs, one_run};
+use super::selection::{Conditions, LatestDay};
 use super::{Printing, Shared};
 use crate::exit::Exit;
 use crate::output::{note, print};
-use crate::present::{USUAL_NIGHTS, junit, verdicts};
+use crate::present::{USUAL_NIGHTS, checks, expectations, junit};
+use crate::suite::USUAL_MARGIN;
 
 fn nights(text: &str) -> Result<usize, InvalidInput> {
     let count = text.trim().parse().ok().filter(|&count| count >= LEVEL_NIGHTS);
@@ -34,16 +33,12 @@ enum CheckFormat {
 
 #[derive(Args)]
 pub struct CheckArgs {
-    /// The run to check [default: the latest]
-    #[arg(long)]
+    /// The run to check [default: each point's latest result of the latest day]
+    #[arg(long, conflicts_with_all = ["machine", "suite"])]
     run: Option<String>,
-    /// Check the latest run of this machine
-    #[arg(long, value_name = "NAME", conflicts_with = "run")]
-    machine: Option<String>,
-    /// Check the latest run of the suite with this name
-    #[arg(long, value_name = "NAME", conflicts_with = "run")]
-    suite: Option<String>,
-    /// The most earlier runs to hold it against
+    #[command(flatten)]
+    latest: LatestDay,
+    /// The most earlier days whose runs it is held against
     #[arg(long, default_value_t = USUAL_NIGHTS, value_parser = nights)]
     nights: usize,
     #[command(flatten)]
@@ -59,25 +54,18 @@ pub struct CheckArgs {
 
 pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
     let database = shared.open_with(&args.conditions.filter(), [])?;
-    let fits = |run: &Rc<Run>| {
-        args.machine.iter().all(|name| *name == run.machine)
-            && args.suite.iter().all(|name| *name == run.suite)
-    };
-    let run = match &args.run {
-        Some(word) => one_run(&database, Some(word))?,
-        None => all_runs(&database)?
-            .into_iter()
-            .rfind(fits)
-            .context("no run fits --machine and --suite; `halobench runs` lists them")?,
-    };
+    let runs = args.latest.runs_unless(&database, args.run.as_deref())?;
+    let site = shared.site.is_some().then(|| shared.site()).transpose()?;
     let options = CheckOptions {
-        metric: args.metric.find(&database, &[Rc::clone(&run)])?,
-        margin: args.margin.margin,
+        metric: args.metric.find(&database, &runs)?,
+        margin: args.margin.margin.unwrap_or(USUAL_MARGIN),
         nights: args.nights,
         filter: args.conditions.filter(),
+        expectations: expectations(&database, &runs, site.as_ref())?,
     };
-    let check = halobench_results::check(&database, &run, &options)?;
-    let printed = |format| Printing { format }.print(|| Ok(verdicts::check(&check)), || Ok(&check));
+    let check = halobench_results::check(&database, &runs, &options)?;
+    let printed =
+        |format| Printing { format }.print(|| Ok(checks::sections(&check)), || Ok(&check));
     match args.format {
         CheckFormat::Table => printed(Format::Table),
         CheckFormat::Markdown => printed(Format::Markdown),
@@ -86,7 +74,7 @@ pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
     }?;
     if check.points.is_empty() {
         let among = if options.filter.0.is_empty() { "" } else { " that meets --where" };
-        note(format!("run {} has no measured row{among}", run.id));
+        note(format!("run {} has no measured row{among}", check.run));
     } else if check.short_history_count() > 0
         && matches!(args.format, CheckFormat::Json | CheckFormat::Junit)
     {
@@ -94,10 +82,8 @@ pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
         note(format!("the history is too short for {young} of {all} points"));
     }
     Ok(match () {
-        () if check.missing > 0 || !check.failures.is_empty() || check.points.is_empty() => {
-            Exit::Failed
-        }
-        () if check.count(Verdict::Slower) > 0 => Exit::Slower,
+        () if check.has_failed() => Exit::Failed,
+        () if check.is_slower() => Exit::Slower,
         () => Exit::Success,
     })
 }

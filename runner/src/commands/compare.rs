@@ -43,7 +43,7 @@ pub fn compare(shared: &Shared, args: &CompareArgs) -> Result<Exit> {
         by,
         baseline,
         metric: args.metric.find(&database, &runs)?,
-        margin: args.margin.margin,
+        margin: args.margin.for_runs(&runs),
         ignore: args.ignore.clone(),
         filter,
     };

@@ -1,9 +1,12 @@
 //! One file for each command. A command reads its arguments, calls the other modules, and prints.
 
+pub mod accept;
 mod arguments;
+pub mod best;
 pub mod build;
 pub mod check;
 pub mod compare;
+pub mod delete;
 pub mod doctor;
 pub mod export;
 pub mod import;
@@ -12,6 +15,7 @@ pub mod manual;
 pub mod merge;
 pub mod plan;
 pub mod plot;
+pub mod prune;
 pub mod report;
 pub mod resume;
 pub mod run;
@@ -21,5 +25,6 @@ mod selection;
 pub mod show;
 pub mod submit;
 pub mod suites;
+pub mod tune;
 
 pub use arguments::{Printing, Shared};

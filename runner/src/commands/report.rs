@@ -37,8 +37,13 @@ pub fn report(shared: &Shared, args: &ReportArgs) -> Result<Exit> {
     let shown = latest_that_fit(&database, &runs, &filter)?;
     let groups = database.groups_of_runs(shown, &filter)?;
     let figures = all_figures(&database, shown, &groups, &filter)?;
-    let reporting =
-        Reporting { runs: &runs, groups: &groups, filter, baseline, margin: args.margin.margin };
+    let reporting = Reporting {
+        runs: &runs,
+        groups: &groups,
+        filter,
+        baseline,
+        margin: args.margin.for_runs(&runs),
+    };
     print(reporting.save(&shared.out, &database, figures)?.display())?;
     Ok(Exit::Success)
 }

@@ -6,18 +6,20 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use clap::Args;
-use halobench_model::Status;
-use halobench_results::{Database, Filter, Plan, Run};
+use halobench_model::{Key, Status};
+use halobench_results::{Adaptive, Database, Filter, Plan, Run};
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::arguments::{Format, RunOptions, SuiteChoice};
 use super::{Printing, Shared};
 use crate::execute::{Settings, StoredRun, wait_for_database};
 use crate::exit::Exit;
-use crate::output::{file_name, note, print, shell_line};
-use crate::present::{publish, results, section};
+use crate::output::{note, print, shell_line};
+use crate::present::{publish, ranking, results, section, tuned_site};
 use crate::signals;
 use crate::site::{Allocation, default_machine};
+use crate::suite::Repeats;
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -36,9 +38,18 @@ pub struct RunArgs {
 }
 
 pub fn run(shared: &Shared, args: &RunArgs) -> Result<Exit> {
-    let (suite, mut site) = (args.choice.load()?, shared.site()?);
+    start(shared, args, &[], None)
+}
+
+/// With keys in `over`, the run is a race among their values. `margin` replaces the suite's.
+pub(super) fn start(
+    shared: &Shared,
+    args: &RunArgs,
+    over: &[Key],
+    margin: Option<f64>,
+) -> Result<Exit> {
+    let (suite, site) = args.choice.load_for(shared, over)?;
     signals::watch()?;
-    site.complete(&args.choice.mpis.mpi)?;
     let mut database = shared.create()?;
     database.when_busy(wait_for_database)?;
 
@@ -46,21 +57,36 @@ pub fn run(shared: &Shared, args: &RunArgs) -> Result<Exit> {
     let run = Run {
         command: Some(shell_line(env::args_os().map(|word| word.to_string_lossy().into_owned()))),
         version: Some(env!("CARGO_PKG_VERSION").into()),
+        adaptive: (suite.repeats == Repeats::Auto).then(|| Adaptive {
+            budget_s: suite.budget.as_secs_f64(),
+            margin: margin.unwrap_or(suite.margin),
+            missing_rows: (suite.cases.len() * site.mpi.len()) as u64,
+            over: over.iter().unique().map(Key::to_string).collect(),
+            ..Adaptive::default()
+        }),
         ..Run::new(&machine, Timestamp::now(), args.label.as_deref(), &suite.name)
     };
     let allocation = Some(Allocation::here(site.oversubscribe));
-    let (programs, builds) = (suite.programs, args.builds.clone());
-    let settings =
-        Settings { site, timeout: suite.timeout, seed: suite.seed, allocation, programs, builds };
+    let (programs, expect, builds) = (suite.programs, suite.expect, args.builds.clone());
+    let settings = Settings {
+        site,
+        timeout: suite.timeout,
+        seed: suite.seed,
+        allocation,
+        programs,
+        builds,
+        expect,
+    };
     let plan = Plan {
         cases: suite.cases,
-        mpis: settings.site.mpi.keys().cloned().collect(),
-        repeats: suite.repeats,
+        mpis: settings.mpi_names(),
+        repeats: suite.repeats.most(),
         suite_text: suite.text,
         settings: serde_json::to_string(&settings)?,
     };
     let id = database.write(|writer| {
         let (id, _) = writer.run(&run)?;
+        run.adaptive.iter().try_for_each(|adaptive| writer.adaptive(id, adaptive))?;
         writer.plan(id, &plan).map(|()| id)
     })?;
     let stored = StoredRun { run: Rc::new(Run { id, ..run }), plan, settings, retry_failed: false };
@@ -75,10 +101,8 @@ pub fn measure_and_show(
     options: &RunOptions,
     printing: Printing,
 ) -> Result<Exit> {
-    let run = &stored.run;
-    let started = file_name(&run.started.replace(':', ""));
-    let logs = shared.log_folder(&format!("run-{}-{started}", run.id))?;
-    stored.measure(database, logs, options.deadline.as_ref())?;
+    stored.measure(database, shared.logs_of(&stored.run)?, options.deadline.as_ref())?;
+    let run = &database.run(stored.run.id)?;
     let counts = database.status_counts(run.id)?;
     if let Some(signal) = signals::received() {
         return Ok(Exit::Interrupted(signal));
@@ -92,12 +116,32 @@ pub fn measure_and_show(
                 .chain([results::headline(run, &counts)]),
         )
     };
-    printing.print(
-        || Ok([table()].into_iter().chain(results::unmeasured(&groups)).collect()),
-        || results::json(database, run, &groups),
-    )?;
+    let mut paths = Vec::new();
+    match ranking::of_race(database, run, &stored.settings)? {
+        Some(ranked) => {
+            printing.print(
+                || {
+                    Ok(ranking::sections(&ranked)
+                        .into_iter()
+                        .chain(results::unmeasured(&groups))
+                        .collect())
+                },
+                || Ok(&ranked),
+            )?;
+            paths.extend(tuned_site::save(&shared.out, run, &stored.settings.site, &ranked)?);
+        }
+        None => printing.print(
+            || Ok([table()].into_iter().chain(results::unmeasured(&groups)).collect()),
+            || results::json(database, run, &groups),
+        )?,
+    }
     if !options.no_report {
-        let paths = publish(&shared.out, database, run, &groups)?;
+        paths.extend(publish(&shared.out, database, run, &groups)?);
+    }
+    if !stored.settings.expect.is_empty() {
+        note(format!("`halobench check --run {}` holds this run to the suite's `expect`", run.id));
+    }
+    if !paths.is_empty() {
         let listing = paths.iter().map(|path| format!("\n{}", path.display())).collect::<String>();
         if printing.format == Format::Table { print(listing)? } else { note(listing.trim_start()) }
     }

@@ -9,7 +9,7 @@ use strum::VariantNames;
 use crate::exit::Exit;
 use crate::output::print_json;
 use crate::site::{Family, MPI, SITE, SLURM};
-use crate::suite::{FIGURE, PATTERN, PROGRAM, RANGE, SUITE};
+use crate::suite::{FIGURE, LIMIT, PATTERN, PROGRAM, RANGE, SUITE};
 use crate::yaml::Field;
 
 fn scalar() -> Json {
@@ -85,11 +85,18 @@ fn program() -> Json {
     })
 }
 
+fn expect() -> Json {
+    one_or_list(
+        json!({"type": "object", "properties": {"where": {}}, "additionalProperties": object(LIMIT, |_| scalar())}),
+    )
+}
+
 fn suite() -> Json {
     let mut schema = object(SUITE, |name| match name {
         "programs" => json!({"type": "object", "additionalProperties": program()}),
         "sweep" => one_or_list(json!({"$ref": "#/definitions/block"})),
         "figures" => one_or_list(object(FIGURE, |_| json!({}))),
+        "expect" => expect(),
         "repeats" | "seed" => json!({"type": ["integer", "string"]}),
         _ => scalar(),
     });
@@ -112,6 +119,7 @@ fn site() -> Json {
     let schema = object(SITE, |name| match name {
         "mpi" => json!({"type": "object", "additionalProperties": object(MPI, plain)}),
         "slurm" => object(SLURM, plain),
+        "expect" => expect(),
         other => plain(other),
     });
     titled("halobench site file", schema)

@@ -32,6 +32,36 @@ pub struct Selection {
     pub conditions: Conditions,
 }
 
+#[derive(Args)]
+pub struct LatestDay {
+    /// Only the runs of this machine
+    #[arg(long, value_name = "NAME")]
+    machine: Option<String>,
+    /// Only the runs of the suite with this name
+    #[arg(long, value_name = "NAME")]
+    suite: Option<String>,
+}
+
+impl LatestDay {
+    /// The run that `word` names, or else those that fit and began on the latest day that has any.
+    pub fn runs_unless(&self, database: &Database, word: Option<&str>) -> Result<Vec<Rc<Run>>> {
+        if word.is_some() {
+            return Ok(vec![one_run(database, word)?]);
+        }
+        let mut runs = all_runs(database)?;
+        runs.retain(|run| {
+            self.machine.iter().all(|name| *name == run.machine)
+                && self.suite.iter().all(|name| *name == run.suite)
+        });
+        let latest = Rc::clone(
+            runs.last()
+                .context("no run fits --machine and --suite; `halobench runs` lists them")?,
+        );
+        runs.retain(|run| run.day() == latest.day());
+        Ok(runs)
+    }
+}
+
 pub fn all_runs(database: &Database) -> Result<Vec<Rc<Run>>> {
     let runs = database.runs()?;
     ensure!(!runs.is_empty(), "{} holds no runs yet", database.path().display());

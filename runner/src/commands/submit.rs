@@ -4,10 +4,11 @@ use std::{path, process};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use halobench_model::Key;
 use jiff::Timestamp;
 
 use super::Shared;
-use super::arguments::{RunOptions, SuiteChoice};
+use super::arguments::{RunOptions, SuiteChoice, any_key};
 use crate::execute::{ProgramBuild, StopTime};
 use crate::exit::Exit;
 use crate::output::{make_folder, note, print};
@@ -20,6 +21,9 @@ pub struct SubmitArgs {
     /// A name for this run, for `compare --by label`
     #[arg(long)]
     label: Option<String>,
+    /// Run `tune` over these keys, in place of `run`
+    #[arg(long, value_name = "KEY,KEY", value_parser = any_key, value_delimiter = ',')]
+    over: Vec<Key>,
     #[command(flatten)]
     options: RunOptions,
     /// Wait for the job, show its output, and exit as it did
@@ -31,15 +35,14 @@ pub struct SubmitArgs {
 }
 
 pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
-    let (suite, mut site) = (args.choice.load()?, shared.site()?);
-    site.complete(&args.choice.mpis.mpi)?;
+    let (suite, site) = args.choice.load_for(shared, &args.over)?;
+    let command = if args.over.is_empty() { "run" } else { "tune" };
     let logs = shared.log_folder("")?.components().collect::<path::PathBuf>();
     let builds =
         logs.join(format!("builds-{:.0}-{}", Timestamp::now(), process::id()).replace(':', ""));
     let is_built_here =
         !args.print && suite.programs.values().any(|program| program.build.is_some());
-    let script =
-        batch_script(&suite.name, &suite.cases, &site, &logs, is_built_here.then_some(&builds))?;
+    let script = batch_script(command, &suite, &site, &logs, is_built_here.then_some(&builds))?;
     missing_resource_warnings(&suite.cases, &site)
         .for_each(|omission| note(format!("warning: {omission}")));
     if args.print {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use halobench_model::unknown;
-use halobench_plots::{Block, Table, cells};
+use halobench_plots::{Block, Cell, Table, cells};
 use itertools::Itertools;
 use serde_json::json;
 
@@ -11,7 +11,7 @@ use super::Printing;
 use crate::exit::{Exit, bad_input};
 use crate::output::print;
 use crate::present::section;
-use crate::suite::{Suite, bundled};
+use crate::suite::{Repeats, Suite, bundled};
 
 #[derive(Args)]
 pub struct SuitesArgs {
@@ -29,9 +29,13 @@ pub fn suites(args: &SuitesArgs) -> Result<Exit> {
     }
     let suites = bundled::names().map(Suite::bundled).collect::<Result<Vec<_>>>()?;
     let row = |suite: &Suite| {
-        cells![&suite.name, suite.cases.len(), suite.repeats as usize, &suite.description]
+        let repeats = match suite.repeats {
+            Repeats::Fixed(count) => Cell::from(count as usize),
+            Repeats::Auto => Cell::text("auto"),
+        };
+        cells![&suite.name, suite.cases.len(), repeats, &suite.description]
     };
-    let object = |suite: &Suite| json!({"name": suite.name, "cases": suite.cases.len(), "repeats": suite.repeats, "description": suite.description});
+    let object = |suite: &Suite| json!({"name": suite.name, "cases": suite.cases.len(), "repeats": suite.repeats.most(), "description": suite.description});
     let table = Table::new(["name", "cases", "repeats", "description"], suites.iter().map(row));
     args.printing.print(
         || Ok(vec![section("", [Block::Table(table)])]),

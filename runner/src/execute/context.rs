@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use halobench_results::{Database, Expectation};
 use serde::{Deserialize, Serialize};
 
 use super::StopTime;
@@ -58,9 +59,23 @@ pub struct Settings {
     pub programs: Programs,
     /// The folder in which `submit` built the programs. Otherwise they are built among the logs.
     pub builds: Option<PathBuf>,
+    /// The suite's rules. The site's are in `site`.
+    #[serde(default)]
+    pub expect: Vec<Expectation>,
 }
 
 impl Settings {
+    /// An imported run has none.
+    pub fn of_run(database: &Database, run: i64) -> Result<Option<Self>> {
+        let stored =
+            database.suite_and_settings(run)?.map(|(_, settings)| serde_json::from_str(&settings));
+        stored.transpose().with_context(|| format!("the settings of run {run} cannot be read"))
+    }
+
+    pub fn mpi_names(&self) -> Vec<String> {
+        self.site.mpi.keys().cloned().collect()
+    }
+
     pub fn builds_folder(&self, logs: &Path) -> PathBuf {
         self.builds.clone().unwrap_or_else(|| logs.join("builds"))
     }

@@ -1,6 +1,7 @@
 //! The main loop of a run: ask the scheduler for a launch, carry it out, and record the results.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use halobench_model::protocol::Failure;
@@ -19,6 +20,8 @@ use super::{RunContext, Settings};
 use crate::output::counted;
 use crate::schedule::{LaunchSpec, Repeat, Scheduler};
 use crate::site::{Allocation, MpiInstall};
+
+const BEYOND_BUDGET: &str = "the budget ended before this case was launched";
 
 /// Carries out the launches that a `Scheduler` chooses, and hands their results to a `Recorder`.
 pub struct Executor<'a> {
@@ -43,7 +46,7 @@ impl<'a> Executor<'a> {
         recorder: Recorder<'a>,
     ) -> Result<Self> {
         let rows = (plan.cases.len() * settings.site.mpi.len() * plan.repeats as usize)
-            .saturating_sub(recorder.settled.len());
+            .saturating_sub(recorder.done.len());
         Ok(Self {
             context,
             settings,
@@ -65,11 +68,11 @@ impl<'a> Executor<'a> {
     pub fn run(mut self, scheduler: &mut dyn Scheduler) -> Result<()> {
         let mut installs = Vec::new();
         for mpi in 0..self.settings.site.mpi.len() {
-            let is_needed = scheduler.may_launch(mpi, &self.recorder.settled) && !self.must_stop();
+            let is_needed = scheduler.may_launch(mpi, &self.recorder.done) && !self.must_stop();
             installs.push(is_needed.then(|| self.prepare(mpi)));
         }
-        while let Some(spec) = scheduler.next(&self.recorder.settled).filter(|_| !self.must_stop())
-        {
+        self.recorder.first_launch = Instant::now();
+        while let Some(spec) = self.next(scheduler)?.filter(|_| !self.must_stop()) {
             match (spec.placement, &installs[spec.repeat.mpi]) {
                 (Some(placement), Some(Ok(install))) => {
                     self.carry_out(&spec, placement, install)?
@@ -79,7 +82,9 @@ impl<'a> Executor<'a> {
                 }
                 _ => {
                     let why_invalid = |case: usize| {
-                        Failure::skipped(self.cases[case].why_invalid().unwrap_or_default())
+                        Failure::skipped(
+                            self.cases[case].why_invalid().unwrap_or(BEYOND_BUDGET.into()),
+                        )
                     };
                     let skipped =
                         spec.cases.iter().map(|&case| self.failed(case, why_invalid(case)));
@@ -88,6 +93,15 @@ impl<'a> Executor<'a> {
             }
         }
         Ok(())
+    }
+
+    fn next(&mut self, scheduler: &mut dyn Scheduler) -> Result<Option<LaunchSpec>> {
+        let spec = scheduler.next(&self.recorder)?;
+        if let Some(status) = scheduler.status() {
+            self.recorder.store_progress(&status.adaptive)?;
+            self.progress.set_status(status);
+        }
+        Ok(spec)
     }
 
     /// Builds the worker and the programs for one MPI. Everything is built before the first launch,
@@ -150,7 +164,7 @@ impl<'a> Executor<'a> {
             Some(reason) if had_room => {
                 let count = counted(cases.len(), "case");
                 self.progress.say(format!("{name}: leaving {count} unmeasured: {reason}"));
-                self.recorder.settled.extend(cases.iter().map(|&case| (case, repeat)));
+                self.recorder.done.extend(cases.iter().map(|&case| (case, repeat)));
                 Ok(())
             }
             Some(reason) => self.fail(repeat, None, cases, &Failure::skipped(reason)),
@@ -301,7 +315,7 @@ impl<'a> Executor<'a> {
     ) -> Result<()> {
         let (LaunchSpec { repeat, placement, cases }, failure) = (spec, &fault.failure);
         let left = Vec::from_iter(
-            cases.iter().copied().filter(|&case| !self.recorder.settled.contains(&(case, *repeat))),
+            cases.iter().copied().filter(|&case| !self.recorder.done.contains(&(case, *repeat))),
         );
         let placement = placement.expect("it was launched");
         match self.health(spec)?.on_fault(placement, fault, left.len() < cases.len()) {

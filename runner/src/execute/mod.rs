@@ -21,6 +21,7 @@ mod worker;
 
 pub use context::{RunContext, Settings, start_timeout};
 pub use deadline::{Deadline, StopTime};
+pub use lock::lock_run;
 pub use probes::{check_install, report_settings};
 pub use program::{ProgramBuild, program_command};
 pub use settings::by_variable;

@@ -10,6 +10,7 @@ use halobench_model::{Case, UNSET};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::output::{counted, note};
+use crate::schedule::Status;
 
 pub struct Progress {
     bar: ProgressBar,
@@ -19,18 +20,24 @@ pub struct Progress {
     /// left.
     free: u64,
     repeats: u32,
+    /// In an adaptive run, this takes the place of the counts of rows.
+    status: Option<Status>,
     said: RefCell<HashSet<String>>,
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("a valid template")
 }
 
 impl Progress {
     pub fn new(rows: u64, repeats: u32) -> Self {
-        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {prefix} {wide_msg}")
-            .expect("a valid template");
+        let style = style("{bar:24} {pos}/{len} {prefix} {wide_msg}");
         Self {
             bar: ProgressBar::new(rows).with_style(style).with_finish(ProgressFinish::AndClear),
             start: OnceCell::new(),
             free: 0,
             repeats,
+            status: None,
             said: RefCell::default(),
         }
     }
@@ -50,7 +57,18 @@ impl Progress {
         self.bar.suspend(work)
     }
 
+    pub fn set_status(&mut self, status: &Status) {
+        self.bar.set_style(style("{bar:24} {prefix} {wide_msg}"));
+        self.bar.set_length(status.counts[1].max(1) as u64);
+        self.bar.set_position(status.counts[0] as u64);
+        self.status = Some(status.clone());
+    }
+
     fn time_left(&self) -> String {
+        if let Some(Status { adaptive, summary, .. }) = &self.status {
+            let left = Duration::from_secs((adaptive.budget_s - adaptive.spent_s).ceil() as u64);
+            return format!("{summary}; at most {} left", humantime::format_duration(left));
+        }
         let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(0));
         let seconds = (self.start.get_or_init(Instant::now).elapsed().as_millis() as u64
             * all.saturating_sub(done)
@@ -66,7 +84,9 @@ impl Progress {
             Some(self.time_left()).filter(|left| !left.is_empty()).map(|left| format!("; {left}"));
         if self.bar.is_hidden() {
             let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(0));
-            note(format!("[{done}/{all}] {what}{}", left.unwrap_or_default()));
+            let rows =
+                if self.status.is_some() { String::new() } else { format!("[{done}/{all}] ") };
+            note(format!("{rows}{what}{}", left.unwrap_or_default()));
         }
     }
 
@@ -78,10 +98,9 @@ impl Progress {
         let variables = String::from_iter(first.variables().into_iter().map(variable));
         let cases = first.program.get().map_or_else(|| counted(count, "case"), str::to_owned);
         let ranks = counted(first.placement().ranks, "rank");
-        self.launching(format!(
-            "{mpi}{variables}, repeat {repeat} of {}: {cases} on {ranks}",
-            self.repeats
-        ));
+        let of_all =
+            if self.status.is_some() { String::new() } else { format!(" of {}", self.repeats) };
+        self.launching(format!("{mpi}{variables}, repeat {repeat}{of_all}: {cases} on {ranks}"));
     }
 
     pub fn measuring(&self, what: impl Display) {
@@ -92,7 +111,9 @@ impl Progress {
     }
 
     pub fn advance(&mut self, rows: usize, launched: bool) {
-        self.bar.inc(rows as u64);
-        self.free += if launched { 0 } else { rows as u64 };
+        if self.status.is_none() {
+            self.bar.inc(rows as u64);
+            self.free += if launched { 0 } else { rows as u64 };
+        }
     }
 }

@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::Instant;
 
 use anyhow::Result;
 use halobench_model::protocol::Provenance;
-use halobench_model::{Case, Parameters, Status, Variables};
-use halobench_results::{Database, Filter, OVERSUBSCRIBED, Record, Run};
+use halobench_model::{Case, Status, TIME_US, Variables};
+use halobench_results::{Adaptive, Database, Filter, Group, OVERSUBSCRIBED, Record, Run};
 
 use super::Settings;
 use super::diagnosis::{UncleanEnd, lacks_shared_memory, ranks_by_node};
 use super::launch::{Outcomes, RunningLaunch};
 use super::provenance::{CHECKSUM, LIBRARY};
 use crate::guard::read_log;
-use crate::schedule::{Repeat, SettledRows};
+use crate::schedule::{DoneRows, Place, Places, Repeat, StoredResults};
 use crate::site::Oversubscription;
 
 const SMALL_SHARED_MEMORY: &str = "/dev/shm is too small for MPI's shared-memory transport";
@@ -26,19 +27,40 @@ pub struct StoredLaunch {
     pub lacks_shared_memory: bool,
 }
 
-/// Writes a run's launches and rows to the database, and tracks which rows are settled.
+/// Writes a run's launches and rows to the database, and tracks which rows are done.
 pub struct Recorder<'a> {
     database: &'a mut Database,
-    run: i64,
+    run: Rc<Run>,
     cases: &'a [Case],
     settings: &'a Settings,
-    pub settled: SettledRows,
+    pub done: DoneRows,
     /// For a case and an MPI build, by their indices, a launch that gave it an `ok` row.
-    ok_launches: HashMap<(usize, usize), i64>,
+    ok_launches: HashMap<Place, i64>,
+    /// When everything had been built. The budget counts from there.
+    pub first_launch: Instant,
+}
+
+impl StoredResults for Recorder<'_> {
+    fn done(&self) -> &DoneRows {
+        &self.done
+    }
+
+    fn groups(&self) -> Result<Vec<Group>> {
+        self.database.groups_as_written(
+            &self.run,
+            &Filter::default(),
+            TIME_US,
+            &self.settings.mpi_names(),
+        )
+    }
+
+    fn seconds_spent(&self) -> f64 {
+        self.first_launch.elapsed().as_secs_f64()
+    }
 }
 
 impl<'a> Recorder<'a> {
-    /// Reads which rows the run already has. With `retry_failed`, a row counts as settled only if
+    /// Reads which rows the run already has. With `retry_failed`, a row counts as done only if
     /// it is `ok` or its case cannot run on any machine.
     pub fn new(
         database: &'a mut Database,
@@ -47,21 +69,25 @@ impl<'a> Recorder<'a> {
         settings: &'a Settings,
         retry_failed: bool,
     ) -> Result<Self> {
-        let indices: HashMap<Parameters, usize> =
-            cases.iter().map(Case::parameters).zip(0..).collect();
-        let (mut settled, mut ok_launches) = (SettledRows::new(), HashMap::new());
+        let places = Places::new(cases, settings.mpi_names());
+        let (mut done, mut ok_launches) = (DoneRows::new(), HashMap::new());
         for group in database.groups(run, &Filter::default())? {
-            let planned = indices.get(&**group.planned_case.as_ref().unwrap_or(&group.case));
-            let Some((&case, mpi)) = planned.zip(settings.site.mpi.get_index_of(&group.mpi)) else {
-                continue;
-            };
+            let Some((case, mpi)) = places.of(&group) else { continue };
             let retried = retry_failed && cases[case].why_invalid().is_none();
             let kept = group.rows.iter().filter(|row| row.status == Status::Ok || !retried);
-            settled.extend(kept.map(|row| (case, Repeat { mpi, number: row.repeat as u32 })));
+            done.extend(kept.map(|row| (case, Repeat { mpi, number: row.repeat as u32 })));
             let mut ok = group.rows.iter().filter(|row| row.status == Status::Ok);
             ok_launches.extend(ok.find_map(|row| Some(((case, mpi), row.launch?))));
         }
-        Ok(Self { database, run: run.id, cases, settings, settled, ok_launches })
+        Ok(Self {
+            database,
+            run: Rc::clone(run),
+            cases,
+            settings,
+            done,
+            ok_launches,
+            first_launch: Instant::now(),
+        })
     }
 
     /// The version and checksum of the library that has measured rows of this run for the MPI build
@@ -84,7 +110,7 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn launch_count(&self) -> Result<usize> {
-        Ok(self.database.launches(self.run)?.len())
+        Ok(self.database.launches(self.run.id)?.len())
     }
 
     pub fn store_launch(
@@ -96,7 +122,7 @@ impl<'a> Recorder<'a> {
         Ok(StoredLaunch {
             launch: self
                 .database
-                .write(|writer| writer.launch(self.run, &running.launch, provenance))?,
+                .write(|writer| writer.launch(self.run.id, &running.launch, provenance))?,
             reported: running.reported.clone(),
             oversubscribed: running.request.oversubscription == Oversubscription::Yes,
             lacks_shared_memory: running
@@ -104,6 +130,10 @@ impl<'a> Recorder<'a> {
                 .as_ref()
                 .is_some_and(|reported| lacks_shared_memory(reported, &log)),
         })
+    }
+
+    pub fn store_progress(&mut self, adaptive: &Adaptive) -> Result<()> {
+        self.database.write(|writer| writer.adaptive(self.run.id, adaptive))
     }
 
     pub fn store_unclean_end(&mut self, source: &StoredLaunch, end: &UncleanEnd) -> Result<()> {
@@ -116,7 +146,7 @@ impl<'a> Recorder<'a> {
         source: Option<&StoredLaunch>,
         outcomes: Outcomes,
     ) -> Result<()> {
-        self.settled.extend(outcomes.iter().map(|&(case, _)| (case, repeat)));
+        self.done.extend(outcomes.iter().map(|&(case, _)| (case, repeat)));
         let (mpi, _) = self.settings.site.mpi.get_index(repeat.mpi).expect("an MPI of the site");
         self.database.write(|writer| {
             for (case, rows) in outcomes {
@@ -130,7 +160,7 @@ impl<'a> Recorder<'a> {
                         Record { mpi, repeat: repeat.number.into(), planned_case, ..row },
                         source,
                     );
-                    writer.record(self.run, &record, true)?;
+                    writer.record(self.run.id, &record, true)?;
                     let launch = record.launch.filter(|_| record.status == Status::Ok);
                     self.ok_launches.extend(launch.map(|launch| ((case, repeat.mpi), launch)));
                 }

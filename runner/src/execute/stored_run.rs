@@ -7,16 +7,20 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
-use halobench_results::{Database, Plan, Run};
+use halobench_model::Key;
+use halobench_results::{Adaptive, Database, Plan, Run};
 
 use super::executor::Executor;
 use super::lock::lock_run;
 use super::recorder::Recorder;
 use super::{Deadline, RunContext, Settings, StopTime};
 use crate::output::{make_folder, note};
-use crate::schedule::FixedScheduler;
+use crate::schedule::{
+    AdaptiveScheduler, FixedScheduler, RaceCandidates, Scheduler, SettlePoints, Status,
+};
 use crate::signals;
 use crate::site::Allocation;
+use crate::suite::Presentation;
 
 /// A run that is in the database, with the plan and the settings needed to measure it.
 pub struct StoredRun {
@@ -35,6 +39,14 @@ pub fn wait_for_database(attempts: i32) -> bool {
     }
     thread::sleep(PAUSE);
     signals::received().is_none() || attempts < 100
+}
+
+fn ending(Status { adaptive, summary, .. }: &Status) -> String {
+    let time = humantime::format_duration(Duration::from_secs(adaptive.spent_s.ceil() as u64));
+    match adaptive.spent_s >= adaptive.budget_s {
+        true => format!("the budget is spent after {time}: {summary}"),
+        false => format!("finished in {time}: {summary}"),
+    }
 }
 
 impl StoredRun {
@@ -57,18 +69,53 @@ impl StoredRun {
             stop: StopTime::new(deadline),
         };
         make_folder(&context.folder)?;
-        let mut scheduler =
-            FixedScheduler::new(&plan.cases, settings.site.mpi.len(), plan.repeats, settings.seed);
+        // The progress is read under the lock, because another process may just have advanced it.
+        let adaptive = database.run(run.id)?.adaptive.clone();
+        let is_finished = adaptive.as_ref().is_some_and(|run| run.missing_rows == 0);
+        if is_finished && !retry_failed {
+            drop(fs::remove_file(lock_path));
+            return Ok(());
+        }
+        let mut scheduler = self.scheduler(adaptive)?;
         let recorder = Recorder::new(database, run, &plan.cases, settings, *retry_failed)?;
         let resuming = format!("`halobench resume {}` goes on with it", run.id);
-        let ended = Executor::new(&context, settings, plan, recorder)?.run(&mut scheduler);
+        let ended = Executor::new(&context, settings, plan, recorder)?.run(&mut *scheduler);
         ended.with_context(|| format!("run {} stopped early ({resuming})", run.id))?;
         if database.status_counts(run.id)?.missing > 0 {
             let reason = context.stop.reason().unwrap_or("there is too little room here");
             note(format!("{reason}: run {} is unfinished; {resuming}", run.id));
         } else {
+            scheduler.status().into_iter().for_each(|status| note(ending(status)));
             drop(fs::remove_file(lock_path));
         }
         Ok(())
+    }
+
+    fn scheduler(&self, adaptive: Option<Adaptive>) -> Result<Box<dyn Scheduler + '_>> {
+        let (Plan { cases, repeats, suite_text, .. }, seed, mpis) =
+            (&self.plan, self.settings.seed, self.settings.mpi_names());
+        Ok(match adaptive {
+            None => Box::new(FixedScheduler::new(cases, mpis.len(), *repeats, seed)),
+            Some(adaptive) if adaptive.over.is_empty() => {
+                let baselines = Presentation::of_stored(suite_text)?.baselines(&mpis);
+                Box::new(AdaptiveScheduler::new(
+                    SettlePoints { baselines },
+                    cases,
+                    &mpis,
+                    seed,
+                    adaptive,
+                ))
+            }
+            Some(adaptive) => {
+                let over = adaptive.over.iter().map(|name| Key::any(name)).collect();
+                Box::new(AdaptiveScheduler::new(
+                    RaceCandidates { over },
+                    cases,
+                    &mpis,
+                    seed,
+                    adaptive,
+                ))
+            }
+        })
     }
 }

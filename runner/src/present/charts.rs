@@ -11,6 +11,10 @@ use itertools::Itertools;
 use super::cells::{KeyColumns, described, spelled};
 use crate::suite::{FigureSpec, XAxis};
 
+/// The name of the key that holds the state of the machine, if that changed between launches. Each
+/// state has panels of its own.
+pub const STATE: &str = "core latency";
+
 /// One value to plot, with the parameters of the point that it belongs to.
 pub struct Datum {
     pub point: Parameters,
@@ -152,11 +156,17 @@ impl Chart {
         let chosen = [&spec.by[..], &spec.facet].concat();
         let mut free = telling.to_vec();
         free.retain(|column| *column != along && !chosen.contains(column));
+        let states = Vec::from_iter(free.extract_if(.., |key| key.name() == STATE));
         // A key that only changes along with x, as the ranks do with the nodes, is dropped.
         // Otherwise it would split each curve into single points.
         for column in free.clone() {
-            let others =
-                free.iter().chain(&chosen).copied().filter(|&key| key != column).collect_vec();
+            let others = free
+                .iter()
+                .chain(&chosen)
+                .chain(&states)
+                .copied()
+                .filter(|&key| key != column)
+                .collect_vec();
             let with_x = [&others[..], &[along]].concat();
             let follows_x = distinct(&all, &with_x).len() == all.len()
                 && distinct(&all, &[&others[..], &[column]].concat()).len() == all.len();
@@ -180,7 +190,7 @@ impl Chart {
             }
         }
         free.retain(|column| !legend.contains(column));
-        [legend, [&spec.facet[..], &free].concat()]
+        [legend, [&states, &spec.facet[..], &free].concat()]
     }
 
     /// Lays the chart out, in several figures if it has too many curves or panels for one.

@@ -9,8 +9,8 @@ use halobench_results::{Check, Comparison, Group, Spread};
 use indexmap::IndexMap;
 
 use super::cells::{KeyColumns, described};
-use super::charts::{Chart, Datum};
-use super::results::program_metrics;
+use super::charts::{Chart, Datum, STATE};
+use super::results::{changing_states, program_metrics, state_name};
 use crate::output::file_name;
 use crate::suite::{FigureSpec, XAxis};
 
@@ -43,9 +43,9 @@ fn usual_x<'a>(points: impl Iterator<Item = &'a Parameters> + Clone) -> XAxis {
     XAxis::Key(
         Key::X_AXIS_KEYS
             .into_iter()
-            .chain(BTreeSet::from_iter(
-                points.clone().flat_map(|point| point.keys().filter(|&key| point.is_open(key))),
-            ))
+            .chain(BTreeSet::from_iter(points.clone().flat_map(|point| {
+                point.keys().filter(|&key| point.is_open(key) && key.name() != STATE)
+            })))
             .find(varies)
             .or(Some(usual).filter(has_any))
             .unwrap_or(fallback),
@@ -68,10 +68,12 @@ fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<XAxis>) -> Option<Ch
     let beside_others =
         |group: &&Group| !groups.iter().all(|group| group.case.is_copy()) && !is_along_copy(group);
     let by_version = x == Some(XAxis::Key(Key::MpiVersion));
-    let datum = |group: &&Group| {
+    let states = changing_states(groups.iter().copied());
+    let datum = |group: &&Group, state: Option<String>| {
         Some(Datum {
             point: group
                 .parameters()
+                .with(Key::any(STATE), state.as_deref())
                 .with(Key::MpiVersion, group.mpi_version.as_deref().filter(|_| by_version)),
             bytes: bytes(group),
             y: y_of(group, y)?,
@@ -82,7 +84,14 @@ fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<XAxis>) -> Option<Ch
             }),
         })
     };
-    let data: Vec<Datum> = groups.iter().filter_map(datum).collect();
+    let in_each_state = |group: &&Group| match &states {
+        Some(states) => {
+            let parts = group.by_state(states).into_iter();
+            parts.filter_map(|(index, part)| datum(&&part, state_name(states, index))).collect()
+        }
+        None => Vec::from_iter(datum(group, None)),
+    };
+    let data: Vec<Datum> = groups.iter().flat_map(in_each_state).collect();
     let is_halo = |workload: Workload| workload.has_field() && workload.rules().only_communicates;
     let is_halo = data.first()?.point.workload().is_some_and(is_halo);
     let x = x.unwrap_or_else(|| match usual_x(data.iter().map(|datum| &datum.point)) {

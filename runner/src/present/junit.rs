@@ -8,6 +8,7 @@ use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::cells::{described, is_worth_showing};
+use super::checks::{shared_name, unmatched_text};
 use super::verdicts::ratio_text;
 
 fn case(name: String, mut status: TestCaseStatus, message: String) -> TestCase {
@@ -34,10 +35,24 @@ pub fn check(check: &Check) -> Result<String> {
             Verdict::Same | Verdict::Faster => TestCaseStatus::success(),
         };
         let (verdict, ratio) = (checked.judgement.verdict, ratio_text(&checked.judgement));
-        let message =
+        let mut message =
             format!("{verdict} against {} earlier runs: {metric} ratio {ratio}", checked.nights);
+        message.extend(checked.cause.map(|cause| format!("; cause: {cause}")));
+        message.extend(checked.broken_limits.iter().map(|limit| format!("; {limit}")));
         let mut caveats = checked.disturbed.iter().map(|caveats| format!("; disturbed: {caveats}"));
         suite.add_test_case(case(name(&checked.point), status, message + &caveats.join("")));
+    }
+    for (shared, cause) in check.overall.iter().filter_map(|shared| Some((shared, shared.cause?))) {
+        let message =
+            format!("slower: {metric} ratio {}; cause: {cause}", ratio_text(&shared.judgement));
+        suite.add_test_case(case(
+            shared_name(shared),
+            TestCaseStatus::non_success(NonSuccessKind::Failure),
+            message,
+        ));
+    }
+    for rule in check.unmatched_rules.iter().filter(|rule| rule.is_required) {
+        suite.add_test_case(case(format!("expect {}", rule.rule), error(), unmatched_text(rule)));
     }
     for failure in &check.failures {
         let (name, message) =

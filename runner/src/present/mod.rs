@@ -3,17 +3,21 @@
 
 mod cells;
 mod charts;
+pub mod checks;
 pub mod figures;
 pub mod junit;
 mod plan;
 mod publish;
+pub mod ranking;
 mod report;
 pub mod results;
 pub mod text;
+pub mod tuned_site;
 pub mod verdicts;
 
 pub use cells::section;
 pub use plan::PlanSummary;
 pub use publish::{
-    Reporting, USUAL_NIGHTS, all_figures, check_metric, latest_that_fit, publish, save_figures,
+    Reporting, USUAL_NIGHTS, all_figures, check_metric, expectations, latest_that_fit, publish,
+    save_figures,
 };

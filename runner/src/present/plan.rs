@@ -15,7 +15,7 @@ use crate::execute::{ProgramBuild, program_command, start_timeout, worker_comman
 use crate::output::{counted, note, print, print_lines, shell_line};
 use crate::schedule::{BatchLaunch, batches, interleaved};
 use crate::site::{Allocation, MpiInstall, MpiTools, Site};
-use crate::suite::Suite;
+use crate::suite::{Repeats, Suite};
 
 #[derive(Serialize)]
 struct PlannedCase {
@@ -100,7 +100,9 @@ impl PlannedLaunch {
 pub struct PlanSummary<'a> {
     suite: String,
     mpis: Vec<String>,
+    /// With `repeats: auto` this is the most that there can be, as are `rows` and `launch_count`.
     repeats: u32,
+    budget_s: Option<f64>,
     timeout_s: f64,
     rows: usize,
     launch_count: usize,
@@ -176,18 +178,23 @@ impl<'a> PlanSummary<'a> {
                 command: build.line(),
             })
         });
-        let repeats = suite.repeats as usize;
+        let repeats = suite.repeats.most() as usize;
+        let budget_s = (suite.repeats == Repeats::Auto).then_some(suite.budget.as_secs_f64());
         let launched: usize = launches.iter().map(|launch| launch.cases.len()).sum();
         let each = suite.timeout.as_secs_f64() * launched as f64
             + start_timeout(suite.timeout).as_secs_f64() * launches.len() as f64;
+        let most_cases = launches.iter().map(|launch| launch.cases.len()).max().unwrap_or(0);
+        let longest = suite.timeout.as_secs_f64() * most_cases as f64
+            + start_timeout(suite.timeout).as_secs_f64();
         Self {
             suite: suite.name.clone(),
             mpis: site.mpi.keys().cloned().collect(),
-            repeats: suite.repeats,
+            repeats: suite.repeats.most(),
+            budget_s,
             timeout_s: suite.timeout.as_secs_f64(),
             rows: suite.cases.len() * mpis * repeats,
             launch_count: launches.len() * repeats,
-            time_bound_s: each * repeats as f64,
+            time_bound_s: budget_s.map_or(each * repeats as f64, |budget| budget + longest),
             cases: &suite.cases,
             builds: builds.collect(),
             launches: launches.iter().filter_map(launch).collect(),
@@ -233,10 +240,16 @@ impl<'a> PlanSummary<'a> {
         let (cases, mpis) =
             (counted(self.cases.len(), "case"), counted(self.mpis.len().max(1), "MPI build"));
         let (repeats, rows) = (counted(self.repeats, "repeat"), counted(self.rows, "row"));
-        let totals = format!(
-            "{cases} x {mpis} x {repeats} = {rows} in {}",
-            counted(self.launch_count, "launch")
-        );
+        let totals = match self.budget_s {
+            Some(budget) => format!(
+                "{cases} x {mpis}, repeated until every point is settled or the budget of {} is spent",
+                time(budget)
+            ),
+            None => format!(
+                "{cases} x {mpis} x {repeats} = {rows} in {}",
+                counted(self.launch_count, "launch")
+            ),
+        };
         let (each, all) = (time(self.timeout_s), time(self.time_bound_s.ceil()));
         let bound = format!("With a timeout of {each} a case, it takes at most {all}");
         let launches = Block::Table(Table::new(["mpi", "cases", "command"], launches));

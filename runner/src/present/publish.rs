@@ -1,21 +1,22 @@
 //! Choosing a run's figures and comparisons, and writing its plots and its report.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::Result;
 use halobench_model::{Key, Measurement, Status, TIME_US, Value, unknown};
 use halobench_plots::Figure;
-use halobench_results::{CheckOptions, CompareOptions, Database, Filter, Group, Run};
+use halobench_results::{CheckOptions, CompareOptions, Database, Expectation, Filter, Group, Run};
+use itertools::Itertools;
 
-use super::{figures, report};
+use super::{figures, ranking, report};
 use crate::execute::Settings;
 use crate::exit::bad_input;
 use crate::output::{note, save};
-use crate::suite::{FigureSpec, Presentation};
+use crate::site::Site;
+use crate::suite::{FigureSpec, Presentation, USUAL_MARGIN};
 
-pub const USUAL_MARGIN: f64 = 0.05;
 pub const USUAL_NIGHTS: usize = 60;
 const MAX_FILES: usize = 60;
 /// A report's figures and tables show only its latest runs, up to about this many rows, because
@@ -36,18 +37,30 @@ pub fn check_metric(groups: &[Group], name: &str, others: &[&str]) -> Result<()>
     }
 }
 
-/// The baseline and figures that the run's suite asks for. If the suite names no baseline and the
-/// run has several MPI builds, the first build is the baseline.
+/// The baseline and figures that the run's suite asks for.
 fn presentation(database: &Database, run: &Run) -> Result<Presentation> {
-    let Some((suite, settings)) = database.suite_and_settings(run.id)? else {
-        return Ok(Presentation::default());
+    let stored = database.suite_and_settings(run.id)?;
+    stored.map_or(Ok(Presentation::default()), |(suite, _)| Presentation::of_stored(&suite))
+}
+
+/// The rules of `expect` for each of `runs`: its suite's, and those of `site` unless that names
+/// another machine. Without `site`, the site file that the run was measured with counts.
+pub fn expectations(
+    database: &Database,
+    runs: &[Rc<Run>],
+    site: Option<&Site>,
+) -> Result<BTreeMap<i64, Vec<Expectation>>> {
+    let of_run = |run: &Rc<Run>| {
+        let settings = Settings::of_run(database, run.id)?;
+        let site = site.filter(|site| site.machine.iter().all(|name| *name == run.machine));
+        let site = site.or(settings.as_ref().map(|settings| &settings.site));
+        let rules = settings
+            .iter()
+            .flat_map(|settings| &settings.expect)
+            .chain(site.iter().flat_map(|site| &site.expect));
+        Ok((run.id, rules.cloned().collect()))
     };
-    let (mut presentation, mpis) =
-        (Presentation::of_stored(&suite)?, serde_json::from_str::<Settings>(&settings)?.site.mpi);
-    if presentation.baseline.is_none() && mpis.len() > 1 {
-        presentation.baseline = mpis.keys().next().map(|name| (Key::Mpi, name.as_str().into()));
-    }
-    Ok(presentation)
+    runs.iter().map(of_run).collect()
 }
 
 /// The figures that the suite asks for, followed by the default ones.
@@ -154,24 +167,40 @@ impl Reporting<'_> {
             halobench_results::compare(database, runs, &options)
         };
         // If the user named a baseline, a failed comparison is an error. Otherwise the defaults are
-        // tried in turn: the suite's baseline, the first MPI build, and the usual method.
-        let first_mpi = groups
+        // tried in turn.
+        let settings = Settings::of_run(database, latest.id)?;
+        let measured = groups
             .iter()
             .find(|group| group.spread(TIME_US).is_some())
-            .map(|group| (Key::Mpi, group.value(Key::Mpi)));
-        let method = Some(Key::USUAL_BASELINE).map(|(key, value)| (key, value.into()));
-        let usual = [presentation(database, latest)?.baseline, first_mpi, method];
+            .map(|group| group.mpi.clone());
+        let mpis =
+            settings.iter().flat_map(Settings::mpi_names).chain(measured).unique().collect_vec();
+        let usual = presentation(database, latest)?.baselines(&mpis);
+        let ranking = settings
+            .map(|settings| ranking::of_race(database, latest, &settings))
+            .transpose()?
+            .flatten();
+        // The launches of a race are no fair sample of anything but its own candidates.
+        let mut usual = usual.into_iter().filter(|_| ranking.is_none());
         let comparison = baseline
             .map(compared)
             .transpose()?
-            .or_else(|| usual.into_iter().flatten().find_map(|usual| compared(usual).ok()));
+            .or_else(|| usual.find_map(|usual| compared(usual).ok()));
         let troubled = troubled_groups(database, runs, &filter)?;
-        let options = CheckOptions { metric: TIME_US.into(), margin, nights: USUAL_NIGHTS, filter };
-        let check = halobench_results::check(database, latest, &options)?;
+        let checked = std::slice::from_ref(latest);
+        let expectations = expectations(database, checked, None)?;
+        let options = CheckOptions {
+            metric: TIME_US.into(),
+            margin,
+            nights: USUAL_NIGHTS,
+            filter,
+            expectations,
+        };
+        let check = halobench_results::check(database, checked, &options)?;
         let figures = figures.into_iter().map(|(_, figure)| figure).collect();
         let page = report::page(
             database,
-            report::Contents { runs, groups, troubled, figures, comparison, check },
+            report::Contents { runs, groups, troubled, figures, comparison, ranking, check },
         )?;
         let path = out.join("report.html");
         save(&path, page.html()?, 0o666).map(|()| path)
@@ -186,11 +215,11 @@ pub fn publish(
     groups: &[Group],
 ) -> Result<Vec<PathBuf>> {
     let (runs, filter) = (&[Rc::clone(run)], Filter::default());
+    let margin = run.adaptive.as_ref().map_or(USUAL_MARGIN, |adaptive| adaptive.margin);
     let figures = all_figures(database, runs, groups, &filter)?;
     let mut paths = save_figures(out, &figures)?;
     paths.push(
-        Reporting { runs, groups, filter, baseline: None, margin: USUAL_MARGIN }
-            .save(out, database, figures)?,
+        Reporting { runs, groups, filter, baseline: None, margin }.save(out, database, figures)?,
     );
     Ok(paths)
 }

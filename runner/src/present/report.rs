@@ -8,11 +8,11 @@ use anyhow::Result;
 use halobench_model::{Parameters, TIME_US};
 use halobench_plots::{Block, Cell, Figure, Page, Section};
 use halobench_results::statistics::Fit;
-use halobench_results::{Check, Comparison, Database, Group, Run};
+use halobench_results::{Check, Comparison, Database, Group, Ranking, Run};
 use itertools::Itertools;
 
 use super::cells::{KeyColumns, number_cell};
-use super::{figures, results, section, verdicts};
+use super::{checks, figures, ranking, results, section, verdicts};
 
 /// Limits on the rows of a table and the figures of a section. With more, a browser gets very slow.
 const MAX_ROWS: usize = 3000;
@@ -28,6 +28,7 @@ pub struct Contents<'a> {
     pub troubled: Vec<Group>,
     pub figures: Vec<Figure>,
     pub comparison: Option<Comparison>,
+    pub ranking: Option<Ranking>,
     pub check: Check,
 }
 
@@ -116,10 +117,18 @@ fn shorten(section: &mut Section) {
 }
 
 pub fn page(database: &Database, contents: Contents) -> Result<Page> {
-    let Contents { runs, groups, troubled, figures: curves, comparison, check } = contents;
+    let Contents { runs, groups, troubled, figures: curves, comparison, ranking, check } = contents;
     let (run, points) = (runs.last().expect("a run to report on"), results::points(groups));
-    let mut compared = comparison.as_ref().map(verdicts::comparison).unwrap_or_default();
-    let mut checked = if check.runs.len() > 1 { verdicts::check(&check) } else { Vec::new() };
+    let mut compared = comparison
+        .as_ref()
+        .map(verdicts::comparison)
+        .or(ranking.as_ref().map(ranking::sections))
+        .unwrap_or_default();
+    let has_findings = check.runs.len() > 1
+        || check.is_slower()
+        || !check.unmatched_rules.is_empty()
+        || !check.accepted.is_empty();
+    let mut checked = if has_findings { checks::sections(&check) } else { Vec::new() };
 
     // The headlines of the comparison and of the check move up into the opening summary. Their
     // tables follow after the failures.

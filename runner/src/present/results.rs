@@ -3,8 +3,8 @@
 
 use anyhow::Result;
 use halobench_model::{DUPLEX_GBPS, Key, Parameters, Status, TIME_US, UNI_GBPS, Workload};
-use halobench_plots::{Block, Cell, Section, Table, Tone, cells};
-use halobench_results::{Database, Group, Provenance, Row, Run, Spread, StatusCounts};
+use halobench_plots::{Block, Cell, Section, Table, Tone, cells, significant};
+use halobench_results::{Database, Group, Provenance, Row, Run, Spread, States, StatusCounts};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
@@ -90,12 +90,26 @@ pub fn program_metrics<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Vec<S
     measurements.map(|measurement| &measurement.metric).unique().cloned().collect()
 }
 
-/// The results table: one row for each group, with medians across its launches. Each name in
-/// `metrics` adds a column.
+/// The states of the machine in `groups`, if any one of them was measured in several. Otherwise the
+/// groups differ only as their placements do.
+pub fn changing_states<'a>(groups: impl IntoIterator<Item = &'a Group> + Clone) -> Option<States> {
+    let rows = groups.clone().into_iter().flat_map(Group::measured);
+    let changes = groups.into_iter().any(|group| group.states().are_several());
+    changes.then(|| States::of(rows.map(|row| row.core_latency_ns))).filter(States::are_several)
+}
+
+/// A state's name, which is its core latency, such as `100 ns`.
+pub fn state_name(states: &States, index: Option<usize>) -> Option<String> {
+    Some(format!("{} ns", significant(states.latency_ns(index?)?, 2)))
+}
+
+/// The results table: one row for each group and state of the machine, with medians across its
+/// launches. Each name in `metrics` adds a column.
 pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
     let points = points(groups);
     let keys = KeyColumns::of(points.iter());
-    let row = |group: &Group| {
+    let states = changing_states(groups);
+    let row = |whole: &Group, state: Option<String>, group: &Group| {
         let time = group.spread(TIME_US);
         let range = time
             .filter(|_| measured(group) > 1)
@@ -110,6 +124,7 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
         let marked = |(cause, count)| format!("{cause}{}", of_all(count));
         let disturbed = group.disturbances().into_iter().map(marked).join("; ");
         let mut cells = Vec::from([
+            Cell::from(state),
             bytes_cell(group.send_bytes.map(|bytes| bytes as u64)),
             number_cell(time.map(|time| time.median)),
             range.map_or_else(Cell::default, |range| Cell::number(range, format!("{range:.0}%"))),
@@ -118,9 +133,9 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
         cells.extend(
             metrics.iter().map(|name| number_cell(group.spread(name).map(|spread| spread.median))),
         );
-        let status = Some(status(group)).filter(|&status| status != Status::Ok);
+        let status = Some(status(whole)).filter(|&status| status != Status::Ok);
         cells.extend([
-            Cell::text(format!("{}/{}", measured(group), group.rows.len())),
+            Cell::text(format!("{}/{}", measured(group), whole.rows.len())),
             status.map_or_else(Cell::default, status_cell),
             Cell::text(disturbed).toned(Tone::Bad),
             Cell::from(chosen).toned(Tone::Faint),
@@ -129,9 +144,26 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
     };
     let metrics = Vec::from_iter(metrics.iter().map(String::as_str));
     let notes = ["ok", "status", "disturbed", "note"];
-    let names = [&["sent", TIME_US, "range", UNI_GBPS], &metrics[..], &notes].concat();
-    let table = keys.table(&names, points.iter().zip(groups.iter().map(row)));
-    keys.note().into_iter().chain((!groups.is_empty()).then_some(table)).collect()
+    let names = [&["state", "sent", TIME_US, "range", UNI_GBPS], &metrics[..], &notes].concat();
+    let rows = |whole: &Group| match &states {
+        Some(states) => whole
+            .by_state(states)
+            .iter()
+            .map(|(index, part)| row(whole, state_name(states, *index), part))
+            .collect(),
+        None => vec![row(whole, None, whole)],
+    };
+    let rows = points
+        .iter()
+        .zip(groups)
+        .flat_map(|(point, group)| rows(group).into_iter().map(move |cells| (point, cells)));
+    let table = keys.table(&names, rows);
+    let note = "The machine changed between several states, which have a line each. A state is named by the latency between the ranks' cores.";
+    keys.note()
+        .into_iter()
+        .chain(states.is_some().then(|| Block::Text(note.into())))
+        .chain((!groups.is_empty()).then_some(table))
+        .collect()
 }
 
 /// The table of the rows that were not measured. It lists each reason once, failures before skips.
@@ -210,13 +242,20 @@ pub fn json(database: &Database, run: &Run, groups: &[Group]) -> Result<Json> {
         let duplex = median(group.spread(DUPLEX_GBPS));
         let disturbed = group.disturbances().into_keys().join("; ");
         let retries = Vec::from_iter(group.rows.iter().flat_map(|row| &row.retries));
+        let in_state = |(_, part): (Option<usize>, Group)| json!({"core_latency_ns": part.core_latency_ns(), "measured": measured(&part), "time_us": median(part.spread(TIME_US))});
+        let states = group
+            .by_state(&group.states())
+            .into_iter()
+            .filter(|part| part.0.is_some())
+            .map(in_state)
+            .collect_vec();
         let figures = json!({
             "mpi_version": group.mpi_version, "status": status(group),
             "reason": group.worst_row().map(|row| &row.reason), "repeats": group.rows.len(), "measured": measured(group),
             "send_bytes": group.send_bytes, "time_us": median(time), "time_us_min": time.map(|time| time.low),
             "time_us_max": time.map(|time| time.high), "uni_gbps": rate, "duplex_gbps": duplex,
             "chosen": group.chosen(), "oversubscribed": group.oversubscribed, "metrics": metrics,
-            "disturbed": (!disturbed.is_empty()).then_some(disturbed), "retries": retries,
+            "disturbed": (!disturbed.is_empty()).then_some(disturbed), "retries": retries, "states": states,
         });
         joined(json!(group.identity()), figures)
     };

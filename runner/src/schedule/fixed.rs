@@ -1,77 +1,44 @@
-//! The schedule of `run` and `resume`: every case under every MPI build, a fixed number of times.
+//! The schedule of a run with a number for `repeats`: every case under every MPI build, that many
+//! times.
 
-use std::collections::VecDeque;
-
+use anyhow::Result;
 use halobench_model::Case;
 
-use super::{Batch, LaunchSpec, Repeat, Scheduler, SettledRows, batches, interleaved};
+use super::queue::LaunchQueue;
+use super::{DoneRows, LaunchSpec, Repeat, Scheduler, StoredResults};
 
 pub struct FixedScheduler<'a> {
-    cases: &'a [Case],
-    batches: Vec<Batch>,
-    /// The indices of the cases that cannot run on any machine.
-    impossible: Vec<usize>,
-    mpis: usize,
+    queue: LaunchQueue<'a>,
     repeats: u32,
-    seed: u32,
-    /// The number of the repeat in progress. `queue` holds its remaining launches.
+    /// The number of the repeat in progress.
     current: u32,
-    queue: VecDeque<LaunchSpec>,
 }
 
 impl<'a> FixedScheduler<'a> {
     pub fn new(cases: &'a [Case], mpis: usize, repeats: u32, seed: u32) -> Self {
-        let impossible =
-            (0..cases.len()).filter(|&case| cases[case].why_invalid().is_some()).collect();
-        Self {
-            cases,
-            batches: batches(cases),
-            impossible,
-            mpis,
-            repeats,
-            seed,
-            current: 0,
-            queue: VecDeque::new(),
-        }
+        Self { queue: LaunchQueue::new(cases, mpis, seed), repeats, current: 0 }
     }
 
-    fn queue_next_repeat(&mut self) {
-        self.current += 1;
-        let spec = |mpi, placement, cases| LaunchSpec {
-            repeat: Repeat { mpi, number: self.current },
-            placement,
-            cases,
-        };
-        self.queue.extend((0..self.mpis).map(|mpi| spec(mpi, None, self.impossible.clone())));
-        let launches =
-            interleaved(self.cases, &self.batches, self.mpis, self.current, self.seed).into_iter();
-        self.queue
-            .extend(launches.map(|launch| spec(launch.mpi, Some(launch.placement), launch.cases)));
+    fn next_after(&mut self, done: &DoneRows) -> Option<LaunchSpec> {
+        loop {
+            match self.queue.front(done) {
+                None if self.current < self.repeats => self.current += 1,
+                next => return next,
+            }
+            self.queue.add_repeat(self.current, |_| true);
+        }
     }
 }
 
 impl Scheduler for FixedScheduler<'_> {
-    fn next(&mut self, settled: &SettledRows) -> Option<LaunchSpec> {
-        loop {
-            match self.queue.front_mut() {
-                Some(spec) => {
-                    spec.cases.retain(|&case| !settled.contains(&(case, spec.repeat)));
-                    if !spec.cases.is_empty() {
-                        return Some(spec.clone());
-                    }
-                    self.queue.pop_front();
-                }
-                None if self.current < self.repeats => self.queue_next_repeat(),
-                None => return None,
-            }
-        }
+    fn next(&mut self, stored: &dyn StoredResults) -> Result<Option<LaunchSpec>> {
+        Ok(self.next_after(stored.done()))
     }
 
-    fn may_launch(&self, mpi: usize, settled: &SettledRows) -> bool {
-        let mut cases = self.batches.iter().flat_map(|batch| &batch.cases).flatten();
-        cases.any(|&case| {
-            (1..=self.repeats).any(|number| !settled.contains(&(case, Repeat { mpi, number })))
-        })
+    fn may_launch(&self, mpi: usize, done: &DoneRows) -> bool {
+        let lacks_rows =
+            |case| (1..=self.repeats).any(|number| !done.contains(&(case, Repeat { mpi, number })));
+        self.queue.possible_cases().any(lacks_rows)
     }
 }
 
@@ -95,24 +62,23 @@ mod tests {
     }
 
     #[test]
-    fn every_row_is_asked_for_until_it_is_settled_and_never_after() {
-        let (mut scheduler, mut settled) = (scheduler(), SettledRows::new());
+    fn every_row_is_asked_for_until_it_is_done_and_never_after() {
+        let (mut scheduler, mut done) = (scheduler(), DoneRows::new());
         // Each launch finishes only its first case, as if the second case had crashed it.
-        while let Some(spec) = scheduler.next(&settled) {
+        while let Some(spec) = scheduler.next_after(&done) {
             assert_eq!(spec.placement.is_none(), spec.cases == [3]);
-            assert!(spec.cases.iter().all(|&case| !settled.contains(&(case, spec.repeat))));
-            settled.insert((spec.cases[0], spec.repeat));
+            assert!(spec.cases.iter().all(|&case| !done.contains(&(case, spec.repeat))));
+            done.insert((spec.cases[0], spec.repeat));
         }
-        assert_eq!(settled.len(), 4 * 2 * 3);
-        assert!(!scheduler.may_launch(0, &settled));
+        assert_eq!(done.len(), 4 * 2 * 3);
+        assert!(!scheduler.may_launch(0, &done));
     }
 
     #[test]
     fn the_mpi_builds_take_each_batch_back_to_back() {
-        let (mut scheduler, mut settled, mut launches) =
-            (scheduler(), SettledRows::new(), Vec::new());
-        while let Some(spec) = scheduler.next(&settled) {
-            settled.extend(spec.cases.iter().map(|&case| (case, spec.repeat)));
+        let (mut scheduler, mut done, mut launches) = (scheduler(), DoneRows::new(), Vec::new());
+        while let Some(spec) = scheduler.next_after(&done) {
+            done.extend(spec.cases.iter().map(|&case| (case, spec.repeat)));
             launches.push(spec);
         }
         for [a, b] in launches.as_chunks().0 {

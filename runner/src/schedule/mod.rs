@@ -1,9 +1,18 @@
 //! Deciding which launch comes next. Nothing here launches, stores or prints anything.
 
+mod adaptive;
 mod batches;
 mod fixed;
+mod queue;
 mod scheduler;
+#[cfg(test)]
+mod simulations;
+mod strategies;
 
+pub use adaptive::{AdaptiveScheduler, MAX_ADAPTIVE_REPEATS};
 pub use batches::{Batch, BatchLaunch, batches, interleaved};
 pub use fixed::FixedScheduler;
-pub use scheduler::{LaunchSpec, Repeat, Scheduler, SettledRows};
+pub use scheduler::{
+    DoneRows, LaunchSpec, Place, Places, Repeat, Scheduler, Status, StoredResults,
+};
+pub use strategies::{RaceCandidates, SettlePoints};

@@ -1,10 +1,12 @@
 //! Parses a site file, which describes a cluster: its MPI builds, hosts and Slurm options.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, path};
 
 use anyhow::Result;
 use halobench_model::{InvalidInput, Key, KeyValue, unknown};
+use halobench_results::Expectation;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
@@ -12,6 +14,7 @@ use strum::VariantNames;
 use super::entry::Hosts;
 use super::launcher::check_template;
 use super::{Family, MpiEntry};
+use crate::suite::{EXPECT, expectations};
 use crate::yaml::{Document, Field, Fields, Node, duration};
 
 const HOSTS: Field = ("hosts", "The hosts to launch on, outside a scheduler's allocation.");
@@ -25,6 +28,7 @@ pub const SITE: &[Field] = &[
     ("oversubscribe", "Whether a node may hold more ranks than cores."),
     ("mpi", "The MPI builds by name; by default every one on PATH."),
     ("slurm", "What `submit` asks of Slurm."),
+    EXPECT,
     HOSTS,
     HOSTFILE,
 ];
@@ -51,13 +55,13 @@ pub const SLURM: &[Field] = &[
     ("args", "More options for sbatch."),
 ];
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Slurm {
     /// Options of sbatch, each as `--name=value` or as the user wrote it.
     pub options: Vec<String>,
 }
 
-/// A parsed site file. It is stored with each run, except for the fields that serde skips.
+/// A parsed site file. It is stored with each run, except for the field that serde skips.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Site {
@@ -67,8 +71,8 @@ pub struct Site {
     /// The file's top-level `hosts` or `hostfile`, kept for the MPI builds that are found on PATH.
     #[serde(skip)]
     pub hosts: Hosts,
-    #[serde(skip)]
     pub slurm: Slurm,
+    pub expect: Vec<Expectation>,
 }
 
 /// Rejects a comma that was probably meant as part of one argument. YAML reads
@@ -114,8 +118,12 @@ fn time_limit(text: &str) -> Result<String, InvalidInput> {
     if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || b":-".contains(&byte)) {
         return Ok(text.to_owned());
     }
-    let minutes = duration(text)?.as_secs().div_ceil(60);
-    Ok(format!("{:02}:{:02}:00", minutes / 60, minutes % 60))
+    duration(text).map(as_time_limit)
+}
+
+pub(super) fn as_time_limit(time: Duration) -> String {
+    let minutes = time.as_secs().div_ceil(60);
+    format!("{:02}:{:02}:00", minutes / 60, minutes % 60)
 }
 
 /// Reads the entries of a site file. Relative paths are resolved against the file's own folder.
@@ -202,6 +210,7 @@ impl Site {
             machine: fields.text("machine")?,
             oversubscribe: fields.parse("oversubscribe", bool::parse)?.unwrap_or(false),
             hosts: reader.hosts(&fields)?.unwrap_or_default(),
+            expect: expectations(fields.get("expect"), false, None)?,
             ..Self::default()
         };
         if let Some(mpi) = fields.get("mpi") {

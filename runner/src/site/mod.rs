@@ -14,6 +14,7 @@ mod prebuilt;
 mod slurm;
 mod tools;
 mod wrapper;
+mod written;
 
 pub use allocation::{Allocation, TOO_FEW_CORES, default_machine, local_cores};
 pub use cache::fingerprint;

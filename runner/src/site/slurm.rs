@@ -3,14 +3,17 @@
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use halobench_model::{Backend, Case};
 
 use super::Site;
+use super::file::as_time_limit;
 use crate::exit::bad_input;
 use crate::output::{file_name, note, print, shell_line};
+use crate::suite::{Repeats, Suite};
 
 /// The `sbatch` options for the smallest allocation that every launch fits in.
 fn allocation(cases: &[Case], oversubscribe: bool) -> Vec<String> {
@@ -28,6 +31,50 @@ fn allocation(cases: &[Case], oversubscribe: bool) -> Vec<String> {
             format!("--ntasks-per-node={}", fullest.max(ranks.div_ceil(nodes))),
         ],
         None => vec![format!("--ntasks={ranks}")],
+    }
+}
+
+/// Reads a time limit as `sbatch` does: `minutes[:seconds]`, `hours:minutes:seconds` or
+/// `days-hours[:minutes[:seconds]]`. Zero means no limit.
+fn seconds_of_limit(text: &str) -> Option<u64> {
+    let parts: Vec<u64> =
+        text.split(['-', ':']).map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    let first_unit = if text.contains('-') {
+        0
+    } else if parts.len() == 3 {
+        1
+    } else {
+        2
+    };
+    let units = &[86_400, 3600, 60, 1][first_unit..];
+    Some(
+        parts
+            .iter()
+            .zip(units)
+            .map(|(part, unit)| part.saturating_mul(*unit))
+            .fold(0, u64::saturating_add),
+    )
+    .filter(|&seconds| seconds > 0)
+}
+
+/// Asks for the suite's budget, and for time to finish the last launch and write the report. A
+/// longer limit from the site file stays.
+fn ask_for_budget(options: &mut Vec<String>, suite: &Suite) {
+    let needed = suite.budget.mul_f64(1.1) + suite.timeout + Duration::from_secs(60);
+    let option = format!("--time={}", as_time_limit(needed));
+    match options.iter_mut().rfind(|option| option.starts_with("--time=")) {
+        Some(given)
+            if seconds_of_limit(&given["--time=".len()..])
+                .is_some_and(|limit| limit < suite.budget.as_secs()) =>
+        {
+            note(format!(
+                "note: the site file's {given} is less than the budget, so the job asks for {option}"
+            ));
+            *given = option;
+        }
+        Some(_) => {}
+        // It comes early, so that `-t` among the site's `args` still overrides it.
+        None => options.insert(2, option),
     }
 }
 
@@ -68,23 +115,26 @@ fn directive_word(word: &str) -> Result<String> {
     ))
 }
 
-/// The batch script, which repeats this command line with `run` in place of `submit`. The job runs
-/// in the current folder, so relative paths keep their meaning. `builds` is the folder in which the
+/// The batch script, which repeats this command line with `command` in place of `submit`. The job
+/// runs in the current folder, so relative paths keep their meaning. `builds` is the folder in which the
 /// suite's programs have been built, if they have.
 pub fn batch_script(
-    name: &str,
-    cases: &[Case],
+    command: &str,
+    suite: &Suite,
     site: &Site,
     logs: &Path,
     builds: Option<&Path>,
 ) -> Result<String> {
     let mut options = vec![
-        format!("--job-name=halobench-{}", file_name(name)),
+        format!("--job-name=halobench-{}", file_name(&suite.name)),
         format!("--output={}/slurm-%j.log", logs.to_string_lossy().replace('%', "%%")),
     ];
-    options.extend(allocation(cases, site.oversubscribe));
+    options.extend(allocation(&suite.cases, site.oversubscribe));
     // The site's options come last, so that they override the ones above.
     options.extend(site.slurm.options.iter().cloned());
+    if suite.repeats == Repeats::Auto {
+        ask_for_budget(&mut options, suite);
+    }
     let mut script = String::from("#!/bin/bash");
     for option in &options {
         script += if option.starts_with('-') { "\n#SBATCH " } else { " " };
@@ -96,7 +146,7 @@ pub fn batch_script(
     // In `--out submit submit nightly`, the first `submit` is the name of a folder.
     let takes_value = |word: &str| ["--site", "--out", "--db"].contains(&word);
     let before = words.windows(2).position(|pair| pair[1] == "submit" && !takes_value(&pair[0]));
-    words[before.context("the command line has no `submit`")? + 1] = "run".into();
+    words[before.context("the command line has no `submit`")? + 1] = command.into();
     words[0] = env::current_exe()?.to_string_lossy().into_owned();
     words.extend(builds.map(|folder| format!("--builds={}", folder.display())));
     let folder = shell_line([env::current_dir()?.to_string_lossy()]);

@@ -30,12 +30,13 @@ pub fn check_keys(named: impl IntoIterator<Item = Key>, known: &[Key]) -> Result
     })
 }
 
-/// Reads a `where`: conditions as on the command line, or maps from keys to values.
-pub fn conditions(node: Option<Node>) -> Result<Filter> {
-    let mut filter = Filter::default();
+/// Reads a `where`, which has conditions as on the command line, or maps from keys to values. Each
+/// condition is returned with its text in the first form.
+pub(super) fn conditions(node: Option<Node>) -> Result<(Filter, Vec<String>)> {
+    let mut texts = Vec::new();
     for item in node.map(Node::items).unwrap_or_default() {
         if !item.is_map() {
-            filter.0.push(item.parse(str::parse)?);
+            texts.push((item.text()?.to_owned(), item));
             continue;
         }
         for (name, node) in item.entries()? {
@@ -44,10 +45,11 @@ pub fn conditions(node: Option<Node>) -> Result<Filter> {
                 item.text().map(|text| text.replace(',', if is_exact { "\\," } else { "," }))
             };
             let values = node.items().into_iter().map(value).collect::<Result<Vec<_>>>()?.join(",");
-            filter.0.push(format!("{name}={values}").parse().map_err(|error| node.error(error))?);
+            texts.push((format!("{name}={values}"), node));
         }
     }
-    Ok(filter)
+    let parsed = texts.iter().map(|(text, node)| text.parse().map_err(|error| node.error(error)));
+    Ok((Filter(parsed.collect::<Result<_>>()?), texts.into_iter().map(|one| one.0).collect()))
 }
 
 /// What a figure's x axis shows: the bytes that a rank sends, or the values of a key.
@@ -119,7 +121,7 @@ impl FigureSpec {
             y: fields.parse("y", Self::parse_y)?,
             by: columns("by")?,
             facet: columns("facet")?,
-            filter: conditions(fields.get("where"))?,
+            filter: conditions(fields.get("where"))?.0,
         };
         if let Some(known) = open_keys {
             let checked = check_keys(spec.keys(), known).and(spec.filter.check_values(known));

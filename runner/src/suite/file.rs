@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use halobench_model::{Case, Key, KeyValue, Value, unknown};
+use halobench_results::Expectation;
 use itertools::Itertools;
 
 use super::expand::{Block, Cases};
 use super::figure::check_keys;
-use super::overrides::{KeyOverride, repeats};
+use super::overrides::{KeyOverride, margin, repeats};
 use super::sweeps::is_open;
 use super::values::{MAX_CASES, TOO_MANY};
-use super::{FigureSpec, Override, ProgramSpec, Programs, bundled};
+use super::{EXPECT, FigureSpec, Override, ProgramSpec, Programs, Repeats, bundled, expectations};
 use crate::exit::bad_input;
 use crate::output::note;
 use crate::yaml::{Document, Field, Fields, Node, duration};
@@ -20,14 +21,28 @@ use crate::yaml::{Document, Field, Fields, Node, duration};
 pub const SUITE: &[Field] = &[
     ("name", "The suite's name; by default its file's."),
     ("description", "One line on what it is for."),
-    ("repeats", "Independent launches of every case; 3 by default."),
+    (
+        "repeats",
+        "Independent launches of every case; 3 by default. With `auto`, as many as its verdict needs.",
+    ),
+    ("budget", "The most time that `repeats: auto` or `tune` may spend; 10m by default."),
+    (
+        "margin",
+        "The smallest difference that `repeats: auto` or `tune` must resolve; 5% by default.",
+    ),
     ("timeout", "The time that one case may take, such as 60s (the default) or 10m."),
     ("seed", "Fixes the random order of the launches; 1 by default."),
     ("programs", "Your own programs by name, which a block runs with `program`."),
     ("sweep", "Blocks. Each is the product of its keys, and the blocks are joined."),
-    ("baseline", "What the report compares with, such as mpi=openmpi or method=datatype."),
+    (
+        "baseline",
+        "What `repeats: auto` and the report compare with, such as mpi=openmpi or method=datatype.",
+    ),
     ("figures", "Figures to draw besides the usual ones."),
+    EXPECT,
 ];
+
+pub const USUAL_MARGIN: f64 = 0.05;
 
 /// The part of a suite that concerns its report.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +54,17 @@ pub struct Presentation {
 impl Presentation {
     pub fn of_stored(suite_text: &str) -> Result<Self> {
         Self::parse(&Document::parse("the run's suite", suite_text)?.root().fields(SUITE)?, None)
+    }
+
+    /// What a run with these MPI builds is compared with, in order of preference: the suite's
+    /// baseline, the first MPI that works, and the usual method.
+    pub fn baselines(&self, mpis: &[String]) -> Vec<(Key, Value)> {
+        let others = mpis.iter().map(|mpi| (Key::Mpi, mpi.as_str())).chain([Key::USUAL_BASELINE]);
+        self.baseline
+            .iter()
+            .cloned()
+            .chain(others.map(|(key, value)| (key, value.into())))
+            .collect()
     }
 
     /// Refuses keys that are neither built in nor among `open_keys`, if those are given.
@@ -66,7 +92,10 @@ impl Presentation {
 pub struct Suite {
     pub name: String,
     pub description: String,
-    pub repeats: u32,
+    pub repeats: Repeats,
+    pub budget: Duration,
+    pub margin: f64,
+    pub expect: Vec<Expectation>,
     pub timeout: Duration,
     pub seed: u32,
     pub programs: Programs,
@@ -113,7 +142,10 @@ impl Suite {
         let mut suite = Self {
             name: fields.text("name")?.unwrap_or_else(|| file_name.to_string_lossy().into_owned()),
             description: fields.text("description")?.unwrap_or_default(),
-            repeats: fields.parse("repeats", repeats)?.unwrap_or(3),
+            repeats: fields.parse("repeats", repeats)?.unwrap_or(Repeats::Fixed(3)),
+            budget: fields.parse("budget", duration)?.unwrap_or(Duration::from_secs(600)),
+            margin: fields.parse("margin", margin)?.unwrap_or(USUAL_MARGIN),
+            expect: Vec::new(),
             timeout: fields.parse("timeout", duration)?.unwrap_or(Duration::from_secs(60)),
             seed: fields.parse("seed", u32::parse)?.unwrap_or(1),
             programs: ProgramSpec::parse_all(
@@ -127,6 +159,8 @@ impl Suite {
         for change in overrides {
             match change {
                 Override::Repeats(repeats) => suite.repeats = *repeats,
+                Override::Budget(budget) => suite.budget = *budget,
+                Override::Margin(margin) => suite.margin = *margin,
                 Override::Timeout(timeout) => suite.timeout = *timeout,
                 Override::Seed(seed) => suite.seed = *seed,
                 Override::Values(values) => {
@@ -176,7 +210,9 @@ impl Suite {
         }
         // The table that a program prints may have open keys that the suite does not know.
         let prints_tables = suite.programs.values().any(|program| program.format.is_some());
-        Presentation::parse(&fields, (!prints_tables).then_some(&open_keys))?;
+        let open_keys = (!prints_tables).then_some(&open_keys[..]);
+        Presentation::parse(&fields, open_keys)?;
+        suite.expect = expectations(fields.get("expect"), true, open_keys)?;
         Ok(suite)
     }
 

@@ -3,6 +3,7 @@
 pub mod bundled;
 mod exclusions;
 mod expand;
+mod expect;
 mod figure;
 mod file;
 mod overrides;
@@ -10,10 +11,12 @@ pub mod placeholders;
 mod program;
 mod program_keys;
 mod sweeps;
+mod tuning;
 mod values;
 
+pub use expect::{EXPECT, LIMIT, expectations};
 pub use figure::{FIGURE, FigureSpec, XAxis, check_keys};
-pub use file::{Presentation, SUITE, Suite};
-pub use overrides::Override;
+pub use file::{Presentation, SUITE, Suite, USUAL_MARGIN};
+pub use overrides::{Override, Repeats, margin};
 pub use program::{Match, MetricPattern, PATTERN, PROGRAM, ProgramSpec, Programs};
 pub use values::RANGE;

@@ -55,7 +55,7 @@ impl ProgramKeys {
                 let known = used.iter().chain(&LAUNCH_KEYS).map(|key| key.name());
                 let advice = match nearest(key.name(), known.chain(["env", "exclude"])) {
                     Some(name) => format!("did you mean `{name}`?"),
-                    None if ["repeats", "timeout"].contains(&key.name()) => {
+                    None if ["repeats", "budget", "timeout"].contains(&key.name()) => {
                         "it belongs at the top of the suite".into()
                     }
                     None => format!("put {{{key}}} into the command, or leave the key out"),

@@ -1,134 +1,179 @@
-//! A t-test between the baseline's and the candidate's times for one point.
-//!
-//! The independent samples, called units here, are launches or whole runs and never iterations. The
-//! iterations of one launch are correlated, so a test on them would usually find a binary to be
-//! different from itself.
+//! Decides which launches of a baseline are compared with which launches of a candidate: those of
+//! the same repeat if there are enough, and those in the same state of the machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
+use halobench_model::median;
 use itertools::Itertools;
 
-use super::{Criteria, Judgement, MIN_NOISE, Verdict, mean, squares_about_mean};
+use super::estimate::{Estimate, MIN_UNITS, Mean, Unit};
+use super::summaries::mean;
+use crate::States;
 
-/// The fewest units on each side that allow a verdict. With only two, a chance agreement between
-/// them would look like certainty.
-const MIN_UNITS: usize = 3;
-/// The relative noise between launches that is assumed while there are too few to estimate it.
-const USUAL_NOISE: f64 = 0.05;
-const MAX_REPEATS: usize = 1000;
+/// If the pairs whose states differ lean to one side by this many standard deviations, the state is
+/// a property of that side. It takes eleven such pairs.
+const LEANING: f64 = 3.3;
 
-/// The logarithm of the time of each independent unit, keyed by run id and repeat number.
-pub type Sample = BTreeMap<(i64, i64), f64>;
+/// The result of one launch or one run.
+#[derive(Clone, Copy, Debug)]
+pub struct Observation {
+    /// The logarithm of the time.
+    pub log: f64,
+    pub core_latency_ns: Option<f64>,
+}
 
-/// The samples of a baseline and a candidate, ready to be tested against each other.
+impl Observation {
+    /// The median of those in the most common state. There must be at least one.
+    pub fn typical(all: Vec<Self>) -> Self {
+        let usual = States::most_common(all, |one| one.core_latency_ns);
+        let latencies = usual.iter().filter_map(|one| one.core_latency_ns).collect_vec();
+        Self {
+            log: median(&usual.iter().map(|one| one.log).collect_vec()),
+            core_latency_ns: (!latencies.is_empty()).then(|| median(&latencies)),
+        }
+    }
+}
+
+pub type Sample = BTreeMap<Unit, Observation>;
+
+/// A baseline's observation and a candidate's, under the candidate's unit.
+type Pair = (Unit, [Observation; 2]);
+
+/// The comparison of a candidate with a baseline at one point.
 #[derive(Clone, Debug)]
 pub struct Contrast {
-    /// The baseline's sample and then the candidate's. If `paired` is set, both have the same
-    /// units.
-    sides: [Sample; 2],
-    pub paired: bool,
+    pub estimate: Estimate,
+    /// The logarithm of the baseline's typical time, in its most common state.
+    baseline: f64,
+    /// The typical core latency of each side, if the sides could not be compared in equal states.
+    pub different_states: Option<[f64; 2]>,
+}
+
+fn logs<'a>(sample: impl IntoIterator<Item = (&'a Unit, &'a Observation)>) -> Vec<(Unit, f64)> {
+    sample.into_iter().map(|(&unit, one)| (unit, one.log)).collect()
+}
+
+/// Keeps the pairs whose launches share a state. Each remaining launch is paired with the earliest
+/// remaining one of the other side that shares its state.
+fn in_equal_states(pairs: &[Pair], states: &States) -> Vec<Pair> {
+    let state = |one: &Observation| states.index(one.core_latency_ns);
+    let (mut equal, others): (Vec<Pair>, Vec<Pair>) = pairs
+        .iter()
+        .partition(|(_, [before, after])| state(before).is_some() && state(before) == state(after));
+    let mut unused: BTreeMap<_, VecDeque<_>> = BTreeMap::new();
+    for (_, [before, _]) in &others {
+        unused.entry(state(before)).or_default().push_back(*before);
+    }
+    unused.remove(&None);
+    for (unit, [_, after]) in others {
+        let before = unused.get_mut(&state(&after)).and_then(VecDeque::pop_front);
+        equal.extend(before.map(|before| (unit, [before, after])));
+    }
+    equal
+}
+
+fn leans_to_one_side(pairs: &[Pair], states: &States) -> bool {
+    let direction = |(_, sides): &Pair| {
+        let [before, after] = sides.map(|one| states.index(one.core_latency_ns));
+        Some(after?.cmp(&before?) as i32).filter(|&direction| direction != 0)
+    };
+    let directions = pairs.iter().filter_map(direction).collect_vec();
+    f64::from(directions.iter().sum::<i32>().abs()) > LEANING * (directions.len() as f64).sqrt()
 }
 
 impl Contrast {
     /// Uses a paired test if enough units occur on both sides, and then drops the other units.
     /// Units with the same run and repeat were launched back to back. Neither side may be empty.
-    pub fn new(mut baseline: Sample, mut candidate: Sample) -> Self {
-        let shared = baseline.keys().filter(|unit| candidate.contains_key(unit)).count();
-        let most = baseline.len().max(candidate.len());
-        let paired = shared == most || (shared >= MIN_UNITS && 2 * shared > most);
-        if paired {
-            baseline.retain(|unit, _| candidate.contains_key(unit));
-            candidate.retain(|unit, _| baseline.contains_key(unit));
+    ///
+    /// With `is_sequential`, one side may have gone on for the sake of other candidates, and its
+    /// further units are dropped however many they are.
+    pub fn new(baseline: &Sample, candidate: &Sample, is_sequential: bool) -> Self {
+        let pair =
+            |(&unit, &after): (&Unit, &Observation)| Some((unit, [*baseline.get(&unit)?, after]));
+        let pairs = candidate.iter().filter_map(pair).collect_vec();
+        let (shared, most) = (pairs.len(), baseline.len().max(candidate.len()));
+        let is_paired = shared == most
+            || (is_sequential && shared > 0)
+            || (shared >= MIN_UNITS && 2 * shared > most);
+        let (mut contrast, has_equal_states) =
+            if is_paired { Self::paired(pairs) } else { Self::unpaired(baseline, candidate) };
+        let latency = |side: &Sample| {
+            let known = side.values().filter_map(|one| one.core_latency_ns).collect_vec();
+            (!known.is_empty()).then(|| median(&known))
+        };
+        if !has_equal_states {
+            contrast.different_states =
+                latency(baseline).zip(latency(candidate)).map(<[f64; 2]>::from);
         }
-        Self { sides: [baseline, candidate], paired }
+        contrast
     }
 
-    /// Combines many contrasts into one whose ratio is the geometric mean of theirs. The points
-    /// measured in one launch drift together, so each launch still counts as only one unit.
-    pub fn overall<'a>(contrasts: impl Iterator<Item = &'a Self> + Clone) -> Self {
-        let shift = mean(&contrasts.clone().map(Self::log_ratio).collect_vec());
-        let [baseline, candidate] = [(0, 0.0), (1, shift)].map(|(side, level)| {
-            let mut residuals: BTreeMap<(i64, i64), Vec<f64>> = BTreeMap::new();
-            for contrast in contrasts.clone() {
-                let centre = mean(&contrast.values(side));
-                for (&unit, value) in &contrast.sides[side] {
-                    residuals.entry(unit).or_default().push(value - centre);
-                }
-            }
-            let drift: Vec<f64> = residuals.values().map(|values| mean(values)).collect();
-            let centre = mean(&drift);
-            residuals.into_keys().zip(drift.iter().map(|drift| level + drift - centre)).collect()
-        });
-        Self::new(baseline, candidate)
+    fn paired(mut pairs: Vec<Pair>) -> (Self, bool) {
+        let states =
+            States::of(pairs.iter().flat_map(|pair| pair.1).map(|one| one.core_latency_ns));
+        let (equal, leans) = (in_equal_states(&pairs, &states), leans_to_one_side(&pairs, &states));
+        let has_equal_states = !leans && equal.len() >= MIN_UNITS.min(pairs.len());
+        if has_equal_states {
+            pairs = equal;
+        }
+        let values = pairs
+            .iter()
+            .map(|(unit, [before, after])| (*unit, after.log - before.log))
+            .collect_vec();
+        let differences =
+            if has_equal_states { Mean::robust(&values, true) } else { Mean::of_all(&values) };
+        let kept =
+            pairs.iter().filter(|pair| differences.has(pair.0)).map(|(_, [before, _])| before);
+        let usual = States::most_common(kept.collect(), |one| one.core_latency_ns);
+        let baseline = mean(&usual.iter().map(|one| one.log).collect_vec());
+        let may_be_chance = !has_equal_states && !leans;
+        let estimate = Estimate {
+            differences: Some(differences),
+            baseline: None,
+            candidate: None,
+            may_be_chance,
+        };
+        (Self { estimate, baseline, different_states: None }, has_equal_states)
     }
 
-    fn values(&self, side: usize) -> Vec<f64> {
-        self.sides[side].values().copied().collect()
+    /// Compares the sides in the state in which the side with fewer units has the most.
+    fn unpaired(baseline: &Sample, candidate: &Sample) -> (Self, bool) {
+        let sides = [baseline, candidate];
+        let states =
+            States::of(sides.iter().flat_map(|side| side.values()).map(|one| one.core_latency_ns));
+        let state = |one: &Observation| states.index(one.core_latency_ns);
+        let within = |index| {
+            sides.map(|side| logs(side.iter().filter(|(_, one)| state(one) == Some(index))))
+        };
+        let fewer = |sides: &[Vec<(Unit, f64)>; 2]| sides[0].len().min(sides[1].len());
+        let all = sides.map(logs);
+        let best = baseline.values().filter_map(state).unique().map(within).max_by_key(fewer);
+        let best = best.filter(|best| fewer(best) >= MIN_UNITS.min(fewer(&all)));
+        let [before, after] = match &best {
+            Some(best) => best.each_ref().map(|side| Mean::robust(side, false)),
+            None => all.each_ref().map(|side| Mean::of_all(side)),
+        };
+        let baseline = before.value;
+        let estimate = Estimate {
+            differences: None,
+            baseline: Some(before),
+            candidate: Some(after),
+            may_be_chance: false,
+        };
+        (Self { estimate, baseline, different_states: None }, best.is_some())
     }
 
-    /// The number of units on the side that has fewer.
-    pub fn units(&self) -> usize {
-        self.sides[0].len().min(self.sides[1].len())
-    }
-
-    /// The geometric mean time of the baseline and of the candidate.
+    /// The typical time of the baseline and of the candidate.
     pub fn times(&self) -> [f64; 2] {
-        [0, 1].map(|side| mean(&self.values(side)).exp())
+        [self.baseline, self.baseline + self.estimate.log_ratio()].map(f64::exp)
     }
+}
 
-    fn log_ratio(&self) -> f64 {
-        mean(&self.values(1)) - mean(&self.values(0))
-    }
-
-    /// The standard error of the log ratio and its degrees of freedom, for a paired t-test or else
-    /// for Welch's test. It is `None` if there are too few units.
-    fn error(&self) -> Option<(f64, f64)> {
-        let variance_of_mean = |values: &[f64]| {
-            let count = values.len() as f64;
-            (squares_about_mean(values) / (count - 1.0)).max(MIN_NOISE.powi(2)) / count
-        };
-        let (baseline, candidate) = (self.values(0), self.values(1));
-        if self.units() < MIN_UNITS {
-            return None;
-        }
-        if self.paired {
-            let differences: Vec<f64> =
-                candidate.iter().zip(&baseline).map(|(b, a)| b - a).collect();
-            return Some((variance_of_mean(&differences).sqrt(), differences.len() as f64 - 1.0));
-        }
-        let [(a, a_count), (b, b_count)] =
-            [baseline, candidate].map(|side| (variance_of_mean(&side), side.len() as f64));
-        Some((
-            (a + b).sqrt(),
-            (a + b).powi(2) / (a * a / (a_count - 1.0) + b * b / (b_count - 1.0)),
-        ))
-    }
-
-    pub fn judge(&self, criteria: Criteria) -> Judgement {
-        match self.error() {
-            Some((error, freedom)) => {
-                Judgement::of(self.log_ratio(), error * criteria.critical_value(freedom), criteria)
-            }
-            None => Judgement::undecided(Some(self.log_ratio())),
-        }
-    }
-
-    /// Estimates how many repeats would settle an inconclusive contrast, assuming that its ratio
-    /// and noise stay the same. A ratio exactly on the margin would never settle, so its distance
-    /// from the margin is taken to be at least half the margin.
-    pub fn repeats_needed(&self, criteria: Criteria) -> Option<usize> {
-        if self.judge(criteria).verdict != Verdict::Inconclusive {
-            return None;
-        }
-        let noise = self
-            .error()
-            .map_or(USUAL_NOISE * 2_f64.sqrt(), |(error, _)| error * (self.units() as f64).sqrt());
-        let margin = criteria.log_margin();
-        let room = (self.log_ratio().abs() - margin).abs().max(margin / 2.0);
-        let enough = |&count: &usize| {
-            criteria.critical_value(count as f64 - 1.0) * noise / (count as f64).sqrt() < room
-        };
-        let mut counts = (self.units() + 1).max(MIN_UNITS)..MAX_REPEATS;
-        Some(counts.find(enough).unwrap_or(MAX_REPEATS))
+impl Estimate {
+    /// The time of one side alone, in its most common state.
+    pub fn of_one_side(sample: &Sample) -> Self {
+        let usual = States::most_common(sample.iter().collect(), |(_, one)| one.core_latency_ns);
+        let candidate = Some(Mean::robust(&logs(usual), false));
+        Self { differences: None, baseline: None, candidate, may_be_chance: false }
     }
 }

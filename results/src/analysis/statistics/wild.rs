@@ -1,0 +1,42 @@
+//! Finds wild launches: those whose time is so far from the others that something else must have
+//! happened to them. One of them would otherwise move a mean, and widen its interval severalfold.
+
+use halobench_model::median;
+use itertools::Itertools;
+
+use super::summaries::deviation_from_distances;
+
+/// A value is wild if it is this many standard deviations from the median, and at least
+/// `MIN_DISTANCE` (12%). The second limit matters for a few values, which can agree closely by chance.
+const DEVIATIONS: f64 = 3.0;
+const MIN_DISTANCE: f64 = 0.12;
+/// The largest share of wild values, among those beyond the first `TRUSTED_COUNT`. Among fewer
+/// values, a majority may be the odd ones by chance.
+const MAX_SHARE: f64 = 0.4;
+const TRUSTED_COUNT: usize = 7;
+
+/// The indices of the wild ones among `values`, which are logarithms.
+///
+/// If they are the differences of a few pairs, only one that is further from zero than the others
+/// counts as wild. A smaller one is evidence that the sides can be alike, and must stay.
+pub fn wild_indices(values: &[f64], are_differences: bool) -> Vec<usize> {
+    let centre = median(values);
+    let distances = Vec::from_iter(values.iter().map(|value| (value - centre).abs()));
+    let limit = (DEVIATIONS * deviation_from_distances(&distances)).max(MIN_DISTANCE);
+    let mut far = distances.iter().positions(|&distance| distance > limit).collect_vec();
+    far.sort_by(|&a, &b| distances[b].total_cmp(&distances[a]));
+
+    let above = far.iter().filter(|&&index| values[index] > centre).count();
+    let lean = above.abs_diff(far.len() - above) as f64;
+    let allowed =
+        match (MAX_SHARE * values.len().saturating_sub(TRUSTED_COUNT) as f64) as usize {
+            // Many wild values on one side are a property of that side, which must not be hidden.
+            _ if lean > 3.0 * (far.len() as f64).sqrt() => 0,
+            0 => usize::from(far.first().is_some_and(|&index| {
+                !are_differences || values[index].abs() > centre.abs() + limit
+            })),
+            allowed => allowed,
+        };
+    far.truncate(allowed);
+    far
+}

@@ -1,0 +1,40 @@
+//! Writes `tuned.yaml`: the site file of a race, with the winning variables in its entries.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use halobench_model::{Key, UNSET};
+use halobench_results::{Ranking, Run};
+
+use super::ranking::answer;
+use crate::output;
+use crate::site::Site;
+
+/// Returns the file's path. There is none unless a variable was raced.
+pub fn save(out: &Path, run: &Run, site: &Site, ranking: &Ranking) -> Result<Option<PathBuf>> {
+    let is_finished = run.adaptive.as_ref().is_some_and(|race| race.missing_rows == 0);
+    if !is_finished || ranking.over.iter().all(|key| key.variable().is_none()) {
+        return Ok(None);
+    }
+    let (mut site, best) = (site.clone(), &ranking.overall.best);
+    site.mpi.retain(|name, _| best.get(Key::Mpi.name()).is_none_or(|winner| winner == name));
+    for (name, entry) in &mut site.mpi {
+        // An MPI of another family skipped the winner, and keeps its entry as it is.
+        let own = ranking.points.iter().filter(|at| {
+            best.contains_key(Key::Mpi.name()) || *at.point.get(Key::Mpi) == name.as_str().into()
+        });
+        if own.flat_map(|at| &at.choice.ranking).all(|ranked| ranked.candidate != *best) {
+            continue;
+        }
+        for (variable, value) in
+            best.iter().filter_map(|(key, value)| Some((Key::any(key).variable()?, value)))
+        {
+            entry.env.remove(variable);
+            entry.env.extend((value != UNSET).then(|| (variable.to_owned(), value.clone())));
+        }
+    }
+    let heading = format!("From `halobench tune`, run {}. {}", run.id, answer(ranking))
+        .replace(char::is_control, " ");
+    let path = out.join("tuned.yaml");
+    output::save(&path, format!("# {heading}\n{}", site.to_yaml()), 0o666).map(|()| Some(path))
+}

@@ -1,0 +1,68 @@
+//! What `repeats: auto` and `tune` measure next.
+
+use halobench_model::{Key, TIME_US, Value};
+use halobench_results::{Alternatives, Group, Settling};
+
+use super::Status;
+use super::adaptive::Strategy;
+use crate::output::counted;
+
+/// The race ends once this share of the budget is spent. The rest is for the confirmation.
+const RACE_SHARE: f64 = 0.6;
+/// The race has at least this many repeats, whatever they cost.
+const MIN_RACE_REPEATS: u32 = 2;
+
+/// Measures the points that are not settled. The first of `baselines` that the run has counts.
+pub struct SettlePoints {
+    pub baselines: Vec<(Key, Value)>,
+}
+
+impl Strategy for SettlePoints {
+    fn choose(&self, groups: &[Group], _number: u32, status: &mut Status) -> Vec<Vec<usize>> {
+        let Settling { baseline, points, open, .. } =
+            Settling::of(groups, &self.baselines, status.adaptive.margin);
+        let against =
+            baseline.map(|(key, value)| format!(" against {key}={value}")).unwrap_or_default();
+        status.counts = [points - open.len(), points];
+        status.summary = match points {
+            0 => "no point settled".into(),
+            _ => format!("{} of {} settled{against}", status.counts[0], counted(points, "point")),
+        };
+        open
+    }
+}
+
+/// Races the values of the keys `over`, and then confirms the winners.
+pub struct RaceCandidates {
+    pub over: Vec<Key>,
+}
+
+impl Strategy for RaceCandidates {
+    fn choose(&self, groups: &[Group], number: u32, status: &mut Status) -> Vec<Vec<usize>> {
+        let (alternatives, adaptive) =
+            (Alternatives::of(groups, &self.over, TIME_US), &mut status.adaptive);
+        let all = alternatives.candidate_count();
+        if adaptive.confirmed_from.is_none() {
+            let (racing, left) =
+                alternatives.still_racing(i64::from(number) - 1, adaptive.margin.ln_1p());
+            let has_time = adaptive.spent_s < RACE_SHARE * adaptive.budget_s;
+            if number <= MIN_RACE_REPEATS || (has_time && !racing.is_empty()) {
+                status.counts = [all - left, all];
+                status.summary = if all == 0 {
+                    "racing".into()
+                } else {
+                    format!("racing {left} of {}", counted(all, "candidate"))
+                };
+                return racing.into_iter().map(|group| vec![group]).collect();
+            }
+        }
+        let from = *adaptive.confirmed_from.get_or_insert(number);
+        let pairs = alternatives.still_unconfirmed(from, adaptive.margin);
+        status.counts = [all - all.min(usize::from(!pairs.is_empty())), all];
+        status.summary = match pairs.is_empty() {
+            true => format!("{} ranked", counted(all, "candidate")),
+            false => "confirming the winner".into(),
+        };
+        pairs
+    }
+}
