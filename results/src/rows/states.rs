@@ -90,8 +90,8 @@ mod tests {
     fn a_stray_latency_between_two_states_does_not_join_them() {
         let latencies = [70.0, 95.0, 100.0, 110.0, 180.0, 300.0, 390.0, 420.0, 450.0].map(Some);
         let states = States::of(latencies);
-        assert_eq!(latencies.map(|one| states.index(one).unwrap()), [0, 0, 0, 0, 0, 1, 1, 1, 1]);
-        assert_eq!((states.index(None), states.latency_ns(0)), (None, Some(100.0)));
+        assert_eq!(latencies.map(|one| states.index(one).unwrap()), [0, 0, 0, 0, 1, 2, 2, 2, 2]);
+        assert_eq!((states.index(None), states.latency_ns(0)), (None, Some(97.5)));
         assert_eq!(States::of([Some(70.0), Some(110.0), None]).index(None), Some(0));
     }
 }

@@ -201,9 +201,9 @@ fn identical_builds_are_the_same() {
 
 #[test]
 fn a_slowdown_on_the_margin_is_seldom_called_same_or_slower() {
-    for (deviation, repeats) in [(0.06, 60), (0.02, 100)] {
+    for (deviation, repeats) in [(0.06, 60), (0.02, 60)] {
         let rates = compare("5% slower", POINTS, repeats, slowed_by(1.0 + MARGIN, deviation));
-        assert!(rates.points_same <= 0.05 && rates.runs_with_a_difference <= 0.08);
+        assert!(rates.points_same <= 0.05 && rates.runs_with_a_difference <= 0.05);
     }
 }
 

@@ -52,7 +52,7 @@ pub struct Criteria {
 }
 
 /// The value that Student's t exceeds with the probability `tail`.
-fn t_quantile(tail: f64, freedom: f64) -> f64 {
+pub(super) fn t_quantile(tail: f64, freedom: f64) -> f64 {
     thread_local! {
         // Quantiles are cached: each takes microseconds to compute, and thousands of points need
         // the same few.

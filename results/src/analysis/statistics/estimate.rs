@@ -18,6 +18,7 @@ pub const MIN_UNITS: usize = 3;
 /// The relative noise between launches that is assumed while there are too few to estimate it.
 const USUAL_NOISE: f64 = 0.05;
 const MAX_REPEATS: usize = 1000;
+const MAX_WILD_EXCESS: f64 = 0.15;
 
 /// A launch or a run: its run's id, and its repeat or else 0.
 pub type Unit = (i64, i64);
@@ -30,6 +31,8 @@ pub(super) struct Mean {
     influences: BTreeMap<Unit, f64>,
     units: usize,
     wild: usize,
+    /// How many more of the wild units lie above the mean than below it.
+    wild_above: f64,
 }
 
 impl Mean {
@@ -38,7 +41,7 @@ impl Mean {
             (mean(&values.iter().map(|one| one.1).collect_vec()), values.len() as f64);
         let scale = (count * (count - 1.0)).sqrt().max(1.0);
         let influences = values.iter().map(|&(unit, own)| (unit, (own - value) / scale)).collect();
-        Self { value, influences, units: values.len(), wild: 0 }
+        Self { value, influences, units: values.len(), wild: 0, wild_above: 0.0 }
     }
 
     pub fn robust(values: &[(Unit, f64)], are_differences: bool) -> Self {
@@ -48,7 +51,11 @@ impl Mean {
         match Self::of_all(&kept.collect_vec()) {
             // With too few units left for a test, the wild one still counts towards the error.
             kept if kept.units < MIN_UNITS => Self { value: kept.value, ..Self::of_all(values) },
-            kept => Self { wild: wild.len(), ..kept },
+            kept => {
+                let wild_above =
+                    wild.iter().map(|&index| (values[index].1 - kept.value).signum()).sum();
+                Self { wild: wild.len(), wild_above, ..kept }
+            }
         }
     }
 
@@ -64,6 +71,7 @@ impl Mean {
             influences,
             units: means.iter().map(|mean| mean.units).sum::<usize>() / means.len(),
             wild: means.iter().map(|mean| mean.wild).sum(),
+            wild_above: means.iter().map(|mean| mean.wild_above).sum::<f64>() / count as f64,
         }
     }
 
@@ -118,9 +126,20 @@ impl Estimate {
         self.baseline.is_none()
     }
 
+    fn candidate_less_baseline(&self, figure: fn(&Mean) -> f64) -> f64 {
+        let of = |mean: &Option<Mean>| mean.as_ref().map_or(0.0, figure);
+        of(&self.differences) + of(&self.candidate) - of(&self.baseline)
+    }
+
     pub fn log_ratio(&self) -> f64 {
-        let value = |mean: &Option<Mean>| mean.as_ref().map_or(0.0, |mean| mean.value);
-        value(&self.differences) + value(&self.candidate) - value(&self.baseline)
+        self.candidate_less_baseline(|mean| mean.value)
+    }
+
+    /// Whether one side has many more wild units than the other. The sides are then not the same,
+    /// however well their other units agree.
+    fn is_wilder_on_one_side(&self) -> bool {
+        let excess = self.candidate_less_baseline(|mean| mean.wild_above).abs();
+        excess >= (MAX_WILD_EXCESS * self.units() as f64).max(2.0)
     }
 
     /// The number of units that count, on the side that has fewer.
@@ -177,7 +196,8 @@ impl Estimate {
         let Some(Error { size, freedom }) = self.error_for(criteria).map(improved) else {
             return Judgement::undecided(Some(log_ratio));
         };
-        let is_same = self.has_room(criteria.log_margin() - log_ratio.abs(), criteria);
+        let is_same = self.has_room(criteria.log_margin() - log_ratio.abs(), criteria)
+            && !self.is_wilder_on_one_side();
         Judgement::of(
             log_ratio,
             size * criteria.critical_value(freedom, self.units()),

@@ -4,7 +4,8 @@
 use halobench_model::median;
 use itertools::Itertools;
 
-use super::summaries::deviation_from_distances;
+use super::criteria::t_quantile;
+use super::summaries::{deviation_from_distances, mean, squares_about_mean};
 
 /// A value is wild if it is this many standard deviations from the median, and at least
 /// `MIN_DISTANCE` (12%). The second limit matters for a few values, which can agree closely by chance.
@@ -14,6 +15,10 @@ const MIN_DISTANCE: f64 = 0.12;
 /// values, a majority may be the odd ones by chance.
 const MAX_SHARE: f64 = 0.4;
 const TRUSTED_COUNT: usize = 7;
+/// The chance that an ordinary value lies far enough out to be confirmed as wild.
+const FALSE_WILD: f64 = 1e-4;
+/// A distance (a factor of 1.5) that needs no such proof, which two or three values cannot give.
+const PLAINLY_WILD: f64 = 0.4;
 
 /// The indices of the wild ones among `values`, which are logarithms.
 ///
@@ -31,12 +36,28 @@ pub fn wild_indices(values: &[f64], are_differences: bool) -> Vec<usize> {
     let allowed =
         match (MAX_SHARE * values.len().saturating_sub(TRUSTED_COUNT) as f64) as usize {
             // Many wild values on one side are a property of that side, which must not be hidden.
-            _ if lean > 3.0 * (far.len() as f64).sqrt() => 0,
+            _ if are_differences && lean > 3.0 * (far.len() as f64).sqrt() => 0,
             0 => usize::from(far.first().is_some_and(|&index| {
                 !are_differences || values[index].abs() > centre.abs() + limit
             })),
             allowed => allowed,
         };
     far.truncate(allowed);
-    far
+    confirmed(values, far)
+}
+
+/// Those of `suspects` that the other values rule out. The median's distances are a rough measure of
+/// the noise, and leaving out ordinary values would make the intervals too narrow.
+fn confirmed(values: &[f64], mut suspects: Vec<usize>) -> Vec<usize> {
+    let others = (0..values.len())
+        .filter(|index| !suspects.contains(index))
+        .map(|index| values[index])
+        .collect_vec();
+    let (centre, freedom) = (mean(&others), others.len() as f64 - 1.0);
+    let deviation =
+        (squares_about_mean(&others) / freedom * (1.0 + 1.0 / others.len() as f64)).sqrt();
+    let limit = (t_quantile(FALSE_WILD, freedom) * deviation)
+        .min(PLAINLY_WILD.max(2.0 * DEVIATIONS * deviation));
+    suspects.retain(|&index| (values[index] - centre).abs() > limit);
+    suspects
 }

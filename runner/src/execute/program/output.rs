@@ -201,7 +201,8 @@ mod tests {
             success: None,
             format: None,
         };
-        let rows = Output::new(&spec).read(output).unwrap().rows(&Case::default(), 1.0)?;
+        let case = Case::resolve(&[Key::Program.parse("app").unwrap()]).unwrap();
+        let rows = Output::new(&spec).read(output).unwrap().rows(&case, 1.0)?;
         Ok(rows[0].time_us.unwrap())
     }
 
