@@ -28,7 +28,7 @@ more-mpis:
 test-more-mpis: more-mpis
 	MORE_MPIS=$(MORE_MPIS)/site.yaml cargo test --locked -p halobench --test product -- backends::host real_imb --include-ignored --test-threads=1
 
-# PARTS chooses among: host memory launches jacobi pingpong latency plan database gpu.
+# PARTS chooses among: host memory launches jacobi pingpong latency settling tuning plan database gpu.
 bench:
 	@scripts/install-packages test
 	$(if $(wildcard $(MORE_MPIS)/intel),INTEL_MPI=$(MORE_MPIS)/intel) cargo bench --locked -p halobench --bench speed -- $(PARTS)

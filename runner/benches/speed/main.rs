@@ -3,6 +3,7 @@
 
 mod exchanges;
 mod scale;
+mod verdicts;
 mod workloads;
 
 #[path = "../../tests/support/mod.rs"]
@@ -12,13 +13,15 @@ use std::env;
 
 use support::{Lab, MPICH, OPEN_MPI};
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 11] = [
     ("host", exchanges::host),
     ("memory", exchanges::memory),
     ("launches", exchanges::launches),
     ("jacobi", workloads::jacobi),
     ("pingpong", workloads::pingpong),
     ("latency", workloads::latency),
+    ("settling", verdicts::settling),
+    ("tuning", verdicts::tuning),
     ("plan", scale::plan),
     ("database", scale::database),
     ("gpu", exchanges::gpu),

@@ -1,12 +1,15 @@
 //! The real command, with real mpirun, SQLite and Slurm. Launches take both cores, so these run
 //! one at a time; `make test` sees to that.
 
+mod adaptive;
 mod backends;
 mod disturbances;
 mod drop_in;
 mod faults;
 mod figures;
 mod first_steps;
+mod gate;
+mod housekeeping;
 mod imports;
 mod imports_between_modules;
 mod invariants;
@@ -17,7 +20,9 @@ mod open_keys;
 mod programs;
 mod reports;
 mod slurm;
+mod states;
 mod sweeps;
+mod tuning;
 mod upgrades;
 mod variables;
 mod verdicts;

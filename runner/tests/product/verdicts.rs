@@ -16,11 +16,11 @@ pub fn import(lab: &Lab, rows: impl IntoIterator<Item = (Json, f64)>) {
     lab.run("import rows.jsonl").exits(0);
 }
 
-fn repeated(keys: Json, time: f64, repeats: usize) -> Vec<(Json, f64)> {
+pub fn repeated(keys: Json, time: f64, repeats: usize) -> Vec<(Json, f64)> {
     vec![(keys, time); repeats]
 }
 
-fn verdicts(result: &Json) -> Vec<String> {
+pub fn verdicts(result: &Json) -> Vec<String> {
     result["points"]
         .as_array()
         .unwrap()
@@ -170,7 +170,7 @@ fn check_fails_when_a_case_stops_passing_and_keeps_machines_apart() {
 }
 
 #[test]
-fn noise_does_not_make_a_large_change_the_same() {
+fn nothing_is_the_same_amid_large_noise() {
     let lab = Lab::new();
     nights(&lab, 7, |night, size| {
         (
@@ -179,7 +179,7 @@ fn noise_does_not_make_a_large_change_the_same() {
         )
     });
     let result = lab.run("check --format json").exits(0).json();
-    assert_eq!(verdicts(&result), ["8 inconclusive", "16 same", "32 same"]);
+    assert_eq!(verdicts(&result), ["8 inconclusive", "16 inconclusive", "32 inconclusive"]);
     lab.run("check --nights 4").exits(2).says("5 or more");
     lab.run("check --where size=9").exits(1).says("meets --where");
 }

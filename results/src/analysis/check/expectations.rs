@@ -1,13 +1,12 @@
 //! The absolute limits of `expect`, which need no history.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::Result;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{CheckOptions, UnmatchedRule};
 use crate::{Database, Filter, Group, Run};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,6 +23,14 @@ pub struct Expectation {
     pub conditions: Vec<String>,
     pub limits: Vec<Limit>,
     /// Whether it is a failure if no row falls under the rule.
+    pub is_required: bool,
+}
+
+/// A rule of `expect` that no measured row falls under.
+#[derive(Serialize)]
+pub struct UnmatchedRule {
+    pub rule: String,
+    /// Whether that is a failure, as it is for a suite's rule.
     pub is_required: bool,
 }
 
@@ -46,7 +53,7 @@ pub fn evaluate(
     database: &Database,
     runs: &[Rc<Run>],
     groups: &[Group],
-    options: &CheckOptions,
+    rules: &BTreeMap<i64, Vec<Expectation>>,
 ) -> Result<(Vec<Vec<String>>, Vec<UnmatchedRule>)> {
     let (mut broken, mut matched, mut all) =
         (vec![Vec::new(); groups.len()], HashSet::new(), Vec::new());
@@ -55,7 +62,7 @@ pub fn evaluate(
         let places =
             own.map(|(index, group)| ((group.case_id, &group.mpi), index)).into_group_map();
         for Expectation { conditions, limits, is_required } in
-            options.expectations.get(&run.id).into_iter().flatten()
+            rules.get(&run.id).into_iter().flatten()
         {
             let filter = Filter(conditions.iter().map(|text| text.parse()).try_collect()?);
             let covered = database.groups_with_metrics(run, &filter)?;

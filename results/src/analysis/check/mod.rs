@@ -19,11 +19,9 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-pub use expectations::{Expectation, Limit};
+pub use expectations::{Expectation, Limit, UnmatchedRule};
 pub use latest::latest_results;
-pub use types::{
-    Accepted, Check, CheckOptions, CheckedPoint, NewFailure, SharedChange, Shift, UnmatchedRule,
-};
+pub use types::{Accepted, Check, CheckOptions, CheckedPoint, NewFailure, SharedChange, Shift};
 
 use self::changes::Changes;
 use self::nights::Calendar;
@@ -42,7 +40,7 @@ pub fn check(database: &Database, runs: &[Rc<Run>], options: &CheckOptions) -> R
     let earlier = nights::earlier_nights(database, &calendar, &groups, options, options.nights)?;
     let references = accepted::references(database, &calendar, &groups, options)?;
     let (broken_limits, unmatched_rules) =
-        expectations::evaluate(database, &checked_runs, &groups, options)?;
+        expectations::evaluate(database, &checked_runs, &groups, &options.expectations)?;
 
     let measured = groups.iter().filter(|group| group.median_cost(metric).is_some()).count();
     let judge = Judge {

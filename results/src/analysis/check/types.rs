@@ -6,7 +6,7 @@ use std::rc::Rc;
 use halobench_model::{Parameters, Status};
 use serde::Serialize;
 
-use super::Expectation;
+use super::{Expectation, UnmatchedRule};
 use crate::analysis::Difference;
 use crate::analysis::statistics::{Cause, Judgement, Verdict};
 use crate::{Filter, Group, Run};
@@ -125,14 +125,6 @@ impl SharedChange {
     pub(super) fn covers(&self, group: &Group) -> bool {
         self.machine == group.run.machine && self.mpi.iter().all(|mpi| *mpi == group.mpi)
     }
-}
-
-/// A rule of `expect` that no measured row falls under.
-#[derive(Serialize)]
-pub struct UnmatchedRule {
-    pub rule: String,
-    /// Whether that is a failure, as it is for a suite's rule.
-    pub is_required: bool,
 }
 
 /// An accepted level that is the reference of some checked points.

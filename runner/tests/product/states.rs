@@ -1,0 +1,74 @@
+//! The states of a virtual machine: how they are recorded, shown and compared.
+
+use serde_json::{Value as Json, json};
+
+use crate::support::{Lab, MPICH};
+use crate::verdicts::{import, nights, verdicts};
+
+/// A row that takes four times as long in the slow state.
+fn row(mpi: &str, size: u32, is_slow: bool, time: f64) -> (Json, f64) {
+    let latency = if is_slow { 330 } else { 80 };
+    (
+        json!({"mpi": mpi, "size": size, "axis": "z", "core_latency_ns": latency}),
+        if is_slow { 4.0 * time } else { time },
+    )
+}
+
+#[test]
+fn two_ranks_record_their_core_latency_and_one_has_none() {
+    let lab = Lab::with_site(&format!("mpi: {{a: {{{MPICH}}}}}"));
+    lab.sweep("{repeats: 3, sweep: [{size: 8, ranks: [1, 2]}, {workload: p2p, size: 8}, {workload: jacobi, size: 16}]}").exits(0);
+    assert_eq!(
+        lab.query("SELECT ranks, count(DISTINCT workload) FROM results WHERE core_latency_ns BETWEEN 5 AND 1e5 GROUP BY 1"),
+        ["2|3"]
+    );
+}
+
+#[test]
+fn states_are_never_averaged_and_like_is_compared_with_like() {
+    let lab = Lab::new();
+    let repeat = |number: u32| {
+        let (old, new) = (number.is_multiple_of(2), number.is_multiple_of(3));
+        [
+            row("old", 8, old, 10.0),
+            row("new", 8, new, 10.0),
+            row("old", 16, old, 20.0),
+            row("new", 16, new, 24.0),
+        ]
+    };
+    import(&lab, (0..12).flat_map(repeat));
+    let result = lab.run("compare --baseline old --format json").exits(3).json();
+    assert_eq!(verdicts(&result), ["8 same", "16 slower"]);
+    assert!(
+        (result["points"][1]["ratio"].as_f64().unwrap() - 1.2).abs() < 0.02
+            && result["points"][1]["disturbed"].is_null()
+    );
+
+    let point = &lab.run("show --where mpi=old --format json").json()["points"][0];
+    let times = [&point["time_us"], &point["states"][0]["time_us"], &point["states"][1]["time_us"]];
+    assert_eq!(times.map(|time| time.as_f64().unwrap().floor()), [10.0, 10.0, 40.0]);
+    lab.run("show").prints("several states").prints("330 ns").prints("6/12");
+    lab.run("plot --y time_us --name time").exits(0);
+    let svg = lab.read("halobench-out/plots/time.svg");
+    assert!(svg.contains("core latency=80 ns") && svg.contains("core latency=330 ns"));
+}
+
+#[test]
+fn a_side_that_is_always_in_another_state_is_a_finding() {
+    let lab = Lab::new();
+    import(&lab, (0..5).flat_map(|_| [row("old", 8, false, 10.0), row("new", 8, true, 10.0)]));
+    lab.run("compare --baseline old")
+        .exits(3)
+        .prints("different states: a core latency of about 80 ns against 300 ns");
+}
+
+#[test]
+fn a_night_is_compared_with_earlier_nights_in_its_own_state() {
+    let lab = Lab::new();
+    nights(&lab, 20, |night, size| {
+        row("a", size, if size == 8 { night % 2 == 0 } else { size == 16 && night == 20 }, 10.0)
+    });
+    let result = lab.run("check --format json").exits(3).json();
+    assert_eq!(verdicts(&result), ["8 same", "16 slower", "32 same"]);
+    assert!(result["points"][1]["disturbed"].as_str().unwrap().contains("different states"));
+}

@@ -1,0 +1,135 @@
+//! `best` on made-up rows, and `tune` with real launches.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::nothing_lost::{await_a_row, end, start};
+use crate::support::{Lab, MPICH, OPEN_MPI};
+use crate::verdicts::{import, repeated};
+
+#[test]
+fn best_names_the_winner_its_ties_and_where_it_loses() {
+    let lab = Lab::new();
+    let methods = [
+        ("packed", [5.0, 5.0, 13.0]),
+        ("datatype", [10.0; 3]),
+        ("put", [5.0, 5.0, 13.1]),
+        ("copy", [1.0; 3]),
+        ("direct", [1.0; 3]),
+    ];
+    let rows = |(method, times): (&str, [f64; 3])| {
+        let rows = [8, 16, 32]
+            .into_iter()
+            .zip(times)
+            .map(|(size, time)| repeated(json!({"method": method, "size": size}), time, 6));
+        rows.collect::<Vec<_>>().concat()
+    };
+    let wrong = repeated(
+        json!({"method": "direct", "size": 8, "status": "wrong", "reason": "bad ghosts"}),
+        1.0,
+        1,
+    );
+    import(&lab, [methods.map(rows).concat(), wrong].concat());
+
+    let result = lab.run("best --over method --format json").exits(0).json();
+    let overall = &result["overall"];
+    let mut leaders =
+        [&overall["best"], &overall["tied"][0]].map(|one| one["method"].as_str().unwrap());
+    leaders.sort_unstable();
+    assert_eq!((leaders, overall["tied"].as_array().unwrap().len()), (["packed", "put"], 1));
+    assert!(
+        overall["verdict"] == "faster" && (overall["ratio"].as_f64().unwrap() - 0.69).abs() < 0.01
+    );
+    assert_eq!(
+        (&result["points"][2]["size"], &result["points"][2]["best"]),
+        (&json!(32), &json!({"method": "datatype"}))
+    );
+    lab.run("best --over method")
+        .prints("It loses at 1 point: size=32")
+        .prints("Ruled out: direct (wrong)");
+    lab.run("best --over method --where size=32 --where method!=direct")
+        .prints("Keep the default, method=datatype");
+    lab.run("best --over method --where size=16 --metric uni_gbps").prints("Best: method=direct");
+    lab.run("best --over halo").exits(1).says("nothing to rank");
+    lab.run("best --over metod").exits(2).says("did you mean `method`");
+}
+
+#[test]
+fn the_default_is_the_keys_own_or_else_the_first_one_written() {
+    let lab = Lab::new();
+    let row = |grid, solver| {
+        repeated(
+            json!({"ranks": 4, "size": 64, "axis": "z", "grid": grid, "parameters": {"solver": solver}}),
+            5.0,
+            3,
+        )
+    };
+    import(
+        &lab,
+        [row("1x2x2", "mg"), row("1x2x2", "cg"), row("1x1x4", "mg"), row("1x1x4", "cg")].concat(),
+    );
+    let overall = &lab.run("best --over grid,solver --format json").json()["overall"];
+    assert_eq!(
+        (&overall["best"], &overall["verdict"]),
+        (&json!({"grid": "1x1x4", "solver": "mg"}), &json!("same"))
+    );
+    assert_eq!(overall["tied"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn tune_resumes_confirms_its_winner_and_writes_a_site_file_that_has_it() {
+    let lab = Lab::with_site(&format!(
+        "{{machine: here, slurm: {{time: 1h, args: [-C, 'a b']}}, expect: {{where: size=1, time_us: {{max: 1e9}}}},
+          mpi: {{'my mpi': {{{MPICH}, args: [-genv, A, 'b c'], env: {{KEPT: 'no', LEVEL: site}}}}}}}}"
+    ));
+    lab.script("app", r#"case ${LEVEL-unset} in "it's: fast") echo t 50;; slow) echo t 300;; broken) echo t 1; exit 3;; *) echo t 100;; esac"#);
+    let program = r"programs: {app: {command: ./app, time: {pattern: 't (\S+)', unit: us}}}";
+    lab.write("suite.yaml", format!("{{{program}, sweep: {{program: app, ranks: 1, env: {{LEVEL: [slow, \"it's: fast\", broken]}}}}}}"));
+    let runner = start(&lab, "tune suite.yaml --over env.LEVEL");
+    await_a_row(&lab);
+    end(&lab, runner, Signal::KILL);
+    let result = lab.run("resume --format json").exits(1).says("confirming").json();
+    assert_eq!(
+        (&result["overall"]["best"], &result["overall"]["verdict"]),
+        (&json!({"env.LEVEL": "it's: fast"}), &json!("faster"))
+    );
+    assert_eq!(result["overall"]["ranking"][0]["repeats"], 6, "only new launches count");
+    assert_eq!(
+        lab.query("SELECT value, count(*) FROM parameters GROUP BY 1"),
+        ["broken|2", "it's: fast|8", "slow|2", "unset|8"]
+    );
+    assert_eq!(lab.run("best --over env.LEVEL --format json").json(), result);
+    assert!(lab.read("halobench-out/report.html").contains("Best: env.LEVEL"));
+
+    lab.write("plain.yaml", format!("{{repeats: 1, {program}, sweep: {{program: app}}}}"));
+    lab.run("run plain.yaml --site halobench-out/tuned.yaml --no-report").exits(0);
+    assert_eq!(
+        lab.query("SELECT machine, mpi, time_us FROM results WHERE run = 2"),
+        ["here|my mpi|50"]
+    );
+    let sites = lab.query("SELECT replace(settings ->> 'site', ',\"LEVEL\":\"it''s: fast\"', ',\"LEVEL\":\"site\"') FROM runs");
+    assert_eq!(sites[0], sites[1]);
+
+    lab.run("tune suite.yaml --over env.LEVEL --set env.LEVEL=slow,other --no-report")
+        .exits(0)
+        .prints("Keep the default");
+    assert!(!lab.read("halobench-out/tuned.yaml").contains("\"LEVEL\""));
+    lab.run("tune suite.yaml --over env.LEVLE").exits(2).says("did you mean `env.LEVEL`");
+    lab.run("tune plain.yaml --over bind").exits(2).says("no alternative");
+}
+
+#[test]
+fn tune_races_methods_with_the_default_among_them() {
+    let lab = Lab::with_site(&format!("mpi: {{a: {{{OPEN_MPI}}}}}"));
+    lab.write(
+        "suite.yaml",
+        "{budget: 3s, sweep: {axis: x, size: 32, method: [packed, direct, copy]}}",
+    );
+    let result = lab.run("tune suite.yaml --over method --format json --no-report").exits(0).json();
+    assert_eq!(result["overall"]["default"], json!({"method": "datatype"}));
+    assert_eq!(
+        lab.query("SELECT DISTINCT method FROM results ORDER BY 1"),
+        ["datatype", "direct", "packed"]
+    );
+    assert!(!lab.path("halobench-out/tuned.yaml").exists());
+}
