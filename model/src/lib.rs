@@ -6,6 +6,7 @@
 mod case;
 mod error;
 mod geometry;
+pub mod links;
 mod measurement;
 mod processors;
 pub mod protocol;
@@ -15,8 +16,8 @@ pub use case::*;
 pub use error::{InvalidInput, nearest, unknown};
 pub use geometry::*;
 pub use measurement::{
-    Better, DUPLEX_GBPS, Measurement, Scope, TIME_UNITS, TIME_US, UNI_GBPS, is_same_state, median,
-    microseconds_in,
+    ALONE_US, Better, DUPLEX_GBPS, Measurement, Scope, TIME_UNITS, TIME_US, UNI_GBPS,
+    is_same_state, median, microseconds_in,
 };
 pub use processors::processors;
 pub use values::*;

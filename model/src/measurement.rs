@@ -8,6 +8,9 @@ pub const TIME_US: &str = "time_us";
 pub const UNI_GBPS: &str = "uni_gbps";
 pub const DUPLEX_GBPS: &str = "duplex_gbps";
 
+/// The time of a pair of ranks that `links` measured again while all others were idle.
+pub const ALONE_US: &str = "alone_us";
+
 /// The direction in which a metric improves.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::Display,
@@ -53,6 +56,11 @@ impl Measurement {
         let better =
             microseconds_in(unit).map(|_| Better::Lower).or(is_rate.then_some(Better::Higher));
         Self { metric: metric.into(), value, unit: unit.into(), better, scope: Scope::World }
+    }
+
+    /// The time of one rank, or of one pair.
+    pub fn time_of(scope: Scope, time_us: f64) -> Self {
+        Self { scope, ..Self::new(TIME_US, time_us, "us") }
     }
 }
 

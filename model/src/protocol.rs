@@ -116,6 +116,8 @@ pub struct RankReport {
     pub oversubscribed: bool,
     /// The number of physical cores that the rank may run on.
     pub cores: usize,
+    /// The socket that all those cores are in, if they are in one.
+    pub socket: Option<usize>,
     pub cpu: String,
     pub kernel: String,
     /// The kernel's settings for transparent huge pages, such as `madvise (shared memory: never)`.
@@ -128,12 +130,16 @@ pub struct RankReport {
 }
 
 /// The GPU that a rank uses.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Device {
     pub name: String,
     /// The index among the devices that are visible to the rank. Only the UUID identifies the card.
     pub index: usize,
     pub uuid: String,
+    /// Such as `0000:c1:00.0`.
+    pub pci_address: String,
+    /// Whether the rank runs on cores that are local to the card, if the kernel tells.
+    pub is_near: Option<bool>,
     pub driver: String,
 }
 
@@ -192,6 +198,9 @@ pub struct Measured {
     /// What made the time less trustworthy, such as another process on the GPU.
     pub disturbances: Vec<String>,
     pub measurements: Vec<Measurement>,
+    /// The median time of the rank that holds this value, unless that rank took no part.
+    #[serde(skip)]
+    pub own_time_us: Option<f64>,
 }
 
 impl Measured {

@@ -97,11 +97,34 @@ CREATE TABLE accepted_points (
 ) WITHOUT ROWID;
 CREATE VIEW accepted AS SELECT run, accepted, note, count(*) AS points FROM accepted_points GROUP BY 1, 2, 3;
 
+-- The host of a launch's rank is that of the last row whose `first_rank` is not above it.
+CREATE TABLE launch_hosts (
+    launch     INTEGER NOT NULL REFERENCES launches ON DELETE CASCADE,
+    first_rank INTEGER NOT NULL,
+    host       TEXT NOT NULL,
+    PRIMARY KEY (launch, first_rank)
+) WITHOUT ROWID;
+
+CREATE VIEW rank_times AS
+SELECT result, rank,
+       (SELECT host FROM launch_hosts WHERE launch = o.launch AND first_rank <= rank ORDER BY first_rank DESC) AS host,
+       value AS time_us
+FROM outcome_metrics JOIN outcomes o ON o.id = result WHERE name = 'time_us' AND rank >= 0 AND peer < 0;
+
+CREATE VIEW links AS
+SELECT result, rank, peer,
+       (SELECT host FROM launch_hosts WHERE launch = o.launch AND first_rank <= rank ORDER BY first_rank DESC) AS host,
+       (SELECT host FROM launch_hosts WHERE launch = o.launch AND first_rank <= peer ORDER BY first_rank DESC) AS peer_host,
+       value AS time_us,
+       (SELECT value FROM outcome_metrics a WHERE (a.result, a.name, a.rank, a.peer) = (m.result, 'alone_us', m.rank, m.peer)) AS alone_us
+FROM outcome_metrics m JOIN outcomes o ON o.id = result WHERE name = 'time_us' AND peer >= 0;
+
 -- The sqlite3 shell ignores foreign keys unless told otherwise, so triggers do their work.
 CREATE TRIGGER run_deleted AFTER DELETE ON runs BEGIN
     INSERT INTO deleted_runs VALUES (old.id);
     DELETE FROM outcomes WHERE run = old.id;
     DELETE FROM launch_facts WHERE launch IN (SELECT id FROM launches WHERE run = old.id);
+    DELETE FROM launch_hosts WHERE launch IN (SELECT id FROM launches WHERE run = old.id);
     DELETE FROM launches WHERE run = old.id;
     DELETE FROM planned_cases WHERE run = old.id;
     DELETE FROM planned_mpis WHERE run = old.id;

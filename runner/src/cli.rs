@@ -7,9 +7,9 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    Printing, Shared, accept, best, build, check, compare, delete, doctor, export, import, init,
-    manual, merge, plan, plot, prune, report, resume, run, runs, schema, show, submit, suites,
-    tune,
+    Printing, Shared, accept, best, build, check, compare, delete, diagnose, doctor, export,
+    import, init, manual, merge, plan, plot, prune, report, resume, run, runs, schema, show,
+    submit, suites, tune,
 };
 use crate::exit::Exit;
 use crate::guard;
@@ -40,7 +40,7 @@ pub enum Command {
     /// Measure exactly what an unfinished run lacks
     #[command(after_help = "Example:\n  halobench resume 12 --retry-failed")]
     Resume(resume::ResumeArgs),
-    /// Run a whole suite as one Slurm job
+    /// Run a whole suite as one Slurm or PBS job
     #[command(after_help = "Example:\n  halobench submit nightly --site site.yaml --wait")]
     Submit(submit::SubmitArgs),
     /// Build the worker of each MPI and print its path
@@ -91,6 +91,11 @@ pub enum Command {
         after_help = "Example:\n  halobench accept --where mpi=openmpi --note \"slower since the security patch\""
     )]
     Accept(accept::AcceptArgs),
+    /// Name the slow nodes, links and ranks of a run that measured `links`
+    #[command(
+        after_help = "Example:\n  halobench submit health --set nodes=64 --wait && halobench diagnose"
+    )]
+    Diagnose(diagnose::DiagnoseArgs),
     /// Remove runs, with their rows and logs
     #[command(after_help = "Example:\n  halobench delete 12 13")]
     Delete(delete::DeleteArgs),
@@ -143,6 +148,7 @@ impl Cli {
             Command::Best(args) => best::best(shared, &args),
             Command::Tune(args) => tune::tune(shared, &args),
             Command::Accept(args) => accept::accept(shared, &args),
+            Command::Diagnose(args) => diagnose::diagnose(shared, &args),
             Command::Delete(args) => delete::delete(shared, &args),
             Command::Prune(args) => prune::prune(shared, &args),
             Command::Plot(args) => plot::plot(shared, args),

@@ -131,25 +131,25 @@ macro_rules! keys {
 
 keys! {
     /// What is measured.
-    Workload workload: Workload = Workload::Halo, for Halo | Jacobi | Collective | P2p | Spawn | Program;
+    Workload workload: Workload = Workload::Halo, for Halo | Jacobi | Collective | P2p | Spawn | Program | Links;
     /// The collective or point-to-point operation.
-    Op op: Op = Op::Allreduce, for Collective | P2p;
+    Op op: Op = Op::Allreduce, for Collective | P2p | Links;
     /// The reduction of `allreduce`.
     Reduce reduce: Reduce = Reduce::Sum, for Collective;
     /// The equation that the Jacobi sweeps solve.
     Problem problem: Problem = Problem::Poisson, for Jacobi;
     /// Where the data lives.
-    Backend backend: Backend = Backend::Host, for Halo | Jacobi | Collective | P2p;
+    Backend backend: Backend = Backend::Host, for Halo | Jacobi | Collective | P2p | Links;
     /// The number of MPI ranks.
-    Ranks ranks: Count = Count::new(2), for Halo | Jacobi | Collective | P2p | Spawn | Program;
+    Ranks ranks: Count = Count::new(2), for Halo | Jacobi | Collective | P2p | Spawn | Program | Links;
     /// The number of nodes that the ranks are spread over.
-    Nodes nodes: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Program;
+    Nodes nodes: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Program | Links;
     /// The number of ranks on each node.
-    RanksPerNode ranks_per_node: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Program;
+    RanksPerNode ranks_per_node: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Program | Links;
     /// What each rank is pinned to.
-    Bind bind: Bind = Bind::Core, for Halo | Jacobi | Collective | P2p | Program;
+    Bind bind: Bind = Bind::Core, for Halo | Jacobi | Collective | P2p | Program | Links;
     /// The thread level asked of MPI.
-    Threads threads: Threads = Threads::Single, for Halo | Jacobi | Collective | P2p | Spawn;
+    Threads threads: Threads = Threads::Single, for Halo | Jacobi | Collective | P2p | Spawn | Links;
     /// Which neighbours are exchanged with.
     Axis axis: Axis = Axis::Faces, for Halo | Jacobi;
     /// Ranks along x, y and z (4x2x1), or a rule: along, auto or ring.
@@ -166,12 +166,12 @@ keys! {
     Halo halo: Count = Count::new(1), for Halo | Jacobi;
     /// Whether the faces are rewritten before each exchange.
     Data data: Freshness = Freshness::Static, for Halo;
-    /// Cells along an edge (256, 512x256x64), or bytes for collective and p2p (8, 4MiB).
-    Size size: Size = Size::Number(0), for Halo | Jacobi | Collective | P2p | Program;
+    /// Cells along an edge (256, 512x256x64), or bytes for collective, p2p and links (8, 4MiB).
+    Size size: Size = Size::Number(0), for Halo | Jacobi | Collective | P2p | Program | Links;
     /// How a face travels.
     Method method: Method = Method::Datatype, for Halo | Jacobi;
     /// How a message leaves a GPU.
-    Route route: Route = Route::Auto, for Halo | Jacobi | Collective | P2p;
+    Route route: Route = Route::Auto, for Halo | Jacobi | Collective | P2p | Links;
     /// Whether the interior is updated while the halo travels.
     Overlap overlap: bool = false, for Jacobi;
     /// The edge of the GPU's shared-memory tile: 16, 24 or 32.
@@ -181,11 +181,11 @@ keys! {
     /// The hosts to spawn on.
     Hosts hosts: Option<Hosts> = None, for Spawn;
     /// The number of timed iterations.
-    Iters iters: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Spawn;
+    Iters iters: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Spawn | Links;
     /// The number of iterations before the timing.
-    Warmup warmup: Option<u32> = None, for Halo | Jacobi | Collective | P2p | Spawn;
+    Warmup warmup: Option<u32> = None, for Halo | Jacobi | Collective | P2p | Spawn | Links;
     /// The pages of host arrays and message buffers: normal (what malloc gives) or huge.
-    Pages pages: Pages = Pages::Normal, for Halo | Jacobi | Collective | P2p;
+    Pages pages: Pages = Pages::Normal, for Halo | Jacobi | Collective | P2p | Links;
     /// The program to run, by its name under `programs`.
     Program program: Name = Name::default(), for Program;
 }

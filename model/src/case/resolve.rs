@@ -28,7 +28,8 @@ impl Case {
                 case.set(default.get(key).expect("a suite key"));
             }
         }
-        let lacks_size = case.uses(Key::Size) && missing(Key::Size);
+        let lacks_size =
+            case.uses(Key::Size) && missing(Key::Size) && case.workload != Workload::Links;
         require!(!lacks_size, "a {} case needs a `size`", case.workload);
         if missing(Key::Ranks) {
             case.ranks = case.implied_ranks()?;

@@ -39,7 +39,7 @@ macro_rules! choice {
     };
 }
 
-choice! { Workload "workload" { Halo, Jacobi, Collective, P2p, Spawn, Program } }
+choice! { Workload "workload" { Halo, Jacobi, Collective, P2p, Spawn, Program, Links } }
 choice! { Axis "axis" { Faces, X, Y, Z, All } }
 choice! { Scaling "scaling" { Strong, Weak } }
 choice! { Backend "backend" { Host, Cuda, Hip } }
@@ -72,7 +72,7 @@ impl Workload {
 
     /// Whether the workload's `size` is the bytes of a message.
     pub fn sizes_in_bytes(self) -> bool {
-        matches!(self, Self::Collective | Self::P2p)
+        matches!(self, Self::Collective | Self::P2p | Self::Links)
     }
 }
 

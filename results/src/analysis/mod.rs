@@ -7,6 +7,7 @@
 mod caveats;
 mod check;
 mod compare;
+mod diagnose;
 mod distinctions;
 mod matching;
 mod provenance;
@@ -18,7 +19,8 @@ mod tuning;
 pub use caveats::MCA_SETTINGS;
 pub use check::*;
 pub use compare::{CompareOptions, ComparedPoint, Comparison, LeftOut, Overall, compare};
+pub use diagnose::{Diagnosis, PairMatrix, Suspect};
 pub use distinctions::distinguishing_keys;
-pub use provenance::{Difference, Provenance};
+pub use provenance::{Difference, HOSTS, Provenance};
 pub use settling::Settling;
 pub use tuning::*;

@@ -11,7 +11,9 @@ use crate::Group;
 use crate::store::Database;
 
 /// Provenance entries that differ between any two runs, and so explain no change in performance.
-const INCIDENTAL: [&str; 1] = ["slurm_job"];
+const INCIDENTAL: [&str; 2] = ["slurm_job", "pbs_job"];
+/// The name of the entry that lists the hosts of a launch, joined by `, `.
+pub const HOSTS: &str = "hosts";
 
 /// The provenance of a set of results: each entry's name, with every value that it had among them.
 #[derive(Clone, Debug, Default, Serialize)]

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use halobench_model::Status;
 
-use super::read::status;
+use super::read::{Scopes, status};
 use super::{Acceptance, Database, Writer};
 use crate::{Record, Run};
 
@@ -65,10 +65,12 @@ impl Database {
         }
         let mut launches = HashMap::new();
         for (id, launch) in self.launches(run.id)? {
-            launches.insert(id, writer.launch(target, &launch, &self.launch_provenance(id)?)?);
+            let copy = writer.launch(target, &launch, &self.launch_provenance(id)?)?;
+            writer.launch_hosts(copy, &self.launch_hosts(id)?)?;
+            launches.insert(id, copy);
         }
 
-        let mut metrics = self.metrics(run.id)?;
+        let mut metrics = self.metrics(run.id, Scopes::All)?;
         let sql = "SELECT * FROM outcomes LEFT JOIN outcome_samples ON result = id WHERE run = ? ORDER BY id";
         let mut statement = self.connection.prepare_cached(sql)?;
         let mut rows = statement.query([run.id])?;

@@ -9,6 +9,7 @@ mod export;
 mod filter;
 mod merge;
 mod outcomes;
+mod ranks;
 mod read;
 mod removal;
 mod writer;

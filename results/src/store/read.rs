@@ -19,6 +19,13 @@ use crate::{Adaptive, Group, Launch, Plan, Row, Run};
 /// case.
 pub const FAULT: &str = "fault";
 
+/// Which measurements to read. Those of single ranks and of pairs far outnumber the others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scopes {
+    World,
+    All,
+}
+
 /// How many rows of a run have each status, and how many are still to come.
 #[derive(Clone, Debug, Default)]
 pub struct StatusCounts {
@@ -270,9 +277,16 @@ impl Database {
     }
 
     /// The measurements of a run that have no column of their own, by the id of their row.
-    pub(super) fn metrics(&self, run: i64) -> Result<HashMap<i64, Vec<Measurement>>> {
-        let sql = "SELECT result, name, value, unit, higher_is_better, rank, peer
-                   FROM outcomes JOIN outcome_metrics ON result = id WHERE run = ?";
+    pub(super) fn metrics(
+        &self,
+        run: i64,
+        scopes: Scopes,
+    ) -> Result<HashMap<i64, Vec<Measurement>>> {
+        let sql = &format!(
+            "SELECT result, name, value, unit, higher_is_better, rank, peer
+             FROM outcomes JOIN outcome_metrics ON result = id WHERE run = ? {}",
+            if scopes == Scopes::World { "AND rank < 0" } else { "" }
+        );
         let mut metrics: HashMap<i64, Vec<Measurement>> = HashMap::new();
         for (result, metric, value, unit, higher, rank, peer) in
             self.list(sql, run, |row| row.try_into())?
@@ -300,7 +314,7 @@ impl Database {
 
     fn load_measurements(&self, groups: &mut [Group]) -> Result<()> {
         let Some(first) = groups.first() else { return Ok(()) };
-        let mut metrics = self.metrics(first.run.id)?;
+        let mut metrics = self.metrics(first.run.id, Scopes::World)?;
         for row in groups.iter_mut().flat_map(|group| &mut group.rows) {
             row.measurements = metrics.remove(&row.id).unwrap_or_default();
         }
@@ -351,7 +365,7 @@ impl Database {
         Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    /// As [`Self::groups`], but also loads every row's measurements.
+    /// As [`Self::groups`], but also loads every row's measurements of all ranks together.
     pub fn groups_with_metrics(&self, run: &Rc<Run>, filter: &Filter) -> Result<Vec<Group>> {
         let mut groups = self.groups(run, filter)?;
         self.load_measurements(&mut groups).map(|()| groups)

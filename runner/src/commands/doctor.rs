@@ -152,6 +152,7 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
         other => other?,
     }
 
+    site.give_srun_the_account();
     with_trial_launches(shared, |context| {
         for (mpi, entry) in &site.mpi {
             let finding = |name: &str, found, ok| Finding {

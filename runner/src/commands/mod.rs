@@ -7,6 +7,7 @@ pub mod build;
 pub mod check;
 pub mod compare;
 pub mod delete;
+pub mod diagnose;
 pub mod doctor;
 pub mod export;
 pub mod import;

@@ -41,6 +41,25 @@ pub fn run(shared: &Shared, args: &RunArgs) -> Result<Exit> {
     start(shared, args, &[], None)
 }
 
+/// The incomplete run that this Slurm job began with the same command, before it was requeued. Its
+/// failed rows are tried again, because the requeue may have killed their ranks.
+fn left_by_this_job(database: &Database, new: &Run) -> Result<Option<StoredRun>> {
+    let (Ok(job), Ok(_)) = (env::var("SLURM_JOB_ID"), env::var("SLURM_RESTART_COUNT")) else {
+        return Ok(None);
+    };
+    let is_alike = |run: &Rc<Run>| (&run.command, &run.machine) == (&new.command, &new.machine);
+    let Some(run) = database.runs()?.into_iter().rfind(is_alike) else { return Ok(None) };
+    let (counts, settings) = (database.status_counts(run.id)?, Settings::of_run(database, run.id)?);
+    let is_incomplete = counts.missing > 0 || counts.has_failures();
+    let settings = settings.filter(|settings| is_incomplete && settings.slurm_job == Some(job));
+    Ok(database.plan(run.id)?.zip(settings).map(|(plan, settings)| StoredRun {
+        run,
+        plan,
+        settings,
+        retry_failed: true,
+    }))
+}
+
 /// With keys in `over`, the run is a race among their values. `margin` replaces the suite's.
 pub(super) fn start(
     shared: &Shared,
@@ -66,6 +85,10 @@ pub(super) fn start(
         }),
         ..Run::new(&machine, Timestamp::now(), args.label.as_deref(), &suite.name)
     };
+    if let Some(stored) = left_by_this_job(&database, &run)? {
+        note(format!("the job was requeued, so it resumes run {}", stored.run.id));
+        return measure_and_show(shared, &mut database, &stored, &args.options, args.printing);
+    }
     let allocation = Some(Allocation::here(site.oversubscribe));
     let (programs, expect, builds) = (suite.programs, suite.expect, args.builds.clone());
     let settings = Settings {
@@ -76,6 +99,7 @@ pub(super) fn start(
         programs,
         builds,
         expect,
+        slurm_job: env::var("SLURM_JOB_ID").ok(),
     };
     let plan = Plan {
         cases: suite.cases,

@@ -14,7 +14,7 @@ use super::launch::{LaunchEnd, Outcomes, RunningLaunch};
 use super::preparation::{Preparation, Start};
 use super::program::{BINARY_CHECKSUM, Builds, ProgramBuild};
 use super::progress::Progress;
-use super::provenance::{binding_was_ignored, provenance_entries};
+use super::provenance::{binding_was_ignored, misplacement, provenance_entries};
 use super::recorder::{Recorder, StoredLaunch};
 use super::{RunContext, Settings};
 use crate::output::counted;
@@ -300,6 +300,10 @@ impl<'a> Executor<'a> {
         self.health(spec)?.check_same_library(name, reported)?;
         if binding_was_ignored(reported, &running.request) {
             self.progress.say_once(format!("warning: {name}: the launcher did not bind each rank to one core, so times may vary more"));
+        }
+        if let Some(fault) = misplacement(reported, &running.request, &install.tools) {
+            self.progress
+                .say_once(format!("warning: {name}: {fault}; those rows are marked as disturbed"));
         }
         Ok(provenance_entries(reported, &running.request, &install.tools))
     }

@@ -6,7 +6,7 @@ use std::env;
 
 use halobench_model::protocol::{Awareness, Device, McaFiles, Provenance, RankReport};
 use halobench_model::{Backend, Bind};
-use halobench_results::MCA_SETTINGS;
+use halobench_results::{HOSTS, MCA_SETTINGS};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
@@ -15,12 +15,46 @@ use crate::site::{LaunchRequest, MpiTools};
 
 pub const LIBRARY: &str = "library";
 pub const CHECKSUM: &str = "library_checksum";
+pub const MISPLACEMENT: &str = "misplacement";
 /// A variable in the site's `env` is left out of the provenance if its name contains one of these.
 const SECRET: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CRED", "AUTH"];
 
 /// Whether binding to cores was requested, but some rank may still run on more than one core.
 pub fn binding_was_ignored(reported: &Provenance, request: &LaunchRequest) -> bool {
     request.binding() == Bind::Core && reported.ranks.iter().any(|rank| rank.cores > 1)
+}
+
+/// How the ranks' places differ from the documented ones, unless the site's entry has its own way
+/// of placing them.
+pub fn misplacement(
+    reported: &Provenance,
+    request: &LaunchRequest,
+    tools: &MpiTools,
+) -> Option<String> {
+    let nodes = reported.ranks.iter().map(|rank| rank.node).dedup().collect_vec();
+    let alternates = |own: &[RankReport]| {
+        own.iter().all(|rank| rank.cores == 1)
+            && !own.iter().filter_map(|rank| rank.socket).dedup().all_unique()
+    };
+    match request.nodes {
+        _ if tools.places_ranks_itself() => None,
+        _ if !nodes.iter().all_unique() => {
+            Some("consecutive ranks were dealt round the nodes".into())
+        }
+        Some(asked) if nodes.len() > asked => {
+            Some(format!("the ranks are on {} nodes, though they fit on {asked}", nodes.len()))
+        }
+        _ if request.binding() == Bind::Core
+            && reported.ranks.chunk_by(|a, b| a.node == b.node).any(alternates) =>
+        {
+            Some("consecutive ranks were dealt round the sockets".into())
+        }
+        _ => None,
+    }
+}
+
+fn distance(device: &Device) -> &'static str {
+    device.is_near.map_or("unknown", |is_near| if is_near { "near" } else { "far" })
 }
 
 /// Formats the settings in Open MPI's MCA parameter files. No settings give `none`, because an
@@ -52,7 +86,7 @@ pub fn provenance_entries(
         ("launcher", tools.launcher.display().to_string()),
         ("launcher_args", shell_line(&tools.entry.args)),
         ("setup", tools.entry.setup.clone().unwrap_or_default()),
-        ("hosts", of_ranks(|rank| &rank.host)),
+        (HOSTS, of_ranks(|rank| &rank.host)),
         ("binding", format!("{}{ignored}", request.binding())),
         ("affinity", reported.ranks.iter().map(|rank| &rank.affinity).join(" | ")),
         ("cpu", of_ranks(|rank| &rank.cpu)),
@@ -62,6 +96,10 @@ pub fn provenance_entries(
         (MCA_SETTINGS, reported.mca_files.iter().map(mca_settings).collect()),
         ("gpu", of_devices(|device| &device.name)),
         ("gpu_uuid", of_devices(|device| &device.uuid)),
+        ("gpu_pci_address", of_devices(|device| &device.pci_address)),
+        ("gpu_distance", devices().map(distance).join(" | ")),
+        (MISPLACEMENT, misplacement(reported, request, tools).unwrap_or_default()),
+        ("pbs_job", env::var("PBS_JOBID").unwrap_or_default()),
         ("gpu_driver", of_devices(|device| &device.driver)),
         ("slurm_job", env::var("SLURM_JOB_ID").unwrap_or_default()),
     ];

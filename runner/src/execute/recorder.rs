@@ -8,15 +8,17 @@ use anyhow::Result;
 use halobench_model::protocol::Provenance;
 use halobench_model::{Case, Status, TIME_US, Variables};
 use halobench_results::{Adaptive, Database, Filter, Group, OVERSUBSCRIBED, Record, Run};
+use itertools::Itertools;
 
 use super::Settings;
 use super::diagnosis::{UncleanEnd, lacks_shared_memory, ranks_by_node};
 use super::launch::{Outcomes, RunningLaunch};
-use super::provenance::{CHECKSUM, LIBRARY};
+use super::provenance::{CHECKSUM, LIBRARY, MISPLACEMENT};
 use crate::guard::read_log;
 use crate::schedule::{DoneRows, Place, Places, Repeat, StoredResults};
 use crate::site::Oversubscription;
 
+const MISPLACED: &str = "the launcher placed the ranks in another way than asked";
 const SMALL_SHARED_MEMORY: &str = "/dev/shm is too small for MPI's shared-memory transport";
 
 /// A launch that is in the database: its ID, and what each of its rows needs to know about it.
@@ -25,6 +27,7 @@ pub struct StoredLaunch {
     pub reported: Option<Provenance>,
     pub oversubscribed: bool,
     pub lacks_shared_memory: bool,
+    pub misplacement: bool,
 }
 
 /// Writes a run's launches and rows to the database, and tracks which rows are done.
@@ -119,10 +122,17 @@ impl<'a> Recorder<'a> {
         provenance: &[(String, String)],
     ) -> Result<StoredLaunch> {
         let log = read_log(running.launch.log.as_ref());
+        let ranks = (0..).zip(running.reported.iter().flat_map(|reported| &reported.ranks));
+        let hosts = ranks
+            .dedup_by(|a, b| a.1.host == b.1.host)
+            .map(|(rank, report)| (rank, report.host.clone()))
+            .collect();
         Ok(StoredLaunch {
-            launch: self
-                .database
-                .write(|writer| writer.launch(self.run.id, &running.launch, provenance))?,
+            launch: self.database.write(|writer| {
+                let launch = writer.launch(self.run.id, &running.launch, provenance)?;
+                writer.launch_hosts(launch, &hosts).map(|()| launch)
+            })?,
+            misplacement: provenance.iter().any(|entry| entry.0 == MISPLACEMENT),
             reported: running.reported.clone(),
             oversubscribed: running.request.oversubscription == Oversubscription::Yes,
             lacks_shared_memory: running
@@ -174,7 +184,11 @@ impl<'a> Recorder<'a> {
 fn completed(mut record: Record, source: Option<&StoredLaunch>) -> Record {
     record.launch = source.map(|source| source.launch);
     let Some(StoredLaunch {
-        reported: Some(reported), oversubscribed, lacks_shared_memory, ..
+        reported: Some(reported),
+        oversubscribed,
+        lacks_shared_memory,
+        misplacement,
+        ..
     }) = source
     else {
         return record;
@@ -187,8 +201,11 @@ fn completed(mut record: Record, source: Option<&StoredLaunch>) -> Record {
     record.oversubscribed = Some(is_oversubscribed);
     if record.status == Status::Ok {
         record.nodes.get_or_insert(ranks_by_node(reported).len() as i64);
-        let causes =
-            [(*lacks_shared_memory, SMALL_SHARED_MEMORY), (is_oversubscribed, OVERSUBSCRIBED)];
+        let causes = [
+            (*lacks_shared_memory, SMALL_SHARED_MEMORY),
+            (*misplacement, MISPLACED),
+            (is_oversubscribed, OVERSUBSCRIBED),
+        ];
         causes.iter().filter(|cause| cause.0).for_each(|cause| record.mark_disturbed(cause.1));
     }
     record

@@ -39,6 +39,10 @@ fn findings(check: &Check) -> Vec<Block> {
             counted(shared.points, "point")
         )));
     }
+    for suspect in &check.suspect_hosts {
+        let (nights, points) = (suspect.slow_nights, counted(suspect.points, "point"));
+        blocks.push(warning(format!("The {nights} slow nights of {points} all ran on {}, and no quick night since has; `halobench run health` tests it", suspect.host)));
+    }
     for rule in &check.unmatched_rules {
         blocks.push(if rule.is_required {
             warning(unmatched_text(rule))

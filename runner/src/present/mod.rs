@@ -11,6 +11,7 @@ mod publish;
 pub mod ranking;
 mod report;
 pub mod results;
+pub mod suspects;
 pub mod text;
 pub mod tuned_site;
 pub mod verdicts;

@@ -8,11 +8,11 @@ use anyhow::Result;
 use halobench_model::{Parameters, TIME_US};
 use halobench_plots::{Block, Cell, Figure, Page, Section};
 use halobench_results::statistics::Fit;
-use halobench_results::{Check, Comparison, Database, Group, Ranking, Run};
+use halobench_results::{Check, Comparison, Database, Diagnosis, Group, Ranking, Run};
 use itertools::Itertools;
 
 use super::cells::{KeyColumns, number_cell};
-use super::{checks, figures, ranking, results, section, verdicts};
+use super::{checks, figures, ranking, results, section, suspects, verdicts};
 
 /// Limits on the rows of a table and the figures of a section. With more, a browser gets very slow.
 const MAX_ROWS: usize = 3000;
@@ -146,7 +146,13 @@ pub fn page(database: &Database, contents: Contents) -> Result<Page> {
             runs.len() - left_out
         ))
     }));
+    let diagnosis =
+        Diagnosis::of(database, &groups[groups.partition_point(|group| group.run.id != run.id)..])?;
+    let mut links = (!diagnosis.matrices.is_empty())
+        .then(|| [suspects::findings("Suspects", &diagnosis), suspects::matrices(&diagnosis)]);
+    summary.extend(links.as_mut().map(|[findings, _]| findings.blocks.remove(0)));
     let mut sections = vec![section("Verdicts", summary)];
+    sections.extend(links.into_iter().flatten().filter(|section| !section.blocks.is_empty()));
     sections.extend(results::unmeasured(if runs.len() > 1 { &troubled } else { groups }));
     sections.extend(checked.into_iter().filter(|section| !section.blocks.is_empty()));
     let explanations = compared.split_off(compared.len().min(1));

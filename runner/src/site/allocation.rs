@@ -1,6 +1,7 @@
 //! The nodes and cores that launches can use: this host, hosts named in the site file, or a batch
 //! scheduler's allocation. It decides whether a placement fits, and what to ask of the launcher.
 
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use halobench_model::{Bind, Placement, processors};
@@ -46,6 +47,22 @@ pub fn local_cores() -> usize {
     processors.map(core).unique().count().max(1)
 }
 
+/// How many of the current Slurm job's CPUs make one core. Most clusters count each hardware thread.
+fn slurm_cpus_per_core() -> Option<usize> {
+    if let Ok(threads) = env::var("SLURM_THREADS_PER_CORE") {
+        return threads.parse().ok();
+    }
+    let nodes = format!("--nodes={}", env::var("SLURM_JOB_NODELIST").ok()?);
+    let arguments = ["--noheader", "--Node", "--format=%c %X %Y", &nodes];
+    let answer = Command::new("sinfo").args(arguments).stdin(Stdio::null()).output().ok()?;
+    let of_node = |line: &str| {
+        let (cpus, sockets, cores): (usize, usize, usize) =
+            line.split(' ').flat_map(str::parse).collect_tuple()?;
+        cpus.checked_div(sockets * cores)
+    };
+    String::from_utf8_lossy(&answer.stdout).lines().filter_map(of_node).min()
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Nodes {
     count: usize,
@@ -55,10 +72,13 @@ struct Nodes {
 
 impl Nodes {
     /// `cpus` is in Slurm's notation, such as `128(x2),64`.
-    fn of_slurm(count: usize, cpus: &str) -> Self {
+    fn of_slurm(count: usize, cpus: &str, per_core: usize) -> Self {
         let alike = |part: &str| {
             let (cores, times) = part.trim_end_matches(')').split_once("(x").unwrap_or((part, "1"));
-            Some(vec![cores.parse::<usize>().ok()?; count.min(times.parse().ok()?)])
+            Some(vec![
+                cores.parse::<usize>().ok()?.div_ceil(per_core.max(1));
+                count.min(times.parse().ok()?)
+            ])
         };
         let mut cores =
             cpus.split(',').map(alike).collect::<Option<Vec<_>>>().unwrap_or_default().concat();
@@ -106,7 +126,8 @@ impl Allocation {
         Self {
             oversubscribe,
             cores: local_cores(),
-            slurm: count.map(|count| Nodes::of_slurm(count, &cpus)),
+            slurm: count
+                .map(|count| Nodes::of_slurm(count, &cpus, slurm_cpus_per_core().unwrap_or(1))),
             other_scheduler: ["PBS_NODEFILE", "LSB_HOSTS", "PE_HOSTFILE", "HYDRA_HOST_FILE"]
                 .iter()
                 .any(|name| env::var_os(name).is_some()),

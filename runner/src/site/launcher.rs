@@ -112,6 +112,15 @@ fn hydra(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry, intel: bool
         }
         _ if entry.env.keys().any(|name| name.starts_with("I_MPI_PIN")) => {}
         Bind::None => line.add([&"-genv", &"I_MPI_PIN", &0]),
+        // Intel's default order shares consecutive ranks out among the sockets.
+        Bind::Core => line.add([
+            &"-genv",
+            &"I_MPI_PIN_DOMAIN",
+            &"core",
+            &"-genv",
+            &"I_MPI_PIN_ORDER",
+            &"compact",
+        ]),
         domain => line.add([&"-genv", &"I_MPI_PIN_DOMAIN", &domain]),
     }
     line.option("-hosts", request.host_list(entry, ""));
@@ -136,10 +145,16 @@ fn srun(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry) {
         Bind::Numa => "ldoms".into(),
         unit => format!("{unit}s"),
     };
+    // srun's default deals consecutive ranks round the sockets, and may put two on one core's threads.
+    let distribution = if request.binding() == Bind::Core { "block:block" } else { "block:cyclic" };
+    let has_whole_cores = request.oversubscription == Oversubscription::No
+        && !overridden(entry, &["hint", "threads-per-core", "B", "extra-node-info"]);
     let options = [
         ("ntasks", Some(request.ranks.to_string())),
         ("nodes", request.nodes.map(|nodes| nodes.to_string())),
         ("ntasks-per-node", request.per_node.map(|each| each.to_string())),
+        ("distribution", (!overridden(entry, &["distribution", "m"])).then(|| distribution.into())),
+        ("threads-per-core", has_whole_cores.then(|| "1".into())),
         ("cpu-bind", Some(bind)),
         ("nodelist", request.host_list(entry, "").or(hostfile(entry))),
         ("export", Some("ALL".into())),
@@ -207,8 +222,11 @@ impl Family {
             ],
             // Without this, the batch scheduler's placement silently overrides `-ppn`.
             Self::Intel => &[("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", Some("0"))],
-            // The job's number of tasks per node need not be right for each launch within it.
-            Self::Srun => &[("SLURM_NTASKS_PER_NODE", None)],
+            // The job's numbers of tasks per node and of GPUs need not be right for each launch within
+            // it, and srun refuses a hint beside `--threads-per-core`.
+            Self::Srun => {
+                &[("SLURM_NTASKS_PER_NODE", None), ("SLURM_GPUS", None), ("SLURM_HINT", None)]
+            }
             Self::Mpich | Self::Pals => &[],
         }
     }

@@ -1,18 +1,16 @@
-//! Submits a whole run as one Slurm job: writes the batch script, and hands it to `sbatch`.
+//! Writes the batch script that measures a whole run as one Slurm job.
 
-use std::io::{BufRead, BufReader, Write};
+use std::env;
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::time::Duration;
-use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use halobench_model::{Backend, Case};
 
-use super::Site;
 use super::file::as_time_limit;
+use super::{Family, MpiEntry, Site};
 use crate::exit::bad_input;
-use crate::output::{file_name, note, print, shell_line};
+use crate::output::{file_name, note, shell_line};
 use crate::suite::{Repeats, Suite};
 
 /// The `sbatch` options for the smallest allocation that every launch fits in.
@@ -130,6 +128,17 @@ pub fn batch_script(
         format!("--output={}/slurm-%j.log", logs.to_string_lossy().replace('%', "%%")),
     ];
     options.extend(allocation(&suite.cases, site.oversubscribe));
+    let chooses_threads = |option: &String| {
+        ["--hint", "--threads-per-core", "--ntasks-per-core", "--extra-node-info", "-B"]
+            .iter()
+            .any(|name| option.starts_with(name))
+    };
+    // Slurm counts hardware threads as CPUs, and would give two tasks one core.
+    if !site.oversubscribe && !site.slurm.options.iter().any(chooses_threads) {
+        options.push("--ntasks-per-core=1".into());
+    }
+    // A requeued job keeps its earlier output.
+    options.extend(["--distribution=block:block", "--open-mode=append"].map(String::from));
     // The site's options come last, so that they override the ones above.
     options.extend(site.slurm.options.iter().cloned());
     if suite.repeats == Repeats::Auto {
@@ -150,29 +159,28 @@ pub fn batch_script(
     words[0] = env::current_exe()?.to_string_lossy().into_owned();
     words.extend(builds.map(|folder| format!("--builds={}", folder.display())));
     let folder = shell_line([env::current_dir()?.to_string_lossy()]);
+    // These are written out, because a site may have sbatch export nothing.
+    for name in ["HALOBENCH_SITE", "HALOBENCH_CACHE"] {
+        script
+            .extend(env::var(name).map(|value| format!("\nexport {name}={}", shell_line([value]))));
+    }
     Ok(format!("{script}\ncd {folder} || exit 1\nexec {}", shell_line(words)))
 }
 
-/// Submits `script`, prints the job's number, and returns the status of `sbatch`. With `wait` that
-/// is the job's own status, and its output is shown.
-pub fn run_sbatch(sbatch: &Path, script: &str, logs: &Path, wait: bool) -> Result<u8> {
-    let mut command = Command::new(sbatch);
-    command.arg("--parsable").args(wait.then_some("--wait"));
-    command.stdin(Stdio::piped()).stdout(Stdio::piped());
-    let mut running = command.spawn().context("cannot start sbatch")?;
-    writeln!(running.stdin.take().expect("piped above"), "{script}")?;
-    let mut answer = String::new();
-    BufReader::new(running.stdout.take().expect("piped above")).read_line(&mut answer)?;
-    let job = answer.split(';').next().unwrap_or_default().trim();
-    let log = logs.join(format!("slurm-{job}.log"));
-    if !job.is_empty() {
-        print(job)?;
-        note(format!("submitted job {job}; its output goes to {}", log.display()));
+impl Site {
+    /// Outside a job, each `srun` asks for an allocation of its own. It then needs the account and
+    /// the partition that `submit` would give.
+    pub fn give_srun_the_account(&mut self) {
+        let is_needed = |option: &&String| {
+            env::var_os("SLURM_JOB_ID").is_none()
+                && ["--account=", "--partition="].iter().any(|name| option.starts_with(name))
+        };
+        let uses_srun = |entry: &&mut MpiEntry| {
+            entry.family == Some(Family::Srun)
+                || entry.launcher.as_ref().is_some_and(|path| path.ends_with("srun"))
+        };
+        for entry in self.mpi.values_mut().filter(uses_srun) {
+            entry.args.splice(..0, self.slurm.options.iter().filter(is_needed).cloned());
+        }
     }
-    let status = running.wait()?.code().unwrap_or(1);
-    ensure!(!job.is_empty(), "sbatch refused the job; `halobench submit --print` shows the script");
-    if wait {
-        note(String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).trim_end());
-    }
-    Ok(status as u8)
 }

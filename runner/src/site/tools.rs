@@ -41,6 +41,17 @@ pub fn sibling(tool: &Path, name: &str) -> PathBuf {
 }
 
 impl MpiTools {
+    /// Whether the entry has its own way of placing ranks, which then outranks the documented one.
+    pub fn places_ranks_itself(&self) -> bool {
+        const OPTIONS: [&str; 8] =
+            ["map-by", "rankfile", "distribution", "m", "ppn", "cpu-bind", "bind-to", "hint"];
+        let is_placement = |word: &String| {
+            let option = word.strip_prefix('-').and_then(|rest| rest.split('=').next());
+            option.is_some_and(|option| OPTIONS.contains(&option.trim_start_matches('-')))
+        };
+        self.entry.template.is_some() || self.entry.args.iter().any(is_placement)
+    }
+
     /// Resolves only what building a worker needs. The launcher is not checked, because it may
     /// exist only on the compute nodes.
     pub fn for_building(name: &str, entry: &MpiEntry) -> Result<Self> {

@@ -52,8 +52,8 @@ fn each_family_gets_its_own_words() {
         ),
         (
             "slurm 23.02.7",
-            "V=a,b launch --ntasks=8 --nodes=2 --ntasks-per-node=4 --cpu-bind=sockets --nodelist=a,b --export=ALL --kill-on-bad-exit=1",
-            "V=a,b launch --ntasks=2 --cpu-bind=none --nodelist=hosts.txt --export=ALL --kill-on-bad-exit=1",
+            "V=a,b launch --ntasks=8 --nodes=2 --ntasks-per-node=4 --distribution=block:cyclic --threads-per-core=1 --cpu-bind=sockets --nodelist=a,b --export=ALL --kill-on-bad-exit=1",
+            "V=a,b launch --ntasks=2 --distribution=block:cyclic --threads-per-core=1 --cpu-bind=none --nodelist=hosts.txt --export=ALL --kill-on-bad-exit=1",
         ),
     ];
     for (banner, placed, unbound) in cases {

@@ -9,6 +9,7 @@ mod faults;
 mod figures;
 mod first_steps;
 mod gate;
+mod health;
 mod housekeeping;
 mod imports;
 mod imports_between_modules;

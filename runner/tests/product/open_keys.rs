@@ -118,7 +118,12 @@ fn a_measurement_keeps_its_direction_and_scope_and_is_compared_by_them() {
     let row = &database.groups_with_metrics(&runs[0], &Filter::default()).unwrap()[0].rows[0];
     assert_eq!(
         (&row.measurements, row.measurements[0].better),
-        (&measurements(50.0), Some(Better::Higher))
+        (&measurements(50.0)[..1].to_vec(), Some(Better::Higher))
+    );
+    lab.run("merge own.db").exits(0);
+    assert_eq!(
+        lab.query("SELECT DISTINCT rank, peer, value FROM outcome_metrics WHERE rank >= 0"),
+        ["1|-1|3", "1|0|4"]
     );
     let (by, baseline, metric) = (halobench_model::Key::Mpi, "old".into(), "solves".into());
     let options = CompareOptions {

@@ -14,6 +14,11 @@ struct Cluster {
 
 impl Cluster {
     fn start() -> Self {
+        Self::with_nodes("CPUs=2")
+    }
+
+    /// `hardware` is what each node declares.
+    fn with_nodes(hardware: &str) -> Self {
         let mut lab = Lab::with_site(
             "slurm: {partition: main, time: 10m}
 mpi:
@@ -31,11 +36,12 @@ SlurmctldHost=localhost(127.0.0.1)
 SlurmctldPort={controller}
 SlurmUser={user}
 SlurmdUser={user}
-AuthInfo=socket={home}/munge.socket
+AuthInfo=socket={home}/munge.socket,cred_expire=5
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
+SelectTypeParameters=CR_Core
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0
 ReturnToService=2
@@ -44,8 +50,8 @@ SlurmctldPidFile={home}/controller.pid
 SlurmdSpoolDir={home}/spool-%n
 SlurmdPidFile={home}/%n.pid
 TmpFS={home}/tmp-%n
-NodeName=one NodeHostname=localhost NodeAddr=127.0.0.1 Port={first} CPUs=2
-NodeName=two NodeHostname=localhost NodeAddr=127.0.0.1 Port={second} CPUs=2
+NodeName=one NodeHostname=localhost NodeAddr=127.0.0.1 Port={first} {hardware}
+NodeName=two NodeHostname=localhost NodeAddr=127.0.0.1 Port={second} {hardware}
 PartitionName=main Nodes=one,two Default=YES
 "
         );
@@ -139,6 +145,9 @@ fn the_allocation_is_sized_from_the_plan() {
         [
             "--nodes=4",
             "--ntasks-per-node=16",
+            "--ntasks-per-core=1",
+            "--distribution=block:block",
+            "--open-mode=append",
             "--partition=gpu",
             "--time=01:30:00",
             "--exclusive",
@@ -195,4 +204,67 @@ fn a_program_is_built_before_the_job_and_its_variables_reach_both_nodes() {
     assert_eq!(lab.shell("grep -c 'building stencil' halobench-out/logs/slurm-*.log").out, "0\n");
     let compared = lab.run("compare --baseline openmpi --format json").json();
     assert_eq!(compared["points"].as_array().unwrap().len(), 4);
+}
+
+#[test]
+fn a_job_gets_whole_cores_in_order_where_slurm_counts_threads() {
+    let cluster = Cluster::with_nodes("Sockets=2 CoresPerSocket=4 ThreadsPerCore=2");
+    let lab = &cluster.lab;
+    lab.write("suite.yaml", "{repeats: 1, sweep: {size: 12, ranks: 6, iters: 2, warmup: 0}}");
+    let script = lab.run("submit suite.yaml --print").exits(0).out;
+    let directives = &script[..script.find("\nexport ").unwrap()];
+    let body = "scontrol --details show job $SLURM_JOB_ID > job.txt\n$halobench run large.yaml --mpi mpich --no-report";
+    lab.write("job.sh", format!("{directives}\n{body}"));
+    lab.write("large.yaml", "{repeats: 1, sweep: {size: 14, ranks: 7}}");
+    lab.shell("sbatch --wait --output=job.log job.sh").exits(1);
+    assert!(lab.read("job.txt").contains("CPU_IDs=0-11 "), "{}", lab.read("job.txt"));
+    assert_eq!(lab.query("SELECT substr(reason, 1, 18) FROM results"), ["7 ranks on 6 cores"]);
+}
+
+#[test]
+fn a_requeued_job_ends_as_one_complete_run() {
+    let cluster = Cluster::start();
+    let lab = &cluster.lab;
+    lab.write("suite.yaml", "{repeats: 12, sweep: {size: 12, iters: 3}}");
+    let job = lab.run("submit suite.yaml --mpi mpich --no-report").exits(0).out.trim().to_owned();
+    let rows = || lab.number("SELECT count(*) FROM results WHERE status = 'ok'");
+    eventually("the job has measured something", 60, || rows() > 0.0);
+    lab.shell(&format!("scontrol requeue {job}")).exits(0);
+    let state = || lab.shell(&format!("squeue --noheader --format=%T --jobs={job}")).out;
+    eventually("the job is back in the queue", 60, || state().trim() == "PENDING");
+    assert!(rows() < 12.0);
+    // Slurm would hold the job for as long as its old credential lasts.
+    eventually("the job ends", 120, || {
+        lab.shell(&format!("scontrol update job={job} StartTime=now"));
+        state().is_empty()
+    });
+    assert_eq!(lab.query("SELECT run, status, count(*) FROM results GROUP BY 1, 2"), ["1|ok|12"]);
+}
+
+#[test]
+fn submit_works_from_another_job_behind_a_banner_and_says_why_it_waits() {
+    let cluster = Cluster::start();
+    let lab = &cluster.lab;
+    lab.script(
+        "bin/sbatch",
+        "echo 'Welcome; 3 days to maintenance'; exec /usr/bin/sbatch --begin=now+5 \"$@\"",
+    );
+    lab.write("suite.yaml", "{repeats: 1, sweep: {size: 12, iters: 3}}");
+    let scrontab =
+        "SLURM_JOB_ID=99 SLURM_MEM_PER_CPU=1 SLURM_MEM_PER_NODE=1 SLURM_GPUS=4 PATH=$PWD/bin:$PATH";
+    let ran = lab.shell(&format!(
+        "{scrontab} $halobench --out submit submit suite.yaml --mpi mpich --wait --label 'a b'"
+    ));
+    assert_eq!(ran.exits(0).says("job 1 is pending").says("1 ok").out, "1\n");
+    lab.run("runs --out submit").exits(0).prints("a b");
+}
+
+#[test]
+fn doctor_gives_srun_the_sites_partition() {
+    let cluster = Cluster::start();
+    let lab = &cluster.lab;
+    lab.shell("scontrol update partition=main Default=NO").exits(0);
+    lab.run("doctor --mpi mpich").exits(0);
+    lab.write("site.yaml", lab.read("site.yaml").replace("partition: main, ", ""));
+    lab.run("doctor --mpi mpich").exits(1).prints("partition");
 }

@@ -3,8 +3,8 @@
 
 use std::time::{Duration, Instant};
 
-use halobench_model::Case;
 use halobench_model::protocol::Measured;
+use halobench_model::{Case, median};
 
 use super::disturbance::CoreWatch;
 use crate::transport::mpi::Comm;
@@ -78,11 +78,16 @@ pub fn once(comm: &Comm, operation: &mut impl Timed) -> f64 {
     start.elapsed().as_nanos() as f64 / 1e3
 }
 
-/// Returns the slowest rank's time for each iteration, in microseconds. All ranks must call this.
-pub fn sample(comm: &Comm, budget: Budget, operation: &mut impl Timed) -> Vec<f64> {
+/// Returns this rank's time for each iteration, in microseconds. All ranks must call this.
+pub fn own_samples(comm: &Comm, budget: Budget, operation: &mut impl Timed) -> Vec<f64> {
     let mut own = Vec::with_capacity(budget.least.max(budget.most.min(1024)));
     budget.spend(comm, || own.push(once(comm, operation)));
-    comm.maxima(&own)
+    own
+}
+
+/// Returns the slowest rank's time for each iteration, in microseconds. All ranks must call this.
+pub fn sample(comm: &Comm, budget: Budget, operation: &mut impl Timed) -> Vec<f64> {
+    comm.maxima(&own_samples(comm, budget, operation))
 }
 
 /// Runs the warm-up of `case`, and returns its number of iterations. All ranks must call this.
@@ -99,7 +104,12 @@ pub fn warm_up(comm: &Comm, case: &Case, operation: &mut impl Timed) -> usize {
 /// spent waiting for a core. All ranks must call this.
 pub fn timed(comm: &Comm, case: &Case, operation: &mut impl Timed) -> Measured {
     let watch = CoreWatch::start();
-    let samples_us = sample(comm, Budget::timed_of(case), operation);
+    let own = own_samples(comm, Budget::timed_of(case), operation);
     let core_wait_share = comm.max(watch.wait_share());
-    Measured { samples_us, core_wait_share, ..Measured::default() }
+    Measured {
+        samples_us: comm.maxima(&own),
+        own_time_us: Some(median(&own)),
+        core_wait_share,
+        ..Measured::default()
+    }
 }

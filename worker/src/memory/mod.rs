@@ -16,7 +16,9 @@ mod view;
 
 pub use buffer::{Allocation, Buffer};
 pub use field::Field;
-pub use gpu::{Gpu, PROFILER, Profiler, open_gpu};
+pub use gpu::{
+    Gpu, GpuChoice, PROFILER, Processors, Profiler, choose_gpu, open_gpu, presumed_ranks,
+};
 pub use host::{CACHE_LINE, Host, MIN_HUGE_BYTES, free_spare_memory, limit_mapping_to};
 pub use pattern::{Pattern, Patterns};
 pub use space::{Memory, MemorySpace, Stream, Sweep, Task};

@@ -43,6 +43,17 @@ pub fn cores() -> BTreeSet<usize> {
     halobench_model::processors(&affinity()).map(core).collect()
 }
 
+/// The socket that this rank runs in, if it is bound to one.
+pub fn socket() -> Option<usize> {
+    let socket = |core| {
+        read(&format!("/sys/devices/system/cpu/cpu{core}/topology/physical_package_id"))
+            .parse()
+            .ok()
+    };
+    let mut sockets = BTreeSet::from_iter(cores().into_iter().map(socket));
+    sockets.pop_first().filter(|_| sockets.is_empty())?
+}
+
 /// The kernel's settings for transparent huge pages, such as `madvise (shared memory: never)`.
 pub fn huge_pages() -> String {
     let [private, shared] = ["enabled", "shmem_enabled"].map(|file| {

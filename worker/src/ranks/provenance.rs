@@ -100,7 +100,7 @@ fn read_mca_files(paths: Vec<String>) -> McaFiles {
 /// value is expected, the variable must be absent.
 fn arrived(name: &str, expected: Option<&str>) -> bool {
     let Some(expected) = expected else { return env::var_os(name).is_none() };
-    let extended = name.ends_with("PATH") || name == "LD_PRELOAD";
+    let extended = name.ends_with("PATH") || name == "LD_PRELOAD" || name.ends_with("_env_list");
     env::var(name).is_ok_and(|found| found == expected || (extended && found.contains(expected)))
 }
 
@@ -120,6 +120,7 @@ pub fn gather_provenance(
         affinity: machine::affinity(),
         oversubscribed: world.oversubscribed,
         cores: machine::cores().len(),
+        socket: machine::socket(),
         cpu: machine::cpu(),
         kernel: machine::kernel(),
         huge_pages: machine::huge_pages(),

@@ -11,8 +11,12 @@ use halobench_model::protocol::Failure;
 use halobench_model::{Backend, Threads};
 
 use super::machine;
-use crate::memory::{Gpu, Host, MemorySpace, open_gpu};
+use crate::memory::{
+    Gpu, GpuChoice, Host, MemorySpace, Processors, choose_gpu, open_gpu, presumed_ranks,
+};
 use crate::transport::mpi::{Comm, Session};
+
+type OpenGpu = Result<Rc<Gpu>, String>;
 
 /// This rank's view of the launch: `MPI_COMM_WORLD`, the other ranks on its node, and its GPUs.
 pub struct World {
@@ -24,7 +28,11 @@ pub struct World {
     /// Whether the ranks on this node outnumber the cores that they may use.
     pub oversubscribed: bool,
     pub threads_granted: Threads,
-    gpus: RefCell<BTreeMap<Backend, Result<Rc<Gpu>, String>>>,
+    /// The cores of each rank of `node`.
+    node_cores: Vec<Processors>,
+    /// The GPUs that were opened before `MPI_Init`, when the other ranks' cores could only be presumed.
+    early_gpus: BTreeMap<Backend, (GpuChoice, OpenGpu)>,
+    gpus: RefCell<BTreeMap<Backend, OpenGpu>>,
 }
 
 /// The environment variables in which launchers give a rank its node-local number. Unlike a
@@ -57,13 +65,16 @@ impl World {
     pub fn with<T>(threads: Threads, gpus: &[Backend], work: impl FnOnce(&Self) -> T) -> T {
         let announced =
             LOCAL_RANK.iter().find_map(|name| env::var(name).ok()?.parse::<usize>().ok());
-        let open = |&backend: &Backend| Some((backend, open_gpu(backend, announced?).map(Rc::new)));
+        let open = |&backend: &Backend| {
+            let choice =
+                choose_gpu(backend, &presumed_ranks(&machine::cores(), announced?), announced?)
+                    .ok()?;
+            let gpu = open_gpu(backend, &choice).map(Rc::new);
+            Some((backend, (choice, gpu)))
+        };
         let early: BTreeMap<_, _> = gpus.iter().filter_map(open).collect();
         let session = Session::start(threads);
-        let world = Self::new(&session);
-        if announced == Some(world.node.rank()) {
-            world.gpus.replace(early.clone());
-        }
+        let world = Self { early_gpus: early.clone(), ..Self::new(&session) };
         let result = work(&world);
         if world.node.size() < world.comm.size() {
             world.comm.barrier();
@@ -86,6 +97,8 @@ impl World {
             node_ranks: members.iter().map(|member| member.0).collect(),
             oversubscribed,
             threads_granted: session.threads_granted,
+            node_cores: members.into_iter().map(|member| member.1).collect(),
+            early_gpus: BTreeMap::new(),
             gpus: RefCell::default(),
         }
     }
@@ -96,7 +109,13 @@ impl World {
 
     /// This rank's GPU. It is opened on first use, and later calls return the same result.
     pub fn gpu(&self, backend: Backend) -> Result<Rc<Gpu>, String> {
-        let open = || open_gpu(backend, self.node.rank()).map(Rc::new);
+        let open = || {
+            let choice = choose_gpu(backend, &self.node_cores, self.node.rank())?;
+            match self.early_gpus.get(&backend).filter(|early| early.0 == choice) {
+                Some((_, gpu)) => gpu.clone(),
+                None => open_gpu(backend, &choice).map(Rc::new),
+            }
+        };
         self.gpus.borrow_mut().entry(backend).or_insert_with(open).clone()
     }
 

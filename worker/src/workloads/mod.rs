@@ -6,7 +6,9 @@ mod collective;
 mod context;
 mod halo;
 mod jacobi;
+mod links;
 mod p2p;
+mod pair;
 mod payload;
 pub mod spawn;
 mod verifier;
@@ -17,7 +19,7 @@ pub use context::Options;
 use halobench_model::protocol::{Failure, Measured};
 use halobench_model::{Case, Key, Workload};
 
-use crate::measure::disturbance;
+use crate::measure::{disturbance, gather_rank_times};
 use crate::memory::route_of;
 use crate::ranks::{World, capacity};
 
@@ -38,6 +40,7 @@ pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measured, Fa
         Workload::Jacobi => jacobi::measure,
         Workload::Collective => collective::measure,
         Workload::P2p => p2p::measure,
+        Workload::Links => links::measure,
         Workload::Spawn => spawn::measure,
         Workload::Program => unreachable!("the runner launches a user's program itself"),
     };
@@ -46,6 +49,7 @@ pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measured, Fa
     let gpu_before = disturbance::of_gpu(world, case.backend);
     let mut measured = measure(&context)?;
     measured.disturbances.extend(disturbance::of_gpu(world, case.backend).or(gpu_before));
+    measured.measurements.extend(gather_rank_times(world, measured.own_time_us));
     if case.uses(Key::Pages) {
         measured.pages_granted = Some(context.memory.granted(world)?.into());
     }

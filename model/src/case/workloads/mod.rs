@@ -2,6 +2,7 @@
 
 mod halo;
 mod jacobi;
+mod links;
 mod messages;
 mod program;
 mod rules;
@@ -17,6 +18,7 @@ impl crate::Workload {
             Self::Jacobi => &jacobi::JACOBI,
             Self::Collective => &messages::COLLECTIVE,
             Self::P2p => &messages::P2P,
+            Self::Links => &links::LINKS,
             Self::Spawn => &spawn::SPAWN,
             Self::Program => &program::PROGRAM,
         }

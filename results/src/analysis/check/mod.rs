@@ -7,6 +7,7 @@
 mod accepted;
 mod changes;
 mod expectations;
+mod hosts;
 mod latest;
 mod nights;
 mod points;
@@ -21,7 +22,9 @@ use itertools::Itertools;
 
 pub use expectations::{Expectation, Limit, UnmatchedRule};
 pub use latest::latest_results;
-pub use types::{Accepted, Check, CheckOptions, CheckedPoint, NewFailure, SharedChange, Shift};
+pub use types::{
+    Accepted, Check, CheckOptions, CheckedPoint, NewFailure, SharedChange, Shift, SuspectHost,
+};
 
 use self::changes::Changes;
 use self::nights::Calendar;
@@ -51,6 +54,7 @@ pub fn check(database: &Database, runs: &[Rc<Run>], options: &CheckOptions) -> R
     };
     let (mut points, mut failures, mut series) = (Vec::new(), Vec::new(), Vec::new());
     let (mut changes, mut mca_settings) = (Changes::new(database, &calendar), Default::default());
+    let mut slow_hosts = hosts::SlowHosts::new(database, judge.criteria.log_margin());
     for (index, (group, earlier)) in groups.iter().zip(&earlier).enumerate() {
         let failure = judge.failure(group, earlier);
         let mut is_worse = failure.is_some();
@@ -63,6 +67,7 @@ pub fn check(database: &Database, runs: &[Rc<Run>], options: &CheckOptions) -> R
             is_worse |= judged.point.judgement.verdict == Verdict::Slower;
             changes.add_shifts(points.len(), &group.mpi, &judged.shifts);
             changes.add_pages(group, earlier);
+            slow_hosts.add(&judged.times)?;
             points.push(judged.point);
             series.push((group, judged.series));
         }
@@ -111,6 +116,7 @@ pub fn check(database: &Database, runs: &[Rc<Run>], options: &CheckOptions) -> R
         points,
         failures,
         unmatched_rules,
+        suspect_hosts: slow_hosts.suspects(),
         absent: latest::absent(database, &calendar, &checked_runs, &groups, &options.filter)?,
         other_machines: elsewhere.map(|other| other.machine.clone()).collect(),
         accepted: accepted::in_force(&calendar, &references),

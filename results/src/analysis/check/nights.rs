@@ -47,6 +47,8 @@ pub struct NightlyTime {
     pub night: u32,
     pub cost: f64,
     pub core_latency_ns: Option<f32>,
+    /// One of the launches that measured it.
+    pub launch: Option<i64>,
 }
 
 impl NightlyTime {
@@ -54,7 +56,12 @@ impl NightlyTime {
     pub fn of(group: &Group, night: u32, metric: &str) -> Vec<Self> {
         let time = |group: &Group| {
             let core_latency_ns = group.core_latency_ns().map(|latency| latency as f32);
-            Some(Self { night, cost: group.median_cost(metric)?, core_latency_ns })
+            Some(Self {
+                night,
+                launch: group.measured().find_map(|row| row.launch),
+                cost: group.median_cost(metric)?,
+                core_latency_ns,
+            })
         };
         let states = group.states();
         if !states.are_several() {

@@ -26,6 +26,7 @@ pub struct JudgedPoint {
     pub point: CheckedPoint,
     pub series: Series,
     pub shifts: Vec<PointShift>,
+    pub times: Vec<NightlyTime>,
 }
 
 pub struct Judge<'a> {
@@ -160,6 +161,11 @@ impl Judge<'_> {
             .steps()
             .into_iter()
             .map(|step| ([step.night - 1, step.night].map(|index| times[index].night), step.ratio));
-        Some(JudgedPoint { point, shifts: shifts.collect(), series: Series { nights, reference } })
+        Some(JudgedPoint {
+            point,
+            shifts: shifts.collect(),
+            series: Series { nights, reference },
+            times,
+        })
     }
 }

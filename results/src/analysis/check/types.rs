@@ -41,6 +41,7 @@ pub struct Check {
     pub failures: Vec<NewFailure>,
     pub unmatched_rules: Vec<UnmatchedRule>,
     pub accepted: Vec<Accepted>,
+    pub suspect_hosts: Vec<SuspectHost>,
     /// The points that the previous run of this suite measured, but for which this run has no row.
     pub absent: Vec<Parameters>,
     /// The other machines that have run this suite. It is filled only if the checked run has no
@@ -125,6 +126,14 @@ impl SharedChange {
     pub(super) fn covers(&self, group: &Group) -> bool {
         self.machine == group.run.machine && self.mpi.iter().all(|mpi| *mpi == group.mpi)
     }
+}
+
+/// A host that the slow nights of some points share.
+#[derive(Serialize)]
+pub struct SuspectHost {
+    pub host: String,
+    pub points: usize,
+    pub slow_nights: usize,
 }
 
 /// An accepted level that is the reference of some checked points.

@@ -12,6 +12,7 @@ mod levels;
 mod pooled_noise;
 pub mod race;
 mod summaries;
+mod suspects;
 mod wild;
 
 pub use contrast::{Contrast, Observation, Sample};
@@ -19,5 +20,7 @@ pub use criteria::{Criteria, Judgement, MIN_SEQUENTIAL_REPEATS, Verdict};
 pub use estimate::Estimate;
 pub use fit::Fit;
 pub use history::{Cause, History, LEVEL_NIGHTS, Night, REFERENCE_NIGHTS, Reference, Step};
+pub(crate) use levels::nightly_noise;
 pub use pooled_noise::judge_together;
 pub(crate) use summaries::{mean, trimmed_mean};
+pub use suspects::{Findings, SlowRanks, SuspectKind, find_suspects};

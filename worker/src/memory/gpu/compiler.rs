@@ -5,7 +5,7 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr;
 
 use super::driver::{DriverResult, text};
-use super::libraries::{api, load};
+use super::libraries::{api, function, load};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -26,11 +26,34 @@ api! { Compiler {
 } }
 
 impl Compiler {
-    /// Loads NVRTC. It is asked for machine code (CUBIN) and not PTX, because the PTX of a new
-    /// NVRTC can be too new for the installed driver.
-    pub fn nvrtc() -> DriverResult<Self> {
-        let names = ["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"];
-        let library = load(&names, &["CUDA_HOME", "CUDA_PATH"], "/usr/local/cuda")?;
+    /// Loads the newest NVRTC whose code a driver of this major version can run. It is asked for
+    /// machine code (CUBIN) and not PTX, which can be too new even within one major version.
+    pub fn nvrtc(driver_major: i32, usual_root: &str) -> DriverResult<Self> {
+        let named = |major| {
+            if major == 11 { "libnvrtc.so.11.2".into() } else { format!("libnvrtc.so.{major}") }
+        };
+        let load = |name: &str| load(&[name], &["CUDA_HOME", "CUDA_PATH"], usual_root);
+        let fitting = (11..=driver_major).rev().find_map(|major| load(&named(major)).ok());
+        let library = fitting.map_or_else(
+            || {
+                load("libnvrtc.so")
+                    .map_err(|error| error.replace(".so", &format!(".so.{driver_major}")))
+            },
+            Ok,
+        )?;
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: this is the function's type in `nvrtc.h`, and both outputs are live locals.
+        unsafe {
+            function::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>(
+                &library,
+                "nvrtcVersion",
+            )?(&mut major, &mut minor)
+        };
+        if major > driver_major {
+            return Err(format!(
+                "NVRTC {major}.{minor} is too new for this driver; load a CUDA {driver_major} toolkit"
+            ));
+        }
         Self::bind(library, |name| name.replace("hiprtc", "nvrtc").replace("Code", "CUBIN"))
     }
 
@@ -73,5 +96,40 @@ impl Compiler {
                 _ => Err(format!("the GPU kernels did not compile: {}", text(&output))),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::Compiler;
+
+    /// The stand-ins have no compiler, so the error says which of them was accepted.
+    #[test]
+    fn an_nvrtc_that_is_newer_than_the_driver_is_not_used() {
+        let root = tempfile::tempdir().unwrap();
+        let install = |name: &str, major: i32| {
+            let source = format!(
+                "int nvrtcVersion(int *major, int *minor) {{ *major = {major}; return *minor = 0; }}"
+            );
+            let line =
+                format!("mkdir -p lib; echo '{source}' | cc -shared -fPIC -x c - -o lib/{name}");
+            assert!(
+                Command::new("sh")
+                    .args(["-c", &line])
+                    .current_dir(&root)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        };
+        let error = || Compiler::nvrtc(92, root.path().to_str().unwrap()).err();
+        install("libnvrtc.so", 93);
+        // A machine with a real, older toolkit uses that one.
+        assert!(error().is_none_or(|error| error.contains("NVRTC 93.0 is too new")));
+        install("libnvrtc.so.93", 93);
+        install("libnvrtc.so.92", 92);
+        assert!(error().unwrap().contains("no function nvrtcCreateProgram"));
     }
 }

@@ -25,10 +25,12 @@ macro_rules! call {
 pub struct Cuda {
     device: Device,
     architecture: String,
+    driver_major: i32,
 }
 
 impl Cuda {
-    pub fn open(local_rank: usize) -> DriverResult<Self> {
+    /// Starts the driver, and returns the address of each visible device.
+    pub fn pci_addresses() -> DriverResult<Vec<String>> {
         // SAFETY: this only tries to load the library. It must come first, because every other call
         // panics if the library is missing.
         if !unsafe { sys::is_culib_present() } {
@@ -38,8 +40,20 @@ impl Cuda {
         // SAFETY: `cuInit` takes no pointer, and the output `count` is a live local.
         let found = unsafe { call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count))) };
         found.map_err(|error| format!("no CUDA device ({error})"))?;
-        let index = local_rank.checked_rem(count as usize).ok_or("no CUDA device")?;
+        let address = |index| {
+            let (mut device, mut address) = (0, [0_u8; 32]);
+            // SAFETY: the outputs are live locals, and `address` is longer than the length passed.
+            unsafe {
+                call!(cuDeviceGet(&mut device, index))?;
+                call!(cuDeviceGetPCIBusId(address.as_mut_ptr().cast(), 31, device))?;
+            }
+            Ok(text(&address))
+        };
+        (0..count).map(address).collect()
+    }
 
+    /// Opens the device with the index of `chosen`. [`Self::pci_addresses`] must have succeeded.
+    pub fn open(chosen: Device) -> DriverResult<Self> {
         let (mut device, mut context) = (0, ptr::null_mut());
         let (mut name, mut uuid) = ([0_u8; 256], [0_u8; 16]);
         let (mut major, mut minor, mut version) = (0, 0, 0);
@@ -49,7 +63,7 @@ impl Cuda {
         ];
         // SAFETY: the outputs are live locals, with room for a name of 255 bytes and for a UUID.
         unsafe {
-            call!(cuDeviceGet(&mut device, index as i32))?;
+            call!(cuDeviceGet(&mut device, chosen.index as i32))?;
             call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
             call!(cuCtxSetCurrent(context))?;
             call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
@@ -63,10 +77,11 @@ impl Cuda {
         Ok(Self {
             device: Device {
                 name: text(&name),
-                index,
                 uuid: hex(&uuid),
                 driver: driver.trim().into(),
+                ..chosen
             },
+            driver_major: version / 1000,
             architecture: format!("--gpu-architecture=sm_{major}{minor}"),
         })
     }
@@ -163,7 +178,8 @@ impl Driver for Cuda {
 
     fn module(&self, source: &str) -> DriverResult<RawHandle> {
         // Fused multiply-adds round differently, and results must not depend on the backend.
-        let code = Compiler::nvrtc()?.build(source, &[&self.architecture, "--fmad=false"])?;
+        let code = Compiler::nvrtc(self.driver_major, "/usr/local/cuda")?
+            .build(source, &[&self.architecture, "--fmad=false"])?;
         let mut module = ptr::null_mut();
         // SAFETY: the code is the compiler's own output, and outlives the call.
         unsafe { call!(cuModuleLoadData(&mut module, code.as_ptr().cast())) }?;

@@ -40,16 +40,29 @@ pub struct Hip {
     uuid: [u8; 16],
 }
 
+fn runtime() -> DriverResult<Runtime> {
+    Runtime::bind(library().map_err(|error| format!("no HIP runtime: {error}"))?, str::to_owned)
+}
+
 impl Hip {
-    pub fn open(local_rank: usize) -> DriverResult<Self> {
-        let library = library().map_err(|error| format!("no HIP runtime: {error}"))?;
-        let runtime = Runtime::bind(library, str::to_owned)?;
-        let mut count = 0;
+    /// The address of each visible device.
+    pub fn pci_addresses() -> DriverResult<Vec<String>> {
+        let (runtime, mut count) = (runtime()?, 0);
         // SAFETY: the only pointer is to `count`, a live local.
         unsafe { call!(runtime, device_count(&mut count)) }
             .map_err(|error| format!("no HIP device ({error})"))?;
-        let index = local_rank.checked_rem(count as usize).ok_or("no HIP device")?;
+        let address = |index| {
+            let mut address = [0_u8; 32];
+            // SAFETY: `address` is longer than the length that is passed.
+            unsafe { call!(runtime, pci_address(address.as_mut_ptr().cast(), 31, index)) }
+                .map(|()| text(&address))
+        };
+        (0..count).map(address).collect()
+    }
 
+    /// Opens the device with the index of `chosen`.
+    pub fn open(chosen: Device) -> DriverResult<Self> {
+        let (runtime, index) = (runtime()?, chosen.index);
         let (mut name, mut uuid, mut version) = ([0_u8; 256], Uuid([0; 16]), 0);
         // SAFETY: the call takes only a device index, and no pointer.
         unsafe { call!(runtime, set_device(index as i32)) }?;
@@ -60,7 +73,7 @@ impl Hip {
         // SAFETY: the only pointer is to `version`, a live local.
         unsafe { call!(runtime, version(&mut version)) }?;
         let driver = format!("HIP {}.{}", version / 10_000_000, version / 100_000 % 100);
-        let device = Device { name: text(&name), index, uuid: hex(&uuid.0), driver };
+        let device = Device { name: text(&name), uuid: hex(&uuid.0), driver, ..chosen };
         Ok(Self { runtime, device, uuid: uuid.0 })
     }
 }

@@ -40,6 +40,7 @@ api! { Runtime {
     set_device = "hipSetDevice"(c_int);
     device_name = "hipDeviceGetName"(*mut c_char, c_int, c_int);
     device_uuid = "hipDeviceGetUuid"(*mut Uuid, c_int);
+    pci_address = "hipDeviceGetPCIBusId"(*mut c_char, c_int, c_int);
     version = "hipRuntimeGetVersion"(*mut c_int);
     memory_info = "hipMemGetInfo"(*mut usize, *mut usize);
     allocate = "hipMalloc"(*mut *mut c_void, usize);

@@ -4,12 +4,14 @@ use std::env;
 use std::path::PathBuf;
 
 use libloading::Library;
+use libloading::os::unix;
 
 use super::driver::DriverResult;
 
 /// Loads the first of `names` that can be found. It searches the dynamic loader's own path, then
 /// `lib64` and `lib` under the folders named by the environment variables `root_variables`, and
-/// last those under `usual_root`.
+/// last those under `usual_root`. One that is loaded already, as by Cray's GTL library, comes before
+/// all of these, because two copies of a runtime do not know each other's memory.
 pub fn load(names: &[&str], root_variables: &[&str], usual_root: &str) -> DriverResult<Library> {
     let named_roots = root_variables.iter().filter_map(env::var_os).map(PathBuf::from);
     let roots = named_roots.chain([usual_root.into()]);
@@ -18,7 +20,13 @@ pub fn load(names: &[&str], root_variables: &[&str], usual_root: &str) -> Driver
     // SAFETY: loading runs the library's initialisers. These are the GPU vendors' libraries, which
     // are designed to be loaded into any process.
     let open = |path: PathBuf| unsafe { Library::new(path.as_os_str()) }.ok();
-    let found = folders.find_map(|folder| names.iter().find_map(|name| open(folder.join(name))));
+    let loaded = |name: &&str| {
+        // SAFETY: with this flag nothing is loaded, and so no initialiser runs.
+        unsafe { unix::Library::open(Some(*name), libc::RTLD_NOLOAD | libc::RTLD_LAZY) }.ok()
+    };
+    let search =
+        || folders.find_map(|folder| names.iter().find_map(|name| open(folder.join(name))));
+    let found = names.iter().find_map(loaded).map(Library::from).or_else(search);
     found.ok_or_else(|| {
         let hint = root_variables.join(" or ");
         format!("{} was not found; add its folder to LD_LIBRARY_PATH or set {hint}", names[0])

@@ -9,6 +9,7 @@ mod hip;
 mod hip_api;
 mod kernels;
 mod libraries;
+mod nearest;
 mod processes;
 mod profiler;
 mod space;
@@ -16,16 +17,47 @@ mod space;
 use cuda::Cuda;
 use driver::DriverResult;
 use halobench_model::Backend;
+use halobench_model::protocol::Device;
 use hip::Hip;
+pub use nearest::{Processors, presumed_ranks};
 pub use profiler::{PROFILER, Profiler};
 pub use space::Gpu;
 
-/// Opens the GPU of the rank with the node-local number `local_rank`. The visible GPUs are assigned
-/// round-robin: with two GPUs, ranks 0 and 2 get the first.
-pub fn open_gpu(backend: Backend, local_rank: usize) -> DriverResult<Gpu> {
+/// Which of the visible GPUs a rank should use.
+#[derive(Clone, PartialEq, Eq)]
+pub struct GpuChoice {
+    index: usize,
+    pci_address: String,
+    is_near: Option<bool>,
+}
+
+/// `ranks` has the processors of each rank of this node.
+pub fn choose_gpu(
+    backend: Backend,
+    ranks: &[Processors],
+    local_rank: usize,
+) -> DriverResult<GpuChoice> {
+    let mut addresses = match backend {
+        Backend::Cuda => Cuda::pci_addresses()?,
+        Backend::Hip => Hip::pci_addresses()?,
+        Backend::Host => return Err("the host is no GPU".into()),
+    };
+    if addresses.is_empty() {
+        return Err(format!("no {} device", backend.name().to_uppercase()));
+    }
+    let local = Vec::from_iter(
+        addresses.iter().map(|address| nearest::local_processors("/".as_ref(), address)),
+    );
+    let index = nearest::assign(ranks, &local)[local_rank];
+    let is_near = (!local[index].is_empty()).then(|| ranks[local_rank].is_subset(&local[index]));
+    Ok(GpuChoice { index, pci_address: addresses.swap_remove(index).to_lowercase(), is_near })
+}
+
+pub fn open_gpu(backend: Backend, choice: &GpuChoice) -> DriverResult<Gpu> {
+    let GpuChoice { index, pci_address, is_near } = choice.clone();
+    let device = Device { index, pci_address, is_near, ..Device::default() };
     match backend {
-        Backend::Cuda => Gpu::new(Box::new(Cuda::open(local_rank)?)),
-        Backend::Hip => Gpu::new(Box::new(Hip::open(local_rank)?)),
-        Backend::Host => Err("the host is no GPU".into()),
+        Backend::Hip => Gpu::new(Box::new(Hip::open(device)?)),
+        _ => Gpu::new(Box::new(Cuda::open(device)?)),
     }
 }

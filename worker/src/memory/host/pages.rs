@@ -7,6 +7,7 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
+use std::sync::LazyLock;
 use std::{io, ptr};
 
 use halobench_model::Pages;
@@ -16,9 +17,10 @@ use super::heap;
 use crate::memory::buffer::Handle;
 use crate::memory::{Allocation, Buffer, View};
 
-const HUGE_PAGE: usize = 2 << 20;
-/// A buffer smaller than this never gets a huge page, because it would waste most of it.
-pub const MIN_HUGE_BYTES: usize = HUGE_PAGE / 8;
+/// The bytes of a huge page: 2 MiB where normal pages have 4 KiB, and 512 MiB where they have 64 KiB.
+static HUGE_PAGE: LazyLock<usize> = LazyLock::new(|| huge_page_bytes(rustix::param::page_size()));
+/// A buffer of this size or more is expected on huge pages if its case asks for them.
+pub const MIN_HUGE_BYTES: usize = 256 << 10;
 /// The `madvise` advice that converts a range to huge pages at once. It needs Linux 6.1 or later,
 /// and is defined here because not every libc has the constant.
 const MADV_COLLAPSE: libc::c_int = 25;
@@ -46,11 +48,17 @@ impl Drop for Mapping {
 }
 
 /// `bytes` rounded up to huge pages, unless that would waste most of one.
+fn rounded(bytes: usize, huge_page: usize) -> usize {
+    if bytes < huge_page / 8 { bytes.max(1) } else { bytes.next_multiple_of(huge_page) }
+}
+
 fn mapped_bytes(bytes: usize) -> usize {
-    match bytes < MIN_HUGE_BYTES {
-        true => bytes.max(1),
-        false => bytes.next_multiple_of(HUGE_PAGE),
-    }
+    rounded(bytes, *HUGE_PAGE)
+}
+
+/// A huge page spans what one page of eight-byte page-table entries maps.
+fn huge_page_bytes(page: usize) -> usize {
+    page / 8 * page
 }
 
 /// Maps `file`, or anonymous memory, at a huge page's boundary.
@@ -61,7 +69,7 @@ fn map(bytes: usize, file: Option<File>) -> io::Result<Buffer> {
     };
     heap::make_room_for(bytes);
     let length = mapped_bytes(bytes);
-    let reserved_bytes = length + HUGE_PAGE;
+    let reserved_bytes = length + *HUGE_PAGE;
     let anonymous = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     let (flags, descriptor) = match &file {
         Some(file) => (libc::MAP_SHARED, file.as_raw_fd()),
@@ -73,7 +81,7 @@ fn map(bytes: usize, file: Option<File>) -> io::Result<Buffer> {
         let reserved =
             libc::mmap(ptr::null_mut(), reserved_bytes, libc::PROT_NONE, anonymous, -1, 0);
         let mapping = Mapping { reserved: checked(reserved)?, reserved_bytes, file };
-        let start = reserved.map_addr(|address| address.next_multiple_of(HUGE_PAGE));
+        let start = reserved.map_addr(|address| address.next_multiple_of(*HUGE_PAGE));
         let access = libc::PROT_READ | libc::PROT_WRITE;
         checked(libc::mmap(start, length, access, flags | libc::MAP_FIXED, descriptor, 0))?;
         Ok(Buffer::new(Some(start.cast()), None, bytes, Rc::new(mapping)))
@@ -93,7 +101,7 @@ fn advise(buffer: &Buffer, advice: libc::c_int) {
 /// way, and it repairs ranges whose page fault found no free huge page.
 fn make_huge(buffer: &Buffer) {
     advise(buffer, libc::MADV_HUGEPAGE);
-    for offset in (0..buffer.bytes()).step_by(HUGE_PAGE) {
+    for offset in (0..buffer.bytes()).step_by(*HUGE_PAGE) {
         // SAFETY: `offset` is inside the buffer, which is new, so nothing else uses it yet.
         unsafe { buffer.host_address().add(offset).write_volatile(0) };
     }
@@ -151,5 +159,19 @@ pub fn limit_mapping_to(view: &View) {
         // SAFETY: the range covers only pages that hold cells of `view` or lie between them, so it
         // is mapped. This advice splits it off as a separate mapping and leaves its contents alone.
         unsafe { libc::madvise(start, last.addr() + 1 - start.addr(), libc::MADV_RANDOM) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn buffers_are_rounded_to_the_kernels_own_huge_pages() {
+        let megabytes = |page, bytes: usize| rounded(bytes << 20, huge_page_bytes(page)) >> 20;
+        assert_eq!(
+            [3, 100].map(|bytes| [4 << 10, 64 << 10].map(|page| megabytes(page, bytes))),
+            [[4, 3], [100, 512]]
+        );
     }
 }

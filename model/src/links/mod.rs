@@ -1,0 +1,8 @@
+//! The `links` workload, as the worker and `diagnose` both see it: which pairs of ranks are measured,
+//! and what their times should be on a healthy network.
+
+mod matrix;
+mod rounds;
+
+pub use matrix::{PairTime, PairTimes};
+pub use rounds::{partner, rounds};

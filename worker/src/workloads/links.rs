@@ -1,0 +1,188 @@
+//! The `links` workload: latency or bandwidth between all pairs of ranks, in rounds of disjoint
+//! pairs. The slowest pairs are then measured alone, which tells a bad link from congestion. The
+//! samples of the case are those of its slowest pair.
+
+use halobench_model::links::{PairTime, PairTimes, partner, rounds};
+use halobench_model::protocol::{Failure, Measured};
+use halobench_model::{ALONE_US, Measurement, Op, Scope, median};
+
+use super::context::CaseContext;
+use super::pair::{Pair, PairBuffers, messages_in};
+use crate::measure::disturbance::CoreWatch;
+use crate::measure::{Budget, Timed, timing};
+
+/// These are smaller than those of `p2p`, because there may be hundreds of rounds.
+const ROUND_TRIPS: usize = 8;
+const WINDOW: usize = 16;
+const WARMUP: Budget = Budget::new(1, 1, 10);
+const TIMED: Budget = Budget::new(5, 7, 100);
+/// The pairs that are furthest above their expected time are measured alone: at least the first
+/// number of them, and up to the second if they are `SUSPICIOUS` times that time.
+const RETESTS: [usize; 2] = [1, 32];
+const SUSPICIOUS: f64 = 1.2;
+/// So many ordinary pairs are measured alone too, to show what being alone gains a healthy pair.
+const CONTROLS: usize = 3;
+
+struct Links<'a> {
+    context: &'a CaseContext<'a>,
+    buffers: PairBuffers,
+    /// Counts the checks, so that each has data of its own.
+    epoch: u64,
+    warmup: usize,
+}
+
+impl Links<'_> {
+    fn check(&mut self, peer: Option<usize>, is_first: bool, when: &str) -> Result<(), Failure> {
+        self.epoch += 1;
+        let outcome = self
+            .pair(peer, is_first)
+            .map_or(Ok(()), |mut pair| pair.check(&*self.context.space, self.epoch));
+        let wrong = |fault| {
+            Failure::wrong(format!("{when} with rank {}, {fault}", peer.unwrap_or_default()))
+        };
+        self.context.world.agree(outcome.map_err(wrong))
+    }
+
+    fn batch(&self) -> usize {
+        if self.context.case.op == Op::Latency { ROUND_TRIPS } else { WINDOW }
+    }
+
+    fn pair(&self, peer: Option<usize>, is_first: bool) -> Option<Pair<'_>> {
+        peer.map(|peer| {
+            self.buffers.connect(
+                &self.context.world.comm,
+                self.context.case.op,
+                peer,
+                is_first,
+                self.batch(),
+            )
+        })
+    }
+
+    /// The samples of this rank, which mean something only if it `is_first`.
+    fn one_way(&mut self, peer: Option<usize>, is_first: bool) -> Result<Vec<f64>, Failure> {
+        let (comm, case) = (&self.context.world.comm, self.context.case);
+        self.check(peer, is_first, "before the timing")?;
+        let mut pair = self.pair(peer, is_first);
+        let mut run = || pair.iter_mut().for_each(Pair::run);
+        let warmup = timing::own_samples(
+            comm,
+            WARMUP.unless(case.warmup.map(|count| count as usize)),
+            &mut run,
+        )
+        .len();
+        let samples =
+            timing::own_samples(comm, TIMED.unless(case.iters.map(|count| count.get())), &mut run);
+        drop(pair);
+        self.warmup = warmup;
+        self.check(peer, is_first, "after the timing")?;
+        Ok(samples.into_iter().map(|time| time / messages_in(case.op, self.batch())).collect())
+    }
+
+    /// Measures one round, and returns the samples of this rank's pair. Bandwidth is measured in each
+    /// direction, and the slower counts. All ranks must call this.
+    fn round(&mut self, peer: Option<usize>) -> Result<Vec<f64>, Failure> {
+        let comm = &self.context.world.comm;
+        let is_lower = peer.is_some_and(|peer| comm.rank() < peer);
+        let upwards = self.one_way(peer, is_lower)?;
+        let own = match self.context.case.op {
+            Op::Latency => {
+                if is_lower {
+                    upwards
+                } else {
+                    vec![0.0]
+                }
+            }
+            _ => Some(self.one_way(peer, !is_lower)?).filter(|_| !is_lower).unwrap_or(upwards),
+        };
+        let theirs =
+            comm.swap_with_peers(&Vec::from_iter(peer.map(|peer| (peer, 0, 0, median(&own)))));
+        // The quicker end has the slower end's median in place of its own samples.
+        Ok(theirs.into_iter().find(|&time| time > median(&own)).map_or(own, |time| vec![time]))
+    }
+}
+
+/// The pairs to measure alone. `nodes` has each rank's node.
+fn to_retest(nodes: &[usize], pairs: &[PairTime]) -> Vec<[usize; 2]> {
+    let times = PairTimes::new(nodes, pairs.iter().copied());
+    let excess = |pair: &PairTime| {
+        (times.expected_us(pair.ranks).map_or(1.0, |usual| pair.time_us / usual), pair.ranks)
+    };
+    let mut ranked = Vec::from_iter(pairs.iter().map(excess));
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let count = ranked.partition_point(|pair| pair.0 > SUSPICIOUS).clamp(RETESTS[0], RETESTS[1]);
+    let (slow, others) = ranked.split_at(count);
+    let is_local = |[rank, peer]: [usize; 2]| nodes[rank] == nodes[peer];
+    let controls = |kind: bool| {
+        let is_needed = slow.iter().any(|pair| pair.0 > SUSPICIOUS && is_local(pair.1) == kind);
+        let alike =
+            Vec::from_iter(others.iter().filter(|pair| is_needed && is_local(pair.1) == kind));
+        alike[alike.len().saturating_sub(CONTROLS) / 2..]
+            .iter()
+            .take(CONTROLS)
+            .map(|pair| pair.1)
+            .collect::<Vec<_>>()
+    };
+    [slow.iter().map(|pair| pair.1).collect(), controls(true), controls(false)].concat()
+}
+
+fn pair_scope([rank, peer]: [usize; 2]) -> Scope {
+    Scope::Pair(rank as u32, peer as u32)
+}
+
+pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
+    let (world, comm) = (context.world, &context.world.comm);
+    let (rank, ranks, watch) = (comm.rank(), comm.size(), CoreWatch::start());
+    let mut links =
+        Links { context, buffers: world.or_skip(PairBuffers::new(context))?, epoch: 0, warmup: 0 };
+    let (mut own_times, mut slowest) = (Vec::new(), (vec![0.0], 0));
+    for round in rounds(ranks) {
+        let peer = partner(ranks, round, rank);
+        let samples = links.round(peer)?;
+        own_times.extend(peer.map(|peer| (peer, median(&samples))));
+        if peer.is_some() && median(&samples) > median(&slowest.0) {
+            slowest = (samples, links.warmup);
+        }
+    }
+
+    let higher = Vec::from_iter(own_times.iter().filter(|&&(peer, _)| peer > rank).copied());
+    let (nodes, all): (Vec<usize>, Vec<_>) =
+        comm.collect(&(world.node_ranks[0], higher)).into_iter().unzip();
+    let pairs = (0..).zip(all).flat_map(|(rank, own)| {
+        own.into_iter().map(move |(peer, time_us)| PairTime { ranks: [rank, peer], time_us })
+    });
+    let pairs = Vec::from_iter(pairs);
+    let mut measurements = Vec::from_iter(
+        pairs.iter().map(|pair| Measurement::time_of(pair_scope(pair.ranks), pair.time_us)),
+    );
+    measurements.push(Measurement::new(
+        "median_pair_us",
+        median(&Vec::from_iter(pairs.iter().map(|pair| pair.time_us))),
+        "us",
+    ));
+    for ends in comm.share(0, || to_retest(&nodes, &pairs)) {
+        let peer = ends.contains(&rank).then(|| ends[0] + ends[1] - rank);
+        let samples = links.round(peer)?;
+        let time = comm.max(peer.map_or(0.0, |_| median(&samples)));
+        measurements.push(Measurement {
+            scope: pair_scope(ends),
+            ..Measurement::new(ALONE_US, time, "us")
+        });
+    }
+
+    let all = comm.collect(&slowest).into_iter();
+    let of_all = || {
+        all.max_by(|a, b| median(&a.0).total_cmp(&median(&b.0)).then(a.0.len().cmp(&b.0.len())))
+            .unwrap_or_default()
+    };
+    let (samples_us, warmup) = comm.share(0, of_all);
+    let own_time_us = Some(median(&Vec::from_iter(own_times.iter().map(|entry| entry.1))));
+    Ok(Measured {
+        samples_us,
+        warmup,
+        own_time_us,
+        measurements,
+        core_wait_share: comm.max(watch.wait_share()),
+        ..Measured::default()
+    })
+}
