@@ -113,7 +113,7 @@ pub fn messages(lab: &Lab, backend: &str, ranks: &str) {
                 "workload: p2p, ranks: 2, iters: 2, op: [latency, bandwidth, bibandwidth], size: [1, 70KiB], route: {routes}"
             ),
             format!(
-                "workload: links, ranks: [2, 3], iters: 2, warmup: 1, op: [latency, bandwidth], size: 9KiB, route: {routes}"
+                "workload: links, ranks: [2, 3], iters: 2, op: [latency, bandwidth], size: 9KiB, route: {routes}"
             ),
         ],
     );
