@@ -247,6 +247,20 @@ fn states_are_compared_like_with_like() {
     assert!(rates.points_slower >= 0.99);
 }
 
+/// Other tenants make a launch 28% quicker or slower, at the same core latency.
+#[test]
+fn three_levels_within_one_state_settle_and_raise_no_alarm() {
+    let rates = |ratio: f64| {
+        compare("three levels", POINTS, 60, |noise, (_, mpi), _| {
+            let level = [-1, 0, 0, 0, 0, 0, 1][noise.0.usize(..7)];
+            timed(ratio.powi(mpi as i32) * 1.28_f64.powi(level) * noise.launch(0.02))
+        })
+    };
+    let [identical, on_the_margin] = [1.0, 1.0 + MARGIN].map(rates);
+    assert!(identical.runs_with_a_difference <= 0.05 && identical.points_same >= 0.6);
+    assert!(on_the_margin.runs_with_a_difference <= 0.05 && on_the_margin.points_same <= 0.05);
+}
+
 #[test]
 fn a_candidate_that_is_often_much_slower_is_not_the_same() {
     let rates = compare("slow in 30% of launches", POINTS, 60, |noise, (_, mpi), _| {

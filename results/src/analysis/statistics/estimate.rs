@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::criteria::{Criteria, Judgement, MIN_SEQUENTIAL_REPEATS, Verdict};
 use super::summaries::{MIN_NOISE, mean};
-use super::wild::wild_indices;
+use super::wild::{MIN_DISTANCE, wild_indices};
 
 /// The fewest units on each side that allow a verdict. With only two, a chance agreement between
 /// them would look like certainty.
@@ -19,6 +19,15 @@ pub const MIN_UNITS: usize = 3;
 const USUAL_NOISE: f64 = 0.05;
 const MAX_REPEATS: usize = 1000;
 const MAX_WILD_EXCESS: f64 = 0.15;
+/// A trimmed mean leaves out this share of the pairs at each end, and needs this many pairs.
+const TRIMMED_SHARE: f64 = 0.3;
+const MIN_PAIRS_TO_TRIM: usize = 16;
+/// It is tried only if a fifth of the pairs are this far (20%) from the mean. With ordinary noise it
+/// would look more precise only by chance.
+const FAR: f64 = 0.18;
+/// Its error is widened by this factor, because it rests on fewer pairs than it counts, and because
+/// it is chosen when it looks small.
+const TRIMMED_ERROR_FACTOR: f64 = 1.15;
 
 /// A launch or a run: its run's id, and its repeat or else 0.
 pub type Unit = (i64, i64);
@@ -44,7 +53,38 @@ impl Mean {
         Self { value, influences, units: values.len(), wild: 0, wild_above: 0.0 }
     }
 
+    /// The mean without the wild values. Where other tenants slow many launches of both sides, too
+    /// many pairs differ to be called wild, and their trimmed mean is used if it is much more precise.
     pub fn robust(values: &[(Unit, f64)], are_differences: bool) -> Self {
+        let plain = Self::without_wild(values, are_differences);
+        let far = values.iter().filter(|one| (one.1 - plain.value).abs() > FAR).count();
+        let has_tails = values.len() >= MIN_PAIRS_TO_TRIM && 5 * far >= values.len();
+        let trimmed = (are_differences && has_tails).then(|| Self::trimmed(values));
+        let is_better = |trimmed: &Self| {
+            trimmed.variance() < 0.6 * plain.variance()
+                && trimmed.wild_above.abs() < MAX_WILD_EXCESS * values.len() as f64
+        };
+        trimmed.filter(is_better).unwrap_or(plain)
+    }
+
+    /// The error follows from the winsorised values, as in Yuen's test (1974).
+    fn trimmed(values: &[(Unit, f64)]) -> Self {
+        let sorted = values.iter().map(|one| one.1).sorted_by(f64::total_cmp).collect_vec();
+        let cut = (TRIMMED_SHARE * sorted.len() as f64) as usize;
+        let middle = &sorted[cut..sorted.len() - cut];
+        let (value, low, high) = (mean(middle), middle[0], middle[middle.len() - 1]);
+        let scale = TRIMMED_ERROR_FACTOR * sorted.len() as f64 / middle.len() as f64;
+        let winsorised = values.iter().map(|&(unit, own)| (unit, scale * own.clamp(low, high)));
+        let far =
+            sorted.iter().map(|own| own - value).filter(|distance| distance.abs() > MIN_DISTANCE);
+        Self {
+            value,
+            wild_above: far.map(f64::signum).sum(),
+            ..Self::of_all(&winsorised.collect_vec())
+        }
+    }
+
+    fn without_wild(values: &[(Unit, f64)], are_differences: bool) -> Self {
         let wild = wild_indices(&values.iter().map(|one| one.1).collect_vec(), are_differences);
         let kept =
             (0..values.len()).filter(|index| !wild.contains(index)).map(|index| values[index]);

@@ -10,7 +10,7 @@ use super::summaries::{deviation_from_distances, mean, squares_about_mean};
 /// A value is wild if it is this many standard deviations from the median, and at least
 /// `MIN_DISTANCE` (12%). The second limit matters for a few values, which can agree closely by chance.
 const DEVIATIONS: f64 = 3.0;
-const MIN_DISTANCE: f64 = 0.12;
+pub(super) const MIN_DISTANCE: f64 = 0.12;
 /// The largest share of wild values, among those beyond the first `TRUSTED_COUNT`. Among fewer
 /// values, a majority may be the odd ones by chance.
 const MAX_SHARE: f64 = 0.4;
