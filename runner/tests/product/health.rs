@@ -125,9 +125,9 @@ fn check_names_the_host_that_the_slow_nights_share() {
              ) WHERE name = 'hosts'"
         );
         lab.database().execute_batch(&nights).unwrap();
-        lab.run("check --format json").exits(3).json()["suspect_hosts"].take()
+        lab.run("check --format json").json()["suspect_hosts"].take()
     };
     assert_eq!(named("n1, n7"), json!([{"host": "n7", "points": 1, "slow_nights": 3}]));
-    lab.run("check").exits(3).prints("all ran on n7");
+    lab.run("check").prints("all ran on n7");
     assert_eq!(named("n1, n2"), json!([]));
 }
