@@ -14,7 +14,7 @@ use crate::execute::Deadline;
 use crate::exit::bad_input;
 use crate::output::{file_name, make_folder, note, print, print_json};
 use crate::present::text;
-use crate::site::Site;
+use crate::site::{Site, local_locks_option};
 use crate::suite::{FigureSpec, Override, Repeats, Suite, USUAL_MARGIN, check_keys, margin};
 
 #[derive(Args, Clone)]
@@ -91,7 +91,16 @@ impl Shared {
     pub fn create(&self) -> Result<Database> {
         let path = self.database_path();
         path.parent().map(make_folder).transpose()?;
-        Database::create(&path, self.locking())
+        let database = Database::create(&path, self.locking())?;
+        if let Some(option) =
+            local_locks_option(&path).filter(|_| self.locking() == Locking::Required)
+        {
+            note(format!(
+                "warning: {} is on a file system mounted with `{option}`, where other nodes do not see its locks. Two nodes that use it at once can damage it; give each job a database of its own, and join them with `halobench merge`",
+                path.display()
+            ));
+        }
+        Ok(database)
     }
 
     pub fn site(&self) -> Result<Site> {

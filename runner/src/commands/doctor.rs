@@ -16,7 +16,7 @@ use crate::execute::{RunContext, StopTime, by_variable, check_install, report_se
 use crate::exit::{BadInput, Exit};
 use crate::output::{counted, make_folder, note};
 use crate::present::section;
-use crate::site::{Allocation, MpiInstall, Site, default_machine, local_cores};
+use crate::site::{Allocation, MpiInstall, Site, default_machine, local_cores, scheduler_for};
 
 #[derive(Args)]
 pub struct DoctorArgs {
@@ -140,10 +140,11 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
             .map_or(format!("not found; {without}"), |path| path.display().to_string())
     };
     let machine = site.machine.clone().unwrap_or_else(default_machine);
+    let submit_program = scheduler_for(&site).names().submit_program;
     let mut findings = vec![
         general("machine", format!("{machine}, {} here", counted(local_cores(), "core")), true),
         general("cargo", tool("cargo", "it is needed only to build workers"), true),
-        general("sbatch", tool("sbatch", "it is needed only by `submit`"), true),
+        general(submit_program, tool(submit_program, "it is needed only by `submit`"), true),
     ];
     match site.complete(&args.mpis.mpi) {
         Err(error) if !error.is::<BadInput>() => {

@@ -56,13 +56,12 @@ pub fn prune(shared: &Shared, args: &PruneArgs) -> Result<Exit> {
             .map(|folder| remove_logs(&folder))
             .transpose()?;
     }
-    // Slurm writes a job's output before the job has a run.
+    // A scheduler writes a job's output before the job has a run.
     for entry in fs::read_dir(shared.log_folder("")?).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
-        if name.starts_with("slurm-")
-            && name.ends_with(".log")
-            && is_old(entry.metadata()?.modified()?)
-        {
+        let is_log =
+            name.ends_with(".log") && (name.starts_with("slurm-") || name.starts_with("pbs-"));
+        if (is_log || name.ends_with(".OU")) && is_old(entry.metadata()?.modified()?) {
             remove_logs(&entry.path())?;
         }
     }

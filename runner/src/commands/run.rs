@@ -18,7 +18,7 @@ use crate::exit::Exit;
 use crate::output::{note, print, shell_line};
 use crate::present::{publish, ranking, results, section, tuned_site};
 use crate::signals;
-use crate::site::{Allocation, default_machine};
+use crate::site::{Allocation, Job, default_machine};
 use crate::suite::Repeats;
 
 #[derive(Args)]
@@ -41,17 +41,17 @@ pub fn run(shared: &Shared, args: &RunArgs) -> Result<Exit> {
     start(shared, args, &[], None)
 }
 
-/// The incomplete run that this Slurm job began with the same command, before it was requeued. Its
+/// The incomplete run that this batch job began with the same command, before it was requeued. Its
 /// failed rows are tried again, because the requeue may have killed their ranks.
 fn left_by_this_job(database: &Database, new: &Run) -> Result<Option<StoredRun>> {
-    let (Ok(job), Ok(_)) = (env::var("SLURM_JOB_ID"), env::var("SLURM_RESTART_COUNT")) else {
+    let Some(job) = Job::current().filter(|job| job.scheduler.was_requeued(&job.id)) else {
         return Ok(None);
     };
     let is_alike = |run: &Rc<Run>| (&run.command, &run.machine) == (&new.command, &new.machine);
     let Some(run) = database.runs()?.into_iter().rfind(is_alike) else { return Ok(None) };
     let (counts, settings) = (database.status_counts(run.id)?, Settings::of_run(database, run.id)?);
     let is_incomplete = counts.missing > 0 || counts.has_failures();
-    let settings = settings.filter(|settings| is_incomplete && settings.slurm_job == Some(job));
+    let settings = settings.filter(|settings| is_incomplete && settings.job == Some(job.id));
     Ok(database.plan(run.id)?.zip(settings).map(|(plan, settings)| StoredRun {
         run,
         plan,
@@ -99,7 +99,7 @@ pub(super) fn start(
         programs,
         builds,
         expect,
-        slurm_job: env::var("SLURM_JOB_ID").ok(),
+        job: Job::current().map(|job| job.id),
     };
     let plan = Plan {
         cases: suite.cases,

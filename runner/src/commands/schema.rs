@@ -8,7 +8,7 @@ use strum::VariantNames;
 
 use crate::exit::Exit;
 use crate::output::print_json;
-use crate::site::{Family, MPI, SITE, SLURM};
+use crate::site::{Family, MPI, PBS, SITE, SLURM};
 use crate::suite::{FIGURE, LIMIT, PATTERN, PROGRAM, RANGE, SUITE};
 use crate::yaml::Field;
 
@@ -119,6 +119,7 @@ fn site() -> Json {
     let schema = object(SITE, |name| match name {
         "mpi" => json!({"type": "object", "additionalProperties": object(MPI, plain)}),
         "slurm" => object(SLURM, plain),
+        "pbs" => object(PBS, plain),
         "expect" => expect(),
         other => plain(other),
     });

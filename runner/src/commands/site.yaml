@@ -8,3 +8,4 @@ oversubscribe: false   # true allows more ranks than cores, and marks those rows
 
 # For `halobench submit`:
 # slurm: {{partition: standard, time: 2h, args: [--exclusive]}}
+# pbs: {{queue: prod, account: myproject, time: 2h, chunk: ngpus=4}}

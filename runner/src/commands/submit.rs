@@ -1,4 +1,4 @@
-//! `submit`: submits a whole run as one Slurm job.
+//! `submit`: submits a whole run as one batch job.
 
 use std::{path, process};
 
@@ -12,7 +12,9 @@ use super::arguments::{RunOptions, SuiteChoice, any_key};
 use crate::execute::{ProgramBuild, StopTime};
 use crate::exit::Exit;
 use crate::output::{make_folder, note, print};
-use crate::site::{MpiInstall, batch_script, missing_resource_warnings, run_sbatch};
+use crate::site::{
+    MpiInstall, batch_script, missing_resource_warnings, scheduler_for, submit_script,
+};
 
 #[derive(Args)]
 pub struct SubmitArgs {
@@ -48,8 +50,11 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
     if args.print {
         return print(script).map(|()| Exit::Success);
     }
-    let sbatch = which::which("sbatch")
-        .context("sbatch was not found; submit from a Slurm login node, or use `halobench run`")?;
+    let scheduler = scheduler_for(&site);
+    let (name, program) = (scheduler.names().scheduler, scheduler.names().submit_program);
+    which::which(program).with_context(|| {
+        format!("{program} was not found; submit from a {name} login node, or use `halobench run`")
+    })?;
     drop(shared.create()?);
     make_folder(&logs)?;
     // The workers and programs are built before submitting, because compute nodes seldom have a
@@ -69,5 +74,5 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
         "no MPI is ready, so nothing was submitted"
     );
 
-    run_sbatch(&sbatch, &script, &logs, args.wait).map(Exit::Forwarded)
+    submit_script(scheduler, &script, &logs, args.wait).map(Exit::Forwarded)
 }

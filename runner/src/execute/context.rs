@@ -62,8 +62,8 @@ pub struct Settings {
     /// The suite's rules. The site's are in `site`.
     #[serde(default)]
     pub expect: Vec<Expectation>,
-    /// The Slurm job that started the run, which resumes it if it is requeued.
-    pub slurm_job: Option<String>,
+    /// The batch job that started the run, which resumes it if it is requeued.
+    pub job: Option<String>,
 }
 
 impl Settings {

@@ -1,7 +1,5 @@
-//! When a run must stop early: on a signal, at `--deadline`, or before Slurm's time limit.
+//! When a run must stop early: on a signal, at `--deadline`, or before the batch job's time limit.
 
-use std::env;
-use std::process::{Command, Stdio};
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
@@ -11,6 +9,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
 use crate::signals;
+use crate::site::Job;
 use crate::yaml::duration;
 
 /// The value of `--deadline`: a duration (`90m`), a time of day (`06:30`) or a date and time.
@@ -50,46 +49,12 @@ impl FromStr for Deadline {
     }
 }
 
-/// Parses a duration in Slurm's format, `[days-][hours:]minutes:seconds`.
-fn slurm_duration(text: &str) -> Option<Duration> {
-    let (days, clock) = text.trim().split_once('-').unwrap_or(("0", text.trim()));
-    let seconds = clock
-        .split(':')
-        .try_fold(0, |sum: u64, part| Some(sum * 60 + part.parse::<u64>().ok()?))?;
-    Some(Duration::from_secs(days.parse::<u64>().ok()? * 86_400 + seconds))
-}
-
-/// Asks `squeue` for one field of the current Slurm job, such as `%L` for the time left.
-fn slurm_job_field(field: &str) -> Option<String> {
-    let (job, format) = (env::var("SLURM_JOB_ID").ok()?, format!("--format={field}"));
-    let mut squeue = Command::new("squeue");
-    let answer =
-        squeue.args(["--noheader", &format, "--jobs", &job]).stdin(Stdio::null()).output().ok()?;
-    Some(String::from_utf8_lossy(&answer.stdout).trim().to_owned())
-}
-
-/// Asks Slurm whether the current job is suspended. Under `salloc` the runner keeps running on the
-/// login node while `scontrol suspend` stops the ranks, so it would not notice otherwise.
-pub fn slurm_job_is_suspended() -> bool {
-    slurm_job_field("%T").is_some_and(|state| state == "SUSPENDED" || state == "STOPPED")
-}
-
-fn slurm_time_left() -> Option<Duration> {
-    env::var_os("SLURM_JOB_ID")?;
-    // Slurm sets this variable since release 23.02. With older releases, `squeue` is asked.
-    if let Some(end) = env::var("SLURM_JOB_END_TIME").ok().and_then(|end| end.parse().ok()) {
-        let end = SystemTime::UNIX_EPOCH + Duration::from_secs(end);
-        return Some(end.duration_since(SystemTime::now()).unwrap_or_default());
-    }
-    slurm_duration(&slurm_job_field("%L")?)
-}
-
 /// The time at which the run must stop, if there is one, and the reason to show the user.
 #[derive(Default)]
 pub struct StopTime(Option<(SystemTime, &'static str)>);
 
 impl StopTime {
-    /// Takes the earlier of `deadline` and Slurm's time limit, less a margin, because ending the
+    /// Takes the earlier of `deadline` and the job's time limit, less a margin, because ending the
     /// ranks and writing the report take time too.
     pub fn new(deadline: Option<&Deadline>) -> Self {
         let now = SystemTime::now();
@@ -101,8 +66,10 @@ impl StopTime {
         let own = deadline.map(|deadline| {
             (early(deadline.at.duration_since(now).unwrap_or_default(), 0), "the deadline is near")
         });
-        let slurm = slurm_time_left().map(|left| (early(left, 5), "Slurm's time limit is near"));
-        Self(own.into_iter().chain(slurm).min())
+        let limit = Job::current().and_then(|Job { scheduler, id }| {
+            Some((early(scheduler.time_left(&id)?, 5), scheduler.names().time_limit_is_near))
+        });
+        Self(own.into_iter().chain(limit).min())
     }
 
     /// Why the run must stop now, if it must.
@@ -115,15 +82,6 @@ impl StopTime {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn reads_what_squeue_prints() {
-        let seconds = |text| slurm_duration(text).map(|time| time.as_secs());
-        assert_eq!(
-            ["0:59\n", "1:02:03", "2-00:00:01", "UNLIMITED", ""].map(seconds),
-            [Some(59), Some(3723), Some(172_801), None, None]
-        );
-    }
 
     #[test]
     fn a_deadline_is_a_duration_or_a_moment() {

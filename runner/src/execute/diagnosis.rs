@@ -99,6 +99,10 @@ fn known_at_start(log: &str) -> Option<(Status, FaultScope, &'static str)> {
             this_placement,
             "rank 0 cannot read its job; put --out on a file system that the nodes share",
         ),
+        () if has("A call to mkdir was unable") || has("_session_dir failed") => (
+            this_placement,
+            "the launcher cannot make its temporary folder on a node; set TMPDIR to a folder that every node has",
+        ),
         () if has("/dev/shm") => (this_placement, SHARED_MEMORY),
         () if has("direct launched using \"srun\"") => {
             (this_mpi, "launcher and library do not match; add --mpi=pmix to `args`")

@@ -9,12 +9,11 @@ use halobench_results::{Launch, Record, timestamp};
 use jiff::Timestamp;
 
 use super::benchmark::{Benchmark, Event};
-use super::deadline::slurm_job_is_suspended;
 use super::diagnosis::Fault;
 use super::{RunContext, diagnosis, start_timeout};
 use crate::guard::{Guarded, Stopwatch, read_log};
 use crate::signals;
-use crate::site::{LaunchRequest, MpiInstall};
+use crate::site::{Job, JobState, LaunchRequest, MpiInstall};
 
 /// The interval between polls. It is long, because the runner may share a core with a rank.
 const POLL: Duration = Duration::from_millis(200);
@@ -170,7 +169,7 @@ impl<'a> RunningLaunch<'a> {
         let since_last_event = self.since_last_event.elapsed();
         if since_last_event >= limit / SUSPENSION_CHECKS * (self.suspension_checks + 1) {
             self.suspension_checks += 1;
-            if self.guarded.is_suspended() || slurm_job_is_suspended() {
+            if self.guarded.is_suspended() || job_is_suspended() {
                 self.was_suspended = true;
                 self.restart_timeout();
                 return false;
@@ -198,4 +197,10 @@ impl Drop for RunningLaunch<'_> {
         self.guarded.stop();
         self.benchmark.clean_up(self.is_complete());
     }
+}
+
+/// Under `salloc` the runner keeps running on the login node while the scheduler stops the ranks,
+/// so it would not notice without asking.
+fn job_is_suspended() -> bool {
+    Job::current().and_then(|job| job.scheduler.state(&job.id)) == Some(JobState::Suspended)
 }

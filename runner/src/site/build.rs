@@ -1,5 +1,6 @@
 //! Builds the worker for one MPI from the source embedded in the runner, into the user's cache.
 
+use std::env::consts::ARCH;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -54,7 +55,8 @@ impl<'a> WorkerBuild<'a> {
             .iter()
             .find_map(|folder| fs::read_to_string(folder.join("mpi.h")).ok());
         let cray = tools.environment.get("CRAY_MPICH_DIR").filter(|_| wrapper.flags.is_empty());
-        let mpi = wrapper.flags.iter().chain(&header).chain(&cray).map(String::as_str);
+        let gtl = wrapper.gtl();
+        let mpi = wrapper.flags.iter().chain(&header).chain(&cray).chain(&gtl).map(String::as_str);
         let folder =
             cache()?.join("workers").join(fingerprint(SOURCE.iter().map(|file| file.1).chain(mpi)));
         let compiler = tools.environment.run_captured("rustc", &["-vV"], TOOL_TIMEOUT);
@@ -121,6 +123,14 @@ impl<'a> WorkerBuild<'a> {
     fn set_build_variables(&self, environment: &mut Environment, folder: &Path) {
         environment.set("MPICC", self.wrapper.path.to_string_lossy());
         environment.set("CARGO_TARGET_DIR", folder.join("target").to_string_lossy());
+        environment.set("HALOBENCH_GTL", self.wrapper.gtl().unwrap_or_default());
+        // On a Cray, `cc` adds Cray MPICH to all that it links, whichever MPI is meant, and may be a
+        // compiler that does not know Rust's linker options.
+        if ["CRAYPE_DIR", "CRAY_MPICH_DIR"].iter().any(|name| environment.get(name).is_some()) {
+            let linker = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_LINKER", ARCH.to_uppercase());
+            environment.set(&linker, environment.get(&linker).unwrap_or("gcc".into()));
+            environment.set("CC", "gcc");
+        }
         // The `mpi` crate prefers CRAY_MPICH_DIR and MPI_PKG_CONFIG to MPICC, so they are removed.
         // CRAY_MPICH_DIR stays for Cray's `cc`, which reports no flags.
         let cray = (!self.wrapper.flags.is_empty()).then_some("CRAY_MPICH_DIR");

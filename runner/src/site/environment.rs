@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
+use tempfile::NamedTempFile;
 
 use crate::guard::{Guarded, Program, Stopwatch, read_log};
 use crate::signals;
@@ -34,6 +35,20 @@ env -0 >"$halobench_variables"
 /// Variables that bash itself sets while it runs `setup`. They are not counted as changes.
 const SHELL_STATE: [&str; 5] = ["_", "SHLVL", "PWD", "OLDPWD", "SHELLOPTS"];
 
+/// The beginnings of the variables through which a module commonly configures an MPI.
+const MPI_VARIABLES: [&str; 7] =
+    ["PATH", "LD_LIBRARY_PATH", "OPAL_", "UCX_", "UCC_", "FI_", "HCOLL_"];
+
+fn scratch_file() -> Result<NamedTempFile> {
+    NamedTempFile::new().with_context(|| {
+        format!(
+            "the temporary folder {} cannot be used on {}; set TMPDIR to a folder that every node has",
+            env::temp_dir().display(),
+            rustix::system::uname().nodename().to_string_lossy()
+        )
+    })
+}
+
 /// A set of changes to the runner's own environment variables.
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
@@ -43,7 +58,7 @@ pub struct Environment {
 
 impl Environment {
     pub fn after_setup(commands: &str) -> Result<Self> {
-        let file = tempfile::NamedTempFile::new()?;
+        let file = scratch_file()?;
         let arguments = ["-c", SETUP_SCRIPT, "setup", commands, &file.path().to_string_lossy()];
         let (status, output) = Self::default()
             .run_captured("bash", &arguments, Duration::from_secs(300))
@@ -102,6 +117,15 @@ impl Environment {
         added.map(|(name, _)| name.clone()).collect()
     }
 
+    /// The names of the runner's own variables that find or configure an MPI, and are still set.
+    pub fn mpi_variables(&self) -> impl Iterator<Item = String> {
+        let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        names
+            .filter(|name| MPI_VARIABLES.iter().any(|start| name.starts_with(start)))
+            .filter(|name| self.get(name).is_some())
+            .sorted()
+    }
+
     pub fn find(&self, program: impl AsRef<Path>) -> Option<PathBuf> {
         which::which_in(program.as_ref(), self.get("PATH"), env::current_dir().unwrap_or_default())
             .ok()
@@ -128,8 +152,7 @@ impl Environment {
         args: &[&str],
         limit: Duration,
     ) -> Result<(i32, String)> {
-        let (path, log, mut start) =
-            (path.as_ref(), tempfile::NamedTempFile::new()?, Stopwatch::start());
+        let (path, log, mut start) = (path.as_ref(), scratch_file()?, Stopwatch::start());
         let mut running =
             Guarded::start(&self.program(path, args.iter().copied()), log.path(), None)?;
         while start.elapsed() < limit {

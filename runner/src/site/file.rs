@@ -1,4 +1,4 @@
-//! Parses a site file, which describes a cluster: its MPI builds, hosts and Slurm options.
+//! Parses a site file, which describes a cluster: its MPI builds, hosts and batch options.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -23,11 +23,12 @@ const HOSTFILE: Field = ("hostfile", "A file of hosts in the launcher's own form
 pub const SITE: &[Field] = &[
     (
         "machine",
-        "The name that results are kept under; by default the Slurm cluster's, else the host's.",
+        "The name that results are kept under; by default the Slurm cluster's or the PBS server's, else the host's.",
     ),
     ("oversubscribe", "Whether a node may hold more ranks than cores."),
     ("mpi", "The MPI builds by name; by default every one on PATH."),
     ("slurm", "What `submit` asks of Slurm."),
+    ("pbs", "What `submit` asks of PBS."),
     EXPECT,
     HOSTS,
     HOSTFILE,
@@ -54,11 +55,27 @@ pub const SLURM: &[Field] = &[
     ("time", "The job's time limit, such as 2h or 02:00:00."),
     ("args", "More options for sbatch."),
 ];
+pub const PBS: &[Field] = &[
+    ("queue", "The queue."),
+    ("account", "The account to charge."),
+    ("time", "The job's walltime, such as 2h or 02:00:00."),
+    ("chunk", "More resources of each node, such as ngpus=4:mem=64gb."),
+    ("args", "More options for qsub."),
+];
 
+/// What the site file asks of a batch scheduler.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Slurm {
-    /// Options of sbatch, each as `--name=value` or as the user wrote it.
+pub struct BatchOptions {
+    /// The words of the submit program's options.
     pub options: Vec<String>,
+    /// Resources to add to each chunk of PBS's `select`.
+    pub chunk: Option<String>,
+}
+
+impl BatchOptions {
+    pub fn is_empty(&self) -> bool {
+        self.options.is_empty() && self.chunk.is_none()
+    }
 }
 
 /// A parsed site file. It is stored with each run, except for the field that serde skips.
@@ -71,7 +88,8 @@ pub struct Site {
     /// The file's top-level `hosts` or `hostfile`, kept for the MPI builds that are found on PATH.
     #[serde(skip)]
     pub hosts: Hosts,
-    pub slurm: Slurm,
+    pub slurm: BatchOptions,
+    pub pbs: BatchOptions,
     pub expect: Vec<Expectation>,
 }
 
@@ -119,6 +137,17 @@ fn time_limit(text: &str) -> Result<String, InvalidInput> {
         return Ok(text.to_owned());
     }
     duration(text).map(as_time_limit)
+}
+
+/// PBS reads `90` as seconds and `1:30` as a minute and a half, which is seldom what was meant.
+fn walltime(text: &str) -> Result<String, InvalidInput> {
+    match text.split(':').map(str::parse::<u32>).collect::<Result<Vec<_>, _>>() {
+        Ok(parts) if parts.len() == 3 => Ok(text.to_owned()),
+        Ok(_) => {
+            Err(format!("`{text}` has no unit; write a walltime as 90m, 2h or 01:30:00").into())
+        }
+        Err(_) => duration(text).map(as_time_limit),
+    }
 }
 
 pub(super) fn as_time_limit(time: Duration) -> String {
@@ -234,6 +263,16 @@ impl Site {
                 named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))),
             );
             site.slurm.options.extend(words(slurm.get("args"))?);
+        }
+        if let Some(pbs) = fields.get("pbs").map(|node| node.fields(PBS)).transpose()? {
+            let named = [
+                ("-q", pbs.text("queue")?),
+                ("-A", pbs.text("account")?),
+                ("-l", pbs.parse("time", walltime)?.map(|time| format!("walltime={time}"))),
+            ];
+            let given = named.into_iter().filter_map(|(name, value)| Some([name.into(), value?]));
+            let options = given.flatten().chain(words(pbs.get("args"))?).collect();
+            site.pbs = BatchOptions { options, chunk: pbs.text("chunk")? };
         }
         Ok(site)
     }

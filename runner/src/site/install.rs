@@ -28,7 +28,7 @@ impl MpiInstall {
 
     /// Finds or builds the worker for `tools`. If `may_write` is false, it builds nothing, and only
     /// works out the path that the worker has or will have.
-    pub fn of(tools: MpiTools, may_write: bool) -> Result<Self> {
+    pub fn of(mut tools: MpiTools, may_write: bool) -> Result<Self> {
         if let Some(worker) = tools.entry.worker.clone() {
             ensure!(
                 tools.environment.find(&worker).is_some(),
@@ -44,6 +44,11 @@ impl MpiInstall {
             && let Some([worker, library]) =
                 prebuilt::find_worker(&tools, wrapper.as_ref().ok(), may_write)?
         {
+            // A prebuilt worker is not linked to Cray's GPU transport library.
+            if let Some(gtl) = wrapper.ok().and_then(|wrapper| wrapper.gtl()) {
+                let preloaded = tools.entry.env.entry("LD_PRELOAD".into());
+                preloaded.and_modify(|list| *list += &format!(":{gtl}")).or_insert(gtl);
+            }
             return Ok(Self { tools, worker, library_folder: Some(library) });
         }
         let build = WorkerBuild::new(&tools, wrapper?)?;

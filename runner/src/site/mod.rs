@@ -1,29 +1,36 @@
 //! Everything that is specific to a cluster: the site file, its MPI installations and their
-//! workers, the launchers, and Slurm.
+//! workers, the launchers, and the batch schedulers.
 
 mod allocation;
+mod batch;
 mod build;
 mod cache;
+mod cray;
 mod discover;
 mod entry;
+mod env_list;
 mod environment;
 mod file;
 mod install;
 mod launcher;
+mod mounts;
+mod nodes;
 mod prebuilt;
-mod sbatch;
-mod slurm;
 mod tools;
 mod wrapper;
 mod written;
 
-pub use allocation::{Allocation, TOO_FEW_CORES, default_machine, local_cores};
+pub use allocation::{Allocation, TOO_FEW_CORES};
+pub use batch::{
+    Job, JobState, batch_script, default_machine, missing_resource_warnings, scheduler_for,
+    submit_script,
+};
 pub use cache::fingerprint;
 pub use discover::mpis_on_path;
 pub use entry::{Family, MpiEntry};
-pub use file::{MPI, SITE, SLURM, Site};
+pub use file::{MPI, PBS, SITE, SLURM, Site};
 pub use install::MpiInstall;
 pub use launcher::{LaunchRequest, Oversubscription};
-pub use sbatch::run_sbatch;
-pub use slurm::{batch_script, missing_resource_warnings};
+pub use mounts::local_locks_option;
+pub use nodes::local_cores;
 pub use tools::MpiTools;

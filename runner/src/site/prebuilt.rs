@@ -8,6 +8,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::cache::{FILE_NAME, cache, fingerprint};
+use super::cray::CrayMpich;
 use super::wrapper::Wrapper;
 use super::{Family, MpiTools};
 use crate::output::make_folder;
@@ -31,6 +32,7 @@ fn library_folders(tools: &MpiTools, wrapper: Option<&Wrapper>) -> Vec<PathBuf> 
         || ["lib/release", "lib", "lib64", &multiarch].map(|folder| root.join(folder)).into(),
         |wrapper| wrapper.folders("-L"),
     );
+    folders.extend(wrapper.and_then(|wrapper| wrapper.cray.as_ref()).map(CrayMpich::abi_folder));
     // Debian's wrapper names a folder that has only a link to the library.
     let target =
         |folder: &PathBuf| Some(folder.join("libmpi.so").canonicalize().ok()?.parent()?.to_owned());

@@ -6,8 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use halobench_model::Variables;
+use itertools::Itertools;
 
+use super::batch::Job;
 use super::entry::Hosts;
+use super::env_list::EnvList;
 use super::environment::Environment;
 use super::launcher::fill_template;
 use super::{Family, LaunchRequest, MpiEntry};
@@ -26,6 +29,7 @@ pub struct MpiTools {
     pub family: Option<Family>,
     /// The variables that the ranks must not have, because a case leaves them `unset`.
     pub unset: Vec<&'static str>,
+    env_list: EnvList,
 }
 
 /// The tool `name` of the same MPI as `tool`, in the same folder and with the same suffix. For
@@ -50,6 +54,26 @@ impl MpiTools {
             option.is_some_and(|option| OPTIONS.contains(&option.trim_start_matches('-')))
         };
         self.entry.template.is_some() || self.entry.args.iter().any(is_placement)
+    }
+
+    /// Whether the entry's `args` or `env` tell the launcher its hosts.
+    pub fn names_hosts_itself(&self) -> bool {
+        let about_hosts = |word: &String| {
+            let word = word.to_lowercase();
+            ["-h", "-f"].contains(&word.as_str())
+                || ["host", "machinefile", "rankfile"].iter().any(|part| word.contains(part))
+        };
+        self.entry.args.iter().chain(self.entry.env.keys()).any(about_hosts)
+    }
+
+    /// The entry, with the batch job's node file as its hostfile if it names no hosts. PALS and
+    /// `srun` belong to their schedulers, and need none.
+    fn entry_in_job(&self) -> MpiEntry {
+        let needs_hosts = matches!(self.entry.hosts, Hosts::Unnamed)
+            && !matches!(self.family, Some(Family::Pals | Family::Srun))
+            && !self.names_hosts_itself();
+        let file = Job::current().filter(|_| needs_hosts).and_then(|job| job.scheduler.node_file());
+        MpiEntry { hosts: file.map_or(self.entry.hosts.clone(), Hosts::File), ..self.entry.clone() }
     }
 
     /// Resolves only what building a worker needs. The launcher is not checked, because it may
@@ -90,6 +114,7 @@ impl MpiTools {
             launcher,
             family: entry.family,
             unset: Vec::new(),
+            env_list: EnvList::default(),
         })
     }
 
@@ -185,13 +210,19 @@ impl MpiTools {
     ) -> Program {
         let mut environment = self.environment.clone();
         library_folders.iter().for_each(|folder| environment.prepend("LD_LIBRARY_PATH", folder));
-        let mut arguments = match (self.family, &self.entry.template) {
-            (Some(family), _) => family.arguments(request, &self.entry, &environment.added()),
-            (None, template) => {
-                fill_template(template.as_deref().unwrap_or_default(), request, &self.entry)
-            }
+        let (mut entry, mut inherited) = (self.entry_in_job(), environment.added());
+        // `setup` changes nothing if the user's shell has already loaded the same modules.
+        if entry.setup.is_some() {
+            inherited = inherited.into_iter().chain(environment.mpi_variables()).unique().collect();
+        }
+        if self.family == Some(Family::OpenMpi) {
+            self.env_list.absorb(&mut entry, &mut inherited, &self.launcher, &environment);
+        }
+        let mut arguments = match self.family {
+            Some(family) => family.arguments(request, &entry, &inherited),
+            None => fill_template(entry.template.as_deref().unwrap_or_default(), request, &entry),
         };
-        arguments.extend(self.entry.args.iter().chain(command).cloned());
+        arguments.extend(entry.args.iter().chain(command).cloned());
         for &(name, value) in self.family.map_or(&[][..], Family::own_variables) {
             match value {
                 Some(value) => environment.set(name, value),

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 
 use super::MpiTools;
+use super::cray::CrayMpich;
 use super::tools::TOOL_TIMEOUT;
 
 /// An MPI's C wrapper, and what it adds to a compiler's command line.
@@ -12,6 +13,7 @@ pub struct Wrapper {
     pub path: PathBuf,
     /// Empty for Cray's `cc`, which does not report its flags. `CRAY_MPICH_DIR` locates MPI there.
     pub flags: Vec<String>,
+    pub cray: Option<CrayMpich>,
 }
 
 impl Wrapper {
@@ -25,16 +27,19 @@ impl Wrapper {
         let (status, shown) = tools.environment.run_captured(&path, &["-show"], TOOL_TIMEOUT)?;
         let flags = shlex::split(&shown)
             .filter(|flags| status == 0 && flags.iter().any(|flag| flag.starts_with("-l")));
-        match flags {
-            Some(flags) => Ok(Self { path, flags }),
-            None if tools.environment.get("CRAY_MPICH_DIR").is_some() => {
-                Ok(Self { path, flags: Vec::new() })
-            }
-            None => bail!(
-                "`{} -show` names no library, so it is not an MPI's C wrapper; mend `mpicc` in the site file",
-                path.display()
-            ),
-        }
+        let flags = flags.unwrap_or_default();
+        let cray = CrayMpich::of(&tools.environment, &flags);
+        ensure!(
+            !flags.is_empty() || cray.is_some(),
+            "`{} -show` names no library, so it is not an MPI's C wrapper; mend `mpicc` in the site file",
+            path.display()
+        );
+        Ok(Self { path, flags, cray })
+    }
+
+    /// The path of Cray's GPU transport library, if the worker needs it.
+    pub fn gtl(&self) -> Option<String> {
+        Some(self.cray.as_ref()?.gtl.as_ref()?.to_string_lossy().into_owned())
     }
 
     pub fn folders(&self, option: &str) -> Vec<PathBuf> {

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value as Json, json};
 
 use super::entry::Hosts;
+use super::file::BatchOptions;
 use super::{MpiEntry, Site};
 
 /// A value in YAML's flow style. JSON's quoting serves, because a JSON string is valid YAML.
@@ -51,8 +52,10 @@ impl Site {
                 (!rule.conditions.is_empty()).then(|| ("where".to_owned(), json!(rule.conditions)));
             Map::from_iter(conditions.into_iter().chain(limits))
         });
-        let slurm = (!self.slurm.options.is_empty()).then(|| json!({"args": self.slurm.options}));
-        let top = json!({"machine": self.machine, "oversubscribe": self.oversubscribe, "slurm": slurm, "expect": rules.collect_vec()});
+        let batch = |given: &BatchOptions| {
+            (!given.is_empty()).then(|| json!({"args": given.options, "chunk": given.chunk}))
+        };
+        let top = json!({"machine": self.machine, "oversubscribe": self.oversubscribe, "slurm": batch(&self.slurm), "pbs": batch(&self.pbs), "expect": rules.collect_vec()});
         let mut entries = self
             .mpi
             .iter()

@@ -4,58 +4,22 @@ use serde_json::{Value as Json, json};
 
 use crate::support::{Lab, OPEN_MPI, Ran};
 
-/// Makes the hosts n1 to n4, joined by a bridge, and then runs its arguments.
-const NETWORK: &str = "set -e
-mount -t tmpfs none /run
-ip link set lo up
-ip link add switch type bridge
-ip address add 10.77.0.9/24 dev switch
-ip link set switch up
-for n in 1 2 3 4; do
-    ip netns add n$n
-    ip link add port$n type veth peer name eth0 netns n$n
-    ip link set port$n master switch up
-    ip -n n$n address add 10.77.0.$n/24 dev eth0
-    ip -n n$n link set eth0 up
-    ip -n n$n link set lo up
-done
-exec \"$@\"";
-
-/// Stands in for ssh.
-const AGENT: &str = r#"while [[ $1 == -* ]]; do shift; done
-host=$1; shift
-exec ip netns exec $host unshare --uts bash -c "hostname $host; $*""#;
-
 /// Measures `runs` times on two ranks of each host. `slow` is as in fixtures/slow_links.c.
 fn on_four_hosts(slow: &str, runs: usize) -> Option<Lab> {
-    let mut lab = Lab::new();
-    let isolated = "PATH=$PATH:/usr/sbin unshare --net --mount";
-    lab.script("network", NETWORK);
-    let trial = lab.shell(&format!("{isolated} ./network true"));
-    if trial.err.contains("not permitted") {
-        eprintln!("skipped: this user may not make network namespaces");
-        return None;
-    }
-    trial.exits(0);
-    let (agent, library) =
-        (lab.script("agent", AGENT), lab.library("mpicc.openmpi", "slow_links.c"));
-    let site = format!(
+    let lab = Lab::with_four_hosts(&format!(
         "oversubscribe: true
 mpi:
-  openmpi:
-    {{{OPEN_MPI}, hosts: [n1, n2, n3, n4], env: {{LD_PRELOAD: {}, SLOW: '{slow}'}},
-     args: '--mca plm_rsh_agent {} --mca pml ob1 --mca btl self,vader,tcp --mca mpi_yield_when_idle 1'}}",
-        library.display(),
-        agent.display()
-    );
-    lab.set("HALOBENCH_SITE", lab.write("site.yaml", site).display());
+  openmpi: {{{OPEN_MPI}, hosts: [n1, n2, n3, n4], env: {{LD_PRELOAD: LIBRARY, SLOW: '{slow}'}}, args: 'OVER_SSH'}}"
+    ))?;
+    let library = lab.library("mpicc.openmpi", "slow_links.c");
+    lab.write("site.yaml", lab.read("site.yaml").replace("LIBRARY", library.to_str().unwrap()));
     lab.write(
         "suite.yaml",
         "{repeats: 2, sweep: {workload: links, nodes: 4, ranks_per_node: 2, bind: none, iters: 5}}",
     );
     lab.run("build").exits(0);
     for _ in 0..runs {
-        lab.shell(&format!("{isolated} ./network $halobench run suite.yaml")).exits(0);
+        lab.on_network("$halobench run suite.yaml").exits(0);
     }
     Some(lab)
 }

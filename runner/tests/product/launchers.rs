@@ -10,7 +10,7 @@ fn command_of(banner: &str, entry: &str, block: &str) -> String {
 fn planned_command(banner: &str, entry: &str, block: &str) -> String {
     let lab = Lab::new();
     lab.script("launch", &format!("echo '{banner}'"));
-    lab.write("hosts.txt", "a\nb\n");
+    lab.write("hosts.txt", "a:4 # the first\n\nb slots=4\n");
     lab.write(
         "site.yaml",
         format!(
@@ -33,22 +33,22 @@ fn each_family_gets_its_own_words() {
         (
             "mpirun (Open MPI) 5.0.8",
             "launch -n 8 --map-by ppr:4:node --bind-to socket --host a:4,b:4 -x V=a,b",
-            "launch -n 2 --bind-to none --hostfile hosts.txt -x V=a,b",
+            "launch -n 2 --map-by ppr:2:node --bind-to none --hostfile hosts.txt -x V=a,b",
         ),
         (
             "HYDRA build details:",
             "launch -n 8 -ppn 4 -bind-to socket -hosts a,b -genv V a,b",
-            "launch -n 2 -bind-to none -f hosts.txt -genv V a,b",
+            "launch -n 2 -ppn 2 -bind-to none -f hosts.txt -genv V a,b",
         ),
         (
             "Intel(R) MPI Library for Linux",
             "launch -n 8 -ppn 4 -genv I_MPI_PIN_DOMAIN socket -hosts a,b -genv V a,b",
-            "launch -n 2 -genv I_MPI_PIN 0 -f hosts.txt -genv V a,b",
+            "launch -n 2 -ppn 2 -genv I_MPI_PIN 0 -f hosts.txt -genv V a,b",
         ),
         (
             "mpiexec version 1.2.12 revision",
             "launch -n 8 --ppn 4 --cpu-bind socket --hosts a,b --env V=a,b",
-            "launch -n 2 --cpu-bind none --hostfile hosts.txt --env V=a,b",
+            "launch -n 2 --ppn 2 --cpu-bind none --hostfile hosts.txt --env V=a,b",
         ),
         (
             "slurm 23.02.7",

@@ -3,6 +3,7 @@
 
 mod adaptive;
 mod backends;
+mod cray;
 mod disturbances;
 mod drop_in;
 mod faults;
@@ -18,6 +19,8 @@ mod launchers;
 mod limits;
 mod nothing_lost;
 mod open_keys;
+mod other_hosts;
+mod pbs;
 mod programs;
 mod reports;
 mod slurm;

@@ -14,11 +14,12 @@ struct Cluster {
 
 impl Cluster {
     fn start() -> Self {
-        Self::with_nodes("CPUs=2")
+        Self::with_nodes("CPUs=2", None)
     }
 
-    /// `hardware` is what each node declares.
-    fn with_nodes(hardware: &str) -> Self {
+    /// `hardware` is what each node declares. With a `topology` in hwloc's notation, the nodes
+    /// believe that they have it, and work out each task's binding.
+    fn with_nodes(hardware: &str, topology: Option<&str>) -> Self {
         let mut lab = Lab::with_site(
             "slurm: {partition: main, time: 10m}
 mpi:
@@ -30,6 +31,11 @@ mpi:
         let [controller, first, second] = [(); 3]
             .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
             .map(|socket| socket.local_addr().unwrap().port());
+        let tasks = if topology.is_some() { "affinity" } else { "none" };
+        let imitation = topology.map_or(String::new(), |topology| {
+            let library = lab.library("cc", "any_affinity.c");
+            format!("env HWLOC_SYNTHETIC='{topology}' LD_PRELOAD={} ", library.display())
+        });
         let configuration = format!(
             "ClusterName=pair
 SlurmctldHost=localhost(127.0.0.1)
@@ -39,7 +45,7 @@ SlurmdUser={user}
 AuthInfo=socket={home}/munge.socket,cred_expire=5
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
 ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
+TaskPlugin=task/{tasks}
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core
 SlurmdParameters=config_overrides
@@ -62,9 +68,10 @@ PartitionName=main Nodes=one,two Default=YES
         let mut cluster = Self { daemons: Vec::new(), lab };
         cluster.daemon(&format!("munged -F -f --key-file={home}/key --socket={home}/munge.socket --pid-file={home}/munge.pid --seed-file={home}/seed"));
         eventually("munged listens", 20, || cluster.lab.path("slurm/munge.socket").exists());
-        ["slurmctld -D", "slurmd -D -N one", "slurmd -D -N two"]
+        cluster.daemon("slurmctld -D");
+        ["one", "two"]
             .iter()
-            .for_each(|line| cluster.daemon(line));
+            .for_each(|node| cluster.daemon(&format!("{imitation}slurmd -D -N {node}")));
         eventually("both nodes are idle", 60, || {
             cluster.lab.shell("sinfo --noheader --format=%D/%t").out.trim() == "2/idle"
         });
@@ -208,16 +215,24 @@ fn a_program_is_built_before_the_job_and_its_variables_reach_both_nodes() {
 
 #[test]
 fn a_job_gets_whole_cores_in_order_where_slurm_counts_threads() {
-    let cluster = Cluster::with_nodes("Sockets=2 CoresPerSocket=4 ThreadsPerCore=2");
+    let cluster = Cluster::with_nodes(
+        "Sockets=2 CoresPerSocket=4 ThreadsPerCore=2",
+        Some("package:2 core:4 pu:2"),
+    );
     let lab = &cluster.lab;
     lab.write("suite.yaml", "{repeats: 1, sweep: {size: 12, ranks: 6, iters: 2, warmup: 0}}");
     let script = lab.run("submit suite.yaml --print").exits(0).out;
     let directives = &script[..script.find("\nexport ").unwrap()];
-    let body = "scontrol --details show job $SLURM_JOB_ID > job.txt\n$halobench run large.yaml --mpi mpich --no-report";
+    let body = "scontrol --details show job $SLURM_JOB_ID > job.txt
+$halobench run suite.yaml --site step.yaml --out step --no-report
+$halobench run large.yaml --mpi mpich --no-report";
+    lab.script("worker", "echo $SLURM_CPU_BIND_LIST > masks-$SLURM_PROCID");
+    lab.write("step.yaml", "mpi: {x: {worker: ./worker, launcher: srun}}");
     lab.write("job.sh", format!("{directives}\n{body}"));
     lab.write("large.yaml", "{repeats: 1, sweep: {size: 14, ranks: 7}}");
     lab.shell("sbatch --wait --output=job.log job.sh").exits(1);
     assert!(lab.read("job.txt").contains("CPU_IDs=0-11 "), "{}", lab.read("job.txt"));
+    assert_eq!(lab.read("masks-0"), "0x0001,0x0004,0x0010,0x0040,0x0100,0x0400\n");
     assert_eq!(lab.query("SELECT substr(reason, 1, 18) FROM results"), ["7 ranks on 6 cores"]);
 }
 
@@ -267,4 +282,25 @@ fn doctor_gives_srun_the_sites_partition() {
     lab.run("doctor --mpi mpich").exits(0);
     lab.write("site.yaml", lab.read("site.yaml").replace("partition: main, ", ""));
     lab.run("doctor --mpi mpich").exits(1).prints("partition");
+}
+
+#[test]
+fn the_jobs_gpu_count_does_not_reach_its_steps() {
+    let cluster = Cluster::start();
+    let lab = &cluster.lab;
+    lab.write("suite.yaml", "{repeats: 1, sweep: {size: 12, iters: 3}}");
+    let in_job = |line| lab.shell(&format!("salloc --ntasks=2 env SLURM_GPUS=4 {line}"));
+    in_job("srun true").exits(1);
+    in_job("$halobench run suite.yaml --mpi mpich --no-report").exits(0);
+}
+
+#[test]
+fn the_job_finds_the_site_file_where_sbatch_exports_nothing() {
+    let cluster = Cluster::start();
+    let lab = &cluster.lab;
+    let site = lab.read("site.yaml").replace("10m}", "10m, args: [--export=NONE]}");
+    lab.write("site.yaml", site + "\nmachine: from-the-file");
+    lab.write("suite.yaml", "{repeats: 1, sweep: {size: 12, iters: 3}}");
+    lab.run("submit suite.yaml --mpi mpich --wait --no-report");
+    assert_eq!(lab.query("SELECT machine FROM results"), ["from-the-file"]);
 }

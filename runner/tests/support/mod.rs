@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 pub mod coverage;
+mod hosts;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

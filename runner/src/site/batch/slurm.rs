@@ -1,0 +1,218 @@
+//! Slurm.
+
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+use std::{env, fs};
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::scheduler::{
+    BatchScheduler, JobRequest, JobState, Names, ask, clock_duration, directives, setting,
+};
+use crate::output::note;
+use crate::site::file::{BatchOptions, as_time_limit};
+use crate::site::nodes::Nodes;
+use crate::site::{Family, MpiEntry, Site};
+
+/// The `SLURM_*` variables that say how to reach Slurm. The others describe a job.
+const CONNECTION_VARIABLES: [&str; 4] =
+    ["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT"];
+
+pub struct Slurm;
+
+fn allocation(request: &JobRequest, oversubscribe: bool) -> Vec<String> {
+    match request.nodes {
+        // Whole nodes are requested, because with --overcommit the job would get one core a node.
+        nodes if oversubscribe => {
+            vec![format!("--nodes={}", nodes.map_or(1, |(count, _)| count)), "--exclusive".into()]
+        }
+        Some((count, each)) => {
+            vec![format!("--nodes={count}"), format!("--ntasks-per-node={each}")]
+        }
+        None => vec![format!("--ntasks={}", request.ranks)],
+    }
+}
+
+/// Reads a time limit as `sbatch` does: `minutes[:seconds]`, `hours:minutes:seconds` or
+/// `days-hours[:minutes[:seconds]]`. Zero means no limit.
+fn seconds_of_limit(text: &str) -> Option<u64> {
+    let parts: Vec<u64> =
+        text.split(['-', ':']).map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    let first_unit = if text.contains('-') {
+        0
+    } else if parts.len() == 3 {
+        1
+    } else {
+        2
+    };
+    let units = &[86_400, 3600, 60, 1][first_unit..];
+    Some(
+        parts
+            .iter()
+            .zip(units)
+            .map(|(part, unit)| part.saturating_mul(*unit))
+            .fold(0, u64::saturating_add),
+    )
+    .filter(|&seconds| seconds > 0)
+}
+
+/// Asks for the time that is `needed`, unless the site's limit covers the `budget`.
+fn ask_for_budget(options: &mut Vec<String>, (budget, needed): (Duration, Duration)) {
+    let option = format!("--time={}", as_time_limit(needed));
+    match options.iter_mut().rfind(|option| option.starts_with("--time=")) {
+        Some(given)
+            if seconds_of_limit(&given["--time=".len()..])
+                .is_some_and(|limit| limit < budget.as_secs()) =>
+        {
+            note(format!(
+                "note: the site file's {given} is less than the budget, so the job asks for {option}"
+            ));
+            *given = option;
+        }
+        Some(_) => {}
+        // It comes early, so that `-t` among the site's `args` still overrides it.
+        None => options.insert(2, option),
+    }
+}
+
+/// How many of the current job's CPUs make one core. Most clusters count each hardware thread.
+fn cpus_per_core() -> Option<usize> {
+    if let Ok(threads) = env::var("SLURM_THREADS_PER_CORE") {
+        return threads.parse().ok();
+    }
+    let nodes = format!("--nodes={}", env::var("SLURM_JOB_NODELIST").ok()?);
+    let answer = ask("sinfo", &["--noheader", "--Node", "--format=%c %X %Y", &nodes])?;
+    let of_node = |line: &str| {
+        let (cpus, sockets, cores): (usize, usize, usize) =
+            line.split(' ').flat_map(str::parse).collect_tuple()?;
+        cpus.checked_div(sockets * cores)
+    };
+    answer.lines().filter_map(of_node).min()
+}
+
+fn squeue(job: &str, format: &str) -> Option<String> {
+    ask("squeue", &["--noheader", "--format", format, "--jobs", job])
+}
+
+impl BatchScheduler for Slurm {
+    fn names(&self) -> Names {
+        Names {
+            scheduler: "Slurm",
+            submit_program: "sbatch",
+            job_variable: "SLURM_JOB_ID",
+            gpu_options: (&["--gpus", "--gres", "-G"], "slurm: {args: [--gpus-per-node=N]}"),
+            time_limit_is_near: "Slurm's time limit is near",
+        }
+    }
+
+    fn options<'a>(&self, site: &'a Site) -> &'a BatchOptions {
+        &site.slurm
+    }
+
+    /// The name is read from slurm.conf, because `scontrol` waits if the controller is down.
+    fn cluster_name(&self) -> Option<String> {
+        let usual = ["/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf"].map(String::from);
+        let mut files = env::var("SLURM_CONF").into_iter().chain(usual);
+        let name_in =
+            |file| setting(&fs::read_to_string(file).ok()?, "ClusterName").map(str::to_lowercase);
+        env::var("SLURM_CLUSTER_NAME").ok().or_else(|| files.find_map(name_in))
+    }
+
+    fn script_header(&self, request: &JobRequest, site: &Site) -> Result<String> {
+        let mut options = vec![
+            format!("--job-name={}", request.name),
+            format!("--output={}/slurm-%j.log", request.logs.to_string_lossy().replace('%', "%%")),
+        ];
+        options.extend(allocation(request, site.oversubscribe));
+        let chooses_threads = |option: &String| {
+            ["--hint", "--threads-per-core", "--ntasks-per-core", "--extra-node-info", "-B"]
+                .iter()
+                .any(|name| option.starts_with(name))
+        };
+        // Slurm counts hardware threads as CPUs, and would give two tasks one core.
+        if !site.oversubscribe && !site.slurm.options.iter().any(chooses_threads) {
+            options.push("--ntasks-per-core=1".into());
+        }
+        // A requeued job keeps its earlier output.
+        options.extend(["--distribution=block:block", "--open-mode=append"].map(String::from));
+        // The site's options come last, so that they override the ones above.
+        options.extend(site.slurm.options.iter().cloned());
+
+        request.time.into_iter().for_each(|time| ask_for_budget(&mut options, time));
+        directives("#SBATCH", &options)
+    }
+
+    fn prepare_submission(&self, command: &mut Command, wait: bool) {
+        command.arg("--parsable").args(wait.then_some("--wait"));
+        // A scrontab entry is itself a job, whose memory and task counts the new job would inherit.
+        if env::var_os("SLURM_JOB_ID").is_some() {
+            let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+            for name in names.filter(|name| {
+                name.starts_with("SLURM_") && !CONNECTION_VARIABLES.contains(&name.as_str())
+            }) {
+                command.env_remove(name);
+            }
+        }
+    }
+
+    /// `123` or `123;cluster`.
+    fn job_id<'a>(&self, line: &'a str) -> Option<&'a str> {
+        line.split(';').next().map(str::trim).filter(|id| id.parse::<u64>().is_ok())
+    }
+
+    fn nodes(&self) -> Option<Nodes> {
+        let count: usize = env::var("SLURM_JOB_NUM_NODES").ok()?.parse().ok()?;
+        let per_core = cpus_per_core().unwrap_or(1).max(1);
+        // The list looks like `128(x2),64`.
+        let alike = |part: &str| {
+            let (cpus, times) = part.trim_end_matches(')').split_once("(x").unwrap_or((part, "1"));
+            Some(vec![
+                cpus.parse::<usize>().ok()?.div_ceil(per_core);
+                count.min(times.parse().ok()?)
+            ])
+        };
+        let cpus = env::var("SLURM_JOB_CPUS_PER_NODE").unwrap_or_default();
+        let cores = cpus.split(',').map(alike).collect::<Option<Vec<_>>>().unwrap_or_default();
+        Some(Nodes::new(count, cores.concat()))
+    }
+
+    fn state(&self, job: &str) -> Option<JobState> {
+        Some(match squeue(job, "%T %r")?.split_once(' ')? {
+            ("PENDING", reason) => JobState::Pending(reason.into()),
+            ("SUSPENDED" | "STOPPED", _) => JobState::Suspended,
+            (state, _) => JobState::Started(state.to_lowercase()),
+        })
+    }
+
+    fn time_left(&self, job: &str) -> Option<Duration> {
+        // Slurm sets this variable since release 23.02. With older releases, `squeue` is asked.
+        if let Some(end) = env::var("SLURM_JOB_END_TIME").ok().and_then(|end| end.parse().ok()) {
+            let end = SystemTime::UNIX_EPOCH + Duration::from_secs(end);
+            return Some(end.duration_since(SystemTime::now()).unwrap_or_default());
+        }
+        clock_duration(&squeue(job, "%L")?)
+    }
+
+    fn was_requeued(&self, _: &str) -> bool {
+        env::var_os("SLURM_RESTART_COUNT").is_some()
+    }
+}
+
+impl Site {
+    /// Outside a job, each `srun` asks for an allocation of its own. It then needs the account and
+    /// the partition that `submit` would give.
+    pub fn give_srun_the_account(&mut self) {
+        let is_needed = |option: &&String| {
+            env::var_os("SLURM_JOB_ID").is_none()
+                && ["--account=", "--partition="].iter().any(|name| option.starts_with(name))
+        };
+        let uses_srun = |entry: &&mut MpiEntry| {
+            entry.family == Some(Family::Srun)
+                || entry.launcher.as_ref().is_some_and(|path| path.ends_with("srun"))
+        };
+        for entry in self.mpi.values_mut().filter(uses_srun) {
+            entry.args.splice(..0, self.slurm.options.iter().filter(is_needed).cloned());
+        }
+    }
+}
