@@ -2,6 +2,7 @@ ALTER TABLE cases ADD COLUMN pages TEXT;
 ALTER TABLE outcomes ADD COLUMN pages_granted TEXT;
 ALTER TABLE outcomes ADD COLUMN disturbed TEXT;
 ALTER TABLE outcomes ADD COLUMN core_latency_ns REAL;
+ALTER TABLE outcomes ADD COLUMN over_ranks TEXT;
 
 -- Format 1 always asked for huge pages, so its own host cases become `huge`. Nobody knows the pages
 -- of imported rows. Where those share a case with measured ones, they move to a copy of it.

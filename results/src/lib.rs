@@ -8,6 +8,8 @@ mod rows;
 mod store;
 
 pub use analysis::*;
-pub use formats::{ImportOptions, Imported, LogReader, METRICS, import, metrics_to_json};
+pub use formats::{
+    FORMULA_STARTS, ImportOptions, Imported, LogReader, METRICS, import, metrics_to_json,
+};
 pub use rows::*;
 pub use store::{Acceptance, Condition, Database, Filter, Locking, Merged, StatusCounts};

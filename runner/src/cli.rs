@@ -62,7 +62,7 @@ pub enum Command {
         after_help = "Example:\n  halobench export --format csv --run latest --where status=ok > rows.csv"
     )]
     Export(export::ExportArgs),
-    /// Read JSON Lines, and OpenPFC, OSU and IMB logs
+    /// Read JSON Lines, CSV, and the logs of OSU, IMB, nccl-tests and OpenPFC
     #[command(
         after_help = "Example:\n  halobench import osu_bw.out --mpi cray --machine lumi --date 2024-03-31"
     )]

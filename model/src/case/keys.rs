@@ -248,6 +248,14 @@ impl Key {
         self.declaration().map_or(&[], |(.., workloads)| workloads)
     }
 
+    /// Whether `text` is a value that only rows from other tools' logs have for this key.
+    pub fn is_imported_value(self, text: &str) -> bool {
+        matches!(
+            (self, text.trim()),
+            (Self::Method, "nccl" | "shmem") | (Self::Route, "device-to-host" | "host-to-device")
+        )
+    }
+
     /// Parses `text` as a value of this key in a `--where` or `--baseline` option, and returns it
     /// with the key that it must be compared against. That is this key, except that a size with
     /// several edges, such as `512x256x64`, is compared against `shape`.
@@ -260,6 +268,7 @@ impl Key {
             (_, Ok(setting)) => (self, setting.value()),
             // Imported logs may name operations that halobench does not run, so any name is valid.
             (Self::Op, _) => (self, Value::Text(text.trim().to_lowercase())),
+            _ if self.is_imported_value(text) => (self, text.trim().into()),
             (Self::Run, _) => (self, Value::Integer(text.trim().parse().map_err(not_a_run)?)),
             (Self::Open(_), _) => (self, Value::of_text(&unescaped(text))),
             (_, Err(error)) if self.form().is_some() => return Err(error),

@@ -9,8 +9,8 @@ use anyhow::Result;
 use halobench_model::{Key, Value};
 use itertools::Itertools;
 
-use crate::Group;
 use crate::store::Database;
+use crate::{Group, MEAN_OF_RANKS};
 
 /// The name of the provenance entry that holds the settings from Open MPI's MCA parameter files.
 pub const MCA_SETTINGS: &str = "mca_settings";
@@ -30,6 +30,8 @@ pub struct Conditions {
     /// time budget differs in every launch, and deserves no caveat.
     values: BTreeMap<&'static str, BTreeSet<Value>>,
     mca_settings: BTreeSet<Rc<str>>,
+    /// Whether the times are means over the ranks, where that is known.
+    are_means: BTreeSet<bool>,
 }
 
 impl Conditions {
@@ -43,6 +45,10 @@ impl Conditions {
         for &key in Key::CAVEATS {
             self.values.entry(key.name()).or_default().insert(group.case.get(key).clone());
         }
+        // Only collectives tell, and of those that format 1 stored, only halobench's own have a launch.
+        let is_own = group.rows.iter().any(|row| row.launch.is_some());
+        let is_mean = group.over_ranks.as_ref().map(|own| own == MEAN_OF_RANKS);
+        self.are_means.extend(is_mean.or(is_own.then_some(false)));
         for row in group.measured() {
             self.values.entry(NODES).or_default().extend(row.nodes.map(Value::Integer));
             let Some(launch) = row.launch else { continue };
@@ -63,6 +69,12 @@ pub fn caveats([before, after]: [(&str, &Conditions); 2], by: Key) -> Option<Str
     for cause in before.1.disturbances.union(&after.1.disturbances) {
         let sides = [before, after].into_iter().filter(|side| side.1.disturbances.contains(cause));
         caveats.push(format!("{}: {cause}", sides.map(|side| side.0).join(" and ")));
+    }
+    if differ([&before.1.are_means, &after.1.are_means]) {
+        let mean = if before.1.are_means.contains(&true) { before.0 } else { after.0 };
+        caveats.push(format!(
+            "{mean}: the time is a mean over the ranks, and the other side's is the slowest rank's"
+        ));
     }
     let (before, after) = (before.1, after.1);
     let on_purpose = if by.sets_node_count() { NODES } else { by.name() };

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use halobench_model::{Key, Setting, Value};
 
 use super::source::{Source, digest};
@@ -20,18 +20,29 @@ fn apply_default(record: &mut Record, setting: &Setting) {
 
 pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     let options = source.options;
-    let (mut reader, mut records, mut repeats) = (LogReader::new(None), Vec::new(), HashMap::new());
-    for (number, line) in (1..).zip(source.lines()?) {
-        for mut record in reader.read(&line?).with_context(|| format!("line {number}"))? {
-            options.settings.iter().for_each(|setting| apply_default(&mut record, setting));
-            let count = repeats.entry(record.case.clone()).or_insert(0);
-            *count += 1;
-            (record.mpi, record.repeat) = (options.mpi().to_owned(), *count);
-            records.push(record);
-        }
+    let (mut reader, mut repeats) = (LogReader::new(None), HashMap::new());
+    for line in source.lines()? {
+        let (number, bytes) = line?;
+        reader
+            .read(number, &String::from_utf8_lossy(&bytes))
+            .with_context(|| format!("line {number}"))?;
     }
-    if records.is_empty() {
-        return Ok(Imported::default());
+    let mut records = std::mem::take(&mut reader.rows);
+    for record in &mut records {
+        options.settings.iter().for_each(|setting| apply_default(record, setting));
+        let count = repeats.entry(record.case.clone()).or_insert(0);
+        *count += 1;
+        (record.mpi, record.repeat) = (options.mpi().to_owned(), *count);
+    }
+    match (reader.left_out, reader.first_title) {
+        _ if !records.is_empty() => {}
+        (Some(left_out), _) => bail!("it holds no rows: {left_out}"),
+        (_, Some(line)) => {
+            bail!("it holds no rows: the output that begins at line {line} has none")
+        }
+        _ => bail!(
+            "it holds no rows: no line is a JSON object, a CSV header with `time_us`, or the title of a table of OSU, IMB, nccl-tests or OpenPFC"
+        ),
     }
 
     // A date in a log has no time zone, so a date that the user gave takes precedence.
@@ -48,15 +59,17 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     let date = date.map(|date| date.to_string()).unwrap_or_default();
     let label = run.label.as_deref().unwrap_or_default();
     run.uid = format!("{}|{date}|{label}|{}", run.machine, digest(contents));
-    let (id, _) = writer.run(&run)?;
+    let (id, is_new) = writer.run(&run)?;
     let mut imported = Imported {
         rows: records.len() as u64,
         new_rows: 0,
         runs: vec![id],
+        left_out: reader.left_out,
         undated: date.is_empty(),
         overruled: records.iter().flat_map(|record| options.overruled(&record.case)).collect(),
     };
-    for record in &records {
+    // The first release stored no variants. If it imported this log, those rows would now be doubled.
+    for record in records.iter().filter(|record| is_new || record.case.open().is_none()) {
         imported.new_rows += u64::from(writer.record(id, record, false)?);
     }
     imported.join_duplicates(writer)?;

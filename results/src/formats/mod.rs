@@ -1,19 +1,28 @@
-//! Imports results from files: halobench's own JSON Lines, and the logs of OpenPFC, the OSU
-//! micro-benchmarks and the Intel MPI Benchmarks (IMB).
+//! Imports results from files: JSON Lines and CSV with halobench's own columns, and the logs of the
+//! OSU micro-benchmarks, the Intel MPI Benchmarks (IMB), nccl-tests and OpenPFC.
 
+mod csv_table;
 mod imb;
 mod json_lines;
 mod json_metrics;
+mod left_out;
 mod log;
+mod nccl;
+mod numbers;
 mod openpfc;
 mod osu;
+mod prefix;
 mod reader;
 mod source;
 mod table;
+mod typed_file;
+mod typed_row;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
+pub use csv_table::FORMULA_STARTS;
+use csv_table::Header;
 pub use json_metrics::{METRICS, metrics_to_json};
 pub use reader::LogReader;
 use source::Source;
@@ -23,29 +32,25 @@ use crate::store::Database;
 
 /// Detects the file's format and imports it in one transaction, so that an error stores nothing.
 pub fn import(database: &mut Database, path: &Path, options: &ImportOptions) -> Result<Imported> {
-    let source = Source { path, options };
     let mut attempt = || {
-        ensure!(path.metadata()?.is_file(), "it is not a regular file");
-        let first = source
-            .lines()?
-            .find(|line| !line.as_ref().is_ok_and(|line| line.trim().is_empty()))
-            .transpose()?;
-        let first = first.as_deref().unwrap_or_default().trim();
-        let imported = database.write(|writer| match first.starts_with('{') {
-            true => json_lines::import(&source, writer),
-            false => log::import(&source, writer),
-        })?;
-        let cause = match first {
-            _ if first == "[" || first.starts_with("[{") => {
-                "it is one JSON array; `jq -c '.[]'` makes JSON Lines of it"
+        let source = &Source::open(path, options)?;
+        let is_blank = |line: &(u64, Vec<u8>)| line.1.trim_ascii().is_empty();
+        let first = source.lines()?.find(|line| !line.as_ref().is_ok_and(is_blank));
+        let (number, first) = first.context("it holds no rows: it is empty")??;
+        match (first.trim_ascii(), Header::find(source)?) {
+            ([b'{', ..], _) => database
+                .write(|writer| typed_file::import(source, &|| json_lines::rows(source), writer)),
+            (b"[" | [b'[', b'{', ..], _) => {
+                bail!("line {number} begins one JSON array; `jq -c '.[]'` makes JSON Lines of it")
             }
-            _ if first.contains(",time_us") => {
-                "CSV is not read; use `export --format jsonl`, or `merge`"
+            ([b'P', b'K', 3, 4, ..], _) => {
+                bail!("it is a zip archive or a workbook; unpack it, or save it as CSV")
             }
-            _ => "neither JSON Lines nor a table of OpenPFC, OSU or IMB with any in it",
-        };
-        ensure!(imported.rows > 0, "it holds no rows: {cause}");
-        Ok(imported)
+            (_, Some(header)) => {
+                database.write(|writer| typed_file::import(source, &|| header.rows(source), writer))
+            }
+            (_, None) => database.write(|writer| log::import(source, writer)),
+        }
     };
     attempt().with_context(|| format!("cannot import {}", path.display()))
 }

@@ -1,11 +1,13 @@
 //! Parses the table that OpenPFC's halo bandwidth program prints. The halobench worker can print
 //! the same table.
 
-use anyhow::{Context, Result};
+use std::mem;
+
+use anyhow::{Result, ensure};
 use halobench_model::protocol::Failure;
 use halobench_model::{Case, Key, Setting, Value};
 
-use super::table::{Format, parse_decimal};
+use super::table::{Format, Line, parse_decimal};
 use crate::Record;
 
 /// The words of the table's header that are followed by a value, and the key that each one sets.
@@ -24,6 +26,8 @@ const HEADER_KEYS: [(&str, Key); 9] = [
 #[derive(Default)]
 pub struct Reader {
     in_table: bool,
+    /// Whether a header may follow. Any other header belongs to a table without a title.
+    expects_header: bool,
     settings: Vec<Setting>,
     nodes: Option<i64>,
 }
@@ -34,34 +38,52 @@ impl Reader {
         Ok(())
     }
 
-    fn record(&self, size: &str) -> Result<Record> {
-        let size = Key::Size.parse(size)?;
-        let ranks = self.settings.iter().find(|setting| setting.key() == Key::Ranks);
-        ranks.context("the table has no `# ranks` line above it")?;
-        let case = Case::resolve(self.settings.iter().chain([&size]))?;
+    /// None if `size` is not one that this table can have.
+    fn record(&self, size: &str) -> Option<Record> {
+        let size = Key::Size.parse(size).ok()?;
+        let case = Case::resolve(self.settings.iter().chain([&size])).ok()?;
         let mut keys = case.parameters();
         keys.set(Key::Bind, Value::Null);
         if self.settings.iter().all(|setting| setting.key() != Key::Pages) {
             keys.set(Key::Pages, Value::Null);
         }
-        Ok(Record { nodes: self.nodes, ..Record::new(keys, "", 1) })
+        Some(Record { nodes: self.nodes, ..Record::new(keys, "", 1) })
     }
 }
 
 impl Format for Reader {
-    fn is_title(&self, words: &[&str]) -> bool {
-        matches!(words, [_, "halo", ..])
+    fn is_title(&self, text: &str) -> bool {
+        text.split_once(' ').is_some_and(|(_, rest)| rest.starts_with("halo bandwidth"))
     }
 
     fn end_table(&mut self) {
         self.in_table = false;
     }
 
-    fn comment(&mut self, text: &str) -> Result<Option<Record>> {
-        let words: Vec<&str> = text.split_whitespace().collect();
+    fn is_in_table(&self) -> bool {
+        self.in_table
+    }
+
+    fn read(&mut self, line: &Line, rows: &mut Vec<Record>) -> Result<()> {
+        let is_header = matches!(line.words, ["N", "Send_B", ..]);
+        rows.extend(if line.is_comment || is_header {
+            self.comment(line)?
+        } else {
+            self.row(line.words)
+        });
+        Ok(())
+    }
+}
+
+impl Reader {
+    fn comment(&mut self, &Line { text, words, .. }: &Line) -> Result<Option<Record>> {
         match words[..] {
-            [_, "halo", "bandwidth" | "bandwidth,", ..] => *self = Self::default(),
-            ["N", "Send_B", "Time_us", ..] => self.in_table = true,
+            _ if self.is_title(text) => *self = Self::default(),
+            ["N", "Send_B", "Time_us", ..] => {
+                let has_ranks = self.settings.iter().any(|setting| setting.key() == Key::Ranks);
+                ensure!(has_ranks, "the table has no `# ranks` line above it");
+                self.in_table = mem::take(&mut self.expects_header);
+            }
             ["gpu_aware", aware @ ("0" | "1"), ..] => {
                 self.set(Key::Route, if aware == "1" { "aware" } else { "staged" })?
             }
@@ -69,7 +91,7 @@ impl Format for Reader {
                 let reason = text
                     .split_once('(')
                     .map_or("skipped", |(_, rest)| rest.strip_suffix(')').unwrap_or(rest));
-                return Ok(Some(self.record(&size[2..])?.failed(Failure::skipped(reason))));
+                return Ok(self.record(&size[2..]).map(|row| row.failed(Failure::skipped(reason))));
             }
             _ => {}
         }
@@ -79,6 +101,7 @@ impl Format for Reader {
                 | ["ranks", _, "nodes", ..]
                 | [_, "halo", "bandwidth,", ..]
         );
+        self.expects_header |= is_header;
         for pair in words
             .windows(2)
             .skip(usize::from(words.get(1) == Some(&"halo")) * 2)
@@ -98,19 +121,24 @@ impl Format for Reader {
         Ok(None)
     }
 
-    fn row(&mut self, words: &[&str]) -> Result<Option<Record>> {
+    fn row(&self, words: &[&str]) -> Option<Record> {
         let [size, sent, time, _, _, remote, own, offnode, ref rest @ ..] = *words else {
-            return Ok(None);
+            return None;
         };
-        let numbers = [size, sent, remote, own, offnode].map(|word| word.parse::<i64>().ok());
+        let numbers = [size, sent, remote, own, offnode]
+            .map(|word| word.parse::<i64>().ok().filter(|&number| number >= 0));
         let (
             true,
             Some(time),
             [Some(_), sent @ Some(_), remote @ Some(_), own @ Some(_), offnode @ Some(_)],
         ) = (self.in_table, parse_decimal(time), numbers)
         else {
-            return Ok(None);
+            return None;
         };
+        // Any other word after the columns means that two lines have run together.
+        if rest.iter().any(|word| !word.contains('=')) {
+            return None;
+        }
         let least = rest.iter().find_map(|word| word.strip_prefix("send_min=")?.parse().ok());
         let mut record = Record {
             send_bytes: sent,
@@ -121,6 +149,6 @@ impl Format for Reader {
             ..self.record(size)?
         };
         record.set_time(time);
-        Ok(Some(record))
+        Some(record)
     }
 }

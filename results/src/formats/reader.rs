@@ -1,29 +1,24 @@
 //! Turns the lines of a benchmark's output into rows, one line at a time. `import` reads logs with
 //! it, and the runner reads the output of a user's program.
 
-use std::sync::LazyLock;
-
 use anyhow::Result;
+use itertools::Itertools;
 use jiff::Timestamp;
-use regex::Regex;
 
-use super::table::Format;
-use super::{imb, json_lines, openpfc, osu};
+use super::left_out::{LeftOut, looks_like_a_row};
+use super::prefix::Prefix;
+use super::table::{Format, Line};
+use super::{imb, json_lines, nccl, openpfc, osu};
 use crate::Record;
-
-/// Matches the prefixes that launchers add to a rank's output, such as `3:`, `nid001 3:`, `[3]` and
-/// `[1,3]<stdout>:`.
-static RANK_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^\s*(?:(?:\[[^\]]*\])+(?:<\w+>)?:?|(?:[\w.-]+ )?\d+:)").expect("a valid pattern")
-});
 
 type NewFormat = fn() -> Box<dyn Format>;
 
 /// The tools whose tables can be read, by the name that a program's `format` gives.
-const TABLES: [(&str, NewFormat); 3] = [
+const TABLES: [(&str, NewFormat); 4] = [
     ("openpfc", || Box::<openpfc::Reader>::default()),
     ("osu", || Box::<osu::Reader>::default()),
     ("imb", || Box::<imb::Reader>::default()),
+    ("nccl", || Box::<nccl::Reader>::default()),
 ];
 const JSON_LINES: &str = "jsonl";
 
@@ -32,6 +27,12 @@ pub struct LogReader {
     /// The one format whose rows are wanted. The others still read along, because their titles end
     /// its tables.
     only: Option<String>,
+    prefix: Prefix,
+    /// The rows so far. Their MPI and repeat are not set, and a later line may still mark one `wrong`.
+    pub rows: Vec<Record>,
+    pub left_out: Option<LeftOut>,
+    /// The number of the first line that is a title.
+    pub first_title: Option<u64>,
 }
 
 impl LogReader {
@@ -44,36 +45,55 @@ impl LogReader {
         Self {
             formats: TABLES.map(|(name, new)| (name, new())).into(),
             only: only.map(str::to_owned),
+            prefix: Prefix::default(),
+            rows: Vec::new(),
+            left_out: None,
+            first_title: None,
         }
     }
 
-    /// Returns the rows that `line` holds. Their MPI and repeat are not set.
-    pub fn read(&mut self, line: &str) -> Result<Vec<Record>> {
-        let text = RANK_PREFIX.replace(line, "");
-        let (text, words) = (text.trim(), Vec::from_iter(text.split_whitespace()));
+    fn is_title(&self, text: &str) -> bool {
+        self.formats.iter().any(|(_, format)| format.is_title(text))
+    }
+
+    /// Reads the line with this `number`.
+    pub fn read(&mut self, number: u64, line: &str) -> Result<()> {
         if self.only.as_deref() == Some(JSON_LINES) {
-            return text
-                .starts_with('{')
-                .then(|| json_lines::record_of(text))
-                .into_iter()
-                .collect();
+            let text =
+                Some(self.prefix.removed_from(line.trim())).filter(|text| text.starts_with('{'));
+            self.rows.extend(text.map(json_lines::record_of).transpose()?);
+            return Ok(());
         }
-        let comment = text.strip_prefix('#');
-        let title = Vec::from_iter(comment.unwrap_or_default().split_whitespace());
-        let is_title = self.formats.iter().any(|(_, format)| format.is_title(&title));
-        let mut records = Vec::new();
+        // Files that were joined have byte order marks in their middle.
+        let line = console::strip_ansi_codes(line).replace(['\u{feff}', '\u{200b}'], "");
+        let line = line.split_whitespace().join(" ");
+        let title =
+            line.match_indices('#').take(4).find(|&(at, _)| self.is_title(line[at + 1..].trim()));
+        title.inspect(|&(at, _)| self.prefix.learn(&line[..at]));
+        let text = title.map_or_else(|| self.prefix.removed_from(&line), |(at, _)| &line[at..]);
+        let (is_comment, text) = (text.starts_with('#'), text.trim_start_matches(['#', ' ']));
+        let line = Line { is_comment, text, words: &text.split_whitespace().collect_vec() };
+
+        let (is_title, rows_before) = (self.is_title(text), self.rows.len());
+        let (mut is_in_table, mut unwanted) = (false, Vec::new());
         for (name, format) in &mut self.formats {
-            if is_title && !format.is_title(&title) {
+            if is_title && !format.is_title(text) {
                 format.end_table();
             }
             if self.only.as_deref().is_none_or(|only| only == *name) {
-                records.extend(match comment {
-                    Some(comment) => format.comment(comment.trim())?,
-                    None => format.row(&words)?,
-                });
+                is_in_table |= format.is_in_table();
+                format.read(&line, &mut self.rows)?;
+            } else {
+                // Another tool's faults are of no concern here.
+                drop(format.read(&line, &mut unwanted));
             }
         }
-        Ok(records)
+        self.first_title = self.first_title.or(is_title.then_some(number));
+        let gave_nothing = self.rows.len() == rows_before && unwanted.is_empty();
+        if gave_nothing && !is_comment && looks_like_a_row(line.words, is_in_table) {
+            self.left_out.get_or_insert(LeftOut { lines: 0, first_line: number }).lines += 1;
+        }
+        Ok(())
     }
 
     /// The date that the lines so far have given, if any.

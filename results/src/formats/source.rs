@@ -3,19 +3,28 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
+use std::iter;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
 use halobench_model::{InvalidInput, Parameters, Setting, Value, invalid};
+use itertools::Itertools;
 use jiff::Timestamp;
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use sha2::{Digest, Sha256};
+use tempfile::{NamedTempFile, TempPath};
 
+use super::left_out::LeftOut;
 use crate::store::Writer;
 
+/// A longer line is read as several, so that a file with no line breaks cannot fill the memory.
+const MAX_LINE_BYTES: u64 = 1 << 20;
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 /// The name of an MPI or a machine that neither the file nor the user gave.
 const UNKNOWN: &str = "unknown";
 
@@ -34,7 +43,12 @@ impl ImportOptions {
     /// Parses an ISO 8601 date or time. One with no offset is taken to be UTC.
     pub fn parse_date(text: &str) -> Result<Timestamp, InvalidInput> {
         let civil = || {
-            let time = text.parse::<DateTime>().ok()?;
+            // The two local forms are how spreadsheets write a date in some countries.
+            let (day, clock) = text.split_once(' ').unwrap_or((text, "00:00"));
+            let local = |form: &str| Date::strptime(form, day).ok().filter(|day| day.year() > 1900);
+            let saved =
+                || Some(local("%d.%m.%Y").or(local("%Y/%m/%d"))?.to_datetime(clock.parse().ok()?));
+            let time = text.parse::<DateTime>().ok().or_else(saved)?;
             Some(time.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp())
         };
         let date = text.parse().ok().or_else(civil);
@@ -65,6 +79,7 @@ pub struct Imported {
     pub rows: u64,
     pub new_rows: u64,
     pub runs: Vec<i64>,
+    pub left_out: Option<LeftOut>,
     /// Whether the file's modification time had to stand in for a date.
     pub undated: bool,
     /// The names of the user's options and settings that were overruled by a different value in the
@@ -89,18 +104,60 @@ impl Imported {
 
 /// A file to import, with the user's options for it.
 pub struct Source<'a> {
-    pub path: &'a Path,
+    copy: Option<TempPath>,
+    path: &'a Path,
     pub options: &'a ImportOptions,
 }
 
-impl Source<'_> {
-    pub fn lines(&self) -> Result<impl Iterator<Item = std::io::Result<String>>> {
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        let text = decoder
-            .encoding(Some(encoding_rs::UTF_8))
-            .bom_override(true)
-            .build(File::open(self.path)?);
-        Ok(BufReader::new(text).lines())
+impl<'a> Source<'a> {
+    /// `-` is standard input. That and a pipe are copied to a file, because they are read several times.
+    pub fn open(path: &'a Path, options: &'a ImportOptions) -> Result<Self> {
+        let stream: Box<dyn Read> = match path.to_str() {
+            Some("-") => Box::new(io::stdin()),
+            _ if path.metadata()?.file_type().is_fifo() => Box::new(File::open(path)?),
+            _ => {
+                ensure!(path.is_file(), "it is not a regular file");
+                return Ok(Self { copy: None, path, options });
+            }
+        };
+        let mut copy = NamedTempFile::new()?;
+        io::copy(&mut { stream }, &mut copy)?;
+        Ok(Self { copy: Some(copy.into_temp_path()), path, options })
+    }
+
+    fn file(&self) -> &Path {
+        self.copy.as_deref().unwrap_or(self.path)
+    }
+
+    /// The contents from their start, uncompressed. They are UTF-8 unless they have stray bytes.
+    pub fn text(&self) -> Result<impl BufRead + use<>> {
+        let mut file = BufReader::new(File::open(self.file())?);
+        let bytes: Box<dyn Read> = match file.fill_buf()?.starts_with(GZIP_MAGIC) {
+            true => Box::new(MultiGzDecoder::new(file)),
+            false => Box::new(file),
+        };
+        Ok(BufReader::new(
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes),
+        ))
+    }
+
+    /// Each line with its number. A carriage return ends a line too: alone in old files, and where
+    /// a progress report is overwritten.
+    pub fn lines(&self) -> Result<impl Iterator<Item = io::Result<(u64, Vec<u8>)>> + use<>> {
+        let (mut text, mut number) = (self.text()?, 0);
+        let next = move || {
+            let mut bytes = Vec::new();
+            let length = text.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes);
+            let has_line_feed = bytes.pop_if(|byte| *byte == b'\n').is_some();
+            let numbered = |(index, line): (usize, &[u8])| {
+                number += u64::from(index == 0 || !has_line_feed);
+                (number, line.to_vec())
+            };
+            let lines =
+                Vec::from_iter(bytes.split(|&byte| byte == b'\r').enumerate().map(numbered));
+            length.map(|length| (length > 0).then_some(lines)).transpose()
+        };
+        Ok(iter::from_fn(next).flatten_ok())
     }
 
     pub fn name(&self) -> String {
@@ -108,7 +165,7 @@ impl Source<'_> {
     }
 
     pub fn modified(&self) -> Result<Timestamp> {
-        Ok(Timestamp::try_from(self.path.metadata()?.modified()?)?)
+        Ok(Timestamp::try_from(self.file().metadata()?.modified()?)?)
     }
 }
 

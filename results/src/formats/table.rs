@@ -6,37 +6,96 @@ use jiff::Timestamp;
 
 use crate::Record;
 
+/// No message is larger. A larger number in a row is damage, and could overflow a product.
+const MAX_BYTES: u64 = 1 << 44;
+
+/// One line of a log, without its prefix, its colour codes and its leading `#`.
+pub struct Line<'a> {
+    pub is_comment: bool,
+    /// The words, with one space between them.
+    pub text: &'a str,
+    pub words: &'a [&'a str],
+}
+
 /// Reads one tool's tables. It sees every line, since a job's log may hold several tools' output.
 pub trait Format {
-    /// Whether a comment with these words is the title of one of this tool's tables.
-    fn is_title(&self, words: &[&str]) -> bool;
+    /// Whether this text begins one of this tool's outputs or tables.
+    fn is_title(&self, text: &str) -> bool;
     /// Another tool's table begins, so the rows that follow are not this tool's.
     fn end_table(&mut self);
-    /// Handles a line that began with `#`. The `#` has been removed.
-    fn comment(&mut self, text: &str) -> Result<Option<Record>>;
-    /// Handles any other line, split into words. Most such lines are unrelated output, and even
-    /// those may begin with a number.
-    fn row(&mut self, words: &[&str]) -> Result<Option<Record>>;
+    /// Whether rows are expected now.
+    fn is_in_table(&self) -> bool;
+    /// Adds the rows of `line`, if it has any, to those of the log so far. Most lines are unrelated
+    /// output, and even those may begin with a number.
+    fn read(&mut self, line: &Line, rows: &mut Vec<Record>) -> Result<()>;
     fn date(&self) -> Option<Timestamp> {
         None
     }
 }
 
-/// Parses a measured value. The tools always print those with a decimal point, which tells them
-/// apart from integers in unrelated output.
-pub fn parse_decimal(word: &str) -> Option<f64> {
-    word.parse()
-        .ok()
-        .filter(|number: &f64| word.contains('.') && number.is_finite() && *number >= 0.0)
+pub fn parse_number(word: &str) -> Option<f64> {
+    word.parse().ok().filter(|number: &f64| number.is_finite() && number.is_sign_positive())
 }
 
-/// A record for one line of an OSU or IMB table, with only the keys that such a log reveals.
+/// Parses a measured value. OSU, IMB and OpenPFC always print those with a decimal point, which
+/// tells them apart from integers in unrelated output.
+pub fn parse_decimal(word: &str) -> Option<f64> {
+    parse_number(word).filter(|_| word.contains('.'))
+}
+
+pub fn parse_bytes(word: &str) -> Option<u64> {
+    word.parse().ok().filter(|&bytes| bytes <= MAX_BYTES)
+}
+
+/// Parses a number of ranks, pairs or groups.
+pub fn parse_count(word: &str) -> Option<i64> {
+    word.parse().ok().filter(|count| (1..1 << 24).contains(count))
+}
+
+/// Recognises a row that was cut within its last number, such as `11.8` for `11.87`. That number has
+/// fewer decimals than the one above it.
+#[derive(Clone, Copy, Default)]
+pub struct CutCheck {
+    decimals: usize,
+}
+
+impl CutCheck {
+    pub fn passes(&mut self, words: &[&str]) -> bool {
+        let last = words.last().and_then(|word| word.split_once('.'));
+        let decimals = last.map_or(0, |(_, decimals)| decimals.len().min(2));
+        let is_whole = decimals >= self.decimals;
+        self.decimals = self.decimals.max(decimals);
+        is_whole
+    }
+}
+
+/// Sets one of a table's variants, such as its window size, as a parameter.
+pub fn set_variant(case: &mut Parameters, name: &str, value: impl ToString) {
+    case.set(Key::any(name), Value::of_text(&value.to_string()));
+}
+
+/// halobench's name for an element type of MPI or of nccl-tests.
+pub fn dtype_of(name: &str) -> Option<&'static str> {
+    Some(match name.to_lowercase().trim_start_matches("mpi_") {
+        "char" | "int8" => "i8",
+        "byte" | "uint8" => "u8",
+        "int" | "int32" => "i32",
+        "uint32" => "u32",
+        "int64" => "i64",
+        "uint64" => "u64",
+        "float" => "f32",
+        "double" => "f64",
+        _ => return None,
+    })
+}
+
+/// A record for one line of another tool's table, with only the keys that such a log reveals.
 pub fn message_row(workload: Workload, op: &str, bytes: Option<u64>, ranks: Option<i64>) -> Record {
     let mut case = Parameters::default();
     case.set(Key::Workload, workload.name());
     case.set(Key::Op, op);
     case.set(Key::Ranks, ranks);
-    // OSU and IMB both reduce with `MPI_SUM`.
+    // The tools add, unless their log says otherwise.
     case.set(Key::Reduce, (op == Op::Allreduce.name()).then_some("sum"));
     if let Some(bytes) = bytes {
         case.set(Key::Size, bytes as i64);
@@ -54,4 +113,11 @@ pub fn set_rate(record: &mut Record, sent: u64, uni_gbps: f64) {
         record.set_rate(Some(uni_gbps));
         record.time_us.get_or_insert(sent as f64 / uni_gbps / 1e3);
     }
+}
+
+/// Sets a row's bytes and time, and the rate that follows from them.
+pub fn set_time(record: &mut Record, sent: Option<u64>, time_us: f64) {
+    record.send_bytes = sent.map(|bytes| bytes as i64);
+    record.send_bytes_min = record.send_bytes;
+    record.set_time(time_us);
 }

@@ -51,6 +51,7 @@ pub struct Group {
     /// group reports no times or rates.
     pub is_wrong: bool,
     pub oversubscribed: bool,
+    pub over_ranks: Option<String>,
     pub rows: Vec<Row>,
 }
 

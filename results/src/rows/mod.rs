@@ -7,7 +7,7 @@ mod run;
 mod states;
 
 pub use group::{Group, Row, Spread};
-pub use record::{OVERSUBSCRIBED, Record};
+pub use record::{MEAN_OF_RANKS, OVERSUBSCRIBED, Record, SLOWEST_RANK};
 pub use retry::Retry;
 pub use run::{Adaptive, Launch, Plan, Run, timestamp};
 pub use states::States;

@@ -1,10 +1,13 @@
 //! The outcome of one case, MPI build and repeat, as it is written to the database.
 
 use halobench_model::protocol::{Failure, Measured};
-use halobench_model::{Case, Measurement, Parameters, Status};
+use halobench_model::{Case, Measurement, Parameters, Status, Workload};
 
 /// The text that the `disturbed` column gets when there are more ranks than cores.
 pub const OVERSUBSCRIBED: &str = "oversubscribed";
+/// The values of the `over_ranks` column, which says how a collective's time sums up its ranks' times.
+pub const SLOWEST_RANK: &str = "slowest";
+pub const MEAN_OF_RANKS: &str = "mean";
 
 /// Declares [`Record`]. Each listed field is stored in the column of `outcomes` with its name.
 macro_rules! record {
@@ -62,6 +65,7 @@ record! {
     uni_gbps: Option<f64>,
     duplex_gbps: Option<f64>,
     core_latency_ns: Option<f64>,
+    over_ranks: Option<String>,
 }
 
 impl Record {
@@ -103,6 +107,8 @@ impl Record {
             offnode_faces: measured.offnode_faces.map(i64::from),
             nodes: measured.nodes.map(|nodes| nodes as i64),
             oversubscribed: Some(measured.oversubscribed),
+            over_ranks: (self.case.workload() == Some(Workload::Collective))
+                .then(|| SLOWEST_RANK.into()),
             chosen: measured.chosen,
             pages_granted: measured.pages_granted,
             disturbed: Some(measured.disturbances.join("; ")).filter(|text| !text.is_empty()),

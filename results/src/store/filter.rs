@@ -13,7 +13,8 @@ use super::cases::to_sql;
 /// a run. The numeric ones are listed here, and the text ones in `TEXTS`.
 const NUMBERS: &str = "id repeat send_bytes send_bytes_min remote_faces self_faces offnode_faces \
     time_us uni_gbps duplex_gbps oversubscribed nodes_asked iters_asked warmup_asked core_latency_ns";
-const TEXTS: &str = "status reason chosen threads_granted pages_granted disturbed parameters";
+const TEXTS: &str =
+    "status reason chosen threads_granted pages_granted disturbed over_ranks parameters";
 
 /// One `--where` condition: `KEY=A,B`, `KEY!=A,B`, or a bound such as `size>=128`.
 #[derive(Clone, Debug)]
@@ -128,6 +129,10 @@ pub struct Filter(pub Vec<Condition>);
 impl Filter {
     pub fn outcome_columns() -> impl Iterator<Item = &'static str> {
         NUMBERS.split(' ').chain(TEXTS.split(' '))
+    }
+
+    pub(crate) fn is_numeric_column(name: &str) -> bool {
+        NUMBERS.split(' ').any(|column| column == name)
     }
 
     /// The keys that the conditions name.

@@ -15,6 +15,11 @@ use crate::rows::Retry;
 /// The id, status and time of a stored row.
 type Stored = (i64, String, Option<f64>);
 
+/// A spreadsheet keeps only about ten digits of an exported time.
+fn is_same_time(stored: Option<f64>, new: Option<f64>) -> bool {
+    stored.zip(new).map_or(stored == new, |(stored, new)| (stored - new).abs() <= 1e-8 * stored)
+}
+
 impl Writer<'_> {
     fn stored(&self, run: i64, case: i64, record: &Record) -> Result<Option<Stored>> {
         let sql = "SELECT id, status, time_us FROM outcomes WHERE run = ? AND case_id = ? AND mpi = ? AND repeat = ?";
@@ -92,7 +97,7 @@ impl Writer<'_> {
                 self.replace(id, run, case, record)?;
                 self.retry(id, &earlier).map(|_| true)
             }
-            (Status::Ok, Status::Ok) if time_us != record.time_us => bail!(
+            (Status::Ok, Status::Ok) if !is_same_time(time_us, record.time_us) => bail!(
                 "run {run} already has another time for repeat {} of this case under {}; \
                  give each measurement a `repeat` or a `run` of its own",
                 record.repeat,

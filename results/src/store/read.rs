@@ -216,7 +216,7 @@ impl Database {
         let mut statement = self.connection.prepare_cached(&format!(
             "SELECT case_id, mpi, id, repeat, launch, status, reason, time_us, uni_gbps,
                     mpi_version, send_bytes, chosen, oversubscribed, nodes, disturbed, duplex_gbps, planned_case,
-                    core_latency_ns
+                    core_latency_ns, over_ranks
              FROM outcomes WHERE run = ?1 {filtered} ORDER BY case_id, mpi, repeat"
         ))?;
         let mut rows =
@@ -243,6 +243,7 @@ impl Database {
                     is_wrong: !wrong.is_empty()
                         && (is_wrong(case_id) || planned.is_some_and(is_wrong)),
                     oversubscribed: false,
+                    over_ranks: row.get(18)?,
                     rows: Vec::new(),
                 });
             }

@@ -13,5 +13,5 @@ SELECT o.id, o.run, r.label, r.machine, r.started, o.mpi, o.mpi_version,
        o.time_us, o.uni_gbps, o.duplex_gbps,
        o.chosen, o.threads_granted, o.oversubscribed,
        c.nodes AS nodes_asked, c.iters AS iters_asked, c.warmup AS warmup_asked,
-       o.disturbed, o.pages_granted, o.core_latency_ns{}
+       o.disturbed, o.pages_granted, o.core_latency_ns, o.over_ranks{}
 FROM outcomes o JOIN runs r ON r.id = o.run JOIN cases c ON c.id = o.case_id;

@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use halobench_results::{METRICS, metrics_to_json};
+use halobench_results::{FORMULA_STARTS, METRICS, metrics_to_json};
 use serde_json::Value as Json;
 
 use super::Shared;
@@ -21,7 +21,7 @@ enum Format {
 
 #[derive(Args)]
 pub struct ExportArgs {
-    /// JSON Lines also hold the metrics, and can be imported again
+    /// JSON Lines also hold the metrics
     #[arg(long, value_enum, default_value = "csv", ignore_case = true)]
     format: Format,
     #[command(flatten)]
@@ -32,7 +32,7 @@ fn csv_line(cells: impl IntoIterator<Item = Json>) -> Result<Vec<u8>> {
     let field = |cell| match cell {
         Json::Null => String::new(),
         // A spreadsheet would run such text as a formula, unless it begins with an apostrophe.
-        Json::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
+        Json::String(text) if text.starts_with(FORMULA_STARTS) => {
             format!("'{text}")
         }
         Json::String(text) => text,

@@ -1,4 +1,4 @@
-//! `import`: reads JSON Lines and other benchmarks' logs into the database. If one file cannot be
+//! `import`: reads JSON Lines, CSV and other benchmarks' logs into the database. If one file cannot be
 //! read, the others are still imported.
 
 use std::path::{Path, PathBuf};
@@ -6,16 +6,18 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 use halobench_model::{InvalidInput, Key, Setting};
-use halobench_results::ImportOptions;
+use halobench_results::{Database, Filter, ImportOptions, Imported, Locking};
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::Shared;
 use crate::exit::Exit;
 use crate::output::{counted, note, print};
+use crate::present::{results, section, text};
 
 #[derive(Args)]
 pub struct ImportArgs {
-    /// The kind of each is told from its contents
+    /// The kind of each is told from its contents. `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The MPI build's name, where the file has none [default: unknown]
@@ -33,11 +35,20 @@ pub struct ImportArgs {
     /// A key that the file does not tell, such as ranks=16
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
     set: Vec<Setting>,
+    /// Show the rows that would be stored, and store nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 fn setting(text: &str) -> Result<Setting, InvalidInput> {
     let (name, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
-    Key::named(name.trim())?.parse(value)
+    match Key::named(name.trim())? {
+        // A log may hold an operation that halobench does not run.
+        Key::Op => Key::Op
+            .parse(value)
+            .or_else(|_| Ok(Setting::Open(Key::Op, Key::Op.parse_value(value)?.1))),
+        key => key.parse(value),
+    }
 }
 
 pub fn for_each_file(
@@ -57,6 +68,22 @@ pub fn for_each_file(
     Ok(exit)
 }
 
+/// Imports `file` into an empty database that is then thrown away, and shows what that holds.
+fn dry_run(file: &Path, options: &ImportOptions) -> Result<Imported> {
+    let scratch = tempfile::NamedTempFile::new()?;
+    let mut database = Database::open(scratch.path(), Locking::Off)?;
+    let imported = halobench_results::import(&mut database, file, options)?;
+    for run in database.runs()? {
+        let groups = database.groups_with_metrics(&run, &Filter::default())?;
+        let measurements =
+            groups.iter().flat_map(|group| &group.rows).flat_map(|row| &row.measurements);
+        let metrics = measurements.map(|one| one.metric.clone()).unique().collect_vec();
+        let title = format!("On {}, {}", run.machine, results::to_the_second(&run.started));
+        print(text::terminal(&[section(&title, results::table(&groups, &metrics))]))?;
+    }
+    Ok(imported)
+}
+
 pub fn import(shared: &Shared, args: &ImportArgs) -> Result<Exit> {
     let options = ImportOptions {
         mpi: args.mpi.clone(),
@@ -65,9 +92,15 @@ pub fn import(shared: &Shared, args: &ImportArgs) -> Result<Exit> {
         date: args.date,
         settings: args.set.clone(),
     };
-    let mut database = shared.create()?;
+    let mut database = (!args.dry_run).then(|| shared.create()).transpose()?;
     for_each_file(&args.files, |file| {
-        let imported = halobench_results::import(&mut database, file, &options)?;
+        let imported = match &mut database {
+            Some(database) => halobench_results::import(database, file, &options)?,
+            None => dry_run(file, &options)?,
+        };
+        if let Some(left_out) = imported.left_out {
+            note(format!("warning: in {}, {left_out}", file.display()));
+        }
         if imported.undated && imported.new_rows > 0 {
             note(format!(
                 "{} has no date, so it got the file's modification time; --date gives another",
@@ -76,6 +109,10 @@ pub fn import(shared: &Shared, args: &ImportArgs) -> Result<Exit> {
         }
         for name in &imported.overruled {
             note(format!("warning: {} has its own {name}, which was kept", file.display()));
+        }
+        if args.dry_run {
+            let (rows, runs) = (counted(imported.rows, "row"), counted(imported.runs.len(), "run"));
+            return Ok(format!("{rows} in {runs}; nothing was stored"));
         }
         let runs = match imported.runs[..] {
             [only] => format!("run {only}"),

@@ -2,6 +2,9 @@
 
 use crate::support::Lab;
 
+pub const VARIANTS: &str = include_str!("../../../results/tests/fixtures/variants.log");
+pub const NCCL: &str = include_str!("../../../results/tests/fixtures/nccl.log");
+
 const OSU: &str = "\
 $ srun -n 2 ./osu_bibw D D
 # OSU MPI-CUDA Bi-Directional Bandwidth Test v7.1
@@ -59,7 +62,7 @@ const OPENPFC: &str = "\
 # skip n=9000 (too large (really))
 ";
 
-fn rows_of(log: impl AsRef<[u8]>, columns: &str) -> Vec<String> {
+pub fn rows_of(log: impl AsRef<[u8]>, columns: &str) -> Vec<String> {
     let lab = Lab::new();
     lab.write("log", log);
     lab.run("import log").exits(0);
@@ -110,7 +113,7 @@ fn openpfc() {
 
 #[test]
 fn line_ends_encodings_and_rank_prefixes_change_nothing() {
-    let log = [OSU, IMB, OPENPFC].concat();
+    let log = [OSU, IMB, OPENPFC, VARIANTS, NCCL].concat();
     let prefixed = |prefix| {
         log.lines().map(|line| format!("{prefix}{line}\n")).collect::<String>().into_bytes()
     };
@@ -120,12 +123,26 @@ fn line_ends_encodings_and_rank_prefixes_change_nothing() {
         log.replace('\n', "\r\n").into_bytes(),
         format!("\u{feff}{log}").into_bytes(),
         utf16,
+        log.replace('\n', "\r").into_bytes(),
+        log.replace(' ', "\u{a0}").into_bytes(),
+        log.replace('\n', "\x1b[0m\n\x1b[1;32m").into_bytes(),
         [b"\xff junk\n", log.as_bytes()].concat(),
     ];
     let clean = rows_of(&log, FIGURES);
-    for variant in
-        variants.into_iter().chain([" 0: ", "[0] ", "[1,0]<stdout>:", "nid0012 0: "].map(prefixed))
-    {
+    for variant in variants.into_iter().chain(
+        [
+            " 0: ",
+            "[0] ",
+            "[1,0]<stdout>:",
+            "nid0012 0: ",
+            "2026-03-02T04:10:11.41Z ",
+            "Mar  2 04:10:11 n1 job[7]: ",
+            "n1 | ",
+            "n1 ",
+            "1772424611.5 ",
+        ]
+        .map(prefixed),
+    ) {
         assert_eq!(rows_of(variant, FIGURES), clean);
     }
 }
@@ -133,7 +150,7 @@ fn line_ends_encodings_and_rank_prefixes_change_nothing() {
 #[test]
 fn export_then_import_gives_the_same_rows() {
     let lab = Lab::new();
-    lab.write("log", [OSU, IMB, OPENPFC, OSU].concat());
+    lab.write("log", [OSU, IMB, OPENPFC, OSU, VARIANTS, NCCL].concat());
     lab.run("import log --mpi old --machine far --label 2019 --date 2019-05-01").exits(0);
     lab.sweep("{repeats: 2, sweep: [{size: [8, 9x8x7], halo: [1, 50], method: auto}, {workload: collective, op: barrier}, {workload: jacobi, size: 9, iters: 2}]}").exits(0);
     let exported = lab.run("export --format jsonl").out;
@@ -142,6 +159,10 @@ fn export_then_import_gives_the_same_rows() {
     assert_eq!(lab.run("export --format jsonl --db copy.db").out, exported);
     lab.run("import rows.jsonl --db copy.db").prints(" 0 new");
     lab.run("import rows.jsonl").exits(0).prints(" 0 new");
+    let table = lab.run("export").out;
+    lab.write("rows.csv", &table);
+    lab.run("import rows.csv --db table.db").exits(0);
+    assert_eq!(lab.run("export --db table.db").out, table);
 }
 
 #[test]
@@ -166,11 +187,15 @@ fn a_bad_file_is_named_and_adds_nothing() {
     let files = [
         (
             "# OSU MPI Latency Test v7.5\n# Size Latency (us)\nSegmentation fault\n".to_owned(),
-            "no rows",
+            "the output that begins at line 1 has none",
         ),
         (String::new(), "no rows"),
         (format!("[{good}]"), "one JSON array"),
-        ("size,time_us\n8,1".into(), "CSV is not read"),
+        ("size,time_us\n8,1,5".into(), "line 2: it has 3 cells"),
+        ("size\ttime_us\n8\t1,234".into(), "line 2: `time_us`: `1,234` may have"),
+        ("size;time_us\n8;1,5\n9;2.5".into(), "line 3: `time_us`: `2.5` does not have"),
+        ("size,time_us,started\n8,1,1/2/2024".into(), "line 2: `started`"),
+        (good.replace("1,", "true,"), "`time_us` is true"),
         (format!("{good}\n{{\"size\": 8, \"time_"), "line 2: not a JSON object"),
         (format!("{good}\n{{\"sise\": 8}}"), "did you mean `size`"),
         (format!("{good}\n{}", good.replace("1,", "-1,")), "not a number from 0 up"),
@@ -216,4 +241,53 @@ fn the_number_of_a_deleted_run_is_never_used_again() {
     lab.run("import row").exits(0);
     assert_eq!(lab.query("SELECT run, size FROM results"), ["2|8"]);
     assert_eq!(lab.number("SELECT count(*) FROM metrics"), 0.0);
+}
+
+#[test]
+fn a_spreadsheets_file_gives_the_rows_of_a_clean_one() {
+    let columns = "mpi, size, time_us, started";
+    let clean = "mpi,size,time_us,started\nm,1024,81.5,2026-03-02\nm,2048,1310.25,2026-03-02\n";
+    let saved = [
+        "\u{feff}March;;;\r\n;;;\r\nMPI;Size;Time us;Started\r\nm;1.024;81,5;02.03.2026\r\n;;;\r\nm;2.048;1.310,25;02.03.2026",
+        "MPI\tSIZE\tTIME_US\tSTARTED\t\nm\t1024.0\t81.5\t2026/03/02\t\nm\t2,048\t1,310.25\t2026/03/02\t\n",
+    ];
+    let expected = ["m|1024|81.5|2026-03-02T00:00:00Z", "m|2048|1310.25|2026-03-02T00:00:00Z"];
+    saved.into_iter().chain([clean]).for_each(|text| assert_eq!(rows_of(text, columns), expected));
+}
+
+#[test]
+fn one_name_on_two_days_is_two_runs_whatever_the_ids() {
+    let line = |started: &str, more: &str| {
+        format!(
+            r#"{{"run": "nightly", "started": "{started}", "size": 8, "halo": null, "time_us": 2{more}}}"#
+        ) + "\n"
+    };
+    for id in ["", r#", "id": 7"#, r#", "id": "a""#] {
+        let days = ["2026-03-01T01:00:00Z", "2026-03-02T00:30:00+01:00", "2026-03-02"];
+        let rows = days.map(|day| line(day, id)).concat();
+        assert_eq!(rows_of(rows, "run, repeat, halo"), ["1|1|1", "1|2|1", "2|1|1"]);
+    }
+}
+
+#[test]
+fn a_label_that_is_not_utf_8_is_refused() {
+    let lab = Lab::new();
+    lab.write("rows.jsonl", b"{\"size\": 8, \"time_us\": 1}\n{\"label\": \"caf\xe9\"}");
+    lab.write("rows.csv", b"size,time_us,label\n8,1,caf\xe9");
+    lab.run("import rows.jsonl").exits(1).says("line 2: it is not UTF-8");
+    lab.run("import rows.csv").exits(1).says("line 2: it is not UTF-8");
+}
+
+#[test]
+fn a_log_may_be_compressed_or_piped_and_a_dry_run_stores_nothing() {
+    let lab = Lab::new();
+    lab.write("log", OSU);
+    lab.run("import log --dry-run")
+        .exits(0)
+        .prints("7.250")
+        .prints("7 rows in 1 run; nothing was stored");
+    assert!(!lab.path("halobench-out").exists());
+    lab.shell("gzip < log | $halobench import -").exits(0).prints("7 new");
+    lab.shell("$halobench import <(cat log)").exits(0).prints("7 rows in run 1, 0 new");
+    lab.shell("gzip < log | head -c 200 | $halobench import -").exits(1).says("cannot import -");
 }

@@ -17,6 +17,7 @@ mod imports_between_modules;
 mod invariants;
 mod launchers;
 mod limits;
+mod logs;
 mod nothing_lost;
 mod open_keys;
 mod other_hosts;

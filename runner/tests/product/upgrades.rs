@@ -105,6 +105,7 @@ fn an_export_from_before_the_upgrade_adds_nothing_after_it() {
             "program",
             "metrics",
             "core_latency_ns",
+            "over_ranks",
         ]
         .iter()
         .for_each(|name| drop(row.as_object_mut().unwrap().remove(*name)));

@@ -8,6 +8,7 @@ use halobench_model::{Case, Key, Measurement, Status, TIME_US, median, microseco
 use halobench_results::{LogReader, Record};
 use regex::Regex;
 
+use crate::output::note;
 use crate::suite::{Match, MetricPattern, ProgramSpec};
 
 /// A longer line is read as several, so that output with no line breaks cannot fill the memory.
@@ -82,8 +83,9 @@ pub struct Output {
     matches: Vec<Matches>,
     /// The `success` pattern, until a line has matched it.
     unseen_success: Option<Regex>,
-    /// The reader of the program's `format`, and the rows that it has found or its first error.
-    table: Option<(LogReader, Result<Vec<Record>, String>)>,
+    /// The reader of the program's `format`, or its first error.
+    table: Option<Result<LogReader, String>>,
+    lines: u64,
 }
 
 impl Output {
@@ -99,7 +101,8 @@ impl Output {
         Self {
             matches: spec.patterns.iter().map(matches).collect(),
             unseen_success: spec.success.as_ref().map(regex),
-            table: spec.format.as_deref().map(|name| (LogReader::new(Some(name)), Ok(Vec::new()))),
+            table: spec.format.as_deref().map(|name| Ok(LogReader::new(Some(name)))),
+            lines: 0,
         }
     }
 
@@ -108,6 +111,7 @@ impl Output {
     pub fn read(mut self, output: impl Read) -> io::Result<Self> {
         let (mut output, mut bytes) = (BufReader::with_capacity(64 << 10, output), Vec::new());
         while output.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? > 0 {
+            self.lines += 1;
             let text = String::from_utf8_lossy(&bytes);
             let text = if text.contains('\x1b') {
                 console::strip_ansi_codes(&text)
@@ -123,18 +127,13 @@ impl Output {
     fn read_line(&mut self, line: &str) {
         self.matches.iter_mut().for_each(|matches| matches.read(line));
         self.unseen_success.take_if(|success| success.is_match(line));
-        if let Some((reader, found)) = &mut self.table
-            && let Ok(rows) = found
-        {
-            match reader.read(line) {
-                Ok(_) if rows.len() > MAX_ROWS => {
-                    *found = Err(format!("the table has over {MAX_ROWS} rows"))
-                }
-                Ok(more) => rows.extend(more),
-                Err(error) => {
-                    *found = Err(format!("the line `{line:.160}` cannot be read: {error:#}"))
-                }
-            }
+        if let Some(Ok(reader)) = &mut self.table {
+            let fault = match reader.read(self.lines, line) {
+                Ok(()) if reader.rows.len() <= MAX_ROWS => return,
+                Ok(()) => format!("the table has over {MAX_ROWS} rows"),
+                Err(error) => format!("the line `{line:.160}` cannot be read: {error:#}"),
+            };
+            self.table = Some(Err(fault));
         }
     }
 
@@ -146,8 +145,11 @@ impl Output {
                 "no line matches the `success` pattern `{success}`"
             )));
         }
-        if let Some((_, rows)) = self.table {
-            return table_rows(rows.map_err(crashed)?, case).map_err(crashed);
+        if let Some(reader) = self.table.transpose().map_err(crashed)? {
+            reader
+                .left_out
+                .inspect(|left_out| note(format!("warning: in the output of {case}, {left_out}")));
+            return table_rows(reader.rows, case).map_err(crashed);
         }
         let all = self.matches.iter().map(Matches::measurement).collect::<Result<Vec<_>, _>>();
         let (times, others): (Vec<_>, _) =

@@ -1,0 +1,174 @@
+//! Reads CSV as `export` writes it, and as a spreadsheet saves it.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use csv::{ByteRecord, ReaderBuilder};
+use halobench_model::{Form, Key, Measurement};
+use serde_json::{Map, Value as Json};
+
+use super::numbers::{evident_mark, with_decimal_mark};
+use super::source::Source;
+use super::typed_row::{TypedRow, TypedRows};
+use crate::Filter;
+
+/// How far down the header may be, below a title and empty rows.
+const MAX_LINES_ABOVE: usize = 50;
+
+/// A spreadsheet runs text that begins with one of these as a formula.
+pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+#[derive(Clone)]
+pub struct Header {
+    line: u64,
+    delimiter: u8,
+    names: Vec<String>,
+    is_numeric: Vec<bool>,
+}
+
+fn column_name(cell: &str) -> String {
+    cell.trim().trim_matches('"').trim().to_lowercase().replace([' ', '-'], "_")
+}
+
+fn is_numeric(name: &str) -> bool {
+    let form = Key::named(name).ok().and_then(Key::form);
+    matches!(form, Some(Form::Number | Form::Size))
+        || name == "shape"
+        || Filter::is_numeric_column(name)
+}
+
+impl Header {
+    /// The first line that has a time or a rate among several cells, if the file has one.
+    pub fn find(source: &Source) -> Result<Option<Self>> {
+        for line in source
+            .lines()?
+            .filter(|line| !line.as_ref().is_ok_and(|line| line.1.is_empty()))
+            .take(MAX_LINES_ABOVE)
+        {
+            let (line, bytes) = line?;
+            let text = String::from_utf8_lossy(&bytes);
+            for delimiter in *b",;\t" {
+                let names = Vec::from_iter(text.split(char::from(delimiter)).map(column_name));
+                let has_figure = names.iter().any(|name| Measurement::has_column(name));
+                // OpenPFC's header has a `Time_us` too, and its spaces may have become tabs.
+                if has_figure && names.len() > 1 && !text.contains("Send_B\t") {
+                    let is_numeric = names.iter().map(|name| is_numeric(name)).collect();
+                    return Ok(Some(Self { line, delimiter, names, is_numeric }));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The records below the header, each with its line and its cells. Empty ones are left
+    /// out, and so is a repetition of the header, as where files were joined.
+    fn records(
+        &self,
+        source: &Source,
+    ) -> Result<impl Iterator<Item = Result<(u64, Vec<String>)>> + use<>> {
+        let reader = ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(self.delimiter)
+            .from_reader(source.text()?);
+        let (names, mut is_below) = (self.names.clone(), false);
+        let mut cells = move |record: ByteRecord| {
+            let line = record.position().map_or(0, csv::Position::line);
+            let is_header = record
+                .iter()
+                .map(|cell| column_name(&String::from_utf8_lossy(cell)))
+                .eq(names.iter().cloned());
+            is_below |= is_header;
+            if is_header || !is_below {
+                return Ok(None);
+            }
+            let record = csv::StringRecord::from_byte_record(record)
+                .map_err(|_| anyhow!("line {line}: it is not UTF-8; save the file as CSV UTF-8"))?;
+            let is_empty = record.iter().all(|cell| cell.trim().is_empty());
+            Ok((!is_empty).then(|| (line, record.iter().map(String::from).collect())))
+        };
+        Ok(reader
+            .into_byte_records()
+            .filter_map(move |record| record.map_err(Into::into).and_then(&mut cells).transpose()))
+    }
+
+    /// The decimal mark of the first number that tells. Failing that, a file with commas between
+    /// its cells has points in its numbers.
+    fn decimal_mark(&self, source: &Source) -> Result<Option<char>> {
+        let in_record = |(_, cells): (u64, Vec<String>)| {
+            cells
+                .iter()
+                .zip(&self.is_numeric)
+                .filter(|cell| *cell.1)
+                .find_map(|cell| evident_mark(cell.0.trim()))
+        };
+        let evident = self.records(source)?.map_while(Result::ok).find_map(in_record);
+        Ok(evident.or((self.delimiter == b',').then_some('.')))
+    }
+
+    fn number(&self, text: &str, mark: Option<char>) -> Result<String> {
+        let [with_point, with_comma] = ['.', ','].map(|mark| with_decimal_mark(text, mark));
+        Ok(match (mark, with_point, with_comma) {
+            // Such as `4 MiB`, which the key itself reads.
+            (_, None, None) => text.to_owned(),
+            (Some('.'), Some(number), _) | (Some(','), _, Some(number)) => number,
+            (None, Some(one), Some(other)) if one == other => one,
+            // Spreadsheets use semicolons where the comma is the decimal mark, and programs use tabs.
+            (None, _, Some(number)) if self.delimiter == b';' && text.contains(',') => number,
+            (None, Some(number), _) if self.delimiter == b'\t' && text.contains('.') => number,
+            (None, ..) => bail!(
+                "`{text}` may have a decimal mark or a thousands separator; save the numbers without separators, and with a decimal point"
+            ),
+            (Some(mark), ..) => bail!(
+                "`{text}` does not have the decimal mark `{mark}` of the file's other numbers"
+            ),
+        })
+    }
+
+    fn row(&self, cells: &[String], mark: Option<char>) -> Result<TypedRow> {
+        // Some programs leave out the empty cells at the end of a row, but never its time.
+        let needed =
+            self.names.iter().position(|name| Measurement::has_column(name)).unwrap_or(0) + 1;
+        let last = cells.iter().rposition(|cell| !cell.trim().is_empty()).unwrap_or(0);
+        ensure!(
+            cells.len() >= needed && last < self.names.len(),
+            "it has {} cells, and the header on line {} has {}",
+            cells.len(),
+            self.line,
+            self.names.len()
+        );
+        let mut fields = Map::new();
+        for (index, name) in self.names.iter().enumerate() {
+            let cell = cells.get(index).map_or("", String::as_str);
+            // `export` puts an apostrophe before text that a spreadsheet would take for a formula.
+            let cell = cell
+                .strip_prefix('\'')
+                .filter(|rest| rest.starts_with(FORMULA_STARTS))
+                .unwrap_or(cell);
+            let value = match name.as_str() {
+                "" if cell.trim().is_empty() => continue,
+                "" => bail!("`{cell}` is in column {}, which has no name", index + 1),
+                _ if cell.trim().is_empty() => Json::Null,
+                "parameters" => {
+                    serde_json::from_str(cell).context("`parameters` is not a JSON object")?
+                }
+                _ if self.is_numeric[index] => {
+                    self.number(cell.trim(), mark).with_context(|| format!("`{name}`"))?.into()
+                }
+                _ => cell.into(),
+            };
+            ensure!(
+                fields.insert(name.clone(), value).is_none(),
+                "the header on line {} has `{name}` twice",
+                self.line
+            );
+        }
+        Ok(TypedRow::new(fields))
+    }
+
+    pub fn rows(&self, source: &Source) -> Result<TypedRows> {
+        let (header, mark) = (self.clone(), self.decimal_mark(source)?);
+        let row = move |(line, cells): (u64, Vec<String>)| {
+            Ok((line, header.row(&cells, mark).with_context(|| format!("line {line}"))?))
+        };
+        Ok(Box::new(self.records(source)?.map(move |record| row(record?))))
+    }
+}

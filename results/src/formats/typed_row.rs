@@ -1,0 +1,267 @@
+//! One row of the `results` view as JSON Lines or CSV give it. A missing key takes its default,
+//! except that a missing `pages` stays unknown.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use halobench_model::protocol::Failure;
+use halobench_model::{Case, Key, KeyValue, Setting, Status, Value, Workload, unknown};
+use jiff::Timestamp;
+use serde_json::{Map, Value as Json};
+
+use super::ImportOptions;
+use super::json_metrics::{METRICS, metrics_from_json};
+use crate::store::Filter;
+use crate::{MEAN_OF_RANKS, OVERSUBSCRIBED, Record, SLOWEST_RANK};
+
+/// The keys that have two columns in `results`. For example, `iters` holds the number that was
+/// used, and `iters_asked` the number that the suite requested.
+const ASKED: [(Key, &str); 3] =
+    [(Key::Nodes, "nodes_asked"), (Key::Iters, "iters_asked"), (Key::Warmup, "warmup_asked")];
+
+/// What identifies a run within a file; see [`TypedRow::run`].
+pub type RunName = [Option<String>; 3];
+
+fn text_of(value: &Json) -> Option<String> {
+    (!value.is_null()).then(|| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}
+
+fn columns() -> impl Iterator<Item = &'static str> {
+    Key::built_in().map(Key::name).chain(Filter::outcome_columns())
+}
+
+fn is_column(name: &str) -> bool {
+    columns().any(|column| column == name)
+}
+
+/// The rows of a file, each with the number of its line.
+pub type TypedRows = Box<dyn Iterator<Item = Result<(u64, TypedRow)>>>;
+
+pub struct TypedRow {
+    fields: Map<String, Json>,
+    /// Whether `export` wrote it, which only that does with all of the [`ASKED`] columns. A null is
+    /// then a value that is unknown, rather than one that was left to its default.
+    pub is_exported: bool,
+}
+
+impl TypedRow {
+    /// A blank string counts as a missing key, because that is what an empty cell becomes when a
+    /// table is converted to JSON.
+    pub fn new(mut fields: Map<String, Json>) -> Self {
+        let is_exported = ASKED.iter().all(|(_, name)| fields.contains_key(*name));
+        fields.retain(|name, value| {
+            let is_exact = is_exported && ["label", "reason"].contains(&name.as_str());
+            let Some(text) = value.as_str().filter(|_| !is_exact).map(str::trim) else {
+                return true;
+            };
+            let is_blank = text.is_empty();
+            *value = if is_blank { Json::Null } else { text.into() };
+            is_exported || !is_blank
+        });
+        Self { fields, is_exported }
+    }
+
+    pub fn to_json(&self) -> String {
+        Json::Object(self.fields.clone()).to_string()
+    }
+
+    /// A text that is equal for rows whose cases are written alike.
+    pub fn spelling_of_case(&self) -> Result<String> {
+        let names = Key::ALL.iter().map(|&key| self.asked(key)).chain(["shape", "parameters"]);
+        let fields = Vec::from_iter(names.map(|name| self.fields.get_key_value(name)));
+        Ok(serde_json::to_string(&(self.is_exported, fields))?)
+    }
+
+    pub fn started(&self) -> Result<Option<Timestamp>> {
+        let date = self.text("started").map(|text| ImportOptions::parse_date(&text));
+        date.transpose().map_err(|error| anyhow!("`started`: {error}"))
+    }
+
+    pub fn check_keys(&self) -> Result<()> {
+        static KNOWN: LazyLock<HashSet<&str>> =
+            LazyLock::new(|| columns().chain([METRICS]).collect());
+        match self.fields.keys().find(|name| !KNOWN.contains(name.as_str())) {
+            Some(name) => bail!(unknown("key", name, columns().chain([METRICS]))),
+            None => Ok(()),
+        }
+    }
+
+    /// Identifies the line's run by its `run` (or else `started`), `machine` and `label`.
+    pub fn run(&self) -> RunName {
+        let [run, started, machine, label] =
+            ["run", "started", "machine", "label"].map(|name| self.text(name));
+        [run.or(started), machine, label]
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        text_of(self.fields.get(name)?)
+    }
+
+    fn real(&self, name: &str) -> Result<Option<f64>> {
+        let Some(value) = self.fields.get(name).filter(|value| !value.is_null()) else {
+            return Ok(None);
+        };
+        let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+        let number = number.filter(|number: &f64| number.is_finite() && *number >= 0.0);
+        number.map(Some).with_context(|| format!("`{name}` is {value}, not a number from 0 up"))
+    }
+
+    pub fn integer(&self, name: &str) -> Result<Option<i64>> {
+        let number = self.real(name)?;
+        ensure!(
+            number.is_none_or(|number| number.fract() == 0.0),
+            "`{name}` is not a whole number"
+        );
+        Ok(number.map(|number| number as i64))
+    }
+
+    /// The field that holds the requested value of `key`: for example `iters_asked` if the line has
+    /// it, and otherwise `iters`.
+    fn asked(&self, key: Key) -> &'static str {
+        let apart = ASKED.iter().find(|(own, name)| *own == key && self.fields.contains_key(*name));
+        apart.map_or(key.name(), |(_, name)| name)
+    }
+
+    /// Builds a record that has only the line's case, and the traffic computed from it. Lines with
+    /// the same case can share it.
+    pub fn template(&self, options: &ImportOptions) -> Result<Record> {
+        let (mut settings, mut foreign) = (options.settings.clone(), Vec::new());
+        for &key in Key::ALL {
+            let Some(text) = self.text(self.asked(key)) else { continue };
+            // A table of numbers with gaps is often saved with 64.0 for 64.
+            let text =
+                text.strip_suffix(".0").filter(|_| key != Key::Program).unwrap_or(&text).to_owned();
+            match key.parse(&text) {
+                Ok(setting) => settings.push(setting),
+                // A row that came from another tool's log may have an operation, a method or a route
+                // that halobench does not run.
+                Err(_) if key.is_imported_value(&text) || (key == Key::Op && self.is_exported) => {
+                    foreign.push((key, text))
+                }
+                Err(error) => bail!("`{key}`: {error}"),
+            }
+        }
+        if let Some(shape) = self.text("shape") {
+            let shape = Key::Size.parse(&shape).map_err(|error| anyhow!("`shape`: {error}"))?;
+            let size =
+                settings.iter().rfind(|setting| setting.key() == Key::Size).map(Setting::value);
+            ensure!(
+                size.is_none_or(|size| size == shape.value()),
+                "`size` is not the first edge of `shape`"
+            );
+            settings.push(shape);
+        }
+        // Such an operation may have no size, as with another tool's variant of a barrier.
+        let sizeless =
+            !foreign.is_empty() && settings.iter().all(|setting| setting.key() != Key::Size);
+        settings.extend(Case::default().get(Key::Size).filter(|_| sizeless));
+        let case = Case::resolve(&settings)?;
+        let mut record = if foreign.is_empty() {
+            Record::of(&case, "", 1)
+        } else {
+            Record::new(case.parameters(), "", 1)
+        };
+        // A log may tell a key that the resolved case has no use for, such as the route of an unknown GPU.
+        for setting in settings.iter().filter(|_| self.is_exported) {
+            if matches!(setting.key(), Key::Route | Key::Reduce | Key::Backend) {
+                record.case.set(setting.key(), setting.value());
+            }
+        }
+        for (key, text) in foreign {
+            record.case.set(key, text.as_str());
+        }
+        // In an exported row, a null means that the value is unknown, so it must not become the
+        // default.
+        for &key in Key::ALL.iter().filter(|&&key| {
+            self.is_exported && self.fields.get(self.asked(key)) == Some(&Json::Null)
+        }) {
+            record.case.set(key, Value::Null);
+        }
+        // The rows of a program's table have the workload that the table names.
+        if let Some(program) = self.text("program") {
+            record.case.set(Key::Program, program.as_str());
+        }
+        if settings.iter().all(|setting| setting.key() != Key::Pages) {
+            record.case.set(Key::Pages, Value::Null);
+        }
+        if sizeless {
+            record.case.set(Key::Shape, Value::Null);
+        }
+        for (name, text) in self.open_keys()? {
+            let key = Key::any(name);
+            ensure!(
+                !is_column(key.name())
+                    || (key.is_free_for_programs() && case.workload == Workload::Program),
+                "`{name}` is a column of its own, and cannot be in `parameters`"
+            );
+            record.case.set(key, Value::of_text(&text));
+        }
+        Ok(record)
+    }
+
+    /// The entries of `parameters`, with their values as text.
+    fn open_keys(&self) -> Result<impl Iterator<Item = (&str, String)>> {
+        let open = self.fields.get("parameters").filter(|open| !open.is_null());
+        let open = open
+            .map(|open| open.as_object().context("`parameters` is not an object"))
+            .transpose()?;
+        Ok(open
+            .into_iter()
+            .flatten()
+            .filter_map(|(name, value)| Some((name.as_str(), text_of(value)?))))
+    }
+
+    pub fn record(&self, mut record: Record, options: &ImportOptions) -> Result<Record> {
+        record.id = self.integer("id").ok().flatten();
+        record.mpi = self.text("mpi").unwrap_or_else(|| options.mpi().to_owned());
+        let flag = self.text("oversubscribed").map(|text| bool::parse(&text)).transpose();
+        record.oversubscribed = flag.map_err(|error| anyhow!("`oversubscribed`: {error}"))?;
+        record.over_ranks = self.text("over_ranks");
+        let is_known =
+            record.over_ranks.iter().all(|own| [MEAN_OF_RANKS, SLOWEST_RANK].contains(&&**own));
+        ensure!(is_known, "`over_ranks` is neither {MEAN_OF_RANKS} nor {SLOWEST_RANK}");
+        [record.mpi_version, record.chosen, record.threads_granted] =
+            ["mpi_version", "chosen", "threads_granted"].map(|name| self.text(name));
+        [record.pages_granted, record.disturbed, record.reason] =
+            ["pages_granted", "disturbed", "reason"].map(|name| self.text(name));
+        for (field, name) in [
+            (&mut record.nodes, "nodes"),
+            (&mut record.iters, "iters"),
+            (&mut record.warmup, "warmup"),
+            (&mut record.send_bytes, "send_bytes"),
+            (&mut record.send_bytes_min, "send_bytes_min"),
+            (&mut record.remote_faces, "remote_faces"),
+            (&mut record.self_faces, "self_faces"),
+            (&mut record.offnode_faces, "offnode_faces"),
+        ] {
+            if self.fields.get(name).is_some_and(|value| value != "auto") {
+                *field = self.integer(name)?;
+            }
+        }
+
+        let status = self.text("status").map_or(Ok(Status::Ok), |text| Status::parse(&text))?;
+        if status != Status::Ok {
+            let reason =
+                record.reason.take().unwrap_or_else(|| "the imported row gave no reason".into());
+            return Ok(record.failed(Failure::new(status, reason)));
+        }
+        record.core_latency_ns = self.real("core_latency_ns")?.filter(|&time| time > 0.0);
+        record.measurements = metrics_from_json(self.fields.get(METRICS))?;
+        if record.oversubscribed == Some(true) {
+            record.disturbed.get_or_insert_with(|| OVERSUBSCRIBED.into());
+        }
+        let (time, rate) = (self.real("time_us")?, self.real("uni_gbps")?);
+        let rate =
+            rate.or(self.real("duplex_gbps")?.map(|both| both / 2.0)).filter(|&rate| rate > 0.0);
+        let implied = || Some(record.send_bytes.filter(|&bytes| bytes > 0)? as f64 / rate? / 1e3);
+        match time.or_else(implied) {
+            Some(time) => record.set_time(time),
+            None => ensure!(self.is_exported, "an `ok` row needs a `time_us`"),
+        }
+        if rate.is_some() || self.is_exported {
+            record.set_rate(rate);
+        }
+        Ok(record)
+    }
+}
