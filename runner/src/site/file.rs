@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{env, path};
 
 use anyhow::Result;
-use halobench_model::{InvalidInput, Key, KeyValue, unknown};
+use halobench_model::{InvalidInput, Key, KeyValue, invalid, unknown};
 use halobench_results::Expectation;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -144,7 +144,7 @@ fn walltime(text: &str) -> Result<String, InvalidInput> {
     match text.split(':').map(str::parse::<u32>).collect::<Result<Vec<_>, _>>() {
         Ok(parts) if parts.len() == 3 => Ok(text.to_owned()),
         Ok(_) => {
-            Err(format!("`{text}` has no unit; write a walltime as 90m, 2h or 01:30:00").into())
+            Err(invalid!("`{text}` has no unit; write a walltime as 90m, 2h or 01:30:00"))
         }
         Err(_) => duration(text).map(as_time_limit),
     }
