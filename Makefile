@@ -5,7 +5,7 @@ MORE_MPIS := $(CURDIR)/target/more-mpis
 
 run:
 	@scripts/install-packages run
-	cargo run --release --locked -p halobench -- run quick
+	cargo run --profile first-run --locked -p halobench -- run quick
 
 # One test at a time: most of them launch ranks that are bound to the same cores.
 test:

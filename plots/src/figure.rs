@@ -19,6 +19,16 @@ pub struct Figure {
     pub columns: Option<usize>,
     /// The y value of a horizontal line to draw across every panel, such as a ratio of 1.
     pub reference: Option<f64>,
+    pub appearance: Appearance,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Appearance {
+    /// The width on paper in points, at which no text is smaller than 7 points. With `None` the
+    /// figure is as wide as its panels need.
+    pub width: Option<f64>,
+    /// Whether curves differ by dashes and markers, in place of colours.
+    pub is_greyscale: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -26,6 +36,22 @@ pub struct Axis {
     /// The axis label, including its unit.
     pub label: String,
     pub ticks: Ticks,
+    /// Whether the axis is linear, if that is not left to `ticks`.
+    pub is_linear: Option<bool>,
+    /// The lowest and the highest value to show, where they are not fitted to the data.
+    pub range: [Option<f64>; 2],
+}
+
+impl Axis {
+    pub fn new(label: impl Into<String>, ticks: Ticks) -> Self {
+        Self { label: label.into(), ticks, is_linear: None, range: [None; 2] }
+    }
+
+    /// The name that `value` stands for, on an axis of names.
+    pub fn name_of(&self, value: f64) -> Option<&str> {
+        let (Ticks::Names(names) | Ticks::Categories(names)) = &self.ticks else { return None };
+        names.get(value as usize).map(String::as_str)
+    }
 }
 
 /// The scale of an axis, and how its ticks are placed and labelled.
@@ -40,7 +66,7 @@ pub enum Ticks {
     Linear,
     /// Ordered names. The value `n` stands for the name at index `n`.
     Names(Vec<String>),
-    /// Names with no order: every one is shown, and no line joins their values.
+    /// Names with no order: every one is shown, and their values are bars.
     Categories(Vec<String>),
 }
 
@@ -48,8 +74,6 @@ pub enum Ticks {
 pub struct Panel {
     pub title: String,
     pub curves: Vec<Curve>,
-    /// The x values to mark with a dashed vertical line, such as change points.
-    pub marks: Vec<f64>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,6 +96,24 @@ pub struct DataPoint {
 }
 
 impl Figure {
+    /// The names of its panels, curves, axes and categories.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let of_points = self
+            .curves()
+            .flat_map(|curve| &curve.points)
+            .filter_map(|point| self.x.name_of(point.x));
+        let of_parts = self
+            .panels
+            .iter()
+            .map(|panel| &panel.title)
+            .chain(self.curves().map(|curve| &curve.name));
+        of_parts.chain([&self.x.label, &self.y.label]).map(String::as_str).chain(of_points)
+    }
+
+    pub(crate) fn has_bars(&self) -> bool {
+        matches!(self.x.ticks, Ticks::Categories(_))
+    }
+
     pub(crate) fn curves(&self) -> impl Iterator<Item = &Curve> {
         self.panels.iter().flat_map(|panel| &panel.curves)
     }

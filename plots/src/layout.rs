@@ -1,274 +1,248 @@
-//! Positions and draws the parts of a figure. The legend goes below the panels, so it never covers
-//! data.
+//! Positions the parts of a figure, and draws its text. The legend goes below the panels, so it never
+//! covers data.
 
-use anyhow::Result;
-use plotters::prelude::{Color, DrawingBackend, RGBColor};
-
-use crate::canvas::{Align, Canvas, INK, Place, fitted, text_width};
+use crate::drawing::{Align, Drawing, Place};
+use crate::font::{text_width, wrapped};
+use crate::panel::{Frame, Legend};
 use crate::scale::Scale;
-use crate::{Curve, DataPoint, Figure, MAX_CURVES, Panel, Ticks};
+use crate::style::{GREY, INK, LINE, SMALL, TEXT, TITLE};
+use crate::{Axis, Figure};
 
-/// The Okabe-Ito palette, whose colours are distinguishable with every common kind of colour
-/// blindness. Its yellow is darkened so that it shows on white.
-const PALETTE: [RGBColor; MAX_CURVES] = [
-    RGBColor(0, 114, 178),
-    RGBColor(213, 94, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-    RGBColor(230, 159, 0),
-    RGBColor(86, 180, 233),
-    RGBColor(0, 0, 0),
-    RGBColor(170, 160, 30),
-];
-const GREY: RGBColor = RGBColor(110, 110, 110);
-const GRID: RGBColor = RGBColor(228, 228, 228);
-
-const TITLE: f64 = 18.0;
-const TEXT: f64 = 14.0;
-const SMALL: f64 = 12.5;
-const LINE: f64 = 19.0;
-const MARGIN: f64 = 14.0;
+const MARGIN: f64 = 8.0;
 const GAP: f64 = 22.0;
-const SWATCH: f64 = 26.0;
+const SWATCH: f64 = 32.0;
 const LABEL_GAP: f64 = 8.0;
 /// The maximum width of a row of panels that have been widened to fit their category labels.
 const WIDEST: f64 = 1280.0;
+/// On paper, panels go into more rows rather than get narrower than this.
+const NARROWEST: f64 = 150.0;
+/// With this, the smallest text on paper has a little over 7 points.
+const POINTS_PER_UNIT: f64 = 0.57;
 
-pub struct Layout<'a> {
-    figure: &'a Figure,
-    x: Scale<'a>,
-    y: Scale<'a>,
-    columns: usize,
-    /// The width and height of one panel's plotting area.
-    panel: Place,
-    left: f64,
-    subtitle: Vec<String>,
-    /// The first curve of each name, and its place below the panels.
-    legend: Vec<(&'a Curve, Place)>,
+fn widest<'a>(labels: impl IntoIterator<Item = &'a (f64, String)>) -> f64 {
+    labels.into_iter().map(|tick| text_width(&tick.1, SMALL)).fold(0.0, f64::max)
 }
 
-fn wrapped(text: &str, room: f64) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        match lines.last_mut().filter(|line| text_width(&format!("{line} {word}"), SMALL) <= room) {
-            Some(line) => *line = format!("{line} {word}"),
-            None => lines.push(fitted(word, SMALL, room)),
-        }
-    }
-    lines
-}
-
-/// Returns the number of panels in a row, and the width and height of each plotting area.
-fn arrangement(figure: &Figure, x: &Scale) -> (usize, Place) {
+/// Returns the number of panels in a row, and the width and height of each plotting area. `room` is
+/// the width of a row, if that is given.
+fn arrangement(figure: &Figure, x: &Scale, room: Option<f64>) -> (usize, Place) {
     let usual = match figure.panels.len() {
         0 | 1 => 1,
         2 | 4 => 2,
         _ => 3,
     };
-    let columns = figure.columns.unwrap_or(usual);
+    let (columns, labels) = (figure.columns.unwrap_or(usual), x.ticks());
+    if let Some(room) = room {
+        let columns = columns.min(((room + GAP) / (NARROWEST + GAP)) as usize).max(1);
+        let width = (room + GAP) / columns as f64 - GAP;
+        return (columns, (width, (0.62 * width).max(130.0)));
+    }
     let (width, height) = match columns {
         1 => (520.0, 320.0),
         2 => (380.0, 250.0),
         _ => (300.0, 220.0),
     };
-    if !matches!(figure.x.ticks, Ticks::Categories(_)) {
+    if !figure.has_bars() {
         return (columns, (width, height));
     }
-    let labels = x.ticks();
-    let widest = labels.iter().map(|tick| text_width(&tick.1, SMALL)).fold(0.0, f64::max);
-    let width = ((widest + LABEL_GAP + 2.0) * labels.len() as f64).clamp(width, WIDEST);
+    let width = ((widest(&labels) + LABEL_GAP + 2.0) * labels.len() as f64).clamp(width, WIDEST);
     (columns.min((WIDEST / width) as usize), (width, height))
 }
 
-impl<'a> Layout<'a> {
-    pub fn new(figure: &'a Figure) -> Self {
-        let points = || figure.curves().flat_map(|curve| &curve.points);
-        let x = Scale::new(&figure.x.ticks, points().map(|point| point.x));
-        let heights = points()
-            .filter(|point| x.shows(point.x))
-            .flat_map(|point| [point.low, point.y, point.high]);
-        let y = Scale::new(&figure.y.ticks, heights.chain(figure.reference));
-        let (columns, panel) = arrangement(figure, &x);
-        let widest_tick =
-            y.ticks().iter().map(|tick| text_width(&tick.1, SMALL)).fold(0.0, f64::max);
-        let left = MARGIN + LINE + widest_tick + 12.0;
-        let mut layout =
-            Self { figure, x, y, columns, panel, left, subtitle: Vec::new(), legend: Vec::new() };
-        let room = layout.room();
-        layout.subtitle = wrapped(&figure.subtitle, room);
-
-        let mut named: Vec<&Curve> = Vec::new();
-        for curve in figure.curves() {
-            named.extend(named.iter().all(|known| known.name != curve.name).then_some(curve));
-        }
-        named.sort_by_key(|curve| curve.is_limit);
-        let mut next = (0.0, 0.0);
-        for curve in named {
-            let width = SWATCH + 6.0 + text_width(&curve.name, TEXT);
-            if next.0 > 0.0 && next.0 + width > room {
-                next = (0.0, next.1 + LINE);
-            }
-            layout.legend.push((curve, next));
-            next.0 += width + GAP;
-        }
-        layout
+/// Bars are read by their lengths, so their axis is linear and starts at zero, unless the user says
+/// otherwise or the smallest bars would vanish.
+fn y_axis(figure: &Figure) -> Axis {
+    let heights = || figure.curves().flat_map(|curve| &curve.points).map(|point| point.y);
+    let (least, most) = (heights().fold(f64::MAX, f64::min), heights().fold(0.0, f64::max));
+    let mut axis = figure.y.clone();
+    let is_linear = axis.is_linear.unwrap_or(least <= 0.0 || most <= 100.0 * least);
+    if figure.has_bars() && figure.reference.is_none() && least >= 0.0 {
+        axis.range[0] = axis.range[0].or(Some(if is_linear { 0.0 } else { least / 2.0 }));
     }
+    axis
+}
 
-    /// The width of a full row of panels, including the gaps between them.
-    fn room(&self) -> f64 {
-        self.columns as f64 * (self.panel.0 + GAP) - GAP
-    }
+/// The labels of the x axis. Every category gets one, turned upright if they do not fit side by side.
+struct XLabels {
+    /// Each value with the lines of its label.
+    ticks: Vec<(f64, Vec<String>)>,
+    are_vertical: bool,
+    height: f64,
+}
 
-    /// The top left corner of the plotting area of the panel with this index.
-    fn corner(&self, index: usize) -> Place {
-        let heading =
-            if self.figure.panels.iter().all(|panel| panel.title.is_empty()) { 0.0 } else { LINE };
-        let top = MARGIN + LINE * (1.5 + self.subtitle.len() as f64) + heading;
-        let (row, column) = ((index / self.columns) as f64, (index % self.columns) as f64);
-        (
-            self.left + column * (self.panel.0 + GAP),
-            top + row * (self.panel.1 + heading + 1.5 * LINE),
-        )
-    }
-
-    /// The vertical position of the centre of the x axis's label.
-    fn footer(&self) -> f64 {
-        self.corner(self.figure.panels.len().saturating_sub(1)).1 + self.panel.1 + 1.8 * LINE
-    }
-
-    pub fn size(&self) -> (u32, u32) {
-        let named = self.legend.iter().filter(|(curve, _)| !curve.name.is_empty());
-        let legend = named.map(|(_, place)| place.1 + 1.4 * LINE).fold(0.0, f64::max);
-        ((self.left + self.room() + 2.0 * MARGIN) as u32, (self.footer() + legend + LINE) as u32)
-    }
-
-    pub fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>) -> Result<()> {
-        let (figure, footer) = (self.figure, self.footer());
-        let title = fitted(&figure.title, TITLE, self.room());
-        canvas.text(&title, (self.left, MARGIN + 6.0), TITLE, Align::Left, INK)?;
-        for (row, line) in self.subtitle.iter().enumerate() {
-            let place = (self.left, MARGIN + 9.0 + LINE * (row + 1) as f64);
-            canvas.text(line, place, SMALL, Align::Left, GREY)?;
-        }
-        let middle = (self.corner(0).1 + footer - 1.8 * LINE) / 2.0;
-        canvas.text(&figure.y.label, (MARGIN + 5.0, middle), TEXT, Align::Vertical, INK)?;
-        let middle = (self.left + self.room() / 2.0, footer);
-        canvas.text(&figure.x.label, middle, TEXT, Align::Centre, INK)?;
-        for (index, panel) in figure.panels.iter().enumerate() {
-            self.draw_panel(canvas, index, panel)?;
-        }
-        for &(curve, (x, y)) in self.legend.iter().filter(|(curve, _)| !curve.name.is_empty()) {
-            let (x, y) = (self.left + x, footer + 1.4 * LINE + y);
-            self.stroke(canvas, curve, &[(x, y), (x + SWATCH, y)], &[(x + SWATCH / 2.0, y)])?;
-            let name = fitted(&curve.name, TEXT, self.room() - SWATCH);
-            canvas.text(&name, (x + SWATCH + 6.0, y), TEXT, Align::Left, INK)?;
-        }
-        Ok(())
-    }
-
-    fn style_of(&self, curve: &Curve) -> usize {
-        self.legend.iter().position(|(known, _)| known.name == curve.name).unwrap_or(0) % MAX_CURVES
-    }
-
-    fn stroke<B: DrawingBackend>(
-        &self,
-        canvas: &Canvas<B>,
-        curve: &Curve,
-        path: &[Place],
-        markers: &[Place],
-    ) -> Result<()> {
-        if curve.is_limit {
-            let short =
-                [-8.0, 8.0].map(|reach| path.first().map_or((0.0, 0.0), |&(x, y)| (x + reach, y)));
-            return canvas.dashed(if path.len() == 1 { &short } else { path }, 1.5, GREY);
-        }
-        let style = self.style_of(curve);
-        canvas.line(path, 1.5, PALETTE[style])?;
-        let radius = if markers.len() > 25 { 1.8 } else { 3.2 };
-        markers.iter().try_for_each(|&place| canvas.marker(style, place, radius, PALETTE[style]))
-    }
-
-    fn draw_panel<B: DrawingBackend>(
-        &self,
-        canvas: &Canvas<B>,
-        index: usize,
-        panel: &Panel,
-    ) -> Result<()> {
-        let ((left, top), (width, height)) = (self.corner(index), self.panel);
-        let (right, bottom) = (left + width, top + height);
-        let across = |x: f64| left + self.x.place(x) * width;
-        let up = |y: f64| bottom - self.y.place(y) * height;
-        let title = fitted(&panel.title, TEXT, width);
-        canvas.text(&title, (left + width / 2.0, top - 10.0), TEXT, Align::Centre, INK)?;
-
-        let mut free_from = f64::MIN;
-        let (ticks, is_categorical) =
-            (self.x.ticks(), matches!(self.figure.x.ticks, Ticks::Categories(_)));
-        let slot = width / ticks.len() as f64;
-        for (value, label) in ticks {
-            let room = if is_categorical { slot - LABEL_GAP - 1.0 } else { width / 3.0 };
-            let label = fitted(&label, SMALL, room);
-            let (x, reach) = (across(value), text_width(&label, SMALL) / 2.0);
-            if x - reach >= free_from && x + reach <= right + GAP && x - reach >= left - GAP {
-                canvas.line(&[(x, top), (x, bottom)], 0.75, GRID)?;
-                canvas.text(&label, (x, bottom + 11.0), SMALL, Align::Centre, INK)?;
-                free_from = x + reach + LABEL_GAP;
-            }
-        }
-        for (value, label) in self.y.ticks() {
-            canvas.line(&[(left, up(value)), (right, up(value))], 0.75, GRID)?;
-            if index.is_multiple_of(self.columns) {
-                canvas.text(&label, (left - 6.0, up(value)), SMALL, Align::Right, INK)?;
-            }
-        }
-        canvas.line(&[(left, top), (left, bottom), (right, bottom)], 0.75, GREY)?;
-        for level in self.figure.reference.iter().map(|&level| up(level)) {
-            canvas.line(&[(left, level), (right, level)], 1.0, GREY)?;
-        }
-        for x in panel.marks.iter().map(|&mark| across(mark)) {
-            canvas.dashed(&[(x, top), (x, bottom)], 1.0, INK)?;
-        }
-
-        let pieces = || {
-            panel
-                .curves
-                .iter()
-                .flat_map(|curve| self.pieces(curve).into_iter().map(move |points| (curve, points)))
+impl XLabels {
+    fn new(figure: &Figure, x: &Scale, width: f64) -> Self {
+        let all = x.ticks();
+        let slot = width / all.len() as f64 - LABEL_GAP / 2.0;
+        let words = all.iter().flat_map(|tick| tick.1.split(' '));
+        let are_vertical =
+            figure.has_bars() && words.map(|word| text_width(word, SMALL)).any(|word| word > slot);
+        let room = match (are_vertical, figure.has_bars()) {
+            (true, _) => (widest(&all) / (slot / SMALL).floor().max(1.0) * 1.2).max(160.0),
+            (_, true) => slot,
+            _ => f64::MAX,
         };
-        for (curve, points) in pieces().filter(|(curve, _)| !curve.is_limit) {
-            let colour = PALETTE[self.style_of(curve)];
-            if let [only] = points[..] {
-                canvas.line(
-                    &[only.low, only.high].map(|y| (across(only.x), up(y))),
-                    1.0,
-                    colour,
-                )?;
-            } else if points.iter().any(|point| point.low < point.high) {
-                let upper = points.iter().map(|point| (across(point.x), up(point.high)));
-                let lower = points.iter().rev().map(|point| (across(point.x), up(point.low)));
-                canvas.area(upper.chain(lower), colour.mix(0.16))?;
+        let mut free_from = f64::MIN;
+        let fits = |(value, label): &&(f64, String)| {
+            let (middle, reach) = (x.place(*value) * width, text_width(label, SMALL) / 2.0);
+            let fits = middle - reach >= free_from.max(-GAP / 2.0 - 3.0)
+                && middle + reach <= width + GAP / 2.0 + 3.0;
+            free_from = if fits { middle + reach + LABEL_GAP } else { free_from };
+            fits || figure.has_bars()
+        };
+        let ticks = Vec::from_iter(
+            all.iter().filter(fits).map(|tick| (tick.0, wrapped(&tick.1, SMALL, room))),
+        );
+        let height = match are_vertical {
+            true => {
+                ticks
+                    .iter()
+                    .flat_map(|tick| &tick.1)
+                    .map(|line| text_width(line, SMALL))
+                    .fold(0.0, f64::max)
+                    + 8.0
             }
-        }
-        for (curve, points) in pieces() {
-            let path: Vec<Place> =
-                points.iter().map(|point| (across(point.x), up(point.y))).collect();
-            self.stroke(canvas, curve, &path, &path)?;
-        }
-        Ok(())
+            false => {
+                ticks.iter().map(|tick| tick.1.len()).max().unwrap_or(1) as f64 * (SMALL + 2.0)
+                    + 6.0
+            }
+        };
+        Self { ticks, are_vertical, height }
     }
 
-    /// Splits the visible points of a curve into the sequences that a line joins. On a categorical
-    /// x axis each point stands alone, and is shifted sideways so that it does not cover the points
-    /// of other curves.
-    fn pieces(&self, curve: &Curve) -> Vec<Vec<DataPoint>> {
-        let is_shown = |point: &DataPoint| self.x.shows(point.x) && self.y.shows(point.y);
-        let shown = curve.points.iter().copied().filter(is_shown);
-        if !matches!(self.figure.x.ticks, Ticks::Categories(_)) {
-            return vec![shown.collect()];
+    fn draw(&self, drawing: &mut Drawing, frame: &Frame) {
+        let bottom = frame.corner.1 + frame.size.1;
+        for (value, lines) in &self.ticks {
+            for (index, line) in (0..).map(f64::from).zip(lines) {
+                let x = frame.across(*value);
+                match self.are_vertical {
+                    true => {
+                        let aside = (index - (lines.len() - 1) as f64 / 2.0) * SMALL;
+                        drawing.vertical_text(
+                            line,
+                            (x + aside, bottom + 5.0),
+                            SMALL,
+                            Align::Right,
+                            INK,
+                        );
+                    }
+                    false => drawing.text(
+                        line,
+                        (x, bottom + 11.0 + index * (SMALL + 2.0)),
+                        SMALL,
+                        Align::Centre,
+                        INK,
+                    ),
+                }
+            }
         }
-        let aside = 0.6
-            * ((self.style_of(curve) as f64 + 0.5) / self.legend.len().min(MAX_CURVES) as f64
-                - 0.5);
-        shown.map(|point| vec![DataPoint { x: point.x + aside, ..point }]).collect()
+    }
+}
+
+/// Writes `lines` from the height `top` down, and returns the height below them.
+fn paragraph(
+    drawing: &mut Drawing,
+    lines: &[String],
+    (x, top): Place,
+    (size, align, colour): (f64, Align, [u8; 3]),
+) -> f64 {
+    let distance = LINE.max(1.25 * size);
+    for (index, line) in (0..).map(f64::from).zip(lines) {
+        drawing.text(line, (x, top + (index + 0.5) * distance), size, align, colour);
+    }
+    top + lines.len() as f64 * distance
+}
+
+fn draw_legend(drawing: &mut Drawing, legend: &Legend, (left, mut top): Place, room: f64) -> f64 {
+    let (mut x, mut bottom) = (0.0, top);
+    for curve in legend.curves.iter().filter(|curve| !curve.name.is_empty()) {
+        let width = SWATCH + 6.0 + text_width(&curve.name, TEXT);
+        if x > 0.0 && x + width > room {
+            (x, top) = (0.0, bottom);
+        }
+        legend.swatch(drawing, curve, (left + x, top + LINE / 2.0), SWATCH);
+        let lines = wrapped(&curve.name, TEXT, room - SWATCH - 6.0);
+        bottom =
+            paragraph(drawing, &lines, (left + x + SWATCH + 6.0, top), (TEXT, Align::Left, INK));
+        x += width + GAP * 0.7;
+    }
+    bottom
+}
+
+impl Figure {
+    pub fn draw(&self) -> Drawing {
+        let points = || self.curves().flat_map(|curve| &curve.points);
+        let (x, y_axis) = (Scale::new(&self.x, points().map(|point| point.x)), y_axis(self));
+        let heights = points()
+            .filter(|point| x.contains(point.x))
+            .flat_map(|point| [point.low, point.y, point.high]);
+        let y = Scale::new(&y_axis, heights.chain(self.reference));
+        let whole = self.appearance.width.map(|points| points / POINTS_PER_UNIT);
+
+        // The y label's lines narrow the panels, which may make those lower and the label longer.
+        let mut label_lines = 1;
+        let (left, columns, size, y_label) = loop {
+            let left = MARGIN + LINE * label_lines as f64 + widest(&y.ticks()) + 10.0;
+            let (columns, size) =
+                arrangement(self, &x, whole.map(|whole| (whole - left - 2.0 * MARGIN).max(40.0)));
+            let rows = self.panels.len().div_ceil(columns).max(1) as f64;
+            let label = wrapped(&self.y.label, TEXT, rows * size.1 + LINE);
+            if label.len() <= label_lines {
+                break (left, columns, size, label);
+            }
+            label_lines = label.len();
+        };
+        let room = columns as f64 * (size.0 + GAP) - GAP;
+        let width = whole.unwrap_or(left + room + 2.0 * MARGIN);
+        let mut drawing = Drawing::new((width, 0.0), whole.map(|_| POINTS_PER_UNIT));
+
+        let mut top = MARGIN;
+        for (text, size, colour) in [(&self.title, TITLE, INK), (&self.subtitle, SMALL, GREY)] {
+            let lines = wrapped(text, size, width - 2.0 * MARGIN);
+            top = paragraph(&mut drawing, &lines, (MARGIN, top), (size, Align::Left, colour));
+        }
+        let (legend, labels, mut plots_top) =
+            (Legend::of(self), XLabels::new(self, &x, size.0), None);
+        let x_ticks = Vec::from_iter(labels.ticks.iter().map(|tick| tick.0));
+        for row in self.panels.chunks(columns) {
+            let titles =
+                Vec::from_iter(row.iter().map(|panel| wrapped(&panel.title, TEXT, size.0)));
+            top += 6.0 + LINE * titles.iter().map(Vec::len).max().unwrap_or(0) as f64;
+            plots_top.get_or_insert(top);
+            for (index, (panel, title)) in row.iter().zip(&titles).enumerate() {
+                let corner = (left + index as f64 * (size.0 + GAP), top);
+                let frame = Frame { corner, size, x: &x, y: &y, legend: &legend };
+                let above = (corner.0 + size.0 / 2.0, top - 2.0 - LINE * title.len() as f64);
+                paragraph(&mut drawing, title, above, (TEXT, Align::Centre, INK));
+                frame.draw(&mut drawing, panel, &x_ticks);
+                labels.draw(&mut drawing, &frame);
+                for (value, label) in y.ticks().iter().filter(|_| index == 0) {
+                    drawing.text(label, (left - 5.0, frame.up(*value)), SMALL, Align::Right, INK);
+                }
+            }
+            top += size.1 + labels.height;
+        }
+        let middle = (plots_top.unwrap_or(top) + top - labels.height) / 2.0;
+        for (index, line) in (0..).map(f64::from).zip(&y_label) {
+            drawing.vertical_text(
+                line,
+                (MARGIN + (index + 0.4) * LINE, middle),
+                TEXT,
+                Align::Centre,
+                INK,
+            );
+        }
+        let x_label = wrapped(&self.x.label, TEXT, room);
+        top =
+            paragraph(&mut drawing, &x_label, (left + room / 2.0, top), (TEXT, Align::Centre, INK));
+        let legend_left = if whole.is_some() { MARGIN } else { left };
+        top = draw_legend(
+            &mut drawing,
+            &legend,
+            (legend_left, top + 4.0),
+            width - legend_left - MARGIN,
+        );
+        drawing.size.1 = (top + MARGIN / 2.0) * drawing.points_per_unit.unwrap_or(1.0);
+        drawing
     }
 }

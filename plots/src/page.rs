@@ -6,18 +6,7 @@ use minijinja::Environment;
 use minijinja::value::Serde;
 use serde::Serialize;
 
-use crate::Figure;
-
-/// How a cell is highlighted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Tone {
-    #[default]
-    Plain,
-    Bad,
-    Good,
-    Faint,
-}
+use crate::{Drawing, HeatMap, Tone};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Cell {
@@ -106,11 +95,12 @@ pub enum Block {
     Table(Table),
     /// Preformatted text, such as the contents of a suite file.
     Verbatim(String),
-    Figure(#[serde(serialize_with = "inline")] Figure),
+    Picture(#[serde(serialize_with = "inline")] Drawing),
+    HeatMap(HeatMap),
 }
 
-fn inline<S: serde::Serializer>(figure: &Figure, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&figure.svg().map_err(serde::ser::Error::custom)?)
+fn inline<S: serde::Serializer>(drawing: &Drawing, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&drawing.svg())
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -123,13 +113,23 @@ pub struct Section {
 pub struct Page {
     pub title: String,
     pub subtitle: String,
+    /// The sentences of the first screen. The first is the headline.
+    pub answer: Vec<Cell>,
+    /// What stands beside them.
+    pub evidence: Vec<Block>,
     pub sections: Vec<Section>,
+    /// The sections that stay folded until they are opened or printed.
+    pub details: Vec<Section>,
 }
 
 impl Page {
     pub fn html(&self) -> Result<String> {
-        // The `.html` extension in the template's name makes minijinja escape the values.
-        let template = include_str!("page.html");
-        Ok(Environment::new().render_named_str("page.html", template, Serde(self))?)
+        // The `.html` in a template's name makes minijinja escape the values.
+        let mut templates = Environment::new();
+        templates.add_template("page.html", include_str!("page/page.html"))?;
+        templates.add_template("blocks.html", include_str!("page/blocks.html"))?;
+        templates.add_template("page.css", include_str!("page/page.css"))?;
+        templates.add_template("script", include_str!("page/page.js"))?;
+        Ok(templates.get_template("page.html")?.render(Serde(self))?)
     }
 }

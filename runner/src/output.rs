@@ -9,7 +9,9 @@ use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
+use halobench_results::FORMULA_STARTS;
 use itertools::Itertools;
+use serde_json::Value as Json;
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
@@ -94,4 +96,19 @@ pub fn counted(count: impl Display, noun: &str) -> String {
         _ => "s",
     };
     format!("{count} {noun}{ending}")
+}
+
+pub fn csv_line(cells: impl IntoIterator<Item = Json>) -> Result<Vec<u8>> {
+    let field = |cell| match cell {
+        Json::Null => String::new(),
+        // A spreadsheet would run such text as a formula, unless it begins with an apostrophe.
+        Json::String(text) if text.starts_with(FORMULA_STARTS) => {
+            format!("'{text}")
+        }
+        Json::String(text) => text,
+        number => number.to_string(),
+    };
+    let mut writer = csv::WriterBuilder::new().buffer_capacity(512).from_writer(Vec::new());
+    writer.write_record(cells.into_iter().map(field))?;
+    Ok(writer.into_inner()?)
 }

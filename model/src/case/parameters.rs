@@ -8,7 +8,7 @@ use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Case, Key};
-use crate::{Form, KeyValue, Method, Value, Workload};
+use crate::{Form, KeyValue, Method, Scaling, Value, Workload};
 
 /// A map from keys to values, sorted by key. An absent key reads as null. Unlike a [`Case`], it can
 /// describe what another tool measured, and it can also hold the keys of a run and of an MPI build,
@@ -145,6 +145,13 @@ impl Parameters {
     /// These parameters without the size. Cases for which the result is equal lie on one curve.
     pub fn curve(&self) -> Self {
         self.without(&[Key::Size, Key::Shape])
+    }
+
+    /// Whether more ranks share one problem or each bring their own, if the case has a problem at
+    /// all. A program's is shared unless it has a key `scaling` that says otherwise.
+    pub fn scaling(&self) -> Option<Scaling> {
+        let of_program = (self.workload() == Some(Workload::Program)).then_some(Scaling::Strong);
+        self.get(Key::Scaling).to_string().parse().ok().or(of_program)
     }
 
     /// Whether the method is `copy`. It only copies within a rank, so its time is a lower bound for

@@ -26,6 +26,8 @@ impl Key {
     /// The candidates for a figure's x axis. Unless the user names one, the first that varies is
     /// used.
     pub const X_AXIS_KEYS: [Key; 3] = [Size, Ranks, Halo];
+    /// A plot of times against one of these keys gets a line of ideal scaling.
+    pub const SCALING_AXES: &[Key] = &[Ranks, Nodes];
     /// Keys that a heading names even at their default value.
     pub const ESSENTIAL: &[Key] = &[Workload, Op, Backend, Ranks, Axis, Method, Problem, Program];
     /// Keys whose values need no name beside them in a legend, as `openmpi` needs no `mpi=`.

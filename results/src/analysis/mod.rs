@@ -21,6 +21,6 @@ pub use check::*;
 pub use compare::{CompareOptions, ComparedPoint, Comparison, LeftOut, Overall, compare};
 pub use diagnose::{Diagnosis, PairMatrix, Suspect};
 pub use distinctions::distinguishing_keys;
-pub use provenance::{Difference, HOSTS, Provenance};
+pub use provenance::{Difference, HOSTS, Provenance, setup_changes};
 pub use settling::Settling;
 pub use tuning::*;

@@ -2,16 +2,19 @@
 //! how it differs between two sets.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::Group;
 use crate::store::Database;
+use crate::{Group, Run};
 
 /// Provenance entries that differ between any two runs, and so explain no change in performance.
 const INCIDENTAL: [&str; 2] = ["slurm_job", "pbs_job"];
+/// Entries that follow from the nodes that a job happens to get.
+const OF_THE_ALLOCATION: [&str; 4] = [HOSTS, "affinity", "gpu_uuid", "gpu_pci_address"];
 /// The name of the entry that lists the hosts of a launch, joined by `, `.
 pub const HOSTS: &str = "hosts";
 
@@ -98,4 +101,28 @@ impl Provenance {
         };
         names.into_iter().filter(changed).map(difference).collect()
     }
+}
+
+/// How the setup of each MPI build changed from one of `runs` to the next that has that build. Each
+/// change comes with the index of its run and the build's name.
+pub fn setup_changes(
+    database: &Database,
+    runs: &[Rc<Run>],
+) -> Result<Vec<(usize, String, Difference)>> {
+    let (mut latest, mut changes) = (BTreeMap::<String, Provenance>::new(), Vec::new());
+    for (index, run) in runs.iter().enumerate() {
+        let mut now = BTreeMap::<String, Provenance>::new();
+        for (mpi, name, value) in database.run_provenance(run.id)? {
+            now.entry(mpi).or_default().add(&name, &value);
+        }
+        for (mpi, own) in now {
+            let differences =
+                latest.get(&mpi).map(|before| before.differences(&own)).unwrap_or_default();
+            let lasting =
+                differences.into_iter().filter(|one| !OF_THE_ALLOCATION.contains(&&*one.name));
+            changes.extend(lasting.map(|difference| (index, mpi.clone(), difference)));
+            latest.insert(mpi, own);
+        }
+    }
+    Ok(changes)
 }

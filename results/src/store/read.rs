@@ -198,6 +198,13 @@ impl Database {
         })
     }
 
+    /// Each distinct MPI build, name and value among the provenance entries of a run.
+    pub(crate) fn run_provenance(&self, run: i64) -> Result<Vec<(String, String, String)>> {
+        let sql = "SELECT mpi, name, value FROM launches JOIN launch_facts ON launch = id WHERE run = ?1
+                   UNION SELECT mpi, 'library', mpi_version FROM outcomes WHERE run = ?1 AND mpi_version NOT NULL";
+        self.list(sql, run, |row| row.try_into())
+    }
+
     /// The rows of `run` that pass `filter`, grouped by case and MPI build. The groups are sorted
     /// so that the sizes of one curve are in order.
     pub fn groups(&self, run: &Rc<Run>, filter: &Filter) -> Result<Vec<Group>> {

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use crate::execute::Deadline;
 use crate::exit::bad_input;
 use crate::output::{file_name, make_folder, note, print, print_json};
-use crate::present::text;
+use crate::present::{latex, text};
 use crate::site::{Site, local_locks_option};
 use crate::suite::{FigureSpec, Override, Repeats, Suite, USUAL_MARGIN, check_keys, margin};
 
@@ -41,13 +41,43 @@ pub enum Format {
     #[value(alias = "md")]
     Markdown,
     Json,
+    #[value(alias = "tex")]
+    Latex,
+}
+
+/// The formats of a command whose verdicts a CI server may read.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum VerdictFormat {
+    #[value(alias = "text", alias = "terminal")]
+    Table,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+    #[value(alias = "tex")]
+    Latex,
+    #[value(alias = "xml")]
+    Junit,
+}
+
+impl VerdictFormat {
+    /// None for JUnit.
+    pub fn printing(self) -> Option<Printing> {
+        let format = match self {
+            Self::Table => Format::Table,
+            Self::Markdown => Format::Markdown,
+            Self::Json => Format::Json,
+            Self::Latex => Format::Latex,
+            Self::Junit => return None,
+        };
+        Some(Printing { format: Some(format) })
+    }
 }
 
 #[derive(Args, Clone, Copy)]
 pub struct Printing {
-    /// How to print the result
-    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
-    pub format: Format,
+    /// How to print the result [default: table, but `run` and `resume` print a summary]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub format: Option<Format>,
 }
 
 impl Shared {
@@ -115,9 +145,10 @@ impl Printing {
         sections: impl FnOnce() -> Result<Vec<Section>>,
         json: impl FnOnce() -> Result<J>,
     ) -> Result<()> {
-        match self.format {
+        match self.format.unwrap_or(Format::Table) {
             Format::Table => print(text::terminal(&sections()?)),
             Format::Markdown => print(text::markdown(&sections()?)),
+            Format::Latex => print(latex(&sections()?)),
             Format::Json => print_json(&json()?),
         }
     }

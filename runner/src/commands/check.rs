@@ -1,14 +1,14 @@
 //! `check`: compares the latest results with the earlier runs of their machine.
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use halobench_model::{InvalidInput, invalid};
 use halobench_results::CheckOptions;
 use halobench_results::statistics::LEVEL_NIGHTS;
 
-use super::arguments::{Format, Margin, MetricChoice};
+use super::Shared;
+use super::arguments::{Margin, MetricChoice, VerdictFormat};
 use super::selection::{Conditions, LatestDay};
-use super::{Printing, Shared};
 use crate::exit::Exit;
 use crate::output::{note, print};
 use crate::present::{USUAL_NIGHTS, checks, expectations, junit};
@@ -18,17 +18,6 @@ fn nights(text: &str) -> Result<usize, InvalidInput> {
     let count = text.trim().parse().ok().filter(|&count| count >= LEVEL_NIGHTS);
     count
         .ok_or_else(|| invalid!("a verdict needs a whole number of nights, {LEVEL_NIGHTS} or more"))
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum CheckFormat {
-    #[value(alias = "text", alias = "terminal")]
-    Table,
-    #[value(alias = "md")]
-    Markdown,
-    Json,
-    #[value(alias = "xml")]
-    Junit,
 }
 
 #[derive(Args)]
@@ -49,7 +38,7 @@ pub struct CheckArgs {
     conditions: Conditions,
     /// How to print the result
     #[arg(long, value_enum, default_value = "table", ignore_case = true)]
-    format: CheckFormat,
+    format: VerdictFormat,
 }
 
 pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
@@ -64,19 +53,15 @@ pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
         expectations: expectations(&database, &runs, site.as_ref())?,
     };
     let check = halobench_results::check(&database, &runs, &options)?;
-    let printed =
-        |format| Printing { format }.print(|| Ok(checks::sections(&check)), || Ok(&check));
-    match args.format {
-        CheckFormat::Table => printed(Format::Table),
-        CheckFormat::Markdown => printed(Format::Markdown),
-        CheckFormat::Json => printed(Format::Json),
-        CheckFormat::Junit => print(junit::check(&check)?.trim_end()),
+    match args.format.printing() {
+        Some(printing) => printing.print(|| Ok(checks::sections(&check)), || Ok(&check)),
+        None => print(junit::check(&check)?.trim_end()),
     }?;
     if check.points.is_empty() {
         let among = if options.filter.0.is_empty() { "" } else { " that meets --where" };
         note(format!("run {} has no measured row{among}", check.run));
     } else if check.short_history_count() > 0
-        && matches!(args.format, CheckFormat::Json | CheckFormat::Junit)
+        && matches!(args.format, VerdictFormat::Json | VerdictFormat::Junit)
     {
         let (young, all) = (check.short_history_count(), check.points.len());
         note(format!("the history is too short for {young} of {all} points"));

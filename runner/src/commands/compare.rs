@@ -7,11 +7,12 @@ use halobench_model::Key;
 use halobench_results::statistics::Verdict;
 use halobench_results::{CompareOptions, Comparison};
 
-use super::arguments::{Margin, MetricChoice, any_key};
+use super::Shared;
+use super::arguments::{Margin, MetricChoice, VerdictFormat, any_key};
 use super::selection::{Selection, baseline_of, runs_for};
-use super::{Printing, Shared};
 use crate::exit::Exit;
-use crate::present::verdicts;
+use crate::output::print;
+use crate::present::{junit, verdicts};
 
 #[derive(Args)]
 pub struct CompareArgs {
@@ -30,8 +31,9 @@ pub struct CompareArgs {
     metric: MetricChoice,
     #[command(flatten)]
     selection: Selection,
-    #[command(flatten)]
-    printing: Printing,
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
+    format: VerdictFormat,
 }
 
 pub fn compare(shared: &Shared, args: &CompareArgs) -> Result<Exit> {
@@ -48,7 +50,12 @@ pub fn compare(shared: &Shared, args: &CompareArgs) -> Result<Exit> {
         filter,
     };
     let comparison: Comparison = halobench_results::compare(&database, &runs, &options)?;
-    args.printing.print(|| Ok(verdicts::comparison(&comparison)), || Ok(&comparison))?;
+    match args.format.printing() {
+        Some(printing) => {
+            printing.print(|| Ok(verdicts::comparison(&comparison)), || Ok(&comparison))
+        }
+        None => print(junit::comparison(&comparison)?.trim_end()),
+    }?;
     let overall =
         comparison.overall.iter().any(|overall| overall.judgement.verdict == Verdict::Slower);
     Ok(match () {

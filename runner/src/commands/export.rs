@@ -1,22 +1,29 @@
-//! `export`: writes rows of the `results` view to standard output, as CSV or JSON Lines.
+//! `export`: writes rows of the `results` view to standard output, as CSV or JSON Lines, or
+//! the latest run as OpenMetrics.
 
 use std::io;
 use std::io::{BufWriter, Write};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use halobench_results::{FORMULA_STARTS, METRICS, metrics_to_json};
+use halobench_results::{METRICS, metrics_to_json};
+use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::Shared;
 use super::selection::Selection;
-use crate::exit::Exit;
+use crate::exit::{Exit, bad_input};
+use crate::output::{csv_line, print};
+use crate::present::{Findings, Question, openmetrics};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {
     Csv,
     #[value(alias = "json")]
     Jsonl,
+    /// For Prometheus: the latest run's figures, verdicts and age
+    #[value(alias = "prometheus")]
+    Openmetrics,
 }
 
 #[derive(Args)]
@@ -28,23 +35,19 @@ pub struct ExportArgs {
     selection: Selection,
 }
 
-fn csv_line(cells: impl IntoIterator<Item = Json>) -> Result<Vec<u8>> {
-    let field = |cell| match cell {
-        Json::Null => String::new(),
-        // A spreadsheet would run such text as a formula, unless it begins with an apostrophe.
-        Json::String(text) if text.starts_with(FORMULA_STARTS) => {
-            format!("'{text}")
-        }
-        Json::String(text) => text,
-        number => number.to_string(),
-    };
-    let mut writer = csv::WriterBuilder::new().buffer_capacity(512).from_writer(Vec::new());
-    writer.write_record(cells.into_iter().map(field))?;
-    Ok(writer.into_inner()?)
-}
-
 pub fn export(shared: &Shared, args: &ExportArgs) -> Result<Exit> {
     let database = shared.open_with(&args.selection.conditions.filter(), [])?;
+    if args.format == Format::Openmetrics {
+        let (runs, filter) =
+            (args.selection.runs_or_latest(&database)?, args.selection.conditions.filter());
+        let [run] = &runs[..] else {
+            return Err(bad_input("OpenMetrics hold one run; --run names several"));
+        };
+        let groups = database.groups_with_metrics(run, &filter)?;
+        let findings =
+            Findings::of(&database, Question { filter, ..Question::about(&runs, &groups) })?;
+        return print(openmetrics::text(&findings, Timestamp::now())?).map(|()| Exit::Success);
+    }
     let (runs, columns) = (args.selection.runs_or_all(&database)?, database.result_columns()?);
     let mut out = BufWriter::new(io::stdout().lock());
     if args.format == Format::Csv {
@@ -57,7 +60,7 @@ pub fn export(shared: &Shared, args: &ExportArgs) -> Result<Exit> {
             |cells, measurements| {
                 Ok(match args.format {
                     Format::Csv => out.write_all(&csv_line(cells)?),
-                    Format::Jsonl => {
+                    _ => {
                         let metrics =
                             metrics_to_json(&measurements).map(|metrics| (METRICS, metrics));
                         let fields = columns.iter().map(String::as_str).zip(cells).chain(metrics);

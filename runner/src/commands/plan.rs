@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::arguments::{Format, SuiteChoice};
 use super::{Printing, Shared};
-use crate::exit::{BadInput, Exit};
+use crate::exit::{BadInput, Exit, bad_input};
 use crate::output::note;
 use crate::present::PlanSummary;
 
@@ -24,8 +24,12 @@ pub fn plan(shared: &Shared, args: &PlanArgs) -> Result<Exit> {
         other => other?,
     }
     let summary = PlanSummary::of(&suite, &site, &shared.log_folder("RUN")?);
-    if args.printing.format != Format::Json {
-        summary.print_cases(args.printing.format == Format::Markdown)?;
+    match args.printing.format {
+        Some(Format::Json) => {}
+        Some(Format::Latex) => {
+            return Err(bad_input("a plan is printed as a table, as Markdown or as JSON"));
+        }
+        format => summary.print_cases(format == Some(Format::Markdown))?,
     }
     args.printing.print(|| Ok(summary.launches_and_totals()), || Ok(&summary))?;
     Ok(Exit::Success)

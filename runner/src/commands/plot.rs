@@ -1,4 +1,4 @@
-//! `plot`: draws figures of stored results as SVG and PNG files.
+//! `plot`: draws figures of stored results as SVG, PNG or PDF files.
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -9,9 +9,9 @@ use super::Shared;
 use super::arguments::any_key;
 use super::selection::Selection;
 use crate::exit::Exit;
-use crate::output::print;
+use crate::output::{note, print};
 use crate::present::{all_figures, check_metric, figures, save_figures};
-use crate::suite::{FigureSpec, XAxis};
+use crate::suite::{FigureSpec, FigureStyle, XAxis};
 
 #[derive(Args)]
 pub struct PlotArgs {
@@ -27,7 +27,7 @@ pub struct PlotArgs {
     /// The keys whose values make the panels
     #[arg(long, value_name = "KEY,KEY", value_parser = any_key, value_delimiter = ',')]
     facet: Vec<Key>,
-    /// The line above the figure
+    /// The heading. An empty one leaves out the line below it too
     #[arg(long)]
     title: Option<String>,
     /// The name of the files in DIR/plots, without an ending
@@ -35,16 +35,18 @@ pub struct PlotArgs {
     name: Option<String>,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    style: FigureStyle,
 }
 
 pub fn plot(shared: &Shared, args: PlotArgs) -> Result<Exit> {
-    let PlotArgs { x, y, by, facet, title, name, selection } = args;
+    let PlotArgs { x, y, by, facet, title, name, selection, style } = args;
     let is_plain = x.is_none()
         && [&y, &name, &title].iter().all(|text| text.is_none())
         && by.is_empty()
         && facet.is_empty();
     let (spec, filter) = (
-        FigureSpec { name, title, x, y, by, facet, filter: Filter::default() },
+        FigureSpec { name, title, x, y, by, facet, filter: Filter::default(), style },
         selection.conditions.filter(),
     );
     let database = shared.open_with(&filter, spec.keys())?;
@@ -56,7 +58,7 @@ pub fn plot(shared: &Shared, args: PlotArgs) -> Result<Exit> {
     let groups = database.groups_of_runs(&runs, &filter)?;
     spec.y.iter().try_for_each(|y| check_metric(&groups, y, &Measurement::COLUMNS))?;
     let figures = if is_plain {
-        all_figures(&database, &runs, &groups, &filter)?
+        all_figures(&database, &runs, &groups, &filter, &spec.style)?
     } else {
         figures::of_results(&groups, &spec)
     };
@@ -64,6 +66,14 @@ pub fn plot(shared: &Shared, args: PlotArgs) -> Result<Exit> {
         !figures.is_empty(),
         "nothing to plot: no chosen row has such a figure; --run chooses other runs"
     );
+    for rename in &spec.style.renames {
+        if !figures.iter().any(|own| own.figure.names().any(|name| name.contains(&rename.new))) {
+            note(format!(
+                "warning: no curve, panel or axis is named `{}`, so nothing was renamed",
+                rename.old
+            ));
+        }
+    }
     save_figures(&shared.out, &figures)?.iter().try_for_each(|path| print(path.display()))?;
     Ok(Exit::Success)
 }

@@ -9,7 +9,8 @@ use super::arguments::{Margin, any_key};
 use super::selection::{Selection, baseline_of, runs_for};
 use crate::exit::Exit;
 use crate::output::print;
-use crate::present::{Reporting, all_figures, latest_that_fit};
+use crate::present::{Findings, Question, all_figures, latest_that_fit, save_report};
+use crate::suite::FigureStyle;
 
 #[derive(Args)]
 pub struct ReportArgs {
@@ -36,14 +37,10 @@ pub fn report(shared: &Shared, args: &ReportArgs) -> Result<Exit> {
     let filter = args.selection.conditions.filter();
     let shown = latest_that_fit(&database, &runs, &filter)?;
     let groups = database.groups_of_runs(shown, &filter)?;
-    let figures = all_figures(&database, shown, &groups, &filter)?;
-    let reporting = Reporting {
-        runs: &runs,
-        groups: &groups,
-        filter,
-        baseline,
-        margin: args.margin.for_runs(&runs),
-    };
-    print(reporting.save(&shared.out, &database, figures)?.display())?;
+    let figures = all_figures(&database, shown, &groups, &filter, &FigureStyle::default())?;
+    let margin = args.margin.for_runs(&runs);
+    let question = Question { runs: &runs, groups: &groups, filter, baseline, margin };
+    let findings = Findings::of(&database, question)?.with_year(&database)?;
+    print(save_report(&shared.out, &database, &findings, &figures)?.display())?;
     Ok(Exit::Success)
 }

@@ -16,7 +16,9 @@ use super::{Printing, Shared};
 use crate::execute::{Settings, StoredRun, wait_for_database};
 use crate::exit::Exit;
 use crate::output::{note, print, shell_line};
-use crate::present::{publish, ranking, results, section, tuned_site};
+use crate::present::{
+    Findings, Question, publish, ranking, results, section, summary, text, tuned_site,
+};
 use crate::signals;
 use crate::site::{Allocation, Job, default_machine};
 use crate::suite::Repeats;
@@ -117,7 +119,7 @@ pub(super) fn start(
     measure_and_show(shared, &mut database, &stored, &args.options, args.printing)
 }
 
-/// Measures what `stored` lacks, prints its table, and writes its plots and report.
+/// Measures what `stored` lacks, prints what it found, and writes its plots and report.
 pub fn measure_and_show(
     shared: &Shared,
     database: &mut Database,
@@ -140,34 +142,43 @@ pub fn measure_and_show(
                 .chain([results::headline(run, &counts)]),
         )
     };
-    let mut paths = Vec::new();
-    match ranking::of_race(database, run, &stored.settings)? {
-        Some(ranked) => {
-            printing.print(
-                || {
-                    Ok(ranking::sections(&ranked)
-                        .into_iter()
-                        .chain(results::unmeasured(&groups))
-                        .collect())
-                },
-                || Ok(&ranked),
-            )?;
-            paths.extend(tuned_site::save(&shared.out, run, &stored.settings.site, &ranked)?);
-        }
-        None => printing.print(
-            || Ok([table()].into_iter().chain(results::unmeasured(&groups)).collect()),
-            || results::json(database, run, &groups),
-        )?,
-    }
-    if !options.no_report {
-        paths.extend(publish(&shared.out, database, run, &groups)?);
+    let (runs, mut paths) = (std::slice::from_ref(run), Vec::new());
+    let race = ranking::of_race(database, run, &stored.settings)?;
+    let wants_summary = race.is_none() && printing.format.is_none();
+    if let Some(ranked) = &race {
+        let sections = || {
+            Ok(ranking::sections(ranked).into_iter().chain(results::unmeasured(&groups)).collect())
+        };
+        printing.print(sections, || Ok(ranked))?;
+        paths.extend(tuned_site::save(&shared.out, run, &stored.settings.site, ranked)?);
+    } else if !wants_summary {
+        let sections = || Ok([table()].into_iter().chain(results::unmeasured(&groups)).collect());
+        printing.print(sections, || results::json(database, run, &groups))?;
     }
     if !stored.settings.expect.is_empty() {
         note(format!("`halobench check --run {}` holds this run to the suite's `expect`", run.id));
     }
-    if !paths.is_empty() {
+    if wants_summary || !options.no_report {
+        let mut findings = Findings::of(database, Question::about(runs, &groups))?;
+        let mut published = Ok(Vec::new());
+        if !options.no_report {
+            findings = findings.with_year(database)?;
+            published = publish(&shared.out, database, &findings);
+        }
+        // The summary is printed even if the report cannot be written.
+        if wants_summary {
+            let report = published.as_ref().ok().and_then(|paths| paths.last());
+            print(text::terminal(&[summary(&findings, report.map(PathBuf::as_path))]))?;
+        }
+        paths.extend(published?);
+    }
+    if !wants_summary && !paths.is_empty() {
         let listing = paths.iter().map(|path| format!("\n{}", path.display())).collect::<String>();
-        if printing.format == Format::Table { print(listing)? } else { note(listing.trim_start()) }
+        if matches!(printing.format, None | Some(Format::Table)) {
+            print(listing)?
+        } else {
+            note(listing.trim_start())
+        }
     }
 
     let measured = counts.count(|status| status == Status::Ok);

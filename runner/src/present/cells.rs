@@ -35,6 +35,11 @@ pub fn described(point: &Parameters, columns: &[Key]) -> String {
     pairs.map(|(column, text)| format!("{column}={text}")).join(" ")
 }
 
+/// The name of one side of a comparison in a sentence, such as `openmpi` or `halo=2`.
+pub fn side_name(key: Key, value: &Value) -> String {
+    if Key::SELF_EXPLANATORY.contains(&key) { value.to_string() } else { format!("{key}={value}") }
+}
+
 /// The keys of a table's points. Those that tell the points apart become `columns`, and the values
 /// that all points have in common go into the text `shared`.
 pub struct KeyColumns {
@@ -44,10 +49,17 @@ pub struct KeyColumns {
 
 impl KeyColumns {
     pub fn of(points: impl Iterator<Item = impl Keyed> + Clone) -> Self {
-        let (columns, common) = distinguishing_keys(points);
-        let shared: Vec<Key> =
-            common.keys().filter(|&column| is_worth_showing(&common, column)).collect();
-        Self { shared: described(&common, &shared), columns }
+        let (columns, common) = distinguishing_keys(points.clone());
+        let shown = common.keys().filter(|&column| is_worth_showing(&common, column));
+        // In a suite of several workloads, a key such as `axis` may have one value and yet apply to only some.
+        let (of_all, of_some): (Vec<_>, Vec<_>) =
+            shown.partition(|&key| points.clone().all(|point| point.value(key) != Value::Null));
+        let [of_all, of_some] = [of_all, of_some].map(|keys| described(&common, &keys));
+        let of_some =
+            (!of_some.is_empty()).then(|| format!("{of_some} in those that have such a key"));
+        let shared =
+            Some(of_all).filter(|text| !text.is_empty()).into_iter().chain(of_some).join(", and ");
+        Self { shared, columns }
     }
 
     /// Adds a column for `key` even if the other columns imply its value, unless all rows share it.

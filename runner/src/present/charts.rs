@@ -3,13 +3,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use halobench_model::{Key, Parameters, Value, Workload};
-use halobench_plots::{Axis, Curve, DataPoint, Figure, MAX_CURVES, MAX_PANELS, Panel, Ticks};
+use halobench_model::{Key, Parameters, Scaling, Value, Workload};
+use halobench_plots::{
+    Appearance, Axis, Curve, DataPoint, Figure, MAX_CURVES, MAX_PANELS, Panel, Ticks,
+};
 use halobench_results::Spread;
 use itertools::Itertools;
 
-use super::cells::{KeyColumns, described, spelled};
-use crate::suite::{FigureSpec, XAxis};
+use super::cells::{KeyColumns, spelled};
+use crate::suite::{FigureSpec, FigureStyle, XAxis};
 
 /// The name of the key that holds the state of the machine, if that changed between launches. Each
 /// state has panels of its own.
@@ -26,8 +28,9 @@ pub struct Datum {
     pub limit: Option<&'static str>,
 }
 
-/// A panel's title, and its curves by the values of the legend's keys.
-type Drawn = (String, BTreeMap<Vec<Value>, Curve>);
+/// A panel's title, its curves by the values of the legend's keys, and its measured data with their
+/// places on the x axis.
+type Drawn<'a> = (String, BTreeMap<Vec<Value>, Curve>, Vec<(f64, &'a Datum)>);
 
 /// The data and axes of one plot, before it is divided into curves, panels and figures.
 pub struct Chart {
@@ -35,6 +38,8 @@ pub struct Chart {
     pub x: XAxis,
     pub y: Axis,
     pub reference: Option<f64>,
+    /// Whether y is the time of a whole step, which more ranks should shorten.
+    pub shows_time: bool,
     /// What the band around a value means.
     pub band: &'static str,
     pub data: Vec<Datum>,
@@ -48,15 +53,54 @@ fn values(datum: &Datum, columns: &[Key]) -> Vec<Value> {
     columns.iter().map(|&column| datum.point.get(column).clone()).collect()
 }
 
-/// A curve's name in the legend. A value such as `openmpi` stands alone, while a number needs its
-/// key, as in `halo=2`.
-fn legend_name(point: &Parameters, columns: &[Key]) -> String {
-    let part = |&key: &Key| match Key::SELF_EXPLANATORY.contains(&key) {
-        true => spelled(point, key),
-        false => described(point, &[key]),
+/// One key's part of a name. In a legend a value such as `openmpi` stands alone, while a number needs
+/// its key, as in `halo=2`. A value that the user has renamed always stands alone.
+fn name_part(key: &str, value: &str, is_bare: bool, style: &FigureStyle) -> String {
+    match style.renamed(&format!("{key}={value}")).or(style.renamed(value)) {
+        Some(new) => new.into(),
+        None if is_bare || value.is_empty() => value.into(),
+        None => format!("{}={value}", style.renamed(key).unwrap_or(key)),
+    }
+}
+
+fn legend_name(point: &Parameters, columns: &[Key], style: &FigureStyle) -> String {
+    let part = |&key: &Key| {
+        name_part(key.name(), &spelled(point, key), Key::SELF_EXPLANATORY.contains(&key), style)
     };
     let name = columns.iter().map(part).filter(|part| !part.is_empty()).join(", ");
     if name.is_empty() && !columns.is_empty() { format!("no {}", columns[0]) } else { name }
+}
+
+fn panel_title(point: &Parameters, columns: &[Key], style: &FigureStyle) -> String {
+    let part = |&key: &Key| name_part(key.name(), &spelled(point, key), false, style);
+    columns.iter().map(part).filter(|part| !part.is_empty()).join(" ")
+}
+
+/// The times that perfect scaling would give, from the quickest of `data` at their fewest ranks.
+/// `data` has each value with its place on the x axis.
+fn ideal_scaling(data: &[(f64, &Datum)]) -> Vec<Curve> {
+    let kinds =
+        data.iter().filter_map(|&(x, datum)| Some((datum.point.scaling()?, (x, datum.y.median))));
+    let curve = |(scaling, points): (Scaling, Vec<(f64, f64)>)| {
+        let (first, time) = points.iter().copied().reduce(|a, b| if b < a { b } else { a })?;
+        let ideal = |x: f64| {
+            let y = if scaling == Scaling::Weak { time } else { time * first / x };
+            DataPoint { x, y, low: y, high: y }
+        };
+        let points = points
+            .iter()
+            .map(|point| point.0)
+            .sorted_by(f64::total_cmp)
+            .dedup()
+            .map(ideal)
+            .collect_vec();
+        (points.len() > 1).then(|| Curve {
+            name: format!("ideal {scaling} scaling"),
+            points,
+            is_limit: true,
+        })
+    };
+    kinds.into_group_map().into_iter().sorted_by_key(|kind| kind.0).filter_map(curve).collect()
 }
 
 /// Shortens timestamps to the day, or else to the minute, if they can still be told apart.
@@ -89,7 +133,7 @@ impl Chart {
             .collect()
     }
 
-    fn x_axis(&self) -> Axis {
+    fn x_axis(&self, style: &FigureStyle) -> Axis {
         let of = |column| self.data.iter().map(move |datum| datum.point.get(column));
         let all_are = |test: fn(Workload) -> bool| {
             self.data.iter().all(|datum| datum.point.workload().is_some_and(test))
@@ -124,15 +168,17 @@ impl Chart {
                 )
             }
             XAxis::Key(column) => {
-                let names =
-                    self.along().into_iter().map(|datum| spelled(&datum.point, column)).collect();
+                let name = |datum: &Datum| {
+                    name_part(column.name(), &spelled(&datum.point, column), true, style)
+                };
+                let names = self.along().into_iter().map(name).collect();
                 match column {
                     Key::Started => ("started (UTC)", Ticks::Names(shortened(names))),
                     _ => (column.name(), Ticks::Categories(names)),
                 }
             }
         };
-        Axis { label: label.into(), ticks }
+        Axis::new(label, ticks)
     }
 
     /// The position of `datum` on the x axis. `along` gives each value of the x key its index,
@@ -195,7 +241,8 @@ impl Chart {
 
     /// Lays the chart out, in several figures if it has too many curves or panels for one.
     pub fn figures(&self, spec: &FigureSpec) -> Vec<Figure> {
-        let (keys, x) = (KeyColumns::of(self.data.iter().map(|datum| &datum.point)), self.x_axis());
+        let (keys, x) =
+            (KeyColumns::of(self.data.iter().map(|datum| &datum.point)), self.x_axis(&spec.style));
         let [legend, facets] = self.roles(spec, &keys.columns);
         let mut panels: BTreeMap<Vec<Value>, Drawn> = BTreeMap::new();
         let along = self
@@ -206,11 +253,14 @@ impl Chart {
             .collect();
         for datum in &self.data {
             let Some(at) = self.x_of(datum, &x.ticks, &along) else { continue };
-            let panel = panels
-                .entry(values(datum, &facets))
-                .or_insert_with(|| (described(&datum.point, &facets), BTreeMap::new()));
+            let panel = panels.entry(values(datum, &facets)).or_insert_with(|| {
+                (panel_title(&datum.point, &facets, &spec.style), BTreeMap::new(), Vec::new())
+            });
+            panel.2.extend(datum.limit.is_none().then_some((at, datum)));
             let curve = panel.1.entry(values(datum, &legend)).or_insert_with(|| Curve {
-                name: datum.limit.map_or_else(|| legend_name(&datum.point, &legend), str::to_owned),
+                name: datum
+                    .limit
+                    .map_or_else(|| legend_name(&datum.point, &legend, &spec.style), str::to_owned),
                 points: Vec::new(),
                 is_limit: datum.limit.is_some(),
             });
@@ -229,17 +279,23 @@ impl Chart {
         let names = Vec::from_iter(measured.map(|(name, _)| name).collect::<BTreeSet<_>>());
         let has_band = self.data.iter().any(|datum| datum.y.low < datum.y.high);
         let parts = [keys.shared.as_str(), if has_band { self.band } else { "" }];
-        let subtitle = parts.into_iter().filter(|part| !part.is_empty()).join("; ");
+        // An empty title asks for no heading at all, as where a caption takes its place.
+        let has_heading = spec.title.as_ref().is_none_or(|title| !title.is_empty());
+        let subtitle = parts.into_iter().filter(|part| has_heading && !part.is_empty()).join("; ");
+        let is_scaling = self.shows_time && Key::SCALING_AXES.contains(&self.x.column());
         let mut figures = Vec::new();
         for names in names.chunks(MAX_CURVES).chain(names.is_empty().then_some(&[][..])) {
-            let panel = |(title, curves): &Drawn| {
+            let panel = |(title, curves, data): &Drawn| {
                 let shown =
                     curves.iter().filter(|(name, curve)| curve.is_limit || names.contains(name));
-                Panel {
-                    title: title.clone(),
-                    curves: shown.map(|(_, curve)| curve.clone()).collect(),
-                    marks: Vec::new(),
+                let mut curves = shown.map(|(_, curve)| curve.clone()).collect_vec();
+                if is_scaling && !curves.is_empty() {
+                    curves.extend(ideal_scaling(data));
                 }
+                for limit in curves.iter_mut().filter(|curve| curve.is_limit) {
+                    limit.name = name_part("", &limit.name, true, &spec.style);
+                }
+                Panel { title: title.clone(), curves }
             };
             let drawn = panels.iter().map(|(keys, drawn)| (keys, panel(drawn)));
             let (places, panels): (Vec<_>, Vec<Panel>) =
@@ -252,8 +308,10 @@ impl Chart {
                 y: self.y.clone(),
                 panels: panels.to_vec(),
                 reference: self.reference,
+                appearance: Appearance::default(),
             }));
         }
+        figures.iter_mut().for_each(|figure| spec.style.apply_to(figure));
         figures
     }
 }

@@ -99,11 +99,20 @@ fn findings(check: &Check) -> Vec<Block> {
     blocks
 }
 
-/// The output of `check`. The first section has the verdicts; its table lists only the points that
-/// could be judged and have a verdict other than `same`.
+/// The output of `check`.
 pub fn sections(check: &Check) -> Vec<Section> {
+    [verdicts(check), changes(check), levels(check)].concat()
+}
+
+fn key_columns(check: &Check) -> KeyColumns {
     let failed = check.failures.iter().map(|failure| &failure.point);
-    let keys = KeyColumns::of(check.points.iter().map(|checked| &checked.point).chain(failed));
+    KeyColumns::of(check.points.iter().map(|checked| &checked.point).chain(failed))
+}
+
+/// The verdicts and the new failures. Only the points that could be judged and are not the `same`
+/// are listed.
+pub fn verdicts(check: &Check) -> Vec<Section> {
+    let keys = key_columns(check);
     let mut blocks = findings(check);
     let notable = check
         .points
@@ -154,10 +163,20 @@ pub fn sections(check: &Check) -> Vec<Section> {
             [keys.table(&["status", "last passed", "reason"], rows)],
         ));
     }
-    for (mpi, changes) in &check.differences {
-        let title = format!("What changed for {mpi} in this run");
-        sections.extend(differences(&title, ["before", "now"], changes));
-    }
+    sections
+}
+
+/// What changed in the setup of each MPI build that got worse.
+pub fn changes(check: &Check) -> Vec<Section> {
+    let of_mpi = |(mpi, changes): (&String, &Vec<_>)| {
+        differences(&format!("What changed for {mpi} in this run"), ["before", "now"], changes)
+    };
+    check.differences.iter().filter_map(of_mpi).collect()
+}
+
+/// The lasting shifts and the accepted references.
+pub fn levels(check: &Check) -> Vec<Section> {
+    let (keys, mut sections) = (key_columns(check), Vec::new());
     if !check.change_points.is_empty() {
         let rows = check.change_points.iter().map(|shift| {
             let example = described(&check.points[shift.points[0]].point, &keys.columns);

@@ -1,15 +1,14 @@
-//! The figures of results, of a comparison and of a history.
+//! The figures of results and of a comparison.
 
 use std::collections::BTreeSet;
 
 use halobench_model::{DUPLEX_GBPS, Key, Keyed, Parameters, TIME_US, UNI_GBPS, Value, Workload};
-use halobench_plots::{Axis, Curve, DataPoint, Figure, MAX_PANELS, Panel, Ticks};
-use halobench_results::statistics::Verdict;
-use halobench_results::{Check, Comparison, Group, Spread};
+use halobench_plots::{Axis, Figure, Ticks};
+use halobench_results::{Comparison, Group, Spread};
 use indexmap::IndexMap;
 
-use super::cells::{KeyColumns, described};
 use super::charts::{Chart, Datum, STATE};
+use super::figure_files::NamedFigure;
 use super::results::{changing_states, program_metrics, state_name};
 use crate::output::file_name;
 use crate::suite::{FigureSpec, XAxis};
@@ -109,11 +108,11 @@ fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<XAxis>) -> Option<Ch
         metric => (metric, format!("{metric} ({})", if unit == "us" { "µs" } else { unit })),
     };
     let is_linear = unit == "%" || (data.iter().any(|datum| datum.y.low <= 0.0) && y != TIME_US);
-    let y = Axis { label, ticks: if is_linear { Ticks::Linear } else { Ticks::Decades } };
     Some(Chart {
+        shows_time: y == TIME_US,
         title: format!("{topic}: {subject}"),
         x,
-        y,
+        y: Axis::new(label, if is_linear { Ticks::Linear } else { Ticks::Decades }),
         reference: None,
         band: "median and range of the launches",
         data,
@@ -122,7 +121,7 @@ fn chart(topic: &str, groups: &[&Group], y: &str, x: Option<XAxis>) -> Option<Ch
 
 /// The figures that `spec` asks for, each with a name for its files. Different workloads never
 /// share a figure. `groups` must have been loaded with their metrics.
-pub fn of_results(groups: &[Group], spec: &FigureSpec) -> Vec<(String, Figure)> {
+pub fn of_results(groups: &[Group], spec: &FigureSpec) -> Vec<NamedFigure> {
     let topic =
         |group: &Group| if spec.x.is_none() { group.case.topic() } else { group.case.subject() };
     let mut by_topic: IndexMap<String, Vec<&Group>> = IndexMap::new();
@@ -148,7 +147,12 @@ pub fn of_results(groups: &[Group], spec: &FigureSpec) -> Vec<(String, Figure)> 
                     format!("{}-{number}", file_name(&name))
                 }
             };
-            named.extend((1..).map(page).zip(chart.figures(spec)));
+            let with_name = |(number, figure)| NamedFigure {
+                name: page(number),
+                figure,
+                formats: spec.style.formats(),
+            };
+            named.extend((1..).zip(chart.figures(spec)).map(with_name));
         }
     }
     named
@@ -177,65 +181,11 @@ pub fn of_comparison(comparison: &Comparison) -> Vec<Figure> {
     let chart = |(workload, data): (String, Vec<Datum>)| Chart {
         title: format!("{workload}: time against {}={}", comparison.by, comparison.baseline),
         x: usual_x(data.iter().map(|datum| &datum.point)),
-        y: Axis { label: "time ratio (above 1 is slower)".into(), ticks: Ticks::Decades },
+        y: Axis::new("time ratio (above 1 is slower)", Ticks::Decades),
+        shows_time: false,
         reference: Some(1.0),
         band: "with confidence intervals",
         data,
     };
     by_workload.into_iter().flat_map(|entry| chart(entry).figures(&spec)).collect()
-}
-
-/// Plots points' times across the runs of their history. Only `MAX_PANELS` points are shown: first
-/// those that are slower, then those with a lasting shift, then the rest.
-pub fn of_history(check: &Check) -> Vec<Figure> {
-    let shifts_of = |index: usize| {
-        check.change_points.iter().filter(move |shift| shift.points.binary_search(&index).is_ok())
-    };
-    let mut chosen: Vec<usize> =
-        (0..check.points.len()).filter(|&index| check.points[index].nights > 0).collect();
-    chosen.sort_by_cached_key(|&index| {
-        (
-            check.points[index].judgement.verdict != Verdict::Slower,
-            shifts_of(index).next().is_none(),
-        )
-    });
-    chosen.truncate(MAX_PANELS);
-
-    let keys = KeyColumns::of(chosen.iter().map(|&index| &check.points[index].point));
-    let place = |night: usize| (check.runs.len() - 1 - night) as f64;
-    let panel = |&index: &usize| {
-        let history = &check.points[index].history;
-        let usual = Spread::of(history.iter().map(|night| f64::from(night.1)))
-            .map_or(1.0, |spread| spread.median);
-        let point = |&(night, time): &(u32, f32)| {
-            let y = f64::from(time) / usual;
-            DataPoint { x: place(night as usize), y, low: y, high: y }
-        };
-        let nights = shifts_of(index)
-            .filter_map(|shift| check.runs.iter().position(|run| run.id == shift.run));
-        Panel {
-            title: described(&check.points[index].point, &keys.columns),
-            curves: vec![Curve {
-                name: String::new(),
-                points: history.iter().map(point).collect(),
-                is_limit: false,
-            }],
-            marks: nights.map(|night| place(night) - 0.5).collect(),
-        }
-    };
-    let figure = |indices: &[usize]| Figure {
-        title: "History, with lasting shifts dashed".into(),
-        subtitle: keys.shared.clone(),
-        x: Axis {
-            label: "night".into(),
-            ticks: Ticks::Names(
-                check.runs.iter().rev().map(|run| format!("{:.10}", run.started)).collect(),
-            ),
-        },
-        y: Axis { label: "time over its median".into(), ticks: Ticks::Decades },
-        columns: None,
-        panels: indices.iter().map(panel).collect(),
-        reference: Some(1.0),
-    };
-    chosen.chunks(MAX_PANELS).map(figure).collect()
 }

@@ -1,9 +1,9 @@
-//! `check` as JUnit XML, for a CI server: one test for each point.
+//! `check` and `compare` as JUnit XML, for a CI server: one test for each point.
 
 use anyhow::Result;
 use halobench_model::{Keyed, Parameters, TIME_US};
-use halobench_results::Check;
 use halobench_results::statistics::Verdict;
+use halobench_results::{Check, Comparison};
 use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
@@ -24,16 +24,53 @@ fn name(point: &Parameters) -> String {
     described(point, &Vec::from_iter(point.keys().filter(|&key| is_worth_showing(point, key))))
 }
 
+fn status(verdict: Verdict) -> TestCaseStatus {
+    match verdict {
+        Verdict::Slower => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Verdict::Inconclusive => TestCaseStatus::skipped(),
+        Verdict::Same | Verdict::Faster => TestCaseStatus::success(),
+    }
+}
+
+/// Each candidate also has a test for its points together, which can be slower when none is alone.
+pub fn comparison(comparison: &Comparison) -> Result<String> {
+    let Comparison { by, baseline, metric, .. } = comparison;
+    let mut suite = TestSuite::new(format!("against {by}={baseline}"));
+    let overall = comparison
+        .overall
+        .iter()
+        .map(|own| (format!("{by}={} overall", own.candidate), &own.judgement, &own.disturbed));
+    let points =
+        comparison.points.iter().map(|own| (name(&own.point), &own.judgement, &own.disturbed));
+    for (name, judgement, caveats) in overall.chain(points) {
+        let mut message = format!(
+            "{} against {by}={baseline}: {metric} ratio {}",
+            judgement.verdict,
+            ratio_text(judgement)
+        );
+        message.extend(caveats.iter().map(|caveats| format!("; disturbed: {caveats}")));
+        suite.add_test_case(case(name, status(judgement.verdict), message));
+    }
+    for left in &comparison.left_out {
+        let status = match left.status.is_some_and(|status| status.failed()) {
+            true => TestCaseStatus::non_success(NonSuccessKind::Error),
+            false => TestCaseStatus::skipped(),
+        };
+        let message =
+            left.status.iter().map(ToString::to_string).chain([left.reason.clone()]).join(": ");
+        suite.add_test_case(case(format!("{} is measured", name(&left.point)), status, message));
+    }
+    let mut report = Report::new("halobench compare");
+    report.add_test_suite(suite);
+    Ok(report.to_string()?)
+}
+
 pub fn check(check: &Check) -> Result<String> {
     let mut suite = TestSuite::new(&*check.machine);
     let metric = if check.metric == TIME_US { "time" } else { &check.metric };
     let error = || TestCaseStatus::non_success(NonSuccessKind::Error);
     for checked in &check.points {
-        let status = match checked.judgement.verdict {
-            Verdict::Slower => TestCaseStatus::non_success(NonSuccessKind::Failure),
-            Verdict::Inconclusive => TestCaseStatus::skipped(),
-            Verdict::Same | Verdict::Faster => TestCaseStatus::success(),
-        };
+        let status = status(checked.judgement.verdict);
         let (verdict, ratio) = (checked.judgement.verdict, ratio_text(&checked.judgement));
         let mut message =
             format!("{verdict} against {} earlier runs: {metric} ratio {ratio}", checked.nights);

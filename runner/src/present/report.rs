@@ -1,42 +1,32 @@
-//! Assembles the HTML report: verdicts and failures first, then curves, then the detailed results
-//! and the provenance.
+//! Assembles the HTML report: the answer first, then what explains it, then the curves, and last
+//! the tables, folded.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use anyhow::Result;
-use halobench_model::{Parameters, TIME_US};
+use halobench_model::{Parameters, Status, TIME_US};
 use halobench_plots::{Block, Cell, Figure, Page, Section};
 use halobench_results::statistics::Fit;
-use halobench_results::{Check, Comparison, Database, Diagnosis, Group, Ranking, Run};
+use halobench_results::{Database, Group};
 use itertools::Itertools;
 
 use super::cells::{KeyColumns, number_cell};
-use super::{checks, figures, ranking, results, section, suspects, verdicts};
+use super::figure_files::NamedFigure;
+use super::findings::{Findings, Question};
+use super::{
+    answer, checks, figures, history, ranking, ratios, results, section, suspects, verdicts,
+};
 
 /// Limits on the rows of a table and the figures of a section. With more, a browser gets very slow.
 const MAX_ROWS: usize = 3000;
 const MAX_FIGURES: usize = 40;
 
-/// The data that the report's page is built from.
-pub struct Contents<'a> {
-    /// The runs that the report covers, from the oldest to the latest.
-    pub runs: &'a [Rc<Run>],
-    /// The groups of the latest runs only, because a long history does not fit on a page.
-    pub groups: &'a [Group],
-    /// The groups, from all runs, in which some repeat failed or was skipped.
-    pub troubled: Vec<Group>,
-    pub figures: Vec<Figure>,
-    pub comparison: Option<Comparison>,
-    pub ranking: Option<Ranking>,
-    pub check: Check,
-}
-
-fn figure_section(title: &str, note: &str, figures: Vec<Figure>) -> Option<Section> {
+fn figure_section(title: &str, note: &str, figures: Vec<&Figure>) -> Option<Section> {
     let more = figures.len().checked_sub(MAX_FIGURES + 1).map(|more| {
         format!("{} more figures are left out; `halobench plot --where` draws any part.", more + 1)
     });
-    let pictures: Vec<Block> = figures.into_iter().take(MAX_FIGURES).map(Block::Figure).collect();
+    let pictures: Vec<Block> =
+        figures.into_iter().take(MAX_FIGURES).map(|figure| Block::Picture(figure.draw())).collect();
     (!pictures.is_empty()).then(|| {
         section(
             title,
@@ -116,79 +106,98 @@ fn shorten(section: &mut Section) {
     }));
 }
 
-pub fn page(database: &Database, contents: Contents) -> Result<Page> {
-    let Contents { runs, groups, troubled, figures: curves, comparison, ranking, check } = contents;
-    let (run, points) = (runs.last().expect("a run to report on"), results::points(groups));
-    let mut compared = comparison
-        .as_ref()
-        .map(verdicts::comparison)
-        .or(ranking.as_ref().map(ranking::sections))
-        .unwrap_or_default();
-    let has_findings = check.runs.len() > 1
-        || check.is_slower()
-        || !check.unmatched_rules.is_empty()
-        || !check.accepted.is_empty();
-    let mut checked = if has_findings { checks::sections(&check) } else { Vec::new() };
+/// The tables that have every figure behind the answer.
+fn details(database: &Database, question: &Question) -> Result<Vec<Section>> {
+    let (run, groups, points) =
+        (question.latest(), question.groups, results::points(question.groups));
+    let metrics =
+        ["memory_gbps", "hidden_percent", "l2_at_10", "l2", "residual", "spawn_us", "merge_us"];
+    let metrics = metrics
+        .map(String::from)
+        .into_iter()
+        .chain(results::program_metrics(groups))
+        .unique()
+        .collect_vec();
+    let mut provenance = results::provenance(database, run, groups)?;
+    provenance
+        .blocks
+        .extend(database.suite_and_settings(run.id)?.map(|(suite, _)| Block::Verbatim(suite)));
+    let table = section("Results", results::table(groups, &metrics));
+    Ok([Some(table), phases(groups, &points), fits(groups, &points), Some(provenance)]
+        .into_iter()
+        .flatten()
+        .collect())
+}
 
-    // The headlines of the comparison and of the check move up into the opening summary. Their
-    // tables follow after the failures.
-    let mut summary = vec![results::headline(run, &database.status_counts(run.id)?)];
-    for first in compared.first_mut().into_iter().chain(checked.first_mut()) {
-        summary.push(Block::Text(format!("{}:", first.title)));
-        summary.extend(first.blocks.extract_if(.., |block| matches!(block, Block::Headline(_))));
-    }
+pub fn page(database: &Database, findings: &Findings, curves: &[NamedFigure]) -> Result<Page> {
+    let Findings { question, comparison, diagnosis, check, .. } = findings;
+    let (run, runs, groups) = (question.latest(), question.runs, question.groups);
+    let mut answer = answer::sentences(findings);
     let earliest =
         groups.first().and_then(|group| runs.iter().position(|run| run.id == group.run.id));
-    summary.extend(earliest.filter(|&left_out| left_out > 0).map(|left_out| {
-        Block::Text(format!(
+    answer.extend(earliest.filter(|&left_out| left_out > 0).map(|left_out| {
+        Cell::text(format!(
             "Verdicts and failures cover all {} runs. Curves and tables show the latest {}; --run chooses others.",
             runs.len(),
             runs.len() - left_out
         ))
     }));
-    let diagnosis =
-        Diagnosis::of(database, &groups[groups.partition_point(|group| group.run.id != run.id)..])?;
-    let mut links = (!diagnosis.matrices.is_empty())
-        .then(|| [suspects::findings("Suspects", &diagnosis), suspects::matrices(&diagnosis)]);
-    summary.extend(links.as_mut().map(|[findings, _]| findings.blocks.remove(0)));
-    let mut sections = vec![section("Verdicts", summary)];
-    sections.extend(links.into_iter().flatten().filter(|section| !section.blocks.is_empty()));
-    sections.extend(results::unmeasured(if runs.len() > 1 { &troubled } else { groups }));
-    sections.extend(checked.into_iter().filter(|section| !section.blocks.is_empty()));
-    let explanations = compared.split_off(compared.len().min(1));
-    sections.extend(compared);
-    let note = "Lines are medians across launches, and bands their whole range.";
-    sections.extend(figure_section("Curves", note, curves));
+    let evidence = match suspects::matrix_of_the_worst(diagnosis) {
+        Some(blocks) => blocks,
+        None => {
+            ratios::plot(findings).map(|plot| Block::Picture(plot.draw())).into_iter().collect()
+        }
+    };
+
+    let troubled = if runs.len() > 1 { &findings.troubled } else { groups };
+    let mut sections =
+        Vec::from_iter(results::reasons("Wrong data", troubled, |status| status == Status::Wrong));
+    sections.extend(results::reasons("Failures", troubled, |status| {
+        status.failed() && status != Status::Wrong
+    }));
+    if !diagnosis.matrices.is_empty() {
+        sections.extend([suspects::findings("Suspects", diagnosis), suspects::matrices(diagnosis)]);
+    }
+    sections.extend(findings.race.iter().flat_map(ranking::sections));
+    let mut folded = Vec::new();
+    if let Some(comparison) = comparison {
+        sections.extend(verdicts::other_differences(comparison));
+        folded.extend(verdicts::points(comparison));
+    }
+    let has_findings = check.runs.len() > 1
+        || check.is_slower()
+        || !check.unmatched_rules.is_empty()
+        || !check.accepted.is_empty();
+    if has_findings {
+        sections.extend(checks::changes(check));
+        folded
+            .extend(checks::verdicts(check).into_iter().chain(checks::levels(findings.history())));
+    }
+    let [heat_map, events] = history::sections(database, findings.history())?;
+    sections.extend(heat_map);
+    let note =
+        "Lines and bars are medians across launches, and bands and whiskers their whole range.";
+    sections.extend(figure_section("Curves", note, curves.iter().map(|own| &own.figure).collect()));
     let ratios = comparison.as_ref().map(figures::of_comparison).unwrap_or_default();
     let note = "Bands are the intervals behind the verdicts, drawn out to a factor of 4 at most.";
-    sections.extend(figure_section("Ratios", note, ratios));
-    sections.extend(explanations);
-    sections.extend(phases(groups, &points));
-    let note = "Slower and shifted points come first.";
-    sections.extend(figure_section("History", note, figures::of_history(&check)));
-    sections.extend(fits(groups, &points));
-
-    let metrics =
-        ["memory_gbps", "hidden_percent", "l2_at_10", "l2", "residual", "spawn_us", "merge_us"]
-            .map(String::from);
-    let metrics =
-        metrics.into_iter().chain(results::program_metrics(groups)).unique().collect_vec();
-    sections.push(section("Results", results::table(groups, &metrics)));
-    let mut provenance = results::provenance(database, run, groups)?;
-    provenance
-        .blocks
-        .extend(database.suite_and_settings(run.id)?.map(|(suite, _)| Block::Verbatim(suite)));
-    sections.push(provenance);
-    sections.iter_mut().for_each(shorten);
+    sections.extend(figure_section("Ratios", note, ratios.iter().collect()));
+    folded.extend(events.into_iter().chain(findings.methods.iter().flat_map(ranking::sections)));
+    folded.extend(results::reasons("Skipped", troubled, |status| status == Status::Skipped));
+    folded.extend(details(database, question)?);
+    sections.iter_mut().chain(&mut folded).for_each(shorten);
 
     let others = if runs.len() > 1 {
         format!(", with {} earlier runs", runs.len() - 1)
     } else {
         String::new()
     };
+    let rows = results::row_counts(run, &findings.counts).text;
     Ok(Page {
         title: format!("halobench: {} on {}", run.suite, run.machine),
-        subtitle: results::title(run) + &others,
+        subtitle: format!("{}{others}. {rows}", results::title(run)),
+        answer,
+        evidence,
         sections,
+        details: folded,
     })
 }

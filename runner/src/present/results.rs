@@ -36,6 +36,10 @@ pub fn to_the_second(timestamp: &str) -> String {
 }
 
 pub fn headline(run: &Run, counts: &StatusCounts) -> Block {
+    Block::Headline(row_counts(run, counts))
+}
+
+pub fn row_counts(run: &Run, counts: &StatusCounts) -> Cell {
     let mut parts: Vec<String> =
         counts.counts.iter().map(|(status, count)| format!("{count} {status}")).collect();
     parts.extend((counts.missing > 0).then(|| {
@@ -48,11 +52,11 @@ pub fn headline(run: &Run, counts: &StatusCounts) -> Block {
         format!("but {} crashed or hung in MPI_Finalize", counted(counts.launch_faults, "launch"))
     }));
     let troubled = counts.missing > 0 || counts.has_failures();
-    Block::Headline(Cell::text(format!("Rows: {}", parts.join(", "))).toned(if troubled {
+    Cell::text(format!("Rows: {}", parts.join(", "))).toned(if troubled {
         Tone::Bad
     } else {
         Tone::Plain
-    }))
+    })
 }
 
 /// The parameters that identify each group. The run's own keys, such as its label, are included
@@ -168,11 +172,16 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
 
 /// The table of the rows that were not measured. It lists each reason once, failures before skips.
 pub fn unmeasured(groups: &[Group]) -> Option<Section> {
+    reasons("Not measured", groups, |status| status != Status::Ok)
+}
+
+/// As [`unmeasured`], for the rows whose status `is_wanted`.
+pub fn reasons(title: &str, groups: &[Group], is_wanted: fn(Status) -> bool) -> Option<Section> {
     let points = points(groups);
     let columns = KeyColumns::of(points.iter()).columns;
     let mut by_reason: IndexMap<(Status, String), (u64, IndexSet<&Parameters>)> = IndexMap::new();
     for (group, point) in groups.iter().zip(&points) {
-        for row in group.rows.iter().filter(|row| row.status != Status::Ok) {
+        for row in group.rows.iter().filter(|row| is_wanted(row.status)) {
             let entry = by_reason.entry((row.status, reason(row))).or_default();
             entry.0 += 1;
             entry.1.insert(point);
@@ -189,7 +198,7 @@ pub fn unmeasured(groups: &[Group]) -> Option<Section> {
             cells![status_cell(status), rows, format!("{cases} {shared}").trim(), reason]
         };
     let table = Table::new(["status", "rows", "where", "reason"], by_reason.into_iter().map(row));
-    (!table.rows.is_empty()).then(|| section("Not measured", [Block::Table(table.trimmed())]))
+    (!table.rows.is_empty()).then(|| section(title, [Block::Table(table.trimmed())]))
 }
 
 fn provenances<'a>(

@@ -11,6 +11,7 @@ use crate::output::counted;
 
 /// With more ranks than this, a cell of the matrix stands for several consecutive ranks.
 const MAX_CELLS_A_SIDE: usize = 32;
+const MATRIX_NOTE: &str = "The microseconds that one message takes between two ranks. A cell for several ranks has their slowest pair.";
 
 /// Such as `0-3,8`.
 fn ranges(ranks: &[usize]) -> String {
@@ -64,9 +65,10 @@ pub fn findings(title: &str, diagnosis: &Diagnosis) -> Section {
 
 fn matrix(
     PairMatrix { hosts, pairs, .. }: &PairMatrix,
+    most_cells: usize,
     is_suspect: impl Fn([usize; 2]) -> bool,
 ) -> Block {
-    let width = hosts.len().div_ceil(MAX_CELLS_A_SIDE);
+    let width = hosts.len().div_ceil(most_cells);
     let blocks = Vec::from_iter(0..hosts.len()).chunks(width).map(<[usize]>::to_vec).collect_vec();
     let mut slowest = vec![vec![(None::<f64>, false); blocks.len()]; blocks.len()];
     for pair in pairs {
@@ -95,22 +97,39 @@ fn matrix(
     ))
 }
 
-/// The time of each pair in microseconds, with those of the suspects marked.
+/// The matrix of one case, with the pairs of the suspects marked.
+fn marked_matrix(diagnosis: &Diagnosis, own: &PairMatrix, most_cells: usize) -> Block {
+    let is_suspect = |pair: [usize; 2]| {
+        diagnosis.suspects.iter().any(|suspect| {
+            let ends = pair.iter().filter(|&&rank| {
+                suspect.ranks.contains(&rank) && suspect.hosts.contains(&own.hosts[rank])
+            });
+            let is_link = suspect.kind == halobench_results::statistics::SuspectKind::Link;
+            let crosses = suspect.hosts.len() == 1 || own.hosts[pair[0]] != own.hosts[pair[1]];
+            if is_link { ends.count() == 2 && crosses } else { ends.count() > 0 }
+        })
+    };
+    matrix(own, most_cells, is_suspect)
+}
+
+/// The time of each pair in microseconds.
 pub fn matrices(diagnosis: &Diagnosis) -> Section {
     let keys = KeyColumns::of(diagnosis.matrices.iter().map(|matrix| &matrix.case));
-    let note = Block::Text("The microseconds that one message takes between two ranks. A cell for several ranks has their slowest pair.".into());
     let each = diagnosis.matrices.iter().flat_map(|own| {
-        let is_suspect = |pair: [usize; 2]| {
-            diagnosis.suspects.iter().any(|suspect| {
-                let ends = pair.iter().filter(|&&rank| {
-                    suspect.ranks.contains(&rank) && suspect.hosts.contains(&own.hosts[rank])
-                });
-                let is_link = suspect.kind == halobench_results::statistics::SuspectKind::Link;
-                let crosses = suspect.hosts.len() == 1 || own.hosts[pair[0]] != own.hosts[pair[1]];
-                if is_link { ends.count() == 2 && crosses } else { ends.count() > 0 }
-            })
-        };
-        [Block::Text(described(&own.case, &keys.columns)), matrix(own, is_suspect)]
+        [
+            Block::Text(described(&own.case, &keys.columns)),
+            marked_matrix(diagnosis, own, MAX_CELLS_A_SIDE),
+        ]
     });
-    section("Pair matrix", [note].into_iter().chain(keys.note()).chain(each))
+    section(
+        "Pair matrix",
+        [Block::Text(MATRIX_NOTE.into())].into_iter().chain(keys.note()).chain(each),
+    )
+}
+
+/// A small matrix of the case that shows the first suspect most, if there is a suspect.
+pub fn matrix_of_the_worst(diagnosis: &Diagnosis) -> Option<Vec<Block>> {
+    let case = &diagnosis.suspects.first()?.case;
+    let own = diagnosis.matrices.iter().find(|matrix| matrix.case == *case)?;
+    Some(vec![Block::Text(MATRIX_NOTE.into()), marked_matrix(diagnosis, own, 8)])
 }

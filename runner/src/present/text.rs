@@ -5,7 +5,7 @@ use halobench_plots::{Block, Cell, Section, Table, Tone};
 use itertools::Itertools;
 
 /// Replaces control characters with spaces, so that a name cannot move the cursor or break a row.
-fn printable(text: &str) -> String {
+pub(super) fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
@@ -102,7 +102,7 @@ pub fn terminal(sections: &[Section]) -> String {
         Block::Text(text) => Some(printable(text)),
         Block::Verbatim(text) => Some(text.lines().map(printable).join("\n")),
         Block::Table(table) => Some(Layout::of_table(table).terminal(table.rows.iter()).join("\n")),
-        Block::Figure(_) => None,
+        Block::Picture(_) | Block::HeatMap(_) => None,
     };
     let section = |section: &Section| {
         let title = (!section.title.is_empty())
@@ -116,7 +116,7 @@ fn escaped(text: &str) -> String {
     let plain = printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     plain
         .chars()
-        .flat_map(|c| "\\`*|[]~".contains(c).then_some('\\').into_iter().chain([c]))
+        .flat_map(|c| "\\`*_|[]~".contains(c).then_some('\\').into_iter().chain([c]))
         .collect()
 }
 
@@ -126,7 +126,7 @@ pub fn markdown(sections: &[Section]) -> String {
         Block::Text(text) => Some(escaped(text)),
         Block::Verbatim(text) => Some(text.lines().map(|line| format!("    {line}")).join("\n")),
         Block::Table(table) => Some(Layout::of_table(table).markdown(table.rows.iter()).join("\n")),
-        Block::Figure(_) => None,
+        Block::Picture(_) | Block::HeatMap(_) => None,
     };
     let mut parts = sections.iter().flat_map(|section| {
         let title = (!section.title.is_empty()).then(|| format!("### {}", escaped(&section.title)));

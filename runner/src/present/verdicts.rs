@@ -76,8 +76,13 @@ pub(super) fn differences(
     })
 }
 
-/// The output of `compare`. The first section has the verdicts, and the others explain them.
+/// The output of `compare`.
 pub fn comparison(comparison: &Comparison) -> Vec<Section> {
+    [points(comparison), other_differences(comparison)].concat()
+}
+
+/// The verdicts, and the points that have none.
+pub fn points(comparison: &Comparison) -> Vec<Section> {
     let Comparison { by, baseline, .. } = comparison;
     let mut blocks = Vec::new();
     for overall in &comparison.overall {
@@ -159,6 +164,12 @@ pub fn comparison(comparison: &Comparison) -> Vec<Section> {
             [keys.table(&["status", "reason"], rows)],
         ));
     }
+    sections
+}
+
+/// How each candidate's setup differs from the baseline's.
+pub fn other_differences(comparison: &Comparison) -> Vec<Section> {
+    let (Comparison { by, baseline, .. }, mut sections) = (comparison, Vec::new());
     for overall in &comparison.overall {
         let sides = [baseline, &overall.candidate].map(|value| format!("{by}={value}"));
         let title = format!("What else differs for {}", sides[1]);

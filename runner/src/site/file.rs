@@ -143,9 +143,7 @@ fn time_limit(text: &str) -> Result<String, InvalidInput> {
 fn walltime(text: &str) -> Result<String, InvalidInput> {
     match text.split(':').map(str::parse::<u32>).collect::<Result<Vec<_>, _>>() {
         Ok(parts) if parts.len() == 3 => Ok(text.to_owned()),
-        Ok(_) => {
-            Err(invalid!("`{text}` has no unit; write a walltime as 90m, 2h or 01:30:00"))
-        }
+        Ok(_) => Err(invalid!("`{text}` has no unit; write a walltime as 90m, 2h or 01:30:00")),
         Err(_) => duration(text).map(as_time_limit),
     }
 }

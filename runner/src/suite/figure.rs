@@ -4,6 +4,7 @@ use anyhow::Result;
 use halobench_model::{InvalidInput, Key, TIME_US, UNI_GBPS, unknown};
 use halobench_results::Filter;
 
+use super::FigureStyle;
 use crate::yaml::{Field, Node};
 
 pub const FIGURE: &[Field] = &[
@@ -14,6 +15,16 @@ pub const FIGURE: &[Field] = &[
     ("by", "The keys whose values make the curves of a panel."),
     ("facet", "The keys whose values make the panels."),
     ("where", "Conditions on the rows, such as axis=x or size>=128."),
+    ("format", "The kinds of file: svg, png and pdf."),
+    ("width", "The width on paper, such as 8.5cm."),
+    ("style", "screen, or print for black and grey."),
+    ("rename", "Other names for values and keys, as a map."),
+    ("x_label", "The text below the x axis."),
+    ("y_label", "The text beside the y axis."),
+    ("x_range", "The ends of the x axis, as [LOW, HIGH]."),
+    ("y_range", "The ends of the y axis."),
+    ("x_scale", "linear or log."),
+    ("y_scale", "linear or log."),
 ];
 
 /// Rejects a key in `named` that is neither built in nor in `known`, since it must be misspelt.
@@ -88,6 +99,7 @@ pub struct FigureSpec {
     pub by: Vec<Key>,
     pub facet: Vec<Key>,
     pub filter: Filter,
+    pub style: FigureStyle,
 }
 
 impl FigureSpec {
@@ -100,9 +112,12 @@ impl FigureSpec {
         }
     }
 
-    /// Drops a `.png` or `.svg` extension from the name, because both files are always written.
+    /// Drops an extension from the name, because each kind of file gets its own.
     pub fn parse_name(text: &str) -> Result<String, InvalidInput> {
-        let stem = text.strip_suffix(".png").or(text.strip_suffix(".svg")).unwrap_or(text);
+        let stem = [".png", ".svg", ".pdf"]
+            .iter()
+            .find_map(|ending| text.strip_suffix(ending))
+            .unwrap_or(text);
         if stem.is_empty() { Err("it is empty".into()) } else { Ok(stem.to_owned()) }
     }
 
@@ -122,6 +137,7 @@ impl FigureSpec {
             by: columns("by")?,
             facet: columns("facet")?,
             filter: conditions(fields.get("where"))?.0,
+            style: FigureStyle::parse(&fields)?,
         };
         if let Some(known) = open_keys {
             let checked = check_keys(spec.keys(), known).and(spec.filter.check_values(known));

@@ -5,6 +5,7 @@ mod exclusions;
 mod expand;
 mod expect;
 mod figure;
+mod figure_style;
 mod file;
 mod overrides;
 pub mod placeholders;
@@ -16,6 +17,7 @@ mod values;
 
 pub use expect::{EXPECT, LIMIT, expectations};
 pub use figure::{FIGURE, FigureSpec, XAxis, check_keys};
+pub use figure_style::{FigureStyle, FileFormat};
 pub use file::{Presentation, SUITE, Suite, USUAL_MARGIN};
 pub use overrides::{Override, Repeats, margin};
 pub use program::{Match, MetricPattern, PATTERN, PROGRAM, ProgramSpec, Programs};

@@ -18,7 +18,9 @@ fn lab_with(suite: &str) -> Lab {
     lab
 }
 
+/// The workers are built first, so that no wait for the run includes their build.
 pub fn start(lab: &Lab, line: &str) -> Child {
+    lab.run("build");
     lab.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 

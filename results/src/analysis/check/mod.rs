@@ -24,6 +24,7 @@ pub use expectations::{Expectation, Limit, UnmatchedRule};
 pub use latest::latest_results;
 pub use types::{
     Accepted, Check, CheckOptions, CheckedPoint, NewFailure, SharedChange, Shift, SuspectHost,
+    Timeline,
 };
 
 use self::changes::Changes;
@@ -54,6 +55,7 @@ pub fn check(database: &Database, runs: &[Rc<Run>], options: &CheckOptions) -> R
     };
     let (mut points, mut failures, mut series) = (Vec::new(), Vec::new(), Vec::new());
     let (mut changes, mut mca_settings) = (Changes::new(database, &calendar), Default::default());
+    let mut timelines = Vec::new();
     let mut slow_hosts = hosts::SlowHosts::new(database, judge.criteria.log_margin());
     for (index, (group, earlier)) in groups.iter().zip(&earlier).enumerate() {
         let failure = judge.failure(group, earlier);
@@ -61,9 +63,19 @@ pub fn check(database: &Database, runs: &[Rc<Run>], options: &CheckOptions) -> R
         failures.extend(failure);
         let mut tonight = super::caveats::Conditions::default();
         tonight.add(group, database, &mut mca_settings)?;
-        if let Some(judged) =
-            judge.point(group, &tonight, earlier, references[index].as_ref(), &broken_limits[index])
-        {
+        let judged = judge.point(
+            group,
+            &tonight,
+            earlier,
+            references[index].as_ref(),
+            &broken_limits[index],
+        );
+        timelines.push(judge.timeline(
+            group,
+            earlier,
+            judged.as_ref().map(|own| (points.len(), own)),
+        ));
+        if let Some(judged) = judged {
             is_worse |= judged.point.judgement.verdict == Verdict::Slower;
             changes.add_shifts(points.len(), &group.mpi, &judged.shifts);
             changes.add_pages(group, earlier);
@@ -88,11 +100,11 @@ pub fn check(database: &Database, runs: &[Rc<Run>], options: &CheckOptions) -> R
     let nights = BTreeSet::from_iter(earlier.iter().flat_map(|earlier| &earlier.nights).copied());
     let own_nights = checked_runs.iter().map(|run| calendar.night_of(run));
     let earlier_runs = nights.difference(&own_nights.clone().collect()).count();
-    let shown = nights.iter().copied().chain(own_nights).sorted().rev().dedup().collect_vec();
+    let shown = nights.iter().copied().chain(own_nights).sorted().dedup().collect_vec();
     let places: BTreeMap<u32, u32> = shown.iter().copied().zip(0..).collect();
-    points
+    timelines
         .iter_mut()
-        .flat_map(|point| &mut point.history)
+        .flat_map(|timeline| &mut timeline.nights)
         .for_each(|night| night.0 = places[&night.0]);
     let elsewhere = calendar.runs.iter().filter(|other| {
         nights.is_empty()
@@ -114,6 +126,7 @@ pub fn check(database: &Database, runs: &[Rc<Run>], options: &CheckOptions) -> R
         missing,
         overall,
         points,
+        timelines,
         failures,
         unmatched_rules,
         suspect_hosts: slow_hosts.suspects(),

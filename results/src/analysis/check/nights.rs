@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::Result;
-use halobench_model::{Key, Value, is_same_state};
+use halobench_model::{Key, Status, Value, is_same_state};
 use itertools::Itertools;
 
 use super::CheckOptions;
@@ -89,6 +89,8 @@ pub struct EarlierNights {
     pub nights: Vec<u32>,
     /// The times of those nights, the latest first.
     pub times: Vec<NightlyTime>,
+    /// The nights that have a row and no time, each with its status.
+    pub failures: Vec<(u32, Status)>,
     /// For a failed launch of a program that prints a table, the latest night with such a table.
     last_table: Option<u32>,
     pub conditions: Conditions,
@@ -109,6 +111,8 @@ impl EarlierNights {
             self.other_pages.get_or_insert_with(|| pages.clone());
         }
         self.nights.push(night);
+        let failure = group.worst_row().filter(|_| group.measured().next().is_none());
+        self.failures.extend(failure.map(|row| (night, row.status)));
         self.times.extend(NightlyTime::of(group, night, metric));
     }
 
@@ -119,8 +123,9 @@ impl EarlierNights {
         for day in older.chunk_by(|&a, &b| calendar.day(a) == calendar.day(b)) {
             self.nights.extend(&day[day.len().saturating_sub(LEVEL_NIGHTS)..]);
         }
-        self.times
-            .retain(|time| self.nights.binary_search_by(|night| time.night.cmp(night)).is_ok());
+        let is_kept = |own: u32| self.nights.binary_search_by(|night| own.cmp(night)).is_ok();
+        self.times.retain(|time| is_kept(time.night));
+        self.failures.retain(|failure| is_kept(failure.0));
     }
 }
 

@@ -5,12 +5,12 @@ use itertools::Itertools;
 
 use super::accepted::AcceptedNights;
 use super::nights::{Calendar, EarlierNights, NightlyTime};
-use super::{CheckedPoint, NewFailure};
-use crate::Group;
+use super::{CheckedPoint, NewFailure, Timeline};
 use crate::analysis::caveats::{Conditions, caveats, different_states};
 use crate::analysis::statistics::{
     Cause, Criteria, History, LEVEL_NIGHTS, Night, Reference, Verdict,
 };
+use crate::{Group, Spread};
 
 /// The nights that a point was judged on, ending with the checked one.
 pub struct Series {
@@ -22,7 +22,6 @@ pub struct Series {
 pub type PointShift = ([u32; 2], f64);
 
 pub struct JudgedPoint {
-    /// Its `history` has nights of the calendar.
     pub point: CheckedPoint,
     pub series: Series,
     pub shifts: Vec<PointShift>,
@@ -53,6 +52,40 @@ impl Judge<'_> {
         group
             .identity()
             .with(Key::Machine, self.names_machine.then_some(group.run.machine.as_str()))
+    }
+
+    /// The nights are those of the calendar. `judged` has the point's index among those with a verdict.
+    pub fn timeline(
+        &self,
+        group: &Group,
+        earlier: &EarlierNights,
+        judged: Option<(usize, &JudgedPoint)>,
+    ) -> Timeline {
+        let times =
+            judged.map_or_else(|| one_a_night(&earlier.times, None), |(_, own)| own.times.clone());
+        let tonight = group
+            .worst_row()
+            .filter(|_| judged.is_none())
+            .map(|row| (self.calendar.night_of(&group.run), row.status));
+        let failures = earlier
+            .failures
+            .iter()
+            .copied()
+            .chain(tonight)
+            .map(|(night, status)| (night, Err(status)));
+        let first = times.iter().take(LEVEL_NIGHTS).map(|time| time.cost);
+        let accepted =
+            judged.and_then(|(_, own)| own.series.reference).map(|level| level.log.exp());
+        Timeline {
+            point: self.keys(group),
+            checked: judged.map(|(index, _)| index),
+            reference: accepted.or(Spread::of(first).map(|spread| spread.median)),
+            nights: times
+                .iter()
+                .map(|time| (time.night, Ok(time.cost as f32)))
+                .chain(failures)
+                .collect(),
+        }
     }
 
     /// The number of days before that of `group` on which `nights` lie.
@@ -155,7 +188,6 @@ impl Judge<'_> {
             nights: times.len() - 1,
             disturbed: Some(others.into_iter().chain(states).join("; "))
                 .filter(|text| !text.is_empty()),
-            history: times.iter().map(|time| (time.night, time.cost as f32)).collect(),
         };
         let shifts = history
             .steps()

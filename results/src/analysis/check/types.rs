@@ -52,9 +52,22 @@ pub struct Check {
     /// provenance since the night on which that point last passed. For any MPI, it also lists a
     /// recent change of `pages`.
     pub differences: BTreeMap<String, Vec<Difference>>,
-    /// The runs that `CheckedPoint::history` refers to, the latest first.
+    /// The runs that `timelines` refer to, the oldest first.
     #[serde(skip)]
     pub runs: Vec<Rc<Run>>,
+    #[serde(skip)]
+    pub timelines: Vec<Timeline>,
+}
+
+/// All nights of one case under one MPI build, whether or not it was measured in the last.
+pub struct Timeline {
+    pub point: Parameters,
+    /// Its index in `Check::points`, if it has a verdict.
+    pub checked: Option<usize>,
+    /// The accepted level, or else the median of its first nights.
+    pub reference: Option<f64>,
+    /// Each night's index in `Check::runs`, with its median, or with the status of a night that has none.
+    pub nights: Vec<(u32, Result<f32, Status>)>,
 }
 
 /// The verdict on one case under one MPI build.
@@ -79,10 +92,6 @@ pub struct CheckedPoint {
     /// The caveats on the verdict: disturbed measurements, and differences in how the nights were
     /// measured.
     pub disturbed: Option<String>,
-    /// Each night's index in `Check::runs` with its median time, oldest first. The checked run is
-    /// last.
-    #[serde(skip)]
-    pub history: Vec<(u32, f32)>,
 }
 
 /// A case that used to pass and no longer does.
