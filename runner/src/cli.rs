@@ -29,7 +29,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Measure a suite, store its rows, and write plots and the report
+    /// Measure a suite, store its rows, say what they show, and write plots and the report
     #[command(
         after_help = "Example:\n  halobench run quick --mpi openmpi --set size=64,128 --label before-upgrade"
     )]
@@ -57,7 +57,7 @@ pub enum Command {
     /// Show one run's table and provenance
     #[command(after_help = "Example:\n  halobench show 12 --where axis=x --metric pack_us")]
     Show(show::ShowArgs),
-    /// Write rows of `results` to standard output
+    /// Write rows of `results`, or the latest run for Prometheus, to standard output
     #[command(
         after_help = "Example:\n  halobench export --format csv --run latest --where status=ok > rows.csv"
     )]
@@ -102,9 +102,9 @@ pub enum Command {
     /// Remove the samples and logs of old runs, and keep their rows
     #[command(after_help = "Example:\n  halobench prune --older-than 90d")]
     Prune(prune::PruneArgs),
-    /// Draw figures as SVG and PNG
+    /// Draw figures as SVG, PNG or PDF
     #[command(
-        after_help = "Example:\n  halobench plot --x ranks --y time_us --by mpi --facet axis --where size=256"
+        after_help = "Examples:\n  halobench plot --x ranks --y time_us --by mpi --facet axis --where size=256\n  halobench plot --y uni_gbps --where axis=z --format pdf --width 8.5cm --style print"
     )]
     Plot(plot::PlotArgs),
     /// Write one self-contained report.html

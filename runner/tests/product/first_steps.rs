@@ -68,6 +68,7 @@ fn the_docs_yaml_examples_plan() {
             .split("```yaml\n")
             .skip(1)
             .map(|rest| rest.split("```").next().unwrap())
+            .filter(|example| !example.starts_with("# .gitlab-ci.yml"))
         {
             lab.write("example.yaml", example);
             lab.run(if example.contains("sweep:") {

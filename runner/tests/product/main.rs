@@ -2,6 +2,7 @@
 //! one at a time; `make test` sees to that.
 
 mod adaptive;
+mod answers;
 mod backends;
 mod cray;
 mod disturbances;
@@ -20,7 +21,9 @@ mod limits;
 mod logs;
 mod nothing_lost;
 mod open_keys;
+mod other_formats;
 mod other_hosts;
+mod papers;
 mod pbs;
 mod programs;
 mod reports;

@@ -5,24 +5,6 @@ use serde_json::json;
 use crate::support::Lab;
 use crate::verdicts::{import, nights};
 
-/// The page after its script, and then `probe`, have run in Chromium with no network.
-fn in_browser(lab: &Lab, probe: &str) -> String {
-    let page = lab.read("halobench-out/report.html");
-    assert!(
-        !page.replace("http://www.w3.org/2000/svg", "").contains("http"),
-        "the report needs nothing from outside"
-    );
-    lab.write(
-        "probed.html",
-        page.replace(
-            "</body>",
-            &format!("<script>document.body.textContent = 'RESULT ' + ({probe})</script></body>"),
-        ),
-    );
-    let dom = lab.shell("unshare -rn chromium --headless --no-sandbox --user-data-dir=profile --dump-dom probed.html").exits(0).out;
-    dom.split("RESULT ").nth(1).unwrap().split('<').next().unwrap().trim().to_owned()
-}
-
 fn curves(lab: &Lab, mpis: usize, halos: usize) {
     let keys = (0..mpis * halos).flat_map(|curve| [8, 16, 128].map(|size| (curve, size)));
     let row = |(curve, size): (usize, usize)| {
@@ -37,12 +19,12 @@ fn one_curve_and_two_hundred_fit_their_figures() {
     let overflowing = "[...document.querySelectorAll('svg text')].filter(text => {
         const a = text.getBoundingClientRect(), b = text.closest('svg').getBoundingClientRect();
         return a.left < b.left - 1 || a.right > b.right + 1 || a.top < b.top - 1 || a.bottom > b.bottom + 1 }).length";
-    for (mpis, halos, figures) in [(1, 1, 2), (10, 20, 12)] {
+    for (mpis, halos, figures) in [(1, 1, 2), (10, 20, 13)] {
         let lab = Lab::new();
         curves(&lab, mpis, halos);
         lab.run("report").exits(0);
         assert_eq!(
-            in_browser(&lab, &format!("[document.querySelectorAll('svg').length, {overflowing}]")),
+            lab.in_browser(&format!("[document.querySelectorAll('svg').length, {overflowing}]")),
             format!("{figures},0")
         );
     }
@@ -55,7 +37,7 @@ fn tables_sort_by_number() {
     lab.run("report").exits(0);
     let probe = "(header => { header.click(); header.click(); return [...header.closest('table').tBodies[0].rows].map(row => row.cells[0].textContent) })
                  ([...document.querySelectorAll('th')].find(header => header.textContent == 'size'))";
-    assert_eq!(in_browser(&lab, probe), "2048,256,128");
+    assert_eq!(lab.in_browser(probe), "2048,256,128");
 }
 
 #[test]
@@ -74,7 +56,7 @@ fn hostile_names_stay_text() {
         )
     });
     lab.run("report --run all").exits(0);
-    assert_eq!(in_browser(&lab, "[document.title == 'owned', document.scripts.length]"), "false,2");
+    assert_eq!(lab.in_browser("[document.title == 'owned', document.scripts.length]"), "false,2");
     let plotted = lab.run("plot --by label --y time_us").exits(0);
     let svg = lab.read(plotted.out.lines().next().unwrap());
     assert!(svg.contains("&lt;script&gt;") && !svg.contains("<script") && !svg.contains('\u{1b}'));
@@ -127,7 +109,9 @@ fn a_scaling_curve_is_one_command() {
     let svg = lab.read("halobench-out/plots/scaling.svg");
     let texts: Vec<&str> = svg.lines().filter(|line| !line.starts_with('<')).collect();
     assert!(
-        texts.contains(&"axis=z") && texts.ends_with(&["a", "b"]) && !svg.contains("grid="),
+        texts.contains(&"axis=z")
+            && texts.ends_with(&["a", "b", "ideal strong scaling"])
+            && !svg.contains("grid="),
         "{texts:?}"
     );
     lab.run("plot --y time_su").exits(2).says("did you mean `time_us`");

@@ -1,6 +1,7 @@
 //! A scratch folder in which the real command runs.
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+mod browser;
 pub mod coverage;
 mod hosts;
 
