@@ -7,10 +7,11 @@ run:
 	@scripts/install-packages run
 	cargo run --profile first-run --locked -p halobench -- run quick
 
-# One test at a time: most of them launch ranks that are bound to the same cores.
+# Apart from the simulations, one test at a time: most of them launch ranks that are bound to the same cores.
 test:
 	@scripts/install-packages test
-	cargo test --workspace --locked -- --test-threads=1
+	cargo test --workspace --locked -- simulations::
+	cargo test --workspace --locked -- --skip simulations:: --test-threads=1
 
 lint:
 	@scripts/install-packages run

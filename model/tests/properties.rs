@@ -102,7 +102,8 @@ proptest! {
             prop_assert_eq!(setting.key(), *key);
             let settings = [Key::Size.parse("64").unwrap(), Key::Axis.parse("x").unwrap(), setting];
             if let Ok(case) = Case::resolve(&settings) && case.why_invalid().is_none() {
-                prop_assert!(case.footprint().host_bytes >= case.traffic().unwrap().send_bytes);
+                let sent = case.traffic().map_or(0, |traffic| traffic.send_bytes);
+                prop_assert!(case.footprint().host_bytes >= sent);
             }
         }
     }

@@ -181,10 +181,14 @@ fn is_broken(point: &Matched) -> bool {
     })
 }
 
-fn caveats_of(point: &Judged, by: Key) -> Option<String> {
+fn conditions_of(point: &Judged, by: Key) -> Option<String> {
     let [before, after] = point.entries;
-    let all = caveats([("baseline", &before.conditions), ("candidate", &after.conditions)], by);
-    let mut all = all.into_iter().chain(point.contrast.different_states.map(different_states));
+    caveats([("baseline", &before.conditions), ("candidate", &after.conditions)], by)
+}
+
+fn caveats_of(point: &Judged, by: Key) -> Option<String> {
+    let states = point.contrast.different_states.map(different_states);
+    let mut all = conditions_of(point, by).into_iter().chain(states);
     Some(all.join("; ")).filter(|text| !text.is_empty())
 }
 
@@ -192,8 +196,16 @@ fn caveats_of(point: &Judged, by: Key) -> Option<String> {
 fn overall(database: &Database, own: &[Judged], by: Key, criteria: Criteria) -> Result<Overall> {
     let estimate =
         Estimate::overall(&own.iter().map(|point| &point.contrast.estimate).collect_vec());
-    let caveats = Vec::from_iter(own.iter().filter_map(|point| caveats_of(point, by)));
-    let caveats = BTreeSet::from_iter(caveats.iter().flat_map(|text| text.split("; ")));
+    let caveats = Vec::from_iter(own.iter().filter_map(|point| conditions_of(point, by)));
+    let mut caveats = BTreeSet::from_iter(caveats.iter().flat_map(|text| text.split("; ")));
+    // Each point has its own latencies, and their list would bury the other caveats.
+    let apart = own.iter().filter_map(|point| point.contrast.different_states).collect_vec();
+    let states = match apart[..] {
+        [] => None,
+        [only] if own.len() == 1 => Some(different_states(only)),
+        _ => Some(format!("different states at {} of {} points", apart.len(), own.len())),
+    };
+    caveats.extend(states.as_deref());
     Ok(Overall {
         candidate: own[0].value.clone(),
         judgement: match own {

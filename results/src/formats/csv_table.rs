@@ -1,7 +1,7 @@
 //! Reads CSV as `export` writes it, and as a spreadsheet saves it.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use csv::{ByteRecord, ReaderBuilder};
+use csv::{ByteRecord, ReaderBuilder, Trim};
 use halobench_model::{Form, Key, Measurement};
 use serde_json::{Map, Value as Json};
 
@@ -20,6 +20,8 @@ pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 pub struct Header {
     line: u64,
     delimiter: u8,
+    /// Whether a space follows each delimiter. It is then no part of a cell's text.
+    is_padded: bool,
     names: Vec<String>,
     is_numeric: Vec<bool>,
 }
@@ -51,7 +53,8 @@ impl Header {
                 // OpenPFC's header has a `Time_us` too, and its spaces may have become tabs.
                 if has_figure && names.len() > 1 && !text.contains("Send_B\t") {
                     let is_numeric = names.iter().map(|name| is_numeric(name)).collect();
-                    return Ok(Some(Self { line, delimiter, names, is_numeric }));
+                    let is_padded = text.contains(&format!("{} ", char::from(delimiter)));
+                    return Ok(Some(Self { line, delimiter, is_padded, names, is_numeric }));
                 }
             }
         }
@@ -67,6 +70,7 @@ impl Header {
         let reader = ReaderBuilder::new()
             .has_headers(false)
             .flexible(true)
+            .trim(if self.is_padded { Trim::All } else { Trim::None })
             .delimiter(self.delimiter)
             .from_reader(source.text()?);
         let (names, mut is_below) = (self.names.clone(), false);

@@ -41,7 +41,7 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
             bail!("it holds no rows: the output that begins at line {line} has none")
         }
         _ => bail!(
-            "it holds no rows: no line is a JSON object, a CSV header with `time_us`, or the title of a table of OSU, IMB, nccl-tests or OpenPFC"
+            "it holds no rows: it does not begin with a JSON object, and no line is a CSV header with `time_us` or the title of a table of OSU, IMB, nccl-tests or OpenPFC"
         ),
     }
 

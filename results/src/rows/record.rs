@@ -94,6 +94,7 @@ impl Record {
             time_us: None,
             uni_gbps: None,
             duplex_gbps: None,
+            measurements: Vec::new(),
             ..self
         }
     }

@@ -298,7 +298,8 @@ fn compared(comparison: &Comparison, overall: &Overall, namer: &Namer) -> Cell {
     )
 }
 
-fn best_method(methods: &Ranking) -> Cell {
+/// If the sides that are compared are the methods, their sentences already give the gain.
+fn best_method(methods: &Ranking, is_compared: bool) -> Cell {
     let (overall, name) =
         (&methods.overall, |own: &halobench_results::Candidate| own.values().join(" "));
     let (best, default) = (name(&overall.best), name(&overall.default));
@@ -308,6 +309,7 @@ fn best_method(methods: &Ranking) -> Cell {
         format!(" It loses at {}.", counted(methods.losses.len(), "point"))
     };
     Cell::text(match overall.judgement.verdict {
+        Verdict::Faster if is_compared => format!("The best method is {best}.{losses}"),
         Verdict::Faster => format!(
             "The best method is {best}: it takes {} against {default}.{losses}",
             amount(&overall.judgement)
@@ -401,7 +403,8 @@ pub fn sentences(findings: &Findings) -> Vec<Cell> {
         if is_history_first { [over_time, between_sides] } else { [between_sides, over_time] }
             .concat(),
     );
-    all.extend(findings.methods.iter().map(best_method));
+    let is_by_method = comparison.as_ref().is_some_and(|own| own.by == Key::USUAL_BASELINE.0);
+    all.extend(findings.methods.iter().map(|methods| best_method(methods, is_by_method)));
     if lately.is_none() && check.points.iter().any(|point| point.is_judged()) {
         let verdict = match check.failures.len() {
             0 => "so `halobench check` passes".into(),

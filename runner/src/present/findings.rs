@@ -152,7 +152,8 @@ impl<'a> Findings<'a> {
     pub fn of(database: &Database, question: Question<'a>) -> Result<Self> {
         let (latest, margin) = (question.latest(), question.margin);
         let settings = Settings::of_run(database, latest.id)?;
-        let measured = question.groups.iter().find(|group| group.spread(TIME_US).is_some());
+        let measured = question.groups.iter().filter(|group| group.spread(TIME_US).is_some());
+        let measured = measured.min_by_key(|group| group.rows.iter().map(|row| row.id).min());
         let mpis = settings
             .iter()
             .flat_map(Settings::mpi_names)

@@ -34,7 +34,7 @@ pub fn two_builds(has_wrong_data: bool) -> Lab {
 fn run_ends_with_ten_lines_at_most() {
     let lab = Lab::with_site(&format!("mpi: {{mpich: {{{MPICH}}}}}"));
     lab.write("suite.yaml", "{repeats: 3, sweep: {axis: [x, z], size: [16, 32, 64], halo: [1, 99], method: [datatype, direct]}}");
-    let summary = lab.run("run suite.yaml").exits(0).prints("method is").prints("Skipped: 36 rows");
+    let summary = lab.run("run suite.yaml").exits(0).prints("method is").prints("36 skipped");
     assert!(summary.out.lines().count() <= 10, "{}", summary.out);
     assert!(summary.out.trim_end().ends_with("halobench-out/report.html"));
     assert!(lab.run("run suite.yaml --format table").exits(0).out.lines().count() > 24);

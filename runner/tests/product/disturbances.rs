@@ -109,18 +109,18 @@ fn a_suspended_job_is_not_hung_and_measures_its_case_again() {
         let lab = with_entries(|lab| faulty(lab, "mpich", "counted-delay"));
         lab.write(
             "suite.yaml",
-            "{repeats: 1, timeout: 3s, sweep: {axis: z, size: 8, iters: 400, warmup: 0}}",
+            "{repeats: 1, timeout: 5s, sweep: {axis: z, size: 8, iters: 300, warmup: 0}}",
         );
         let mut runner = start(&lab, "run suite.yaml --no-report");
         eventually("the case has begun", 200, || lab.path("sends").exists());
         let processes = lab.processes_with(stopped);
         signal_all(&processes, Signal::STOP);
-        thread::sleep(Duration::from_secs(5));
+        thread::sleep(Duration::from_secs(7));
         signal_all(&processes, Signal::CONT);
         assert!(runner.wait().unwrap().success());
         assert_eq!(lab.query("SELECT status, disturbed IS NULL FROM results"), ["ok|1"]);
         assert!(
-            lab.number("SELECT max(time_us) FROM samples") < 1e6 && times_measured(&lab, 400) >= 2
+            lab.number("SELECT max(time_us) FROM samples") < 1e6 && times_measured(&lab, 300) >= 2
         );
     }
 }

@@ -256,6 +256,14 @@ fn a_spreadsheets_file_gives_the_rows_of_a_clean_one() {
 }
 
 #[test]
+fn spaces_after_an_exports_commas_are_no_part_of_its_label() {
+    let lab = Lab::new();
+    lab.write("rows", r#"{"label": "old", "size": 8, "time_us": 1}"#);
+    lab.run("import rows").exits(0);
+    assert_eq!(rows_of(lab.run("export").out.replace(',', ", "), "label"), ["old"]);
+}
+
+#[test]
 fn one_name_on_two_days_is_two_runs_whatever_the_ids() {
     let line = |started: &str, more: &str| {
         format!(

@@ -15,7 +15,7 @@ fn compare_writes_a_junit_test_for_each_point() {
         ["<testcase", "<failure", "<error"].map(|tag| xml.matches(tag).count())
     };
     assert_eq!(counts("old", 1), [25, 0, 1]);
-    assert_eq!(counts("new", 3)[..2], [26, 24]);
+    assert_eq!(counts("new", 3)[..2], [25, 24]);
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn a_suite_gives_a_figure_its_appearance() {
 #[test]
 fn tables_in_latex_keep_names_as_text() {
     let lab = Lab::new();
-    let names = [r"a_b&c%d\input{x}", "plain"];
+    let names = [r"a_b&c%d\input{x}", "plain", "third"];
     import(&lab, names.repeat(4).into_iter().map(|name| (json!({"mpi": name, "size": 8}), 5.0)));
     for command in ["show", "compare --baseline plain", "best --over mpi"] {
         let out = lab.run(&format!("{command} --format latex")).exits(0).out;

@@ -2,6 +2,8 @@
 
 use std::net::TcpListener;
 use std::process::{Child, Stdio};
+use std::thread;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -180,10 +182,10 @@ fn a_job_that_slurm_suspends_is_not_hung() {
     );
     lab.write(
         "suite.yaml",
-        "{repeats: 1, timeout: 4s, sweep: {axis: z, size: 8, iters: 800, warmup: 0}}",
+        "{repeats: 1, timeout: 9s, sweep: {axis: z, size: 8, iters: 800, warmup: 0}}",
     );
     lab.run("build").exits(0);
-    let suspend = "until [ -e sends ]; do sleep 0.05; done; scontrol suspend $SLURM_JOB_ID; sleep 9; scontrol resume $SLURM_JOB_ID";
+    let suspend = "until [ -e sends ]; do sleep 0.05; done; scontrol suspend $SLURM_JOB_ID; sleep 13; scontrol resume $SLURM_JOB_ID";
     lab.shell(&format!(
         "salloc --ntasks=2 bash -c '({suspend}) & $halobench run suite.yaml --no-report'"
     ))
@@ -232,7 +234,7 @@ $halobench run large.yaml --mpi mpich --no-report";
     lab.write("large.yaml", "{repeats: 1, sweep: {size: 14, ranks: 7}}");
     lab.shell("sbatch --wait --output=job.log job.sh").exits(1);
     assert!(lab.read("job.txt").contains("CPU_IDs=0-11 "), "{}", lab.read("job.txt"));
-    assert_eq!(lab.read("masks-0"), "0x0001,0x0004,0x0010,0x0040,0x0100,0x0400\n");
+    assert_eq!(lab.read("masks-0"), "0x0003,0x000C,0x0030,0x00C0,0x0300,0x0C00\n");
     assert_eq!(lab.query("SELECT substr(reason, 1, 18) FROM results"), ["7 ranks on 6 cores"]);
 }
 
@@ -248,12 +250,15 @@ fn a_requeued_job_ends_as_one_complete_run() {
     let state = || lab.shell(&format!("squeue --noheader --format=%T --jobs={job}")).out;
     eventually("the job is back in the queue", 60, || state().trim() == "PENDING");
     assert!(rows() < 12.0);
-    // Slurm would hold the job for as long as its old credential lasts.
+    // Slurm would hold the job for two minutes. It drops one that starts in the very second in which
+    // its old credential was revoked.
+    thread::sleep(Duration::from_secs(2));
     eventually("the job ends", 120, || {
         lab.shell(&format!("scontrol update job={job} StartTime=now"));
         state().is_empty()
     });
-    assert_eq!(lab.query("SELECT run, status, count(*) FROM results GROUP BY 1, 2"), ["1|ok|12"]);
+    let runs = lab.query("SELECT run, status, count(*) FROM results GROUP BY 1, 2");
+    assert_eq!(runs, ["1|ok|12"], "{}", lab.shell("cat halobench-out/logs/slurm-*.log").out);
 }
 
 #[test]

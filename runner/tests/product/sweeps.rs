@@ -10,7 +10,7 @@ fn quick_finds_both_mpis_and_stores_what_it_measured() {
     let ran = lab
         .run("run quick --set size=16,32 --set repeats=2 --label first")
         .exits(0)
-        .prints("halo-bandwidth.svg");
+        .prints("report.html");
     assert!(!ran.out.contains('\x1b') && !ran.err.contains('\r'), "a log gets plain lines");
     assert_eq!(
         lab.query(

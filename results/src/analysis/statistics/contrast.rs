@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use halobench_model::median;
+use halobench_model::{is_same_state, median};
 use itertools::Itertools;
 
 use super::estimate::{Estimate, MIN_UNITS, Mean, Unit};
@@ -45,7 +45,7 @@ pub struct Contrast {
     pub estimate: Estimate,
     /// The logarithm of the baseline's typical time, in its most common state.
     baseline: f64,
-    /// The typical core latency of each side, if the sides could not be compared in equal states.
+    /// The typical core latency of each side, if those differ and too few launches share a state.
     pub different_states: Option<[f64; 2]>,
 }
 
@@ -102,8 +102,9 @@ impl Contrast {
             (!known.is_empty()).then(|| median(&known))
         };
         if !has_equal_states {
+            let typical = latency(baseline).zip(latency(candidate));
             contrast.different_states =
-                latency(baseline).zip(latency(candidate)).map(<[f64; 2]>::from);
+                typical.filter(|&(before, after)| !is_same_state(before, after)).map(Into::into);
         }
         contrast
     }
