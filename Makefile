@@ -19,7 +19,7 @@ lint:
 	cargo check --workspace --locked
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
-# GPU=hip for AMD. HALOBENCH_SITE may name a site file; it must allow four ranks.
+# GPU=hip for AMD. HALOBENCH_SITE may name a site file; it must allow eight ranks.
 test-gpu:
 	cargo test --locked -p halobench --test gpu -- --ignored --test-threads=1
 
@@ -29,9 +29,9 @@ more-mpis:
 test-more-mpis: more-mpis
 	MORE_MPIS=$(MORE_MPIS)/site.yaml cargo test --locked -p halobench --test product -- backends::host real_imb --include-ignored --test-threads=1
 
-# PARTS chooses among: host memory launches jacobi pingpong latency settling tuning plan database gpu.
+# PARTS chooses among: host petsc packed fields grids memory launches jacobi pingpong latency settling tuning plan database gpu.
 bench:
-	@scripts/install-packages test
+	@scripts/install-packages bench
 	$(if $(wildcard $(MORE_MPIS)/intel),INTEL_MPI=$(MORE_MPIS)/intel) cargo bench --locked -p halobench --bench speed -- $(PARTS)
 
 dist:

@@ -6,4 +6,4 @@ sweep:
     axis: [x, y, z]
     size: {from: 32, to: 256, times: 2}
     data: [static, fresh]
-    method: [datatype, packed, persistent, neighbor, put, direct, auto, copy]
+    method: [datatype, packed, persistent, neighbor, put, partitioned, direct, auto, copy]

@@ -1,6 +1,6 @@
 //! The tests that need a real GPU. `make test-gpu` runs them; elsewhere they show as ignored.
 //!
-//! GPU names the backend (cuda or hip), and HALOBENCH_SITE the MPI builds, which must allow four ranks.
+//! GPU names the backend (cuda or hip), and HALOBENCH_SITE the MPI builds, which must allow eight ranks.
 
 mod support;
 
@@ -17,6 +17,12 @@ fn backend() -> String {
 #[ignore = "needs a GPU: make test-gpu"]
 fn gpu_halos() {
     coverage::halos(&Lab::new(), &backend(), "[1, 2, 3]");
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
+fn gpu_shapes() {
+    coverage::shapes(&Lab::new(), &backend(), "[1, 2, 3, 4, 8]");
 }
 
 #[test]

@@ -10,9 +10,9 @@ use std::fmt;
 use std::sync::Mutex;
 
 use crate::{
-    Axis, Backend, Bind, Count, Decomposition, Dtype, Form, Freshness, Grid, GridChoice, Hosts,
-    InvalidInput, KeyValue, Method, Name, Op, Order, Pages, Problem, Reduce, Route, Scaling, Size,
-    Threads, Value, Workload, invalid, unescaped, unknown,
+    Axis, Backend, Bind, Count, Decomposition, Dtype, Form, Freshness, Grid, GridChoice,
+    HaloWidths, Hosts, InvalidInput, KeyValue, Layout, Method, Name, Op, Order, Pages, Periodicity,
+    Problem, Reduce, Route, Scaling, Size, Threads, Value, Workload, invalid, unescaped, unknown,
 };
 
 macro_rules! keys {
@@ -152,18 +152,18 @@ keys! {
     Threads threads: Threads = Threads::Single, for Halo | Jacobi | Collective | P2p | Spawn | Links;
     /// Which neighbours are exchanged with.
     Axis axis: Axis = Axis::Faces, for Halo | Jacobi;
-    /// Ranks along x, y and z (4x2x1), or a rule: along, auto or ring.
+    /// Ranks along x, y and z (4x2x1), or a rule: along, auto, ring, or all for every grid that fits.
     Grid grid: GridChoice = GridChoice::Along, for Halo | Jacobi;
     /// The domain's dimensions: 3 or 2.
     Dims dims: Count = Count::new(3), for Halo | Jacobi;
-    /// Whether the domain wraps around.
-    Periodic periodic: bool = true, for Halo | Jacobi;
+    /// Whether the domain wraps around, or the axes along which it does (xy).
+    Periodic periodic: Periodicity = Periodicity([true; 3]), for Halo | Jacobi;
     /// Whether `size` is the whole domain (strong) or one rank's block (weak).
     Scaling scaling: Scaling = Scaling::Strong, for Halo | Jacobi;
     /// The type of an element.
     Dtype dtype: Dtype = Dtype::F64, for Halo | Jacobi | Collective;
-    /// The halo's width in cells.
-    Halo halo: Count = Count::new(1), for Halo | Jacobi;
+    /// The halo's width in cells, or one width for each axis (2x2x1).
+    Halo halo: HaloWidths = HaloWidths::Uniform(Count::new(1)), for Halo | Jacobi;
     /// Whether the faces are rewritten before each exchange.
     Data data: Freshness = Freshness::Static, for Halo;
     /// Cells along an edge (256, 512x256x64), or bytes for collective, p2p and links (8, 4MiB).
@@ -186,6 +186,10 @@ keys! {
     Warmup warmup: Option<u32> = None, for Halo | Jacobi | Collective | P2p | Spawn | Links;
     /// The pages of host arrays and message buffers: normal (what malloc gives) or huge.
     Pages pages: Pages = Pages::Normal, for Halo | Jacobi | Collective | P2p | Links;
+    /// The number of fields that are exchanged together.
+    Fields fields: Count = Count::new(1), for Halo;
+    /// How several fields are stored: an array each (separate), or cell by cell (interleaved).
+    Layout layout: Layout = Layout::Separate, for Halo;
     /// The program to run, by its name under `programs`.
     Program program: Name = Name::default(), for Program;
 }
@@ -321,11 +325,16 @@ impl Case {
     /// How the domain is split among the ranks. The case must be a resolved `halo` or `jacobi`
     /// case.
     pub fn decomposition(&self) -> Decomposition {
-        let (grid, edges, halo) = (self.exact_grid(), self.size.edges(), self.halo.get());
+        let (grid, edges) = (self.exact_grid(), self.size.edges());
         let blocks = if self.scaling == Scaling::Weak { grid.0 } else { [1; 3] };
         let domain = [0, 1, 2].map(|axis| edges[axis] as usize * blocks[axis]);
-        let ghosts = [halo, halo, if self.dims.get() == 3 { halo } else { 0 }];
-        Decomposition { domain, grid, ghosts, periodic: self.periodic }
+        let ghosts = self.halo.along_axes(self.dims.get());
+        Decomposition { domain, grid, ghosts, periodic: self.periodic.0 }
+    }
+
+    /// The bytes of one cell of a `halo` or `jacobi` case, all its fields together.
+    pub fn cell_bytes(&self) -> usize {
+        self.fields.get() * self.dtype.bytes()
     }
 
     /// Whether this case may hand device pointers to MPI, so that it matters whether the MPI is

@@ -21,18 +21,20 @@ impl Key {
     pub const IMPLIED: &[Key] = &[Shape, MpiVersion, Started, Run, Grid, Periodic, Dims, Bind];
     /// The keys whose values people want to see side by side, as curves in one panel. Earlier keys
     /// are preferred.
-    pub const LEGEND_KEYS: &[Key] =
-        &[Method, Mpi, Label, Run, Machine, Pages, Route, Overlap, Tile, Reduce, Backend, Program];
+    pub const LEGEND_KEYS: &[Key] = &[
+        Method, Mpi, Label, Run, Machine, Pages, Route, Layout, Overlap, Tile, Reduce, Backend,
+        Program,
+    ];
     /// The candidates for a figure's x axis. Unless the user names one, the first that varies is
     /// used.
-    pub const X_AXIS_KEYS: [Key; 3] = [Size, Ranks, Halo];
+    pub const X_AXIS_KEYS: [Key; 4] = [Size, Ranks, Halo, Fields];
     /// A plot of times against one of these keys gets a line of ideal scaling.
     pub const SCALING_AXES: &[Key] = &[Ranks, Nodes];
     /// Keys that a heading names even at their default value.
     pub const ESSENTIAL: &[Key] = &[Workload, Op, Backend, Ranks, Axis, Method, Problem, Program];
     /// Keys whose values need no name beside them in a legend, as `openmpi` needs no `mpi=`.
     pub const SELF_EXPLANATORY: &[Key] =
-        &[Mpi, Label, Machine, Method, Backend, Op, Route, Dtype, Program];
+        &[Mpi, Label, Machine, Method, Backend, Op, Route, Dtype, Layout, Program];
     /// The baseline of a report's comparison if there is only one MPI build.
     pub const USUAL_BASELINE: (Key, &str) = (Method, "datatype");
 

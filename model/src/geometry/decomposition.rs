@@ -9,10 +9,10 @@ pub struct Decomposition {
     /// Cells of the whole domain along x, y and z.
     pub domain: [usize; 3],
     pub grid: Grid,
-    /// The width of the ghost layer on each side of a block, along x, y and z. In 2D it is 0 along
-    /// z.
+    /// The width of the ghost layer on each side of a block, along x, y and z. It may be 0, as it is
+    /// along z in 2D.
     pub ghosts: [usize; 3],
-    pub periodic: bool,
+    pub periodic: [bool; 3],
 }
 
 /// The cells that one rank owns.
@@ -41,13 +41,13 @@ impl Decomposition {
         [0, 1, 2].map(|axis| block.cells[axis] + 2 * self.ghosts[axis])
     }
 
-    /// The neighbour of `rank` in `direction`, or `None` at the boundary of a non-periodic domain.
+    /// The neighbour of `rank` in `direction`, or `None` at the end of an axis that is not periodic.
     pub fn neighbour(&self, rank: usize, direction: Direction) -> Option<usize> {
         let mut position = self.grid.position_of(rank);
         for (axis, index) in position.iter_mut().enumerate() {
             let length = self.grid.0[axis] as isize;
             let moved = *index as isize + isize::from(direction.0[axis]);
-            if !self.periodic && !(0..length).contains(&moved) {
+            if !self.periodic[axis] && !(0..length).contains(&moved) {
                 return None;
             }
             *index = moved.rem_euclid(length) as usize;

@@ -24,6 +24,11 @@ impl Direction {
         x + 3 * y + 9 * z
     }
 
+    /// Whether the neighbour shares a face with the block, and not only an edge or a corner.
+    pub fn is_face(self) -> bool {
+        self.0.iter().filter(|&&step| step != 0).count() == 1
+    }
+
     /// The first axis with a non-zero offset. It decides how scattered the face is in memory: an x
     /// face is the most scattered and a z face the least.
     pub fn leading_axis(self) -> usize {

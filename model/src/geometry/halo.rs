@@ -1,7 +1,7 @@
 //! A halo plan: which cells one rank sends to whom, and which ghosts it gets back.
 
 use super::{Block, Decomposition, Direction};
-use crate::Axis;
+use crate::{Axis, Method};
 
 /// A box of cells in a rank's padded array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,9 +57,9 @@ impl HaloPlan {
             links: Vec::new(),
         };
         let exchanged = |direction: &Direction| {
-            let steps = direction.0.iter().filter(|&&step| step != 0).count();
             let leading = direction.leading_axis();
-            axis == Axis::All || (steps == 1 && axis.single().is_none_or(|only| only == leading))
+            axis == Axis::All
+                || (direction.is_face() && axis.single().is_none_or(|only| only == leading))
         };
         let link = |direction| {
             Some(Link {
@@ -75,8 +75,8 @@ impl HaloPlan {
 
     /// The directions in which the array has ghosts, exchanged or not.
     pub fn directions(&self) -> impl Iterator<Item = Direction> + use<> {
-        let flat = self.decomposition.ghosts[2] == 0;
-        Direction::all().filter(move |direction| !flat || direction.0[2] == 0)
+        let widths = self.decomposition.ghosts;
+        Direction::all().filter(move |way| (0..3).all(|axis| way.0[axis] == 0 || widths[axis] > 0))
     }
 
     /// The edges of the array, ghosts included.
@@ -120,6 +120,28 @@ impl HaloPlan {
             let index = (self.block.origin[axis] + local[axis]) as i64 - ghosts[axis] as i64;
             index.rem_euclid(domain[axis] as i64) as usize
         })
+    }
+
+    /// The links along which `method` moves data. They are the plan's own, except under `shift`,
+    /// which exchanges x, then y, then z, and has no links for edges and corners. Instead each face
+    /// is widened over the ghosts that the earlier axes have filled, and forwards them.
+    pub fn links_under(&self, method: Method) -> Vec<Link> {
+        let faces = || self.links.iter().filter(|link| link.direction.is_face());
+        if method != Method::Shift || faces().count() == self.links.len() {
+            return self.links.clone();
+        }
+        let widened = |&(mut link): &Link| {
+            let own_axis = link.direction.leading_axis();
+            for earlier in faces().filter(|other| other.direction.leading_axis() < own_axis) {
+                let axis = earlier.direction.leading_axis();
+                for region in [&mut link.send, &mut link.receive] {
+                    region.start[axis] = region.start[axis].min(earlier.receive.start[axis]);
+                    region.cells[axis] += earlier.receive.cells[axis];
+                }
+            }
+            link
+        };
+        faces().map(widened).collect()
     }
 
     /// The links to other ranks.

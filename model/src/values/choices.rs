@@ -49,7 +49,10 @@ choice! { Freshness "data" { Static, Fresh } }
 choice! { Problem "problem" { Poisson, Laplace } }
 choice! { Reduce "reduction" { Sum, Min, Max, Prod } }
 choice! { Dtype "dtype" { F64, F32, I64, I32, I8, U64, U32, U8, Bool } }
-choice! { Method "method" { Datatype, Packed, Persistent, Neighbor, Put, Direct, Auto, Copy } }
+choice! { Layout "layout" { Separate, Interleaved } }
+choice! { Method "method" {
+    Datatype, Packed, Persistent, Neighbor, Put, Direct, Auto, Copy, Shift, Partitioned,
+} }
 choice! { Route "route" { Auto, Aware, Staged, Pageable } }
 choice! { Op "op" {
     Barrier, Bcast, Allreduce, Alltoall, Ialltoallv, Gatherv, Allgatherv, SendrecvReplace,

@@ -1,5 +1,6 @@
 //! The grid of ranks, and the rules that choose one.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::{Count, Form, KeyValue, Value};
@@ -29,29 +30,46 @@ impl Grid {
         Self(grid)
     }
 
-    /// The grid whose smallest block has the least surface area. Ties go to the grid with the
-    /// fewest ranks along x, and then along y, because x and y faces are more scattered in memory
-    /// than z faces.
-    pub(crate) fn least_surface(ranks: usize, edges: [u64; 3], dims: usize) -> Self {
+    /// Every way to arrange `ranks` along `dims` axes, in order.
+    pub fn all(ranks: usize, dims: usize) -> Vec<Self> {
         let divisors = divisors(ranks);
         let grids = divisors.iter().flat_map(|&gx| {
             let rest = ranks / gx;
             let fitting = divisors.iter().filter(move |&&gy| rest.is_multiple_of(gy));
-            fitting.map(move |&gy| [gx, gy, rest / gy])
+            fitting.map(move |&gy| Self([gx, gy, rest / gy]))
         });
-        let cost = |grid: &[usize; 3]| {
-            let [x, y, z] = [0, 1, 2].map(|axis| u128::from(edges[axis] / grid[axis] as u64));
-            let surface = if dims == 2 { x + y } else { x * y + y * z + z * x };
-            (x * y * z == 0, surface, *grid)
+        grids.filter(|grid| dims == 3 || grid.0[2] == 1).collect()
+    }
+
+    /// Whether it has several ranks along an axis that has no halo. Such an axis is one that the
+    /// application keeps whole, like the columns of an atmosphere.
+    pub fn splits_axis_without_halo(self, halo: [usize; 3]) -> bool {
+        (0..3).any(|axis| self.0[axis] > 1 && halo[axis] == 0)
+    }
+
+    /// The grid whose smallest block has the least surface area, with each face weighted by the
+    /// width of its `halo`. Ties go to the grid with the fewest ranks along x, and then along y,
+    /// because x and y faces are more scattered in memory than z faces.
+    pub(crate) fn least_surface(
+        ranks: usize,
+        edges: [u64; 3],
+        halo: [usize; 3],
+        dims: usize,
+    ) -> Self {
+        let cost = |grid: &Self| {
+            let [x, y, z] = [0, 1, 2].map(|axis| u128::from(edges[axis] / grid.0[axis] as u64));
+            let areas = if dims == 2 { [y, x, 0] } else { [y * z, z * x, x * y] };
+            let surface: u128 =
+                areas.into_iter().zip(halo).map(|(area, width)| area * width as u128).sum();
+            (x * y * z == 0, grid.splits_axis_without_halo(halo), surface, grid.0)
         };
-        let best = grids.filter(|g| dims == 3 || g[2] == 1).min_by_key(cost);
-        Self(best.expect("ranks x 1 x 1 is always a grid"))
+        Self::all(ranks, dims).into_iter().min_by_key(cost).expect("ranks x 1 x 1 is always a grid")
     }
 }
 
 fn divisors(number: usize) -> Vec<usize> {
     let small = (1..=number.isqrt()).filter(|&d| number.is_multiple_of(d));
-    small.flat_map(|d| [d, number / d]).collect()
+    BTreeSet::from_iter(small.flat_map(|d| [d, number / d])).into_iter().collect()
 }
 
 impl fmt::Display for Grid {
@@ -71,12 +89,14 @@ pub enum GridChoice {
     Auto,
     /// All ranks on the last axis, whatever is exchanged.
     Ring,
+    /// Every grid that fits. A suite replaces it with each of them before it resolves a case.
+    All,
     Exact(Grid),
 }
 
 impl GridChoice {
-    const RULES: [(&str, Self); 3] =
-        [("along", Self::Along), ("auto", Self::Auto), ("ring", Self::Ring)];
+    const RULES: [(&str, Self); 4] =
+        [("along", Self::Along), ("auto", Self::Auto), ("ring", Self::Ring), ("all", Self::All)];
 }
 
 impl KeyValue for GridChoice {

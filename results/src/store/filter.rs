@@ -116,8 +116,14 @@ impl Condition {
             format!("WHEN {has_it} THEN {}", texts.iter().map(clause).join(joint))
         });
         values.extend(self.in_column.iter().map(|(_, value)| value.clone()));
-        let clauses = self.in_column.iter().map(|(key, _)| format!("\"{key}\" {test} ?"));
-        let on_column = clauses.chain([if_none.into()]).join(joint);
+        // SQLite takes any text, such as the halo 1x0x1, to be above every number.
+        let clause = |(key, value): &(Key, Sql)| match value {
+            Sql::Integer(_) if test.starts_with('>') => {
+                format!("typeof(\"{key}\") <> 'text' AND \"{key}\" {test} ?")
+            }
+            _ => format!("\"{key}\" {test} ?"),
+        };
+        let on_column = self.in_column.iter().map(clause).chain([if_none.into()]).join(joint);
         on_parameter.map_or(on_column.clone(), |when| format!("CASE {when} ELSE {on_column} END"))
     }
 }

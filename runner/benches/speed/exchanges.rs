@@ -78,14 +78,15 @@ pub fn gpu() {
     let (lab, backend) = (lab(), setting("GPU", "cuda"));
     let blocks = [
         "ranks: 1, size: [64, 256, 1024], method: [auto, copy], route: staged",
+        "ranks: 1, size: 64, method: auto, route: staged, fields: 8",
         "axis: [x, z], size: [64, 256, 1024], method: [auto, direct], route: staged",
         "axis: [x, z], size: [64, 256, 1024], method: packed, route: [staged, pageable, aware]",
     ];
     let blocks: String =
         blocks.iter().map(|block| format!("  - {{backend: {backend}, {block}}}\n")).collect();
     lab.sweep(&format!("repeats: {}\nsweep:\n{blocks}", setting("REPEATS", "3"))).exits(0);
-    let sql = "SELECT mpi, ranks, axis, method, route, size, round(median(time_us), 1), max(chosen) FROM results WHERE status = 'ok' GROUP BY 1, 2, 3, 4, 5, 6";
-    show("GPU: mpi, ranks, axis, method, route, n, µs", lab.query(sql));
+    let sql = "SELECT mpi, ranks, axis, method, route, size, fields, round(median(time_us), 1), max(chosen) FROM results WHERE status = 'ok' GROUP BY 1, 2, 3, 4, 5, 6, 7";
+    show("GPU: mpi, ranks, axis, method, route, n, fields, µs", lab.query(sql));
     show("On:", lab.query("SELECT DISTINCT value FROM provenance WHERE name IN ('gpu', 'gpu_driver', 'library', 'cpu')"));
     crate::workloads::jacobi_on(&backend, 16384, 3);
 }

@@ -3,6 +3,7 @@
 
 mod exchanges;
 mod scale;
+mod shapes;
 mod verdicts;
 mod workloads;
 
@@ -13,8 +14,12 @@ use std::env;
 
 use support::{Lab, MPICH, OPEN_MPI};
 
-const PARTS: [(&str, fn()); 11] = [
+const PARTS: [(&str, fn()); 15] = [
     ("host", exchanges::host),
+    ("petsc", shapes::petsc),
+    ("packed", shapes::packed),
+    ("fields", shapes::fields),
+    ("grids", shapes::grids),
     ("memory", exchanges::memory),
     ("launches", exchanges::launches),
     ("jacobi", workloads::jacobi),

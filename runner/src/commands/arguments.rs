@@ -197,7 +197,7 @@ impl SuiteChoice {
 
 #[derive(Args, Clone, Copy)]
 pub struct Margin {
-    /// The smallest difference that matters, as 5% or 0.05 [default: 5%, or an adaptive run's own]
+    /// The smallest difference that matters, as 5% or 0.05 [default: 5%; except for `check`, an adaptive run's own]
     #[arg(long, value_parser = margin)]
     pub margin: Option<f64>,
 }

@@ -40,7 +40,7 @@ fn values_of(key: Key) -> Json {
         Form::Number | Form::Size => {
             json!({"anyOf": [{"type": ["integer", "string", "array"]}, range]})
         }
-        Form::Flag => json!({"type": ["boolean", "string"]}),
+        Form::Flag => json!({"type": ["boolean", "string", "array"]}),
         Form::Choice(names) => json!({"enum": names}),
         Form::Name => json!({"type": ["string", "number"]}),
         Form::Compound => json!({"type": ["string", "integer", "array"]}),

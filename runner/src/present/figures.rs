@@ -38,7 +38,7 @@ fn usual_x<'a>(points: impl Iterator<Item = &'a Parameters> + Clone) -> XAxis {
         points.clone().map(|point| point.get(*column)).collect::<BTreeSet<_>>().len() > 1
     };
     let has_any = |key: &Key| points.clone().any(|point| *point.get(*key) != Value::Null);
-    let [usual, fallback, _] = Key::X_AXIS_KEYS;
+    let [usual, fallback, ..] = Key::X_AXIS_KEYS;
     XAxis::Key(
         Key::X_AXIS_KEYS
             .into_iter()

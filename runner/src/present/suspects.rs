@@ -11,10 +11,10 @@ use crate::output::counted;
 
 /// With more ranks than this, a cell of the matrix stands for several consecutive ranks.
 const MAX_CELLS_A_SIDE: usize = 32;
-const MATRIX_NOTE: &str = "The microseconds that one message takes between two ranks. A cell for several ranks has their slowest pair.";
+const MATRIX_NOTE: &str = "The microseconds that one message takes between two ranks. Where a row stands for several ranks, a cell shows their slowest pair.";
 
 /// Such as `0-3,8`.
-fn ranges(ranks: &[usize]) -> String {
+pub fn ranges(ranks: &[usize]) -> String {
     let range = |own: &[usize]| {
         if let [first, .., last] = own { format!("{first}-{last}") } else { own[0].to_string() }
     };

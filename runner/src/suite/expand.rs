@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
 
 use anyhow::Result;
-use halobench_model::{Case, GridChoice, Key, Setting, Workload, unknown};
+use halobench_model::{Case, Grid, GridChoice, InvalidInput, Key, Setting, Workload, unknown};
 
 use super::Programs;
 use super::exclusions::Exclusions;
@@ -150,13 +150,24 @@ impl<'a> Block<'a> {
         Ok(())
     }
 
-    /// The number of combinations of the keys' values, before exclusions.
+    /// The number of cases before exclusions, or some number past the limit. `grid: all` counts as
+    /// all of its grids, whether they fit or not.
     pub fn count(&self) -> usize {
+        let combinations = self.combination_count();
+        if combinations > MAX_CASES || !self.values(Key::Grid).contains(&ALL_GRIDS) {
+            return combinations;
+        }
+        let grids = |given: Vec<Setting>| every_grid(&given).map_or(1, |(_, grids)| grids.len());
+        let add = |sum: usize, given| Some(sum + grids(given)).filter(|&sum| sum <= MAX_CASES);
+        self.combinations().try_fold(0, add).unwrap_or(MAX_CASES + 1)
+    }
+
+    fn combination_count(&self) -> usize {
         self.sweeps.iter().map(|sweep| sweep.1.len()).fold(1, usize::saturating_mul)
     }
 
-    pub fn expand(&self, cases: &mut Cases) -> Result<()> {
-        for mut number in 0..self.count() {
+    fn combinations(&self) -> impl Iterator<Item = Vec<Setting>> {
+        (0..self.combination_count()).map(|mut number| {
             let pick = |(_, values, _): &'_ Sweep| {
                 let index = number % values.len();
                 number /= values.len();
@@ -164,11 +175,44 @@ impl<'a> Block<'a> {
             };
             let mut given: Vec<Setting> = self.sweeps.iter().rev().map(pick).collect();
             self.program_keys.iter().for_each(|keys| keys.drop_unused(&mut given));
-            let case = Case::resolve(&given);
-            if !self.exclusions.exclude(&given, case.as_ref().ok()) {
-                cases.insert(case.map_err(|error| self.node.error(error))?);
+            given
+        })
+    }
+
+    pub fn expand(&self, cases: &mut Cases) -> Result<()> {
+        for given in self.combinations() {
+            for case in cases_of(&given) {
+                if !self.exclusions.exclude(&given, case.as_ref().ok()) {
+                    cases.insert(case.map_err(|error| self.node.error(error))?);
+                }
             }
         }
         Ok(())
     }
+}
+
+const ALL_GRIDS: Setting = Setting::Grid(GridChoice::All);
+
+fn on_grid(given: &[Setting], grid: GridChoice) -> Result<Case, InvalidInput> {
+    Case::resolve(given.iter().chain([&Setting::Grid(grid)]))
+}
+
+/// If `given` has `grid: all`, its case under `grid: auto` and every grid of that case's ranks.
+fn every_grid(given: &[Setting]) -> Option<(Case, Vec<Grid>)> {
+    let usual = given.contains(&ALL_GRIDS).then(|| on_grid(given, GridChoice::Auto))?.ok()?;
+    let mut grids = Grid::all(usual.ranks.get(), usual.dims.get());
+    grids.retain(|grid| !grid.splits_axis_without_halo(usual.halo.along_axes(usual.dims.get())));
+    usual.uses(Key::Grid).then_some((usual, grids))
+}
+
+/// The one case of `given`, or with `grid: all` one for each grid that fits. If none does, the
+/// usual grid stays, so that a `skipped` row says why.
+fn cases_of(given: &[Setting]) -> Vec<Result<Case, InvalidInput>> {
+    let Some((usual, grids)) = every_grid(given) else {
+        let is_all = given.contains(&ALL_GRIDS);
+        return vec![if is_all { on_grid(given, GridChoice::Auto) } else { Case::resolve(given) }];
+    };
+    let cases = grids.into_iter().filter_map(|grid| on_grid(given, GridChoice::Exact(grid)).ok());
+    let fitting = Vec::from_iter(cases.filter(|case| case.why_invalid().is_none()).map(Ok));
+    if fitting.is_empty() { vec![Ok(usual)] } else { fitting }
 }

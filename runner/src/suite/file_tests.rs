@@ -52,6 +52,31 @@ fn what_people_type_means_what_they_meant() {
             "size: 8; halo: [1, 2, 3]",
             &["size: 8; exclude: {ranks: &few [1, 2], axis: x}; halo: [*few, 3]"],
         ),
+        (
+            "size: 8; periodic: xy",
+            &[
+                "size: 8; periodic: [[true, true, false]]",
+                "size: 8; periodic: YX",
+                "size: 8; periodic: [[x, y]]",
+            ],
+        ),
+        (
+            "size: 8; periodic: [false, y, true]",
+            &["size: 8; periodic: [[no, no, no], [no, yes, no], xyz]"],
+        ),
+        ("size: 8; halo: 2x2x1", &["size: 8; halo: [[2, 2, 1]]", "size: 8; halo: 2 X 2 × 1"]),
+        ("size: 8x8; halo: 2", &["size: 8x8; halo: [2x2, 2x2x1, 2x2x2]; periodic: xy"]),
+        (
+            "size: 8; grid: [1x1x4, 1x2x2, 1x4x1, 2x1x2, 2x2x1, 4x1x1]",
+            &["size: 8; ranks: 4; grid: all", "size: 8; ranks: 4; grid: [all, auto]"],
+        ),
+        ("size: 8x2x1; grid: 2x2x1", &["size: 8x2x1; ranks: 4; grid: all; exclude: {grid: 4x1x1}"]),
+        (
+            "size: 8; halo: 2x2x0; grid: 1x2x1",
+            &["size: 8; halo: 2x2x0", "size: 8; halo: 2x2x0; grid: all; exclude: {grid: 2x1x1}"],
+        ),
+        ("size: 8; halo: 1x4x1; ranks: 4; grid: 2x1x2", &["size: 8; halo: 1x4x1; ranks: 4"]),
+        ("size: 1; ranks: 4", &["size: 1; ranks: 4; grid: all"]),
         ("size: 8x6x4", &["size: [[8, 6, 4]]", "size: [8x6x4, 9]; exclude: {size: 9}"]),
         (
             "size: 8; backend: cuda",
@@ -90,10 +115,12 @@ fn mistakes_name_their_line_and_cause() {
         ("halo: 1\n    size: 16,384", "write 16384"),
         ("halo: 1\n    size: [64, 16,384]", "write 16384"),
         ("ranks: 4\n    grid: 2x1x1", "contradicts `ranks`"),
-        ("size: 8\n    periodic: [[true, true, false]]", "for each axis"),
+        ("size: 8\n    periodic: [[true, false]]", "for each of x, y and z"),
+        ("size: 8\n    periodic: xx", "nor the periodic axes"),
         ("size: 8\n    periodic: [true, true, false]", "for each axis"),
         ("size: 8\n    periodic: true, true, false", "for each axis"),
-        ("size: 8\n    halo: [[2, 2, 1]]", "for each axis"),
+        ("size: 8\n    halo: 0x0x0", "one is above 0"),
+        ("size: 8\n    halo: [[2, 2, 1, 1]]", "for each axis"),
         ("size: 8\n    method: pakced", "did you mean `packed`"),
         ("size: 8\n    exlude: {}", "did you mean `exclude`"),
         ("size: 8\n    overlap: true", "belongs to the workload jacobi"),
@@ -126,7 +153,7 @@ proptest! {
         let lists = format!("size: {:?}; halo: {:?}; ranks: {:?}", Vec::from_iter(&sizes), Vec::from_iter(&halos), Vec::from_iter(&ranks));
         let found = cases(&format!("{lists}; exclude: {{size: {size}, halo: {halo}}}"));
         prop_assert_eq!(found.len(), (sizes.len() * halos.len() - 1) * ranks.len());
-        prop_assert!(found.iter().all(|case| (case.size.first(), case.halo.get()) != (*size, *halo) && case.exact_grid().ranks() == case.ranks.get()));
+        prop_assert!(found.iter().all(|case| (case.size.first(), case.halo.along_axes(3)[0]) != (*size, *halo) && case.exact_grid().ranks() == case.ranks.get()));
         for case in found {
             prop_assert_eq!(case.parameters().case().unwrap(), case);
         }

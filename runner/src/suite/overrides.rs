@@ -93,7 +93,12 @@ impl FromStr for Override {
             _ => {
                 let key = Key::any(name);
                 key.variable().map(Key::of_variable).transpose()?;
-                let typed = Key::named(key.name()).and_then(|key| values::of_text(key, value));
+                let typed = match exact.replace(' ', "").starts_with("[[")
+                    && [Key::Halo, Key::Periodic].contains(&key)
+                {
+                    true => Err("give a value for each axis as halo=2x2x1 or periodic=xy".into()),
+                    false => Key::named(key.name()).and_then(|key| values::of_text(key, value)),
+                };
                 Ok(Self::Values(KeyOverride {
                     key,
                     typed,

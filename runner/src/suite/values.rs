@@ -51,15 +51,42 @@ fn check_thousands(before: &str, after: &str) -> Result<(), InvalidInput> {
     }
 }
 
-/// Rejects what looks like one value for each axis, such as `periodic: [[true, true, false]]`. Read
-/// as a list of values to sweep, it would silently measure something else.
-fn check_per_axis(key: Key, looks_per_axis: bool) -> Result<(), InvalidInput> {
-    match looks_per_axis && matches!(key, Key::Periodic | Key::Halo) {
-        true => Err(invalid!(
-            "it cannot be given for each axis; one `{key}` holds for all axes, and a flat list measures each of its values"
-        )),
+/// Rejects three flags in a row, such as `periodic: [true, true, false]`. They look like one for each
+/// axis, but a flat list is a list of values to sweep, which would silently measure something else.
+fn check_flags<'a>(key: Key, texts: impl Iterator<Item = &'a str>) -> Result<(), InvalidInput> {
+    match key == Key::Periodic && texts.filter(|text| bool::parse(text.trim()).is_ok()).count() > 2 {
+        true => Err("a flat list measures each of its values; for each axis to have its own, name the periodic axes, such as xy".into()),
         false => Ok(()),
     }
+}
+
+/// The single value that a list within a list stands for, if it has one item for each axis:
+/// `[8, 6, 4]` is the size `8x6x4`, and `[true, true, false]` is periodic in `xy`.
+fn along_axes(key: Key, item: Node) -> Result<Option<String>, InvalidInput> {
+    let Some(axes) = item.list() else { return Ok(None) };
+    // An alias is a list of values that several keys share, so it is swept.
+    let is_per_axis = axes.len() > 1 && !item.is_alias();
+    let texts: Option<Vec<&str>> = axes.iter().map(|axis| axis.scalar()).collect();
+    Ok(match (key, texts) {
+        (Key::Size, _) => joined(key, &axes),
+        (Key::Halo, Some(texts)) if is_per_axis => Some(texts.join("x")),
+        (Key::Periodic, Some(texts)) if is_per_axis => {
+            match texts.iter().map(|text| bool::parse(text)).collect::<Result<Vec<_>, _>>() {
+                Ok(flags) if flags.len() != 3 => {
+                    return Err(
+                        "give a flag for each of x, y and z, or name the periodic axes, such as xy"
+                            .into(),
+                    );
+                }
+                Ok(flags) if !flags.contains(&true) => Some("false".into()),
+                Ok(flags) => Some(
+                    "xyz".chars().zip(flags).filter(|axis| axis.1).map(|axis| axis.0).collect(),
+                ),
+                Err(_) => Some(texts.concat()),
+            }
+        }
+        _ => None,
+    })
 }
 
 /// Parses `text` as a single value or, failing that, as a list separated by commas or spaces.
@@ -78,7 +105,7 @@ pub fn of_text(key: Key, text: &str) -> Result<Vec<Setting>, InvalidInput> {
         {
             check_thousands(before, after)?;
         }
-        check_per_axis(key, key == Key::Periodic && parts.len() > 2)?;
+        check_flags(key, text.split([',', ' ']))?;
         if parts.is_empty() { Err(error) } else { Ok(parts) }
     })
 }
@@ -98,15 +125,11 @@ pub fn of_node(key: Key, node: Node, budget: &mut usize) -> Result<Vec<Setting>>
             {
                 return of_text(key, &whole).map_err(refusal);
             }
-            let scalars = items.iter().filter(|item| item.scalar().is_some()).count();
-            check_per_axis(key, key == Key::Periodic && scalars > 2).map_err(refusal)?;
+            check_flags(key, items.iter().filter_map(|item| item.scalar())).map_err(refusal)?;
             let mut values = Vec::new();
             for &item in &items {
-                let is_axes = item.list().is_some_and(|axes| axes.len() > 1) && !item.is_alias();
-                check_per_axis(key, is_axes).map_err(refusal)?;
-                match item.list().filter(|_| key == Key::Size).and_then(|edges| joined(key, &edges))
-                {
-                    Some(shape) => values.push(one(key, &shape).map_err(refusal)?),
+                match along_axes(key, item).map_err(refusal)? {
+                    Some(whole) => values.push(one(key, &whole).map_err(refusal)?),
                     None => values.extend(of_node(key, item, budget)?),
                 }
             }

@@ -46,6 +46,18 @@ fn host_halos() {
 }
 
 #[test]
+fn host_shapes() {
+    let lab = host_lab();
+    coverage::shapes(&lab, "host", "[1, 2, 3, 4, 8]");
+    lab.none_where("status <> 'ok' AND mpi_version LIKE 'MPICH%'");
+}
+
+#[test]
+fn hip_shapes() {
+    coverage::shapes(&stand_in(true), "hip", "[1, 2]");
+}
+
+#[test]
 fn host_jacobi() {
     coverage::jacobi(&host_lab(), "host", "[1, 2, 3, 4]");
 }
@@ -88,7 +100,7 @@ fn hip_halos_with_an_mpi_that_is_not_gpu_aware() {
 fn hip_halos_with_a_gpu_aware_mpi() {
     let lab = stand_in(true);
     coverage::halos(&lab, "hip", "[2, 3]");
-    lab.none_where("status <> 'ok'");
+    lab.none_where("status <> 'ok' AND method <> 'partitioned'");
     lab.run(
         "run tile-put --set backend=hip --set size=40 --set repeats=1 --set iters=2 --no-report",
     )

@@ -236,12 +236,11 @@ fn damage_is_found(variables: &str, blocks: &str, cases: usize) {
     );
 }
 
-const METHODS: &str =
-    "method: [datatype, packed, persistent, neighbor, put, direct, auto], dtype: f32, iters: 2";
+const METHODS: &str = "method: [datatype, packed, persistent, neighbor, put, direct, auto, shift], dtype: f32, iters: 2";
 
 #[test]
 fn damaged_data_is_wrong_with_every_method() {
-    damage_is_found("", &format!("{{axis: [x, y, z], size: 9, {METHODS}}}"), 21);
+    damage_is_found("", &format!("{{axis: [x, y, z], size: 9, {METHODS}}}"), 24);
     damage_is_found(
         "BAD_COPY: 1",
         "{method: copy, axis: [y, z], size: 11x5x5, scaling: weak, dtype: f32}",
@@ -254,7 +253,7 @@ fn damaged_data_is_wrong_in_jacobi() {
     let block = format!(
         "{{workload: jacobi, problem: [poisson, laplace], overlap: [false, true], size: 12, {METHODS}}}"
     );
-    damage_is_found("", &block, 28);
+    damage_is_found("", &block, 32);
 }
 
 #[test]

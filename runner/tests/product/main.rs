@@ -27,6 +27,7 @@ mod papers;
 mod pbs;
 mod programs;
 mod reports;
+mod shapes;
 mod slurm;
 mod states;
 mod sweeps;

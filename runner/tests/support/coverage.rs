@@ -7,14 +7,14 @@ const POISSON_L2: f64 = 5.225833069818238;
 const LAPLACE_L2: f64 = 21.526764078915175;
 
 /// Runs `blocks` once, with few iterations, and holds every row to `ok`. Where the MPI takes no
-/// device pointers, the cases that need them may be skipped for that reason.
+/// device pointers or has no partitioned messages, the cases that need them may be skipped for that reason.
 fn verified(lab: &Lab, backend: &str, blocks: &[String]) {
     let lines: String = blocks
         .iter()
         .map(|block| format!("  - {{backend: {backend}, warmup: 1, {block}}}\n"))
         .collect();
     lab.sweep(&format!("repeats: 1\ntimeout: 3m\nsweep:\n{lines}")).exits(0);
-    lab.none_where("status <> 'ok' AND reason NOT LIKE 'this MPI is not GPU-aware%'");
+    lab.none_where("status <> 'ok' AND reason NOT LIKE 'this MPI is not GPU-aware%' AND reason NOT LIKE 'this MPI has no partitioned%'");
     lab.none_where("status = 'ok' AND NOT time_us > 0");
 }
 
@@ -24,7 +24,8 @@ fn routes(backend: &str) -> &'static str {
 
 /// `ranks` is a YAML list.
 pub fn halos(lab: &Lab, backend: &str, ranks: &str) {
-    let (routes, own) = (routes(backend), "[packed, persistent, neighbor, put, direct, copy]");
+    let (routes, own) =
+        (routes(backend), "[packed, persistent, neighbor, put, direct, copy, shift, partitioned]");
     let not_puts = "exclude: {method: put, route: aware}";
     verified(
         lab,
@@ -43,7 +44,7 @@ pub fn halos(lab: &Lab, backend: &str, ranks: &str) {
             format!("ranks: {ranks}, iters: 2, method: auto, axis: [x, faces], size: 9"),
             // Enough bytes for a GPU's staging to be pipelined.
             format!(
-                "ranks: {ranks}, iters: 2, method: [packed, persistent, neighbor, put], route: staged, axis: z, size: 750x749x1, scaling: weak, data: fresh"
+                "ranks: {ranks}, iters: 2, method: [packed, persistent, neighbor, put, partitioned], route: staged, axis: z, size: 750x749x1, scaling: weak, data: fresh"
             ),
             // Enough rows for several chunks of the ring, and on a GPU for the ring at all.
             format!(
@@ -53,6 +54,33 @@ pub fn halos(lab: &Lab, backend: &str, ranks: &str) {
     );
     assert!(lab.number("SELECT count(DISTINCT method) FROM results WHERE status = 'ok'") >= 7.0);
     lab.none_where("method = 'auto' AND chosen NOT LIKE '%=%'");
+}
+
+/// Several fields in both layouts, and axes that differ in their halo and in being periodic.
+pub fn shapes(lab: &Lab, backend: &str, ranks: &str) {
+    let all =
+        "method: [datatype, packed, persistent, neighbor, put, direct, copy, shift, partitioned]";
+    let common = format!("ranks: {ranks}, iters: 1, layout: [separate, interleaved]");
+    verified(
+        lab,
+        backend,
+        &[
+            format!(
+                "{common}, {all}, fields: 3, axis: all, size: 11x9x10, halo: 2x1x3, periodic: xz"
+            ),
+            format!(
+                "{common}, {all}, fields: 5, dtype: f32, size: 41x7x9, halo: 3x0x1, periodic: y, data: fresh"
+            ),
+            format!(
+                "{common}, method: auto, fields: 2, axis: all, size: 9x8, halo: 1x2, periodic: x"
+            ),
+            // Enough cells for stages, partitions and the ring's chunks.
+            format!(
+                "{common}, method: [packed, direct, partitioned], fields: 3, axis: x, size: 9x61x67, scaling: weak"
+            ),
+        ],
+    );
+    lab.none_where("method = 'shift' AND remote_faces + self_faces > 6");
 }
 
 pub fn jacobi(lab: &Lab, backend: &str, ranks: &str) {
@@ -68,6 +96,10 @@ pub fn jacobi(lab: &Lab, backend: &str, ranks: &str) {
                 "{common}, method: [packed, put, direct], overlap: [false, true], dtype: [f64, f32]"
             ),
             format!("{common}, method: [datatype, persistent, neighbor, auto], grid: ring"),
+            format!("{common}, method: [shift, partitioned], overlap: true, halo: 2x1"),
+            format!(
+                "workload: jacobi, ranks: {ranks}, iters: 6, problem: laplace, size: 20, grid: ring, method: shift, overlap: true"
+            ),
             format!("{common}, method: packed, tile: {tiles}, overlap: true"),
             format!(
                 "workload: jacobi, ranks: {ranks}, iters: 6, problem: laplace, size: 20, order: [24, 20, 16], method: packed"

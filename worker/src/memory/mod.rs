@@ -15,7 +15,7 @@ mod staging;
 mod view;
 
 pub use buffer::{Allocation, Buffer};
-pub use field::Field;
+pub use field::{Field, Storage};
 pub use gpu::{
     Gpu, GpuChoice, PROFILER, Processors, Profiler, choose_gpu, open_gpu, presumed_ranks,
 };

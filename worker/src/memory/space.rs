@@ -51,9 +51,9 @@ pub trait MemorySpace {
     fn upload(&self, bytes: &[u8], to: &Buffer);
     /// Copies `from` to the host. The copy is complete when this returns.
     fn download(&self, from: &Buffer) -> Vec<u8>;
-    /// Queues the writing of `pattern` into every cell of `view`.
+    /// Queues the writing of `pattern` into every cell of `view`, which lies in one array.
     fn fill(&self, view: &View, pattern: Pattern);
-    /// The position in `view` of the first cell that differs from `pattern`, if there is one.
+    /// The position in such a `view` of the first cell that differs from `pattern`, if there is one.
     fn first_mismatch(&self, view: &View, pattern: Pattern) -> Option<[usize; 3]>;
     /// Waits until all work queued on `stream` is complete.
     fn sync(&self, stream: Stream);

@@ -4,7 +4,8 @@ use halobench_model::Region;
 
 use super::Buffer;
 
-/// A box of cells in a buffer, x fastest. All its cells lie inside the buffer.
+/// A box of cells in a buffer, x fastest, or the same box in several arrays that follow each other.
+/// All its cells lie inside the buffer.
 #[derive(Clone)]
 pub struct View {
     /// The bytes from the box's first cell to its last.
@@ -17,11 +18,23 @@ pub struct View {
     /// position in that array, it lets `is_apart_from` compare boxes that interleave in memory.
     array: (usize, [usize; 3]),
     start: [usize; 3],
+    arrays: usize,
 }
 
 impl View {
     /// A view of `region` in the array that `buffer` holds, which has the given `edges`.
     pub fn new(buffer: &Buffer, cell_bytes: usize, edges: [usize; 3], region: Region) -> Self {
+        Self::of_arrays(buffer, cell_bytes, edges, region, 1)
+    }
+
+    /// The same for each of several such arrays.
+    pub fn of_arrays(
+        buffer: &Buffer,
+        cell_bytes: usize,
+        edges: [usize; 3],
+        region: Region,
+        arrays: usize,
+    ) -> Self {
         let Region { start, cells } = region;
         assert!(matches!(cell_bytes, 4 | 8) && buffer.address().addr().is_multiple_of(cell_bytes));
         assert!((0..3).all(|axis| start[axis] + cells[axis] <= edges[axis]));
@@ -29,9 +42,34 @@ impl View {
         let offset = |[x, y, z]: [usize; 3]| (x + y * strides[0] + z * strides[1]) * cell_bytes;
         let buffer = match region.volume() {
             0 => buffer.slice(0, 0),
-            _ => buffer.slice(offset(start), offset(cells.map(|n| n - 1)) + cell_bytes),
+            _ => {
+                let last = [cells[0] - 1, cells[1] - 1, cells[2] - 1 + (arrays - 1) * edges[2]];
+                buffer.slice(offset(start), offset(last) + cell_bytes)
+            }
         };
-        Self { buffer, cell_bytes, cells, strides, array, start }
+        Self { buffer, cell_bytes, cells, strides, array, start, arrays }
+    }
+
+    pub fn arrays(&self) -> usize {
+        self.arrays
+    }
+
+    /// The distance from one array to the next, in cells.
+    pub fn array_stride(&self) -> usize {
+        self.array.1.iter().product()
+    }
+
+    /// The box in each array by itself.
+    pub fn each_array(&self) -> impl Iterator<Item = Self> {
+        let stride = self.array_stride() * self.cell_bytes;
+        (0..self.arrays).filter(|_| self.volume() > 0).map(move |index| Self {
+            buffer: self
+                .buffer
+                .slice(index * stride, self.buffer.bytes() - (self.arrays - 1) * stride),
+            array: (self.array.0 + index * stride, self.array.1),
+            arrays: 1,
+            ..*self
+        })
     }
 
     /// Whether the two boxes certainly share no cell. That holds if their address ranges are
@@ -43,11 +81,6 @@ impl View {
                 || (a.array == b.array && (0..3).any(before))
         };
         self.volume() == 0 || ends_before(self, other) || ends_before(other, self)
-    }
-
-    /// A box with no gaps, at the start of `buffer`.
-    pub fn dense(buffer: &Buffer, cell_bytes: usize, cells: [usize; 3]) -> Self {
-        Self::new(buffer, cell_bytes, cells, Region { start: [0; 3], cells })
     }
 
     pub fn buffer(&self) -> &Buffer {
@@ -66,11 +99,12 @@ impl View {
         self.strides
     }
 
+    /// The number of cells in one array.
     pub fn volume(&self) -> usize {
         self.cells.iter().product()
     }
 
-    /// The one cell at `[x, y, z]`.
+    /// The one cell at `[x, y, z]` of the first array.
     pub fn cell(&self, [x, y, z]: [usize; 3]) -> Buffer {
         let index = x + y * self.strides[0] + z * self.strides[1];
         self.buffer.slice(index * self.cell_bytes, self.cell_bytes)
@@ -81,11 +115,10 @@ impl View {
 /// ignores it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CopyMode {
-    /// With `memcpy`, in whatever order it chooses.
-    Plain,
-    /// One cache line at a time, from low addresses to high.
+    /// One cache line at a time, from low addresses to high, while a later row is prefetched. That
+    /// hides the wait for lines that another core holds, as in a buffer that the neighbour has read.
     Rising,
-    /// One cache line at a time, from high addresses to low within each plane.
+    /// The same from high addresses to low within each plane.
     Falling,
     /// With non-temporal stores, which bypass the caches.
     Streaming,
@@ -101,9 +134,16 @@ pub struct Move {
 
 impl Move {
     pub fn new(from: View, to: View) -> Self {
-        assert_eq!((from.cells, from.cell_bytes), (to.cells, to.cell_bytes));
+        assert_eq!(
+            (from.cells, from.cell_bytes, from.arrays),
+            (to.cells, to.cell_bytes, to.arrays)
+        );
         assert!(from.is_apart_from(&to), "the two boxes of a move overlap");
-        Self { from, to, mode: CopyMode::Plain }
+        Self { from, to, mode: CopyMode::Rising }
+    }
+
+    pub fn with_mode(self, mode: CopyMode) -> Self {
+        Self { mode, ..self }
     }
 
     pub fn from(&self) -> &View {
@@ -119,7 +159,7 @@ impl Move {
 /// share their cache lines, because one row ends where the next begins, so it is quickest to move
 /// both in one pass.
 pub fn paired(moves: Vec<Move>) -> Vec<(Move, Option<Move>)> {
-    let shape = |one: &Move| (one.from.cells, one.from.cell_bytes);
+    let shape = |one: &Move| (one.from.cells, one.from.cell_bytes, one.from.arrays);
     let mut pairs: Vec<(Move, Option<Move>)> = Vec::new();
     for next in moves.into_iter().filter(|one| one.from.volume() > 0) {
         let mut lone = pairs.iter_mut().filter(|pair| pair.1.is_none());

@@ -72,7 +72,7 @@ fn fastest_of(
 /// The techniques worth a trial for the faces whose leading axis is `axis`. `is_copy_method` is set for
 /// the `copy` method, which chooses only among local copies. All ranks must call this.
 fn candidates(
-    Setup { world, field, route }: Setup,
+    Setup { world, field, route, .. }: Setup,
     axis: usize,
     is_copy_method: bool,
 ) -> Vec<Technique> {

@@ -16,7 +16,7 @@ pub fn build(
     links: &[Link],
 ) -> Result<Box<dyn Exchange>, Failure> {
     let message = |region, peer, tag| Message {
-        items: Items::subarray(&field.buffer, field.dtype, field.plan.padded(), region),
+        items: Items::subarray(&field.buffer, field.storage, field.plan.padded(), region),
         peer,
         tag,
     };

@@ -9,7 +9,7 @@ use halobench_model::{Axis, HaloPlan, Link};
 use super::mapped::{Mapped, StepCounters};
 use super::{Exchange, Setup};
 use crate::measure::{Phase, Phases};
-use crate::memory::{CopyMode, MemorySpace, Move, Stream, Task, View, limit_mapping_to};
+use crate::memory::{CopyMode, MemorySpace, Move, Stream, Task, limit_mapping_to};
 
 struct DirectWrite {
     space: Rc<dyn MemorySpace>,
@@ -26,7 +26,6 @@ struct DirectWrite {
 /// other in every exchange.
 pub fn cached(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
     build(setup, links, |link| match link.direction.0[1] {
-        0 => CopyMode::Plain,
         1 => CopyMode::Falling,
         _ => CopyMode::Rising,
     })
@@ -50,14 +49,11 @@ fn build(
     moves.extend(links.iter().map(|link| {
         let peer = HaloPlan::of(&field.plan.decomposition, Axis::Faces, link.peer);
         let ghosts = peer.ghosts(link.direction.opposite());
-        let target =
-            View::new(&fields.peers[&link.peer], field.dtype.bytes(), peer.padded(), ghosts);
+        let target = field.storage.view(&fields.peers[&link.peer], peer.padded(), ghosts);
         if !field.space.is_gpu() && link.direction.leading_axis() == 1 {
             limit_mapping_to(&target);
         }
-        let mut put = Move::new(field.view(link.send), target);
-        put.mode = mode(link);
-        put
+        Move::new(field.view(link.send), target).with_mode(mode(link))
     }));
     let (space, copies) = (Rc::clone(&field.space), field.space.copies(moves));
     Ok(Box::new(DirectWrite { space, copies, step_counters, _fields: fields }))

@@ -40,6 +40,8 @@ pub struct Setup<'a> {
     pub world: &'a World,
     pub field: &'a Field,
     pub route: Route,
+    /// Whether the caller computes between `start` and `finish`. Only what `start` sends can travel meanwhile.
+    pub overlaps: bool,
 }
 
 impl Setup<'_> {
@@ -54,7 +56,13 @@ impl Setup<'_> {
     /// The moves that copy each link's face into this rank's own ghosts on the opposite side.
     pub fn wraps(&self, links: &[Link]) -> Vec<Move> {
         let field = self.field;
-        let ghosts = |link: &Link| field.view(field.plan.ghosts(link.direction.opposite()));
+        // The link on that side knows how far those ghosts reach, which `shift` widens. Under `copy`
+        // there may be none, at the end of an axis that is not periodic.
+        let ghosts = |link: &Link| {
+            let side = link.direction.opposite();
+            let back = links.iter().find(|other| other.direction == side);
+            field.view(back.map_or(field.plan.ghosts(side), |back| back.receive))
+        };
         links.iter().map(|link| Move::new(field.view(link.send), ghosts(link))).collect()
     }
 }

@@ -16,9 +16,9 @@ struct Local {
 }
 
 pub fn build(setup: Setup, links: &[Link], mode: CopyMode) -> Result<Box<dyn Exchange>, Failure> {
-    let (space, mut moves) = (Rc::clone(&setup.field.space), setup.wraps(links));
-    moves.iter_mut().for_each(|one| one.mode = mode);
-    let copies = space.copies(moves);
+    let space = Rc::clone(&setup.field.space);
+    let copies =
+        space.copies(setup.wraps(links).into_iter().map(|one| one.with_mode(mode)).collect());
     Ok(Box::new(Local { space, copies }))
 }
 

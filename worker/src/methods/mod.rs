@@ -8,8 +8,12 @@ mod exchange;
 mod local;
 mod mapped;
 mod packed;
+mod packed_faces;
+mod partitioned;
+mod pipeline;
 mod ring;
 mod selection;
+mod shift;
 mod techniques;
 
 pub use exchange::{Exchange, Setup};

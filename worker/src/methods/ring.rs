@@ -20,7 +20,7 @@ use super::exchange::swap_with_peers;
 use super::mapped::{Mapped, StepCounters};
 use super::{Exchange, Setup};
 use crate::measure::{Phase, Phases};
-use crate::memory::{Buffer, CACHE_LINE, Memory, MemorySpace, Move, Stream, Task, View};
+use crate::memory::{Buffer, CACHE_LINE, Memory, MemorySpace, Move, Stream, Task};
 
 /// The number of cache lines of one face that make up a chunk. Two chunks must fit in a core's
 /// private cache.
@@ -50,10 +50,7 @@ struct Ring {
 /// The number of chunks that each face is cut into. It must be the same on every rank, because the
 /// step counters advance once per chunk. All ranks must call this.
 fn chunk_count(Setup { world, field, .. }: Setup, links: &[Link]) -> usize {
-    let lines = |link: &Link| {
-        let [nx, ny, nz] = link.send.cells;
-        (nx * field.dtype.bytes()).div_ceil(CACHE_LINE) * ny * nz
-    };
+    let lines = |link: &Link| field.storage.cache_lines(link.send.cells);
     let most = world.comm.max(links.iter().map(lines).max().unwrap_or(0) as f64) as usize;
     match most.div_ceil(CHUNK_LINES) {
         // A GPU uses a single chunk, because each would cost two kernel launches and two waits.
@@ -64,12 +61,12 @@ fn chunk_count(Setup { world, field, .. }: Setup, links: &[Link]) -> usize {
 
 pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
     let Setup { world, field, .. } = setup;
-    let (space, cell_bytes) = (&field.space, field.dtype.bytes());
+    let (space, storage) = (&field.space, field.storage);
     let (links, wraps) = setup.split(links);
     let chunks = chunk_count(setup, &links);
     let slots = if chunks == 1 { 2 } else { SLOTS };
     let slot_bytes = |link: &Link| {
-        (link.send.part(0, chunks).volume() * cell_bytes).next_multiple_of(2 * CACHE_LINE)
+        storage.bytes(link.send.part(0, chunks).cells).next_multiple_of(2 * CACHE_LINE)
     };
 
     let (mut offsets, mut bytes) = (Vec::new(), 0);
@@ -90,7 +87,7 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
             let (face, ghosts) = (link.send.part(index, chunks), link.receive.part(index, chunks));
             let slot = |ring: &Buffer, offset: usize| {
                 let slot = ring.slice(offset + number % slots * slot_bytes(link), slot_bytes(link));
-                View::dense(&slot, cell_bytes, face.cells)
+                storage.dense(&slot, face.cells)
             };
             pack.push(Move::new(
                 field.view(face),

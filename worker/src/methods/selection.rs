@@ -8,6 +8,7 @@ use super::techniques::Technique;
 use super::{Setup, TechniquePlan, auto};
 use crate::memory::Memory;
 use crate::ranks::World;
+use crate::transport::mpi::PartitionedCalls;
 
 /// Up to this many rows, a GPU is faster writing an x face directly into the neighbour's ghosts
 /// than using the ring, which costs a second kernel. With more rows, scattered writes through an
@@ -30,15 +31,21 @@ impl TechniquePlan {
     /// `prepare` before each trial exchange, just as it will run before each timed one. All ranks
     /// must call this.
     pub fn of(setup: Setup, method: Method, prepare: &mut dyn FnMut()) -> Result<Self, Failure> {
+        if method == Method::Partitioned {
+            setup.world.or_skip(PartitionedCalls::find())?;
+        }
         let plan = &setup.field.plan;
         let [_, ny, nz] = plan.decomposition.block(0).cells;
-        let use_ring = !setup.field.space.is_gpu() || ny * nz > GPU_DIRECT_WRITE_ROWS;
+        let use_ring = !setup.field.space.is_gpu()
+            || ny * nz * setup.field.storage.arrays > GPU_DIRECT_WRITE_ROWS;
         let technique = |axis| match method {
             Method::Datatype => Technique::Datatype,
             Method::Packed | Method::Auto => Technique::Packed,
             Method::Persistent => Technique::Persistent,
             Method::Neighbor => Technique::Neighbor,
             Method::Put => Technique::Put,
+            Method::Partitioned => Technique::Partitioned,
+            Method::Shift => Technique::Shift,
             Method::Direct if axis == 0 && use_ring => Technique::Ring,
             Method::Direct => Technique::DirectWrite,
             Method::Copy => Technique::Copy,

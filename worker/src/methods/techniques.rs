@@ -6,7 +6,7 @@ use std::fmt;
 use halobench_model::Link;
 use halobench_model::protocol::Failure;
 
-use super::{Exchange, Setup, datatype, direct_write, local, packed, ring};
+use super::{Exchange, Setup, datatype, direct_write, local, packed, partitioned, ring, shift};
 use crate::memory::CopyMode;
 
 /// One way to move faces. A method, which the user chooses, stands for one or more techniques:
@@ -18,6 +18,8 @@ pub enum Technique {
     Persistent,
     Neighbor,
     Put,
+    Partitioned,
+    Shift,
     Ring,
     DirectWrite,
     DirectStream,
@@ -30,16 +32,18 @@ type Build = fn(Setup, &[Link]) -> Result<Box<dyn Exchange>, Failure>;
 /// Each technique with its name and its builder, in the same order as the enum. The parts of an
 /// exchange also start in this order: messages go first, so that they travel while the copies are
 /// made.
-const TECHNIQUES: [(Technique, &str, Build); 10] = [
+const TECHNIQUES: [(Technique, &str, Build); 12] = [
     (Technique::Datatype, "datatype", datatype::build),
     (Technique::Packed, "packed", packed::nonblocking),
     (Technique::Persistent, "persistent", packed::persistent),
     (Technique::Neighbor, "neighbor", packed::neighborhood),
     (Technique::Put, "put", packed::puts),
+    (Technique::Partitioned, "partitioned", partitioned::build),
+    (Technique::Shift, "shift", shift::build),
     (Technique::Ring, "direct-ring", ring::build),
     (Technique::DirectWrite, "direct", direct_write::cached),
     (Technique::DirectStream, "direct-stream", direct_write::streamed),
-    (Technique::Copy, "copy", |setup, links| local::build(setup, links, CopyMode::Plain)),
+    (Technique::Copy, "copy", |setup, links| local::build(setup, links, CopyMode::Rising)),
     (Technique::StreamedCopy, "copy-stream", |setup, links| {
         local::build(setup, links, CopyMode::Streaming)
     }),
@@ -73,6 +77,10 @@ impl TechniquePlan {
     pub fn build(&self, setup: Setup) -> Result<Box<dyn Exchange>, Failure> {
         let (world, plan) = (setup.world, &setup.field.plan);
         let anywhere = |links: &[Link]| world.comm.any(!links.is_empty());
+        // `shift` orders the faces that wrap onto this rank too, so it is never one part of several.
+        if self.0.contains(&Some(Technique::Shift)) {
+            return shift::build(setup, &plan.links);
+        }
         let mut groups: [Vec<Link>; TECHNIQUES.len()] = Default::default();
         let mut wraps = Vec::new();
         for link in &plan.links {
@@ -124,7 +132,7 @@ impl UsedTechniques {
     pub fn sends_messages(&self) -> bool {
         use Technique::*;
         self.0.iter().flatten().any(|technique| match technique {
-            Datatype | Packed | Persistent | Neighbor | Put => true,
+            Datatype | Packed | Persistent | Neighbor | Put | Partitioned | Shift => true,
             Ring | DirectWrite | DirectStream | Copy | StreamedCopy => false,
         })
     }

@@ -17,14 +17,14 @@ Usage: mpirun -n RANKS halobench-worker [OPTIONS]
   --cuda, --hip    Keep the field on a GPU
   --axis AXIS      x, y, z, faces or all [x]
   --faces          The same as --axis faces
-  --halo CELLS     The halo's width [1]
+  --halo CELLS     The halo's width, or one for each axis such as 2x2x1 [1]
   --iters N        Timed exchanges [50]
   --warmup N       Exchanges before the timing [5]
   --sizes N,N,...  Edges of the field [64,128,256,512,768,1024,1536,2048]
-  --method METHOD  datatype, packed, persistent, neighbor, put, direct, auto or copy
-                   [datatype; packed on a GPU]
+  --method METHOD  datatype, packed, persistent, neighbor, put, partitioned, shift, direct,
+                   auto or copy [datatype; packed on a GPU]
   --route ROUTE    staged, pageable or aware [staged]; aware crashes an MPI that is not
-  --set KEY=VALUE  Any other key of a halo suite, such as dims=2 or dtype=f32
+  --set KEY=VALUE  Any other key of a halo suite, such as fields=3 or periodic=xy
   --print-field    Print each rank's array before and after an exchange (up to 4096 cells)
   --mpi-info       Print the MPI library and where the ranks run, and measure nothing
   -h, --help       Print this

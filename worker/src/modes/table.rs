@@ -139,7 +139,16 @@ fn header(provenance: &Provenance, case: &Case) -> Vec<String> {
     // OpenPFC's header has no place for these keys. Those that differ from their defaults go on an
     // extra `# case` line, so that importing the table gives the case that was measured.
     let usual = Case::default();
-    let extra = [Key::Dims, Key::Periodic, Key::Scaling, Key::Dtype, Key::Data, Key::Route];
+    let extra = [
+        Key::Dims,
+        Key::Periodic,
+        Key::Scaling,
+        Key::Dtype,
+        Key::Data,
+        Key::Route,
+        Key::Fields,
+        Key::Layout,
+    ];
     let unusual = extra.into_iter().filter(|&key| case.get(key) != usual.get(key));
     let pairs: String = unusual.map(|key| format!(" {key}={}", case.value(key))).collect();
     if !pairs.is_empty() {

@@ -9,7 +9,7 @@ use halobench_model::{Backend, Case, HaloPlan, Key, Method, Route};
 
 use super::application::ApplicationMemory;
 use crate::measure::{CoreLatencyProbe, Timed, timing};
-use crate::memory::{Field, Memory, MemorySpace, StagingBuffer};
+use crate::memory::{Field, Memory, MemorySpace, StagingBuffer, Storage};
 use crate::methods::{Setup, TechniquePlan, field_memory};
 use crate::ranks::World;
 
@@ -56,9 +56,10 @@ impl CaseContext<'_> {
     pub fn field(&self, case: &Case) -> Result<Field, Failure> {
         let plan = HaloPlan::of(&case.decomposition(), case.axis, self.world.comm.rank());
         let memory = field_memory(self.world, &plan, case.method, self.space.is_gpu());
-        let buffer = self.memory.allocate(Field::bytes(&plan, case.dtype), memory);
-        let buffer = self.world.or_skip(buffer)?;
-        Ok(Field { space: Rc::clone(&self.space), plan, dtype: case.dtype, buffer })
+        let storage = Storage::of(case);
+        let buffer =
+            self.world.or_skip(self.memory.allocate(storage.bytes(plan.padded()), memory))?;
+        Ok(Field { space: Rc::clone(&self.space), plan, storage, buffer })
     }
 
     pub fn message_buffer(&self, bytes: usize) -> Result<StagingBuffer, String> {
@@ -67,7 +68,7 @@ impl CaseContext<'_> {
     }
 
     pub fn setup<'a>(&'a self, field: &'a Field) -> Setup<'a> {
-        Setup { world: self.world, field, route: self.route }
+        Setup { world: self.world, field, route: self.route, overlaps: self.case.overlap }
     }
 
     /// The route that halobench chose, such as `route=staged`, if the case has `route: auto`.
@@ -85,7 +86,8 @@ impl CaseContext<'_> {
         technique_plan: TechniquePlan,
         measured: &mut Measured,
     ) {
-        let (method, links) = (self.case.method, field.plan.links.iter());
+        let (method, links) =
+            (self.case.method, field.plan.links_under(self.case.method).into_iter());
         let offnode =
             links.filter(|link| method != Method::Copy && !self.world.shares_node(link.peer));
         measured.offnode_faces = Some(self.world.comm.max(offnode.count() as f64) as u32);

@@ -53,7 +53,7 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     let exchange = technique_plan.build(context.setup(&field))?;
     let mut halo = Halo { exchange, verifier, fresh, fault: Ok(()) };
 
-    let padded = field.plan.padded().iter().product::<usize>();
+    let padded = field.plan.padded().iter().product::<usize>() * case.fields.get();
     match context.options.print_field.then(|| world.comm.any(padded > MAX_PRINTED_CELLS)) {
         Some(false) => print_one_exchange(context, &mut halo),
         Some(true) if world.comm.rank() == 0 => {

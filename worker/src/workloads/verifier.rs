@@ -1,6 +1,6 @@
 //! Verifies a halo exchange bit for bit, over a rank's whole array.
 //!
-//! Before an exchange, each cell that the rank owns gets a value that encodes its global index, and
+//! Before an exchange, each cell that the rank owns gets a value that encodes its field and global index, and
 //! each ghost gets poison: a value that no data cell can hold. Afterwards the exchanged ghosts must
 //! hold the neighbours' values, and all other cells must be unchanged.
 //!
@@ -11,9 +11,17 @@ use halobench_model::protocol::Failure;
 use halobench_model::{Direction, Method, Region};
 
 use crate::measure::Phases;
-use crate::memory::{Field, Pattern, Patterns, Stream};
+use crate::memory::{Field, Pattern, Patterns, Stream, View};
 use crate::methods::Exchange;
 use crate::ranks::World;
+
+/// What a region should hold.
+#[derive(Clone, Copy)]
+enum Contents {
+    Poison,
+    /// This epoch's data, of the box whose first cell has this global index.
+    Data([usize; 3]),
+}
 
 /// Writes known values into one field, and checks the field after an exchange.
 pub struct Verifier<'a> {
@@ -35,31 +43,49 @@ impl<'a> Verifier<'a> {
             Method::Copy => (link.direction.opposite(), plan.global(link.send.start)),
             _ => (link.direction, plan.global(link.receive.start)),
         });
-        let patterns = Patterns::new(plan.decomposition.domain, field.dtype.bytes());
+        let (storage, domain) = (field.storage, plan.decomposition.domain);
+        let elements = storage.element_of(domain, storage.arrays - 1, domain);
+        let patterns = Patterns::new(elements, storage.dtype.bytes());
         Self { field, patterns, epoch: 0, interior_epoch: 0, filled: filled.collect() }
     }
 
-    fn own_data(&self, region: Region) -> Pattern {
-        self.patterns.data(self.epoch, self.field.plan.global(region.start))
+    fn own_data(&self, region: Region) -> Contents {
+        Contents::Data(self.field.plan.global(region.start))
     }
 
-    fn poison(&self, region: Region) -> Pattern {
-        self.patterns.poison(self.field.plan.rank, region.start)
+    /// `region` in each array, with the pattern that `contents` have there.
+    fn arrays(&self, region: Region, contents: Contents) -> Vec<(View, Pattern)> {
+        let Field { plan, storage, .. } = self.field;
+        let pattern = |array| match contents {
+            Contents::Poison => self
+                .patterns
+                .poison(plan.rank, storage.element_of(region.start, array, plan.padded())),
+            Contents::Data(origin) => self
+                .patterns
+                .data(self.epoch, storage.element_of(origin, array, plan.decomposition.domain)),
+        };
+        self.field.view(region).each_array().zip((0..).map(pattern)).collect()
+    }
+
+    fn fill(&self, region: Region, contents: Contents) {
+        for (view, pattern) in self.arrays(region, contents) {
+            self.field.space.fill(&view, pattern);
+        }
     }
 
     /// Gives every own cell a new value, and poisons every ghost.
     pub fn refill(&mut self) {
-        let (field, plan) = (self.field, &self.field.plan);
+        let interior = self.field.plan.interior();
         self.epoch += 1;
         self.interior_epoch = self.epoch;
-        field.space.fill(&field.view(plan.interior()), self.own_data(plan.interior()));
+        self.fill(interior, self.own_data(interior));
         self.poison_ghosts();
     }
 
     fn poison_ghosts(&self) {
         let (field, plan) = (self.field, &self.field.plan);
         for ghosts in plan.directions().map(|direction| plan.ghosts(direction)) {
-            field.space.fill(&field.view(ghosts), self.poison(ghosts));
+            self.fill(ghosts, Contents::Poison);
         }
         field.space.sync(Stream::Data);
     }
@@ -73,7 +99,7 @@ impl<'a> Verifier<'a> {
     fn write_faces(&self) {
         let field = self.field;
         for link in &field.plan.links {
-            field.space.fill(&field.view(link.send), self.own_data(link.send));
+            self.fill(link.send, self.own_data(link.send));
         }
         field.space.sync(Stream::Data);
     }
@@ -81,8 +107,9 @@ impl<'a> Verifier<'a> {
     /// Checks the ghosts that an exchange should have filled.
     pub fn check_ghosts(&self) -> Result<(), String> {
         self.filled.iter().try_for_each(|&(side, origin)| {
-            let expected = self.patterns.data(self.epoch, origin);
-            self.inspect(self.field.plan.ghosts(side), expected, || format!("the {side} ghosts"))
+            self.inspect(self.field.plan.ghosts(side), Contents::Data(origin), || {
+                format!("the {side} ghosts")
+            })
         })
     }
 
@@ -91,8 +118,11 @@ impl<'a> Verifier<'a> {
     /// ghosts are stale, so the reading stops at the first mismatch.
     pub fn read_ghosts(&self) {
         for &(side, origin) in &self.filled {
-            let ghosts = self.field.view(self.field.plan.ghosts(side));
-            self.field.space.first_mismatch(&ghosts, self.patterns.data(self.epoch, origin));
+            for (ghosts, pattern) in
+                self.arrays(self.field.plan.ghosts(side), Contents::Data(origin))
+            {
+                self.field.space.first_mismatch(&ghosts, pattern);
+            }
         }
     }
 
@@ -101,8 +131,7 @@ impl<'a> Verifier<'a> {
         let plan = &self.field.plan;
         self.check_ghosts()?;
         for side in plan.directions().filter(|side| self.filled.iter().all(|one| one.0 != *side)) {
-            let ghosts = plan.ghosts(side);
-            self.inspect(ghosts, self.poison(ghosts), || {
+            self.inspect(plan.ghosts(side), Contents::Poison, || {
                 format!("the {side} ghosts, which nothing should write")
             })?;
         }
@@ -143,25 +172,40 @@ impl<'a> Verifier<'a> {
     fn inspect(
         &self,
         region: Region,
-        expected: Pattern,
+        contents: Contents,
         place: impl Fn() -> String,
     ) -> Result<(), String> {
-        let (space, view) = (&self.field.space, self.field.view(region));
-        let Some(offset) = space.first_mismatch(&view, expected) else {
-            return Ok(());
-        };
-        let found = bits(&space.download(&view.cell(offset)));
-        let [x, y, z] = [0, 1, 2].map(|axis| region.start[axis] + offset[axis]);
-        let [expected, found] = [expected.at(offset), found].map(|bits| self.explain(bits));
-        let (rank, place) = (self.field.plan.rank, place());
-        Err(format!(
-            "rank {rank} cell ({x}, {y}, {z}) in {place}: expected {expected}, found {found}"
-        ))
+        let Field { space, plan, storage, .. } = self.field;
+        for (array, (view, expected)) in self.arrays(region, contents).into_iter().enumerate() {
+            let Some(offset) = space.first_mismatch(&view, expected) else { continue };
+            let found = bits(&space.download(&view.cell(offset)));
+            let first = storage.element_of(region.start, array, plan.padded());
+            let (cell, field) =
+                self.named([0, 1, 2].map(|axis| first[axis] + offset[axis]), plan.padded());
+            let [expected, found] = [expected.at(offset), found].map(|bits| self.explain(bits));
+            let (rank, place) = (plan.rank, place());
+            return Err(format!(
+                "rank {rank} cell ({cell}){field} in {place}: expected {expected}, found {found}"
+            ));
+        }
+        Ok(())
+    }
+
+    /// An element's cell, such as `1, 2, 0`, and its field if there are several, such as ` of field 1`.
+    fn named(&self, element: [usize; 3], edges: [usize; 3]) -> (String, String) {
+        let storage = self.field.storage;
+        let ([x, y, z], field) = storage.cell_of(element, edges);
+        let field =
+            (storage.arrays * storage.interleaved > 1).then(|| format!(" of field {field}"));
+        (format!("{x}, {y}, {z}"), field.unwrap_or_default())
     }
 
     fn explain(&self, bits: u64) -> String {
         let meaning = match self.patterns.owner(bits, self.epoch) {
-            Some([x, y, z]) => format!("global cell {x}, {y}, {z}"),
+            Some(element) => {
+                let (cell, field) = self.named(element, self.field.plan.decomposition.domain);
+                format!("global cell {cell}{field}")
+            }
             None if self.patterns.is_poison(bits) => "poison".into(),
             None => "stale or damaged".into(),
         };
@@ -170,15 +214,16 @@ impl<'a> Verifier<'a> {
 
     /// The array as text, y rising upwards: each cell's global number, or `.` for poison.
     pub fn as_text(&self) -> String {
-        let ([nx, ny, nz], [dx, dy, _]) =
-            (self.field.plan.padded(), self.field.plan.decomposition.domain);
+        let Field { plan, storage, .. } = self.field;
+        let [[nx, ny, nz], [dx, dy, _]] =
+            [plan.padded(), plan.decomposition.domain].map(|edges| storage.in_elements(edges));
         let cell = |bytes: &[u8]| match self.patterns.owner(bits(bytes), self.epoch) {
             Some([x, y, z]) => format!("{:>5}", x + dx * (y + dy * z)),
             None if self.patterns.is_poison(bits(bytes)) => "    .".into(),
             None => "    ?".into(),
         };
         let mut text = String::new();
-        for z in 0..nz {
+        for z in 0..nz * storage.arrays {
             for y in (0..ny).rev() {
                 let row = self.field.space.download(&self.field.rows(y + ny * z, 1));
                 text.push('#');

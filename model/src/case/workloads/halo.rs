@@ -4,8 +4,8 @@ use super::rules::{Checked, MAX_COUNT, Rules, Traffic, require};
 use crate::case::{Case, Key, Placement};
 use crate::values::MAX_VOLUME;
 use crate::{
-    Axis, Backend, Count, Decomposition, Dtype, Grid, GridChoice, HaloPlan, InvalidInput, Method,
-    Route, Scaling, Size, TIME_US, UNI_GBPS, invalid,
+    Axis, Backend, Count, Decomposition, Dtype, Grid, GridChoice, HaloPlan, HaloWidths,
+    InvalidInput, Method, Route, Scaling, Size, TIME_US, UNI_GBPS, invalid,
 };
 
 pub const HALO: Rules = Rules {
@@ -29,6 +29,12 @@ pub fn complete_field(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked
         case.dims = Count::new(2);
     }
     case.size = size_in_cells(case)?;
+    case.halo = case.halo.in_dims(case.dims.get());
+    case.periodic = case.periodic.in_dims(case.dims.get());
+    require!(
+        case.grid != GridChoice::All,
+        "`grid: all` is several cases, so only a suite can have it"
+    );
     case.grid = GridChoice::Exact(chosen_grid(case));
     let blocks = if case.scaling == Scaling::Weak { case.exact_grid().ranks() as u64 } else { 1 };
     let volume = case.size.volume().saturating_mul(blocks);
@@ -51,6 +57,7 @@ fn size_in_cells(case: &Case) -> Result<Size, InvalidInput> {
 }
 
 fn chosen_grid(case: &Case) -> Grid {
+    let halo = case.halo.along_axes(case.dims.get());
     let (ranks, dims) = (case.ranks.get(), case.dims.get());
     match (case.grid, case.axis.single()) {
         (GridChoice::Exact(grid), _) => grid,
@@ -58,13 +65,15 @@ fn chosen_grid(case: &Case) -> Grid {
         (GridChoice::Ring, _) => Grid::along(dims - 1, ranks),
         // Under weak scaling a block has the same surface on every grid, so choose the grid that is
         // closest to a cube (or a square in 2D).
-        _ if case.scaling == Scaling::Weak => Grid::least_surface(ranks, [ranks as u64; 3], dims),
-        _ => Grid::least_surface(ranks, case.size.edges(), dims),
+        _ if case.scaling == Scaling::Weak => {
+            Grid::least_surface(ranks, [ranks as u64; 3], halo, dims)
+        }
+        _ => Grid::least_surface(ranks, case.size.edges(), halo, dims),
     }
 }
 
 pub fn check_field(case: &Case) -> Checked {
-    let (grid, dims, halo) = (case.exact_grid(), case.dims.get(), case.halo.get());
+    let (grid, dims, halo) = (case.exact_grid(), case.dims.get(), case.halo);
     let (size, ranks) = (case.size, case.ranks);
     let (in_grid, dtype) = (grid.ranks(), case.dtype);
     require!(in_grid == ranks.get(), "the grid {grid} has {in_grid} ranks, not {ranks}");
@@ -74,7 +83,16 @@ pub fn check_field(case: &Case) -> Checked {
         "the size {size} does not have {dims} dimensions"
     );
     require!(dims == 3 || (case.axis != Axis::Z && grid.0[2] == 1), "a 2D domain has no z axis");
+    require!(
+        !matches!((halo, dims), (HaloWidths::Plane(_), 3) | (HaloWidths::Volume(_), 2)),
+        "the halo {halo} does not have {dims} dimensions"
+    );
     let decomposition = case.decomposition();
+    require!(
+        case.axis.single().is_none_or(|axis| decomposition.ghosts[axis] > 0),
+        "the halo {halo} has no width along {}, so there is nothing to exchange",
+        case.axis
+    );
     let smallest = decomposition.block(grid.ranks() - 1).cells;
     for (axis, name) in ["x", "y", "z"].into_iter().enumerate().take(dims) {
         let cells = smallest[axis];
@@ -83,23 +101,28 @@ pub fn check_field(case: &Case) -> Checked {
             "the size {size} has fewer cells along {name} than the grid {grid} has ranks"
         );
         require!(
-            cells >= halo || case.axis.single().is_some_and(|only| only != axis),
+            cells >= decomposition.ghosts[axis]
+                || case.axis.single().is_some_and(|only| only != axis),
             "the halo ({halo}) is wider than a rank's block ({cells} cells along {name})"
         );
     }
     let padded = decomposition.padded(&decomposition.block(0));
-    let volume = padded.into_iter().fold(1, usize::saturating_mul);
+    let fields = case.fields.get();
+    let volume = padded.into_iter().fold(fields, usize::saturating_mul);
     require!(
-        volume < 1 << 56 && padded.iter().all(|&edge| edge <= MAX_COUNT),
+        volume < 1 << 56 && padded.iter().all(|&edge| edge * fields <= MAX_COUNT),
         "a rank's block with its ghosts is too large to address"
     );
     require!(
         case.method != Method::Datatype || !matches!(case.route, Route::Staged | Route::Pageable),
         "`datatype` hands device memory to MPI, so its route is `aware` or `auto`"
     );
-    let cells = HaloPlan::of(&decomposition, case.axis, 0).links.into_iter();
+    // Under `shift`, a rank with neighbours on both sides has wider faces than rank 0.
+    let ranks =
+        if case.method == Method::Shift { representative_ranks(&decomposition) } else { vec![0] };
+    let links = |rank| HaloPlan::of(&decomposition, case.axis, rank).links_under(case.method);
     require!(
-        cells.map(|link| link.send.volume()).all(|n| n <= MAX_COUNT),
+        ranks.into_iter().flat_map(links).all(|link| link.send.volume() * fields <= MAX_COUNT),
         "a face has more than {MAX_COUNT} cells, which MPI cannot count"
     );
     Ok(())
@@ -113,11 +136,10 @@ pub fn field_memory(case: &Case) -> [u64; 2] {
     let interior: usize = block.cells.iter().product();
     let faces = match case.axis.single() {
         _ if matches!(case.method, Method::Datatype | Method::Copy) => 0,
-        Some(axis) => 2 * case.halo.get() * (interior / block.cells[axis]),
+        Some(axis) => 2 * decomposition.ghosts[axis] * (interior / block.cells[axis]),
         None => padded - interior,
     };
-    let element = case.dtype.bytes() as u64;
-    [padded as u64 * element, 2 * faces as u64 * element]
+    [padded, 2 * faces].map(|cells| (cells * case.cell_bytes()) as u64)
 }
 
 /// Computes the traffic from a few representative ranks, so that the cost is the same for 100,000
@@ -126,15 +148,16 @@ pub fn field_traffic(case: &Case) -> Option<Traffic> {
     let decomposition = case.decomposition();
     let mut traffic = Traffic { send_bytes_min: u64::MAX, ..Traffic::default() };
     for rank in representative_ranks(&decomposition) {
-        let plan = HaloPlan::of(&decomposition, case.axis, rank);
-        let remote = || plan.remote_links().filter(|_| case.method != Method::Copy);
+        let links = HaloPlan::of(&decomposition, case.axis, rank).links_under(case.method);
+        let remote =
+            || links.iter().filter(|link| link.peer != rank && case.method != Method::Copy);
         let cells: usize = remote().map(|link| link.send.volume()).sum();
-        let bytes = (cells * case.dtype.bytes()) as u64;
+        let bytes = (cells * case.cell_bytes()) as u64;
         let faces = remote().count() as u32;
         traffic.send_bytes = traffic.send_bytes.max(bytes);
         traffic.send_bytes_min = traffic.send_bytes_min.min(bytes);
         traffic.remote_faces = traffic.remote_faces.max(Some(faces));
-        traffic.self_faces = traffic.self_faces.max(Some(plan.links.len() as u32 - faces));
+        traffic.self_faces = traffic.self_faces.max(Some(links.len() as u32 - faces));
     }
     Some(traffic)
 }

@@ -3,7 +3,7 @@
 use super::halo::{HALO, check_field, complete_field, field_memory};
 use super::rules::{Checked, Rules, require};
 use crate::case::{Case, Key};
-use crate::{Count, Method, Problem, Size, TIME_US};
+use crate::{Count, Method, Periodicity, Problem, Size, TIME_US};
 
 pub const JACOBI: Rules = Rules {
     complete,
@@ -16,7 +16,7 @@ pub const JACOBI: Rules = Rules {
 
 fn complete(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked {
     if missing(Key::Periodic) {
-        case.periodic = case.problem == Problem::Laplace;
+        case.periodic = Periodicity([case.problem == Problem::Laplace; 3]);
     }
     if missing(Key::Dims) {
         case.dims = Count::new(2);
@@ -28,9 +28,10 @@ fn check_jacobi(case: &Case) -> Checked {
     require!(case.dims.get() == 2, "jacobi is two-dimensional");
     require!(case.axis.single().is_none(), "jacobi needs all its faces, not axis {}", case.axis);
     require!(
-        case.periodic == (case.problem == Problem::Laplace),
+        case.periodic.0 == [case.problem == Problem::Laplace; 3],
         "laplace is periodic and poisson is not"
     );
+    require!(!case.halo.along_axes(2)[..2].contains(&0), "jacobi needs a halo along x and along y");
     require!(
         case.method != Method::Copy,
         "`copy` exchanges nothing between ranks, so it cannot solve anything"

@@ -12,9 +12,9 @@ typedef unsigned long long u64;
 #define SWEEP_ROWS 8
 #define MAX_TILE 32
 
-// A strided box: the address of its first cell, and its row and plane strides in cells.
+// A strided box: the address of its first cell, and its row, plane and array strides in cells.
 struct Box {
-    u64 address, row, plane;
+    u64 address, row, plane, array;
 };
 
 template <typename T>
@@ -23,10 +23,11 @@ __device__ __forceinline__ T* cell(const Box& box, u64 x, u64 y, u64 z) {
 }
 
 // One move, or two of the same shape; `from[1].address` is 0 if there is only one. The thread
-// blocks that copy it run from the previous pair's `end_block` to just before its own.
+// blocks that copy it run from the previous pair's `end_block` to just before its own. Each of the
+// move's arrays has `volume` cells, and takes `array_blocks` of those blocks.
 struct Pair {
     Box from[2], to[2];
-    u32 nx, ny, volume, end_block;
+    u32 nx, ny, volume, array_blocks, end_block;
 };
 
 struct Copies {
@@ -39,7 +40,8 @@ __device__ __forceinline__ void copy(const Copies& copies) {
     while (blockIdx.x >= copies.pairs[index].end_block) first_block = copies.pairs[index++].end_block;
     const Pair& pair = copies.pairs[index];
     const bool twins = pair.from[1].address != 0;
-    const u32 first = (blockIdx.x - first_block) * (THREADS * CELLS_PER_THREAD) + threadIdx.x;
+    const u32 block = blockIdx.x - first_block, array = block / pair.array_blocks;
+    const u32 first = (block - array * pair.array_blocks) * (THREADS * CELLS_PER_THREAD) + threadIdx.x;
 
     // All loads come before any store, so that they are in flight together.
     T values[CELLS_PER_THREAD][2];
@@ -51,8 +53,8 @@ __device__ __forceinline__ void copy(const Copies& copies) {
 #pragma unroll
         for (u32 side = 0; side < 2; ++side) {
             const bool wanted = n < pair.volume && (side == 0 || twins);
-            targets[k][side] = wanted ? cell<T>(pair.to[side], x, y, z) : 0;
-            values[k][side] = wanted ? *cell<T>(pair.from[side], x, y, z) : 0;
+            targets[k][side] = wanted ? cell<T>(pair.to[side], x, y, z) + array * pair.to[side].array : 0;
+            values[k][side] = wanted ? cell<T>(pair.from[side], x, y, z)[array * pair.from[side].array] : 0;
         }
     }
 #pragma unroll

@@ -51,12 +51,18 @@ struct Strided {
     address: u64,
     row: u64,
     plane: u64,
+    array: u64,
 }
 
 impl Strided {
     fn of(view: &View) -> Self {
         let [row, plane] = view.strides().map(|cells| cells as u64);
-        Self { address: view.buffer().device_address(), row, plane }
+        Self {
+            address: view.buffer().device_address(),
+            row,
+            plane,
+            array: view.array_stride() as u64,
+        }
     }
 }
 
@@ -69,11 +75,12 @@ pub struct Pair {
     nx: u32,
     ny: u32,
     volume: u32,
+    array_blocks: u32,
     end_block: u32,
 }
 
 /// Prepares the launches that make `moves`. A halo plan has at most 26 faces, edges and corners.
-/// They form 13 pairs of opposites, which is what one launch holds.
+/// They form 13 pairs of opposites, which is what one launch holds, however many fields there are.
 pub fn copies(moves: Vec<Move>) -> Vec<Launch<[Pair; MAX_PAIRS]>> {
     let launch = |pairs: &[(Move, Option<Move>)]| {
         let (mut job, mut views, mut blocks) = ([Pair::default(); MAX_PAIRS], Vec::new(), 0);
@@ -84,7 +91,8 @@ pub fn copies(moves: Vec<Move>) -> Vec<Launch<[Pair; MAX_PAIRS]>> {
             }
             pair.volume = i32::try_from(first.from().volume()).expect("a legal face") as u32;
             [pair.nx, pair.ny, _] = first.from().cells().map(|cells| cells as u32);
-            blocks += pair.volume.div_ceil(THREADS * CELLS_PER_THREAD);
+            pair.array_blocks = pair.volume.div_ceil(THREADS * CELLS_PER_THREAD);
+            blocks += pair.array_blocks * first.from().arrays() as u32;
             pair.end_block = blocks;
         }
         Launch::new("copy", &views, blocks, job)
@@ -106,6 +114,7 @@ pub struct Fill {
 /// Prepares a launch that fills `view` with `pattern`. If `mismatch` is given, the launch only
 /// compares, and lowers the `u64` in that buffer to the index of the first cell that differs.
 pub fn fill_or_check(view: &View, pattern: Pattern, mismatch: Option<&Buffer>) -> Launch<Fill> {
+    assert_eq!(view.arrays(), 1);
     let [nx, ny, _] = view.cells().map(|cells| cells as u64);
     let volume = view.volume() as u64;
     let blocks = volume.div_ceil(u64::from(THREADS) * 4).min(8192) as u32;

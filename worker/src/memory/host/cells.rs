@@ -25,7 +25,7 @@ fn find_in_rows<C: Cell, T>(
     view: &View,
     mut visit: impl FnMut(&mut [C], usize, usize) -> Option<T>,
 ) -> Option<T> {
-    assert_eq!(view.cell_bytes(), size_of::<C>());
+    assert_eq!((view.cell_bytes(), view.arrays()), (size_of::<C>(), 1));
     let ([nx, ny, nz], [row, plane]) = (view.cells(), view.strides());
     let start = view.buffer().host_address().cast::<C>();
     (0..nz).find_map(|z| {

@@ -15,6 +15,11 @@ pub fn prefetch(_address: *const u8) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch is a hint and never faults, wherever it points.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _address, options(nostack, preserves_flags, readonly));
+    }
 }
 
 /// Prefetches a cache line for writing, so that another core that holds it gives it up early.
@@ -26,18 +31,30 @@ pub fn prefetch_to_write(_address: *const u8) {
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, preserves_flags, readonly));
     }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch is a hint and never faults, wherever it points.
+    unsafe {
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) _address, options(nostack, preserves_flags, readonly));
+    }
 }
 
 /// Copies in ascending order of address, or in descending order if `falling` is set. `memcpy`
-/// promises neither.
+/// promises neither. `before_line` is called with the offset of each line.
 ///
 /// # Safety
 /// `from` and `to` must each be valid for `bytes` bytes, and the two ranges must not overlap.
 #[inline(always)]
-pub unsafe fn copy_in_order(from: *const u8, to: *mut u8, bytes: usize, falling: bool) {
+pub unsafe fn copy_in_order(
+    from: *const u8,
+    to: *mut u8,
+    bytes: usize,
+    falling: bool,
+    before_line: impl Fn(usize),
+) {
     // SAFETY: every offset used below is at most `bytes - CACHE_LINE`, so the line lies inside the
     // two disjoint ranges that the caller guarantees.
     let line = |offset: usize| unsafe {
+        before_line(offset);
         ptr::copy_nonoverlapping(from.add(offset), to.add(offset), CACHE_LINE);
         // Keeps the compiler from turning the loop back into a `memcpy`.
         compiler_fence(Ordering::SeqCst);
@@ -60,30 +77,57 @@ pub unsafe fn copy_in_order(from: *const u8, to: *mut u8, bytes: usize, falling:
 }
 
 /// Copies with non-temporal stores, which write whole cache lines to memory and bypass the caches.
-/// The caller must call [`finish_streaming`] afterwards.
+/// `before_line` is called with the offset of each. The caller must call [`finish_streaming`] afterwards.
 ///
 /// # Safety
 /// `from` and `to` must each be valid for `bytes` bytes, and the two ranges must not overlap.
 #[inline(always)]
-pub unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
+pub unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize, before_line: impl Fn(usize)) {
     let head = to.align_offset(CACHE_LINE).min(bytes);
-    let tail =
-        if cfg!(target_arch = "x86_64") { bytes - (bytes - head) % CACHE_LINE } else { head };
+    let tail = bytes - (bytes - head) % CACHE_LINE;
     // SAFETY: `0..head`, `head..tail` and `tail..bytes` make up the ranges that the caller
-    // guarantees. The middle part is whole, aligned cache lines of `to`, as the stores require.
+    // guarantees. The middle part is whole, aligned cache lines of `to`.
     unsafe {
         ptr::copy_nonoverlapping(from, to, head);
-        #[cfg(target_arch = "x86_64")]
-        for offset in (head..tail).step_by(16) {
-            use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
-            _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast()));
+        for offset in (head..tail).step_by(CACHE_LINE) {
+            before_line(offset);
+            stream_line(from.add(offset), to.add(offset));
         }
         ptr::copy_nonoverlapping(from.add(tail), to.add(tail), bytes - tail);
     }
 }
 
+/// # Safety
+/// `from` and `to` must each be valid for a cache line, and not overlap. `to` must be aligned to one.
+#[inline(always)]
+unsafe fn stream_line(from: *const u8, to: *mut u8) {
+    // SAFETY: every access lies within the two lines, and has the alignment that its store requires.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        for offset in (0..CACHE_LINE).step_by(16) {
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
+            _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast()));
+        }
+        #[cfg(target_arch = "aarch64")]
+        for offset in (0..CACHE_LINE).step_by(32) {
+            std::arch::asm!(
+                "ldp {low:q}, {high:q}, [{from}]",
+                "stnp {low:q}, {high:q}, [{to}]",
+                from = in(reg) from.add(offset),
+                to = in(reg) to.add(offset),
+                low = out(vreg) _,
+                high = out(vreg) _,
+                options(nostack, preserves_flags),
+            );
+        }
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+        ptr::copy_nonoverlapping(from, to, CACHE_LINE);
+    }
+}
+
 /// Orders earlier non-temporal stores before later stores. Without this fence, a neighbour could
-/// see the step counter advance before the data has arrived.
+/// see the step counter advance before the data has arrived. On AArch64 the counter's own release
+/// ordering covers them.
 pub fn finish_streaming() {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: `sfence` takes no operands, and every x86-64 processor has it.
@@ -107,9 +151,9 @@ mod tests {
             // SAFETY: both vectors are longer than any offset plus length here.
             unsafe {
                 if way == 2 {
-                    stream(from, to, bytes)
+                    stream(from, to, bytes, |_| ())
                 } else {
-                    copy_in_order(from, to, bytes, way == 1)
+                    copy_in_order(from, to, bytes, way == 1, |_| ())
                 }
             };
             finish_streaming();

@@ -148,13 +148,15 @@ pub fn import(handle: &Handle) -> io::Result<Buffer> {
 /// for memory that it does not really use.
 pub fn limit_mapping_to(view: &View) {
     const MIN_PLANE_BYTES: usize = 128 << 10;
+    /// Each plane adds two mappings, of which Linux allows a process about 65,000.
+    const MAX_PLANES: usize = 4096;
     let ([nx, ny, nz], [_, plane]) = (view.cells(), view.strides());
-    if plane * view.cell_bytes() < MIN_PLANE_BYTES {
+    if plane * view.cell_bytes() < MIN_PLANE_BYTES || nz * view.arrays() > MAX_PLANES {
         return;
     }
     let page = rustix::param::page_size();
-    for z in 0..nz {
-        let [first, last] = [[0, 0, z], [nx - 1, ny - 1, z]].map(|cell| view.cell(cell).address());
+    for (array, z) in view.each_array().flat_map(|array| (0..nz).map(move |z| (array.clone(), z))) {
+        let [first, last] = [[0, 0, z], [nx - 1, ny - 1, z]].map(|cell| array.cell(cell).address());
         let start = first.map_addr(|address| address / page * page);
         // SAFETY: the range covers only pages that hold cells of `view` or lie between them, so it
         // is mapped. This advice splits it off as a separate mapping and leaves its contents alone.

@@ -11,12 +11,16 @@ use crate::memory::{CopyMode, Move, View};
 /// How many rows ahead a thin face is prefetched. The hardware prefetcher does not follow strides
 /// as long as those between its rows.
 const PREFETCH_ROWS: usize = 16;
-/// How many bytes ahead the packed, contiguous side of such a copy is prefetched. In a ring buffer
-/// those bytes come from another core's cache.
+/// How many bytes ahead wide rows, and the packed side of a thin face, are prefetched. In a ring
+/// buffer those bytes come from another core's cache.
 const PREFETCH_BYTES: usize = 1024;
 /// How many planes ahead the first and last cache lines of a y face are prefetched. The neighbour's
 /// own rows share those lines, so they may be in its cache.
 const PREFETCH_PLANES: usize = 4;
+
+/// Rows of up to this many bytes are copied as thin ones, with prefetching and both faces in one pass.
+/// An x face of eight interleaved doubles has rows of 64 bytes for each cell of its width.
+const MAX_THIN_BYTES: usize = 256;
 
 /// The start of a box and the bytes between its rows and between its planes.
 #[derive(Clone, Copy)]
@@ -27,9 +31,10 @@ struct Rows {
 }
 
 impl Rows {
-    fn of(view: &View) -> Self {
+    fn of(view: &View, array: usize) -> Self {
         let [row, plane] = view.strides().map(|cells| cells * view.cell_bytes());
-        Self { start: view.buffer().host_address(), row, plane }
+        let offset = array * view.array_stride() * view.cell_bytes();
+        Self { start: view.buffer().host_address().wrapping_add(offset), row, plane }
     }
 
     fn at(self, y: usize, z: usize) -> *mut u8 {
@@ -43,10 +48,6 @@ type Ends = [Rows; 2];
 /// A prepared list of moves, in which moves of the same shape are paired to run in one pass.
 pub struct CopyList(Vec<(Move, Option<Move>)>);
 
-fn ends(one: &Move) -> Ends {
-    [Rows::of(one.from()), Rows::of(one.to())]
-}
-
 impl CopyList {
     pub fn new(moves: Vec<Move>) -> Self {
         Self(paired(moves))
@@ -54,16 +55,20 @@ impl CopyList {
 
     pub fn run(&self) {
         for (first, second) in &self.0 {
-            match second {
-                Some(second) => copy([first, second]),
-                None => copy([first]),
+            for array in 0..first.from().arrays() {
+                match second {
+                    Some(second) => copy([first, second], array),
+                    None => copy([first], array),
+                }
             }
         }
     }
 }
 
-/// Makes `moves`, which must all have the same shape.
-fn copy<const N: usize>(moves: [&Move; N]) {
+/// Makes `moves`, which must all have the same shape, in the array numbered `array`.
+fn copy<const N: usize>(moves: [&Move; N], array: usize) {
+    assert!(array < moves[0].from().arrays());
+    let ends = |one: &Move| [one.from(), one.to()].map(|view| Rows::of(view, array));
     let [nx, ny, nz] = moves[0].from().cells();
     let (row_bytes, all) = (nx * moves[0].from().cell_bytes(), moves.map(ends));
     // SAFETY: each view keeps its buffer alive and lies inside it. `Move::new` checked that a
@@ -71,12 +76,13 @@ fn copy<const N: usize>(moves: [&Move; N]) {
     // of the same shape. The AVX2 version runs only if the processor has AVX2.
     unsafe {
         match row_bytes {
-            4 => copy_thin::<N, 4>(all, ny, nz),
-            8 => copy_thin::<N, 8>(all, ny, nz),
-            12 => copy_thin::<N, 12>(all, ny, nz),
-            16 => copy_thin::<N, 16>(all, ny, nz),
-            24 => copy_thin::<N, 24>(all, ny, nz),
-            32 => copy_thin::<N, 32>(all, ny, nz),
+            4 => copy_thin_of::<N, 4>(all, [ny, nz]),
+            8 => copy_thin_of::<N, 8>(all, [ny, nz]),
+            12 => copy_thin_of::<N, 12>(all, [ny, nz]),
+            16 => copy_thin_of::<N, 16>(all, [ny, nz]),
+            24 => copy_thin_of::<N, 24>(all, [ny, nz]),
+            32 => copy_thin_of::<N, 32>(all, [ny, nz]),
+            ..=MAX_THIN_BYTES if is_scattered(moves[0]) => copy_thin(all, row_bytes, [ny, nz]),
             #[cfg(target_arch = "x86_64")]
             _ if is_x86_feature_detected!("avx2") => {
                 moves
@@ -88,22 +94,38 @@ fn copy<const N: usize>(moves: [&Move; N]) {
     }
 }
 
-/// Copies rows of only a few cells, as in an x face. The row's size is a constant, because a call
-/// to `memcpy` would cost more than the copy.
+/// Whether the gaps between a move's rows are much longer than the rows, as in an x face.
+fn is_scattered(one: &Move) -> bool {
+    [one.from(), one.to()].iter().any(|view| view.strides()[0] > 4 * view.cells()[0])
+}
+
+/// [`copy_thin`] for a constant size of a row, because a call to `memcpy` would cost more than the
+/// copy. As a function of its own, its loop has all the registers to itself.
 ///
 /// # Safety
-/// Every source and destination must be valid for `nz` planes of `ny` rows of `BYTES` bytes, and a
+/// As for [`copy_thin`].
+#[inline(never)]
+unsafe fn copy_thin_of<const N: usize, const BYTES: usize>(moves: [Ends; N], rows: [usize; 2]) {
+    // SAFETY: this function's contract is that of `copy_thin`.
+    unsafe { copy_thin(moves, BYTES, rows) }
+}
+
+/// Copies rows of only a few cells, as in an x face.
+///
+/// # Safety
+/// Every source and destination must be valid for `nz` planes of `ny` rows of `bytes` bytes, and a
 /// source must not overlap its destination.
-unsafe fn copy_thin<const N: usize, const BYTES: usize>(moves: [Ends; N], ny: usize, nz: usize) {
+#[inline(always)]
+unsafe fn copy_thin<const N: usize>(moves: [Ends; N], bytes: usize, [ny, nz]: [usize; 2]) {
     let ahead = moves.map(|ends| ends.map(|end| (PREFETCH_ROWS * end.row).max(PREFETCH_BYTES)));
     for ([from, to], offset) in moves
         .into_iter()
         .flat_map(|ends| (0..PREFETCH_BYTES).step_by(CACHE_LINE).map(move |offset| (ends, offset)))
     {
-        if from.row == BYTES {
+        if from.row == bytes {
             prefetch(from.start.wrapping_add(offset));
         }
-        if to.row == BYTES {
+        if to.row == bytes {
             prefetch_to_write(to.start.wrapping_add(offset));
         }
     }
@@ -111,11 +133,13 @@ unsafe fn copy_thin<const N: usize, const BYTES: usize>(moves: [Ends; N], ny: us
         let mut rows = moves.map(|ends| ends.map(|end| end.at(0, z)));
         for _ in 0..ny {
             for ((row, [from, to]), ahead) in rows.iter_mut().zip(&moves).zip(&ahead) {
-                prefetch(row[0].wrapping_add(ahead[0]));
-                prefetch_to_write(row[1].wrapping_add(ahead[1]));
+                for offset in (0..bytes).step_by(CACHE_LINE) {
+                    prefetch(row[0].wrapping_add(ahead[0] + offset));
+                    prefetch_to_write(row[1].wrapping_add(ahead[1] + offset));
+                }
                 // SAFETY: both rows lie within the `nz` planes of `ny` rows that the caller
                 // guarantees to be valid and not to overlap.
-                unsafe { ptr::copy_nonoverlapping(row[0], row[1], BYTES) };
+                unsafe { ptr::copy_nonoverlapping(row[0], row[1], bytes) };
                 *row = [row[0].wrapping_add(from.row), row[1].wrapping_add(to.row)];
             }
         }
@@ -136,24 +160,42 @@ unsafe fn copy_wide_with_avx2(ends: Ends, row_bytes: usize, rows: [usize; 2], mo
 /// and must not overlap.
 #[inline(always)]
 unsafe fn copy_wide([from, to]: Ends, row_bytes: usize, [ny, nz]: [usize; 2], mode: CopyMode) {
+    let is_falling = mode == CopyMode::Falling;
+    let row = |y: usize, z: usize| {
+        [from, to].map(|end| end.at(if is_falling { ny - 1 - y } else { y }, z))
+    };
+    let rows_ahead = PREFETCH_BYTES.div_ceil(row_bytes);
+    let (mut later_y, mut later_z) = (rows_ahead % ny, rows_ahead / ny);
     for z in 0..nz {
-        if mode != CopyMode::Plain && z + PREFETCH_PLANES < nz {
+        if z + PREFETCH_PLANES < nz {
             for (y, x) in [(0, 0), (ny - 1, row_bytes - 1)] {
                 prefetch(from.at(y, z + PREFETCH_PLANES).wrapping_add(x));
                 prefetch_to_write(to.at(y, z + PREFETCH_PLANES).wrapping_add(x));
             }
         }
         for y in 0..ny {
-            let y = if mode == CopyMode::Falling { ny - 1 - y } else { y };
-            let (from, to) = (from.at(y, z), to.at(y, z));
+            // Prefetching stops at the end of the box, because the lines beyond may be another core's.
+            let [from, to] = row(y, z);
+            let later = if later_z < nz { row(later_y, later_z) } else { [from, to] };
+            (later_y, later_z) =
+                if later_y + 1 < ny { (later_y + 1, later_z) } else { (0, later_z + 1) };
+            let prefetch_later = |offset| {
+                prefetch(later[0].wrapping_add(offset));
+                prefetch_to_write(later[1].wrapping_add(offset));
+            };
             // SAFETY: both rows lie within the `nz` planes of `ny` rows that the caller guarantees
             // to be valid and not to overlap.
             unsafe {
                 match mode {
-                    CopyMode::Plain => ptr::copy_nonoverlapping(from, to, row_bytes),
-                    CopyMode::Rising => lines::copy_in_order(from, to, row_bytes, false),
-                    CopyMode::Falling => lines::copy_in_order(from, to, row_bytes, true),
-                    CopyMode::Streaming => lines::stream(from, to, row_bytes),
+                    CopyMode::Rising => {
+                        lines::copy_in_order(from, to, row_bytes, false, prefetch_later)
+                    }
+                    CopyMode::Falling => {
+                        lines::copy_in_order(from, to, row_bytes, true, prefetch_later)
+                    }
+                    CopyMode::Streaming => lines::stream(from, to, row_bytes, |offset| {
+                        prefetch(later[0].wrapping_add(offset))
+                    }),
                 }
             }
         }

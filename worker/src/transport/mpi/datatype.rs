@@ -7,7 +7,7 @@ use halobench_model::{Dtype, Region};
 use mpi::ffi;
 
 use super::{Handle, call, constant, int};
-use crate::memory::Buffer;
+use crate::memory::{Buffer, Storage};
 
 /// Owns a derived datatype, and frees it when dropped.
 struct Derived(ffi::MPI_Datatype);
@@ -55,17 +55,24 @@ impl Items {
         }
     }
 
-    /// Describes `region` as a subarray type. `buffer` holds a 3D array with the given `edges`.
-    pub fn subarray(buffer: &Buffer, dtype: Dtype, edges: [usize; 3], region: Region) -> Self {
-        assert!(edges.iter().product::<usize>() * dtype.bytes() <= buffer.bytes());
-        let [edges, cells, start] = [edges, region.cells, region.start].map(|of| of.map(int));
+    /// Describes `region` of all the fields in `buffer` as one subarray type. Each field has the given
+    /// `edges`, and several arrays make a fourth dimension.
+    pub fn subarray(buffer: &Buffer, storage: Storage, edges: [usize; 3], region: Region) -> Self {
+        assert!(storage.bytes(edges) <= buffer.bytes());
+        let (Storage { dtype, arrays, .. }, dims) =
+            (storage, if storage.arrays > 1 { 4 } else { 3 });
+        let lists = [(edges, arrays), (region.cells, arrays), (region.start, 0)];
+        let [edges, cells, start] = lists.map(|(of_cells, of_arrays)| {
+            let [x, y, z] = storage.in_elements(of_cells);
+            [x, y, z, of_arrays].map(int)
+        });
         let (order, mut datatype) = (ffi::MPI_ORDER_FORTRAN as c_int, Handle::blank());
         let [edges, cells, start] = [&edges, &cells, &start].map(|list| list.as_ptr());
-        // SAFETY: the three pointers refer to live arrays of three entries each, and the output
+        // SAFETY: the three pointers refer to live arrays of four entries each, and the output
         // `datatype` is a live local.
         unsafe {
             call!(MPI_Type_create_subarray(
-                3,
+                dims,
                 edges,
                 cells,
                 start,

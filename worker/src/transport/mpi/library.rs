@@ -9,7 +9,7 @@ use halobench_model::protocol::Library;
 
 use super::{call, constant, text};
 
-fn symbol(name: &CStr) -> Option<*mut c_void> {
+pub(super) fn symbol(name: &CStr) -> Option<*mut c_void> {
     // SAFETY: `name` is a C string, and `dlsym` only looks it up.
     let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
     (!address.is_null()).then_some(address)

@@ -115,10 +115,10 @@ impl Persistent {
     }
 }
 
-fn start_all(requests: &mut [ffi::MPI_Request]) {
+pub(super) fn start_all(requests: &mut [ffi::MPI_Request]) {
     if !requests.is_empty() {
         // SAFETY: the count is the slice's length, and these are the persistent requests of a
-        // `Persistent`, which keeps their buffers alive.
+        // `Persistent` or a `Partitioned`, which keeps their buffers alive.
         unsafe { call!(MPI_Startall(int(requests.len()), requests.as_mut_ptr())) };
     }
 }
@@ -141,10 +141,14 @@ impl Transport for Persistent {
 impl Drop for Persistent {
     fn drop(&mut self) {
         self.wait();
-        for request in &mut self.requests {
-            // SAFETY: the wait above left the request inactive, and nothing uses it after this
-            // drop.
-            unsafe { call!(MPI_Request_free(request)) };
-        }
+        free_all(&mut self.requests);
+    }
+}
+
+/// Frees persistent requests that have been waited for.
+pub(super) fn free_all(requests: &mut Vec<ffi::MPI_Request>) {
+    for mut request in requests.drain(..) {
+        // SAFETY: the request is inactive, and is gone from the list, so nothing uses it again.
+        unsafe { call!(MPI_Request_free(&mut request)) };
     }
 }

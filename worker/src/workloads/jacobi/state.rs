@@ -28,11 +28,11 @@ fn transfer_chunks(
 /// Downloads `rows` of this rank's block without their ghost cells. Row 0 is the first row that the
 /// rank owns.
 fn read(field: &Field, rows: &Range<usize>) -> Vec<Vec<f64>> {
-    let (halo, width) = (field.plan.decomposition.ghosts[0], field.dtype.bytes());
-    let bytes = field.space.download(&field.rows(halo + rows.start, rows.len()));
+    let ([halo, below, _], width) = (field.plan.decomposition.ghosts, field.storage.dtype.bytes());
+    let bytes = field.space.download(&field.rows(below + rows.start, rows.len()));
     let decode = |row: &[u8]| {
         let own = &row[halo * width..row.len() - halo * width];
-        match field.dtype {
+        match field.storage.dtype {
             Dtype::F32 => {
                 own.as_chunks().0.iter().map(|&cell| f32::from_ne_bytes(cell).into()).collect()
             }
@@ -58,9 +58,9 @@ impl Mesh {
     /// arrived.
     pub fn reset(&self, start: Start) {
         let (plan, equation) = (self.plan(), &self.equation);
-        let ([width, height, _], halo) = (plan.padded(), plan.decomposition.ghosts[0]);
+        let ([width, height, _], halo) = (plan.padded(), plan.decomposition.ghosts);
         let value = |x: usize, y: usize| {
-            let local = [x, y].map(|index| index as i64 - halo as i64);
+            let local = [x as i64 - halo[0] as i64, y as i64 - halo[1] as i64];
             let own = (0..2).all(|axis| (0..plan.block.cells[axis] as i64).contains(&local[axis]));
             let cell = [0, 1].map(|axis| plan.block.origin[axis] as i64 + local[axis]);
             if own || equation.is_fixed(cell) {

@@ -1,0 +1,9 @@
+name: decompose
+description: Every grid of ranks and way to exchange; try `halobench tune decompose --over grid,method`
+budget: 3m
+sweep:
+  - ranks: 8
+    size: 400x400x200
+    data: fresh
+    grid: all
+    method: [datatype, packed, shift, direct]
