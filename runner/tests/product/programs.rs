@@ -100,15 +100,12 @@ fn each_failure_has_its_status_and_shows_the_output() {
            large) yes 'step done' | head -c 30M; echo; echo 'time 3'; echo PASSED; yes | head -c 2M;;
          esac",
     );
-    // Only the program that hangs gets a short timeout, so that a slow machine fails no other.
-    for (timeout, hows) in [("2m", "exit, fail, silent, word, zero, large"), ("5s", "hang")] {
-        let programs = r"{app: {command: './app {how}', time: {pattern: 'time (\S+)', unit: s}, success: PASSED}}";
-        let sweep = format!("{{program: app, ranks: 1, how: [{hows}]}}");
-        lab.sweep(&format!(
-            "{{repeats: 1, timeout: {timeout}, programs: {programs}, sweep: {sweep}}}"
-        ))
-        .exits(1);
-    }
+    let suite = r"{repeats: 1, timeout: 8s,
+        programs: {app: {command: './app {how}', time: {pattern: 'time (\S+)', unit: s}, success: PASSED}},
+        sweep: {program: app, ranks: 1, how: [exit, fail, hang, silent, word, zero]}}";
+    lab.sweep(suite).exits(1);
+    // Reading the large output takes seconds on a slow machine, so it gets a longer timeout.
+    lab.run("run suite.yaml --no-report --set how=large --set timeout=2m").exits(0);
     for (how, outcome, reason) in [
         ("exit", "crashed|", "no such mesh"),
         ("fail", "wrong|", "residual too large"),
