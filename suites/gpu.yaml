@@ -19,7 +19,7 @@ sweep:
     ranks: 2
     axis: [x, z]
     size: [64, 256, 1024]
-    method: [direct, auto, copy]
+    method: [direct, nccl, shmem, auto, copy]
   # MPI copies a subarray of device memory row by row, which takes seconds for a larger x face.
   - backend: cuda
     ranks: 2

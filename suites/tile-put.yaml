@@ -1,8 +1,8 @@
 name: tile-put
-description: A kernel writes 2D tiles straight into its neighbours' ghosts, as SHMEM codes do
+description: A kernel puts 2D tiles into its neighbours' ghosts, with NVSHMEM or without, against packed messages
 sweep:
   - backend: cuda
-    method: direct
+    method: [shmem, direct, packed]
     dims: 2
     dtype: f32
     periodic: false

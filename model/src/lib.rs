@@ -16,7 +16,7 @@ pub use case::*;
 pub use error::{InvalidInput, nearest, unknown};
 pub use geometry::*;
 pub use measurement::{
-    ALONE_US, Better, DUPLEX_GBPS, Measurement, Scope, TIME_UNITS, TIME_US, UNI_GBPS,
+    ALONE_US, BUSBW_GBPS, Better, DUPLEX_GBPS, Measurement, Scope, TIME_UNITS, TIME_US, UNI_GBPS,
     is_same_state, median, microseconds_in,
 };
 pub use processors::processors;

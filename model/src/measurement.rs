@@ -8,6 +8,9 @@ pub const TIME_US: &str = "time_us";
 pub const UNI_GBPS: &str = "uni_gbps";
 pub const DUPLEX_GBPS: &str = "duplex_gbps";
 
+/// A collective's bus bandwidth, as nccl-tests defines it.
+pub const BUSBW_GBPS: &str = "busbw_gbps";
+
 /// The time of a pair of ranks that `links` measured again while all others were idle.
 pub const ALONE_US: &str = "alone_us";
 

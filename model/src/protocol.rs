@@ -2,15 +2,15 @@
 //! and the worker's rank 0 appends one [`Event`] per line to another file. Results do not go to
 //! standard output, because launchers and libraries write to it too.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, Measurement, Parameters, Status, Threads, is_same_state, median};
+use crate::{Backend, GpuLibrary, Measurement, Parameters, Status, Threads, is_same_state, median};
 
 /// The protocol version. Increase it whenever the format of a job or an event changes.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// The cases that one launch of the worker should measure, and the conditions that apply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,6 +31,8 @@ pub struct Job {
     pub awareness: BTreeMap<Backend, Awareness>,
     /// The seconds after which the runner gives up on a case.
     pub timeout_s: f64,
+    /// The libraries that the provenance is to describe.
+    pub gpu_libraries: BTreeSet<GpuLibrary>,
     pub cases: Vec<Parameters>,
 }
 
@@ -67,6 +69,8 @@ pub struct Provenance {
     pub mca_files: Option<McaFiles>,
     /// Whether the MPI claims to be GPU-aware for each backend. The claim is often wrong.
     pub gpu_queries: BTreeMap<Backend, bool>,
+    /// The job's GPU libraries as rank 0 finds them, or why it cannot use them.
+    pub gpu_libraries: BTreeMap<GpuLibrary, Result<LibraryFile, String>>,
     pub ranks: Vec<RankReport>,
     /// Empty unless the worker was started with `--settings`.
     pub settings: Vec<ControlVariable>,
@@ -102,6 +106,13 @@ pub struct Library {
     pub checksum: String,
     /// The communication device that MPICH was built with, such as `ch4:ofi`.
     pub device: Option<String>,
+}
+
+/// The GPU library that was really loaded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LibraryFile {
+    pub version: String,
+    pub path: String,
 }
 
 /// Where one rank runs, and the hardware and environment that it sees.

@@ -1,16 +1,69 @@
 //! The tests that need a real GPU. `make test-gpu` runs them; elsewhere they show as ignored.
 //!
 //! GPU names the backend (cuda or hip), and HALOBENCH_SITE the MPI builds, which must allow eight ranks.
+//! NCCL and NVSHMEM must be where the worker finds them.
 
 mod support;
 
 use std::env;
 
 use rustix::process::{Pid, Signal, kill_process};
-use support::{Lab, coverage, eventually};
+use support::{Lab, ON_ONE_NODE, coverage, eventually};
 
 fn backend() -> String {
     env::var("GPU").unwrap_or("cuda".into())
+}
+
+/// A lab whose ranks can use NCCL and NVSHMEM on one shared GPU, with `fixtures` preloaded too.
+fn library_lab(fixtures: &[&str]) -> Lab {
+    let mut lab = Lab::new();
+    let sources = fixtures.iter().chain(&["own_host_id.c"]);
+    let preloaded =
+        Vec::from_iter(sources.map(|source| lab.library("cc -O2", source).display().to_string()));
+    lab.set("LD_PRELOAD", preloaded.join(":"));
+    for (name, value) in ON_ONE_NODE {
+        lab.set(name, value);
+    }
+    lab
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
+fn gpu_nccl_fields() {
+    coverage::library_fields(&library_lab(&[]), &backend(), "nccl", "[1, 2, 4]");
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
+fn gpu_nccl_messages() {
+    coverage::nccl_messages(&library_lab(&[]), &backend(), "[1, 2, 4]");
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
+fn gpu_shmem_fields() {
+    coverage::library_fields(&library_lab(&[]), "cuda", "shmem", "[1, 2, 4]");
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
+fn gpu_damage_in_nccl_and_shmem_gives_wrong() {
+    let lab = library_lab(&["library_damage.c"]);
+    let blocks = "[{backend: cuda, method: [nccl, shmem], axis: [x, z], size: 40}, {backend: cuda, method: [nccl, shmem], workload: jacobi, size: 80}]";
+    lab.sweep(&format!("{{repeats: 1, sweep: {blocks}}}")).exits(1);
+    assert_eq!(lab.query("SELECT status, count(*) FROM results GROUP BY 1"), ["wrong|6"]);
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
+fn gpu_nccl_skips_ranks_that_share_a_card() {
+    let mut lab = Lab::new();
+    lab.set("CUDA_VISIBLE_DEVICES", 0);
+    lab.sweep("{repeats: 1, sweep: {backend: cuda, method: nccl, size: 8}}");
+    assert_eq!(
+        lab.query("SELECT status, substr(reason, 1, 33) FROM results"),
+        ["skipped|NCCL refuses two ranks on one GPU"]
+    );
 }
 
 #[test]
@@ -40,10 +93,13 @@ fn gpu_messages() {
 #[test]
 #[ignore = "needs a GPU: make test-gpu"]
 fn gpu_tile_put() {
-    let lab = Lab::new();
-    lab.run(&format!("run tile-put --set backend={} --set repeats=1 --no-report", backend()))
-        .exits(0);
-    lab.none_where("status <> 'ok'");
+    let lab = library_lab(&[]);
+    lab.run(&format!(
+        "run tile-put --set backend={} --set repeats=1 --set iters=5 --no-report",
+        backend()
+    ))
+    .exits(0);
+    lab.none_where("status <> 'ok' AND reason NOT LIKE '%rocSHMEM%'");
     assert!(lab.number("SELECT count(*) FROM provenance WHERE name = 'gpu_uuid'") > 0.0);
 }
 

@@ -168,8 +168,8 @@ keys! {
     Data data: Freshness = Freshness::Static, for Halo;
     /// Cells along an edge (256, 512x256x64), or bytes for collective, p2p and links (8, 4MiB).
     Size size: Size = Size::Number(0), for Halo | Jacobi | Collective | P2p | Program | Links;
-    /// How a face travels.
-    Method method: Method = Method::Datatype, for Halo | Jacobi;
+    /// How a face travels; for collective and p2p, the library: mpi or nccl.
+    Method method: Method = Method::Datatype, for Halo | Jacobi | Collective | P2p;
     /// How a message leaves a GPU.
     Route route: Route = Route::Auto, for Halo | Jacobi | Collective | P2p | Links;
     /// Whether the interior is updated while the halo travels.
@@ -254,10 +254,7 @@ impl Key {
 
     /// Whether `text` is a value that only rows from other tools' logs have for this key.
     pub fn is_imported_value(self, text: &str) -> bool {
-        matches!(
-            (self, text.trim()),
-            (Self::Method, "nccl" | "shmem") | (Self::Route, "device-to-host" | "host-to-device")
-        )
+        matches!((self, text.trim()), (Self::Route, "device-to-host" | "host-to-device"))
     }
 
     /// Parses `text` as a value of this key in a `--where` or `--baseline` option, and returns it
@@ -298,16 +295,19 @@ impl Case {
                 Key::Reduce => self.op == Op::Allreduce,
                 Key::Size if self.workload == Workload::Program => self.size.first() > 0,
                 Key::Size | Key::Dtype | Key::Backend => !barrier,
-                Key::Route => on_gpu && self.method != Method::Copy,
+                Key::Route if self.gpu_library().is_some() => false,
+                Key::Route => on_gpu && !(self.workload.has_field() && self.method == Method::Copy),
                 Key::Tile => on_gpu,
                 Key::Pages => !on_gpu && !barrier,
                 _ => true,
             }
     }
 
-    /// The value of `key` as the database stores it. It is null if the case does not use the key.
+    /// The value of `key` as the database stores it. It is null if the case does not use the key,
+    /// and for `method: mpi`, which continues the history of cases that had no method.
     pub fn value(&self, key: Key) -> Value {
         match key {
+            Key::Method if self.method == Method::Mpi => Value::Null,
             Key::Shape if self.uses(Key::Size) => Value::Text(self.size.to_string()),
             _ if self.uses(key) => self.get(key).map_or(Value::Null, |setting| setting.value()),
             _ => self.open.iter().find(|entry| entry.0 == key).map(|entry| entry.1.clone()).into(),
@@ -357,6 +357,8 @@ impl fmt::Display for Case {
         for &key in Key::ALL[1..].iter().filter(|&&key| key != Key::Program && self.uses(key)) {
             if key == Key::Size {
                 write!(out, " size={}", self.size)?;
+            } else if key == Key::Method && self.method == Method::Mpi {
+                continue;
             } else if matches!(key, Key::Ranks | Key::Method | Key::Op)
                 || self.get(key) != default.get(key)
             {

@@ -22,6 +22,19 @@ pub trait Keyed: Copy {
     fn value(self, key: Key) -> Value;
     /// The keys that may have a value.
     fn keys(self) -> impl Iterator<Item = Key>;
+
+    /// The value as a user writes it. It differs from the stored one only for [`Key::NAMED_NULL`].
+    fn named_value(self, key: Key) -> Value {
+        let is_named = |workload: &Workload| self.value(Key::Workload) == workload.value();
+        match self.value(key) {
+            Value::Null
+                if key == Key::NAMED_NULL.0 && Key::NAMED_NULL_WORKLOADS.iter().any(is_named) =>
+            {
+                Key::NAMED_NULL.1.into()
+            }
+            value => value,
+        }
+    }
 }
 
 impl Keyed for &Parameters {

@@ -1,6 +1,7 @@
 //! Builds a complete case from the settings that a user gave, and answers the questions about a
 //! case that depend on its workload's rules.
 
+use super::gpu_library::check_gpu_library;
 use super::workloads::{Checked, Footprint, Traffic, require};
 use super::{Case, Key, Parameters, Placement, Setting, UNSET};
 use crate::{Backend, Count, GridChoice, InvalidInput, Route, Value, Workload, invalid};
@@ -51,6 +52,7 @@ impl Case {
     /// The reason that this combination of keys cannot run on any machine, if there is one.
     pub fn why_invalid(&self) -> Option<String> {
         check_launch(self)
+            .and_then(|()| check_gpu_library(self))
             .and_then(|()| (self.workload.rules().check)(self))
             .err()
             .map(|error| error.0)

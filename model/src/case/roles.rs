@@ -37,6 +37,11 @@ impl Key {
         &[Mpi, Label, Machine, Method, Backend, Op, Route, Dtype, Layout, Program];
     /// The baseline of a report's comparison if there is only one MPI build.
     pub const USUAL_BASELINE: (Key, &str) = (Method, "datatype");
+    /// The value that is stored as null, but is shown and can be asked for by its name.
+    pub const NAMED_NULL: (Key, &str) = (Method, "mpi");
+    /// The workloads in which that null has the name. In the others it is a plain null.
+    pub const NAMED_NULL_WORKLOADS: [crate::Workload; 2] =
+        [crate::Workload::Collective, crate::Workload::P2p];
 
     /// Whether this key describes a run, so that all rows of one run have the same value for it.
     pub fn belongs_to_run(self) -> bool {

@@ -52,6 +52,7 @@ choice! { Dtype "dtype" { F64, F32, I64, I32, I8, U64, U32, U8, Bool } }
 choice! { Layout "layout" { Separate, Interleaved } }
 choice! { Method "method" {
     Datatype, Packed, Persistent, Neighbor, Put, Direct, Auto, Copy, Shift, Partitioned,
+    Nccl, Shmem, Mpi,
 } }
 choice! { Route "route" { Auto, Aware, Staged, Pageable } }
 choice! { Op "op" {

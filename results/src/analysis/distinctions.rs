@@ -26,11 +26,12 @@ fn sample_values(points: impl Iterator<Item = impl Keyed>) -> BTreeMap<Key, Vec<
 
 /// The value of `key` if all points agree on it. A null is ignored where it can only mean that the
 /// key does not apply, as with `axis` for a collective. It counts as a value for a key that may be
-/// left unset, such as `iters`.
+/// left unset, such as `iters`, and where it stands for `method: mpi`.
 fn only_value(key: Key, sample: &[Value]) -> Option<Value> {
-    let can_be_unset = Case::default()
-        .get(key)
-        .map_or(key != Key::Shape, |default| default.value() == Value::Null);
+    let can_be_unset = key == Key::NAMED_NULL.0
+        || Case::default()
+            .get(key)
+            .map_or(key != Key::Shape, |default| default.value() == Value::Null);
     let mut values = sample.iter().filter(|value| can_be_unset || **value != Value::Null);
     values.next().filter(|_| values.next().is_none()).cloned()
 }

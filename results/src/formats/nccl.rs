@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use halobench_model::protocol::Failure;
-use halobench_model::{Key, Measurement, Parameters, Reduce, Workload};
+use halobench_model::{BUSBW_GBPS, Key, Measurement, Parameters, Reduce, Workload};
 use itertools::Itertools;
 use regex::Regex;
 
@@ -241,7 +241,7 @@ impl Table {
             ("time", "time_us", "us"),
             ("cputime", "cpu_time_us", "us"),
             ("algbw", "algbw_gbps", "GB/s"),
-            ("busbw", "busbw_gbps", "GB/s"),
+            ("busbw", BUSBW_GBPS, "GB/s"),
         ] {
             for (start, value) in ["", "in_place_"].into_iter().zip(figures(column)?) {
                 match (start, column) {

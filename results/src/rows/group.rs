@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use halobench_model::{
-    Better, DUPLEX_GBPS, Key, Measurement, Parameters, Scope, Status, TIME_US, UNI_GBPS, Value,
-    median,
+    Better, DUPLEX_GBPS, Key, Keyed, Measurement, Parameters, Scope, Status, TIME_US, UNI_GBPS,
+    Value, median,
 };
 
 use itertools::Itertools;
@@ -115,7 +115,7 @@ impl Group {
             Key::Mpi => self.mpi.as_str().into(),
             Key::MpiVersion => self.mpi_version.as_deref().into(),
             _ if key.belongs_to_run() => self.run.value(key),
-            _ => self.case.get(key).clone(),
+            _ => self.case.named_value(key),
         }
     }
 

@@ -2,6 +2,7 @@
 //! run only those. Each ratio comes from one run in which both sides take turns.
 
 mod exchanges;
+mod libraries;
 mod scale;
 mod shapes;
 mod verdicts;
@@ -14,7 +15,7 @@ use std::env;
 
 use support::{Lab, MPICH, OPEN_MPI};
 
-const PARTS: [(&str, fn()); 15] = [
+const PARTS: [(&str, fn()); 16] = [
     ("host", exchanges::host),
     ("petsc", shapes::petsc),
     ("packed", shapes::packed),
@@ -30,6 +31,7 @@ const PARTS: [(&str, fn()); 15] = [
     ("plan", scale::plan),
     ("database", scale::database),
     ("gpu", exchanges::gpu),
+    ("gpu-libraries", libraries::libraries),
 ];
 
 /// The MPI builds of HALOBENCH_SITE, or else Debian's two.
@@ -56,7 +58,8 @@ fn main() {
         "the parts are {:?}",
         PARTS.map(|part| part.0)
     );
-    let wanted =
-        |name: &str| named.iter().any(|word| word == name) || (named.is_empty() && name != "gpu");
+    let wanted = |name: &str| {
+        named.iter().any(|word| word == name) || (named.is_empty() && !name.starts_with("gpu"))
+    };
     PARTS.iter().filter(|part| wanted(part.0)).for_each(|part| part.1());
 }

@@ -11,7 +11,7 @@ use crate::{lab, setting, show};
 
 /// Each `point` with the median, over the repeats, of the time of the row that meets `over` divided by
 /// that of the row that meets `under`. All three are SQL expressions.
-fn ratios(lab: &Lab, point: &str, over: &str, under: &str) -> Vec<(String, f64)> {
+pub fn ratios(lab: &Lab, point: &str, over: &str, under: &str) -> Vec<(String, f64)> {
     let sides = format!("max(iif({over}, time_us, NULL)) / max(iif({under}, time_us, NULL))");
     let repeats = format!(
         "SELECT {point} AS point, min(id) AS id, {sides} AS ratio FROM results GROUP BY 1, repeat"
@@ -24,7 +24,7 @@ fn ratios(lab: &Lab, point: &str, over: &str, under: &str) -> Vec<(String, f64)>
     rows.iter().filter_map(pair).collect()
 }
 
-fn lines(ratios: &[(String, f64)]) -> Vec<String> {
+pub fn lines(ratios: &[(String, f64)]) -> Vec<String> {
     ratios.iter().map(|(point, ratio)| format!("{point}: {ratio:.2}")).collect()
 }
 

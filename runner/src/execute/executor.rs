@@ -327,7 +327,12 @@ impl<'a> Executor<'a> {
                 bail!("{}; all that was stored before is intact", failure.reason)
             }
             FaultAction::FailCase => {
-                let failed = current.map(|case| self.failed(case, failure.clone()));
+                let failed = current.map(|case| {
+                    let library = self.cases[case].gpu_library();
+                    let named =
+                        library.map(|library| format!("with {library}, ")).unwrap_or_default();
+                    self.failed(case, Failure::new(failure.status, named + &failure.reason))
+                });
                 self.announce_and_store(*repeat, name, stored, Vec::from_iter(failed))?
             }
             FaultAction::Continue => {}

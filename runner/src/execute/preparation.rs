@@ -57,7 +57,8 @@ impl<'a> Preparation<'a, '_> {
             if variables.iter().any(|(name, _)| is_for_mpi(name)) {
                 self.progress
                     .launching(format!("{}: asking for its settings", self.install.tools.name));
-                reported = try_launch(self.context, self.install, ONE_RANK, true)?.0;
+                let task = WorkerTask { lists_settings: true, ..WorkerTask::default() };
+                reported = try_launch(self.context, self.install, ONE_RANK, task)?.0;
             }
             // If the probe failed, the real launch is still tried. It fails too if a variable is to
             // blame, and succeeds if the library's tool interface is.
@@ -90,7 +91,7 @@ impl<'a> Preparation<'a, '_> {
     pub fn start_worker(mut self, cases: Vec<Case>) -> Result<Start<'a>> {
         let awareness = self.awareness(&cases)?;
         let entries = awareness_entries(&awareness);
-        let task = WorkerTask { cases, awareness, lists_settings: false };
+        let task = WorkerTask { cases, awareness, ..WorkerTask::default() };
         let running = WorkerBenchmark::start(
             self.context,
             self.install,
@@ -110,11 +111,13 @@ impl<'a> Preparation<'a, '_> {
         }
         let reported = match health.reported.entry(placement) {
             Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(unknown) => match try_launch(context, install, placement, false)? {
-                (Some(reported), _) => unknown.insert(reported).clone(),
-                (None, LaunchEnd::Failed(fault)) => return Ok(Start::Failed(fault)),
-                (None, _) => return Ok(Start::Stopped),
-            },
+            Entry::Vacant(unknown) => {
+                match try_launch(context, install, placement, WorkerTask::default())? {
+                    (Some(reported), _) => unknown.insert(reported).clone(),
+                    (None, LaunchEnd::Failed(fault)) => return Ok(Start::Failed(fault)),
+                    (None, _) => return Ok(Start::Stopped),
+                }
+            }
         };
         if reported.ranks.iter().any(|rank| rank.oversubscribed) && !context.oversubscribe {
             return Ok(Start::Refused(Failure::skipped(format!(

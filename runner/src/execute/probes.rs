@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result, bail};
 use halobench_model::protocol::{Awareness, Provenance};
-use halobench_model::{Backend, Bind, Case, Key, Method, Placement, Status, Threads};
+use halobench_model::{Backend, Bind, Case, GpuLibrary, Key, Method, Placement, Status, Threads};
 use itertools::Itertools;
 
 use super::RunContext;
@@ -47,9 +47,8 @@ pub fn try_launch(
     context: &RunContext,
     install: &MpiInstall,
     placement: Placement,
-    lists_settings: bool,
+    task: WorkerTask,
 ) -> Result<(Option<Provenance>, LaunchEnd)> {
-    let task = WorkerTask { lists_settings, ..WorkerTask::default() };
     let mut running = WorkerBenchmark::start(context, install, (placement, 0), task)?;
     let (_, end) = running.finish()?;
     Ok((running.reported.take().filter(|_| !matches!(end, LaunchEnd::Failed(_))), end))
@@ -60,9 +59,9 @@ fn report(
     context: &RunContext,
     install: &MpiInstall,
     placement: Placement,
-    lists_settings: bool,
+    task: WorkerTask,
 ) -> Result<Provenance> {
-    match try_launch(context, install, placement, lists_settings)? {
+    match try_launch(context, install, placement, task)? {
         (_, LaunchEnd::Failed(fault)) => bail!(fault.failure.reason),
         (_, LaunchEnd::Unclean(end)) => bail!(end.reason),
         (reported, _) => reported.context("the launch was stopped"),
@@ -71,7 +70,7 @@ fn report(
 
 /// The provenance of one rank, with all the settings of its MPI library.
 pub fn report_settings(context: &RunContext, install: &MpiInstall) -> Result<Provenance> {
-    report(context, install, ONE_RANK, true)
+    report(context, install, ONE_RANK, WorkerTask { lists_settings: true, ..WorkerTask::default() })
 }
 
 /// Tests whether MPI takes device pointers. Returns the answer, which is None if the run was
@@ -87,7 +86,7 @@ pub fn probe(
 ) -> Result<(Option<Awareness>, Option<Provenance>)> {
     let assumed = Awareness { aware: true, evidence: String::new() };
     let (cases, awareness) = (trials(backend, placement), [(backend, assumed)].into());
-    let task = WorkerTask { cases, awareness, lists_settings: false };
+    let task = WorkerTask { cases, awareness, ..WorkerTask::default() };
     let mut running = WorkerBenchmark::start(context, install, (placement, 0), task)?;
     let (outcomes, end) = running.finish()?;
     let refusal = outcomes.into_iter().find(|row| row.status != Status::Ok);
@@ -116,7 +115,7 @@ pub fn probe(
 }
 
 /// The checks of `doctor` for one MPI build: its launcher, its worker, a launch of two ranks, and
-/// the GPUs. It calls `found` for each finding, and returns the error of the first step that fails.
+/// the GPUs and their libraries. It calls `found` for each finding, and returns the error of the first step that fails.
 pub fn check_install(
     name: &str,
     entry: &MpiEntry,
@@ -129,7 +128,7 @@ pub fn check_install(
     let install = MpiInstall::of(tools, true)?;
     found("worker", install.worker.display().to_string());
     let pair = Placement { ranks: 2, bind: Bind::Core, ..ONE_RANK };
-    let reported = report(context, &install, pair, false)?;
+    let reported = report(context, &install, pair, WorkerTask::default())?;
     found("library", format!("{} ({})", reported.library.version, reported.library.path));
     let mut places =
         reported.ranks.iter().map(|rank| format!("{} cpu {}", rank.host, rank.affinity));
@@ -150,6 +149,16 @@ pub fn check_install(
             Some((Err(reason), _)) => found(backend.name(), format!("no GPU: {reason}")),
             None => found(backend.name(), "no GPU: the launch that looks for one failed".into()),
         }
+    }
+    let task = WorkerTask { lists_gpu_libraries: true, ..WorkerTask::default() };
+    let libraries = report(context, &install, ONE_RANK, task).map(|own| own.gpu_libraries);
+    for library in GpuLibrary::ALL {
+        let finding = match libraries.as_ref().map(|all| &all[&library]) {
+            Ok(Ok(file)) => format!("{} ({})", file.version, file.path),
+            Ok(Err(reason)) => format!("none: {reason}"),
+            Err(_) => "none: the launch that looks for it failed".into(),
+        };
+        found(&library.to_string(), finding);
     }
     Ok(())
 }

@@ -108,6 +108,13 @@ pub fn provenance_entries(
         .filter(|entry| !entry.1.is_empty())
         .map(|(name, value)| (name.to_owned(), value))
         .collect();
+    for (library, file) in &reported.gpu_libraries {
+        let name = library.to_string().to_lowercase();
+        if let Ok(file) = file {
+            entries.push((name.clone(), file.version.clone()));
+            entries.push((format!("{name}_path"), file.path.clone()));
+        }
+    }
     let is_secret = |name: &str| SECRET.iter().any(|part| name.to_uppercase().contains(part));
     let own = tools.entry.env.iter().filter(|(name, _)| !is_secret(name));
     let variables = reported.variables.iter().chain(own);

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use halobench_model::protocol::{self, Awareness, Job, Outcome, VERSION};
-use halobench_model::{Backend, Case, Placement, Threads};
+use halobench_model::{Backend, Case, GpuLibrary, Placement, Threads};
 use halobench_results::Record;
 
 use super::RunContext;
@@ -25,6 +25,8 @@ pub struct WorkerTask {
     pub awareness: BTreeMap<Backend, Awareness>,
     /// Whether the provenance is to include the MPI library's settings.
     pub lists_settings: bool,
+    /// Whether the provenance is to describe all GPU libraries, and not only those of the cases.
+    pub lists_gpu_libraries: bool,
 }
 
 /// The task of one launch of the worker, and the files through which the runner talks to it.
@@ -87,6 +89,10 @@ impl Benchmark for WorkerBenchmark<'_> {
             oversubscribed: request.oversubscription == Oversubscription::Yes,
             awareness: task.awareness.clone(),
             timeout_s: self.context.timeout.as_secs_f64(),
+            gpu_libraries: match task.lists_gpu_libraries {
+                true => GpuLibrary::ALL.into(),
+                false => task.cases.iter().filter_map(Case::gpu_library).collect(),
+            },
             cases: task.cases.iter().map(Case::parameters).collect(),
         };
         let path = log.with_extension("job");

@@ -14,7 +14,7 @@ pub fn section(title: &str, blocks: impl IntoIterator<Item = Block>) -> Section 
 pub fn spelled(point: impl Keyed, key: Key) -> String {
     let whole = || Parameters::from_iter(point.keys().map(|key| (key, point.value(key))));
     let counts_bytes = || whole().message_bytes().is_some();
-    match (key.form(), point.value(key)) {
+    match (key.form(), point.named_value(key)) {
         (_, Value::Null) => String::new(),
         (Some(Form::Flag), Value::Integer(flag)) if !whole().is_open(key) => {
             (flag != 0).to_string()

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
-use halobench_model::{Case, Placement, Variables};
+use halobench_model::{Case, GpuLibrary, Placement, Variables};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -21,7 +21,7 @@ pub struct Batch {
 }
 
 /// The cases that one launch measures under the MPI build with the index `mpi`. They have the same
-/// placement and the same variables.
+/// placement, the same variables and the same GPU library.
 #[derive(Clone, Debug)]
 pub struct BatchLaunch {
     pub mpi: usize,
@@ -78,12 +78,14 @@ pub fn interleaved(
         if repeat > 1 {
             random.shuffle(&mut lists);
         }
-        let mut by_variables: IndexMap<Variables, Vec<usize>> = IndexMap::new();
-        for &case in lists.into_iter().flatten() {
-            by_variables.entry(cases[case].variables()).or_default().push(case);
+        // A GPU library keeps threads and memory until its launch ends, which would disturb other cases.
+        let mut sharing: IndexMap<(Variables, Option<GpuLibrary>), Vec<usize>> = IndexMap::new();
+        for &index in lists.into_iter().flatten() {
+            let case = &cases[index];
+            sharing.entry((case.variables(), case.gpu_library())).or_default().push(index);
         }
         let first = launches.len();
-        for (cases, mpi) in by_variables.into_values().cartesian_product(0..mpis) {
+        for (cases, mpi) in sharing.into_values().cartesian_product(0..mpis) {
             launches.push(BatchLaunch { mpi, placement: *placement, cases });
         }
         random.shuffle(&mut launches[first..]);

@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
 
 use anyhow::Result;
-use halobench_model::{Case, Grid, GridChoice, InvalidInput, Key, Setting, Workload, unknown};
+use halobench_model::{
+    Case, Grid, GridChoice, InvalidInput, Key, Method, Setting, Workload, unknown,
+};
 
 use super::Programs;
 use super::exclusions::Exclusions;
@@ -110,7 +112,7 @@ impl<'a> Block<'a> {
     }
 
     /// Rejects a key that no workload of the block uses, such as `overlap` in a `halo` block.
-    /// Ignoring it would hide a mistake.
+    /// Ignoring it would hide a mistake. So would taking a halo's method in a block that has no halo.
     fn check_keys_apply(&self) -> Result<()> {
         let given = self.values(Key::Workload);
         let is_swept = |&workload: &Workload| {
@@ -118,6 +120,16 @@ impl<'a> Block<'a> {
                 || (given.is_empty() && workload == Workload::Halo)
         };
         let mut typed = self.sweeps.iter().filter(|sweep| sweep.0.variable().is_none());
+        let has_field = Workload::ALL.iter().any(|one| one.has_field() && is_swept(one));
+        let of_fields = |setting: &&Setting| matches!(setting, Setting::Method(method) if ![Method::Mpi, Method::Nccl, Method::Shmem].contains(method));
+        for (_, values, node) in typed.clone().filter(|_| !has_field) {
+            if let Some(method) = values.iter().find(of_fields) {
+                return Err(node.error(format!(
+                    "`method: {}` makes no difference here; it belongs to the workload halo or jacobi",
+                    method.value()
+                )));
+            }
+        }
         match typed.find(|sweep| !sweep.0.workloads().iter().any(is_swept)) {
             Some((key, _, node)) => {
                 let names: Vec<&str> =

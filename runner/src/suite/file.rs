@@ -59,7 +59,10 @@ impl Presentation {
     /// What a run with these MPI builds is compared with, in order of preference: the suite's
     /// baseline, the first MPI that works, and the usual method.
     pub fn baselines(&self, mpis: &[String]) -> Vec<(Key, Value)> {
-        let others = mpis.iter().map(|mpi| (Key::Mpi, mpi.as_str())).chain([Key::USUAL_BASELINE]);
+        let others = mpis
+            .iter()
+            .map(|mpi| (Key::Mpi, mpi.as_str()))
+            .chain([Key::USUAL_BASELINE, Key::NAMED_NULL]);
         self.baseline
             .iter()
             .cloned()

@@ -21,7 +21,7 @@ fn host_lab() -> Lab {
     lab
 }
 
-fn stand_in(aware: bool) -> Lab {
+pub fn stand_in(aware: bool) -> Lab {
     let mut lab = Lab::new();
     let library = lab.library("c++ -D__HIP_PLATFORM_AMD__", "hip_stand_in.cpp");
     let env = format!(

@@ -9,7 +9,7 @@ fn the_runner_links_neither_mpi_nor_a_gpu_library() {
     let libraries = Lab::new().shell("ldd $halobench").exits(0).out;
     assert!(
         libraries.contains("libc.so")
-            && !["mpi", "cuda", "hip"].iter().any(|name| libraries.contains(name)),
+            && !["mpi", "cuda", "hip", "ccl", "shmem"].iter().any(|name| libraries.contains(name)),
         "{libraries}"
     );
 }
@@ -24,7 +24,7 @@ fn unsafe_code_is_allowed_only_in_two_modules() {
             ))
             .out
     };
-    assert_eq!(found("allow"), "worker/src/memory/mod.rs\nworker/src/transport/mpi/mod.rs\n");
+    assert_eq!(found("allow"), "worker/src/memory/mod.rs\nworker/src/transport/mod.rs\n");
     assert_eq!(found("deny"), "worker/src/main.rs\n");
     assert_eq!(
         found("forbid"),

@@ -11,6 +11,7 @@ mod faults;
 mod figures;
 mod first_steps;
 mod gate;
+mod gpu_libraries;
 mod health;
 mod housekeeping;
 mod imports;

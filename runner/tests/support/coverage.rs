@@ -106,6 +106,10 @@ pub fn jacobi(lab: &Lab, backend: &str, ranks: &str) {
             ),
         ],
     );
+    norms_match_the_reference(lab);
+}
+
+fn norms_match_the_reference(lab: &Lab) {
     for (problem, l2) in [("poisson", POISSON_L2), ("laplace", LAPLACE_L2)] {
         let norms = format!(
             "FROM results JOIN metrics ON result = id WHERE name = 'l2' AND shape = '37x29' AND problem = '{problem}'"
@@ -149,4 +153,46 @@ pub fn messages(lab: &Lab, backend: &str, ranks: &str) {
             ),
         ],
     );
+}
+
+/// `method` is `nccl` or `shmem`. No size divides evenly among two or four ranks.
+pub fn library_fields(lab: &Lab, backend: &str, method: &str, ranks: &str) {
+    let common = format!("method: {method}, ranks: {ranks}, iters: 2");
+    let jacobi =
+        "workload: jacobi, problem: [poisson, laplace], size: 37x29, overlap: [false, true]";
+    verified(
+        lab,
+        backend,
+        &[
+            // Rows of 19 cells are gathered into tiles, and those of 141 are put one by one.
+            format!(
+                "{common}, axis: [x, y, z, faces, all], dtype: [f64, f32], size: [19x17x15, 141x9x11]"
+            ),
+            format!(
+                "{common}, fields: 3, layout: [separate, interleaved], axis: all, size: 75x9x11, halo: 2x1x2, periodic: xz, data: fresh"
+            ),
+            format!("{common}, axis: [faces, all], size: 2501x9, halo: 2, periodic: [true, false]"),
+            format!("{common}, axis: x, size: 9x61x67, fields: 2, data: fresh"),
+            format!("method: {method}, ranks: {ranks}, iters: 6, {jacobi}, dtype: [f64, f32]"),
+            format!("{common}, workload: jacobi, problem: laplace, size: 200, order: [240, 200]"),
+        ],
+    );
+    lab.none_where("status <> 'ok' OR route IS NOT NULL");
+    norms_match_the_reference(lab);
+}
+
+pub fn nccl_messages(lab: &Lab, backend: &str, ranks: &str) {
+    let common = format!("method: nccl, workload: collective, ranks: {ranks}, iters: 2");
+    verified(
+        lab,
+        backend,
+        &[
+            format!("{common}, op: [bcast, alltoall], dtype: [f64, i8, bool], size: [8, 40KiB]"),
+            format!(
+                "{common}, op: allreduce, reduce: [sum, min, max, prod], dtype: [f64, f32, i64, i32, i8, u64, u32, u8], size: 2KiB"
+            ),
+            "method: nccl, workload: p2p, iters: 1, op: [latency, bandwidth, bibandwidth], size: [1, 70KiB]".into(),
+        ],
+    );
+    lab.none_where("status <> 'ok' OR method IS NOT 'nccl'");
 }

@@ -18,6 +18,13 @@ use serde_json::Value as Json;
 
 pub const OPEN_MPI: &str = "mpicc: mpicc.openmpi, launcher: mpirun.openmpi";
 pub const MPICH: &str = "mpicc: mpicc.mpich, launcher: mpirun.mpich";
+/// Keeps NCCL and NVSHMEM off the network.
+pub const ON_ONE_NODE: [(&str, &str); 4] = [
+    ("NCCL_SOCKET_IFNAME", "lo"),
+    ("NCCL_IB_DISABLE", "1"),
+    ("NVSHMEM_REMOTE_TRANSPORT", "none"),
+    ("NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME", "lo"),
+];
 
 /// HALOBENCH_BIN names another build, so that these tests can be carried to a GPU node.
 pub fn binary() -> PathBuf {

@@ -37,6 +37,12 @@ impl Phases {
         Self { profiler: PROFILER.as_ref(), totals: None, current: None }
     }
 
+    /// Whether the phases are being timed. Work that is only queued must then be waited for in its
+    /// own phase.
+    pub fn is_clocked(&self) -> bool {
+        self.totals.is_some()
+    }
+
     /// Ends the current phase and begins the next.
     #[inline]
     pub fn begin(&mut self, phase: Phase) {

@@ -16,8 +16,12 @@ mod view;
 
 pub use buffer::{Allocation, Buffer};
 pub use field::{Field, Storage};
+pub(crate) use gpu::api;
+#[cfg(test)]
+pub use gpu::{Compiler, THREADS, headers};
 pub use gpu::{
-    Gpu, GpuChoice, PROFILER, Processors, Profiler, choose_gpu, open_gpu, presumed_ranks,
+    DeviceLibrary, Gpu, GpuChoice, PROFILER, Processors, Profiler, RawHandle, Strided, choose_gpu,
+    file_of, function, load, open_gpu, presumed_ranks,
 };
 pub use host::{CACHE_LINE, Host, MIN_HUGE_BYTES, free_spare_memory, limit_mapping_to};
 pub use pattern::{Pattern, Patterns};

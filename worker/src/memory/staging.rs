@@ -11,13 +11,13 @@ use super::host::Host;
 use super::{Buffer, Memory, MemorySpace, Stream};
 
 /// Resolves the route that a case really takes. On the host backend MPI uses the buffers where they
-/// are, which counts as `Aware`. A case that needs a GPU-aware MPI is skipped without one.
+/// are, which counts as `Aware`, and so does a GPU library. A case that needs a GPU-aware MPI is skipped without one.
 pub fn route_of(case: &Case, awareness: &BTreeMap<Backend, Awareness>) -> Result<Route, Failure> {
     let known = awareness.get(&case.backend);
     let aware = known.is_some_and(|known| known.aware);
     let by_datatype = case.workload.has_field() && case.method == Method::Datatype;
     match case.route {
-        _ if case.backend == Backend::Host => Ok(Route::Aware),
+        _ if case.backend == Backend::Host || case.gpu_library().is_some() => Ok(Route::Aware),
         // An MPI that sends from device memory may still lack RMA windows on it, so `put` is staged
         // by default.
         Route::Auto if aware && case.method != Method::Put => Ok(Route::Aware),

@@ -7,6 +7,8 @@ mod direct_write;
 mod exchange;
 mod local;
 mod mapped;
+mod nccl;
+mod on_stream;
 mod packed;
 mod packed_faces;
 mod partitioned;
@@ -14,6 +16,7 @@ mod pipeline;
 mod ring;
 mod selection;
 mod shift;
+mod shmem;
 mod techniques;
 
 pub use exchange::{Exchange, Setup};

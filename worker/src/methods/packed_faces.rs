@@ -46,7 +46,7 @@ impl<'a> PackedFaces<'a> {
     }
 
     /// Each link with its part of `buffer`.
-    fn parts(&self, buffer: &Buffer) -> impl Iterator<Item = (&Link, Buffer)> {
+    pub fn parts(&self, buffer: &Buffer) -> impl Iterator<Item = (&Link, Buffer)> {
         let parts = self.places.iter().map(|place| buffer.slice(place.start, place.len()));
         self.links.iter().zip(parts)
     }

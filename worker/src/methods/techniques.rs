@@ -6,7 +6,9 @@ use std::fmt;
 use halobench_model::Link;
 use halobench_model::protocol::Failure;
 
-use super::{Exchange, Setup, datatype, direct_write, local, packed, partitioned, ring, shift};
+use super::{
+    Exchange, Setup, datatype, direct_write, local, nccl, packed, partitioned, ring, shift, shmem,
+};
 use crate::memory::CopyMode;
 
 /// One way to move faces. A method, which the user chooses, stands for one or more techniques:
@@ -20,6 +22,8 @@ pub enum Technique {
     Put,
     Partitioned,
     Shift,
+    Nccl,
+    Shmem,
     Ring,
     DirectWrite,
     DirectStream,
@@ -32,7 +36,7 @@ type Build = fn(Setup, &[Link]) -> Result<Box<dyn Exchange>, Failure>;
 /// Each technique with its name and its builder, in the same order as the enum. The parts of an
 /// exchange also start in this order: messages go first, so that they travel while the copies are
 /// made.
-const TECHNIQUES: [(Technique, &str, Build); 12] = [
+const TECHNIQUES: [(Technique, &str, Build); 14] = [
     (Technique::Datatype, "datatype", datatype::build),
     (Technique::Packed, "packed", packed::nonblocking),
     (Technique::Persistent, "persistent", packed::persistent),
@@ -40,6 +44,8 @@ const TECHNIQUES: [(Technique, &str, Build); 12] = [
     (Technique::Put, "put", packed::puts),
     (Technique::Partitioned, "partitioned", partitioned::build),
     (Technique::Shift, "shift", shift::build),
+    (Technique::Nccl, "nccl", nccl::build),
+    (Technique::Shmem, "shmem", shmem::build),
     (Technique::Ring, "direct-ring", ring::build),
     (Technique::DirectWrite, "direct", direct_write::cached),
     (Technique::DirectStream, "direct-stream", direct_write::streamed),
@@ -77,9 +83,11 @@ impl TechniquePlan {
     pub fn build(&self, setup: Setup) -> Result<Box<dyn Exchange>, Failure> {
         let (world, plan) = (setup.world, &setup.field.plan);
         let anywhere = |links: &[Link]| world.comm.any(!links.is_empty());
-        // `shift` orders the faces that wrap onto this rank too, so it is never one part of several.
-        if self.0.contains(&Some(Technique::Shift)) {
-            return shift::build(setup, &plan.links);
+        // These see to the faces that wrap onto this rank too, so they are never one part of several.
+        for whole in [Technique::Shift, Technique::Nccl, Technique::Shmem] {
+            if self.0.contains(&Some(whole)) {
+                return TECHNIQUES[whole as usize].2(setup, &plan.links);
+            }
         }
         let mut groups: [Vec<Link>; TECHNIQUES.len()] = Default::default();
         let mut wraps = Vec::new();
@@ -133,7 +141,7 @@ impl UsedTechniques {
         use Technique::*;
         self.0.iter().flatten().any(|technique| match technique {
             Datatype | Packed | Persistent | Neighbor | Put | Partitioned | Shift => true,
-            Ring | DirectWrite | DirectStream | Copy | StreamedCopy => false,
+            Nccl | Shmem | Ring | DirectWrite | DirectStream | Copy | StreamedCopy => false,
         })
     }
 }

@@ -22,7 +22,7 @@ Usage: mpirun -n RANKS halobench-worker [OPTIONS]
   --warmup N       Exchanges before the timing [5]
   --sizes N,N,...  Edges of the field [64,128,256,512,768,1024,1536,2048]
   --method METHOD  datatype, packed, persistent, neighbor, put, partitioned, shift, direct,
-                   auto or copy [datatype; packed on a GPU]
+                   nccl, shmem, auto or copy [datatype; packed on a GPU]
   --route ROUTE    staged, pageable or aware [staged]; aware crashes an MPI that is not
   --set KEY=VALUE  Any other key of a halo suite, such as fields=3 or periodic=xy
   --print-field    Print each rank's array before and after an exchange (up to 4096 cells)

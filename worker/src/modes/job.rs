@@ -69,8 +69,9 @@ pub fn run(world: &World, path: &Path, settings: Vec<UndecodedSetting>) -> ExitC
 
     let typed = job.cases.iter().map(|case| case.case().expect("the runner resolved it"));
     let cases = Vec::from_iter(typed);
-    let backends: BTreeSet<_> = cases.iter().map(|case| case.backend).collect();
-    if let Some(mut provenance) = gather_provenance(world, &Vec::from_iter(backends), &job.env) {
+    let backends = Vec::from_iter(BTreeSet::from_iter(cases.iter().map(|case| case.backend)));
+    if let Some(mut provenance) = gather_provenance(world, &backends, &job.gpu_libraries, &job.env)
+    {
         provenance.settings = settings.into_iter().map(UndecodedSetting::decode).collect();
         events.send(&Event::Provenance(Box::new(provenance)));
     }

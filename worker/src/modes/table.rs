@@ -26,7 +26,8 @@ pub fn run(world: &World, request: &TableRequest) -> ExitCode {
         }
     };
     let first = &cases[0];
-    let provenance = gather_provenance(world, &[first.backend], &Default::default());
+    let provenance =
+        gather_provenance(world, &[first.backend], &Default::default(), &Default::default());
     if request.mpi_info {
         provenance.iter().flat_map(mpi_info).for_each(|line| print_line(&line));
         return ExitCode::SUCCESS;

@@ -38,7 +38,8 @@ pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
     let gpu = world.or_skip(world.gpu(case.backend))?;
     let uuids = world.node.allgather_values(&gpu.device().uuid);
     let sharers = uuids.iter().filter(|&uuid| *uuid == gpu.device().uuid).count();
-    let free = gpu.free_bytes();
+    let in_heaps = world.shmem().map_or(0, |shmem| shmem.spare_bytes() * sharers);
+    let free = gpu.free_bytes().map(|free| free + in_heaps);
     let on_gpu =
         free.and_then(|free| fits("GPU memory", footprint.device_bytes, sharers, free as u64));
     world.or_skip(on_gpu)

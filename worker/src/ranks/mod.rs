@@ -1,6 +1,7 @@
 //! The ranks of a launch, and the machines that they run on.
 
 pub mod capacity;
+mod gpu_libraries;
 pub mod machine;
 mod provenance;
 mod world;

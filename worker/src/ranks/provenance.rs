@@ -1,13 +1,14 @@
 //! Gathers the provenance of a launch, which records the conditions that it ran under: the MPI
 //! library, the hosts, CPU affinity, GPUs and environment variables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::{env, fs};
 
-use halobench_model::Backend;
 use halobench_model::protocol::{McaFiles, Provenance, RankReport, VERSION};
+use halobench_model::{Backend, GpuLibrary};
 
 use super::{World, machine};
+use crate::transport;
 use crate::transport::mpi::{gpu_query, loaded_library, mca_file_paths};
 
 /// Environment variables with these prefixes are recorded, because they configure MPI, its
@@ -26,6 +27,8 @@ const TRANSPORT: &[&str] = &[
     "PSM3_",
     "HCOLL_",
     "NCCL_",
+    "RCCL_",
+    "NVSHMEM_",
     "CUDA_VISIBLE_DEVICES",
     "CUDA_DEVICE_",
     "CUDA_MPS_",
@@ -109,6 +112,7 @@ fn arrived(name: &str, expected: Option<&str>) -> bool {
 pub fn gather_provenance(
     world: &World,
     backends: &[Backend],
+    gpu_libraries: &BTreeSet<GpuLibrary>,
     expected: &BTreeMap<String, Option<String>>,
 ) -> Option<Provenance> {
     let gpus = || backends.iter().copied().filter(|&backend| backend != Backend::Host);
@@ -136,6 +140,7 @@ pub fn gather_provenance(
         variables: transport_variables(),
         mca_files: mca_file_paths().map(read_mca_files),
         gpu_queries: gpus().filter_map(|gpu| Some((gpu, gpu_query(gpu)?))).collect(),
+        gpu_libraries: gpu_libraries.iter().map(|&one| (one, transport::find(one))).collect(),
         ranks,
         settings: Vec::new(),
     })

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::rc::Rc;
 use std::time::Duration;
-use std::{env, io, thread};
+use std::{env, io, mem, thread};
 
 use halobench_model::protocol::Failure;
 use halobench_model::{Backend, Threads};
 
+use super::gpu_libraries::GpuLibraries;
 use super::machine;
 use crate::memory::{
     Gpu, GpuChoice, Host, MemorySpace, Processors, choose_gpu, open_gpu, presumed_ranks,
@@ -33,6 +34,7 @@ pub struct World {
     /// The GPUs that were opened before `MPI_Init`, when the other ranks' cores could only be presumed.
     early_gpus: BTreeMap<Backend, (GpuChoice, OpenGpu)>,
     gpus: RefCell<BTreeMap<Backend, OpenGpu>>,
+    pub(super) gpu_libraries: GpuLibraries,
 }
 
 /// The environment variables in which launchers give a rank its node-local number. Unlike a
@@ -74,8 +76,9 @@ impl World {
         };
         let early: BTreeMap<_, _> = gpus.iter().filter_map(open).collect();
         let session = Session::start(threads);
-        let world = Self { early_gpus: early.clone(), ..Self::new(&session) };
+        let mut world = Self { early_gpus: early.clone(), ..Self::new(&session) };
         let result = work(&world);
+        drop(mem::take(&mut world.gpu_libraries));
         if world.node.size() < world.comm.size() {
             world.comm.barrier();
             thread::sleep(PAUSE_BEFORE_FINALIZE);
@@ -100,6 +103,7 @@ impl World {
             node_cores: members.into_iter().map(|member| member.1).collect(),
             early_gpus: BTreeMap::new(),
             gpus: RefCell::default(),
+            gpu_libraries: GpuLibraries::default(),
         }
     }
 

@@ -12,6 +12,7 @@ use crate::measure::{CoreLatencyProbe, Timed, timing};
 use crate::memory::{Field, Memory, MemorySpace, StagingBuffer, Storage};
 use crate::methods::{Setup, TechniquePlan, field_memory};
 use crate::ranks::World;
+use crate::transport::nccl::Nccl;
 
 /// The options that apply to all cases of a launch.
 pub struct Options {
@@ -57,14 +58,25 @@ impl CaseContext<'_> {
         let plan = HaloPlan::of(&case.decomposition(), case.axis, self.world.comm.rank());
         let memory = field_memory(self.world, &plan, case.method, self.space.is_gpu());
         let storage = Storage::of(case);
-        let buffer =
-            self.world.or_skip(self.memory.allocate(storage.bytes(plan.padded()), memory))?;
+        let bytes = storage.bytes(plan.padded());
+        let buffer = self.world.or_skip(
+            match self.world.shmem().filter(|_| case.method == Method::Shmem) {
+                Some(shmem) => shmem.allocate(&self.world.comm, bytes),
+                None => self.memory.allocate(bytes, memory),
+            },
+        )?;
         Ok(Field { space: Rc::clone(&self.space), plan, storage, buffer })
     }
 
     pub fn message_buffer(&self, bytes: usize) -> Result<StagingBuffer, String> {
         let buffer = self.memory.allocate(bytes, Memory::Private)?;
         StagingBuffer::around(&self.space, buffer, self.route)
+    }
+
+    /// NCCL or RCCL, if that is what moves the case's data.
+    pub fn nccl(&self) -> Option<&Rc<Nccl>> {
+        (self.case.method == Method::Nccl)
+            .then(|| self.world.nccl().expect("it was started for this case"))
     }
 
     pub fn setup<'a>(&'a self, field: &'a Field) -> Setup<'a> {

@@ -33,6 +33,7 @@ pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measured, Fa
     world.or_skip(if granted < case.threads { Err(too_low()) } else { Ok(()) })?;
     let space = world.space(case.backend)?;
     let route = route_of(case, &options.awareness)?;
+    case.gpu_library().map(|library| world.start_library(library)).transpose()?;
     capacity::check(world, case)?;
 
     let measure = match case.workload {

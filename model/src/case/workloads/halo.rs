@@ -22,8 +22,9 @@ pub const HALO: Rules = Rules {
 
 /// Fills in the defaults of a `halo` or `jacobi` case, and makes its size and its grid exact.
 pub fn complete_field(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked {
-    if missing(Key::Method) && case.backend != Backend::Host {
-        case.method = Method::Packed;
+    // `mpi` stands for the usual method, so that `method: [mpi, nccl]` suits every workload.
+    if missing(Key::Method) || case.method == Method::Mpi {
+        case.method = if case.backend == Backend::Host { Method::Datatype } else { Method::Packed };
     }
     if missing(Key::Dims) && matches!(case.size, Size::Plane(_)) {
         case.dims = Count::new(2);

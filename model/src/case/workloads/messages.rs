@@ -2,7 +2,7 @@
 
 use super::rules::{Checked, MAX_COUNT, Rules, Traffic, require};
 use crate::case::{Case, Key, Placement};
-use crate::{Dtype, Op, Size, TIME_US, UNI_GBPS, Workload, invalid};
+use crate::{BUSBW_GBPS, Dtype, Method, Op, Size, TIME_US, UNI_GBPS, Workload, invalid};
 
 pub const COLLECTIVE: Rules = Rules {
     complete,
@@ -11,7 +11,7 @@ pub const COLLECTIVE: Rules = Rules {
     runs_alone: false,
     traffic,
     memory: |case| [buffers(case), 0],
-    plotted: &[TIME_US],
+    plotted: &[TIME_US, BUSBW_GBPS],
     only_communicates: true,
     is_duplex: |_| true,
 };
@@ -21,6 +21,10 @@ pub const P2P: Rules = Rules { plotted: &[UNI_GBPS, TIME_US], is_duplex, ..COLLE
 fn complete(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked {
     if missing(Key::Op) && case.workload == Workload::P2p {
         case.op = Op::Latency;
+    }
+    // The methods of a halo reach these workloads through `--set`, or a block of several workloads.
+    if case.gpu_library().is_none() {
+        case.method = Method::Mpi;
     }
     case.size = match case.size {
         Size::Number(bytes) | Size::Bytes(bytes) => Size::Bytes(bytes),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use halobench_model::{Key, Parameters, UNSET, Value};
+use halobench_model::{Key, Keyed, Parameters, UNSET, Value};
 use itertools::Itertools;
 
 use crate::analysis::sides::sample_of;
@@ -47,7 +47,7 @@ pub struct Alternatives {
 
 fn candidate_of(identity: &Parameters, over: &[Key]) -> Parameters {
     let is_set = |(key, value): &(Key, Value)| key.variable().is_none() || *value != UNSET.into();
-    over.iter().map(|&key| (key, identity.get(key).clone())).filter(is_set).collect()
+    over.iter().map(|&key| (key, identity.named_value(key))).filter(is_set).collect()
 }
 
 /// The keys that are no part of a point: `over`, and those that only change along with them.

@@ -54,6 +54,8 @@ impl Compiler {
                 "NVRTC {major}.{minor} is too new for this driver; load a CUDA {driver_major} toolkit"
             ));
         }
+        // NVRTC opens this by its name alone, which finds it outside the loader's path only if it is loaded.
+        std::mem::forget(load(&format!("libnvrtc-builtins.so.{major}.{minor}")));
         Self::bind(library, |name| name.replace("hiprtc", "nvrtc").replace("Code", "CUBIN"))
     }
 

@@ -8,6 +8,7 @@ use cudarc::driver::sys::CUdevice_attribute as Attribute;
 use halobench_model::protocol::Device;
 
 use super::compiler::Compiler;
+use super::device_library::{DeviceLibrary, toolkit_headers};
 use super::driver::{Driver, DriverResult, RawHandle, hex, text};
 use super::kernels::THREADS;
 use super::processes;
@@ -21,6 +22,7 @@ macro_rules! call {
         }
     };
 }
+pub(super) use call;
 
 pub struct Cuda {
     device: Device,
@@ -85,6 +87,18 @@ impl Cuda {
             architecture: format!("--gpu-architecture=sm_{major}{minor}"),
         })
     }
+
+    fn compiler(&self) -> DriverResult<Compiler> {
+        Compiler::nvrtc(self.driver_major, "/usr/local/cuda")
+    }
+}
+
+/// `code` must be the output of the compiler or the linker.
+fn load_module(code: &[u8]) -> DriverResult<RawHandle> {
+    let mut module = ptr::null_mut();
+    // SAFETY: the code is a whole image, and outlives the call.
+    unsafe { call!(cuModuleLoadData(&mut module, code.as_ptr().cast())) }?;
+    Ok(RawHandle(module.cast()))
 }
 
 impl Driver for Cuda {
@@ -178,12 +192,19 @@ impl Driver for Cuda {
 
     fn module(&self, source: &str) -> DriverResult<RawHandle> {
         // Fused multiply-adds round differently, and results must not depend on the backend.
-        let code = Compiler::nvrtc(self.driver_major, "/usr/local/cuda")?
-            .build(source, &[&self.architecture, "--fmad=false"])?;
-        let mut module = ptr::null_mut();
-        // SAFETY: the code is the compiler's own output, and outlives the call.
-        unsafe { call!(cuModuleLoadData(&mut module, code.as_ptr().cast())) }?;
-        Ok(RawHandle(module.cast()))
+        load_module(&self.compiler()?.build(source, &[&self.architecture, "--fmad=false"])?)
+    }
+
+    fn can_link(&self) -> DriverResult {
+        toolkit_headers(&self.compiler()?).map(drop)
+    }
+
+    fn linked_module(&self, source: &str, library: &DeviceLibrary) -> DriverResult<RawHandle> {
+        load_module(&library.link(library.compile(
+            &self.compiler()?,
+            source,
+            &self.architecture,
+        )?)?)
     }
 
     unsafe fn kernel(&self, module: RawHandle, name: &CStr) -> DriverResult<RawHandle> {

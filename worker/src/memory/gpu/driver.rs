@@ -4,6 +4,8 @@ use std::ffi::{CStr, c_void};
 
 use halobench_model::protocol::Device;
 
+use super::DeviceLibrary;
+
 pub type DriverResult<T = ()> = Result<T, String>;
 
 /// A handle that only its driver understands: a stream, a module or a kernel.
@@ -41,6 +43,14 @@ pub trait Driver {
     ) -> DriverResult;
     /// Compiles `source` for this device and loads it.
     fn module(&self, source: &str) -> DriverResult<RawHandle>;
+    /// Says what is missing for [`Self::linked_module`], if anything is.
+    fn can_link(&self) -> DriverResult {
+        Err("only CUDA kernels can be linked with a library".into())
+    }
+    /// As [`Self::module`], for kernels that call into `library`.
+    fn linked_module(&self, _source: &str, _library: &DeviceLibrary) -> DriverResult<RawHandle> {
+        self.can_link().map(|()| unreachable!("a driver that can link defines this method"))
+    }
     unsafe fn kernel(&self, module: RawHandle, name: &CStr) -> DriverResult<RawHandle>;
     /// Launches `blocks` blocks with `job` as the kernel's one argument.
     unsafe fn launch(

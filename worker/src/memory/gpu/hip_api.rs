@@ -65,4 +65,4 @@ api! { Runtime {
 
 #[cfg(test)]
 #[path = "hip_api_tests.rs"]
-pub mod tests;
+mod tests;

@@ -1,36 +1,16 @@
 //! Checks the HIP declarations and constants against a real ROCm's headers, and compiles the
-//! kernels with its compiler.
+//! kernels with its compiler and with NVIDIA's.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::c_int;
 use std::fmt::Write;
-use std::process::Command;
 
 use super::super::compiler::{Compiler, Program, Strings};
 use super::super::processes::NvmlProcess;
 use super::super::{hip, kernels};
 use super::*;
-
-/// Gives the name of the C type that corresponds to a Rust type.
-pub trait CType {
-    fn spelling() -> String;
-}
-
-macro_rules! spellings {
-    ($($type:ty = $c:literal),+) => {
-        $(impl CType for $type {
-            fn spelling() -> String {
-                $c.into()
-            }
-        })+
-    };
-}
+use crate::memory::headers::{self, declared, spellings, valued};
 
 spellings!(
-    c_void = "void",
-    c_char = "char",
-    c_int = "int",
-    c_uint = "unsigned",
-    usize = "size_t",
     HipStream = "hipStream_t",
     Module = "hipModule_t",
     Function = "hipFunction_t",
@@ -42,50 +22,15 @@ spellings!(
     Strings = "const char**"
 );
 
-impl<T: CType> CType for *mut T {
-    fn spelling() -> String {
-        format!("{}*", T::spelling())
-    }
-}
-
-impl<T: CType> CType for *const T {
-    fn spelling() -> String {
-        format!("{} const*", T::spelling())
-    }
-}
-
-/// Compiles `body` as a C++ `main` against HIP's headers and runs it. The error is the output of
-/// whichever step failed.
 fn holds(body: &str) -> Result<(), String> {
-    let folder = tempfile::tempdir().unwrap();
-    let (source, program) = (folder.path().join("check.cpp"), folder.path().join("check"));
-    let headers = "#include <hip/hip_runtime_api.h>\n#include <hip/hiprtc.h>\n#include <cassert>";
-    std::fs::write(&source, format!("{headers}\nint main() {{\n{body}}}\n")).unwrap();
-    let mut compile = Command::new("c++");
-    compile.args(["-D__HIP_PLATFORM_AMD__", "-w", "-o"]).args([&program, &source]);
-    for command in [&mut compile, &mut Command::new(&program)] {
-        let output = command.output().unwrap();
-        if !output.status.success() {
-            return Err(String::from_utf8_lossy(&output.stderr).into_owned());
-        }
-    }
-    Ok(())
-}
-
-fn declared(status: &str, name: &str, arguments: &[String]) -> String {
-    let arguments = arguments.join(", ");
-    format!("static_assert(sizeof(static_cast<{status} (*)({arguments})>({name})));\n")
+    let headers = ["hip/hip_runtime_api.h", "hip/hiprtc.h"];
+    headers::holds(&["-D__HIP_PLATFORM_AMD__".into()], &headers, body)
 }
 
 #[test]
 fn signatures_and_constants_match_the_headers() {
-    let mut body = String::new();
-    for (status, api) in
-        [("hipError_t", Runtime::signatures()), ("hiprtcResult", Compiler::signatures())]
-    {
-        body.extend(api.iter().map(|(name, arguments)| declared(status, name, arguments)));
-    }
-    for (name, value) in [
+    let mut body = Runtime::declarations("hipError_t") + &Compiler::declarations("hiprtcResult");
+    body += &valued(&[
         ("hipSuccess", 0),
         ("HIPRTC_SUCCESS", 0),
         ("hipMemcpyDefault", COPY_BY_ADDRESS.0 as usize),
@@ -99,9 +44,7 @@ fn signatures_and_constants_match_the_headers() {
         ("sizeof(hipMemcpyKind)", size_of::<CopyKind>()),
         ("sizeof(hipError_t)", size_of::<c_int>()),
         ("sizeof(hipStream_t)", size_of::<HipStream>()),
-    ] {
-        writeln!(body, "assert((size_t){name} == {value});").unwrap();
-    }
+    ]);
     let flags = IPC_FLAGS.map(|flag| format!("hipIpcMemLazyEnablePeerAccess == {flag}"));
     writeln!(body, "assert({});", flags.join(" || ")).unwrap();
     assert_eq!(holds(&body), Ok(()));
@@ -119,4 +62,12 @@ fn hiprtc_compiles_every_kernel_for_gfx90a() {
     for name in kernels::names() {
         assert!(code.contains(&format!("{name}.kd")), "{name} is missing");
     }
+}
+
+#[test]
+fn nvrtc_compiles_every_kernel_for_sm_90() {
+    let compiler = Compiler::nvrtc(13, headers::nvidia_folder("cu13").to_str().unwrap()).unwrap();
+    let code = compiler.build(kernels::SOURCE, &["--gpu-architecture=sm_90"]).unwrap();
+    let code = String::from_utf8_lossy(&code);
+    assert!(kernels::names().all(|name| code.contains(&format!(".text.{name}"))));
 }

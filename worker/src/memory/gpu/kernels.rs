@@ -47,7 +47,7 @@ impl<Job> Launch<Job> {
 /// Mirrors `Box` in `kernels.cu`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-struct Strided {
+pub struct Strided {
     address: u64,
     row: u64,
     plane: u64,
@@ -55,7 +55,7 @@ struct Strided {
 }
 
 impl Strided {
-    fn of(view: &View) -> Self {
+    pub fn of(view: &View) -> Self {
         let [row, plane] = view.strides().map(|cells| cells as u64);
         Self {
             address: view.buffer().device_address(),

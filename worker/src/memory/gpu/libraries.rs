@@ -1,7 +1,8 @@
 //! Loads a GPU vendor's shared library at run time, and binds its functions by name.
 
-use std::env;
+use std::ffi::{CStr, c_void};
 use std::path::PathBuf;
+use std::{env, fs, mem};
 
 use libloading::Library;
 use libloading::os::unix;
@@ -42,11 +43,25 @@ pub unsafe fn function<F: Copy>(library: &Library, name: &str) -> DriverResult<F
     symbol.map(|symbol| *symbol).map_err(|_| format!("the GPU library has no function {name}"))
 }
 
-/// Declares a struct of functions that are looked up by name, each returning a status.
+/// The file of the loaded library that holds `address`.
+pub fn file_of(address: *const c_void) -> Option<PathBuf> {
+    // SAFETY: all-zero bits are a valid `Dl_info`. The file name is read only if `dladdr` succeeds,
+    // and is then a C string.
+    let name = unsafe {
+        let mut info: libc::Dl_info = mem::zeroed();
+        (libc::dladdr(address, &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname))?
+    };
+    fs::canonicalize(name.to_str().ok()?).ok()
+}
+
+/// Declares a struct of functions that are looked up by name. Each returns a status, unless it is
+/// declared with another result.
 macro_rules! api {
-    ($api:ident { $($field:ident = $name:literal($($argument:ty),*);)+ }) => {
+    (@result) => { std::ffi::c_int };
+    (@result $result:ty) => { $result };
+    ($api:ident { $($field:ident = $name:literal($($argument:ty),*) $(-> $result:ty)?;)+ }) => {
         pub struct $api {
-            $(pub $field: unsafe extern "C" fn($($argument),*) -> std::ffi::c_int,)+
+            $(pub $field: unsafe extern "C" fn($($argument),*) -> $crate::memory::api!(@result $($result)?),)+
         }
 
         impl $api {
@@ -56,23 +71,28 @@ macro_rules! api {
             pub fn bind(
                 library: libloading::Library,
                 spell: impl Fn(&str) -> String,
-            ) -> super::driver::DriverResult<Self> {
+            ) -> Result<Self, String> {
                 let library = std::mem::ManuallyDrop::new(library);
                 // SAFETY: the library is never closed, and each `api!` declaration must repeat the
-                // types in the vendor's header. A test checks that for HIP and hipRTC.
+                // types in the vendor's header. Tests check that for all but NVML and the profilers.
                 Ok(unsafe {
-                    Self { $($field: super::libraries::function(&library, &spell($name))?,)+ }
+                    Self { $($field: $crate::memory::function(&library, &spell($name))?,)+ }
                 })
             }
 
-            /// Each function's name and its arguments' C types.
+            /// C++ that compiles only if the header declares each function as it is declared here.
+            /// `status` is the header's type for a status.
             #[cfg(test)]
             #[allow(dead_code, reason = "not every library's headers are at hand")]
-            pub fn signatures() -> Vec<(&'static str, Vec<String>)> {
-                use super::hip_api::tests::CType;
-                vec![$(($name, vec![$(<$argument>::spelling()),*])),+]
+            pub fn declarations(status: &str) -> String {
+                use $crate::memory::headers::{CType, declared};
+                [$(declared(
+                    &[$(<$result>::spelling(),)? status.to_owned()][0],
+                    $name,
+                    &[$(<$argument>::spelling()),*],
+                )),+].concat()
             }
         }
     };
 }
-pub(super) use api;
+pub(crate) use api;

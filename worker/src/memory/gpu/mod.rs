@@ -4,7 +4,10 @@
 
 mod compiler;
 mod cuda;
+mod device_library;
 mod driver;
+#[cfg(test)]
+pub mod headers;
 mod hip;
 mod hip_api;
 mod kernels;
@@ -14,11 +17,20 @@ mod processes;
 mod profiler;
 mod space;
 
+#[cfg(test)]
+pub use compiler::Compiler;
 use cuda::Cuda;
+pub use device_library::DeviceLibrary;
 use driver::DriverResult;
+pub use driver::RawHandle;
 use halobench_model::Backend;
 use halobench_model::protocol::Device;
 use hip::Hip;
+pub use kernels::Strided;
+#[cfg(test)]
+pub use kernels::THREADS;
+pub(crate) use libraries::api;
+pub use libraries::{file_of, function, load};
 pub use nearest::{Processors, presumed_ranks};
 pub use profiler::{PROFILER, Profiler};
 pub use space::Gpu;

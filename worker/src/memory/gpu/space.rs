@@ -1,14 +1,15 @@
 //! Implements [`MemorySpace`] for a GPU, on top of either vendor's [`Driver`].
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
 use std::rc::Rc;
 
 use halobench_model::Pages;
 use halobench_model::protocol::Device;
 
 use super::driver::{Driver, DriverResult, RawHandle};
-use super::kernels;
 use super::kernels::Launch;
+use super::{DeviceLibrary, kernels};
 use crate::memory::buffer::Handle;
 use crate::memory::host::Host;
 use crate::memory::{
@@ -38,17 +39,20 @@ impl Context {
     }
 
     fn launch<Job>(&self, launch: &Launch<Job>, stream: Stream) {
-        if launch.blocks == 0 {
-            return;
+        // SAFETY: the kernel comes from this driver. The job has the layout of the kernel's argument
+        // and points into live buffers, and GPU memory is freed only after both streams have been
+        // synchronised.
+        unsafe { self.queue(self.kernels[launch.kernel], launch.blocks, &launch.job, stream) };
+    }
+
+    /// # Safety
+    /// `kernel` must come from this driver, and `job` must be a valid argument for it until it has run.
+    unsafe fn queue<Job>(&self, kernel: RawHandle, blocks: u32, job: &Job, stream: Stream) {
+        let (job, stream) = (ptr::from_ref(job).cast(), self.streams[stream as usize]);
+        if blocks > 0 {
+            // SAFETY: the stream comes from this driver, and the caller vouches for the rest.
+            or_crash(unsafe { self.driver.launch(kernel, blocks, job, size_of::<Job>(), stream) });
         }
-        let (kernel, stream) = (self.kernels[launch.kernel], self.streams[stream as usize]);
-        let job = (&raw const launch.job).cast();
-        // SAFETY: the kernel and the stream come from this driver. `job` has the layout of the
-        // kernel's argument and points into live buffers, and GPU memory is freed only after both
-        // streams have been synchronised.
-        or_crash(unsafe {
-            self.driver.launch(kernel, launch.blocks, job, size_of::<Job>(), stream)
-        });
     }
 }
 
@@ -137,6 +141,38 @@ impl Gpu {
 
     pub fn free_bytes(&self) -> DriverResult<usize> {
         self.context.driver.free_bytes()
+    }
+
+    /// The driver's handle of `Stream::Data`, on which a communication library can queue its work.
+    pub fn data_stream(&self) -> RawHandle {
+        self.context.streams[Stream::Data as usize]
+    }
+
+    /// Says what is missing for [`Self::link`], if anything is.
+    pub fn can_link(&self) -> DriverResult {
+        self.context.driver.can_link()
+    }
+
+    /// Builds `source`, which calls into `library`. Returns the module, and its kernels with these `names`.
+    pub fn link(
+        &self,
+        source: &str,
+        library: &DeviceLibrary,
+        names: &[&CStr],
+    ) -> DriverResult<(RawHandle, Vec<RawHandle>)> {
+        let module = self.context.driver.linked_module(source, library)?;
+        // SAFETY: this driver has just loaded `module`, and it is never unloaded.
+        let kernels = names.iter().map(|name| unsafe { self.context.driver.kernel(module, name) });
+        Ok((module, kernels.collect::<DriverResult<_>>()?))
+    }
+
+    /// Queues a kernel on `Stream::Data`.
+    ///
+    /// # Safety
+    /// `kernel` must come from [`Self::link`], and `job` must be a valid argument for it until it has run.
+    pub unsafe fn launch<Job>(&self, kernel: RawHandle, blocks: u32, job: &Job) {
+        // SAFETY: the caller makes the same promises.
+        unsafe { self.context.queue(kernel, blocks, job, Stream::Data) };
     }
 
     /// Queues a copy on `Stream::Data`.

@@ -8,6 +8,7 @@ use halobench_model::Backend;
 use halobench_model::protocol::Library;
 
 use super::{call, constant, text};
+use crate::memory::file_of;
 
 pub(super) fn symbol(name: &CStr) -> Option<*mut c_void> {
     // SAFETY: `name` is a C string, and `dlsym` only looks it up.
@@ -18,14 +19,7 @@ pub(super) fn symbol(name: &CStr) -> Option<*mut c_void> {
 /// The path of the MPI library, found as the file that defines `PMPI_Init`. A profiling layer may
 /// define `MPI_Init` itself, but leaves the `PMPI_` name to the library.
 fn path() -> Option<String> {
-    let address = symbol(c"PMPI_Init")?;
-    // SAFETY: all-zero bits are a valid `Dl_info`. The file name is read only if `dladdr` succeeds,
-    // and is then a C string.
-    let name = unsafe {
-        let mut info: libc::Dl_info = mem::zeroed();
-        (libc::dladdr(address, &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname))?
-    };
-    let path = fs::canonicalize(name.to_str().ok()?).ok()?;
+    let path = file_of(symbol(c"PMPI_Init")?)?;
     Some(path.to_string_lossy().into_owned())
 }
 

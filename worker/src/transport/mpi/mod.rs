@@ -4,7 +4,6 @@
 //! running [`Session`]. They do not check the arguments, so each use is an `unsafe` block.
 //! `MPI_Error_string` and `MPI_Abort`, which handle failures, are called without that check, and so
 //! is the tool interface, which needs no session.
-#![allow(unsafe_code)]
 
 mod collective;
 mod comm;

@@ -3,76 +3,23 @@
 //! `size` is the size of one rank's message. In the operations with uneven counts, such as
 //! `gatherv`, it is the smallest message, and the others are up to twice as large.
 
-use std::ops::Range;
+mod layout;
+mod operations;
+
+use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use halobench_model::Op;
 use halobench_model::protocol::{Failure, Measured};
+use halobench_model::{BUSBW_GBPS, Measurement, Op};
+use layout::{Layout, Piece, bus_bytes, runs};
+use operations::Operation;
 
 use super::context::CaseContext;
 use super::payload;
 use super::payload::Reduction;
 use crate::measure::Timed;
 use crate::memory::{Buffer, Memory, StagingBuffer, Stream};
-use crate::transport::mpi::{Comm, Items, Parts};
-
-/// A run of `count` elements that rank `source` contributes for rank `target`.
-#[derive(Clone, Copy)]
-struct Piece {
-    source: usize,
-    target: usize,
-    count: usize,
-}
-
-/// The pieces in this rank's send and receive buffers. An in-place operation uses only the receive
-/// buffer.
-#[derive(Default)]
-struct Layout {
-    send: Vec<Piece>,
-    receive: Vec<Piece>,
-    /// In an in-place operation, the index of the piece of `receive` that initially holds this
-    /// rank's contribution.
-    own: Option<usize>,
-}
-
-impl Layout {
-    fn of(op: Op, rank: usize, ranks: usize, count: usize) -> Self {
-        let even = |source, target| Piece { source, target, count };
-        let uneven = |source: usize, target: usize| Piece {
-            source,
-            target,
-            count: count + ((source + 2 * target) % 3 * count).div_ceil(2),
-        };
-        let to_all = |piece: &dyn Fn(usize, usize) -> Piece| Self {
-            send: (0..ranks).map(|target| piece(rank, target)).collect(),
-            receive: (0..ranks).map(|source| piece(source, rank)).collect(),
-            own: None,
-        };
-        let in_place = |receive, own| Self { send: Vec::new(), receive, own };
-        match op {
-            Op::Bcast => in_place(vec![even(0, 0)], (rank == 0).then_some(0)),
-            Op::Allreduce => in_place(vec![even(rank, 0)], Some(0)),
-            Op::SendrecvReplace => in_place(vec![even((rank + ranks - 1) % ranks, 0)], Some(0)),
-            Op::Alltoall => to_all(&even),
-            Op::Ialltoallv => to_all(&uneven),
-            Op::Gatherv if rank > 0 => Self { send: vec![uneven(rank, 0)], ..Self::default() },
-            Op::Gatherv | Op::Allgatherv => {
-                in_place((0..ranks).map(|source| uneven(source, 0)).collect(), Some(rank))
-            }
-            _ => Self::default(),
-        }
-    }
-}
-
-fn runs(pieces: &[Piece]) -> Vec<Range<usize>> {
-    let mut end = 0;
-    let run = |piece: &Piece| {
-        end += piece.count;
-        end - piece.count..end
-    };
-    pieces.iter().map(run).collect()
-}
 
 struct Collective<'a> {
     context: &'a CaseContext<'a>,
@@ -86,13 +33,13 @@ struct Collective<'a> {
     receives: bool,
     /// A copy of a reduction's operands, because the in-place reduction overwrites them.
     operands: Option<Buffer>,
-    operation: Box<dyn Fn(&Comm)>,
+    operation: Operation,
 }
 
 impl<'a> Collective<'a> {
     fn new(context: &'a CaseContext) -> Result<Self, String> {
         let (case, comm) = (context.case, &context.world.comm);
-        let (op, dtype, reduce, root) = (case.op, case.dtype, case.reduce, comm.rank() == 0);
+        let (op, dtype, root) = (case.op, case.dtype, comm.rank() == 0);
         let layout =
             Layout::of(op, comm.rank(), comm.size(), case.size.first() as usize / dtype.bytes());
         let buffers = |pieces: &[Piece]| {
@@ -106,32 +53,10 @@ impl<'a> Collective<'a> {
             Some(run) => receive.slice(run.start * dtype.bytes(), run.len() * dtype.bytes()),
             None => send.clone(),
         };
-        let (from, to) = (send.wire.clone(), receive.wire.clone());
-        let parts = || {
-            Ok::<_, String>((
-                Parts::new(&from, dtype, &send_runs)?,
-                Parts::new(&to, dtype, &receive_runs)?,
-            ))
-        };
-        let operation: Box<dyn Fn(&Comm)> = match op {
-            Op::Alltoall => Box::new(move |comm| comm.alltoall(&from, &to, dtype)),
-            Op::Ialltoallv | Op::Allgatherv | Op::Gatherv => {
-                let ((sent, all), own) = (parts()?, Items::dense(&from, dtype));
-                Box::new(move |comm| match op {
-                    Op::Ialltoallv => comm.ialltoallv_and_wait(&sent, &all),
-                    Op::Allgatherv => comm.allgatherv_in_place(&all),
-                    _ if root => comm.gatherv_in_place(&all),
-                    _ => comm.gatherv_contribute(&own),
-                })
-            }
-            _ => {
-                let items = Items::dense(&to, dtype);
-                Box::new(move |comm| match op {
-                    Op::Bcast => comm.bcast(&items),
-                    Op::Allreduce => comm.allreduce_in_place(&items, reduce),
-                    _ => comm.sendrecv_replace(&items),
-                })
-            }
+        let wires = [send.wire.clone(), receive.wire.clone()];
+        let operation = match context.nccl() {
+            Some(nccl) => operations::over_nccl(case, Rc::clone(nccl), wires),
+            None => operations::over_mpi(case, Rc::clone(comm), wires, [send_runs, receive_runs])?,
         };
         let operands = (op == Op::Allreduce)
             .then(|| context.memory.allocate(receive.local.bytes(), Memory::Private));
@@ -197,7 +122,7 @@ impl Timed for Collective<'_> {
     fn run(&mut self) {
         self.outgoing.push();
         self.outgoing.settle();
-        (self.operation)(&self.context.world.comm);
+        (self.operation)();
         if self.receives {
             self.receive.pull();
             self.receive.settle();
@@ -214,8 +139,13 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     }
     let mut collective = context.world.or_skip(Collective::new(context))?;
     collective.check(1, "before the timing")?;
-    let measured = context.measure(&mut collective);
+    let mut measured = context.measure(&mut collective);
     collective.check(2, "after the timing")?;
+    let received = comm.max(collective.receive.local.bytes() as f64);
+    if comm.size() > 1 {
+        let rate = bus_bytes(context.case.op, comm.size(), received) / measured.time_us() / 1e3;
+        measured.measurements.push(Measurement::new(BUSBW_GBPS, rate, "GB/s"));
+    }
     Ok(measured)
 }
 

@@ -1,0 +1,47 @@
+//! `method: nccl` and `method: shmem` against minimal programs that make the same library calls.
+
+use crate::shapes::{lines, ratios};
+use crate::support::{ON_ONE_NODE, repository};
+use crate::{lab, setting, show};
+
+/// Needs `nvcc`, and NVSHMEM under NVSHMEM_HOME.
+pub fn libraries() {
+    let mut lab = lab();
+    for (name, value) in ON_ONE_NODE {
+        lab.set(name, value);
+    }
+    let source = repository().join("runner/benches/speed/library_halo.cu");
+    let nvcc = format!("nvcc -O2 -arch=native -ccbin $MPICC '{}' -lstdc++ -lm", source.display());
+    let shmem = "-DSHMEM -rdc=true -I$NVSHMEM_HOME/include -L$NVSHMEM_HOME/lib -Xlinker -rpath=$NVSHMEM_HOME/lib -lnvshmem_device -l:libnvshmem_host.so.3";
+    let time = r"time: {pattern: 'median: (\S+) us', unit: us}";
+    let points = "axis: [x, z], size: [64, 256, 1024]";
+    lab.sweep(&format!(
+        r#"repeats: {}
+timeout: 3m
+programs:
+  nccl:
+    build: {nvcc} -lnccl -o nccl
+    command: [./nccl, "{{size}}", "{{axis}}"]
+    {time}
+  shmem:
+    build: {nvcc} {shmem} -o shmem
+    command: [./shmem, "{{size}}", "{{axis}}"]
+    {time}
+sweep:
+  - {{program: nccl, ranks: 1, {points}}}
+  - {{backend: cuda, method: nccl, ranks: 1, warmup: 20, iters: 200, {points}}}
+  - {{program: shmem, ranks: 2, {points}}}
+  - {{backend: cuda, method: shmem, ranks: 2, warmup: 20, iters: 200, {points}}}"#,
+        setting("REPEATS", "3"),
+    ))
+    .exits(0);
+    let point = "printf('%s %s n=%4d', coalesce(method, program), coalesce(axis, parameters ->> 'axis'), size)";
+    show(
+        "Our time over the minimal program's",
+        lines(&ratios(&lab, point, "program IS NULL", "program IS NOT NULL")),
+    );
+    show(
+        "Our time in µs",
+        lab.query(&format!("SELECT {point}, round(median(time_us), 1) FROM results WHERE program IS NULL GROUP BY 1")),
+    );
+}
