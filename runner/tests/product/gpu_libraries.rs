@@ -61,9 +61,9 @@ fn one_block_sweeps_mpi_and_rccl_and_every_command_tells_them_apart() {
     assert_eq!(compared["points"].as_array().unwrap().len(), 2);
     let best = lab.run("best --over method --format json").exits(0).json();
     assert!([json!("mpi"), json!("nccl")].contains(&best["overall"]["best"]["method"]), "{best}");
-    lab.run("plot --y busbw_gbps --output plots").exits(0);
-    let figures = lab.shell("ls plots | wc -l; cat plots/*").out;
-    assert!(figures.starts_with("1\n") && figures.contains(">mpi<") && figures.contains(">nccl<"));
+    lab.run("plot --y busbw_gbps --name bus --format svg").exits(0);
+    let figures = lab.read("halobench-out/plots/bus.svg");
+    assert!(figures.contains(">mpi<") && figures.contains(">nccl<"));
 }
 
 #[test]
