@@ -87,13 +87,13 @@ impl World {
     }
 
     fn new(session: &Session) -> Self {
-        let mut comm = Comm::world();
+        let comm = Comm::world();
         let node = comm.node();
         let members = node.allgather_values(&(comm.rank(), machine::cores()));
         let oversubscribed = lack_cores(members.iter().map(|member| &member.1));
-        // This flag chooses between blocking and nonblocking collectives. MPI does not match one
-        // kind with the other, so the flag must be the same on all ranks.
-        comm.is_oversubscribed = comm.any(oversubscribed);
+        // This chooses between blocking and nonblocking collectives. MPI does not match one kind with
+        // the other, so the choice must be the same on all ranks.
+        let comm = if comm.any(oversubscribed) { comm.oversubscribed() } else { comm };
         Self {
             comm: Rc::new(comm),
             node,

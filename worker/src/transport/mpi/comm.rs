@@ -49,6 +49,17 @@ impl Comm {
         Self::new(constant!(RSMPI_COMM_WORLD), false)
     }
 
+    /// A duplicate for ranks that share cores. Its nonblocking collectives cannot mix with those that
+    /// Open MPI 5 starts on `MPI_COMM_WORLD` for its partitioned messages. All ranks must call this.
+    pub fn oversubscribed(&self) -> Self {
+        let mut raw = Handle::blank();
+        // SAFETY: `self.raw` is a valid communicator, and the output `raw` is a live local.
+        unsafe { call!(MPI_Comm_dup(self.raw, &mut raw)) };
+        let mut duplicate = Self::new(raw, true);
+        duplicate.is_oversubscribed = true;
+        duplicate
+    }
+
     /// Creates the communicator of the ranks that can share memory with this one. All ranks must
     /// call this.
     pub fn node(&self) -> Self {

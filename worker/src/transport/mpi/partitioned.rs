@@ -109,7 +109,8 @@ impl Partitioned {
     }
 
     pub fn start(&mut self) {
-        start_all(&mut self.requests);
+        // Open MPI 5.0 loses its place in an array of new partitioned sends, and then hangs.
+        self.requests.chunks_mut(1).for_each(start_all);
         self.unready.iter_mut().for_each(|(_, partitions)| partitions.start = 0);
     }
 
