@@ -57,6 +57,9 @@ pub trait MemorySpace {
     fn first_mismatch(&self, view: &View, pattern: Pattern) -> Option<[usize; 3]>;
     /// Waits until all work queued on `stream` is complete.
     fn sync(&self, stream: Stream);
+    /// Waits for the work that is queued on `Stream::Data` now, and meanwhile keeps calling `poll`.
+    /// It does not wait for the work that `poll` queues.
+    fn sync_polling(&self, poll: &mut dyn FnMut());
 }
 
 /// One five-point update of a 2D region: `wx·(west + east) + wy·(south + north)`.

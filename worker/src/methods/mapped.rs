@@ -80,6 +80,13 @@ impl StepCounters {
         self.counters.own.counter().fetch_add(1, Ordering::AcqRel) + 1
     }
 
+    /// Whether every neighbour has taken the step that this rank takes next. What they wrote before
+    /// is then visible to this rank.
+    pub fn are_neighbours_ahead(&self) -> bool {
+        let own = self.counters.own.counter().load(Ordering::Relaxed);
+        self.counters.peers.values().all(|peer| peer.counter().load(Ordering::Acquire) > own)
+    }
+
     /// Waits until every neighbour's counter has reached `step`. What the neighbours wrote before
     /// that step is then visible to this rank.
     pub fn await_step(&self, step: u64) {

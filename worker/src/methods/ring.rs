@@ -11,6 +11,7 @@
 //! slots are enough. If an exchange has only one chunk, the rank has seen step `s - 1`, and two
 //! slots are enough.
 
+use std::mem;
 use std::rc::Rc;
 
 use halobench_model::Link;
@@ -43,6 +44,8 @@ struct Ring {
     cursor: usize,
     /// The value of this rank's step counter after its latest pack.
     packed: u64,
+    /// Whether the unpacking of this exchange was queued while its packing was still under way.
+    is_unpacking: bool,
     step_counters: StepCounters,
     _rings: Mapped,
 }
@@ -104,6 +107,7 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
         chunks,
         cursor: 0,
         packed: 0,
+        is_unpacking: false,
         step_counters,
         _rings: rings,
     }))
@@ -112,8 +116,19 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
 impl Ring {
     fn pack(&mut self, chunk: usize, phases: &mut Phases) {
         phases.begin(Phase::Pack);
-        (self.steps[self.cursor + chunk].pack)();
-        self.space.sync(Stream::Data);
+        let step = &self.steps[self.cursor + chunk];
+        (step.pack)();
+        // A GPU that finds its next kernel waiting goes straight on. One that falls idle first turns
+        // to any other rank that shares it, which costs two switches.
+        self.space.sync_polling(&mut || {
+            if !self.is_unpacking
+                && !phases.is_clocked()
+                && self.step_counters.are_neighbours_ahead()
+            {
+                (step.unpack)();
+                self.is_unpacking = true;
+            }
+        });
         self.packed = self.step_counters.advance();
     }
 }
@@ -132,7 +147,9 @@ impl Exchange for Ring {
             phases.begin(Phase::Transfer);
             self.step_counters.await_step(step);
             phases.begin(Phase::Unpack);
-            (self.steps[self.cursor + chunk].unpack)();
+            if !mem::take(&mut self.is_unpacking) {
+                (self.steps[self.cursor + chunk].unpack)();
+            }
         }
         self.space.sync(Stream::Data);
         self.cursor = (self.cursor + self.chunks) % self.steps.len();

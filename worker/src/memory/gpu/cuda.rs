@@ -178,6 +178,27 @@ impl Driver for Cuda {
         unsafe { call!(cuStreamSynchronize(stream.0.cast())) }
     }
 
+    fn event(&self) -> DriverResult<RawHandle> {
+        let (mut event, flags) =
+            (ptr::null_mut(), sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32);
+        // SAFETY: the only pointer is to `event`, a live local.
+        unsafe { call!(cuEventCreate(&mut event, flags)) }.map(|()| RawHandle(event.cast()))
+    }
+
+    unsafe fn record(&self, event: RawHandle, stream: RawHandle) -> DriverResult {
+        // SAFETY: the caller guarantees that both handles come from this driver.
+        unsafe { call!(cuEventRecord(event.0.cast(), stream.0.cast())) }
+    }
+
+    unsafe fn has_happened(&self, event: RawHandle) -> DriverResult<bool> {
+        // SAFETY: the caller guarantees that `event` is an event of this driver.
+        match unsafe { sys::cuEventQuery(event.0.cast()) } {
+            sys::CUresult::CUDA_SUCCESS => Ok(true),
+            sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            error => Err(format!("cuEventQuery: {error:?}")),
+        }
+    }
+
     unsafe fn copy(
         &self,
         from: *const c_void,

@@ -8,7 +8,7 @@ use super::DeviceLibrary;
 
 pub type DriverResult<T = ()> = Result<T, String>;
 
-/// A handle that only its driver understands: a stream, a module or a kernel.
+/// A handle that only its driver understands: a stream, an event, a module or a kernel.
 #[derive(Clone, Copy)]
 pub struct RawHandle(pub *mut c_void);
 
@@ -34,6 +34,11 @@ pub trait Driver {
     /// Creates a stream, with the highest priority if `urgent` is set and otherwise the lowest.
     fn stream(&self, urgent: bool) -> DriverResult<RawHandle>;
     unsafe fn sync(&self, stream: RawHandle) -> DriverResult;
+    /// Creates an event that keeps no time.
+    fn event(&self) -> DriverResult<RawHandle>;
+    /// Makes `event` happen when the work that is now queued on `stream` is complete.
+    unsafe fn record(&self, event: RawHandle, stream: RawHandle) -> DriverResult;
+    unsafe fn has_happened(&self, event: RawHandle) -> DriverResult<bool>;
     unsafe fn copy(
         &self,
         from: *const c_void,

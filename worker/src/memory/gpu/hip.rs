@@ -7,7 +7,7 @@ use halobench_model::protocol::Device;
 
 use super::compiler::Compiler;
 use super::driver::{Driver, DriverResult, RawHandle, hex, text};
-use super::hip_api::{Function, HipStream, IpcHandle, Module, Runtime, Uuid};
+use super::hip_api::{Event, Function, HipStream, IpcHandle, Module, Runtime, Uuid};
 use super::kernels::THREADS;
 use super::{hip_api as api, libraries, processes};
 
@@ -157,6 +157,27 @@ impl Driver for Hip {
     unsafe fn sync(&self, stream: RawHandle) -> DriverResult {
         // SAFETY: the caller guarantees that `stream` is a stream of this driver.
         unsafe { call!(self.runtime, sync(HipStream(stream.0))) }
+    }
+
+    fn event(&self) -> DriverResult<RawHandle> {
+        let mut event = Event(ptr::null_mut());
+        // SAFETY: the only pointer is to `event`, a live local.
+        unsafe { call!(self.runtime, create_event(&mut event, api::EVENT_DISABLE_TIMING)) }?;
+        Ok(RawHandle(event.0))
+    }
+
+    unsafe fn record(&self, event: RawHandle, stream: RawHandle) -> DriverResult {
+        // SAFETY: the caller guarantees that both handles come from this driver.
+        unsafe { call!(self.runtime, record(Event(event.0), HipStream(stream.0))) }
+    }
+
+    unsafe fn has_happened(&self, event: RawHandle) -> DriverResult<bool> {
+        // SAFETY: the caller guarantees that `event` is an event of this driver.
+        match unsafe { (self.runtime.query)(Event(event.0)) } {
+            0 => Ok(true),
+            api::NOT_READY => Ok(false),
+            status => Err(format!("HIP error {status} in query")),
+        }
     }
 
     unsafe fn copy(

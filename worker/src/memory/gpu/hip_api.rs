@@ -12,7 +12,7 @@ macro_rules! handles {
         pub struct $name(pub *mut c_void);)+
     };
 }
-handles!(HipStream, Module, Function);
+handles!(HipStream, Event, Module, Function);
 
 #[repr(C)]
 pub struct IpcHandle(pub [u8; 64]);
@@ -26,6 +26,8 @@ pub struct CopyKind(pub c_int);
 /// `hipMemcpyDefault`: the runtime infers the direction of a copy from its addresses.
 pub const COPY_BY_ADDRESS: CopyKind = CopyKind(4);
 pub const STREAM_NON_BLOCKING: c_uint = 1;
+pub const EVENT_DISABLE_TIMING: c_uint = 2;
+pub const NOT_READY: c_int = 600;
 pub const REGISTER_MAPPED: c_uint = 2;
 pub const LAUNCH_BUFFER: usize = 1;
 pub const LAUNCH_BUFFER_SIZE: usize = 2;
@@ -54,6 +56,9 @@ api! { Runtime {
     priorities = "hipDeviceGetStreamPriorityRange"(*mut c_int, *mut c_int);
     create_stream = "hipStreamCreateWithPriority"(*mut HipStream, c_uint, c_int);
     sync = "hipStreamSynchronize"(HipStream);
+    create_event = "hipEventCreateWithFlags"(*mut Event, c_uint);
+    record = "hipEventRecord"(Event, HipStream);
+    query = "hipEventQuery"(Event);
     copy = "hipMemcpyAsync"(*mut c_void, *const c_void, usize, CopyKind, HipStream);
     load_module = "hipModuleLoadData"(*mut Module, *const c_void);
     function = "hipModuleGetFunction"(*mut Function, Module, *const c_char);

@@ -12,6 +12,7 @@ use crate::memory::headers::{self, declared, spellings, valued};
 
 spellings!(
     HipStream = "hipStream_t",
+    Event = "hipEvent_t",
     Module = "hipModule_t",
     Function = "hipFunction_t",
     IpcHandle = "hipIpcMemHandle_t",
@@ -35,6 +36,8 @@ fn signatures_and_constants_match_the_headers() {
         ("HIPRTC_SUCCESS", 0),
         ("hipMemcpyDefault", COPY_BY_ADDRESS.0 as usize),
         ("hipStreamNonBlocking", STREAM_NON_BLOCKING as usize),
+        ("hipEventDisableTiming", EVENT_DISABLE_TIMING as usize),
+        ("hipErrorNotReady", NOT_READY as usize),
         ("hipHostRegisterMapped", REGISTER_MAPPED as usize),
         ("HIP_LAUNCH_PARAM_BUFFER_POINTER", LAUNCH_BUFFER),
         ("HIP_LAUNCH_PARAM_BUFFER_SIZE", LAUNCH_BUFFER_SIZE),

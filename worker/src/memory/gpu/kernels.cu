@@ -39,30 +39,27 @@ __device__ __forceinline__ void copy(const Copies& copies) {
     u32 index = 0, first_block = 0;
     while (blockIdx.x >= copies.pairs[index].end_block) first_block = copies.pairs[index++].end_block;
     const Pair& pair = copies.pairs[index];
-    const bool twins = pair.from[1].address != 0;
     const u32 block = blockIdx.x - first_block, array = block / pair.array_blocks;
-    const u32 first = (block - array * pair.array_blocks) * (THREADS * CELLS_PER_THREAD) + threadIdx.x;
+
+    // Adjacent threads take the two moves of a pair. The two x faces of a block meet where one row
+    // ends and the next begins, so their accesses then merge into one transaction.
+    const u32 twins = pair.from[1].address != 0, side = threadIdx.x & twins, lanes = THREADS >> twins;
+    const Box from = side ? pair.from[1] : pair.from[0], to = side ? pair.to[1] : pair.to[0];
+    const u32 first = (block - array * pair.array_blocks) * (lanes * CELLS_PER_THREAD) + (threadIdx.x >> twins);
 
     // All loads come before any store, so that they are in flight together.
-    T values[CELLS_PER_THREAD][2];
-    T* targets[CELLS_PER_THREAD][2];
+    T values[CELLS_PER_THREAD];
+    T* targets[CELLS_PER_THREAD];
 #pragma unroll
     for (u32 k = 0; k < CELLS_PER_THREAD; ++k) {
-        const u32 n = first + k * THREADS, row = n / pair.nx, z = row / pair.ny;
+        const u32 n = first + k * lanes, row = n / pair.nx, z = row / pair.ny;
         const u32 x = n - row * pair.nx, y = row - z * pair.ny;
-#pragma unroll
-        for (u32 side = 0; side < 2; ++side) {
-            const bool wanted = n < pair.volume && (side == 0 || twins);
-            targets[k][side] = wanted ? cell<T>(pair.to[side], x, y, z) + array * pair.to[side].array : 0;
-            values[k][side] = wanted ? cell<T>(pair.from[side], x, y, z)[array * pair.from[side].array] : 0;
-        }
+        targets[k] = n < pair.volume ? cell<T>(to, x, y, z) + array * to.array : 0;
+        values[k] = n < pair.volume ? cell<T>(from, x, y, z)[array * from.array] : 0;
     }
 #pragma unroll
-    for (u32 k = 0; k < CELLS_PER_THREAD; ++k) {
-#pragma unroll
-        for (u32 side = 0; side < 2; ++side)
-            if (targets[k][side]) *targets[k][side] = values[k][side];
-    }
+    for (u32 k = 0; k < CELLS_PER_THREAD; ++k)
+        if (targets[k]) *targets[k] = values[k];
 }
 
 // The formula for each cell's value during verification. It mirrors `Pattern` in pattern.rs.

@@ -91,7 +91,8 @@ pub fn copies(moves: Vec<Move>) -> Vec<Launch<[Pair; MAX_PAIRS]>> {
             }
             pair.volume = i32::try_from(first.from().volume()).expect("a legal face") as u32;
             [pair.nx, pair.ny, _] = first.from().cells().map(|cells| cells as u32);
-            pair.array_blocks = pair.volume.div_ceil(THREADS * CELLS_PER_THREAD);
+            let lanes = if second.is_some() { THREADS / 2 } else { THREADS };
+            pair.array_blocks = pair.volume.div_ceil(lanes * CELLS_PER_THREAD);
             blocks += pair.array_blocks * first.from().arrays() as u32;
             pair.end_block = blocks;
         }

@@ -29,6 +29,7 @@ fn or_crash<T>(outcome: DriverResult<T>) -> T {
 struct Context {
     driver: Box<dyn Driver>,
     streams: [RawHandle; 2],
+    event: RawHandle,
     kernels: Vec<RawHandle>,
 }
 
@@ -124,8 +125,8 @@ impl Gpu {
         // `Stream::Data` gets the higher priority, so that the exchange's small kernels do not wait
         // behind the large kernel that updates the interior.
         let streams = [driver.stream(true)?, driver.stream(false)?];
-        let address = driver.allocate(8)?;
-        let context = Rc::new(Context { driver, streams, kernels });
+        let (event, address) = (driver.event()?, driver.allocate(8)?);
+        let context = Rc::new(Context { driver, streams, event, kernels });
         let mismatch = buffer(&context, Origin::Allocated(address), address, 8);
         Ok(Self { context, mismatch })
     }
@@ -269,5 +270,16 @@ impl MemorySpace for Gpu {
 
     fn sync(&self, stream: Stream) {
         self.context.sync(stream);
+    }
+
+    fn sync_polling(&self, poll: &mut dyn FnMut()) {
+        let Context { driver, event, .. } = &*self.context;
+        // SAFETY: `Gpu::new` created the event and the stream with this driver, and neither is ever destroyed.
+        unsafe {
+            or_crash(driver.record(*event, self.data_stream()));
+            while !or_crash(driver.has_happened(*event)) {
+                poll();
+            }
+        }
     }
 }

@@ -73,4 +73,6 @@ impl MemorySpace for Host {
     }
 
     fn sync(&self, _: Stream) {}
+
+    fn sync_polling(&self, _: &mut dyn FnMut()) {}
 }
