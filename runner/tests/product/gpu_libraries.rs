@@ -62,8 +62,8 @@ fn one_block_sweeps_mpi_and_rccl_and_every_command_tells_them_apart() {
     let best = lab.run("best --over method --format json").exits(0).json();
     assert!([json!("mpi"), json!("nccl")].contains(&best["overall"]["best"]["method"]), "{best}");
     lab.run("plot --y busbw_gbps --name bus --format svg").exits(0);
-    let figures = lab.read("halobench-out/plots/bus.svg");
-    assert!(figures.contains(">mpi<") && figures.contains(">nccl<"));
+    let curves = lab.read("halobench-out/plots/bus.csv");
+    assert!(curves.contains("\n,mpi,1024,") && curves.contains("\n,nccl,1024,"), "{curves}");
 }
 
 #[test]
