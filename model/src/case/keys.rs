@@ -254,7 +254,10 @@ impl Key {
 
     /// Whether `text` is a value that only rows from other tools' logs have for this key.
     pub fn is_imported_value(self, text: &str) -> bool {
-        matches!((self, text.trim()), (Self::Route, "device-to-host" | "host-to-device"))
+        matches!(
+            (self, text.trim()),
+            (Self::Method, "upc" | "upcxx") | (Self::Route, "device-to-host" | "host-to-device")
+        )
     }
 
     /// Parses `text` as a value of this key in a `--where` or `--baseline` option, and returns it

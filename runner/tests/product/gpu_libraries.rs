@@ -63,7 +63,19 @@ fn one_block_sweeps_mpi_and_rccl_and_every_command_tells_them_apart() {
     assert!([json!("mpi"), json!("nccl")].contains(&best["overall"]["best"]["method"]), "{best}");
     lab.run("plot --y busbw_gbps --name bus --format svg").exits(0);
     let curves = lab.read("halobench-out/plots/bus.csv");
-    assert!(curves.contains("\n,mpi,1024,") && curves.contains("\n,nccl,1024,"), "{curves}");
+    assert!(curves.contains(",mpi,1024,") && curves.contains(",nccl,1024,"), "{curves}");
+}
+
+#[test]
+fn a_library_meets_the_other_methods_on_each_of_their_routes() {
+    let lab = with_rccl();
+    let block =
+        "backend: hip, method: [packed, nccl], route: [staged, pageable], size: 8, iters: 2";
+    lab.sweep(&format!("{{repeats: 2, sweep: {{{block}}}}}")).exits(0);
+    for line in ["best --over method", "compare --by method --baseline nccl"] {
+        let result = lab.run(&format!("{line} --format json")).exits(0).json();
+        assert_eq!(result["points"].as_array().unwrap().len(), 2, "{line}");
+    }
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Starts NCCL, RCCL and NVSHMEM for the ranks of a launch. Each starts once, when a case first
 //! needs it, because that takes seconds.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::env;
 use std::rc::Rc;
@@ -11,18 +10,10 @@ use halobench_model::{Backend, GpuLibrary, processors};
 use rustix::process::getppid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
+use super::world::GpuLibraries;
 use super::{World, machine};
 use crate::transport::nccl::{self, Nccl};
 use crate::transport::shmem::{self, Shmem};
-
-type Started<T> = OnceCell<Result<Rc<T>, Failure>>;
-
-/// The runner gives each library launches of its own, so no launch has both NCCL and RCCL.
-#[derive(Default)]
-pub struct GpuLibraries {
-    nccl: Started<Nccl>,
-    shmem: Started<Shmem>,
-}
 
 impl World {
     /// Starts `library`, or skips the case on every rank. All ranks must call this.
@@ -32,16 +23,6 @@ impl World {
             GpuLibrary::Nvshmem => shmem.get_or_init(|| self.start_shmem()).clone().map(drop),
             _ => nccl.get_or_init(|| self.start_nccl(library)).clone().map(drop),
         }
-    }
-
-    /// NCCL or RCCL, if it has been started.
-    pub fn nccl(&self) -> Option<&Rc<Nccl>> {
-        self.gpu_libraries.nccl.get()?.as_ref().ok()
-    }
-
-    /// NVSHMEM, if it has been started.
-    pub fn shmem(&self) -> Option<&Rc<Shmem>> {
-        self.gpu_libraries.shmem.get()?.as_ref().ok()
     }
 
     fn start_nccl(&self, library: GpuLibrary) -> Result<Rc<Nccl>, Failure> {

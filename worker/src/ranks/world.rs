@@ -1,6 +1,6 @@
 //! The ranks of a launch: who shares a node, which GPU each has, and how they agree on failures.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::rc::Rc;
@@ -10,14 +10,24 @@ use std::{env, io, mem, thread};
 use halobench_model::protocol::Failure;
 use halobench_model::{Backend, Threads};
 
-use super::gpu_libraries::GpuLibraries;
 use super::machine;
 use crate::memory::{
     Gpu, GpuChoice, Host, MemorySpace, Processors, choose_gpu, open_gpu, presumed_ranks,
 };
 use crate::transport::mpi::{Comm, Session};
+use crate::transport::nccl::Nccl;
+use crate::transport::shmem::Shmem;
 
 type OpenGpu = Result<Rc<Gpu>, String>;
+
+type Started<T> = OnceCell<Result<Rc<T>, Failure>>;
+
+/// The runner gives each library launches of its own, so no launch has both NCCL and RCCL.
+#[derive(Default)]
+pub(super) struct GpuLibraries {
+    pub nccl: Started<Nccl>,
+    pub shmem: Started<Shmem>,
+}
 
 /// This rank's view of the launch: `MPI_COMM_WORLD`, the other ranks on its node, and its GPUs.
 pub struct World {
@@ -121,6 +131,16 @@ impl World {
             }
         };
         self.gpus.borrow_mut().entry(backend).or_insert_with(open).clone()
+    }
+
+    /// NCCL or RCCL, if it has been started.
+    pub fn nccl(&self) -> Option<&Rc<Nccl>> {
+        self.gpu_libraries.nccl.get()?.as_ref().ok()
+    }
+
+    /// NVSHMEM, if it has been started.
+    pub fn shmem(&self) -> Option<&Rc<Shmem>> {
+        self.gpu_libraries.shmem.get()?.as_ref().ok()
     }
 
     /// The memory space of `backend`. If any rank cannot open its GPU, the case is skipped on every

@@ -69,6 +69,20 @@ fn choice_keys(identities: &[&Parameters], over: &[Key]) -> Vec<Key> {
     keys
 }
 
+/// Moves the cases that have no use for `key` to each point that differs from theirs only in it. So
+/// `nccl`, which has no route, meets MPI's methods on each of their routes.
+fn spread_over(key: Key, points: &mut HashMap<Parameters, Vec<usize>>) {
+    let having = points.keys().filter(|point| *point.get(key) != Value::Null).cloned();
+    for (lacking, having) in having.into_group_map_by(|point| point.without(&[key])) {
+        let Some(cases) = points.remove(&lacking) else { continue };
+        for point in having {
+            let own = points.entry(point).or_default();
+            own.extend(&cases);
+            own.sort_unstable();
+        }
+    }
+}
+
 impl Alternatives {
     /// The indices of `identities`, which are cases with their MPIs, at each point that has more than
     /// one candidate. `copy` exchanges nothing, and so is none.
@@ -76,17 +90,19 @@ impl Alternatives {
         let indices = identities.iter().positions(|identity| !identity.is_copy()).collect_vec();
         let keys =
             choice_keys(&indices.iter().map(|&index| &identities[index]).collect_vec(), over);
-        let points = indices
+        let mut points = indices
             .into_iter()
             .map(|index| (identities[index].without(&keys), index))
             .into_group_map();
+        let staying = over.iter().flat_map(|key| key.keys_of_a_choice());
+        staying.filter(|key| !keys.contains(key)).for_each(|&key| spread_over(key, &mut points));
         let is_contested = |own: &[usize]| {
             !own.iter().map(|&index| candidate_of(&identities[index], over)).all_equal()
         };
         points
             .into_iter()
             .filter(|point| is_contested(&point.1))
-            .sorted_by_key(|point| point.1[0])
+            .sorted_by(|a, b| a.1.cmp(&b.1))
             .collect()
     }
 

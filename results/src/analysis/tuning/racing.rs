@@ -112,7 +112,7 @@ impl Alternatives {
             wanted.extend(point.entries.iter().filter(|entry| takes_part(entry.0)));
         }
         (
-            wanted.iter().map(|(_, entry)| entry.group).collect(),
+            wanted.iter().map(|(_, entry)| entry.group).unique().collect(),
             wanted.iter().map(|entry| entry.0).unique().count(),
         )
     }

@@ -63,8 +63,8 @@ impl Title {
         let (method, op) = match &parts[1] {
             "MPI" => (None, op),
             "OpenSHMEM" => (Some("shmem"), format!("shmem_{op}")),
-            "UPC" => (None, format!("upc_{op}")),
-            "UPC++" => (None, format!("upcxx_{op}")),
+            "UPC" => (Some("upc"), format!("upc_{op}")),
+            "UPC++" => (Some("upcxx"), format!("upcxx_{op}")),
             _ => (Some("nccl"), op),
         };
         let implied =

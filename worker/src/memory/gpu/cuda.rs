@@ -8,21 +8,11 @@ use cudarc::driver::sys::CUdevice_attribute as Attribute;
 use halobench_model::protocol::Device;
 
 use super::compiler::Compiler;
-use super::device_library::{DeviceLibrary, toolkit_headers};
-use super::driver::{Driver, DriverResult, RawHandle, hex, text};
+use super::cuda_status::call;
+use super::device_library::toolkit_headers;
+use super::driver::{DeviceLibrary, Driver, DriverResult, RawHandle, hex, text};
 use super::kernels::THREADS;
 use super::processes;
-
-/// Calls the driver, and turns its status into an error that names the call.
-macro_rules! call {
-    ($function:ident($($argument:expr),*)) => {
-        match sys::$function($($argument),*) {
-            sys::CUresult::CUDA_SUCCESS => Ok(()),
-            error => Err(format!("{}: {error:?}", stringify!($function))),
-        }
-    };
-}
-pub(super) use call;
 
 pub struct Cuda {
     device: Device,

@@ -10,15 +10,9 @@ use std::{ptr, slice};
 use cudarc::driver::sys::{self, CUjit_option, CUjitInputType};
 
 use super::compiler::Compiler;
-use super::cuda::call;
-use super::driver::{DriverResult, text};
+use super::cuda_status::call;
+use super::driver::{DeviceLibrary, DriverResult, text};
 use super::libraries::file_of;
-
-/// A library of device code: the folder of its headers, and its archive.
-pub struct DeviceLibrary {
-    pub headers: PathBuf,
-    pub archive: PathBuf,
-}
 
 /// The folders with CUDA's and CCCL's headers. The toolkit that the compiler belongs to comes first.
 pub(super) fn toolkit_headers(compiler: &Compiler) -> DriverResult<[PathBuf; 2]> {

@@ -1,16 +1,21 @@
 //! The [`Driver`] trait: the calls that the GPU memory space needs from CUDA or HIP.
 
 use std::ffi::{CStr, c_void};
+use std::path::PathBuf;
 
 use halobench_model::protocol::Device;
-
-use super::DeviceLibrary;
 
 pub type DriverResult<T = ()> = Result<T, String>;
 
 /// A handle that only its driver understands: a stream, an event, a module or a kernel.
 #[derive(Clone, Copy)]
 pub struct RawHandle(pub *mut c_void);
+
+/// A library of device code: the folder of its headers, and its archive.
+pub struct DeviceLibrary {
+    pub headers: PathBuf,
+    pub archive: PathBuf,
+}
 
 /// A vendor's driver, bound to one device.
 ///

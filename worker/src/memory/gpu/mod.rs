@@ -4,6 +4,7 @@
 
 mod compiler;
 mod cuda;
+mod cuda_status;
 mod device_library;
 mod driver;
 #[cfg(test)]
@@ -20,9 +21,8 @@ mod space;
 #[cfg(test)]
 pub use compiler::Compiler;
 use cuda::Cuda;
-pub use device_library::DeviceLibrary;
 use driver::DriverResult;
-pub use driver::RawHandle;
+pub use driver::{DeviceLibrary, RawHandle};
 use halobench_model::Backend;
 use halobench_model::protocol::Device;
 use hip::Hip;

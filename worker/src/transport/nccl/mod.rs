@@ -16,7 +16,7 @@ pub use api::Installation;
 use api::{DataType, IN_PROGRESS, RawComm, RawStream, Reduction, Status, UniqueId};
 use halobench_model::{Dtype, Reduce};
 
-use super::fail;
+use super::failure::fail;
 use super::mpi::Comm;
 use crate::memory::{Buffer, Gpu, MemorySpace, Stream};
 

@@ -15,7 +15,7 @@ use api::{
 use halobench_model::{GpuLibrary, human_bytes};
 pub use puts::{Put, Puts, Tiling};
 
-use super::fail;
+use super::failure::fail;
 use super::mpi::Comm;
 use crate::memory::{Allocation, Buffer, Gpu, MemorySpace, RawHandle, Stream};
 
@@ -85,7 +85,10 @@ impl Shmem {
             call!(api, init(INIT_WITH_UNIQUE_ID, &mut attributes));
             // The initialisation can fail and still return success.
             if (api.init_status)() < IS_INITIALIZED {
-                fail(GpuLibrary::Nvshmem, "it could not be initialised");
+                fail(
+                    GpuLibrary::Nvshmem,
+                    "it did not start; without a network, set NVSHMEM_REMOTE_TRANSPORT=none",
+                );
             }
             call!(api, init_module(RawModule(module.0)));
         }
@@ -97,6 +100,10 @@ impl Shmem {
         let bytes = comm.max(bytes.max(1) as f64) as usize;
         // SAFETY: all ranks make this call, with the same size.
         let address = unsafe { (self.api.malloc)(bytes) };
+        if comm.any(address.is_null()) && !address.is_null() {
+            // Freeing is collective, so the heaps could not be made alike again.
+            fail(GpuLibrary::Nvshmem, "its heap has room on this rank, but not on another");
+        }
         if address.is_null() {
             return Err(format!(
                 "does not fit: NVSHMEM's heap has no room for {}; see NVSHMEM_SYMMETRIC_SIZE",

@@ -1,55 +1,20 @@
 //! One rank's end of a latency or bandwidth test between two ranks, as the OSU micro-benchmarks
 //! define them. One iteration is a batch: some round trips, or a window of messages.
 
+mod end;
 mod over_mpi;
 mod over_nccl;
 
 use std::rc::Rc;
 
+pub use end::PairBuffers;
+use end::{Batch, Role};
 use halobench_model::{Dtype, Op};
 
-use super::context::CaseContext;
 use super::payload;
 use crate::measure::Timed;
-use crate::memory::{Buffer, Host, Memory, MemorySpace, StagingBuffer};
+use crate::memory::MemorySpace;
 use crate::transport::mpi::Comm;
-use crate::transport::nccl::Nccl;
-
-/// The buffers of one end, which serve for one peer after another. As in OSU, the messages of a
-/// window share one buffer.
-pub struct PairBuffers {
-    send: StagingBuffer,
-    receive: StagingBuffer,
-    acknowledgement: Buffer,
-    nccl: Option<Rc<Nccl>>,
-}
-
-/// What one end does in a batch.
-#[derive(Clone, Copy)]
-struct Role {
-    op: Op,
-    peer: usize,
-    /// Whether this end begins each round trip, and is the sender in `bandwidth`.
-    first: bool,
-    batch: usize,
-}
-
-impl Role {
-    fn sends(self) -> bool {
-        self.first || self.op != Op::Bandwidth
-    }
-
-    fn receives(self) -> bool {
-        !self.first || self.op != Op::Bandwidth
-    }
-
-    /// The number of messages that this end sends in a window, and the number that it receives.
-    fn window(self) -> [usize; 2] {
-        [self.sends(), self.receives()].map(|does| if does { self.batch } else { 0 })
-    }
-}
-
-type Batch<'a> = Box<dyn FnMut() + 'a>;
 
 pub struct Pair<'a> {
     rank: usize,
@@ -64,14 +29,6 @@ pub fn messages_in(op: Op, batch: usize) -> f64 {
 }
 
 impl PairBuffers {
-    pub fn new(context: &CaseContext) -> Result<Self, String> {
-        let staging = || context.message_buffer(context.case.size.first() as usize);
-        let nccl = context.nccl().cloned();
-        let reachable = if nccl.is_some() { &*context.space } else { &Host };
-        let acknowledgement = reachable.allocate(4, Memory::Private)?;
-        Ok(Self { send: staging()?, receive: staging()?, acknowledgement, nccl })
-    }
-
     pub fn connect<'a>(
         &'a self,
         comm: &'a Rc<Comm>,

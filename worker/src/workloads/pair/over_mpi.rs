@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use halobench_model::{Dtype, Op};
 
-use super::{Batch, PairBuffers, Role};
+use super::end::{Batch, PairBuffers, Role};
 use crate::transport::mpi::{Comm, Items, Message, Nonblocking, Transport};
 
 pub(super) fn batch<'a>(comm: &'a Rc<Comm>, buffers: &'a PairBuffers, role: Role) -> Batch<'a> {

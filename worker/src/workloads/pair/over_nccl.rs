@@ -2,7 +2,7 @@
 
 use halobench_model::Op;
 
-use super::{Batch, PairBuffers, Role};
+use super::end::{Batch, PairBuffers, Role};
 use crate::transport::nccl::{Message, Nccl};
 
 pub(super) fn batch<'a>(nccl: &'a Nccl, buffers: &PairBuffers, role: Role) -> Batch<'a> {
