@@ -13,29 +13,27 @@ pub fn libraries() {
     let source = repository().join("runner/benches/speed/library_halo.cu");
     let nvcc = format!("nvcc -O2 -arch=native -ccbin $MPICC '{}' -lstdc++ -lm", source.display());
     let shmem = "-DSHMEM -rdc=true -I$NVSHMEM_HOME/include -L$NVSHMEM_HOME/lib -Xlinker -rpath=$NVSHMEM_HOME/lib -lnvshmem_device -l:libnvshmem_host.so.3";
-    let time = r"time: {pattern: 'median: (\S+) us', unit: us}";
     let points = "axis: [x, z], size: [64, 256, 1024]";
     lab.sweep(&format!(
         r#"repeats: {}
-timeout: 3m
 programs:
   nccl:
     build: {nvcc} -lnccl -o nccl
-    command: [./nccl, "{{size}}", "{{axis}}"]
-    {time}
+    command: [./nccl]
+    format: jsonl
   shmem:
     build: {nvcc} {shmem} -o shmem
-    command: [./shmem, "{{size}}", "{{axis}}"]
-    {time}
+    command: [./shmem]
+    format: jsonl
 sweep:
-  - {{program: nccl, ranks: 1, {points}}}
+  - {{program: nccl, ranks: 1}}
   - {{backend: cuda, method: nccl, ranks: 1, warmup: 20, iters: 200, {points}}}
-  - {{program: shmem, ranks: 2, {points}}}
+  - {{program: shmem, ranks: 2}}
   - {{backend: cuda, method: shmem, ranks: 2, warmup: 20, iters: 200, {points}}}"#,
         setting("REPEATS", "3"),
     ))
     .exits(0);
-    let point = "printf('%s %s n=%4d', coalesce(method, program), coalesce(axis, parameters ->> 'axis'), size)";
+    let point = "printf('%s %s n=%4d', coalesce(program, method), axis, size)";
     show(
         "Our time over the minimal program's",
         lines(&ratios(&lab, point, "program IS NULL", "program IS NOT NULL")),

@@ -1,6 +1,6 @@
 // The least that exchanges the x or z faces of a periodic n x n x n field of doubles with NCCL, or
 // with -DSHMEM with NVSHMEM: the library calls of halobench's methods, and kernels for just this shape.
-// Usage: library_halo N AXIS
+// It prints a line of JSON for each axis and size.
 #include <mpi.h>
 #ifdef SHMEM
 #include <nvshmem.h>
@@ -54,35 +54,40 @@ __global__ void put_tiles(Field field, double *outbox, double *inbox, int below,
 }
 #endif
 
-int main(int, char **arguments) {
-    int rank, ranks, devices;
-    MPI_Init(nullptr, nullptr);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    cudaGetDeviceCount(&devices), cudaSetDevice(rank % devices);
-    cudaStream_t stream;
-    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-    const int n = atoi(arguments[1]), count = n * n, layers = n / ranks;
-    const int below = (rank + ranks - 1) % ranks, above = (rank + 1) % ranks;
-    const bool is_x = arguments[2][0] == 'x';
+int rank, ranks;
+cudaStream_t stream;
+
 #ifdef SHMEM
+void start_library() {
     nvshmemx_uniqueid_t id = NVSHMEMX_UNIQUEID_INITIALIZER;
     nvshmemx_init_attr_t attributes = NVSHMEMX_INIT_ATTR_INITIALIZER;
     if (rank == 0) nvshmemx_get_uniqueid(&id);
     MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, MPI_COMM_WORLD);
     nvshmemx_set_attr_uniqueid_args(rank, ranks, &id, &attributes);
     nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attributes);
-    const auto allocate = [](size_t cells) { return (double *)nvshmem_malloc(cells * sizeof(double)); };
+}
+void end_library() { nvshmem_finalize(); }
+double *allocate(size_t cells) { return (double *)nvshmem_malloc(cells * sizeof(double)); }
+void release(double *start) { nvshmem_free(start); }
 #else
+ncclComm_t comm;
+void start_library() {
     ncclUniqueId id;
-    ncclComm_t comm;
     if (rank == 0) ncclGetUniqueId(&id);
     MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, MPI_COMM_WORLD);
-    if (ncclCommInitRank(&comm, ranks, id, rank) != ncclSuccess) return 1;
-    const auto allocate = [](size_t cells) {
-        double *start;
-        return cudaMalloc(&start, cells * sizeof(double)), start;
-    };
+    if (ncclCommInitRank(&comm, ranks, id, rank) != ncclSuccess) exit(1);
+}
+void end_library() { ncclCommDestroy(comm); }
+double *allocate(size_t cells) {
+    double *start;
+    return cudaMalloc(&start, cells * sizeof(double)), start;
+}
+void release(double *start) { cudaFree(start); }
 #endif
+
+// The median, over the iterations, of the slowest rank's seconds.
+double measure(int n, bool is_x) {
+    const int count = n * n, layers = n / ranks, below = (rank + ranks - 1) % ranks, above = (rank + 1) % ranks;
     const size_t row = (is_x ? layers : n) + 2, plane = row * (n + 2);
     double *array = allocate(size_t(layers + 2) * (n + 2) * (n + 2)), *outbox = allocate(2 * count), *inbox = allocate(2 * count);
     const Field field = is_x ? Field{array + row + plane, 1, {row, plane}, n, layers} : Field{array + 1 + row, plane, {1, row}, n, layers};
@@ -102,19 +107,31 @@ int main(int, char **arguments) {
         ncclGroupStart();
         ncclSend(outbox, count, ncclDouble, below, comm, stream), ncclSend(outbox + count, count, ncclDouble, above, comm, stream);
         ncclRecv(inbox, count, ncclDouble, above, comm, stream), ncclRecv(inbox + count, count, ncclDouble, below, comm, stream);
-        if (ncclGroupEnd() != ncclSuccess) return 1;
+        if (ncclGroupEnd() != ncclSuccess) exit(1);
         unpack<<<count / THREADS, THREADS, 0, stream>>>(field, inbox);
 #endif
-        if (cudaStreamSynchronize(stream) != cudaSuccess || cudaGetLastError() != cudaSuccess) return 1;
+        if (cudaStreamSynchronize(stream) != cudaSuccess || cudaGetLastError() != cudaSuccess) exit(1);
         if (iteration >= WARMUP) times.push_back(MPI_Wtime() - start);
     }
     MPI_Allreduce(MPI_IN_PLACE, times.data(), ITERATIONS, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     std::sort(times.begin(), times.end());
-    if (rank == 0) printf("median: %.2f us\n", times[ITERATIONS / 2] * 1e6);
-#ifdef SHMEM
-    nvshmem_free(inbox), nvshmem_free(outbox), nvshmem_free(array), nvshmem_finalize();
-#else
-    ncclCommDestroy(comm);
-#endif
+    release(inbox), release(outbox), release(array);
+    return times[ITERATIONS / 2];
+}
+
+int main() {
+    int devices;
+    MPI_Init(nullptr, nullptr);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    cudaGetDeviceCount(&devices), cudaSetDevice(rank % devices);
+    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    start_library();
+    for (char axis : {'x', 'z'}) {
+        for (int n : {64, 256, 1024}) {
+            const double time = measure(n, axis == 'x') * 1e6;
+            if (rank == 0) printf("{\"ranks\": %d, \"axis\": \"%c\", \"size\": %d, \"time_us\": %.2f}\n", ranks, axis, n, time);
+        }
+    }
+    end_library();
     return MPI_Finalize();
 }

@@ -43,7 +43,9 @@ pub fn settling() {
         format!("{name}|{slower}|{faster}|{same}|{ratio:.3}|{seconds:.0}|{:.2}", timed / seconds)
     };
     let heading = "compare-mpi: slower, faster and same of 24 points, overall ratio, seconds, share of them timed";
-    show(heading, [("identical", false), ("a fifth slower", true)].map(line).into());
+    for second_entry in [("identical", false), ("a fifth slower", true)] {
+        show(heading, vec![line(second_entry)]);
+    }
 }
 
 /// The gain that `tune` states for the eager limit, and the gain of its `tuned.yaml` in another run.
