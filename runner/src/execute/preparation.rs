@@ -57,8 +57,13 @@ impl<'a> Preparation<'a, '_> {
             if variables.iter().any(|(name, _)| is_for_mpi(name)) {
                 self.progress
                     .launching(format!("{}: asking for its settings", self.install.tools.name));
-                let task = WorkerTask { lists_settings: true, ..WorkerTask::default() };
-                reported = try_launch(self.context, self.install, ONE_RANK, task)?.0;
+                reported = try_launch(
+                    self.context,
+                    self.install,
+                    ONE_RANK,
+                    WorkerTask::listing_settings(),
+                )?
+                .0;
             }
             // If the probe failed, the real launch is still tried. It fails too if a variable is to
             // blame, and succeeds if the library's tool interface is.

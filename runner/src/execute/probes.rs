@@ -70,7 +70,7 @@ fn report(
 
 /// The provenance of one rank, with all the settings of its MPI library.
 pub fn report_settings(context: &RunContext, install: &MpiInstall) -> Result<Provenance> {
-    report(context, install, ONE_RANK, WorkerTask { lists_settings: true, ..WorkerTask::default() })
+    report(context, install, ONE_RANK, WorkerTask::listing_settings())
 }
 
 /// Tests whether MPI takes device pointers. Returns the answer, which is None if the run was
@@ -115,7 +115,8 @@ pub fn probe(
 }
 
 /// The checks of `doctor` for one MPI build: its launcher, its worker, a launch of two ranks, and
-/// the GPUs and their libraries. It calls `found` for each finding, and returns the error of the first step that fails.
+/// the GPUs and their libraries. It calls `found` for each finding, and returns the error of the
+/// first step that fails.
 pub fn check_install(
     name: &str,
     entry: &MpiEntry,

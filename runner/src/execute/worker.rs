@@ -29,6 +29,13 @@ pub struct WorkerTask {
     pub lists_gpu_libraries: bool,
 }
 
+impl WorkerTask {
+    /// A task that measures nothing, and reports the MPI library's settings.
+    pub fn listing_settings() -> Self {
+        Self { lists_settings: true, ..Self::default() }
+    }
+}
+
 /// The task of one launch of the worker, and the files through which the runner talks to it.
 pub struct WorkerBenchmark<'a> {
     context: &'a RunContext,

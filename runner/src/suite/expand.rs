@@ -112,24 +112,17 @@ impl<'a> Block<'a> {
     }
 
     /// Rejects a key that no workload of the block uses, such as `overlap` in a `halo` block.
-    /// Ignoring it would hide a mistake. So would taking a halo's method in a block that has no halo.
+    /// Ignoring it would hide a mistake.
     fn check_keys_apply(&self) -> Result<()> {
         let given = self.values(Key::Workload);
         let is_swept = |&workload: &Workload| {
             given.contains(&Setting::Workload(workload))
                 || (given.is_empty() && workload == Workload::Halo)
         };
-        let mut typed = self.sweeps.iter().filter(|sweep| sweep.0.variable().is_none());
-        let has_field = Workload::ALL.iter().any(|one| one.has_field() && is_swept(one));
-        let of_fields = |setting: &&Setting| matches!(setting, Setting::Method(method) if ![Method::Mpi, Method::Nccl, Method::Shmem].contains(method));
-        for (_, values, node) in typed.clone().filter(|_| !has_field) {
-            if let Some(method) = values.iter().find(of_fields) {
-                return Err(node.error(format!(
-                    "`method: {}` makes no difference here; it belongs to the workload halo or jacobi",
-                    method.value()
-                )));
-            }
+        if !Workload::ALL.iter().any(|workload| workload.has_field() && is_swept(workload)) {
+            self.check_no_halo_method()?;
         }
+        let mut typed = self.sweeps.iter().filter(|sweep| sweep.0.variable().is_none());
         match typed.find(|sweep| !sweep.0.workloads().iter().any(is_swept)) {
             Some((key, _, node)) => {
                 let names: Vec<&str> =
@@ -141,6 +134,24 @@ impl<'a> Block<'a> {
             }
             None => Ok(()),
         }
+    }
+
+    /// Rejects a method such as `packed`, for a block that exchanges no halo. There `method` can only
+    /// name a library.
+    fn check_no_halo_method(&self) -> Result<()> {
+        let libraries = [Method::Mpi, Method::Nccl, Method::Shmem].map(Setting::Method);
+        for (_, values, node) in self.sweeps.iter().filter(|sweep| sweep.0 == Key::Method) {
+            let is_for_halos = |value: &&Setting| {
+                matches!(value, Setting::Method(_)) && !libraries.contains(value)
+            };
+            if let Some(method) = values.iter().find(is_for_halos) {
+                return Err(node.error(format!(
+                    "`method: {}` makes no difference here; it belongs to the workload halo or jacobi",
+                    method.value()
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Rejects a grid that matches none of the block's `ranks`, such as `grid: 2x1x1` with
