@@ -6,6 +6,14 @@ use crate::support::{Lab, MPICH};
 const LATENCY: &str = "# OSU MPI Latency Test v7.1\n# Size Latency (us)\n1 1.10\n2 1.20\n4 1.40\n";
 
 #[test]
+fn upc_tables_have_a_method_so_that_they_do_not_pass_for_mpi() {
+    for (library, expected) in [("UPC", "upc_memget|upc"), ("UPC++", "upcxx_memget|upcxx")] {
+        let log = format!("# OSU {library} MEMGET Test v7.2\n# Size Latency (us)\n16 2.00\n");
+        assert_eq!(rows_of(&log, "op, method"), [expected]);
+    }
+}
+
+#[test]
 fn each_variant_is_a_case_of_its_own() {
     let expected = [
         r#"get_latency|hip|device-to-host||5|{"synchronization":"lock/unlock","window_creation":"create"}"#,
