@@ -4,6 +4,5 @@ budget: 3m
 sweep:
   - ranks: 8
     size: 400x400x200
-    data: fresh
     grid: all
     method: [datatype, packed, shift, direct]

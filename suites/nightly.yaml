@@ -11,7 +11,9 @@ sweep:
   - workload: p2p
     op: [latency, bandwidth]
     size: [8, 4KiB, 1MiB]
+    data: [static, fresh]
   - workload: collective
     op: allreduce
     ranks: [2, 8]
     size: [8, 1MiB]
+    data: [static, fresh]

@@ -16,8 +16,8 @@ pub use case::*;
 pub use error::{InvalidInput, nearest, unknown};
 pub use geometry::*;
 pub use measurement::{
-    ALONE_US, BUSBW_GBPS, Better, DUPLEX_GBPS, Measurement, Scope, TIME_UNITS, TIME_US, UNI_GBPS,
-    is_same_state, median, microseconds_in,
+    ALONE_US, BUSBW_GBPS, Better, DUPLEX_GBPS, FIRST_US, MEAN_US, Measurement, P99_US, Scope,
+    TIME_UNITS, TIME_US, UNI_GBPS, is_same_state, median, microseconds_in,
 };
 pub use processors::processors;
 pub use values::*;

@@ -8,6 +8,11 @@ pub const TIME_US: &str = "time_us";
 pub const UNI_GBPS: &str = "uni_gbps";
 pub const DUPLEX_GBPS: &str = "duplex_gbps";
 
+/// The mean of a case's samples, their 99th percentile, and the time of its very first call.
+pub const MEAN_US: &str = "mean_us";
+pub const P99_US: &str = "p99_us";
+pub const FIRST_US: &str = "first_us";
+
 /// A collective's bus bandwidth, as nccl-tests defines it.
 pub const BUSBW_GBPS: &str = "busbw_gbps";
 

@@ -7,10 +7,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, GpuLibrary, Measurement, Parameters, Status, Threads, is_same_state, median};
+use crate::{
+    Backend, FIRST_US, GpuLibrary, MEAN_US, Measurement, P99_US, Parameters, Status, Threads,
+    is_same_state, median,
+};
 
 /// The protocol version. Increase it whenever the format of a job or an event changes.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// The cases that one launch of the worker should measure, and the conditions that apply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,6 +77,19 @@ pub struct Provenance {
     pub ranks: Vec<RankReport>,
     /// Empty unless the worker was started with `--settings`.
     pub settings: Vec<ControlVariable>,
+    /// The ways in which the samples of the job's cases start.
+    pub sample_starts: BTreeSet<SampleStart>,
+}
+
+/// How the ranks begin a sample together.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+pub enum SampleStart {
+    #[strum(to_string = "at an agreed time")]
+    AgreedTime,
+    #[strum(to_string = "after a barrier")]
+    Barrier,
 }
 
 /// One of the library's settings, as MPI's tool interface (MPI_T) describes it.
@@ -189,6 +205,8 @@ impl Failure {
 pub struct Measured {
     /// The slowest rank's time for each iteration.
     pub samples_us: Vec<f64>,
+    /// The slowest rank's time for the case's first call, which comes before the warm-up.
+    pub first_us: f64,
     pub warmup: usize,
     /// The most faces that a rank sends to other nodes.
     pub offnode_faces: Option<u32>,
@@ -219,6 +237,17 @@ impl Measured {
         median(&self.samples_us)
     }
 
+    /// The metrics that show what the median hides. The 99th percentile is the quickest of the
+    /// slowest hundredth of the samples, so that it is a stalled one if one in a hundred stalls.
+    pub fn distribution(&self) -> [Measurement; 3] {
+        let mut sorted = self.samples_us.clone();
+        sorted.sort_by(|a, b| b.total_cmp(a));
+        let mean = sorted.iter().sum::<f64>() / sorted.len() as f64;
+        let p99 = sorted.get((sorted.len() / 100).saturating_sub(1)).copied().unwrap_or(f64::NAN);
+        [(MEAN_US, mean), (P99_US, p99), (FIRST_US, self.first_us)]
+            .map(|(name, time)| Measurement::new(name, time, "us"))
+    }
+
     pub fn changed_state(&self) -> bool {
         self.core_latencies_ns.is_some_and(|(before, after)| !is_same_state(before, after))
     }
@@ -227,5 +256,29 @@ impl Measured {
     pub fn core_latency_ns(&self) -> Option<f64> {
         let steady = self.core_latencies_ns.filter(|_| !self.changed_state());
         steady.map(|(before, after)| (before + after) / 2.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mean_and_p99(samples_us: impl Iterator<Item = f64>) -> [f64; 2] {
+        let measured = Measured { samples_us: samples_us.collect(), ..Measured::default() };
+        let [mean, p99, _] = measured.distribution();
+        [mean.value, p99.value]
+    }
+
+    #[test]
+    fn the_99th_percentile_sees_one_stall_in_a_hundred() {
+        // numpy.percentile(range(1, 1001), 99, method="higher") is 991.
+        assert_eq!(mean_and_p99((1..=1000).map(f64::from)), [500.5, 991.0]);
+        for count in 100..1100 {
+            let stalling = (1..=count).map(|index| if index % 100 == 0 { 50.0 } else { 1.0 });
+            assert_eq!(mean_and_p99(stalling)[1], 50.0);
+        }
+        let rarer = (1..=1000).map(|index| if index % 200 == 0 { 50.0 } else { 1.0 });
+        assert_eq!(mean_and_p99(rarer)[1], 1.0);
+        assert_eq!(mean_and_p99([7.0].into_iter()), [7.0, 7.0]);
     }
 }

@@ -55,7 +55,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  halobench runs --format json")]
     Runs(Printing),
     /// Show one run's table and provenance
-    #[command(after_help = "Example:\n  halobench show 12 --where axis=x --metric pack_us")]
+    #[command(after_help = "Example:\n  halobench show 12 --where axis=x --metric p99_us,first_us")]
     Show(show::ShowArgs),
     /// Write rows of `results`, or the latest run for Prometheus, to standard output
     #[command(

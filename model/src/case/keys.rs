@@ -164,8 +164,8 @@ keys! {
     Dtype dtype: Dtype = Dtype::F64, for Halo | Jacobi | Collective;
     /// The halo's width in cells, or one width for each axis (2x2x1).
     Halo halo: HaloWidths = HaloWidths::Uniform(Count::new(1)), for Halo | Jacobi;
-    /// Whether the faces are rewritten before each exchange.
-    Data data: Freshness = Freshness::Static, for Halo;
+    /// Whether what is sent is rewritten before each iteration: fresh (a halo's default) or static.
+    Data data: Freshness = Freshness::Static, for Halo | Collective | P2p;
     /// Cells along an edge (256, 512x256x64), or bytes for collective, p2p and links (8, 4MiB).
     Size size: Size = Size::Number(0), for Halo | Jacobi | Collective | P2p | Program | Links;
     /// How a face travels; for collective and p2p, the library: mpi or nccl.
@@ -297,7 +297,7 @@ impl Case {
             && match key {
                 Key::Reduce => self.op == Op::Allreduce,
                 Key::Size if self.workload == Workload::Program => self.size.first() > 0,
-                Key::Size | Key::Dtype | Key::Backend => !barrier,
+                Key::Size | Key::Dtype | Key::Backend | Key::Data => !barrier,
                 Key::Route if self.gpu_library().is_some() => false,
                 Key::Route => on_gpu && !(self.workload.has_field() && self.method == Method::Copy),
                 Key::Tile => on_gpu,
@@ -355,7 +355,7 @@ impl Case {
 /// `halo ranks=2 axis=x size=64x64x64 method=datatype`.
 impl fmt::Display for Case {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let default = Self::default();
+        let default = Self { data: self.workload.usual_data(), ..Self::default() };
         write!(out, "{}", self.program.get().unwrap_or(self.workload.name()))?;
         for &key in Key::ALL[1..].iter().filter(|&&key| key != Key::Program && self.uses(key)) {
             if key == Key::Size {

@@ -19,4 +19,4 @@ pub use keys::{Case, Key, Setting};
 pub use parameters::{Keyed, Parameters};
 pub use placement::Placement;
 pub use variables::{UNSET, Variables};
-pub use workloads::{Footprint, Rules, Traffic};
+pub use workloads::{Footprint, MemoryUse, Rules, Traffic, VERIFIED_CHUNK_BYTES, jacobi_checks};

@@ -2,9 +2,9 @@
 //! case that depend on its workload's rules.
 
 use super::gpu_library::check_gpu_library;
-use super::workloads::{Checked, Footprint, Traffic, require};
+use super::workloads::{Checked, Footprint, MemoryUse, Traffic, require};
 use super::{Case, Key, Parameters, Placement, Setting, UNSET};
-use crate::{Backend, Count, GridChoice, InvalidInput, Route, Value, Workload, invalid};
+use crate::{Backend, Count, Freshness, GridChoice, InvalidInput, Route, Value, Workload, invalid};
 
 /// The time of every iteration is stored, so the number of iterations needs a limit.
 const MAX_ITERS: usize = 1_000_000;
@@ -22,6 +22,9 @@ impl Case {
         let missing = |key| settings.clone().into_iter().all(|setting| setting.key() != key);
         if case.program.get().is_some() && missing(Key::Workload) {
             case.workload = Workload::Program;
+        }
+        if missing(Key::Data) {
+            case.data = case.workload.usual_data();
         }
         // Whether `route` is used depends on `backend` and `method`, which come before it.
         for &key in Key::ALL {
@@ -70,17 +73,15 @@ impl Case {
 
     /// The most memory that one rank needs. Call this only if [`Case::why_invalid`] returns `None`.
     pub fn footprint(&self) -> Footprint {
-        let [data, packed] = (self.workload.rules().memory)(self);
-        // Each message buffer has a second copy in host memory, which is used for staging or for
-        // verification.
+        let MemoryUse { data, packed, verification } = (self.workload.rules().memory)(self);
+        // A message buffer may have a second copy in host memory: for staging, or one that MPI makes,
+        // as it does to reduce in place.
         let staged = if self.workload.has_field() { packed } else { data };
-        match self.backend {
-            Backend::Host => Footprint { host_bytes: data.saturating_add(staged), device_bytes: 0 },
-            _ => Footprint {
-                host_bytes: if self.route == Route::Aware { 0 } else { staged },
-                device_bytes: data.saturating_add(packed),
-            },
-        }
+        let (on_host, device_bytes) = match self.backend {
+            Backend::Host => (data.saturating_add(staged), 0),
+            _ => (if self.route == Route::Aware { 0 } else { staged }, data.saturating_add(packed)),
+        };
+        Footprint { host_bytes: on_host.saturating_add(verification), device_bytes }
     }
 }
 
@@ -136,6 +137,20 @@ impl Parameters {
 
     fn has_default(&self, key: Key) -> bool {
         key.form().is_some() && !self.is_open(key) && !matches!(key, Key::Size | Key::Program)
+    }
+
+    /// Sets `data` to `static` in an imported case that sends data and does not say which, because
+    /// that is what other benchmarks send.
+    pub fn assume_static_data(&mut self) {
+        let has_key = self.workload().is_some_and(|own| Key::Data.workloads().contains(&own));
+        if has_key && *self.get(Key::Size) != Value::Null && *self.get(Key::Data) == Value::Null {
+            self.set(Key::Data, Freshness::Static.name());
+        }
+    }
+
+    /// Whether every timed iteration of the case is verified, and not only one before and one after.
+    pub fn is_verified_throughout(&self) -> bool {
+        !self.is_open(Key::Data) && *self.get(Key::Data) == Freshness::Fresh.name().into()
     }
 
     /// Whether data travels in both directions at once, so that a duplex rate means something.

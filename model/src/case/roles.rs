@@ -31,7 +31,8 @@ impl Key {
     /// A plot of times against one of these keys gets a line of ideal scaling.
     pub const SCALING_AXES: &[Key] = &[Ranks, Nodes];
     /// Keys that a heading names even at their default value.
-    pub const ESSENTIAL: &[Key] = &[Workload, Op, Backend, Ranks, Axis, Method, Problem, Program];
+    pub const ESSENTIAL: &[Key] =
+        &[Workload, Op, Backend, Ranks, Axis, Data, Method, Problem, Program];
     /// Keys whose values need no name beside them in a legend, as `openmpi` needs no `mpi=`.
     pub const SELF_EXPLANATORY: &[Key] =
         &[Mpi, Label, Machine, Method, Backend, Op, Route, Dtype, Layout, Program];

@@ -74,6 +74,12 @@ impl Workload {
         matches!(self, Self::Halo | Self::Jacobi)
     }
 
+    /// The default of `data`. A halo is measured as an application pays for it, and messages as the
+    /// OSU micro-benchmarks define them.
+    pub fn usual_data(self) -> Freshness {
+        if self == Self::Halo { Freshness::Fresh } else { Freshness::Static }
+    }
+
     /// Whether the workload's `size` is the bytes of a message.
     pub fn sizes_in_bytes(self) -> bool {
         matches!(self, Self::Collective | Self::P2p | Self::Links)

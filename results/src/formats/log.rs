@@ -60,6 +60,8 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     let label = run.label.as_deref().unwrap_or_default();
     run.uid = format!("{}|{date}|{label}|{}", run.machine, digest(contents));
     let (id, is_new) = writer.run(&run)?;
+    // This is no part of the log, and so none of its `uid`.
+    records.iter_mut().for_each(|record| record.case.assume_static_data());
     let mut imported = Imported {
         rows: records.len() as u64,
         new_rows: 0,

@@ -5,7 +5,7 @@ use std::mem;
 
 use anyhow::{Result, ensure};
 use halobench_model::protocol::Failure;
-use halobench_model::{Case, Key, Setting, Value};
+use halobench_model::{Case, Freshness, Key, Setting, Value};
 
 use super::table::{Format, Line, parse_decimal};
 use crate::Record;
@@ -22,6 +22,8 @@ const HEADER_KEYS: [(&str, Key); 9] = [
     ("method", Key::Method),
     ("pages", Key::Pages),
 ];
+
+const UNLESS_SAID: Setting = Setting::Data(Freshness::Static);
 
 #[derive(Default)]
 pub struct Reader {
@@ -41,7 +43,8 @@ impl Reader {
     /// None if `size` is not one that this table can have.
     fn record(&self, size: &str) -> Option<Record> {
         let size = Key::Size.parse(size).ok()?;
-        let case = Case::resolve(self.settings.iter().chain([&size])).ok()?;
+        let case =
+            Case::resolve([&UNLESS_SAID].into_iter().chain(&self.settings).chain([&size])).ok()?;
         let mut keys = case.parameters();
         keys.set(Key::Bind, Value::Null);
         if self.settings.iter().all(|setting| setting.key() != Key::Pages) {

@@ -1,5 +1,5 @@
 //! One row of the `results` view as JSON Lines or CSV give it. A missing key takes its default,
-//! except that a missing `pages` stays unknown.
+//! except that a missing `pages` stays unknown, and a missing `data` is `static`.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -188,6 +188,10 @@ impl TypedRow {
         if sizeless {
             record.case.set(Key::Shape, Value::Null);
         }
+        if settings.iter().all(|setting| setting.key() != Key::Data) {
+            record.case.set(Key::Data, Value::Null);
+        }
+        record.case.assume_static_data();
         for (name, text) in self.open_keys()? {
             let key = Key::any(name);
             ensure!(

@@ -101,6 +101,7 @@ impl Record {
 
     pub fn measured(mut self, measured: Measured) -> Self {
         self.set_time(measured.time_us());
+        let distribution = measured.distribution();
         Self {
             core_latency_ns: measured.core_latency_ns(),
             iters: Some(measured.samples_us.len() as i64),
@@ -113,7 +114,7 @@ impl Record {
             chosen: measured.chosen,
             pages_granted: measured.pages_granted,
             disturbed: Some(measured.disturbances.join("; ")).filter(|text| !text.is_empty()),
-            measurements: measured.measurements,
+            measurements: distribution.into_iter().chain(measured.measurements).collect(),
             samples_us: measured.samples_us,
             ..self
         }

@@ -3,42 +3,45 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use halobench_model::median;
+use halobench_model::{is_same_state, median};
+use itertools::Itertools;
 
 use crate::support::Lab;
 use crate::{lab, setting, show};
 
-/// By MPI, ranks and data; then by point; then by method: each repeat's time.
-type Times = BTreeMap<String, BTreeMap<String, BTreeMap<String, BTreeMap<i64, f64>>>>;
+/// For each repeat, a time and the core latency that it was measured at.
+type Repeats = BTreeMap<i64, (f64, f64)>;
+/// By axis, size and halo, such as `x n=64 halo=1`; then by method.
+type Points = BTreeMap<String, BTreeMap<String, Repeats>>;
 
-fn times(lab: &Lab) -> Times {
-    let sql = "SELECT mpi || ', ' || ranks || ' ranks, ' || data, axis || ' n=' || size || ' halo=' || halo, method, repeat, time_us
-               FROM results WHERE status = 'ok'";
-    let mut times = Times::new();
+/// By MPI, ranks and data. A row whose state changed while it was measured is left out.
+fn times(lab: &Lab) -> BTreeMap<String, Points> {
+    let sql = "SELECT mpi || ', ' || ranks || ' ranks, ' || data, axis || ' n=' || size || ' halo=' || halo, method, repeat, time_us, core_latency_ns
+               FROM results WHERE status = 'ok' AND core_latency_ns IS NOT NULL";
+    let mut times = BTreeMap::<String, Points>::new();
     for row in lab.query(sql) {
-        let [side, point, method, repeat, time] = row.split('|').collect::<Vec<_>>()[..] else {
-            unreachable!()
-        };
-        let repeats = times
-            .entry(side.into())
-            .or_default()
-            .entry(point.into())
-            .or_default()
-            .entry(method.into())
-            .or_default();
-        repeats.insert(repeat.parse().unwrap(), time.parse().unwrap());
+        let (side, point, method, repeat, time, latency) = row.split('|').collect_tuple().unwrap();
+        let methods = times.entry(side.into()).or_default().entry(point.into()).or_default();
+        let row = (time.parse().unwrap(), latency.parse().unwrap());
+        methods.entry(method.into()).or_default().insert(repeat.parse().unwrap(), row);
     }
     times
 }
 
-/// The median over launches of the ratio within a launch.
-fn ratio(methods: &BTreeMap<String, BTreeMap<i64, f64>>, over: &str, under: &str) -> f64 {
-    median(
-        &methods[over]
-            .iter()
-            .map(|(repeat, time)| time / methods[under][repeat])
-            .collect::<Vec<_>>(),
-    )
+/// The time of `over` divided by the sum of those of `under`, as the median over the launches that
+/// measured them all in one state of the machine.
+fn ratio(over: &Repeats, under: &[&Repeats]) -> f64 {
+    let of_launch = |(repeat, &(time, latency)): (&i64, &(f64, f64))| {
+        let alike =
+            |side: &&Repeats| Some(side.get(repeat).filter(|own| is_same_state(own.1, latency))?.0);
+        Some(time / under.iter().map(alike).sum::<Option<f64>>()?)
+    };
+    median(&over.iter().filter_map(of_launch).collect_vec())
+}
+
+fn geometric_mean(ratios: impl Iterator<Item = f64>) -> f64 {
+    let logarithms = ratios.filter(|ratio| !ratio.is_nan()).map(f64::ln).collect_vec();
+    (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()
 }
 
 pub fn host() {
@@ -48,28 +51,38 @@ pub fn host() {
     let points = "axis: [x, y, z], size: [64, 128, 256, 512], halo: [1, 2]";
     lab.sweep(&format!("repeats: {repeats}\nsweep: {{ranks: [{ranks}], {points}, data: [{}], method: [{methods}]}}", setting("DATA", "static, fresh"))).exits(0);
     for (side, points) in times(&lab) {
-        let mean = |over, under, axis: &str| {
-            let logarithms: Vec<f64> = points
-                .iter()
-                .filter(|point| point.0.starts_with(axis))
-                .map(|point| ratio(point.1, over, under).ln())
-                .collect();
-            (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()
-        };
-        let line = |(over, under)| {
-            let [all, x, y, z] = ["", "x", "y", "z"].map(|axis| mean(over, under, axis));
+        let along =
+            |axis: &'static str| points.iter().filter(move |point| point.0.starts_with(axis));
+        let line = |(over, under): (&str, &str)| {
+            let mean = |axis| {
+                geometric_mean(along(axis).map(|(_, own)| ratio(&own[over], &[&own[under]])))
+            };
+            let [all, x, y, z] = ["", "x", "y", "z"].map(mean);
             format!("{over} / {under}: {all:.2}  (x {x:.2}, y {y:.2}, z {z:.2})")
         };
-        let rivals = points.iter().flat_map(|(point, methods)| {
-            let singles =
-                methods.keys().filter(|method| !["auto", "copy"].contains(&method.as_str()));
-            singles
-                .map(move |method| (ratio(methods, "auto", method), format!("{point}, {method}")))
-        });
-        let (worst, place) = rivals.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
         let mut lines: Vec<String> =
             [("datatype", "auto"), ("datatype", "direct"), ("auto", "copy")].map(line).into();
-        lines.push(format!("auto / the best single method, at worst: {worst:.2}  ({place})"));
+
+        // An x face must be gathered and scattered, as in `copy`, and cross to another core, as a z face does.
+        let over_least = along("x").map(|(point, own)| {
+            ratio(&own["auto"], &[&own["copy"], &points[&point.replacen('x', "z", 1)]["auto"]])
+        });
+        let each = over_least.clone().map(|ratio| format!("{ratio:.2}")).join(" ");
+        lines.push(format!(
+            "x by auto / (x by copy + z by auto): {:.2}  ({each})",
+            geometric_mean(over_least)
+        ));
+
+        let rivals = points.iter().flat_map(|(point, own)| {
+            let singles =
+                own.iter().filter(|single| !["auto", "copy"].contains(&single.0.as_str()));
+            singles.map(move |(method, times)| {
+                (ratio(&own["auto"], &[times]), format!("{point}, {method}"))
+            })
+        });
+        let worst = rivals.filter(|rival| !rival.0.is_nan()).sorted_by(|a, b| b.0.total_cmp(&a.0));
+        let worst = worst.take(3).map(|(ratio, place)| format!("{ratio:.2} ({place})")).join(", ");
+        lines.push(format!("auto / the best single method, at the worst points: {worst}"));
         show(&format!("Time ratios: {side}"), lines);
     }
 }

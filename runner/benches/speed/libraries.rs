@@ -27,9 +27,9 @@ programs:
     format: jsonl
 sweep:
   - {{program: nccl, ranks: 1}}
-  - {{backend: cuda, method: nccl, ranks: 1, warmup: 20, iters: 200, {points}}}
+  - {{backend: cuda, method: nccl, ranks: 1, data: static, warmup: 20, iters: 200, {points}}}
   - {{program: shmem, ranks: 2}}
-  - {{backend: cuda, method: shmem, ranks: 2, warmup: 20, iters: 200, {points}}}"#,
+  - {{backend: cuda, method: shmem, ranks: 2, data: static, warmup: 20, iters: 200, {points}}}"#,
         setting("REPEATS", "3"),
     ))
     .exits(0);

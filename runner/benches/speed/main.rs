@@ -5,6 +5,7 @@ mod exchanges;
 mod libraries;
 mod scale;
 mod shapes;
+mod starts;
 mod verdicts;
 mod workloads;
 
@@ -15,7 +16,7 @@ use std::env;
 
 use support::{Lab, MPICH, OPEN_MPI};
 
-const PARTS: [(&str, fn()); 16] = [
+const PARTS: [(&str, fn()); 18] = [
     ("host", exchanges::host),
     ("petsc", shapes::petsc),
     ("packed", shapes::packed),
@@ -26,6 +27,8 @@ const PARTS: [(&str, fn()); 16] = [
     ("jacobi", workloads::jacobi),
     ("pingpong", workloads::pingpong),
     ("latency", workloads::latency),
+    ("starts", starts::starts),
+    ("collectives", starts::collectives),
     ("settling", verdicts::settling),
     ("tuning", verdicts::tuning),
     ("plan", scale::plan),

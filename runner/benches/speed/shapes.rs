@@ -48,7 +48,7 @@ programs:
     time: {{pattern: 'best: (\S+) us', unit: us}}
 sweep:
   - {{program: petsc, {points}}}
-  - {{method: [auto, packed], data: fresh, {points}}}"#,
+  - {{method: [auto, packed], {points}}}"#,
         setting("REPEATS", "3"),
         source.display()
     ))
@@ -67,7 +67,7 @@ sweep:
 
 pub fn packed() {
     let lab = lab();
-    let block = "axis: z, size: [32, 64, 128, 256, 512], halo: [1, 2], data: fresh, method: [datatype, packed]";
+    let block = "axis: z, size: [32, 64, 128, 256, 512], halo: [1, 2], method: [datatype, packed]";
     lab.sweep(&format!("{{repeats: {}, sweep: {{{block}}}}}", setting("REPEATS", "9"))).exits(0);
     let point = "printf('%s n=%3d halo=%d', mpi, size, halo)";
     show(
@@ -78,7 +78,8 @@ pub fn packed() {
 
 pub fn fields() {
     let lab = lab();
-    let block = "axis: z, size: [16, 256], data: fresh, method: auto, fields: [1, 8], layout: [separate, interleaved]";
+    let block =
+        "axis: z, size: [16, 256], method: auto, fields: [1, 8], layout: [separate, interleaved]";
     lab.sweep(&format!("{{repeats: {}, sweep: {{{block}}}}}", setting("REPEATS", "9"))).exits(0);
     let mut all =
         ratios(&lab, "printf('%s n=%3d %s', mpi, size, layout)", "fields = 8", "fields = 1");

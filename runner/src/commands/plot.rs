@@ -18,7 +18,7 @@ pub struct PlotArgs {
     /// A key, or send_bytes [default: the size, else the ranks]
     #[arg(long, value_name = "KEY", value_parser = XAxis::parse)]
     x: Option<XAxis>,
-    /// time_us, uni_gbps, duplex_gbps or a metric [default: bandwidth and time]
+    /// time_us, uni_gbps, duplex_gbps, or a metric such as mean_us, p99_us or first_us [default: bandwidth and time]
     #[arg(long, value_name = "FIGURE", value_parser = FigureSpec::parse_y)]
     y: Option<String>,
     /// The keys whose values make the curves of a panel

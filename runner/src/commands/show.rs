@@ -16,7 +16,7 @@ pub struct ShowArgs {
     run_as_option: Option<String>,
     #[command(flatten)]
     conditions: Conditions,
-    /// Metrics to add as columns, such as pack_us or l2
+    /// Metrics to add as columns, such as mean_us, p99_us, first_us or pack_us
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     metric: Vec<String>,
     #[command(flatten)]

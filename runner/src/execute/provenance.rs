@@ -89,6 +89,7 @@ pub fn provenance_entries(
         (HOSTS, of_ranks(|rank| &rank.host)),
         ("binding", format!("{}{ignored}", request.binding())),
         ("affinity", reported.ranks.iter().map(|rank| &rank.affinity).join(" | ")),
+        ("sample_start", reported.sample_starts.iter().join(", or ")),
         ("cpu", of_ranks(|rank| &rank.cpu)),
         ("kernel", of_ranks(|rank| &rank.kernel)),
         ("transparent_hugepage", of_ranks(|rank| &rank.huge_pages)),

@@ -11,7 +11,7 @@ pub const FIGURE: &[Field] = &[
     ("name", "The name of its files."),
     ("title", "The line above it."),
     ("x", "A key, or send_bytes."),
-    ("y", "time_us, uni_gbps, duplex_gbps, or the name of a metric."),
+    ("y", "time_us, uni_gbps, duplex_gbps, or a metric such as mean_us, p99_us or first_us."),
     ("by", "The keys whose values make the curves of a panel."),
     ("facet", "The keys whose values make the panels."),
     ("where", "Conditions on the rows, such as axis=x or size>=128."),

@@ -60,7 +60,7 @@ fn swapped_neighbours_are_wrong() {
 
 #[test]
 fn a_face_that_stops_arriving_is_wrong() {
-    one_case_is_blamed("stop", "wrong", "after the timing");
+    one_case_is_blamed("stop", "wrong", "during the timing");
 }
 
 #[test]

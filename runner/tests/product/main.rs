@@ -32,10 +32,12 @@ mod shapes;
 mod slurm;
 mod states;
 mod sweeps;
+mod timing;
 mod tuning;
 mod upgrades;
 mod variables;
 mod verdicts;
+mod verification;
 
 #[path = "../support/mod.rs"]
 mod support;

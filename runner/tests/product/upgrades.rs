@@ -19,11 +19,12 @@ fn format_1() -> Lab {
 }
 
 #[test]
-fn the_migration_changes_only_pages_and_one_way_duplex_rates() {
+fn the_migrations_change_only_pages_data_and_one_way_duplex_rates() {
     let lab = format_1();
     let names = lab.query("SELECT name FROM pragma_table_info('results')");
     let kept = |name: &String| match name.as_str() {
         "duplex_gbps" => "iif(op = 'latency', NULL, duplex_gbps)".into(),
+        "data" => "coalesce(data, 'static')".into(),
         name => format!("\"{name}\""),
     };
     let results = format!(
@@ -42,6 +43,58 @@ fn the_migration_changes_only_pages_and_one_way_duplex_rates() {
     );
     lab.none_where("op = 'latency' AND duplex_gbps IS NOT NULL");
     assert_eq!(lab.query("PRAGMA foreign_key_check"), [""; 0]);
+}
+
+pub fn format_2() -> Lab {
+    let lab = Lab::new();
+    fs::create_dir(lab.path("halobench-out")).unwrap();
+    lab.database().execute_batch(include_str!("../fixtures/format_2.sql")).unwrap();
+    lab
+}
+
+#[test]
+fn rows_of_format_2_stay_static_and_their_run_resumes() {
+    let lab = format_2();
+    let views =
+        ["id, run, time_us FROM results", "* FROM metrics", "* FROM samples", "* FROM accepted"];
+    let contents = || views.map(|view| lab.query(&format!("SELECT {view}")));
+    let before = contents();
+    lab.write("osu.log", "# OSU MPI Latency Test v5.6.3\n# Size Latency (us)\n8 0.25\n16 0.27\n");
+    lab.run("import osu.log --mpi osu --machine example --date 2024-03-31")
+        .exits(0)
+        .prints(" 0 new");
+    assert_eq!(contents(), before);
+    // The library that measured the fixture may have been built again since.
+    lab.database().execute("DELETE FROM outcomes WHERE run = 1 AND status = 'ok'", []).unwrap();
+    lab.run("resume --no-report").exits(0);
+    assert_eq!(
+        lab.query("SELECT run, workload, op, data, count(*) FROM results WHERE status = 'ok' GROUP BY 1, 2, 3, 4"),
+        ["1|collective|barrier||2", "1|collective|bcast|static|2", "1|halo||static|2", "1|p2p|latency|static|2", "2|p2p|latency|static|2"]
+    );
+}
+
+#[test]
+fn imported_rows_that_do_not_say_are_static() {
+    let lab = Lab::new();
+    let exported =
+        r#""nodes_asked": null, "iters_asked": null, "warmup_asked": null, "data": null"#;
+    let rows = [
+        "",
+        r#""data": "fresh","#,
+        r#""workload": "p2p","#,
+        &format!(r#""workload": "collective", {exported},"#),
+    ];
+    lab.write(
+        "rows.jsonl",
+        String::from_iter(rows.map(|keys| format!("{{{keys} \"size\": 8, \"time_us\": 1}}\n"))),
+    );
+    lab.write("osu.log", "# OSU MPI Latency Test v5.6.3\n# Size Latency (us)\n8 0.25\n");
+    lab.run("import rows.jsonl osu.log").exits(0);
+    lab.run("import osu.log --set data=fresh").exits(0);
+    assert_eq!(
+        lab.query("SELECT data FROM results ORDER BY id"),
+        ["static", "fresh", "static", "static", "static", "fresh"]
+    );
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub fn halos(lab: &Lab, backend: &str, ranks: &str) {
                 "ranks: {ranks}, iters: 2, method: {own}, route: {routes}, axis: [x, all], size: 19x17x18, halo: 2, {not_puts}"
             ),
             format!(
-                "ranks: {ranks}, iters: 2, method: {own}, axis: [y, z, faces], size: 17, dtype: f32, periodic: false, data: fresh"
+                "ranks: {ranks}, iters: 2, method: {own}, axis: [y, z, faces], size: 17, dtype: f32, periodic: false, data: static"
             ),
             format!("ranks: {ranks}, iters: 2, method: {own}, axis: all, size: 5x3, scaling: weak"),
             format!(
@@ -44,11 +44,11 @@ pub fn halos(lab: &Lab, backend: &str, ranks: &str) {
             format!("ranks: {ranks}, iters: 2, method: auto, axis: [x, faces], size: 9"),
             // Enough bytes for a GPU's staging to be pipelined.
             format!(
-                "ranks: {ranks}, iters: 2, method: [packed, persistent, neighbor, put, partitioned], route: staged, axis: z, size: 750x749x1, scaling: weak, data: fresh"
+                "ranks: {ranks}, iters: 2, method: [packed, persistent, neighbor, put, partitioned], route: staged, axis: z, size: 750x749x1, scaling: weak"
             ),
             // Enough rows for several chunks of the ring, and on a GPU for the ring at all.
             format!(
-                "ranks: {ranks}, iters: 3, method: direct, axis: x, size: 2x370x370, scaling: weak, data: fresh"
+                "ranks: {ranks}, iters: 3, method: direct, axis: x, size: 2x370x370, scaling: weak"
             ),
         ],
     );
@@ -69,7 +69,7 @@ pub fn shapes(lab: &Lab, backend: &str, ranks: &str) {
                 "{common}, {all}, fields: 3, axis: all, size: 11x9x10, halo: 2x1x3, periodic: xz"
             ),
             format!(
-                "{common}, {all}, fields: 5, dtype: f32, size: 41x7x9, halo: 3x0x1, periodic: y, data: fresh"
+                "{common}, {all}, fields: 5, dtype: f32, size: 41x7x9, halo: 3x0x1, periodic: y, data: static"
             ),
             format!(
                 "{common}, method: auto, fields: 2, axis: all, size: 9x8, halo: 1x2, periodic: x"
@@ -141,12 +141,16 @@ pub fn messages(lab: &Lab, backend: &str, ranks: &str) {
             format!(
                 "{common}, op: allreduce, reduce: [sum, min, max, prod], dtype: [f64, f32, i64, i32, i8], size: 2KiB"
             ),
-            // MPICH 4.0 takes unsigned for signed in min and max, so those end as `wrong` there.
+            // MPICH 4.0 takes unsigned for signed in min and max, and Open MPI 4.1 saturates sums
+            // of bytes, so those end as `wrong` there.
             format!(
-                "{common}, op: allreduce, reduce: [sum, prod], dtype: [u64, u32, u8], size: 2KiB, route: {routes}"
+                "{common}, op: allreduce, reduce: [sum, prod], dtype: [u64, u32, u8], size: 2KiB, route: {routes}, exclude: {{reduce: sum, dtype: u8}}"
             ),
             format!(
-                "workload: p2p, ranks: 2, iters: 2, op: [latency, bandwidth, bibandwidth], size: [1, 70KiB], route: {routes}"
+                "{common}, op: [bcast, allreduce, ialltoallv, gatherv, sendrecv_replace], dtype: f32, size: [4, 1200KiB], data: fresh"
+            ),
+            format!(
+                "workload: p2p, ranks: 2, iters: 2, op: [latency, bandwidth, bibandwidth], size: [1, 70KiB], route: {routes}, data: [static, fresh]"
             ),
             format!(
                 "workload: links, ranks: [2, 3], iters: 2, op: [latency, bandwidth], size: 9KiB, route: {routes}"
@@ -169,10 +173,10 @@ pub fn library_fields(lab: &Lab, backend: &str, method: &str, ranks: &str) {
                 "{common}, axis: [x, y, z, faces, all], dtype: [f64, f32], size: [19x17x15, 141x9x11]"
             ),
             format!(
-                "{common}, fields: 3, layout: [separate, interleaved], axis: all, size: 75x9x11, halo: 2x1x2, periodic: xz, data: fresh"
+                "{common}, fields: 3, layout: [separate, interleaved], axis: all, size: 75x9x11, halo: 2x1x2, periodic: xz, data: static"
             ),
             format!("{common}, axis: [faces, all], size: 2501x9, halo: 2, periodic: [true, false]"),
-            format!("{common}, axis: x, size: 9x61x67, fields: 2, data: fresh"),
+            format!("{common}, axis: x, size: 9x61x67, fields: 2"),
             format!("method: {method}, ranks: {ranks}, iters: 6, {jacobi}, dtype: [f64, f32]"),
             format!("{common}, workload: jacobi, problem: laplace, size: 200, order: [240, 200]"),
         ],
@@ -187,11 +191,11 @@ pub fn nccl_messages(lab: &Lab, backend: &str, ranks: &str) {
         lab,
         backend,
         &[
-            format!("{common}, op: [bcast, alltoall], dtype: [f64, i8, bool], size: [8, 40KiB]"),
+            format!("{common}, op: [bcast, alltoall], dtype: [f64, i8, bool], size: [8, 40KiB], data: [static, fresh]"),
             format!(
                 "{common}, op: allreduce, reduce: [sum, min, max, prod], dtype: [f64, f32, i64, i32, i8, u64, u32, u8], size: 2KiB"
             ),
-            "method: nccl, workload: p2p, iters: 1, op: [latency, bandwidth, bibandwidth], size: [1, 70KiB]".into(),
+            "method: nccl, workload: p2p, iters: 1, op: [latency, bandwidth, bibandwidth], size: [1, 70KiB], data: [static, fresh]".into(),
         ],
     );
     lab.none_where("status <> 'ok' OR method IS NOT 'nccl'");

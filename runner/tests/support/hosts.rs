@@ -1,6 +1,6 @@
 //! Four hosts that are network namespaces. Each command gets a network of its own.
 
-use super::{Lab, Ran};
+use super::{Lab, OPEN_MPI, Ran};
 
 /// Makes the hosts n1 to n4, joined by a bridge, and then runs its arguments.
 const NETWORK: &str = "set -e
@@ -19,10 +19,12 @@ for n in 1 2 3 4; do
 done
 exec \"$@\"";
 
-/// Stands in for ssh, which passes on no variables either.
+/// Stands in for ssh, which passes on no variables either. What it starts on the host n1 runs under the
+/// command in the file `n1.wrapper`, if there is one.
 const AGENT: &str = r#"while [[ $1 == -* ]]; do shift; done
 host=$1; shift
-exec ip netns exec $host unshare --uts env -i PATH=/usr/bin:/bin HOME=$HOME bash -c "hostname $host; $*""#;
+wrapper=$(cat "${0%/*}/$host.wrapper" 2> /dev/null)
+exec ip netns exec $host $wrapper unshare --uts env -i PATH=/usr/bin:/bin HOME=$HOME bash -c "hostname $host; $*""#;
 
 impl Lab {
     /// With a site file in which `OVER_SSH` stands for the arguments that let Open MPI reach the
@@ -41,6 +43,32 @@ impl Lab {
         let site = site.replace("OVER_SSH", over_ssh).replace("AGENT", &agent);
         lab.set("HALOBENCH_SITE", lab.write("site.yaml", site).display());
         Some(lab)
+    }
+
+    /// With two hosts that have a core each, and for each of `entries` an Open MPI with that name and
+    /// those variables, into which fixtures/uneven.c is preloaded.
+    pub fn with_two_hosts(entries: &[(&str, &str)]) -> Option<Self> {
+        let lab = Self::with_four_hosts("hosts: [n1, n2]\nmpi:\n  OVER_SSH")?;
+        let site = lab.read("site.yaml");
+        let (start, over_ssh) = site.split_once("  ").unwrap();
+        let library = lab.library("mpicc.openmpi", "uneven.c").display().to_string();
+        let entry = |(name, variables): &(&str, &str)| {
+            format!(
+                "  {name}: {{{OPEN_MPI}, args: '{over_ssh}', env: {{LD_PRELOAD: {library}, {variables}}}}}\n"
+            )
+        };
+        lab.write("site.yaml", start.to_owned() + &String::from_iter(entries.iter().map(entry)));
+        lab.write("n1.wrapper", "taskset -c 0");
+        lab.set_second_clock_ahead(0);
+        lab.run("build").exits(0);
+        Some(lab)
+    }
+
+    pub fn set_second_clock_ahead(&self, seconds: u32) {
+        self.write(
+            "n2.wrapper",
+            format!("taskset -c 1 unshare --time --fork --monotonic {seconds}"),
+        );
     }
 
     /// Workers must have been built before, because this network reaches nothing else.

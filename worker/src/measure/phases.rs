@@ -68,15 +68,16 @@ impl Phases {
 /// median, over the iterations, of the slowest rank's time in that phase. The result is empty for a
 /// method that does not pack.
 ///
-/// All ranks must call this, and `iteration` must include its own barrier.
+/// All ranks must call this, and `iteration` must start them together.
 pub fn breakdown(comm: &Comm, mut iteration: impl FnMut(&mut Phases)) -> Vec<Measurement> {
     let mut times = Vec::new();
     Budget::AUXILIARY.spend(comm, || {
         let mut phases = Phases { totals: Some([0.0; NAMES.len()]), ..Phases::unclocked() };
         iteration(&mut phases);
         times.extend(phases.totals.into_iter().flatten());
+        true
     });
-    let times = comm.maxima(&times);
+    let times = comm.maxima(times);
     let metric = |phase: Phase| {
         let own: Vec<f64> =
             times.iter().copied().skip(phase as usize).step_by(NAMES.len()).collect();

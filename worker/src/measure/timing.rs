@@ -1,13 +1,24 @@
-//! Takes timing samples. One sample is the slowest rank's time for one iteration. The barrier
-//! before the iteration, and the work that prepares it, are not part of that time.
+//! Takes timing samples. One sample is the slowest rank's time for one iteration. Starting the ranks
+//! together, and the work that prepares and checks the iteration, are not part of that time.
 
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use halobench_model::protocol::Measured;
 use halobench_model::{Case, median};
 
+use super::agreed_start::{AgreedStart, Began};
 use super::disturbance::CoreWatch;
+use crate::transport::clock::monotonic_ns;
 use crate::transport::mpi::Comm;
+
+/// A rank that begins late prolongs a sample by at most its delay. The sample counts if that is
+/// less than this share of it.
+const HARMLESS_LATENESS: f64 = 0.02;
+/// To get the samples that it must have, a budget allows this many tries for each, and a few more.
+const TRIES_A_SAMPLE: usize = 3;
+const SPARE_TRIES: usize = 8;
+const LATE_RANKS: &str = "ranks could not start together";
 
 /// An operation that all ranks can run repeatedly, so that it can be timed.
 pub trait Timed {
@@ -15,6 +26,8 @@ pub trait Timed {
     fn prepare(&mut self) {}
     /// Runs one iteration, and returns only when it is complete.
     fn run(&mut self);
+    /// Untimed work after each iteration, once every rank has finished it.
+    fn check(&mut self) {}
 }
 
 impl<F: FnMut()> Timed for F {
@@ -33,7 +46,8 @@ pub struct Budget {
 
 impl Budget {
     pub const WARMUP: Self = Self::new(10, 1, 100);
-    pub const TIMED: Self = Self::new(50, 5, 500);
+    /// A short operation gets enough samples to have ten beyond their 99th percentile.
+    pub const TIMED: Self = Self::new(50, 5, 1000);
     /// For secondary figures, such as the times of the phases.
     pub const AUXILIARY: Self = Self::new(3, 3, 50);
 
@@ -54,62 +68,145 @@ impl Budget {
         Self::TIMED.unless(case.iters.map(|count| count.get()))
     }
 
-    /// Calls `iteration` until the budget is used up, the same number of times on every rank. All
-    /// ranks must call this.
-    pub fn spend(self, comm: &Comm, mut iteration: impl FnMut()) {
-        let (start, mut done, mut batch) = (Instant::now(), 0, self.least);
+    /// Calls `iteration` until the budget is used up, the same number of times on every rank. It
+    /// returns whether it counts, which must be the same on every rank. All ranks must call this.
+    pub fn spend(self, comm: &Comm, mut iteration: impl FnMut() -> bool) {
+        let (start, mut tried, mut counted, mut batch) = (Instant::now(), 0, 0, self.least);
         while batch > 0 {
-            (0..batch).for_each(|_| iteration());
-            done += batch;
+            counted += (0..batch).filter(|_| iteration()).count();
+            tried += batch;
             let spent = comm.max(start.elapsed().as_secs_f64());
-            let affordable = (self.time.as_secs_f64() - spent) / spent * done as f64;
-            batch = (affordable as usize).min(self.most - done);
+            let affordable = (self.time.as_secs_f64() - spent) / spent * tried as f64;
+            let tries_left = (TRIES_A_SAMPLE * self.least + SPARE_TRIES).saturating_sub(tried);
+            let lacking = self.least.saturating_sub(counted).min(tries_left);
+            batch = (affordable as usize).min(self.most - counted).max(lacking);
         }
     }
 }
 
-/// Runs one iteration after a barrier, and returns this rank's time in microseconds. All ranks must
-/// call this.
-pub fn once(comm: &Comm, operation: &mut impl Timed) -> f64 {
-    operation.prepare();
-    comm.barrier();
-    let start = Instant::now();
-    operation.run();
-    start.elapsed().as_nanos() as f64 / 1e3
+/// The times of one iteration, in microseconds.
+#[derive(Clone, Copy)]
+pub struct Sample {
+    pub own_us: f64,
+    pub slowest_us: f64,
+    /// How long after the agreed time the last rank began.
+    late_us: f64,
 }
 
-/// Returns this rank's time for each iteration, in microseconds. All ranks must call this.
-pub fn own_samples(comm: &Comm, budget: Budget, operation: &mut impl Timed) -> Vec<f64> {
-    let mut own = Vec::with_capacity(budget.least.max(budget.most.min(1024)));
-    budget.spend(comm, || own.push(once(comm, operation)));
-    own
+impl Sample {
+    fn is_on_time(&self) -> bool {
+        self.late_us <= HARMLESS_LATENESS * self.slowest_us
+    }
 }
 
-/// Returns the slowest rank's time for each iteration, in microseconds. All ranks must call this.
-pub fn sample(comm: &Comm, budget: Budget, operation: &mut impl Timed) -> Vec<f64> {
-    comm.maxima(&own_samples(comm, budget, operation))
+/// Keeps the samples that began on time, in their order. If those are fewer than `least`, the ones
+/// that were least late make up the number.
+fn keep_on_time(samples: &mut Vec<Sample>, least: usize) {
+    let mut late = Vec::from_iter(samples.extract_if(.., |sample| !sample.is_on_time()));
+    late.sort_by(|a, b| a.late_us.total_cmp(&b.late_us));
+    late.truncate(least.saturating_sub(samples.len()));
+    samples.append(&mut late);
 }
 
-/// Runs the warm-up of `case`, and returns its number of iterations. All ranks must call this.
-pub fn warm_up(comm: &Comm, case: &Case, operation: &mut impl Timed) -> usize {
-    let mut count = 0;
-    Budget::warmup_of(case).spend(comm, || {
-        once(comm, operation);
-        count += 1;
-    });
-    count
+/// Times the iterations of one case. All ranks must call its methods together.
+pub struct Timer<'a> {
+    pub comm: &'a Comm,
+    /// Without it, each sample starts after a barrier.
+    agreed_start: Option<&'a RefCell<AgreedStart>>,
+    first_us: Cell<f64>,
 }
 
-/// Takes the samples that `case` asks for, and records the largest share of that time that any rank
-/// spent waiting for a core. All ranks must call this.
-pub fn timed(comm: &Comm, case: &Case, operation: &mut impl Timed) -> Measured {
-    let watch = CoreWatch::start();
-    let own = own_samples(comm, Budget::timed_of(case), operation);
-    let core_wait_share = comm.max(watch.wait_share());
-    Measured {
-        samples_us: comm.maxima(&own),
-        own_time_us: Some(median(&own)),
-        core_wait_share,
-        ..Measured::default()
+impl<'a> Timer<'a> {
+    pub fn new(comm: &'a Comm, agreed_start: Option<&'a RefCell<AgreedStart>>) -> Self {
+        Self { comm, agreed_start, first_us: Cell::default() }
+    }
+
+    /// Runs one iteration, and returns its times even if it began late.
+    pub fn once(&self, operation: &mut impl Timed) -> Sample {
+        operation.prepare();
+        let Began { reading_ns, late_us } = match self.agreed_start {
+            Some(start) => start.borrow_mut().wait(self.comm),
+            None => {
+                self.comm.barrier();
+                Began { reading_ns: monotonic_ns(), late_us: 0.0 }
+            }
+        };
+        operation.run();
+        let own_us = (monotonic_ns() - reading_ns) as f64 / 1e3;
+        // A rank that went on at once would check its data while others are still being timed, and
+        // take memory bandwidth or a shared GPU from them.
+        let [slowest_us, late_us] = self.comm.maxima([own_us, late_us]);
+        operation.check();
+        Sample { own_us, slowest_us, late_us }
+    }
+
+    /// Runs an operation for the first time.
+    pub fn first_call(&self, operation: &mut impl Timed) {
+        self.first_us.set(self.once(operation).slowest_us.max(self.first_us.get()));
+    }
+
+    /// The longest of the [first calls](Self::first_call). A case has several if it tries several
+    /// techniques or several pairs of ranks, and any of them may have paid for what the others need.
+    pub fn first_us(&self) -> f64 {
+        self.first_us.get()
+    }
+
+    /// Runs iterations that are not measured, and returns their number.
+    pub fn warm_up(&self, budget: Budget, operation: &mut impl Timed) -> usize {
+        let mut count = 0;
+        budget.spend(self.comm, || {
+            self.once(operation);
+            count += 1;
+            true
+        });
+        count
+    }
+
+    pub fn samples(&self, budget: Budget, operation: &mut impl Timed) -> Vec<Sample> {
+        let mut samples = Vec::with_capacity(budget.most);
+        budget.spend(self.comm, || {
+            let sample = self.once(operation);
+            samples.push(sample);
+            sample.is_on_time()
+        });
+        keep_on_time(&mut samples, budget.least);
+        samples
+    }
+
+    pub fn median_us(&self, budget: Budget, operation: &mut impl Timed) -> f64 {
+        let samples = self.samples(budget, operation);
+        median(&Vec::from_iter(samples.iter().map(|sample| sample.slowest_us)))
+    }
+
+    /// Takes the samples that `case` asks for, and records the largest share of that time that any
+    /// rank spent waiting for a core.
+    pub fn measure(&self, case: &Case, operation: &mut impl Timed) -> Measured {
+        let watch = CoreWatch::start();
+        let samples = self.samples(Budget::timed_of(case), operation);
+        let has_late = samples.iter().any(|sample| !sample.is_on_time());
+        Measured {
+            core_wait_share: self.comm.max(watch.wait_share()),
+            samples_us: samples.iter().map(|sample| sample.slowest_us).collect(),
+            own_time_us: Some(median(&Vec::from_iter(samples.iter().map(|sample| sample.own_us)))),
+            disturbances: Vec::from_iter(has_late.then(|| LATE_RANKS.into())),
+            ..Measured::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn late_samples_are_kept_only_to_make_up_the_least_number() {
+        let kept = |least| {
+            let sample = |(slowest_us, late_us)| Sample { own_us: 0.0, slowest_us, late_us };
+            let mut all = [(9.0, 5.0), (4.0, -0.1), (5.0, 1.0), (100.0, 1.0)].map(sample).to_vec();
+            keep_on_time(&mut all, least);
+            Vec::from_iter(all.iter().map(|sample| sample.slowest_us))
+        };
+        assert_eq!(kept(1), [4.0, 100.0]);
+        assert_eq!(kept(3), [4.0, 100.0, 5.0]);
     }
 }

@@ -23,7 +23,9 @@ pub use gpu::{
     DeviceLibrary, Gpu, GpuChoice, PROFILER, Processors, Profiler, RawHandle, Strided, choose_gpu,
     file_of, function, load, open_gpu, presumed_ranks,
 };
-pub use host::{CACHE_LINE, Host, MIN_HUGE_BYTES, free_spare_memory, limit_mapping_to};
+pub use host::{
+    CACHE_LINE, Host, MIN_HUGE_BYTES, PREFETCH_BYTES, free_spare_memory, limit_mapping_to,
+};
 pub use pattern::{Pattern, Patterns};
 pub use space::{Memory, MemorySpace, Stream, Sweep, Task};
 pub use staging::{StagingBuffer, route_of};

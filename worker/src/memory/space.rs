@@ -55,6 +55,10 @@ pub trait MemorySpace {
     fn fill(&self, view: &View, pattern: Pattern);
     /// The position in such a `view` of the first cell that differs from `pattern`, if there is one.
     fn first_mismatch(&self, view: &View, pattern: Pattern) -> Option<[usize; 3]>;
+    /// Whether each such view holds its pattern. A GPU waits once for all of them.
+    fn all_match(&self, views: &[(View, Pattern)]) -> bool {
+        views.iter().all(|(view, pattern)| self.first_mismatch(view, *pattern).is_none())
+    }
     /// Waits until all work queued on `stream` is complete.
     fn sync(&self, stream: Stream);
     /// Waits for the work that is queued on `Stream::Data` now, and meanwhile keeps calling `poll`.

@@ -111,7 +111,7 @@ impl View {
     }
 }
 
-/// How the host copies wide rows. The mode changes the speed but never the result, and a GPU
+/// How the host copies rows. The mode changes the speed but never the result, and a GPU
 /// ignores it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CopyMode {
@@ -122,6 +122,8 @@ pub enum CopyMode {
     Falling,
     /// With non-temporal stores, which bypass the caches.
     Streaming,
+    /// As `Rising`, but a thin face's source is fetched for writing, because this core overwrites it next.
+    Claiming,
 }
 
 /// A copy between two boxes of one shape that do not overlap.

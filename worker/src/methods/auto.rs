@@ -1,14 +1,14 @@
 //! The `auto` method: times the candidate techniques briefly, axis by axis, and picks the fastest.
 //! The `copy` method uses the same search to choose between a plain and a streaming copy.
 
+use halobench_model::Route;
 use halobench_model::protocol::Failure;
-use halobench_model::{Route, median};
 
 use super::techniques::Technique;
 use super::{Exchange, Setup, TechniquePlan};
-use crate::measure::{Budget, Phases, Timed, timing};
+use crate::measure::{Budget, Phases, Timed};
 
-const WARMUP: Budget = Budget::new(2, 2, 20);
+const WARMUP: Budget = Budget::new(2, 1, 20);
 const SCREENING: Budget = Budget::new(3, 3, 50);
 const RETRIAL: Budget = Budget::new(8, 5, 200);
 /// Plans whose screening time is within this factor of the best are timed again, in alternation,
@@ -40,8 +40,9 @@ fn trial(
     prepare: &mut dyn FnMut(),
 ) -> Result<f64, Failure> {
     let mut trial = Trial { exchange: plan.build(setup)?, prepare };
-    timing::sample(&setup.world.comm, WARMUP, &mut trial);
-    Ok(median(&timing::sample(&setup.world.comm, budget, &mut trial)))
+    setup.timer.first_call(&mut trial);
+    setup.timer.warm_up(WARMUP, &mut trial);
+    Ok(setup.timer.median_us(budget, &mut trial))
 }
 
 /// Returns the fastest of `plans`. A plan that cannot be built in this launch is left out.

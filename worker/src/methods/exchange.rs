@@ -2,7 +2,7 @@
 
 use halobench_model::{Link, Route};
 
-use crate::measure::Phases;
+use crate::measure::{Phases, Timer};
 use crate::memory::{Field, Move};
 use crate::ranks::World;
 
@@ -38,6 +38,8 @@ impl Exchange for Vec<Box<dyn Exchange>> {
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
     pub world: &'a World,
+    /// Times the trials of `auto` and `copy`.
+    pub timer: &'a Timer<'a>,
     pub field: &'a Field,
     pub route: Route,
     /// Whether the caller computes between `start` and `finish`. Only what `start` sends can travel meanwhile.

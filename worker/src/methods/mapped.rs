@@ -77,7 +77,11 @@ impl StepCounters {
     /// Increments this rank's counter and returns its new value. A neighbour that sees that value
     /// also sees everything that this rank wrote before.
     pub fn advance(&self) -> u64 {
-        self.counters.own.counter().fetch_add(1, Ordering::AcqRel) + 1
+        // Only this rank writes it. An atomic addition would wait for the line that the neighbours poll.
+        let own = self.counters.own.counter();
+        let step = own.load(Ordering::Relaxed) + 1;
+        own.store(step, Ordering::Release);
+        step
     }
 
     /// Whether every neighbour has taken the step that this rank takes next. What they wrote before

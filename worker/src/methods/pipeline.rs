@@ -50,7 +50,7 @@ struct Pipeline {
 /// The links of each stage. Every rank has as many stages, and a small face is only in the first
 /// of them. All ranks must call this.
 fn stages_of(
-    Setup { world, field, route, overlaps }: Setup,
+    Setup { world, field, route, overlaps, .. }: Setup,
     links: &[Link],
     pipelining: Pipelining,
 ) -> Vec<Vec<Link>> {

@@ -1,15 +1,18 @@
-//! The `direct` technique for thin faces, which passes them through a small ring buffer in the
-//! neighbour's memory.
+//! The `direct` technique for thin faces, which passes them through a small ring buffer in
+//! shared memory.
 //!
 //! An x face has only a few cells in each cache line, and the ghosts share those lines. Writing
 //! into a neighbour's ghosts would make both cores contend for every line. Instead, a rank packs
-//! chunk `c` into the neighbour's ring, and then unpacks the neighbour's chunk `c - 1` while its
-//! own rows are still in cache.
+//! chunk `c` into a slot of the ring, and then unpacks the neighbour's chunk `c - 1` while its own
+//! rows are still in cache.
 //!
-//! A slot can be reused without an acknowledgement. A rank that packs step `s` has already seen the
-//! neighbour's step `s - 2`, which the neighbour packed after it had unpacked step `s - 4`. So four
-//! slots are enough. If an exchange has only one chunk, the rank has seen step `s - 1`, and two
-//! slots are enough.
+//! The ring has two halves, one in each rank's memory. On the host, a rank packs into the slot that
+//! it has last unpacked. It still holds those cache lines, so they cross between the cores only once
+//! for each chunk. Nobody else can be using that slot, so no acknowledgement is needed.
+//!
+//! A GPU always writes into its neighbour's half, and has a single chunk. A rank that packs step `s`
+//! has seen the neighbour's step `s - 1`, which followed its unpacking of step `s - 2`. So two slots
+//! are enough there too.
 
 use std::mem;
 use std::rc::Rc;
@@ -21,12 +24,17 @@ use super::exchange::swap_with_peers;
 use super::mapped::{Mapped, StepCounters};
 use super::{Exchange, Setup};
 use crate::measure::{Phase, Phases};
-use crate::memory::{Buffer, CACHE_LINE, Memory, MemorySpace, Move, Stream, Task};
+use crate::memory::{
+    Buffer, CACHE_LINE, CopyMode, Memory, MemorySpace, Move, PREFETCH_BYTES, Stream, Task,
+};
 
 /// The number of cache lines of one face that make up a chunk. Two chunks must fit in a core's
 /// private cache.
 const CHUNK_LINES: usize = 1024;
-const SLOTS: usize = 4;
+/// Slots lie this far apart, so that prefetching beyond one never takes lines from the next.
+const SLOT_GAP: usize = 2 * PREFETCH_BYTES;
+/// The number of slots in each half of the ring.
+const SLOTS: usize = 2;
 
 /// The packing and unpacking of one chunk of every face, through one slot of each ring.
 struct Step {
@@ -37,7 +45,7 @@ struct Step {
 struct Ring {
     space: Rc<dyn MemorySpace>,
     /// The steps of one exchange. If an exchange has a single chunk, these are the steps of two
-    /// consecutive exchanges, one for each slot.
+    /// consecutive exchanges, which use different slots.
     steps: Vec<Step>,
     chunks: usize,
     /// The index in `steps` at which the next exchange begins.
@@ -58,7 +66,7 @@ fn chunk_count(Setup { world, field, .. }: Setup, links: &[Link]) -> usize {
     match most.div_ceil(CHUNK_LINES) {
         // A GPU uses a single chunk, because each would cost two kernel launches and two waits.
         chunks if chunks <= 1 || field.space.is_gpu() => 1,
-        chunks => chunks.next_multiple_of(SLOTS),
+        chunks => chunks.next_multiple_of(2 * SLOTS),
     }
 }
 
@@ -67,15 +75,16 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
     let (space, storage) = (&field.space, field.storage);
     let (links, wraps) = setup.split(links);
     let chunks = chunk_count(setup, &links);
-    let slots = if chunks == 1 { 2 } else { SLOTS };
+    // The packing of a chunk comes this many steps after the unpacking that frees its slot.
+    let lag = chunks.min(SLOTS);
     let slot_bytes = |link: &Link| {
-        storage.bytes(link.send.part(0, chunks).cells).next_multiple_of(2 * CACHE_LINE)
+        storage.bytes(link.send.part(0, chunks).cells).next_multiple_of(2 * CACHE_LINE) + SLOT_GAP
     };
 
     let (mut offsets, mut bytes) = (Vec::new(), 0);
     for link in &links {
         offsets.push(bytes);
-        bytes += slots * slot_bytes(link);
+        bytes += SLOTS * slot_bytes(link);
     }
     let own = world.or_skip(space.allocate(bytes, Memory::Shared))?;
     let step_counters = StepCounters::new(world, &links)?;
@@ -84,23 +93,27 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
 
     let step = |number: usize| {
         let index = number % chunks;
+        let (place, is_swapped) = match space.is_gpu() {
+            true => (number % SLOTS, false),
+            false => (number % lag, number / lag % 2 == 1),
+        };
         let mut pack = if index == 0 { wraps.clone() } else { Vec::new() };
         let mut unpack = Vec::new();
         for (n, link) in links.iter().enumerate() {
             let (face, ghosts) = (link.send.part(index, chunks), link.receive.part(index, chunks));
-            let slot = |ring: &Buffer, offset: usize| {
-                let slot = ring.slice(offset + number % slots * slot_bytes(link), slot_bytes(link));
+            let slot = |half: &Buffer, offset: usize| {
+                let slot = half.slice(offset + place * slot_bytes(link), slot_bytes(link));
                 storage.dense(&slot, face.cells)
             };
-            pack.push(Move::new(
-                field.view(face),
-                slot(&rings.peers[&link.peer], their_offsets[n]),
-            ));
-            unpack.push(Move::new(slot(&rings.own, offsets[n]), field.view(ghosts)));
+            let (own, theirs) =
+                (slot(&rings.own, offsets[n]), slot(&rings.peers[&link.peer], their_offsets[n]));
+            let (outgoing, incoming) = if is_swapped { (own, theirs) } else { (theirs, own) };
+            pack.push(Move::new(field.view(face), outgoing));
+            unpack.push(Move::new(incoming, field.view(ghosts)).with_mode(CopyMode::Claiming));
         }
         Step { pack: space.copies(pack), unpack: space.copies(unpack) }
     };
-    let steps = (0..chunks.max(slots)).map(step).collect();
+    let steps = (0..chunks.max(2)).map(step).collect();
     Ok(Box::new(Ring {
         space: Rc::clone(space),
         steps,

@@ -123,7 +123,7 @@ impl TechniquePlan {
                 own[link.direction.leading_axis()][technique as usize] = 1.0;
             }
         }
-        let anywhere = setup.world.comm.maxima(own.as_flattened());
+        let anywhere = setup.world.comm.maxima(own.concat());
         let of_axis = |flags: &[f64]| {
             let all = TECHNIQUES.iter().map(|entry| entry.0);
             all.filter(|&technique| flags[technique as usize] > 0.0).collect()

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use halobench_model::{
-    Axis, Backend, Case, InvalidInput, Key, KeyValue, Setting, Size, Threads, invalid,
+    Axis, Backend, Case, Freshness, InvalidInput, Key, KeyValue, Setting, Size, Threads, invalid,
 };
 use lexopt::Arg::{Long, Short};
 use lexopt::{Parser, ValueExt};
@@ -24,7 +24,7 @@ Usage: mpirun -n RANKS halobench-worker [OPTIONS]
   --method METHOD  datatype, packed, persistent, neighbor, put, partitioned, shift, direct,
                    nccl, shmem, auto or copy [datatype; packed on a GPU]
   --route ROUTE    staged, pageable or aware [staged]; aware crashes an MPI that is not
-  --set KEY=VALUE  Any other key of a halo suite, such as fields=3 or periodic=xy
+  --set KEY=VALUE  Any other key of a halo suite, such as fields=3 or data=fresh
   --print-field    Print each rank's array before and after an exchange (up to 4096 cells)
   --mpi-info       Print the MPI library and where the ranks run, and measure nothing
   -h, --help       Print this
@@ -85,7 +85,13 @@ fn grid() -> Result<Setting, InvalidInput> {
 
 pub fn parse(mut parser: Parser) -> Result<Mode, Box<dyn std::error::Error>> {
     let mut request = TableRequest {
-        settings: vec![Setting::Axis(Axis::X), Key::Iters.parse("50")?, Key::Warmup.parse("5")?],
+        // These are the defaults of OpenPFC's program, which table mode stands in for.
+        settings: vec![
+            Setting::Axis(Axis::X),
+            Setting::Data(Freshness::Static),
+            Key::Iters.parse("50")?,
+            Key::Warmup.parse("5")?,
+        ],
         sizes: sizes("64,128,256,512,768,1024,1536,2048")?,
         ..TableRequest::default()
     };

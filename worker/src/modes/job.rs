@@ -1,6 +1,7 @@
 //! Runs a job from the runner: measures its cases in order, and appends each outcome to the events
 //! file as soon as the case ends.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs;
 use std::fs::File;
@@ -9,13 +10,13 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use halobench_model::protocol::{Event, Failure, Job, Outcome, VERSION};
+use halobench_model::protocol::{Event, Failure, Job, Measured, Outcome, VERSION};
 
-use crate::measure::{CoreLatencyProbe, Suspensions, disturbance};
+use crate::measure::{AgreedStart, CoreLatencyProbe, Suspensions, disturbance};
 use crate::ranks::{TOO_FEW_CORES, World, gather_provenance};
 use crate::transport::mpi::UndecodedSetting;
 use crate::workloads;
-use crate::workloads::Options;
+use crate::workloads::{Options, sample_start};
 
 /// How many times a case is measured again after a disturbance that may be temporary (a suspended
 /// job, or another process on a rank's core), or after the machine changed its state. If the last
@@ -70,20 +71,23 @@ pub fn run(world: &World, path: &Path, settings: Vec<UndecodedSetting>) -> ExitC
     let typed = job.cases.iter().map(|case| case.case().expect("the runner resolved it"));
     let cases = Vec::from_iter(typed);
     let backends = Vec::from_iter(BTreeSet::from_iter(cases.iter().map(|case| case.backend)));
+    // When ranks outnumber cores they always wait for a core. Their results are already marked as
+    // oversubscribed, so that waiting is not reported as a disturbance too.
+    let expects_own_cores = !world.comm.is_oversubscribed && !job.oversubscribed;
     if let Some(mut provenance) = gather_provenance(world, &backends, &job.gpu_libraries, &job.env)
     {
         provenance.settings = settings.into_iter().map(UndecodedSetting::decode).collect();
+        provenance.sample_starts =
+            cases.iter().filter_map(|case| sample_start(case, expects_own_cores)).collect();
         events.send(&Event::Provenance(Box::new(provenance)));
     }
     if world.comm.size() != job.ranks {
         return ExitCode::FAILURE;
     }
     let is_oversubscribed = world.comm.is_oversubscribed && !job.oversubscribe;
-    // When ranks outnumber cores they always wait for a core. Their results are already marked as
-    // oversubscribed, so that waiting is not reported as a disturbance too.
-    let expects_own_cores = !world.comm.is_oversubscribed && !job.oversubscribed;
     let options = Options {
         core_latency_probe: expects_own_cores.then(|| CoreLatencyProbe::new(world)).flatten(),
+        agreed_start: expects_own_cores.then(|| RefCell::new(AgreedStart::new(world))),
         awareness: job.awareness,
         print_field: false,
         oversubscribe: job.oversubscribe,
@@ -105,6 +109,8 @@ pub fn run(world: &World, path: &Path, settings: Vec<UndecodedSetting>) -> ExitC
             Ok((measured, suspended.or(lost_cores)))
         };
         let mut outcome = attempt();
+        // Only the first attempt has the case's first call.
+        let first_us = outcome.as_ref().map_or(0.0, |(measured, _)| measured.first_us);
         for _ in 0..MAX_REMEASUREMENTS {
             if outcome
                 .as_ref()
@@ -118,7 +124,7 @@ pub fn run(world: &World, path: &Path, settings: Vec<UndecodedSetting>) -> ExitC
         world.comm.barrier();
         let outcome = outcome.map_or_else(Outcome::Failed, |(mut measured, cause)| {
             measured.disturbances.extend(cause);
-            Outcome::Measured(measured)
+            Outcome::Measured(Measured { first_us, ..measured })
         });
         events.send(&Event::Finished(index, Box::new(outcome)));
     }

@@ -1,6 +1,7 @@
 //! Table mode, in which the worker runs without the runner. It prints a table in the layout of
 //! OpenPFC's halo bandwidth program, so that scripts written for that program can read it.
 
+use std::cell::RefCell;
 use std::process::ExitCode;
 
 use halobench_model::protocol::{Awareness, Measured, Provenance};
@@ -9,7 +10,7 @@ use halobench_model::{
 };
 
 use super::arguments::TableRequest;
-use crate::measure::disturbance;
+use crate::measure::{AgreedStart, disturbance};
 use crate::ranks::{World, gather_provenance, print_line};
 use crate::workloads;
 use crate::workloads::Options;
@@ -51,6 +52,8 @@ pub fn run(world: &World, request: &TableRequest) -> ExitCode {
     };
     let options = Options {
         core_latency_probe: None,
+        agreed_start: (!world.comm.is_oversubscribed)
+            .then(|| RefCell::new(AgreedStart::new(world))),
         oversubscribe: true,
         awareness: [(first.backend, awareness)].into(),
         print_field: request.print_field,

@@ -16,17 +16,12 @@ const USABLE: f64 = 0.95;
 /// Skips the case on every rank if it does not fit in the memory of some node or GPU. All ranks
 /// must call this.
 pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
-    let footprint = case.footprint();
+    let (footprint, is_idle) = (case.footprint(), case.is_idle(world.comm.rank()));
+    let on_node = world.node.sum(f64::from(!is_idle)) as usize;
     // Every rank must have freed the previous case's memory before any rank reads what is free.
     world.comm.barrier();
-    let on_host = || {
-        world.or_skip(fits(
-            "memory",
-            footprint.host_bytes,
-            world.node.size(),
-            available(Path::new("/")),
-        ))
-    };
+    let on_host =
+        || world.or_skip(fits("memory", footprint.host_bytes, on_node, available(Path::new("/"))));
     on_host().or_else(|_| {
         free_spare_memory();
         world.comm.barrier();
@@ -36,8 +31,8 @@ pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
         return Ok(());
     }
     let gpu = world.or_skip(world.gpu(case.backend))?;
-    let uuids = world.node.allgather_values(&gpu.device().uuid);
-    let sharers = uuids.iter().filter(|&uuid| *uuid == gpu.device().uuid).count();
+    let uuids = world.node.allgather_values(&(!is_idle).then(|| gpu.device().uuid.clone()));
+    let sharers = uuids.iter().flatten().filter(|&uuid| *uuid == gpu.device().uuid).count();
     let in_heaps = world.shmem().map_or(0, |shmem| shmem.spare_bytes() * sharers);
     let free = gpu.free_bytes().map(|free| free + in_heaps);
     let on_gpu =

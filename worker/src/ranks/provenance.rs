@@ -143,5 +143,6 @@ pub fn gather_provenance(
         gpu_libraries: gpu_libraries.iter().map(|&one| (one, transport::find(one))).collect(),
         ranks,
         settings: Vec::new(),
+        sample_starts: BTreeSet::new(),
     })
 }

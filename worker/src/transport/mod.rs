@@ -1,6 +1,8 @@
-//! Wrappers around the libraries that move data between ranks: MPI, NCCL or RCCL, and NVSHMEM.
+//! Wrappers around the libraries that move data between ranks: MPI, NCCL or RCCL, and NVSHMEM; and
+//! around the clock by which they are timed.
 #![allow(unsafe_code)]
 
+pub mod clock;
 mod failure;
 pub mod mpi;
 pub mod nccl;

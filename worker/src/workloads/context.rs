@@ -1,14 +1,16 @@
 //! The context that a workload gets for measuring one case, with helpers to allocate its buffers.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use halobench_model::protocol::{Awareness, Failure, Measured};
-use halobench_model::{Backend, Case, HaloPlan, Key, Method, Route};
+use halobench_model::protocol::{Awareness, Failure, Measured, SampleStart};
+use halobench_model::{Backend, Case, Dtype, HaloPlan, Key, Method, Route, Workload};
 
 use super::application::ApplicationMemory;
-use crate::measure::{CoreLatencyProbe, Timed, timing};
+use super::payload::Payloads;
+use crate::measure::{AgreedStart, Budget, CoreLatencyProbe, Timed, Timer};
 use crate::memory::{Field, Memory, MemorySpace, StagingBuffer, Storage};
 use crate::methods::{Setup, TechniquePlan, field_memory};
 use crate::ranks::World;
@@ -24,6 +26,18 @@ pub struct Options {
     /// The time after which the runner gives up on a case.
     pub timeout: Option<Duration>,
     pub core_latency_probe: Option<CoreLatencyProbe>,
+    /// None if ranks share cores, so that they cannot all run at one time.
+    pub agreed_start: Option<RefCell<AgreedStart>>,
+}
+
+/// How the samples of `case` start, if it has ranks that start together. The pairs of `links` do not
+/// wait for each other, and one late rank among thousands must not cost all of them a sample.
+pub fn sample_start(case: &Case, has_own_cores: bool) -> Option<SampleStart> {
+    match case.workload {
+        Workload::Spawn | Workload::Program => None,
+        Workload::Links => Some(SampleStart::Barrier),
+        _ => Some(if has_own_cores { SampleStart::AgreedTime } else { SampleStart::Barrier }),
+    }
 }
 
 /// A case that is legal and fits in memory, with the ranks, memory space and route that it uses.
@@ -31,6 +45,7 @@ pub struct CaseContext<'a> {
     pub world: &'a World,
     pub case: &'a Case,
     pub options: &'a Options,
+    pub timer: Timer<'a>,
     pub space: Rc<dyn MemorySpace>,
     pub memory: ApplicationMemory,
     pub route: Route,
@@ -39,7 +54,7 @@ pub struct CaseContext<'a> {
 impl CaseContext<'_> {
     /// Runs the warm-up, and then takes the samples. All ranks must call this.
     pub fn measure(&self, operation: &mut impl Timed) -> Measured {
-        let warmup = timing::warm_up(&self.world.comm, self.case, operation);
+        let warmup = self.timer.warm_up(Budget::warmup_of(self.case), operation);
         Measured { warmup, ..self.timed(operation) }
     }
 
@@ -48,8 +63,18 @@ impl CaseContext<'_> {
         let probe =
             || self.options.core_latency_probe.as_ref().map(|probe| probe.measure(self.world));
         let before = probe();
-        let measured = timing::timed(&self.world.comm, self.case, operation);
+        let measured = self.timer.measure(self.case, operation);
         Measured { core_latencies_ns: before.zip(probe()), ..measured }
+    }
+
+    /// Makes the case `wrong` on every rank if a check failed on any. `when` begins the reason, as in
+    /// "before the timing". All ranks must call this.
+    pub fn judge(&self, check: Result<(), String>, when: &str) -> Result<(), Failure> {
+        self.world.agree(check.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
+    }
+
+    pub fn payloads(&self, dtype: Dtype) -> Payloads<'_> {
+        Payloads { space: &*self.space, dtype, rank: self.world.comm.rank() }
     }
 
     /// Allocates this rank's array for `case`. That is either `self.case` or, for the extra meshes
@@ -80,7 +105,8 @@ impl CaseContext<'_> {
     }
 
     pub fn setup<'a>(&'a self, field: &'a Field) -> Setup<'a> {
-        Setup { world: self.world, field, route: self.route, overlaps: self.case.overlap }
+        let Self { world, ref timer, route, case, .. } = *self;
+        Setup { world, timer, field, route, overlaps: case.overlap }
     }
 
     /// The route that halobench chose, such as `route=staged`, if the case has `route: auto`.

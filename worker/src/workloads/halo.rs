@@ -4,6 +4,7 @@ use halobench_model::protocol::{Failure, Measured};
 use halobench_model::{Case, Freshness, Measurement, Method};
 
 use super::context::CaseContext;
+use super::verified::{Call, Verifiable, Verified, verify};
 use super::verifier::Verifier;
 use crate::measure::{Phases, Timed, phases};
 use crate::methods::{Exchange, TechniquePlan};
@@ -14,25 +15,27 @@ const MAX_PRINTED_CELLS: usize = 4096;
 struct Halo<'a> {
     exchange: Box<dyn Exchange>,
     verifier: Verifier<'a>,
-    /// Whether the case has `data: fresh`, so that the faces are rewritten before each exchange.
-    fresh: bool,
-    /// The first wrong ghost that was found between exchanges, if `fresh` is set.
-    fault: Result<(), String>,
 }
 
-impl Timed for Halo<'_> {
-    /// With fresh data, reads the ghosts and rewrites the faces, as a stencil would. If the ghosts
-    /// were never read, those that a neighbour wrote would stay in that neighbour's cache.
-    fn prepare(&mut self) {
-        if self.fresh {
-            let arrived = self.verifier.check_ghosts();
-            self.fault = self.fault.clone().and(arrived);
-            self.verifier.refill_faces();
-        }
+impl Verifiable for Halo<'_> {
+    fn poison(&mut self) {
+        self.verifier.poison_ghosts();
+    }
+
+    fn renew(&mut self) {
+        self.verifier.refill_faces();
     }
 
     fn run(&mut self) {
         self.exchange.run(&mut Phases::unclocked());
+    }
+
+    fn check_received(&self) -> Result<(), String> {
+        self.verifier.check_ghosts()
+    }
+
+    fn check_untouched(&self) -> Result<(), String> {
+        self.verifier.check_rest_of_surface()
     }
 }
 
@@ -51,7 +54,7 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
         }
     })?;
     let exchange = technique_plan.build(context.setup(&field))?;
-    let mut halo = Halo { exchange, verifier, fresh, fault: Ok(()) };
+    let mut halo = Halo { exchange, verifier };
 
     let padded = field.plan.padded().iter().product::<usize>() * case.fields.get();
     match context.options.print_field.then(|| world.comm.any(padded > MAX_PRINTED_CELLS)) {
@@ -64,17 +67,16 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
         }
         _ => {}
     }
-    halo.verifier.check(world, &mut *halo.exchange, "before the timing")?;
-    let mut measured = context.measure(&mut halo);
+    verify(context, &mut halo, Call::First)?;
+    let mut verified = Verified::new(context, halo);
+    let mut measured = context.measure(&mut verified);
     measured.measurements.extend(phases::breakdown(&world.comm, |phases| {
-        halo.prepare();
-        world.comm.barrier();
-        halo.exchange.run(phases);
+        verified.prepare();
+        context.timer.once(&mut || verified.operation.exchange.run(phases));
+        verified.check();
     }));
-    world
-        .agree(halo.fault.map_err(|fault| Failure::wrong(format!("during the timing, {fault}"))))?;
-    halo.verifier.check(world, &mut *halo.exchange, "after the timing")?;
-    halo.verifier.check_interior(world)?;
+    let mut halo = verified.finish(context)?;
+    context.judge(halo.verifier.check_interior(), "after the timing")?;
 
     context.describe_exchange(&field, technique_plan, &mut measured);
     if case.method == Method::Copy {

@@ -7,9 +7,10 @@ use halobench_model::protocol::{Failure, Measured};
 use halobench_model::{ALONE_US, Measurement, Op, Scope, median};
 
 use super::context::CaseContext;
-use super::pair::{Pair, PairBuffers, messages_in};
+use super::pair::{PairBuffers, Role, messages_in};
+use super::verified::{Call, Verifiable, verify};
+use crate::measure::Budget;
 use crate::measure::disturbance::CoreWatch;
-use crate::measure::{Budget, Timed, timing};
 
 /// These are smaller than those of `p2p`, because there may be hundreds of rounds.
 const ROUND_TRIPS: usize = 8;
@@ -26,57 +27,28 @@ const CONTROLS: usize = 3;
 struct Links<'a> {
     context: &'a CaseContext<'a>,
     buffers: PairBuffers,
-    /// Counts the checks, so that each has data of its own.
-    epoch: u64,
+    /// Counts the rounds, so that each has data of its own.
+    rounds: u64,
     warmup: usize,
 }
 
 impl Links<'_> {
-    fn check(&mut self, peer: Option<usize>, is_first: bool, when: &str) -> Result<(), Failure> {
-        self.epoch += 1;
-        let outcome = self
-            .pair(peer, is_first)
-            .map_or(Ok(()), |mut pair| pair.check(&*self.context.space, self.epoch));
-        let wrong = |fault| {
-            Failure::wrong(format!("{when} with rank {}, {fault}", peer.unwrap_or_default()))
-        };
-        self.context.world.agree(outcome.map_err(wrong))
-    }
-
-    fn batch(&self) -> usize {
-        if self.context.case.op == Op::Latency { ROUND_TRIPS } else { WINDOW }
-    }
-
-    fn pair(&self, peer: Option<usize>, is_first: bool) -> Option<Pair<'_>> {
-        peer.map(|peer| {
-            self.buffers.connect(
-                &self.context.world.comm,
-                self.context.case.op,
-                peer,
-                is_first,
-                self.batch(),
-            )
-        })
-    }
-
-    /// The samples of this rank, which mean something only if it `is_first`.
-    fn one_way(&mut self, peer: Option<usize>, is_first: bool) -> Result<Vec<f64>, Failure> {
-        let (comm, case) = (&self.context.world.comm, self.context.case);
-        self.check(peer, is_first, "before the timing")?;
-        let mut pair = self.pair(peer, is_first);
-        let mut run = || pair.iter_mut().for_each(Pair::run);
-        let warmup = timing::own_samples(
-            comm,
-            WARMUP.unless(case.warmup.map(|count| count as usize)),
-            &mut run,
-        )
-        .len();
-        let samples =
-            timing::own_samples(comm, TIMED.unless(case.iters.map(|count| count.get())), &mut run);
-        drop(pair);
-        self.warmup = warmup;
-        self.check(peer, is_first, "after the timing")?;
-        Ok(samples.into_iter().map(|time| time / messages_in(case.op, self.batch())).collect())
+    /// The samples of this rank, which mean something only if it is the `first` of its pair.
+    fn one_way(&mut self, peer: Option<usize>, first: bool) -> Result<Vec<f64>, Failure> {
+        let (context, case) = (self.context, self.context.case);
+        let (op, batch) = (case.op, if case.op == Op::Latency { ROUND_TRIPS } else { WINDOW });
+        self.rounds += 1;
+        self.buffers.set_epoch(2 * self.rounds);
+        let pair =
+            |batch| peer.map(|peer| self.buffers.connect(context, Role { op, peer, first, batch }));
+        verify(context, &mut pair(1), Call::First)?;
+        let mut pair = pair(batch);
+        let warmup = WARMUP.unless(case.warmup.map(|count| count as usize));
+        self.warmup = context.timer.warm_up(warmup, &mut || pair.run());
+        let timed = TIMED.unless(case.iters.map(|count| count.get()));
+        let samples = context.timer.samples(timed, &mut || pair.run());
+        verify(context, &mut pair, Call::AfterTiming)?;
+        Ok(samples.iter().map(|sample| sample.own_us / messages_in(op, batch)).collect())
     }
 
     /// Measures one round, and returns the samples of this rank's pair. Bandwidth is measured in each
@@ -133,8 +105,8 @@ fn pair_scope([rank, peer]: [usize; 2]) -> Scope {
 pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     let (world, comm) = (context.world, &context.world.comm);
     let (rank, ranks, watch) = (comm.rank(), comm.size(), CoreWatch::start());
-    let mut links =
-        Links { context, buffers: world.or_skip(PairBuffers::new(context))?, epoch: 0, warmup: 0 };
+    let buffers = world.or_skip(PairBuffers::for_static_data(context))?;
+    let mut links = Links { context, buffers, rounds: 0, warmup: 0 };
     let (mut own_times, mut slowest) = (Vec::new(), (vec![0.0], 0));
     for round in rounds(ranks) {
         let peer = partner(ranks, round, rank);

@@ -11,15 +11,16 @@ mod p2p;
 mod pair;
 mod payload;
 pub mod spawn;
+mod verified;
 mod verifier;
 
 use application::ApplicationMemory;
 use context::CaseContext;
-pub use context::Options;
-use halobench_model::protocol::{Failure, Measured};
+pub use context::{Options, sample_start};
+use halobench_model::protocol::{Failure, Measured, SampleStart};
 use halobench_model::{Case, Key, Workload};
 
-use crate::measure::{disturbance, gather_rank_times};
+use crate::measure::{Timer, disturbance, gather_rank_times};
 use crate::memory::route_of;
 use crate::ranks::{World, capacity};
 
@@ -46,9 +47,12 @@ pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measured, Fa
         Workload::Program => unreachable!("the runner launches a user's program itself"),
     };
     let memory = ApplicationMemory::new(&space, case.pages);
-    let context = CaseContext { world, case, options, space, memory, route };
+    let is_agreed = sample_start(case, true) == Some(SampleStart::AgreedTime);
+    let timer = Timer::new(&world.comm, options.agreed_start.as_ref().filter(|_| is_agreed));
+    let context = CaseContext { world, case, options, timer, space, memory, route };
     let gpu_before = disturbance::of_gpu(world, case.backend);
     let mut measured = measure(&context)?;
+    measured.first_us = measured.first_us.max(context.timer.first_us());
     measured.disturbances.extend(disturbance::of_gpu(world, case.backend).or(gpu_before));
     measured.measurements.extend(gather_rank_times(world, measured.own_time_us));
     if case.uses(Key::Pages) {

@@ -1,142 +1,168 @@
-//! Generates and checks the data that the `p2p` and `collective` workloads are verified with.
+//! The data that the `p2p`, `links` and `collective` workloads are verified with. It is computed
+//! piece by piece wherever it is written or checked, so no rank holds a copy of a large message.
 
-use halobench_model::{Dtype, Reduce};
+use std::iter;
 
-/// The operands of a reduction repeat after this many elements, which bounds the work of computing
-/// the expected result.
-const PERIOD: usize = 251;
+use halobench_model::{Dtype, VERIFIED_CHUNK_BYTES};
+
+use crate::memory::{Buffer, MemorySpace};
+
+/// On the host, a piece and its copy fit in the first-level cache, and displace little of the message.
+const HOST_CHUNK_BYTES: usize = 8 << 10;
+const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// Spreads the bits of a number, so that neighbouring inputs give unrelated outputs.
 pub fn scramble(number: u64) -> u64 {
-    let number = (number ^ (number >> 31)).wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let number = (number ^ (number >> 31)).wrapping_add(1).wrapping_mul(GOLDEN_RATIO);
     let number = (number ^ (number >> 29)).wrapping_mul(0xD6E8_FEB8_6659_FD93);
     number ^ (number >> 32)
 }
 
-fn append(bytes: &mut Vec<u8>, dtype: Dtype, value: i128) {
-    match dtype {
-        Dtype::F64 => bytes.extend((value as f64).to_ne_bytes()),
-        Dtype::F32 => bytes.extend((value as f32).to_ne_bytes()),
-        Dtype::I64 | Dtype::U64 => bytes.extend((value as u64).to_ne_bytes()),
-        Dtype::I32 | Dtype::U32 => bytes.extend((value as u32).to_ne_bytes()),
-        Dtype::I8 | Dtype::U8 => bytes.push(value as u8),
-        Dtype::Bool => bytes.push(value as u8 & 1),
-    }
+/// What a buffer holds, or should hold.
+#[derive(Clone, Copy)]
+pub enum Payload<'a> {
+    /// The data that the first of two ranks sends to the second. `epoch` counts how often it was
+    /// rewritten, and changes every byte from one time to the next.
+    Message { ends: [usize; 2], epoch: u64 },
+    /// The bytes of `period` again and again, beginning with that at `first`.
+    Periodic { period: &'a [u8], first: usize },
 }
 
-fn elements(dtype: Dtype, count: usize, value: impl Fn(usize) -> i128) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(count * dtype.bytes());
-    (0..count).for_each(|index| append(&mut bytes, dtype, value(index)));
-    bytes
-}
-
-/// The data that rank `source` sends to rank `target`. `epoch` numbers the checks, so that data
-/// left over from an earlier check does not pass a later one.
-pub fn message(dtype: Dtype, count: usize, [source, target]: [usize; 2], epoch: u64) -> Vec<u8> {
-    let seed = scramble(scramble(source as u64 ^ (epoch << 32)) ^ target as u64);
-    elements(dtype, count, |index| i128::from(scramble(seed.wrapping_add(index as u64)) as i64))
-}
-
-/// The data that a receive buffer holds before a check. It differs from `expected` in every
-/// element. Only the lowest bit of each byte is flipped, so that a `bool` stays valid too.
-pub fn poison(expected: &[u8]) -> Vec<u8> {
-    expected.iter().map(|byte| byte ^ 1).collect()
-}
-
-/// Compares two buffers. The error names the first element that differs.
-pub fn compare(dtype: Dtype, rank: usize, expected: &[u8], found: &[u8]) -> Result<(), String> {
-    if expected == found {
-        return Ok(());
-    }
-    let pairs = expected.chunks(dtype.bytes()).zip(found.chunks(dtype.bytes()));
-    let (index, (expected, found)) =
-        pairs.enumerate().find(|(_, (a, b))| a != b).expect("they differ");
-    let hex =
-        |element: &[u8]| element.iter().rev().map(|byte| format!("{byte:02x}")).collect::<String>();
-    let (expected, found) = (hex(expected), hex(found));
-    Err(format!("rank {rank} {dtype} element {index}: expected 0x{expected}, found 0x{found}"))
-}
-
-/// Generates the operands of an `allreduce`, and its expected result.
-///
-/// The result is exact in any order of evaluation. It never overflows, because libraries differ in
-/// how they treat overflow. For each element one rank holds an extreme value, which is negative in
-/// a signed type and has the top bit set in an unsigned one. An MPI that confuses signed and
-/// unsigned types therefore gives a different result.
-pub struct Reduction {
+/// Writes and checks the buffers of one rank.
+#[derive(Clone, Copy)]
+pub struct Payloads<'a> {
+    pub space: &'a dyn MemorySpace,
     pub dtype: Dtype,
-    pub reduce: Reduce,
-    pub ranks: usize,
-    pub epoch: u64,
+    pub rank: usize,
 }
 
-impl Reduction {
-    fn operand(&self, rank: usize, index: usize) -> i128 {
-        let noise = |salt: usize| {
-            i128::from(scramble((self.epoch << 48) ^ ((index as u64) << 32) ^ salt as u64) % 8)
-        };
-        let bits = 8 * self.dtype.bytes() as u32;
-        let (extreme, addends) = match self.dtype {
-            Dtype::U8 | Dtype::U32 | Dtype::U64 => (1 << (bits - 1), 1 << (bits - 5)),
-            Dtype::F32 | Dtype::F64 => (-(1 << 22), 1 << 19),
-            _ => (-(1 << (bits - 2)), 1 << (bits - 5)),
-        };
-        let distance = (rank + index + self.epoch as usize) % self.ranks;
-        match (self.reduce, distance) {
-            (Reduce::Prod, 0) => (extreme / 2) + noise(0) % 4,
-            (Reduce::Prod, 1) => 2,
-            (Reduce::Prod, _) => 1,
-            (_, 0) => extreme + noise(0),
-            (Reduce::Sum, _) if distance >= addends => 0,
-            _ => 1 + noise(rank + 1),
+impl Payload<'_> {
+    /// Fills `words` with the payload from its byte `offset` on, which is a multiple of eight.
+    fn generate(self, dtype: Dtype, offset: usize, words: &mut [[u8; 8]]) {
+        match self {
+            Self::Message { ends: [source, target], epoch } => {
+                // A `bool` is 0 or 1, and a float without the top bit of its exponent is finite.
+                let valid_bits: u64 = match dtype {
+                    Dtype::Bool => 0x0101_0101_0101_0101,
+                    Dtype::F32 => !0x4000_0000_4000_0000,
+                    Dtype::F64 => !0x4000_0000_0000_0000,
+                    _ => !0,
+                };
+                let seed = scramble(scramble(source as u64) ^ target as u64);
+                let mut state = seed.wrapping_add(GOLDEN_RATIO.wrapping_mul(offset as u64 / 8));
+                let in_every_byte = u64::from_ne_bytes([epoch as u8; 8]);
+                for word in words {
+                    *word = ((state ^ (state >> 31) ^ in_every_byte) & valid_bits).to_ne_bytes();
+                    state = state.wrapping_add(GOLDEN_RATIO);
+                }
+            }
+            Self::Periodic { period, first } => {
+                let mut rest = words.as_flattened_mut();
+                for part in iter::once(&period[(first + offset) % period.len()..])
+                    .chain(iter::repeat(period))
+                {
+                    let Some(whole) = rest.split_off_mut(..part.len()) else {
+                        return rest.copy_from_slice(&part[..rest.len()]);
+                    };
+                    whole.copy_from_slice(part);
+                }
+            }
         }
     }
+}
 
-    pub fn operands(&self, rank: usize, count: usize) -> Vec<u8> {
-        elements(self.dtype, count, |index| self.operand(rank, index % PERIOD))
+impl Payloads<'_> {
+    /// Calls `visit` with each piece of `buffer`, its offset and its part of `payload`, until that
+    /// returns something.
+    fn find_in_pieces<T>(
+        self,
+        payload: Payload,
+        buffer: &Buffer,
+        mut visit: impl FnMut(&Buffer, usize, &[u8]) -> Option<T>,
+    ) -> Option<T> {
+        let chunk = if self.space.is_gpu() { VERIFIED_CHUNK_BYTES } else { HOST_CHUNK_BYTES };
+        let mut words = vec![[0; 8]; buffer.bytes().min(chunk).div_ceil(8)];
+        (0..buffer.bytes()).step_by(chunk).find_map(|offset| {
+            let bytes = chunk.min(buffer.bytes() - offset);
+            payload.generate(self.dtype, offset, &mut words[..bytes.div_ceil(8)]);
+            visit(&buffer.slice(offset, bytes), offset, &words.as_flattened()[..bytes])
+        })
     }
 
-    pub fn result(&self, count: usize) -> Vec<u8> {
-        let combine = |a: i128, b: i128| match self.reduce {
-            Reduce::Sum => a + b,
-            Reduce::Min => a.min(b),
-            Reduce::Max => a.max(b),
-            Reduce::Prod => a * b,
-        };
-        let element = |index| {
-            (0..self.ranks).map(|rank| self.operand(rank, index)).reduce(combine).unwrap_or(0)
-        };
-        let period: Vec<i128> = (0..count.min(PERIOD)).map(element).collect();
-        elements(self.dtype, count, |index| period[index % PERIOD])
+    pub fn write(self, payload: Payload, buffer: &Buffer) {
+        self.find_in_pieces::<()>(payload, buffer, |piece, _, bytes| {
+            self.space.upload(bytes, piece);
+            None
+        });
+    }
+
+    /// The error names the first element that differs, counting from `first_element`.
+    pub fn check(
+        self,
+        payload: Payload,
+        buffer: &Buffer,
+        first_element: usize,
+    ) -> Result<(), String> {
+        let Self { space, dtype, rank } = self;
+        let fault = self.find_in_pieces(payload, buffer, |piece, offset, expected| {
+            let found = Some(space.download(piece)).filter(|found| found != expected)?;
+            let pairs = expected.chunks(dtype.bytes()).zip(found.chunks(dtype.bytes()));
+            let indices = first_element + offset / dtype.bytes()..;
+            let (index, (expected, found)) = indices.zip(pairs).find(|(_, (a, b))| a != b)?;
+            let [expected, found] = [expected, found].map(|element| {
+                String::from_iter(element.iter().rev().map(|byte| format!("{byte:02x}")))
+            });
+            Some(format!(
+                "rank {rank} {dtype} element {index}: expected 0x{expected}, found 0x{found}"
+            ))
+        });
+        fault.map_or(Ok(()), Err)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::memory::{Host, Memory};
 
-    #[test]
-    fn a_signed_type_in_place_of_an_unsigned_one_changes_min_and_max() {
-        let reduction = |reduce| Reduction { dtype: Dtype::U8, reduce, ranks: 3, epoch: 1 };
-        let operands = [0, 1, 2].map(|rank| reduction(Reduce::Max).operands(rank, 1)[0]);
-        assert_eq!(reduction(Reduce::Max).result(1), [operands.into_iter().max().unwrap()]);
-        let as_signed = operands.map(|byte| byte as i8);
-        assert_ne!(reduction(Reduce::Max).result(1)[0], as_signed.into_iter().max().unwrap() as u8);
-        assert_ne!(reduction(Reduce::Min).result(1)[0], as_signed.into_iter().min().unwrap() as u8);
+    fn written(dtype: Dtype, payload: Payload, bytes: usize) -> (Payloads<'static>, Buffer) {
+        let payloads = Payloads { space: &Host, dtype, rank: 3 };
+        let buffer = Host.allocate(bytes, Memory::Private).unwrap();
+        payloads.write(payload, &buffer);
+        (payloads, buffer)
     }
 
     #[test]
-    fn narrow_types_never_overflow() {
-        for (dtype, range) in [(Dtype::U8, 0..=255), (Dtype::I8, -128..=127)] {
-            for ranks in [1, 2, 5, 1000] {
-                let operands = |reduce| {
-                    (0..ranks).map(move |rank| {
-                        Reduction { dtype, reduce, ranks, epoch: 2 }.operand(rank, 7)
-                    })
-                };
-                assert!(range.contains(&operands(Reduce::Sum).sum::<i128>()));
-                assert!(range.contains(&operands(Reduce::Prod).product::<i128>()));
-            }
+    fn every_byte_of_a_message_changes_from_one_epoch_to_the_next() {
+        for (&dtype, epoch) in Dtype::ALL.iter().zip(250..) {
+            let [old, new] = [epoch, epoch + 1].map(|epoch| {
+                Host.download(&written(dtype, Payload::Message { ends: [0, 1], epoch }, 20_008).1)
+            });
+            assert!(old.iter().zip(&new).all(|(a, b)| a != b), "{dtype}");
+            assert_ne!(new[..HOST_CHUNK_BYTES], new[HOST_CHUNK_BYTES..][..HOST_CHUNK_BYTES]);
+        }
+    }
+
+    #[test]
+    fn a_period_continues_across_pieces() {
+        let (_, buffer) =
+            written(Dtype::U8, Payload::Periodic { period: &[1, 2, 3], first: 2 }, 20_001);
+        assert_eq!(Host.download(&buffer), [3, 1, 2].repeat(6667));
+    }
+
+    #[test]
+    fn one_wrong_bit_is_found_anywhere() {
+        let payload = Payload::Message { ends: [1, 0], epoch: 7 };
+        for place in [0, HOST_CHUNK_BYTES - 1, HOST_CHUNK_BYTES, 20_003] {
+            let (payloads, buffer) = written(Dtype::I32, payload, 20_004);
+            assert_eq!(payloads.check(payload, &buffer, 10), Ok(()));
+            let byte = buffer.slice(place, 1);
+            Host.upload(&[Host.download(&byte)[0] ^ 4], &byte);
+            let fault = payloads.check(payload, &buffer, 10).unwrap_err();
+            assert!(
+                fault.starts_with(&format!("rank 3 i32 element {}:", 10 + place / 4)),
+                "{fault}"
+            );
         }
     }
 }

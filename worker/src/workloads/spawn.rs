@@ -112,6 +112,7 @@ pub(super) fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     };
     Ok(Measured {
         samples_us: times(|[spawn, merge]| spawn + merge),
+        first_us: runs[0].times_us.iter().sum(),
         warmup,
         nodes: runs.last().map(|run| run.hosts.len()),
         chosen: runs.last().map(|run| format!("hosts={}", run.hosts.join(","))),

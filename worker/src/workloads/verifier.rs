@@ -7,13 +7,9 @@
 //! A pass over the whole array takes longer than the timing does. So the interior is written once
 //! and checked once, at the end; each checked exchange renews only the faces and the ghosts.
 
-use halobench_model::protocol::Failure;
 use halobench_model::{Direction, Method, Region};
 
-use crate::measure::Phases;
 use crate::memory::{Field, Pattern, Patterns, Stream, View};
-use crate::methods::Exchange;
-use crate::ranks::World;
 
 /// What a region should hold.
 #[derive(Clone, Copy)]
@@ -82,7 +78,7 @@ impl<'a> Verifier<'a> {
         self.poison_ghosts();
     }
 
-    fn poison_ghosts(&self) {
+    pub fn poison_ghosts(&self) {
         let (field, plan) = (self.field, &self.field.plan);
         for ghosts in plan.directions().map(|direction| plan.ghosts(direction)) {
             self.fill(ghosts, Contents::Poison);
@@ -104,32 +100,40 @@ impl<'a> Verifier<'a> {
         field.space.sync(Stream::Data);
     }
 
+    /// The ghosts that an exchange fills, side by side and array by array, with what they should hold.
+    fn filled_ghosts(&self) -> Vec<(View, Pattern)> {
+        let of_side =
+            |&(side, origin)| self.arrays(self.field.plan.ghosts(side), Contents::Data(origin));
+        self.filled.iter().flat_map(of_side).collect()
+    }
+
     /// Checks the ghosts that an exchange should have filled.
     pub fn check_ghosts(&self) -> Result<(), String> {
-        self.filled.iter().try_for_each(|&(side, origin)| {
-            self.inspect(self.field.plan.ghosts(side), Contents::Data(origin), || {
-                format!("the {side} ghosts")
-            })
-        })
+        if self.field.space.all_match(&self.filled_ghosts()) {
+            return Ok(());
+        }
+        for &(side, origin) in &self.filled {
+            let ghosts = self.field.plan.ghosts(side);
+            self.inspect(ghosts, Contents::Data(origin), || format!("the {side} ghosts"))?;
+        }
+        Err(format!(
+            "ghosts of rank {} were still changing after the exchange",
+            self.field.plan.rank
+        ))
     }
 
     /// Reads the ghosts as [`Self::check_ghosts`] does, but ignores mismatches. This is for the
     /// trials of `auto` and `copy`, which may exchange only some sides. On the other sides the
     /// ghosts are stale, so the reading stops at the first mismatch.
     pub fn read_ghosts(&self) {
-        for &(side, origin) in &self.filled {
-            for (ghosts, pattern) in
-                self.arrays(self.field.plan.ghosts(side), Contents::Data(origin))
-            {
-                self.field.space.first_mismatch(&ghosts, pattern);
-            }
+        for (ghosts, pattern) in self.filled_ghosts() {
+            self.field.space.first_mismatch(&ghosts, pattern);
         }
     }
 
-    /// Checks all ghosts and the faces, after one exchange that began with poisoned ghosts.
-    fn inspect_surface(&self) -> Result<(), String> {
+    /// Checks the other ghosts and the faces, after one exchange that began with poisoned ghosts.
+    pub fn check_rest_of_surface(&self) -> Result<(), String> {
         let plan = &self.field.plan;
-        self.check_ghosts()?;
         for side in plan.directions().filter(|side| self.filled.iter().all(|one| one.0 != *side)) {
             self.inspect(plan.ghosts(side), Contents::Poison, || {
                 format!("the {side} ghosts, which nothing should write")
@@ -145,28 +149,11 @@ impl<'a> Verifier<'a> {
     }
 
     /// Checks that no exchange since [`Self::refill`] has written into the interior. This must be
-    /// the last check. All ranks must call this.
-    pub fn check_interior(&mut self, world: &World) -> Result<(), Failure> {
+    /// the last check.
+    pub fn check_interior(&mut self) -> Result<(), String> {
         self.epoch = self.interior_epoch;
         self.write_faces();
-        let outcome = self.inspect_own(self.field.plan.interior());
-        world.agree(outcome.map_err(|fault| Failure::wrong(format!("after the timing, {fault}"))))
-    }
-
-    /// Renews the faces and the ghosts, runs one exchange, and checks them. `when` begins the error
-    /// message, as in "before the timing". All ranks must call this.
-    pub fn check(
-        &mut self,
-        world: &World,
-        exchange: &mut dyn Exchange,
-        when: &str,
-    ) -> Result<(), Failure> {
-        self.poison_ghosts();
-        self.refill_faces();
-        exchange.run(&mut Phases::unclocked());
-        world.agree(
-            self.inspect_surface().map_err(|fault| Failure::wrong(format!("{when}, {fault}"))),
-        )
+        self.inspect_own(self.field.plan.interior())
     }
 
     fn inspect(

@@ -1,6 +1,6 @@
 //! The rules of the `halo` workload, on which `jacobi` builds.
 
-use super::rules::{Checked, MAX_COUNT, Rules, Traffic, require};
+use super::rules::{Checked, MAX_COUNT, MemoryUse, Rules, Traffic, require};
 use crate::case::{Case, Key, Placement};
 use crate::values::MAX_VOLUME;
 use crate::{
@@ -129,8 +129,8 @@ pub fn check_field(case: &Case) -> Checked {
     Ok(())
 }
 
-/// The bytes of the padded array, and of a send and a receive buffer for its faces.
-pub fn field_memory(case: &Case) -> [u64; 2] {
+/// The padded array, and a send and a receive buffer for its faces. A halo is verified in place.
+pub fn field_memory(case: &Case) -> MemoryUse {
     let decomposition = case.decomposition();
     let block = decomposition.block(0);
     let padded: usize = decomposition.padded(&block).iter().product();
@@ -140,7 +140,8 @@ pub fn field_memory(case: &Case) -> [u64; 2] {
         Some(axis) => 2 * decomposition.ghosts[axis] * (interior / block.cells[axis]),
         None => padded - interior,
     };
-    [padded, 2 * faces].map(|cells| (cells * case.cell_bytes()) as u64)
+    let [data, packed] = [padded, 2 * faces].map(|cells| (cells * case.cell_bytes()) as u64);
+    MemoryUse { data, packed, verification: 0 }
 }
 
 /// Computes the traffic from a few representative ranks, so that the cost is the same for 100,000

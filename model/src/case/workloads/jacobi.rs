@@ -1,7 +1,7 @@
 //! The rules of the `jacobi` workload.
 
 use super::halo::{HALO, check_field, complete_field, field_memory};
-use super::rules::{Checked, Rules, require};
+use super::rules::{Checked, MemoryUse, Rules, require};
 use crate::case::{Case, Key};
 use crate::{Count, Method, Periodicity, Problem, Size, TIME_US};
 
@@ -13,6 +13,21 @@ pub const JACOBI: Rules = Rules {
     only_communicates: false,
     ..HALO
 };
+
+/// How much of a Jacobi run is compared with the reference solver.
+pub mod jacobi_checks {
+    /// The number of sweeps in a check. Three use both arrays and both exchanges, and one of each a
+    /// second time.
+    pub const SWEEPS: usize = 3;
+    /// A large block is compared in three bands of this many rows: at its bottom, in its middle and
+    /// at its top.
+    pub const BAND_ROWS: usize = 70;
+    /// The timed run itself is verified only if repeating it takes no rank more than this many cell
+    /// updates.
+    pub const AFFORDABLE_UPDATES: f64 = 2e8;
+    /// Whole rows are set and read back until they have this many cells.
+    pub const CELLS_PER_TRANSFER: usize = 1 << 20;
+}
 
 fn complete(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked {
     if missing(Key::Periodic) {
@@ -52,10 +67,33 @@ fn check_jacobi(case: &Case) -> Checked {
     })
 }
 
-/// Each mesh counts twice, because a sweep reads one array and writes another.
-fn memory(case: &Case) -> [u64; 2] {
-    let meshes = case.meshes().into_iter().map(|size| field_memory(&Case { size, ..case.clone() }));
-    meshes.fold([0; 2], |sum, mesh| [0, 1].map(|part| sum[part].saturating_add(2 * mesh[part])))
+/// Each mesh counts twice, because a sweep reads one array and writes another. The meshes are
+/// verified one at a time.
+fn memory(case: &Case) -> MemoryUse {
+    let meshes = case.meshes().into_iter().map(|size| Case { size, ..case.clone() });
+    meshes.fold(MemoryUse::default(), |all, mesh| {
+        let own = field_memory(&mesh);
+        MemoryUse {
+            data: all.data.saturating_add(2 * own.data),
+            packed: all.packed.saturating_add(2 * own.packed),
+            verification: all.verification.max(verification_bytes(&mesh)),
+        }
+    })
+}
+
+/// The reference solver holds three arrays of doubles, each of a band that has grown by one cell on
+/// every side for each sweep. Taking the norms needs no more than five, of one transfer's rows.
+fn verification_bytes(mesh: &Case) -> u64 {
+    use jacobi_checks::*;
+    let decomposition = mesh.decomposition();
+    let [nx, ny, _] = decomposition.block(0).cells.map(|cells| cells as f64);
+    // A band has over 2·sweeps rows, and as many columns, so more sweeps than this are not affordable.
+    let affordable = (AFFORDABLE_UPDATES / 2.0 / nx).sqrt().min((AFFORDABLE_UPDATES / 4.0).cbrt());
+    let timed = mesh.iters.map_or(affordable, |iters| affordable.min(iters.get() as f64));
+    let margin = 2.0 * timed.max(SWEEPS as f64);
+    let band = (nx + margin) * (ny.min(3.0 * BAND_ROWS as f64) + margin);
+    let transfer = (nx * ny).min(nx + CELLS_PER_TRANSFER as f64);
+    (8.0 * f64::max(3.0 * band, 5.0 * transfer)) as u64
 }
 
 impl Case {

@@ -1,8 +1,21 @@
 //! The rules of the `collective` and `p2p` workloads, whose `size` is the bytes of a message.
 
-use super::rules::{Checked, MAX_COUNT, Rules, Traffic, require};
+use super::rules::{Checked, MAX_COUNT, MemoryUse, Rules, Traffic, require};
 use crate::case::{Case, Key, Placement};
-use crate::{BUSBW_GBPS, Dtype, Method, Op, Size, TIME_US, UNI_GBPS, Workload, invalid};
+use crate::{BUSBW_GBPS, Dtype, Freshness, Method, Op, Size, TIME_US, UNI_GBPS, Workload, invalid};
+
+/// Messages are written and checked in pieces of at most this size, so that verifying a large one
+/// needs no second copy of it.
+pub const VERIFIED_CHUNK_BYTES: usize = 1 << 20;
+/// The messages that are in flight at once in a bandwidth test.
+const WINDOW: usize = 64;
+/// The round trips in one sample of latency outweigh the cost of reading the clock. These are their
+/// numbers for messages up to `SMALL_BYTES`, and for larger ones.
+const ROUND_TRIPS: [usize; 2] = [64, 8];
+const SMALL_BYTES: usize = 8192;
+/// The fresh messages of one sample of latency have at most this many bytes together, unless there
+/// is only one. Each is then still in the cache of the core that wrote it, as an application's is.
+const FRESH_ROUND_TRIP_BYTES: usize = 32 << 10;
 
 pub const COLLECTIVE: Rules = Rules {
     complete,
@@ -10,7 +23,7 @@ pub const COLLECTIVE: Rules = Rules {
     placement: Placement::of_all_ranks,
     runs_alone: false,
     traffic,
-    memory: |case| [buffers(case), 0],
+    memory,
     plotted: &[TIME_US, BUSBW_GBPS],
     only_communicates: true,
     is_duplex: |_| true,
@@ -70,15 +83,40 @@ fn traffic(case: &Case) -> Option<Traffic> {
     Some(Traffic { send_bytes, send_bytes_min: send_bytes, ..Traffic::default() })
 }
 
-fn buffers(case: &Case) -> u64 {
-    let ranks = case.ranks.get() as u64;
+fn memory(case: &Case) -> MemoryUse {
+    let (ranks, bytes) = (case.ranks.get() as u64, case.size.first());
     let messages = match case.op {
         Op::Alltoall => 2 * ranks,
         Op::Ialltoallv => 4 * ranks,
         Op::Gatherv | Op::Allgatherv => 2 * ranks,
+        Op::Bandwidth if case.data == Freshness::Fresh => case.p2p_batch() as u64,
+        Op::Latency | Op::Bibandwidth if case.data == Freshness::Fresh => {
+            2 * case.p2p_batch() as u64
+        }
         _ => 2,
     };
-    case.size.first().saturating_mul(messages)
+    let data = bytes.saturating_mul(messages);
+    // One piece holds what is expected, and one what was found.
+    MemoryUse { data, packed: 0, verification: 2 * data.min(VERIFIED_CHUNK_BYTES as u64) }
+}
+
+impl Case {
+    /// The round trips, or the messages of the window, that make up one iteration of a `p2p` case.
+    pub fn p2p_batch(&self) -> usize {
+        let bytes = self.size.first() as usize;
+        match (self.op, self.data) {
+            (Op::Latency, Freshness::Static) => ROUND_TRIPS[usize::from(bytes > SMALL_BYTES)],
+            (Op::Latency, Freshness::Fresh) => {
+                (FRESH_ROUND_TRIP_BYTES / bytes.max(1)).clamp(1, ROUND_TRIPS[0])
+            }
+            _ => WINDOW,
+        }
+    }
+
+    /// Whether `rank` only waits for the others, as those between the two ends of `p2p` do.
+    pub fn is_idle(&self, rank: usize) -> bool {
+        self.workload == Workload::P2p && (1..self.ranks.get() - 1).contains(&rank)
+    }
 }
 
 /// `op` is text rather than an [`Op`] because imported logs name operations that halobench does not

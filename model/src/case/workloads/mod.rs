@@ -8,8 +8,10 @@ mod program;
 mod rules;
 mod spawn;
 
+pub use jacobi::jacobi_checks;
+pub use messages::VERIFIED_CHUNK_BYTES;
 pub(crate) use rules::require;
-pub use rules::{Checked, Footprint, Rules, Traffic};
+pub use rules::{Checked, Footprint, MemoryUse, Rules, Traffic};
 
 impl crate::Workload {
     pub fn rules(self) -> &'static Rules {

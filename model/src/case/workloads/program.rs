@@ -1,6 +1,6 @@
 //! The rules of the `program` workload, in which the ranks run a user's own program.
 
-use super::rules::{Checked, Rules, require};
+use super::rules::{Checked, MemoryUse, Rules, require};
 use crate::case::{Case, Key, Placement};
 use crate::{Size, TIME_US};
 
@@ -10,7 +10,7 @@ pub const PROGRAM: Rules = Rules {
     placement: Placement::of_all_ranks,
     runs_alone: true,
     traffic: |_| None,
-    memory: |_| [0; 2],
+    memory: |_| MemoryUse::default(),
     plotted: &[TIME_US],
     only_communicates: false,
     is_duplex: |_| false,

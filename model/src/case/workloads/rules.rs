@@ -34,8 +34,7 @@ pub struct Rules {
     pub runs_alone: bool,
     /// The bytes that a case sends, or `None` if they depend on the algorithm that MPI chooses.
     pub traffic: fn(&Case) -> Option<Traffic>,
-    /// The bytes of the largest rank's data, and of the buffers that its faces are packed into.
-    pub memory: fn(&Case) -> [u64; 2],
+    pub memory: fn(&Case) -> MemoryUse,
     /// The metrics that are drawn unless the user names one.
     pub plotted: &'static [&'static str],
     /// Whether the time is all communication, so that a latency and a bandwidth can be fitted to
@@ -57,6 +56,17 @@ pub struct Traffic {
     pub remote_faces: Option<u32>,
     /// The most faces that any rank sends to itself, as it does on a periodic axis with one rank.
     pub self_faces: Option<u32>,
+}
+
+/// The bytes that the largest rank of a case allocates, by their purpose.
+#[derive(Clone, Copy, Default)]
+pub struct MemoryUse {
+    /// Fields and message buffers.
+    pub data: u64,
+    /// The buffers that faces are packed into.
+    pub packed: u64,
+    /// The host memory in which the expected data is made and compared.
+    pub verification: u64,
 }
 
 /// The most memory that one rank needs for a case, without what MPI itself takes.

@@ -127,9 +127,19 @@ pub fn assurance(findings: &Findings) -> Option<Cell> {
             && group.planned_case.is_none()
             && group.run.version.is_some()
     };
-    let text = match findings.question.latest_groups().iter().all(is_own) {
-        true => "Nothing failed, and every measurement delivered correct data.",
-        false => "Nothing failed, and no wrong data was reported.",
+    let measured = findings.question.latest_groups().iter();
+    let measured = measured.filter(|group| group.measured().next().is_some()).collect_vec();
+    let throughout = measured.iter().filter(|group| group.case.is_verified_throughout()).count();
+    let text = match (throughout, measured.len() - throughout) {
+        _ if !measured.iter().all(|group| is_own(group)) => {
+            "Nothing failed, and no wrong data was reported.".into()
+        }
+        (1.., 0) => "Nothing failed, and every timed iteration delivered correct data.".into(),
+        (0, _) => "Nothing failed. The data was correct before and after the timing, but not every timed iteration was checked.".into(),
+        (_, others) => format!(
+            "Nothing failed. Every timed iteration delivered correct data at {}; at {others} more, it was checked before and after the timing.",
+            counted(throughout, "point")
+        ),
     };
     let is_clean = !counts.has_failures()
         && counts.missing == 0

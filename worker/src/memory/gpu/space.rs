@@ -176,6 +176,22 @@ impl Gpu {
         unsafe { self.context.queue(kernel, blocks, job, Stream::Data) };
     }
 
+    /// The least index, within its view, of a cell that differs from that view's pattern.
+    fn least_mismatch<'a>(
+        &self,
+        views: impl IntoIterator<Item = (&'a View, Pattern)>,
+    ) -> Option<usize> {
+        static NONE: [u8; 8] = [u8::MAX; 8];
+        // SAFETY: both ranges have eight bytes, and neither is freed before the download below.
+        unsafe { self.copy(NONE.as_ptr().cast(), self.mismatch.address(), NONE.len()) };
+        for (view, pattern) in views {
+            let check = kernels::fill_or_check(view, pattern, Some(&self.mismatch));
+            self.context.launch(&check, Stream::Data);
+        }
+        let found = self.download(&self.mismatch).try_into().expect("eight bytes");
+        (found != NONE).then(|| usize::from_ne_bytes(found))
+    }
+
     /// Queues a copy on `Stream::Data`.
     ///
     /// # Safety
@@ -260,12 +276,12 @@ impl MemorySpace for Gpu {
     }
 
     fn first_mismatch(&self, view: &View, pattern: Pattern) -> Option<[usize; 3]> {
-        self.upload(&u64::MAX.to_ne_bytes(), &self.mismatch);
-        let check = kernels::fill_or_check(view, pattern, Some(&self.mismatch));
-        self.context.launch(&check, Stream::Data);
-        let found = self.download(&self.mismatch).try_into().expect("eight bytes");
-        let (index, [nx, ny, _]) = (u64::from_ne_bytes(found) as usize, view.cells());
-        (index < view.volume()).then(|| [index % nx, index / nx % ny, index / (nx * ny)])
+        let (index, [nx, ny, _]) = (self.least_mismatch([(view, pattern)])?, view.cells());
+        Some([index % nx, index / nx % ny, index / (nx * ny)])
+    }
+
+    fn all_match(&self, views: &[(View, Pattern)]) -> bool {
+        self.least_mismatch(views.iter().map(|(view, pattern)| (view, *pattern))).is_none()
     }
 
     fn sync(&self, stream: Stream) {

@@ -2,6 +2,8 @@
 
 use std::slice;
 
+use super::lines::prefetch;
+use super::strided::PREFETCH_ROWS;
 use crate::memory::{Pattern, View};
 
 trait Cell: Copy + PartialEq {
@@ -30,6 +32,10 @@ fn find_in_rows<C: Cell, T>(
     let start = view.buffer().host_address().cast::<C>();
     (0..nz).find_map(|z| {
         (0..ny).find_map(|y| {
+            // Waiting for each row of an x face would leave little of a case's time for its samples.
+            if y + PREFETCH_ROWS < ny {
+                prefetch(start.wrapping_add((y + PREFETCH_ROWS) * row + z * plane).cast());
+            }
             // SAFETY: the row lies inside the view, which is aligned for `C`. Nothing else writes
             // to it meanwhile: neighbours write to a field only during an exchange, and none is
             // under way.

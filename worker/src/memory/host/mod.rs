@@ -12,3 +12,4 @@ pub use heap::free_spare_memory;
 pub use lines::CACHE_LINE;
 pub use pages::{MIN_HUGE_BYTES, limit_mapping_to};
 pub use space::Host;
+pub use strided::PREFETCH_BYTES;

@@ -10,10 +10,10 @@ use crate::memory::{CopyMode, Move, View};
 
 /// How many rows ahead a thin face is prefetched. The hardware prefetcher does not follow strides
 /// as long as those between its rows.
-const PREFETCH_ROWS: usize = 16;
+pub const PREFETCH_ROWS: usize = 16;
 /// How many bytes ahead wide rows, and the packed side of a thin face, are prefetched. In a ring
 /// buffer those bytes come from another core's cache.
-const PREFETCH_BYTES: usize = 1024;
+pub const PREFETCH_BYTES: usize = 1024;
 /// How many planes ahead the first and last cache lines of a y face are prefetched. The neighbour's
 /// own rows share those lines, so they may be in its cache.
 const PREFETCH_PLANES: usize = 4;
@@ -71,18 +71,21 @@ fn copy<const N: usize>(moves: [&Move; N], array: usize) {
     let ends = |one: &Move| [one.from(), one.to()].map(|view| Rows::of(view, array));
     let [nx, ny, nz] = moves[0].from().cells();
     let (row_bytes, all) = (nx * moves[0].from().cell_bytes(), moves.map(ends));
+    let claims = moves.iter().all(|one| one.mode == CopyMode::Claiming);
     // SAFETY: each view keeps its buffer alive and lies inside it. `Move::new` checked that a
     // source and its destination have one shape and do not overlap, and `paired` groups only moves
     // of the same shape. The AVX2 version runs only if the processor has AVX2.
     unsafe {
         match row_bytes {
-            4 => copy_thin_of::<N, 4>(all, [ny, nz]),
-            8 => copy_thin_of::<N, 8>(all, [ny, nz]),
-            12 => copy_thin_of::<N, 12>(all, [ny, nz]),
-            16 => copy_thin_of::<N, 16>(all, [ny, nz]),
-            24 => copy_thin_of::<N, 24>(all, [ny, nz]),
-            32 => copy_thin_of::<N, 32>(all, [ny, nz]),
-            ..=MAX_THIN_BYTES if is_scattered(moves[0]) => copy_thin(all, row_bytes, [ny, nz]),
+            4 => copy_thin_of::<N, 4>(all, [ny, nz], claims),
+            8 => copy_thin_of::<N, 8>(all, [ny, nz], claims),
+            12 => copy_thin_of::<N, 12>(all, [ny, nz], claims),
+            16 => copy_thin_of::<N, 16>(all, [ny, nz], claims),
+            24 => copy_thin_of::<N, 24>(all, [ny, nz], claims),
+            32 => copy_thin_of::<N, 32>(all, [ny, nz], claims),
+            ..=MAX_THIN_BYTES if is_scattered(moves[0]) => {
+                copy_thin(all, row_bytes, [ny, nz], claims)
+            }
             #[cfg(target_arch = "x86_64")]
             _ if is_x86_feature_detected!("avx2") => {
                 moves
@@ -105,25 +108,42 @@ fn is_scattered(one: &Move) -> bool {
 /// # Safety
 /// As for [`copy_thin`].
 #[inline(never)]
-unsafe fn copy_thin_of<const N: usize, const BYTES: usize>(moves: [Ends; N], rows: [usize; 2]) {
+unsafe fn copy_thin_of<const N: usize, const BYTES: usize>(
+    moves: [Ends; N],
+    rows: [usize; 2],
+    claims: bool,
+) {
     // SAFETY: this function's contract is that of `copy_thin`.
-    unsafe { copy_thin(moves, BYTES, rows) }
+    unsafe {
+        // Each branch gets a loop of its own, with no test inside it.
+        if claims {
+            copy_thin(moves, BYTES, rows, true)
+        } else {
+            copy_thin(moves, BYTES, rows, false)
+        }
+    }
 }
 
-/// Copies rows of only a few cells, as in an x face.
+/// Copies rows of only a few cells, as in an x face. `claims` stands for [`CopyMode::Claiming`].
 ///
 /// # Safety
 /// Every source and destination must be valid for `nz` planes of `ny` rows of `bytes` bytes, and a
 /// source must not overlap its destination.
 #[inline(always)]
-unsafe fn copy_thin<const N: usize>(moves: [Ends; N], bytes: usize, [ny, nz]: [usize; 2]) {
+unsafe fn copy_thin<const N: usize>(
+    moves: [Ends; N],
+    bytes: usize,
+    [ny, nz]: [usize; 2],
+    claims: bool,
+) {
+    let fetch = |source| if claims { prefetch_to_write(source) } else { prefetch(source) };
     let ahead = moves.map(|ends| ends.map(|end| (PREFETCH_ROWS * end.row).max(PREFETCH_BYTES)));
     for ([from, to], offset) in moves
         .into_iter()
         .flat_map(|ends| (0..PREFETCH_BYTES).step_by(CACHE_LINE).map(move |offset| (ends, offset)))
     {
         if from.row == bytes {
-            prefetch(from.start.wrapping_add(offset));
+            fetch(from.start.wrapping_add(offset));
         }
         if to.row == bytes {
             prefetch_to_write(to.start.wrapping_add(offset));
@@ -134,7 +154,7 @@ unsafe fn copy_thin<const N: usize>(moves: [Ends; N], bytes: usize, [ny, nz]: [u
         for _ in 0..ny {
             for ((row, [from, to]), ahead) in rows.iter_mut().zip(&moves).zip(&ahead) {
                 for offset in (0..bytes).step_by(CACHE_LINE) {
-                    prefetch(row[0].wrapping_add(ahead[0] + offset));
+                    fetch(row[0].wrapping_add(ahead[0] + offset));
                     prefetch_to_write(row[1].wrapping_add(ahead[1] + offset));
                 }
                 // SAFETY: both rows lie within the `nz` planes of `ny` rows that the caller
@@ -187,7 +207,7 @@ unsafe fn copy_wide([from, to]: Ends, row_bytes: usize, [ny, nz]: [usize; 2], mo
             // to be valid and not to overlap.
             unsafe {
                 match mode {
-                    CopyMode::Rising => {
+                    CopyMode::Rising | CopyMode::Claiming => {
                         lines::copy_in_order(from, to, row_bytes, false, prefetch_later)
                     }
                     CopyMode::Falling => {

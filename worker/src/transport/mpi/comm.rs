@@ -12,6 +12,8 @@ use super::{Handle, call, constant, int};
 /// Added to the tags of [`Comm::swap_with_peers`], to keep them apart from the tags of faces, which
 /// are below 27.
 const SWAP_TAG: c_int = 100;
+/// The tag of [`Comm::send_time`], which is above those of `swap_with_peers`.
+const TIME_TAG: c_int = 200;
 
 /// An MPI communicator, whose handle stays valid until this is dropped. All of its ranks must call
 /// a collective method (such as `barrier`, `max`, `any`, `share` or `collect`) together.
@@ -67,6 +69,15 @@ impl Comm {
         let mut raw = Handle::blank();
         // SAFETY: `self.raw` is a valid communicator, and the output `raw` is a live local.
         unsafe { call!(MPI_Comm_split_type(self.raw, kind, int(self.rank), info, &mut raw)) };
+        Self::new(raw, true)
+    }
+
+    /// Creates the communicator of the ranks that give the same `color`, in their present order. All
+    /// ranks must call this.
+    pub fn split(&self, color: usize) -> Self {
+        let mut raw = Handle::blank();
+        // SAFETY: `self.raw` is a valid communicator, and the output `raw` is a live local.
+        unsafe { call!(MPI_Comm_split(self.raw, int(color), int(self.rank), &mut raw)) };
         Self::new(raw, true)
     }
 
@@ -127,33 +138,36 @@ impl Comm {
         unsafe { call!(MPI_Iprobe(source, tag, self.raw, &mut found, ignore)) };
     }
 
-    fn combine(&self, values: &[f64], op: ffi::MPI_Op) -> Vec<f64> {
-        let mut combined = vec![0.0; values.len()];
+    fn combine(&self, values: &[f64], combined: &mut [f64], op: ffi::MPI_Op) {
+        assert_eq!(values.len(), combined.len());
         let (from, to) = (values.as_ptr().cast(), combined.as_mut_ptr().cast());
         let double = constant!(RSMPI_DOUBLE);
         let count = int(values.len());
         match self.is_oversubscribed {
             true => Self::wait_yielding(|request| {
-                // SAFETY: both vectors hold `count` doubles, and outlive the request.
+                // SAFETY: both slices hold `count` doubles, and outlive the request.
                 unsafe { call!(MPI_Iallreduce(from, to, count, double, op, self.raw, request)) }
             }),
             // SAFETY: `values` and `combined` are distinct, and each holds `count` doubles.
             false => unsafe { call!(MPI_Allreduce(from, to, count, double, op, self.raw)) },
         }
-        combined
     }
 
     /// The largest of each value over all ranks.
-    pub fn maxima(&self, values: &[f64]) -> Vec<f64> {
-        self.combine(values, constant!(RSMPI_MAX))
+    pub fn maxima<Values: AsMut<[f64]> + Clone>(&self, mut values: Values) -> Values {
+        let mut combined = values.clone();
+        self.combine(values.as_mut(), combined.as_mut(), constant!(RSMPI_MAX));
+        combined
     }
 
     pub fn max(&self, value: f64) -> f64 {
-        self.maxima(&[value])[0]
+        self.maxima([value])[0]
     }
 
     pub fn sum(&self, value: f64) -> f64 {
-        self.combine(&[value], constant!(RSMPI_SUM))[0]
+        let mut sum = [0.0];
+        self.combine(&[value], &mut sum, constant!(RSMPI_SUM));
+        sum[0]
     }
 
     pub fn any(&self, flag: bool) -> bool {
@@ -196,6 +210,22 @@ impl Comm {
     pub fn allgather_values<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
         let all = self.collect(value);
         self.share(0, || all)
+    }
+
+    /// Sends a clock's reading. Unlike the calls that encode a value, this and
+    /// [`Self::receive_time`] add no delay of their own.
+    pub fn send_time(&self, peer: usize, time: f64) {
+        let (from, double) = (ptr::from_ref(&time).cast(), constant!(RSMPI_DOUBLE));
+        // SAFETY: `from` points to one double, which outlives this blocking call.
+        unsafe { call!(MPI_Send(from, 1, double, int(peer), TIME_TAG, self.raw)) };
+    }
+
+    pub fn receive_time(&self, peer: usize) -> f64 {
+        let (mut time, ignore) = (0.0, constant!(RSMPI_STATUS_IGNORE));
+        let (to, double) = (ptr::from_mut(&mut time).cast(), constant!(RSMPI_DOUBLE));
+        // SAFETY: `to` points to one double, which outlives this blocking call.
+        unsafe { call!(MPI_Recv(to, 1, double, int(peer), TIME_TAG, self.raw, ignore)) };
+        time
     }
 
     /// Exchanges one small value with each of several peers. An offer is

@@ -5,43 +5,46 @@
 
 mod layout;
 mod operations;
+mod reduction;
 
 use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use halobench_model::protocol::{Failure, Measured};
-use halobench_model::{BUSBW_GBPS, Measurement, Op};
+use halobench_model::{BUSBW_GBPS, Freshness, Measurement, Op};
 use layout::{Layout, Piece, bus_bytes, runs};
 use operations::Operation;
+use reduction::Reduction;
 
 use super::context::CaseContext;
-use super::payload;
-use super::payload::Reduction;
-use crate::measure::Timed;
+use super::payload::{Payload, Payloads};
+use super::verified::{Call, Verifiable, Verified, verify};
 use crate::memory::{Buffer, Memory, StagingBuffer, Stream};
 
 struct Collective<'a> {
-    context: &'a CaseContext<'a>,
+    payloads: Payloads<'a>,
     layout: Layout,
-    send: StagingBuffer,
     receive: StagingBuffer,
-    /// The part of `send` or `receive` that holds this rank's contribution.
+    /// The send buffer, or in an in-place operation the part of `receive` with this rank's contribution.
     outgoing: StagingBuffer,
     /// Whether `receive` is copied back from its staging buffer. The root of a broadcast skips
     /// that.
     receives: bool,
-    /// A copy of a reduction's operands, because the in-place reduction overwrites them.
+    reduction: Option<Reduction>,
+    /// A copy of a reduction's static operands, because the in-place reduction overwrites them.
     operands: Option<Buffer>,
     operation: Operation,
+    /// Counts how often the data was rewritten.
+    epoch: u64,
 }
 
 impl<'a> Collective<'a> {
     fn new(context: &'a CaseContext) -> Result<Self, String> {
         let (case, comm) = (context.case, &context.world.comm);
         let (op, dtype, root) = (case.op, case.dtype, comm.rank() == 0);
-        let layout =
-            Layout::of(op, comm.rank(), comm.size(), case.size.first() as usize / dtype.bytes());
+        let count = case.size.first() as usize / dtype.bytes();
+        let layout = Layout::of(op, comm.rank(), comm.size(), count);
         let buffers = |pieces: &[Piece]| {
             let runs = runs(pieces);
             let bytes = runs.last().map_or(0, |run| run.end * dtype.bytes());
@@ -58,64 +61,75 @@ impl<'a> Collective<'a> {
             Some(nccl) => operations::over_nccl(case, Rc::clone(nccl), wires),
             None => operations::over_mpi(case, Rc::clone(comm), wires, [send_runs, receive_runs])?,
         };
-        let operands = (op == Op::Allreduce)
+        let reduction = (op == Op::Allreduce)
+            .then(|| Reduction::new(dtype, case.reduce, [comm.rank(), comm.size()], count));
+        let operands = (reduction.is_some() && case.data == Freshness::Static)
             .then(|| context.memory.allocate(receive.local.bytes(), Memory::Private));
-        let receives = !(op == Op::Bcast && root);
         Ok(Self {
-            context,
+            payloads: context.payloads(dtype),
             layout,
-            send,
             receive,
             outgoing,
-            receives,
+            receives: !(op == Op::Bcast && root),
+            reduction,
             operands: operands.transpose()?,
             operation,
+            epoch: 0,
         })
     }
 
-    /// Runs the operation once on new values and checks the result. The rest of the receive buffer
-    /// is poisoned first, so that an element that never arrives is noticed. All ranks must call
-    /// this.
-    fn check(&mut self, epoch: u64, when: &str) -> Result<(), Failure> {
-        let CaseContext { world, case, space, .. } = self.context;
-        let (rank, dtype) = (world.comm.rank(), case.dtype);
-        let contents = |pieces: &[Piece]| -> Vec<u8> {
-            let each = |piece: &Piece| {
-                payload::message(dtype, piece.count, [piece.source, piece.target], epoch)
-            };
-            pieces.iter().map(each).collect::<Vec<_>>().concat()
-        };
-        let reduction = Reduction { dtype, reduce: case.reduce, ranks: world.comm.size(), epoch };
-        let own = self.layout.own.map(|own| Piece { source: rank, ..self.layout.receive[own] });
-        let (contribution, expected) = match own {
-            Some(own) if case.op == Op::Allreduce => {
-                (reduction.operands(rank, own.count), reduction.result(own.count))
-            }
-            Some(own) => (contents(&[own]), contents(&self.layout.receive)),
-            None => (contents(&self.layout.send), contents(&self.layout.receive)),
-        };
-        space.upload(&payload::poison(&expected), &self.receive.local);
-        space.upload(&contribution, &self.outgoing.local);
-        self.operands.iter().for_each(|operands| space.upload(&contribution, operands));
-        self.run();
+    /// Each of the `pieces` that lie one after another in `buffer`: its message, its memory, and the
+    /// index of its first element.
+    fn messages(
+        &self,
+        pieces: &[Piece],
+        buffer: &Buffer,
+    ) -> impl Iterator<Item = (Payload<'static>, Buffer, usize)> {
+        let (width, epoch) = (self.payloads.dtype.bytes(), self.epoch);
+        pieces.iter().zip(runs(pieces)).map(move |(piece, run)| {
+            let message = Payload::Message { ends: [piece.source, piece.target], epoch };
+            (message, buffer.slice(run.start * width, run.len() * width), run.start)
+        })
+    }
 
-        let mut outcome =
-            payload::compare(dtype, rank, &expected, &space.download(&self.receive.local));
-        if own.is_none() {
-            let sent = space.download(&self.send.local);
-            outcome = outcome.and(payload::compare(dtype, rank, &contribution, &sent));
-        }
-        world.agree(outcome.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
+    fn write_messages(&self, pieces: &[Piece], buffer: &Buffer) {
+        self.messages(pieces, buffer)
+            .for_each(|(message, memory, _)| self.payloads.write(message, &memory));
+    }
+
+    fn check_messages(&self, pieces: &[Piece], buffer: &Buffer) -> Result<(), String> {
+        self.messages(pieces, buffer)
+            .try_for_each(|(message, memory, first)| self.payloads.check(message, &memory, first))
     }
 }
 
-impl Timed for Collective<'_> {
-    /// Restores a reduction's operands. Reducing the previous results again and again would
-    /// overflow.
-    fn prepare(&mut self) {
+impl Verifiable for Collective<'_> {
+    /// The messages of this epoch differ in every byte from those of the next.
+    fn poison(&mut self) {
+        self.write_messages(&self.layout.receive, &self.receive.local);
+    }
+
+    fn renew(&mut self) {
+        self.epoch += 1;
+        match (&self.reduction, self.layout.own) {
+            (Some(reduction), _) => {
+                for buffer in self.operands.iter().chain([&self.outgoing.local]) {
+                    self.payloads.write(reduction.operands(self.epoch), buffer);
+                }
+            }
+            (None, Some(own)) => {
+                let own = Piece { source: self.payloads.rank, ..self.layout.receive[own] };
+                self.write_messages(&[own], &self.outgoing.local);
+            }
+            (None, None) => self.write_messages(&self.layout.send, &self.outgoing.local),
+        }
+    }
+
+    /// Reducing the previous results again and again would overflow.
+    fn restore(&mut self) {
         if let Some(operands) = &self.operands {
-            self.context.space.transfer(operands, &self.receive.local);
-            self.context.space.sync(Stream::Data);
+            self.payloads.space.transfer(operands, &self.receive.local);
+            self.payloads.space.sync(Stream::Data);
         }
     }
 
@@ -128,20 +142,36 @@ impl Timed for Collective<'_> {
             self.receive.settle();
         }
     }
+
+    fn check_received(&self) -> Result<(), String> {
+        let received = &self.receive.local;
+        match &self.reduction {
+            Some(reduction) => self.payloads.check(reduction.result(self.epoch), received, 0),
+            None => self.check_messages(&self.layout.receive, received),
+        }
+    }
+
+    fn check_untouched(&self) -> Result<(), String> {
+        self.check_messages(&self.layout.send, &self.outgoing.local)
+    }
 }
 
 pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     let comm = &context.world.comm;
     if context.case.op == Op::Barrier {
+        context.timer.first_call(&mut || comm.plain_barrier());
         check_barrier(context, 0)?;
         let measured = context.measure(&mut || comm.plain_barrier());
         return check_barrier(context, comm.size() - 1).map(|()| measured);
     }
     let mut collective = context.world.or_skip(Collective::new(context))?;
-    collective.check(1, "before the timing")?;
-    let mut measured = context.measure(&mut collective);
-    collective.check(2, "after the timing")?;
-    let received = comm.max(collective.receive.local.bytes() as f64);
+    verify(context, &mut collective, Call::First)?;
+    for _ in 1..collective.reduction.as_ref().map_or(0, Reduction::epochs_to_cover) {
+        verify(context, &mut collective, Call::BeforeTiming)?;
+    }
+    let mut verified = Verified::new(context, collective);
+    let mut measured = context.measure(&mut verified);
+    let received = comm.max(verified.finish(context)?.receive.local.bytes() as f64);
     if comm.size() > 1 {
         let rate = bus_bytes(context.case.op, comm.size(), received) / measured.time_us() / 1e3;
         measured.measurements.push(Measurement::new(BUSBW_GBPS, rate, "GB/s"));
@@ -151,7 +181,7 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
 
 /// Checks that no rank leaves a barrier while rank `late` is still sleeping before it.
 ///
-/// The ranks share no clock, so each starts its own timer and then enters a reduction. Rank `late`
+/// The check must not rest on estimated clocks, so each rank starts its own timer and then enters a reduction. Rank `late`
 /// begins to sleep only after that reduction, by when every timer is running. A correct barrier
 /// therefore ends at least `DELAY` after each timer's start.
 fn check_barrier(context: &CaseContext, late: usize) -> Result<(), Failure> {

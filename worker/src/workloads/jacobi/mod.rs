@@ -6,24 +6,19 @@ mod reference;
 mod state;
 
 use halobench_model::protocol::{Failure, Measured};
-use halobench_model::{Case, Measurement, Problem, Size, median};
+use halobench_model::{Case, Measurement, Problem, Size, jacobi_checks, median};
 use mesh::Mesh;
 use problem::Start;
 
 use super::context::CaseContext;
-use crate::measure::{Budget, Phases, Timed, phases, timing};
+use super::verified::Call;
+use crate::measure::{Budget, Phases, Timed, Timer, phases};
 use crate::memory::Stream;
 use crate::transport::mpi::Comm;
 
-/// The number of sweeps in a check. Three use both arrays and both exchanges, and one of each a
-/// second time.
-const CHECKED_SWEEPS: usize = 3;
 /// The number of sweeps after which `l2_at_10` is taken. Unlike `l2`, that norm does not depend on
 /// how many iterations were timed.
 const FIXED_SWEEPS: usize = 10;
-/// The timed run itself is verified only if repeating it in the reference solver takes no rank more
-/// than this many cell updates.
-const AFFORDABLE_UPDATES: f64 = 2e8;
 /// One cell update takes three additions and two multiplications.
 const FLOPS_AN_UPDATE: f64 = 5.0;
 
@@ -34,6 +29,8 @@ struct Rotation {
     /// The order in which the meshes are swept, as indices into `meshes`.
     order: Vec<usize>,
     position: usize,
+    /// How often `meshes[0]` has been swept by [`Timed::run`].
+    sweeps: usize,
 }
 
 impl Rotation {
@@ -45,17 +42,26 @@ impl Rotation {
             Some(order) => order.0.iter().filter_map(|edge| index(edge.get() as u64)).collect(),
             None => vec![0],
         };
-        Ok(Self { meshes: sizes.iter().map(mesh).collect::<Result<_, _>>()?, order, position: 0 })
+        let meshes = sizes.iter().map(mesh).collect::<Result<_, _>>()?;
+        Ok(Self { meshes, order, position: 0, sweeps: 0 })
     }
 
     /// Sweeps every mesh a few times from a scrambled state, and compares the result with the
     /// reference solver. All ranks must call this.
-    fn check(&mut self, context: &CaseContext, seed: u64, when: &str) -> Result<(), Failure> {
-        self.meshes.iter_mut().try_for_each(|mesh| {
-            mesh.reset(Start::Scrambled(seed));
-            (0..CHECKED_SWEEPS).for_each(|_| mesh.sweep(&mut Phases::unclocked()));
-            judge(context, mesh.compare(Start::Scrambled(seed), CHECKED_SWEEPS), when)
-        })
+    fn verify(&mut self, context: &CaseContext, call: Call) -> Result<(), Failure> {
+        let start = Start::Scrambled(if call == Call::First { 1 } else { 2 });
+        for (index, mesh) in self.meshes.iter_mut().enumerate() {
+            mesh.reset(start);
+            for number in 0..jacobi_checks::SWEEPS {
+                let mut sweep = || mesh.sweep(&mut Phases::unclocked());
+                match (call, index, number) {
+                    (Call::First, 0, 0) => context.timer.first_call(&mut sweep),
+                    _ => sweep(),
+                }
+            }
+            context.judge(mesh.compare(start, jacobi_checks::SWEEPS), call.when())?;
+        }
+        Ok(())
     }
 }
 
@@ -73,32 +79,36 @@ impl Timed for Rotation {
 
     fn run(&mut self) {
         self.meshes[0].sweep(&mut Phases::unclocked());
+        self.sweeps += 1;
     }
-}
-
-fn judge(context: &CaseContext, comparison: Result<(), String>, when: &str) -> Result<(), Failure> {
-    context.world.agree(comparison.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
 }
 
 pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     let (comm, case) = (&*context.world.comm, context.case);
     let mut rotation = Rotation::new(context)?;
-    rotation.check(context, 1, "before the timing")?;
+    rotation.verify(context, Call::First)?;
     let fixed_norm = fixed_norm(context, &mut rotation.meshes[0])?;
-    let warmup = timing::warm_up(comm, case, &mut rotation);
+    let warmup = context.timer.warm_up(Budget::warmup_of(case), &mut rotation);
 
     rotation.meshes[0].reset(Start::Initial);
-    rotation.position = 0;
+    (rotation.position, rotation.sweeps) = (0, 0);
     let mut measured = Measured { warmup, ..context.timed(&mut rotation) };
-    let (mesh, sweeps) = (&mut rotation.meshes[0], measured.samples_us.len());
-    if comm.max(mesh.comparison_cost(sweeps)) <= AFFORDABLE_UPDATES {
-        judge(context, mesh.compare(Start::Initial, sweeps), "in the timed run")?;
+    let (mesh, sweeps) = (&mut rotation.meshes[0], rotation.sweeps);
+    if comm.max(mesh.comparison_cost(sweeps)) <= jacobi_checks::AFFORDABLE_UPDATES {
+        context.judge(mesh.compare(Start::Initial, sweeps), "in the timed run")?;
+    }
+    let mut metrics = norms(context, mesh)?;
+    // The norms are those after `iters` sweeps, but one that began late was no sample.
+    if sweeps > measured.samples_us.len() {
+        mesh.reset(Start::Initial);
+        measured.samples_us.iter().for_each(|_| mesh.sweep(&mut Phases::unclocked()));
+        metrics = norms(context, mesh)?;
     }
     measured.measurements =
-        [norms(context, mesh)?, rates(case, mesh, measured.time_us()), parts(comm, mesh)].concat();
+        [metrics, rates(case, mesh, measured.time_us()), parts(&context.timer, mesh)].concat();
     measured.measurements.push(fixed_norm);
     context.describe_exchange(mesh.fields()[0], mesh.technique_plan, &mut measured);
-    rotation.check(context, 2, "after the timing")?;
+    rotation.verify(context, Call::AfterTiming)?;
     Ok(measured)
 }
 
@@ -156,11 +166,11 @@ fn rates(case: &Case, mesh: &Mesh, time_us: f64) -> Vec<Measurement> {
 ///
 /// Timing the exchange and the update separately would overstate it. Each would then wait for its
 /// own slowest rank, so their sum would exceed even a sweep that hides nothing.
-fn hidden_percent(comm: &Comm, mesh: &mut Mesh, exchange_us: f64) -> f64 {
+fn hidden_percent(timer: &Timer, mesh: &mut Mesh, exchange_us: f64) -> f64 {
     let (plain, overlapped) = (Mesh::sweep_in_sequence, Mesh::sweep);
     // This order is fair to both kinds of sweep: each reads each of the two arrays once, and each
     // runs once after a plain sweep and once after an overlapped one.
-    let rounds = in_turns(comm, mesh, [plain, overlapped, overlapped, plain]);
+    let rounds = in_turns(timer, mesh, [plain, overlapped, overlapped, plain]);
     let saved = rounds.iter().map(|[a, b, c, d]| (a + d - b - c) / 2.0);
     (100.0 * median_lower_bound(saved.collect()) / exchange_us).clamp(0.0, 100.0)
 }
@@ -169,39 +179,39 @@ fn hidden_percent(comm: &Comm, mesh: &mut Mesh, exchange_us: f64) -> f64 {
 /// parts alternate, so that a drift in the machine's speed affects them alike. All ranks must call
 /// this.
 fn in_turns<const N: usize>(
-    comm: &Comm,
+    timer: &Timer,
     mesh: &mut Mesh,
     parts: [fn(&mut Mesh, &mut Phases); N],
 ) -> Vec<[f64; N]> {
-    let mut times = Vec::new();
-    Budget::new(12 * N as u64, 11, 200).spend(comm, || {
-        for part in parts {
-            times.push(timing::once(comm, &mut || part(mesh, &mut Phases::unclocked())));
-        }
+    let mut rounds = Vec::new();
+    Budget::new(12 * N as u64, 11, 200).spend(timer.comm, || {
+        let samples = parts.map(|part| timer.once(&mut || part(mesh, &mut Phases::unclocked())));
+        rounds.push(samples.map(|sample| sample.slowest_us));
+        true
     });
-    comm.maxima(&times).as_chunks().0.to_vec()
+    rounds
 }
 
 /// Takes the secondary measurements: the exchange alone, the update alone, the hidden share of the
 /// exchange, the phases, and a plain copy of one array into the other. This overwrites the solver's
 /// state. All ranks must call this.
-fn parts(comm: &Comm, mesh: &mut Mesh) -> Vec<Measurement> {
-    let rounds = in_turns(comm, mesh, [Mesh::exchange_only, Mesh::compute_only]);
+fn parts(timer: &Timer, mesh: &mut Mesh) -> Vec<Measurement> {
+    let comm = timer.comm;
+    let rounds = in_turns(timer, mesh, [Mesh::exchange_only, Mesh::compute_only]);
     let [exchange, compute] =
         [0, 1].map(|part| median(&Vec::from_iter(rounds.iter().map(|round| round[part]))));
     // Nothing can be hidden if the case has no overlap, or if no rank has a face to exchange.
     let can_hide = mesh.overlaps() && comm.any(!mesh.plan().links.is_empty());
-    let hidden = if can_hide { hidden_percent(comm, mesh, exchange) } else { 0.0 };
+    let hidden = if can_hide { hidden_percent(timer, mesh, exchange) } else { 0.0 };
 
     let mut metrics = phases::breakdown(comm, |phases| {
-        comm.barrier();
-        mesh.sweep(phases);
+        timer.once(&mut || mesh.sweep(phases));
     });
     let [from, to] = mesh.fields();
-    let copy = median(&timing::sample(comm, Budget::new(20, 7, 100), &mut || {
+    let copy = timer.median_us(Budget::new(20, 7, 100), &mut || {
         from.space.transfer(&from.buffer, &to.buffer);
         from.space.sync(Stream::Data);
-    }));
+    });
     let copy_gbps = comm.sum(2.0 * from.buffer.bytes() as f64) / copy / 1e3;
     metrics.extend([
         Measurement::new("exchange_us", exchange, "us"),

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use halobench_model::jacobi_checks::{BAND_ROWS, CELLS_PER_TRANSFER};
 use halobench_model::{Dtype, Problem};
 
 use super::mesh::Mesh;
@@ -10,11 +11,6 @@ use super::problem::Start;
 use super::reference;
 use super::reference::Patch;
 use crate::memory::Field;
-
-const CELLS_PER_TRANSFER: usize = 1 << 20;
-/// A large block is compared with the reference in three bands of this many rows: at its bottom, in
-/// its middle and at its top.
-const BAND_ROWS: usize = 70;
 
 /// Splits `rows` into chunks that are each large enough to be worth a transfer to or from a GPU.
 fn transfer_chunks(

@@ -1,54 +1,89 @@
 //! What one end of a pair has, and what it does in a batch.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
-use halobench_model::Op;
+use halobench_model::{Freshness, Op};
 
 use crate::memory::{Buffer, Host, Memory, StagingBuffer};
 use crate::transport::nccl::Nccl;
 use crate::workloads::context::CaseContext;
 
-/// The buffers of one end, which serve for one peer after another. As in OSU, the messages of a
-/// window share one buffer.
+/// The memory of one end, which serves for one peer after another.
 pub struct PairBuffers {
-    pub(super) send: StagingBuffer,
-    pub(super) receive: StagingBuffer,
+    send: StagingBuffer,
+    receive: StagingBuffer,
+    message_bytes: usize,
     pub(super) acknowledgement: Buffer,
     pub(super) nccl: Option<Rc<Nccl>>,
+    /// Counts how often the data was rewritten.
+    pub(super) epoch: Cell<u64>,
+}
+
+/// The buffers of the messages that one end sends, or of those that it receives, in one batch.
+pub(super) struct Messages {
+    pub(super) each: Vec<StagingBuffer>,
+    /// The memory that they cover together.
+    pub(super) all: Buffer,
 }
 
 impl PairBuffers {
-    pub fn new(context: &CaseContext) -> Result<Self, String> {
-        let staging = || context.message_buffer(context.case.size.first() as usize);
+    /// As in OSU, static messages share one buffer for each direction.
+    pub fn for_static_data(context: &CaseContext) -> Result<Self, String> {
+        Self::new(context, [1, 1])
+    }
+
+    /// Each fresh message of a batch has a buffer of its own. Otherwise only the first would be fresh,
+    /// and only the last could be checked.
+    pub fn for_role(context: &CaseContext, role: Role) -> Result<Self, String> {
+        match context.case.data {
+            Freshness::Static => Self::for_static_data(context),
+            Freshness::Fresh => Self::new(context, role.window()),
+        }
+    }
+
+    fn new(context: &CaseContext, [sends, receives]: [usize; 2]) -> Result<Self, String> {
+        let message_bytes = context.case.size.first() as usize;
         let nccl = context.nccl().cloned();
         let reachable = if nccl.is_some() { &*context.space } else { &Host };
-        let acknowledgement = reachable.allocate(4, Memory::Private)?;
-        Ok(Self { send: staging()?, receive: staging()?, acknowledgement, nccl })
+        Ok(Self {
+            acknowledgement: reachable.allocate(4, Memory::Private)?,
+            send: context.message_buffer(sends * message_bytes)?,
+            receive: context.message_buffer(receives * message_bytes)?,
+            message_bytes,
+            nccl,
+            epoch: Cell::default(),
+        })
+    }
+
+    /// What an end with this role sends, and what it receives.
+    pub(super) fn messages(&self, role: Role) -> [Messages; 2] {
+        let ([sends, receives], bytes) = (role.window(), self.message_bytes);
+        [(&self.send, sends), (&self.receive, receives)].map(|(memory, count)| {
+            let room = memory.local.bytes();
+            let message = |index: usize| memory.slice(index * bytes % room.max(1), bytes);
+            let all = memory.local.slice(0, room.min(count * bytes));
+            Messages { each: (0..count).map(message).collect(), all }
+        })
     }
 }
 
 /// What one end does in a batch.
 #[derive(Clone, Copy)]
-pub(super) struct Role {
-    pub(super) op: Op,
-    pub(super) peer: usize,
+pub struct Role {
+    pub op: Op,
+    pub peer: usize,
     /// Whether this end begins each round trip, and is the sender in `bandwidth`.
-    pub(super) first: bool,
-    pub(super) batch: usize,
+    pub first: bool,
+    /// The number of round trips, or of messages in the window.
+    pub batch: usize,
 }
 
 impl Role {
-    pub(super) fn sends(self) -> bool {
-        self.first || self.op != Op::Bandwidth
-    }
-
-    pub(super) fn receives(self) -> bool {
-        !self.first || self.op != Op::Bandwidth
-    }
-
-    /// The number of messages that this end sends in a window, and the number that it receives.
-    pub(super) fn window(self) -> [usize; 2] {
-        [self.sends(), self.receives()].map(|does| if does { self.batch } else { 0 })
+    /// The number of messages that this end sends in a batch, and the number that it receives.
+    fn window(self) -> [usize; 2] {
+        let is_one_way = self.op == Op::Bandwidth;
+        [self.first, !self.first].map(|does| if does || !is_one_way { self.batch } else { 0 })
     }
 }
 

@@ -5,21 +5,23 @@ mod end;
 mod over_mpi;
 mod over_nccl;
 
-use std::rc::Rc;
+use std::cell::Cell;
 
-pub use end::PairBuffers;
-use end::{Batch, Role};
+use end::Batch;
+pub use end::{PairBuffers, Role};
 use halobench_model::{Dtype, Op};
 
-use super::payload;
-use crate::measure::Timed;
-use crate::memory::MemorySpace;
-use crate::transport::mpi::Comm;
+use super::context::CaseContext;
+use super::payload::{Payload, Payloads};
+use super::verified::Verifiable;
+use crate::memory::Buffer;
 
 pub struct Pair<'a> {
-    rank: usize,
-    role: Role,
-    buffers: &'a PairBuffers,
+    payloads: Payloads<'a>,
+    peer: usize,
+    sent: Buffer,
+    received: Buffer,
+    epoch: &'a Cell<u64>,
     batch: Batch<'a>,
 }
 
@@ -29,42 +31,59 @@ pub fn messages_in(op: Op, batch: usize) -> f64 {
 }
 
 impl PairBuffers {
-    pub fn connect<'a>(
-        &'a self,
-        comm: &'a Rc<Comm>,
-        op: Op,
-        peer: usize,
-        first: bool,
-        batch: usize,
-    ) -> Pair<'a> {
-        let role = Role { op, peer, first, batch };
-        let batch = match &self.nccl {
-            Some(nccl) => over_nccl::batch(nccl, self, role),
-            None => over_mpi::batch(comm, self, role),
-        };
-        Pair { rank: comm.rank(), role, buffers: self, batch }
+    pub fn connect<'a>(&'a self, context: &'a CaseContext, role: Role) -> Pair<'a> {
+        let [sends, receives] = self.messages(role);
+        let messages = [sends.each, receives.each];
+        Pair {
+            payloads: context.payloads(Dtype::U8),
+            peer: role.peer,
+            sent: sends.all,
+            received: receives.all,
+            epoch: &self.epoch,
+            batch: match &self.nccl {
+                Some(nccl) => over_nccl::batch(nccl, messages, &self.acknowledgement, role),
+                None => over_mpi::batch(&context.world.comm, messages, &self.acknowledgement, role),
+            },
+        }
+    }
+
+    /// Lets this end continue from the same epoch as every other rank, whatever pairs each was in.
+    pub fn set_epoch(&self, epoch: u64) {
+        self.epoch.set(epoch);
     }
 }
 
 impl Pair<'_> {
-    /// Runs one iteration with known data, and checks both buffers. Both ends must call this.
-    pub fn check(&mut self, space: &dyn MemorySpace, epoch: u64) -> Result<(), String> {
-        let (rank, peer, PairBuffers { send, receive, .. }) =
-            (self.rank, self.role.peer, self.buffers);
-        let [sent, expected] = [[rank, peer], [peer, rank]]
-            .map(|ends| payload::message(Dtype::U8, send.local.bytes(), ends, epoch));
-        let poison = payload::poison(&expected);
-        space.upload(&sent, &send.local);
-        space.upload(&poison, &receive.local);
-        self.run();
-        let expected = if self.role.receives() { expected } else { poison };
-        payload::compare(Dtype::U8, rank, &expected, &space.download(&receive.local))?;
-        payload::compare(Dtype::U8, rank, &sent, &space.download(&send.local))
+    fn outgoing(&self) -> Payload<'static> {
+        Payload::Message { ends: [self.payloads.rank, self.peer], epoch: self.epoch.get() }
+    }
+
+    fn incoming(&self) -> Payload<'static> {
+        Payload::Message { ends: [self.peer, self.payloads.rank], epoch: self.epoch.get() }
     }
 }
 
-impl Timed for Pair<'_> {
+impl Verifiable for Pair<'_> {
+    /// The messages of this epoch differ in every byte from those of the next.
+    fn poison(&mut self) {
+        self.payloads.write(self.incoming(), &self.received);
+    }
+
+    fn renew(&mut self) {
+        self.epoch.update(|epoch| epoch + 1);
+        self.payloads.write(self.outgoing(), &self.sent);
+    }
+
     fn run(&mut self) {
         (self.batch)();
+    }
+
+    fn check_received(&self) -> Result<(), String> {
+        let outcome = self.payloads.check(self.incoming(), &self.received, 0);
+        outcome.map_err(|fault| format!("from rank {} to {fault}", self.peer))
+    }
+
+    fn check_untouched(&self) -> Result<(), String> {
+        self.payloads.check(self.outgoing(), &self.sent, 0)
     }
 }

@@ -4,43 +4,50 @@ use std::rc::Rc;
 
 use halobench_model::{Dtype, Op};
 
-use super::end::{Batch, PairBuffers, Role};
+use super::end::{Batch, Role};
+use crate::memory::{Buffer, StagingBuffer};
 use crate::transport::mpi::{Comm, Items, Message, Nonblocking, Transport};
 
-pub(super) fn batch<'a>(comm: &'a Rc<Comm>, buffers: &'a PairBuffers, role: Role) -> Batch<'a> {
-    let (PairBuffers { send, receive, .. }, Role { op, peer, first, batch }) = (buffers, role);
-    let [outgoing, incoming, acknowledgement] =
-        [(&send.wire, 0), (&receive.wire, 0), (&buffers.acknowledgement, 1)]
-            .map(|(buffer, tag)| Message { items: Items::dense(buffer, Dtype::U8), peer, tag });
+pub(super) fn batch<'a>(
+    comm: &'a Rc<Comm>,
+    [sends, receives]: [Vec<StagingBuffer>; 2],
+    acknowledgement: &Buffer,
+    Role { op, peer, first, batch }: Role,
+) -> Batch<'a> {
+    let message =
+        |buffer: &Buffer, tag| Message { items: Items::dense(buffer, Dtype::U8), peer, tag };
+    let [outgoing, incoming] =
+        [&sends, &receives].map(|all| Vec::from_iter(all.iter().map(|one| message(&one.wire, 0))));
     if op == Op::Latency {
         return Box::new(move || {
-            for outward in (0..batch).flat_map(|_| [first, !first]) {
-                if outward {
-                    send.push();
-                    send.settle();
-                    comm.send(&outgoing);
-                } else {
-                    comm.receive(&incoming);
-                    receive.pull();
-                    receive.settle();
+            for trip in 0..batch {
+                for outward in [first, !first] {
+                    if outward {
+                        sends[trip].push();
+                        sends[trip].settle();
+                        comm.send(&outgoing[trip]);
+                    } else {
+                        comm.receive(&incoming[trip]);
+                        receives[trip].pull();
+                        receives[trip].settle();
+                    }
                 }
             }
         });
     }
-    let [sends, receives] = role.window();
-    let mut window = Nonblocking::new(comm, vec![outgoing; sends], vec![incoming; receives]);
+    let acknowledgement = message(acknowledgement, 1);
+    let mut window = Nonblocking::new(comm, outgoing, incoming);
+    // Even a loop that does nothing would add to the time of small messages.
+    let [sends, receives] =
+        [sends, receives].map(|all| Vec::from_iter(all.into_iter().filter(|one| !one.is_single())));
     Box::new(move || {
         window.expect();
-        if role.sends() {
-            (0..batch).for_each(|_| send.push());
-            send.settle();
-        }
+        sends.iter().for_each(StagingBuffer::push);
+        sends.last().inspect(|last| last.settle());
         window.send();
         window.wait();
-        if role.receives() {
-            (0..batch).for_each(|_| receive.pull());
-            receive.settle();
-        }
+        receives.iter().for_each(StagingBuffer::pull);
+        receives.last().inspect(|last| last.settle());
         match (op, first) {
             (Op::Bandwidth, true) => comm.receive(&acknowledgement),
             (Op::Bandwidth, false) => comm.send(&acknowledgement),

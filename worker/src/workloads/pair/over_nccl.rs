@@ -2,30 +2,33 @@
 
 use halobench_model::Op;
 
-use super::end::{Batch, PairBuffers, Role};
+use super::end::{Batch, Role};
+use crate::memory::{Buffer, StagingBuffer};
 use crate::transport::nccl::{Message, Nccl};
 
-pub(super) fn batch<'a>(nccl: &'a Nccl, buffers: &PairBuffers, role: Role) -> Batch<'a> {
-    let Role { op, peer, first, batch } = role;
-    let [outgoing, incoming, acknowledgement] =
-        [&buffers.send.wire, &buffers.receive.wire, &buffers.acknowledgement]
-            .map(|buffer| (buffer.clone(), peer));
+pub(super) fn batch<'a>(
+    nccl: &'a Nccl,
+    messages: [Vec<StagingBuffer>; 2],
+    acknowledgement: &Buffer,
+    Role { op, peer, first, batch }: Role,
+) -> Batch<'a> {
+    let [sends, receives] =
+        messages.map(|all| Vec::from_iter(all.into_iter().map(|one| (one.wire, peer))));
     let alone = move |message: &Message, outward: bool| match outward {
         true => nccl.group(std::slice::from_ref(message), &[]),
         false => nccl.group(&[], std::slice::from_ref(message)),
     };
     if op == Op::Latency {
         return Box::new(move || {
-            for _ in 0..batch {
+            for trip in 0..batch {
                 for outward in [first, !first] {
-                    alone(if outward { &outgoing } else { &incoming }, outward);
+                    alone(if outward { &sends[trip] } else { &receives[trip] }, outward);
                 }
                 nccl.sync();
             }
         });
     }
-    let [sends, receives] = role.window();
-    let (sends, receives) = (vec![outgoing; sends], vec![incoming; receives]);
+    let acknowledgement = (acknowledgement.clone(), peer);
     Box::new(move || {
         nccl.group(&sends, &receives);
         if op == Op::Bandwidth {

@@ -1,0 +1,124 @@
+//! When an operation's data is rewritten and checked. That is the same for halos, collectives and
+//! messages between two ranks: once before the timing, once after it, and with `data: fresh` around
+//! every iteration too.
+
+use halobench_model::Freshness;
+use halobench_model::protocol::Failure;
+
+use super::context::CaseContext;
+use crate::measure::Timed;
+
+/// An operation that moves known data. Its `check_` methods describe the first wrong element.
+pub trait Verifiable {
+    /// Makes everything that is to be received differ from what the next [`Self::renew`] sends.
+    fn poison(&mut self);
+    /// Writes new data to send, which differs everywhere from the last. What was received before can
+    /// therefore not pass for it.
+    fn renew(&mut self);
+    /// Lets the same data be sent again, if [`Self::run`] has overwritten it.
+    fn restore(&mut self) {}
+    /// Runs one iteration, and returns only when it is complete.
+    fn run(&mut self);
+    fn check_received(&self) -> Result<(), String>;
+    /// Checks the data that the operation must leave alone, such as what it sent.
+    fn check_untouched(&self) -> Result<(), String>;
+}
+
+/// A rank that takes no part has `None`.
+impl<V: Verifiable> Verifiable for Option<V> {
+    fn poison(&mut self) {
+        self.iter_mut().for_each(V::poison);
+    }
+
+    fn renew(&mut self) {
+        self.iter_mut().for_each(V::renew);
+    }
+
+    fn restore(&mut self) {
+        self.iter_mut().for_each(V::restore);
+    }
+
+    fn run(&mut self) {
+        self.iter_mut().for_each(V::run);
+    }
+
+    fn check_received(&self) -> Result<(), String> {
+        self.iter().try_for_each(V::check_received)
+    }
+
+    fn check_untouched(&self) -> Result<(), String> {
+        self.iter().try_for_each(V::check_untouched)
+    }
+}
+
+/// The place of a check among a case's calls.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Call {
+    /// The operation's very first, whose time is `first_us`.
+    First,
+    BeforeTiming,
+    AfterTiming,
+}
+
+impl Call {
+    pub fn when(self) -> &'static str {
+        if self == Self::AfterTiming { "after the timing" } else { "before the timing" }
+    }
+}
+
+/// Runs `operation` once on new data, and checks all of its buffers. All ranks must call this.
+pub fn verify(
+    context: &CaseContext,
+    operation: &mut impl Verifiable,
+    call: Call,
+) -> Result<(), Failure> {
+    operation.poison();
+    operation.renew();
+    match call {
+        Call::First => context.timer.first_call(&mut || operation.run()),
+        _ => operation.run(),
+    }
+    context
+        .judge(operation.check_received().and_then(|()| operation.check_untouched()), call.when())
+}
+
+/// An operation while it is timed.
+pub struct Verified<V> {
+    pub operation: V,
+    data: Freshness,
+    /// The first wrong element that this rank has received. The ranks go on together all the same.
+    outcome: Result<(), String>,
+}
+
+impl<V: Verifiable> Verified<V> {
+    pub fn new(context: &CaseContext, operation: V) -> Self {
+        Self { operation, data: context.case.data, outcome: Ok(()) }
+    }
+
+    /// Reports what any rank found during the timing, and checks once more. All ranks must call this.
+    pub fn finish(mut self, context: &CaseContext) -> Result<V, Failure> {
+        context.judge(self.outcome, "during the timing")?;
+        verify(context, &mut self.operation, Call::AfterTiming).map(|()| self.operation)
+    }
+}
+
+/// With fresh data, each iteration writes what it sends and reads what it received, as an application
+/// does. Otherwise the data would stay in whichever core's cache the last iteration left it.
+impl<V: Verifiable> Timed for Verified<V> {
+    fn prepare(&mut self) {
+        match self.data {
+            Freshness::Fresh => self.operation.renew(),
+            Freshness::Static => self.operation.restore(),
+        }
+    }
+
+    fn run(&mut self) {
+        self.operation.run();
+    }
+
+    fn check(&mut self) {
+        if self.data == Freshness::Fresh && self.outcome.is_ok() {
+            self.outcome = self.operation.check_received();
+        }
+    }
+}
