@@ -21,6 +21,8 @@ fn with_rccl() -> Lab {
     let built = lab.library(&compiler, "rccl_stand_in.c");
     lab.shell(&format!("install -D {} rocm/lib/librccl.so.1", built.display())).exits(0);
     lab.set("ROCM_PATH", lab.path("rocm").display());
+    // The stand-in reduces with MPI, and Open MPI 4.1.4's vector code saturates 8-bit sums.
+    lab.set("OMPI_MCA_op", "^avx");
     lab
 }
 

@@ -101,7 +101,7 @@ fn a_self_face_sends_nothing_and_phases_are_stored() {
         lab.query(
             "SELECT name FROM results JOIN metrics ON result = id WHERE ranks = 2 ORDER BY 1"
         ),
-        ["pack_us", "transfer_us", "unpack_us"]
+        ["first_us", "mean_us", "p99_us", "pack_us", "transfer_us", "unpack_us"]
     );
 }
 

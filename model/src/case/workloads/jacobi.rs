@@ -14,21 +14,6 @@ pub const JACOBI: Rules = Rules {
     ..HALO
 };
 
-/// How much of a Jacobi run is compared with the reference solver.
-pub mod jacobi_checks {
-    /// The number of sweeps in a check. Three use both arrays and both exchanges, and one of each a
-    /// second time.
-    pub const SWEEPS: usize = 3;
-    /// A large block is compared in three bands of this many rows: at its bottom, in its middle and
-    /// at its top.
-    pub const BAND_ROWS: usize = 70;
-    /// The timed run itself is verified only if repeating it takes no rank more than this many cell
-    /// updates.
-    pub const AFFORDABLE_UPDATES: f64 = 2e8;
-    /// Whole rows are set and read back until they have this many cells.
-    pub const CELLS_PER_TRANSFER: usize = 1 << 20;
-}
-
 fn complete(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked {
     if missing(Key::Periodic) {
         case.periodic = Periodicity([case.problem == Problem::Laplace; 3]);
@@ -84,7 +69,7 @@ fn memory(case: &Case) -> MemoryUse {
 /// The reference solver holds three arrays of doubles, each of a band that has grown by one cell on
 /// every side for each sweep. Taking the norms needs no more than five, of one transfer's rows.
 fn verification_bytes(mesh: &Case) -> u64 {
-    use jacobi_checks::*;
+    use super::jacobi_checks::*;
     let decomposition = mesh.decomposition();
     let [nx, ny, _] = decomposition.block(0).cells.map(|cells| cells as f64);
     // A band has over 2·sweeps rows, and as many columns, so more sweeps than this are not affordable.

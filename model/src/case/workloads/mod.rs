@@ -2,13 +2,13 @@
 
 mod halo;
 mod jacobi;
+pub mod jacobi_checks;
 mod links;
 mod messages;
 mod program;
 mod rules;
 mod spawn;
 
-pub use jacobi::jacobi_checks;
 pub use messages::VERIFIED_CHUNK_BYTES;
 pub(crate) use rules::require;
 pub use rules::{Checked, Footprint, MemoryUse, Rules, Traffic};
