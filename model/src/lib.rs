@@ -10,6 +10,7 @@ pub mod links;
 mod measurement;
 mod processors;
 pub mod protocol;
+mod secret_names;
 mod values;
 
 pub use case::*;
@@ -17,7 +18,8 @@ pub use error::{InvalidInput, nearest, unknown};
 pub use geometry::*;
 pub use measurement::{
     ALONE_US, BUSBW_GBPS, Better, DUPLEX_GBPS, FIRST_US, MEAN_US, Measurement, P99_US, Scope,
-    TIME_UNITS, TIME_US, UNI_GBPS, is_same_state, median, microseconds_in,
+    TIME_UNITS, TIME_US, UNI_GBPS, cores_took_turns, is_same_state, median, microseconds_in,
 };
 pub use processors::processors;
+pub use secret_names::{MASK, is_secret};
 pub use values::*;

@@ -5,6 +5,7 @@
 mod analysis;
 mod formats;
 mod rows;
+pub mod secrets;
 mod store;
 
 pub use analysis::*;
@@ -12,4 +13,7 @@ pub use formats::{
     FORMULA_STARTS, ImportOptions, Imported, LogReader, METRICS, import, metrics_to_json,
 };
 pub use rows::*;
-pub use store::{Acceptance, Condition, Database, Filter, Locking, Merged, StatusCounts};
+pub use store::{
+    Acceptance, Access, Condition, Database, Filter, Locking, Merged, Removal, StatusCounts,
+    advice_on,
+};

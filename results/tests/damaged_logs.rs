@@ -1,7 +1,7 @@
 //! Seeded damage to files of every format that is imported.
 
 use fastrand::Rng;
-use halobench_results::{Database, ImportOptions, Locking, LogReader, import};
+use halobench_results::{Access, Database, ImportOptions, LogReader, import};
 
 const LOGS: [&str; 5] = [
     include_str!("fixtures/variants.log"),
@@ -81,7 +81,7 @@ fn damage_to_one_row_changes_no_other_row() {
 #[test]
 fn any_damage_gives_rows_or_an_error() {
     let (mut random, folder) = (Rng::with_seed(2), tempfile::tempdir().unwrap());
-    let mut database = Database::create(&folder.path().join("db"), Locking::Off).unwrap();
+    let mut database = Database::create(&folder.path().join("db"), Access::PRIVATE).unwrap();
     let (path, mut outcomes) = (folder.path().join("file"), [0; 2]);
     for text in LOGS.into_iter().chain(TYPED) {
         for _ in 0..150 {

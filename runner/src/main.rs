@@ -15,9 +15,11 @@ mod site;
 mod suite;
 mod yaml;
 
+use std::env;
 use std::process::ExitCode;
 
 use clap::Parser;
+use halobench_results::{advice_on, secrets};
 
 use crate::cli::Cli;
 use crate::exit::Exit;
@@ -26,12 +28,19 @@ use crate::exit::Exit;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Any program that is launched can print the secrets of this process's environment and arguments.
+fn learn_secrets() {
+    for (name, value) in env::vars_os() {
+        secrets::learn_variable(&name.to_string_lossy(), &value.to_string_lossy());
+    }
+    env::args_os().for_each(|word| secrets::learn(&word.to_string_lossy()));
+}
+
 fn main() -> ExitCode {
+    learn_secrets();
     let exit = Cli::parse().dispatch().unwrap_or_else(|error| {
-        if output::is_closed_pipe(&error) {
-            return Exit::Success;
-        }
-        output::note(format!("error: {error:#}"));
+        let advice = advice_on(&error).map(|advice| format!("; {advice}"));
+        output::note(format!("error: {error:#}{}", advice.unwrap_or_default()));
         Exit::of_error(&error)
     });
     signals::received().map_or(exit, Exit::Interrupted).into()

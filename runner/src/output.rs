@@ -5,26 +5,25 @@ use std::fmt::Display;
 use std::fs::Permissions;
 use std::io::{BufWriter, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
 use halobench_results::FORMULA_STARTS;
+use halobench_results::secrets::mask_known;
 use itertools::Itertools;
 use serde_json::Value as Json;
 
-pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-}
-
 /// Buffers what `write` writes, so that long output need not be held in memory.
-fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn print_with(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(error).context("cannot write to standard output")
-        }
-        _ => Ok(()),
+    match write(&mut out).and_then(|()| Ok(out.flush()?)) {
+        Err(error) => match error.downcast_ref::<io::Error>().map(io::Error::kind) {
+            Some(ErrorKind::BrokenPipe) => Ok(()),
+            Some(_) => Err(error.context("cannot write to standard output")),
+            None => Err(error),
+        },
+        done => done,
     }
 }
 
@@ -33,23 +32,30 @@ pub fn print(text: impl Display) -> Result<()> {
 }
 
 pub fn print_lines(lines: impl IntoIterator<Item = impl Display>) -> Result<()> {
-    print_with(|out| lines.into_iter().try_for_each(|line| writeln!(out, "{line}")))
+    print_with(|out| Ok(lines.into_iter().try_for_each(|line| writeln!(out, "{line}"))?))
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print_with(|out| {
-        serde_json::to_writer_pretty(&mut *out, value)?;
-        writeln!(out)
+        serde_json::to_writer_pretty(&mut *out, value).map_err(io::Error::from)?;
+        Ok(writeln!(out)?)
     })
 }
 
 /// Prints a message for the user on standard error.
 pub fn note(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{text}");
+    let _ = writeln!(io::stderr(), "{}", mask_known(&text.to_string()));
 }
 
 pub fn make_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot make the folder {}", path.display()))
+}
+
+/// The absolute path of a file that can be read again later, as a pipe cannot.
+pub fn lasting_path(path: &Path) -> Option<PathBuf> {
+    std::path::absolute(path).ok().filter(|path| {
+        path.is_file() && !path.starts_with("/dev/fd") && !path.ends_with("/dev/stdin")
+    })
 }
 
 /// Replaces `path` atomically, so that a reader never sees a partly written file.

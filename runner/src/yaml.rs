@@ -11,6 +11,7 @@ use std::{fmt, iter};
 
 use anyhow::Result;
 use halobench_model::{InvalidInput, invalid, unknown};
+use halobench_results::secrets::{learn, mask};
 use serde::de;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess};
 use serde_saphyr::Spanned;
@@ -131,7 +132,9 @@ fn located(name: &str, text: &str, line: usize, message: &str) -> anyhow::Error 
                 .find(|(source, _)| source.contains('\u{a0}'))
                 .map(|(_, n)| format!("; line {n} has a no-break space, which is no space to YAML"))
                 .unwrap_or_default();
-            let source: String = source.trim_end().chars().take(160).collect();
+            // The message may quote a secret without the name that marks it.
+            learn(text);
+            let source: String = mask(source).trim_end().chars().take(160).collect();
             bad_input(format!("{name}, line {line}: {message}{hint}\n{line:>5} | {source}"))
         }
         None => bad_input(format!("{name}: {message}")),

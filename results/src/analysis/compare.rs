@@ -30,6 +30,11 @@ pub struct CompareOptions {
     pub filter: Filter,
 }
 
+/// The selected rows do not have both a baseline and a candidate.
+#[derive(Debug, thiserror::Error)]
+#[error("nothing to compare: {0}")]
+pub struct NothingToCompare(String);
+
 /// The result of comparing every candidate with the baseline.
 #[derive(Serialize)]
 pub struct Comparison {
@@ -40,8 +45,7 @@ pub struct Comparison {
     pub overall: Vec<Overall>,
     pub points: Vec<ComparedPoint>,
     pub left_out: Vec<LeftOut>,
-    /// The number of points that have a time for the baseline but none for a candidate, because the
-    /// candidate failed.
+    /// The number of a candidate's points that have no time because they failed, whatever the baseline did.
     pub broken: usize,
     /// Whether either side of any point counts whole runs as its samples, rather than launches.
     pub counts_runs: bool,
@@ -173,12 +177,7 @@ fn left_out(sides: &Sides, matched: &[Matched], options: &CompareOptions) -> Vec
 }
 
 fn is_broken(point: &Matched) -> bool {
-    // In place of a failed launch of a program, the baseline has the rows of that program's table.
-    let passes =
-        |candidate: &Entry| point.baseline.map_or(candidate.is_failed_table, Entry::is_measured);
-    point.candidate.is_some_and(|candidate| {
-        candidate.failed() && !candidate.is_measured() && passes(candidate)
-    })
+    point.candidate.is_some_and(|candidate| candidate.failed() && !candidate.is_measured())
 }
 
 fn conditions_of(point: &Judged, by: Key) -> Option<String> {
@@ -256,12 +255,12 @@ pub fn compare(
     let sides = read_sides(database, runs, options)?;
     if !sides.entries.contains_key(baseline) {
         let values = sides.entries.keys().take(20).join(", ");
-        bail!(
-            "nothing to compare: no row has {by}={baseline} (there is: {values}); --run chooses other runs"
-        );
+        bail!(NothingToCompare(format!(
+            "no row has {by}={baseline} (there is: {values}); --run chooses other runs"
+        )));
     }
     if sides.entries.len() == 1 {
-        bail!("nothing to compare: every row has {by}={baseline}; --run chooses other runs");
+        bail!(NothingToCompare(format!("every row has {by}={baseline}; --run chooses other runs")));
     }
     let matched = sides.matched(baseline);
     let sequential = matches!(runs, [only] if only.adaptive.is_some());
@@ -269,10 +268,10 @@ pub fn compare(
         (judge(&matched, margin, sequential), left_out(&sides, &matched, options));
     // If failures may be why no point has times on both sides, report those instead of an error.
     if judged.is_empty() && !left_out.iter().any(|left| left.status.is_some_and(Status::failed)) {
-        bail!(
-            "nothing to compare: no point was measured for both {by}={baseline} and another value{}",
+        bail!(NothingToCompare(format!(
+            "no point was measured for both {by}={baseline} and another value{}",
             hint(&sides, baseline)
-        );
+        )));
     }
     let of_candidates = Criteria { points: 2 * (sides.entries.len() - 1), ..criteria };
     let overall = judged

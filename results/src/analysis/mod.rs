@@ -18,7 +18,9 @@ mod tuning;
 
 pub use caveats::MCA_SETTINGS;
 pub use check::*;
-pub use compare::{CompareOptions, ComparedPoint, Comparison, LeftOut, Overall, compare};
+pub use compare::{
+    CompareOptions, ComparedPoint, Comparison, LeftOut, NothingToCompare, Overall, compare,
+};
 pub use diagnose::{Diagnosis, PairMatrix, Suspect};
 pub use distinctions::distinguishing_keys;
 pub use provenance::{Difference, HOSTS, Provenance, setup_changes};

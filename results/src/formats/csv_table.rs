@@ -1,13 +1,17 @@
 //! Reads CSV as `export` writes it, and as a spreadsheet saves it.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use csv::{ByteRecord, ReaderBuilder, Trim};
 use halobench_model::{Form, Key, Measurement};
+use itertools::Itertools;
 use serde_json::{Map, Value as Json};
 
+use super::dates::{self, Order};
 use super::numbers::{evident_mark, with_decimal_mark};
 use super::source::Source;
-use super::typed_row::{TypedRow, TypedRows};
+use super::typed_row::{TypedRow, TypedRows, is_remark};
 use crate::Filter;
 
 /// How far down the header may be, below a title and empty rows.
@@ -15,6 +19,18 @@ const MAX_LINES_ABOVE: usize = 50;
 
 /// A spreadsheet runs text that begins with one of these as a formula.
 pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+/// The words with which a spreadsheet's rows of sums and means begin.
+const SUMMARIES: [&str; 7] = ["total", "totals", "subtotal", "grand", "average", "summe", "gesamt"];
+/// These may also be a key's values, as `sum` is one of `reduce`.
+const SUMMARIES_OR_VALUES: [&str; 5] = ["sum", "mean", "median", "min", "max"];
+
+/// What only the file as a whole tells about its cells.
+#[derive(Clone, Copy)]
+struct Conventions {
+    decimal_mark: Option<char>,
+    date_order: Option<Order>,
+}
 
 #[derive(Clone)]
 pub struct Header {
@@ -108,6 +124,42 @@ impl Header {
         Ok(evident.or((self.delimiter == b',').then_some('.')))
     }
 
+    fn date_order(&self, source: &Source) -> Result<Option<Order>> {
+        let Some(column) = self.names.iter().position(|name| name == "started") else {
+            return Ok(None);
+        };
+        let mut records = self.records(source)?.map_while(Result::ok);
+        Ok(records.find_map(|(_, cells)| dates::evident_order(cells.get(column)?.trim())))
+    }
+
+    /// The label of a row of sums or means. A run may have such a name too, so it counts only if
+    /// the row differs from the one `above`.
+    fn summary(&self, cells: &[String], above: &[String]) -> Option<String> {
+        let is_blank = |index: usize| cells.get(index).is_none_or(|cell| cell.trim().is_empty());
+        let first_word =
+            |cell: &str| cell.split([' ', ':']).next().unwrap_or_default().to_lowercase();
+        let texts = || cells.iter().map(|cell| cell.trim());
+        let is_sum = |cell: &&str| SUMMARIES.contains(&&*first_word(cell));
+        let first = || texts().find_position(|cell| !cell.is_empty());
+        let (column, label) = texts()
+            .find_position(is_sum)
+            .filter(|(column, _)| {
+                self.names.get(*column).is_some_and(|name| !is_remark(name) && name != "reason")
+            })
+            .or_else(first)?;
+        let word = first_word(label);
+        let has_gaps =
+            (0..above.len()).any(|index| is_blank(index) && !above[index].trim().is_empty());
+        let is_misplaced =
+            self.is_numeric.get(column) == Some(&true) || self.names.get(column)?.is_empty();
+        let is_new = above.get(column).is_some_and(|cell| cell.trim() != label)
+            && cells.iter().all(|cell| !cell.is_empty());
+        let is_odd = has_gaps || is_misplaced;
+        let is_summary = (SUMMARIES.contains(&&*word) && (is_odd || is_new))
+            || (SUMMARIES_OR_VALUES.contains(&&*word) && is_odd);
+        is_summary.then(|| label.into())
+    }
+
     fn number(&self, text: &str, mark: Option<char>) -> Result<String> {
         let [with_point, with_comma] = ['.', ','].map(|mark| with_decimal_mark(text, mark));
         Ok(match (mark, with_point, with_comma) {
@@ -127,7 +179,10 @@ impl Header {
         })
     }
 
-    fn row(&self, cells: &[String], mark: Option<char>) -> Result<TypedRow> {
+    fn row(&self, cells: &[String], conventions: Conventions) -> Result<TypedRow> {
+        let Conventions { decimal_mark: mark, date_order } = conventions;
+        // pandas and R number the rows in a first column with no name. R writes NA for an empty cell.
+        let has_index = self.names[0].is_empty();
         // Some programs leave out the empty cells at the end of a row, but never its time.
         let needed =
             self.names.iter().position(|name| Measurement::has_column(name)).unwrap_or(0) + 1;
@@ -148,9 +203,12 @@ impl Header {
                 .filter(|rest| rest.starts_with(FORMULA_STARTS))
                 .unwrap_or(cell);
             let value = match name.as_str() {
-                "" if cell.trim().is_empty() => continue,
+                "" if index == 0 || cell.trim().is_empty() => continue,
                 "" => bail!("`{cell}` is in column {}, which has no name", index + 1),
-                _ if cell.trim().is_empty() => Json::Null,
+                _ if cell.trim().is_empty() || (has_index && cell == "NA") => Json::Null,
+                "started" if cell.contains('/') && date_order.is_some() => {
+                    dates::parse(cell.trim(), date_order).context("`started`")?.to_string().into()
+                }
                 "parameters" => {
                     serde_json::from_str(cell).context("`parameters` is not a JSON object")?
                 }
@@ -169,9 +227,20 @@ impl Header {
     }
 
     pub fn rows(&self, source: &Source) -> Result<TypedRows> {
-        let (header, mark) = (self.clone(), self.decimal_mark(source)?);
-        let row = move |(line, cells): (u64, Vec<String>)| {
-            Ok((line, header.row(&cells, mark).with_context(|| format!("line {line}"))?))
+        let conventions = Conventions {
+            decimal_mark: self.decimal_mark(source)?,
+            date_order: self.date_order(source)?,
+        };
+        let (header, mut above, mut filled) = (self.clone(), Vec::new(), BTreeSet::new());
+        let mut row = move |(line, cells): (u64, Vec<String>)| {
+            if let Some(label) = header.summary(&cells, &above) {
+                return Ok((line, TypedRow::summary(label)));
+            }
+            let mut row =
+                header.row(&cells, conventions).with_context(|| format!("line {line}"))?;
+            row.note_empty_cells(&mut filled);
+            above = cells;
+            Ok((line, row))
         };
         Ok(Box::new(self.records(source)?.map(move |record| row(record?))))
     }

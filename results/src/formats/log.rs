@@ -27,7 +27,7 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
             .read(number, &String::from_utf8_lossy(&bytes))
             .with_context(|| format!("line {number}"))?;
     }
-    let mut records = std::mem::take(&mut reader.rows);
+    let (warnings, mut records) = (reader.warnings(), reader.take_rows());
     for record in &mut records {
         options.settings.iter().for_each(|setting| apply_default(record, setting));
         let count = repeats.entry(record.case.clone()).or_insert(0);
@@ -66,7 +66,7 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
         rows: records.len() as u64,
         new_rows: 0,
         runs: vec![id],
-        left_out: reader.left_out,
+        warnings,
         undated: date.is_empty(),
         overruled: records.iter().flat_map(|record| options.overruled(&record.case)).collect(),
     };

@@ -2,6 +2,7 @@
 //! OSU micro-benchmarks, the Intel MPI Benchmarks (IMB), nccl-tests and OpenPFC.
 
 mod csv_table;
+mod dates;
 mod imb;
 mod json_lines;
 mod json_metrics;
@@ -11,6 +12,7 @@ mod nccl;
 mod numbers;
 mod openpfc;
 mod osu;
+mod placement;
 mod prefix;
 mod reader;
 mod source;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use halobench_model::protocol::Failure;
-use halobench_model::{BUSBW_GBPS, Key, Measurement, Parameters, Reduce, Workload};
+use halobench_model::{BUSBW_GBPS, Key, Measurement, Parameters, Reduce, Status, Workload};
 use itertools::Itertools;
 use regex::Regex;
 
@@ -14,6 +14,7 @@ use super::table::{
     Format, Line, dtype_of, message_row, parse_bytes, parse_count, parse_number, set_time,
     set_variant,
 };
+use crate::secrets::mask;
 use crate::{MEAN_OF_RANKS, Record};
 
 static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
@@ -28,6 +29,8 @@ static AMD_CARD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\b(amd|instinct|radeon|vega|arcturus|aldebaran|gfx|mi\d)")
         .expect("a valid pattern")
 });
+static FAILURE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\bTest (?:[A-Z]+ )?failure\b").expect("a valid pattern"));
 const STARTING: &str = "Collective test starting";
 
 /// What the lines above a table have said about it.
@@ -102,9 +105,43 @@ impl Preamble {
         Some(program.replace("all_", "all").replace("broadcast", "bcast"))
     }
 
+    /// A row with the keys that all of the test's rows share.
+    fn row(&self, bytes: Option<u64>) -> Record {
+        let (Self { devices, backend, variants, .. }, op) = (self, self.op());
+        let workload =
+            if op.as_deref() == Some("sendrecv") { Workload::P2p } else { Workload::Collective };
+        let groups = devices.values().map(|device| &device.0).unique().count();
+        let mut record = message_row(workload, "", bytes, self.ranks());
+        let case = &mut record.case;
+        case.set(Key::Op, op.as_deref());
+        case.set(Key::Method, "nccl");
+        case.set(Key::Backend, *backend);
+        variants.iter().for_each(|(key, value)| case.set(*key, value.clone()));
+        case.set(Key::any("groups"), Some(groups as i64).filter(|&groups| groups > 1));
+        let is_complete = self.ranks() == Some(devices.len() as i64);
+        record.nodes =
+            is_complete.then(|| devices.values().map(|device| &device.1).unique().count() as i64);
+        record.over_ranks = Some(MEAN_OF_RANKS.into());
+        record
+    }
+
     /// The highest rank counts, so that a list that was shortened in its middle still tells.
     fn ranks(&self) -> Option<i64> {
         parse_count(&(u64::from(*self.devices.last_key_value()?.0) + 1).to_string())
+    }
+}
+
+impl Reader {
+    /// The row of the test that has just failed. It has no size, because the log does not say at which.
+    /// Every rank reports a failure, and only the first report finds a test.
+    fn crashed(&mut self, report: &str) -> Option<Record> {
+        let preamble =
+            self.table.take().map_or_else(|| mem::take(&mut self.preamble), |table| table.preamble);
+        if preamble.devices.is_empty() && preamble.programs.is_empty() {
+            return None;
+        }
+        let reason = format!("the test failed: {:.200}", mask(report));
+        Some(preamble.row(None).failed(Failure::new(Status::Crashed, reason)))
     }
 }
 
@@ -139,6 +176,7 @@ impl Format for Reader {
                 let table = self.table.take().filter(|_| *outcome == "FAILED");
                 table.inspect(|table| table.mark_errors(rows));
             }
+            _ if FAILURE.is_match(line.text) => rows.extend(self.crashed(line.text)),
             words if !line.is_comment => {
                 if let Some(table) = &mut self.table
                     && let Some((record, error)) = table.row(words)
@@ -207,18 +245,8 @@ impl Table {
         let bytes = Some(parse_bytes(words[1])? * width)
             .filter(|&bytes| total.is_multiple_of(bytes) && bytes <= total)?;
 
-        let (Preamble { devices, backend, variants, .. }, op) =
-            (&self.preamble, self.preamble.op());
-        let workload =
-            if op.as_deref() == Some("sendrecv") { Workload::P2p } else { Workload::Collective };
-        let groups = devices.values().map(|device| &device.0).unique().count();
-        let mut record = message_row(workload, "", Some(bytes), self.preamble.ranks());
-        let case = &mut record.case;
-        case.set(Key::Op, op.as_deref());
-        case.set(Key::Method, "nccl");
-        case.set(Key::Backend, *backend);
-        variants.iter().for_each(|(key, value)| case.set(*key, value.clone()));
-        case.set(Key::any("groups"), Some(groups as i64).filter(|&groups| groups > 1));
+        let mut record = self.preamble.row(Some(bytes));
+        let (workload, case) = (record.case.workload()?, &mut record.case);
         case.set(Key::any("root"), all("root").next().and_then(parse_count));
         case.set(Key::any("buffers"), self.preamble.is_in_place_only.then_some("in-place"));
         match dtype_of(words[2]) {
@@ -231,10 +259,6 @@ impl Table {
             Some(name) if name.parse::<Reduce>().is_ok() => case.set(Key::Reduce, name),
             other => case.set(Key::any("redop"), other),
         }
-        let is_complete = self.preamble.ranks() == Some(devices.len() as i64);
-        record.nodes =
-            is_complete.then(|| devices.values().map(|device| &device.1).unique().count() as i64);
-        record.over_ranks = Some(MEAN_OF_RANKS.into());
 
         // Each figure comes twice: out of place, and then in place.
         for (column, name, unit) in [

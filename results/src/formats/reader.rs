@@ -2,6 +2,7 @@
 //! it, and the runner reads the output of a user's program.
 
 use anyhow::Result;
+use halobench_model::{Key, Status};
 use itertools::Itertools;
 use jiff::Timestamp;
 
@@ -20,6 +21,8 @@ const TABLES: [(&str, NewFormat); 4] = [
     ("imb", || Box::<imb::Reader>::default()),
     ("nccl", || Box::<nccl::Reader>::default()),
 ];
+/// The most tests without rows that warnings name.
+const MAX_NAMED: usize = 20;
 const JSON_LINES: &str = "jsonl";
 
 pub struct LogReader {
@@ -33,6 +36,10 @@ pub struct LogReader {
     pub left_out: Option<LeftOut>,
     /// The number of the first line that is a title.
     pub first_title: Option<u64>,
+    /// The titles since the last row, each with its line.
+    open_titles: Vec<(u64, String)>,
+    /// The titles of the tests that gave no row.
+    empty_tests: Vec<(u64, String)>,
 }
 
 impl LogReader {
@@ -49,6 +56,8 @@ impl LogReader {
             rows: Vec::new(),
             left_out: None,
             first_title: None,
+            open_titles: Vec::new(),
+            empty_tests: Vec::new(),
         }
     }
 
@@ -90,10 +99,50 @@ impl LogReader {
         }
         self.first_title = self.first_title.or(is_title.then_some(number));
         let gave_nothing = self.rows.len() == rows_before && unwanted.is_empty();
+        if !gave_nothing {
+            self.open_titles.clear();
+        } else if is_title {
+            self.open_title(number, text);
+        }
         if gave_nothing && !is_comment && looks_like_a_row(line.words, is_in_table) {
             self.left_out.get_or_insert(LeftOut { lines: 0, first_line: number }).lines += 1;
         }
         Ok(())
+    }
+
+    /// A test may have several titles, which begin with different words. One that begins as an
+    /// earlier one does therefore starts the next test.
+    fn open_title(&mut self, number: u64, text: &str) {
+        let is_alike = |(_, open): &(u64, String)| open.split(' ').next() == text.split(' ').next();
+        if let Some(place) = self.open_titles.iter().position(is_alike) {
+            let empty = self.open_titles.drain(place..).next();
+            self.empty_tests.extend(empty.filter(|_| self.empty_tests.len() < MAX_NAMED));
+        }
+        self.open_titles.push((number, format!("{text:.100}")));
+    }
+
+    /// What the log has that gave no measured row.
+    pub fn warnings(&self) -> Vec<String> {
+        let empty = self.empty_tests.iter().chain(self.open_titles.first());
+        let empty =
+            empty.map(|(line, title)| format!("the test at line {line} has no rows: {title}"));
+        let crashed = self.rows.iter().filter(|row| row.status == Status::Crashed).take(MAX_NAMED);
+        let crashed = crashed
+            .map(|row| format!("a test crashed, and is stored as such: {}", row.case.get(Key::Op)));
+        self.left_out.iter().map(LeftOut::to_string).chain(empty).chain(crashed).collect()
+    }
+
+    /// Rows that differ only in their number of nodes are different cases, and not repeats.
+    pub fn take_rows(&mut self) -> Vec<Record> {
+        let mut rows = std::mem::take(&mut self.rows);
+        let counts =
+            rows.iter().map(|row| (row.case.clone(), row.nodes)).unique().counts_by(|pair| pair.0);
+        if counts.values().any(|&count| count > 1) {
+            rows.iter_mut()
+                .filter(|row| row.nodes.is_some())
+                .for_each(|row| row.case.set(Key::Nodes, row.nodes));
+        }
+        rows
     }
 
     /// The date that the lines so far have given, if any.

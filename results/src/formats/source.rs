@@ -11,15 +11,13 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
-use halobench_model::{InvalidInput, Parameters, Setting, Value, invalid};
+use halobench_model::{InvalidInput, Parameters, Setting, Value};
 use itertools::Itertools;
 use jiff::Timestamp;
-use jiff::civil::{Date, DateTime};
-use jiff::tz::TimeZone;
 use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, TempPath};
 
-use super::left_out::LeftOut;
+use super::dates;
 use crate::store::Writer;
 
 /// A longer line is read as several, so that a file with no line breaks cannot fill the memory.
@@ -40,21 +38,8 @@ pub struct ImportOptions {
 }
 
 impl ImportOptions {
-    /// Parses an ISO 8601 date or time. One with no offset is taken to be UTC.
     pub fn parse_date(text: &str) -> Result<Timestamp, InvalidInput> {
-        let civil = || {
-            // The two local forms are how spreadsheets write a date in some countries.
-            let (day, clock) = text.split_once(' ').unwrap_or((text, "00:00"));
-            let local = |form: &str| Date::strptime(form, day).ok().filter(|day| day.year() > 1900);
-            let saved =
-                || Some(local("%d.%m.%Y").or(local("%Y/%m/%d"))?.to_datetime(clock.parse().ok()?));
-            let time = text.parse::<DateTime>().ok().or_else(saved)?;
-            Some(time.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp())
-        };
-        let date = text.parse().ok().or_else(civil);
-        date.ok_or_else(|| {
-            invalid!("`{text}` is not a date such as 2024-03-31 or 2024-03-31T02:00:00Z")
-        })
+        dates::parse(text, dates::evident_order(text))
     }
 
     /// The keys of `settings` for which `case` has another value.
@@ -79,7 +64,8 @@ pub struct Imported {
     pub rows: u64,
     pub new_rows: u64,
     pub runs: Vec<i64>,
-    pub left_out: Option<LeftOut>,
+    /// What the file has that was not imported.
+    pub warnings: Vec<String>,
     /// Whether the file's modification time had to stand in for a date.
     pub undated: bool,
     /// The names of the user's options and settings that were overruled by a different value in the
@@ -90,11 +76,11 @@ pub struct Imported {
 impl Imported {
     /// Merges each new run into the stored run that it duplicates, if there is one.
     pub fn join_duplicates(&mut self, writer: &mut Writer) -> Result<()> {
-        let mut distinct = HashSet::from_iter(self.runs.iter().copied());
+        let own = HashSet::<i64>::from_iter(self.runs.iter().copied());
+        let mut originals = writer.originals(|id, _| own.contains(&id))?;
         for run in &mut self.runs {
-            if let Some(original) = writer.join_duplicate(*run, &distinct)? {
+            if let Some(original) = writer.join_duplicate(*run, &mut originals)? {
                 *run = original.run;
-                distinct.insert(original.run);
                 self.new_rows -= original.duplicate_rows;
             }
         }

@@ -1,13 +1,15 @@
 //! Imports the rows of a JSON Lines or CSV file. Rows with the same `run` on the same day form one run.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use halobench_model::Parameters;
+use itertools::Itertools;
+use serde_json::Value as Json;
 
 use super::Imported;
 use super::source::{Source, digest};
-use super::typed_row::{RunName, TypedRow, TypedRows};
+use super::typed_row::{RunName, TypedRow, TypedRows, is_remark};
 use crate::store::Writer;
 use crate::{Record, Run};
 
@@ -99,20 +101,36 @@ pub fn import(source: &Source, rows: ReadRows, writer: &mut Writer) -> Result<Im
     // share one repeat counter.
     let mut cases: HashMap<Parameters, usize> = HashMap::new();
     let mut is_export = true;
-    let mut repeats: HashMap<(i64, usize, String), i64> = HashMap::new();
+    type Fields = Vec<(String, Json)>;
+    // For each case of a run, its rows so far, and the first one's unknown fields.
+    let mut repeats: HashMap<(i64, usize, String), (i64, Fields)> = HashMap::new();
+    let (mut left_out, mut previous_run) = (BTreeSet::new(), None);
     for row in rows()? {
         let (number, line) = row?;
+        if let Some(label) = &line.summary {
+            imported
+                .warnings
+                .push(format!("line {number}, `{label}`, sums up other rows, and was left out"));
+            continue;
+        }
         let mut store = || {
             is_export &= line.is_exported;
-            line.check_keys()?;
+            let unknown = line.unknown_fields()?;
+            left_out.extend(unknown.iter().map(|(name, _)| format!("`{name}`")));
+            let own_run = Some([line.text("run"), line.text("started")]);
+            let is_new_run = std::mem::replace(&mut previous_run, own_run.clone()) != own_run;
             let spelling = line.spelling_of_case()?;
             if !templates.contains_key(&spelling) {
-                let (template, unused) = (line.template(source.options)?, cases.len());
+                let explained =
+                    |error| line.check_no_merged_cells(None, is_new_run).and(Err(error));
+                let (template, unused) =
+                    (line.template(source.options).or_else(explained)?, cases.len());
                 let case = *cases.entry(template.case.clone()).or_insert(unused);
                 imported.overruled.extend(source.options.overruled(&template.case));
                 templates.insert(spelling.clone(), (case, template));
             }
             let (case, template) = &templates[&spelling];
+            line.check_no_merged_cells(Some(&template.case), is_new_run)?;
             let mut record = line.record(template.clone(), source.options)?;
             if source.options.mpi.as_ref().is_some_and(|name| *name != record.mpi) {
                 imported.overruled.insert("mpi");
@@ -120,10 +138,24 @@ pub fn import(source: &Source, rows: ReadRows, writer: &mut Writer) -> Result<Im
             let run = runs.of(&line, writer, &mut imported)?;
             record.repeat = match line.integer("repeat")? {
                 Some(repeat) => repeat,
-                None => *repeats
-                    .entry((run, *case, record.mpi.clone()))
-                    .and_modify(|count| *count += 1)
-                    .or_insert(1),
+                None => {
+                    let telling = unknown.into_iter().filter(|(name, _)| !is_remark(name));
+                    let own =
+                        telling.map(|(name, value)| (name.clone(), value.clone())).collect_vec();
+                    let (count, first) =
+                        repeats.entry((run, *case, record.mpi.clone())).or_insert((0, own.clone()));
+                    let differing = own
+                        .iter()
+                        .chain(&*first)
+                        .find(|field| own.contains(field) != first.contains(field));
+                    if let Some((name, _)) = differing {
+                        bail!(
+                            "only the unknown key `{name}` tells it from an earlier row; move that into `parameters`, or remove it if these are repeats"
+                        );
+                    }
+                    *count += 1;
+                    *count
+                }
             };
             imported.rows += 1;
             imported.new_rows += u64::from(writer.record(run, &record, false)?);
@@ -132,6 +164,12 @@ pub fn import(source: &Source, rows: ReadRows, writer: &mut Writer) -> Result<Im
         store().with_context(|| format!("line {number}"))?;
     }
     ensure!(imported.rows > 0, "it holds no rows below its header");
+    if !left_out.is_empty() {
+        imported.warnings.push(format!(
+            "these are no columns of halobench's, and were left out: {}",
+            left_out.iter().join(", ")
+        ));
+    }
     if is_export {
         imported.join_duplicates(writer)?;
     }

@@ -1,12 +1,16 @@
 //! One row of the `results` view as JSON Lines or CSV give it. A missing key takes its default,
 //! except that a missing `pages` stays unknown, and a missing `data` is `static`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use halobench_model::protocol::Failure;
-use halobench_model::{Case, Key, KeyValue, Setting, Status, Value, Workload, unknown};
+use halobench_model::{
+    Case, Key, KeyValue, Parameters, Setting, Status, Value, Workload, cores_took_turns, nearest,
+    unknown,
+};
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde_json::{Map, Value as Json};
 
@@ -35,14 +39,25 @@ fn is_column(name: &str) -> bool {
     columns().any(|column| column == name)
 }
 
+/// Whether a column of this name only numbers the rows or comments on them.
+pub fn is_remark(name: &str) -> bool {
+    let names = ["remark", "note", "comment", "description", "index", "unnamed", "...1"];
+    name == "x" || names.iter().any(|start| name.starts_with(start))
+}
+
 /// The rows of a file, each with the number of its line.
 pub type TypedRows = Box<dyn Iterator<Item = Result<(u64, TypedRow)>>>;
 
+#[derive(Default)]
 pub struct TypedRow {
     fields: Map<String, Json>,
     /// Whether `export` wrote it, which only that does with all of the [`ASKED`] columns. A null is
     /// then a value that is unknown, rather than one that was left to its default.
     pub is_exported: bool,
+    /// If this is a spreadsheet's row of sums or means, and so no measurement, its label.
+    pub summary: Option<String>,
+    /// The columns that are empty here and were filled in an earlier row.
+    emptied: Vec<String>,
 }
 
 impl TypedRow {
@@ -59,7 +74,45 @@ impl TypedRow {
             *value = if is_blank { Json::Null } else { text.into() };
             is_exported || !is_blank
         });
-        Self { fields, is_exported }
+        Self { fields, is_exported, ..Self::default() }
+    }
+
+    pub fn summary(label: String) -> Self {
+        Self { summary: Some(label), ..Self::default() }
+    }
+
+    /// `filled` has the columns that any earlier row of a table has filled, and gains this row's.
+    pub fn note_empty_cells(&mut self, filled: &mut BTreeSet<String>) {
+        if !self.is_exported {
+            self.emptied =
+                filled.iter().filter(|name| self.text(name).is_none()).cloned().collect();
+            let own = self
+                .fields
+                .iter()
+                .filter(|(name, value)| !value.is_null() && !filled.contains(*name));
+            filled.extend(Vec::from_iter(own.map(|field| field.0.clone())));
+        }
+    }
+
+    /// Refuses empty cells under filled ones, if they matter to the row's case or its run. A spreadsheet
+    /// saves merged cells so, and they would silently get their defaults. `case` is `None` if the row has none.
+    pub fn check_no_merged_cells(&self, case: Option<&Parameters>, is_new_run: bool) -> Result<()> {
+        let typed = case.filter(|_| !self.emptied.is_empty()).and_then(|case| case.case().ok());
+        let matters = |name: &&String| match (Key::any(name), &typed) {
+            (Key::Mpi | Key::Machine | Key::Run | Key::Started, _) => true,
+            (Key::Label, _) => !is_new_run,
+            (Key::Pages, _) => false,
+            // These have other values, and other defaults, for messages than for halos.
+            (Key::Method | Key::Data, Some(case)) if !case.workload.has_field() => false,
+            (key, Some(case)) => case.uses(key),
+            (key, None) => key.form().is_some(),
+        };
+        let names = self.emptied.iter().filter(matters).map(|name| format!("`{name}`")).join(", ");
+        ensure!(
+            names.is_empty(),
+            "the cells of {names} are empty under filled ones. They may be merged cells or be meant as defaults; unmerge them, and fill in each"
+        );
+        Ok(())
     }
 
     pub fn to_json(&self) -> String {
@@ -78,13 +131,28 @@ impl TypedRow {
         date.transpose().map_err(|error| anyhow!("`started`: {error}"))
     }
 
-    pub fn check_keys(&self) -> Result<()> {
+    /// The fields that are no column of `results`, which are left out. One that looks like a misspelt
+    /// column is an error, because its key would silently get its default.
+    pub fn unknown_fields(&self) -> Result<Vec<(&String, &Json)>> {
         static KNOWN: LazyLock<HashSet<&str>> =
             LazyLock::new(|| columns().chain([METRICS]).collect());
-        match self.fields.keys().find(|name| !KNOWN.contains(name.as_str())) {
-            Some(name) => bail!(unknown("key", name, columns().chain([METRICS]))),
-            None => Ok(()),
+        let others =
+            Vec::from_iter(self.fields.iter().filter(|(name, _)| !KNOWN.contains(name.as_str())));
+        for (name, _) in others.iter().filter(|(name, _)| !is_remark(name)) {
+            let is_like = |column: &&str| name.contains(column) && column.len() > 3;
+            let meant = nearest(name, columns()).or(columns().find(is_like));
+            if let Some(column) = meant.filter(|column| !self.fields.contains_key(*column)) {
+                bail!("unknown key `{name}`; did you mean `{column}`?");
+            }
         }
+        Ok(others)
+    }
+
+    /// Refuses any field that is no column of `results`.
+    pub fn check_keys(&self) -> Result<()> {
+        self.unknown_fields()?
+            .first()
+            .map_or(Ok(()), |(name, _)| bail!(unknown("key", name, columns())))
     }
 
     /// Identifies the line's run by its `run` (or else `started`), `machine` and `label`.
@@ -255,6 +323,9 @@ impl TypedRow {
         if record.oversubscribed == Some(true) {
             record.disturbed.get_or_insert_with(|| OVERSUBSCRIBED.into());
         }
+        record.disturbed = record
+            .disturbed
+            .or(record.core_latency_ns.and_then(cores_took_turns).map(String::from));
         let (time, rate) = (self.real("time_us")?, self.real("uni_gbps")?);
         let rate =
             rate.or(self.real("duplex_gbps")?.map(|both| both / 2.0)).filter(|&rate| rate > 0.0);

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use halobench_model::Status;
 
+use super::duplicates::Originals;
 use super::read::{Scopes, status};
 use super::{Acceptance, Database, Writer};
 use crate::{Record, Run};
@@ -24,21 +25,18 @@ impl Database {
         let uids: HashSet<&str> = theirs.iter().map(|run| run.uid.as_str()).collect();
         // Runs that are separate in `other` must stay separate here, even if their rows look like
         // duplicates.
-        let shared = self.runs()?.into_iter().filter(|run| uids.contains(run.uid.as_str()));
-        let mut distinct: HashSet<i64> = shared.map(|run| run.id).collect();
+        let mut originals = Originals::of(&self.connection, |_, uid| uids.contains(uid))?;
         // Each run gets its own transaction, so that a long merge does not lock out running
         // benchmarks.
         for run in &theirs {
-            let target = self.write(|writer| {
+            self.write(|writer| {
                 let copy = other.copy_run(run, writer, &mut merged)?;
-                let Some(original) = writer.join_duplicate(copy, &distinct)? else {
-                    return Ok(copy);
-                };
-                merged.new_runs -= 1;
-                merged.new_rows -= original.duplicate_rows;
-                Ok(original.run)
+                if let Some(original) = writer.join_duplicate(copy, &mut originals)? {
+                    merged.new_runs -= 1;
+                    merged.new_rows -= original.duplicate_rows;
+                }
+                Ok(())
             })?;
-            distinct.insert(target);
         }
         Ok(merged)
     }

@@ -3,20 +3,25 @@
 
 mod accepted;
 mod cases;
+mod claim;
 mod database;
 mod duplicates;
 mod export;
 mod filter;
 mod merge;
+mod migration;
 mod outcomes;
 mod ranks;
 mod read;
 mod removal;
+mod snapshot;
 mod writer;
 
 pub use accepted::Acceptance;
-pub use database::{Database, Locking};
+pub use claim::Locking;
+pub use database::{Access, Database, advice_on};
 pub use filter::{Condition, Filter};
 pub use merge::Merged;
 pub use read::StatusCounts;
+pub use removal::Removal;
 pub use writer::Writer;

@@ -1,6 +1,7 @@
 //! Stores the outcome of a case, and decides what happens when the run already has an outcome for
 //! the same case, MPI build and repeat.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
@@ -11,6 +12,7 @@ use super::Writer;
 use super::read::status;
 use crate::Record;
 use crate::rows::Retry;
+use crate::secrets::mask;
 
 /// The id, status and time of a stored row.
 type Stored = (i64, String, Option<f64>);
@@ -67,6 +69,11 @@ impl Writer<'_> {
     /// different time is an error. Any other stored row is replaced by an `ok` or `wrong` one, or
     /// by any outcome if `retrying` is set.
     pub fn record(&mut self, run: i64, record: &Record, retrying: bool) -> Result<bool> {
+        let masked = match record.reason.as_deref().map(mask) {
+            Some(Cow::Owned(reason)) => Some(Record { reason: Some(reason), ..record.clone() }),
+            _ => None,
+        };
+        let record = masked.as_ref().unwrap_or(record);
         let case = self.case_id(&record.case)?;
         if let Some(planned) = &record.planned_case {
             // A launch of the program that failed left one row for the planned case itself. The
@@ -157,7 +164,7 @@ impl Writer<'_> {
                 Scope::Pair(rank, peer) => [rank.into(), peer.into()],
             };
             let (sql, higher) = (
-                "INSERT OR IGNORE INTO outcome_metrics VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR IGNORE INTO outcome_metrics (result, name, value, unit, higher_is_better, rank, peer) VALUES (?, ?, ?, ?, ?, ?, ?)",
                 better.map(|better| better == Better::Higher),
             );
             if value.is_finite() {

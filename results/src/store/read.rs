@@ -40,6 +40,11 @@ impl StatusCounts {
         self.count(Status::failed) > 0 || self.launch_faults > 0
     }
 
+    /// Whether the run is finished, measured something, and has no failures.
+    pub fn is_success(&self) -> bool {
+        self.missing == 0 && !self.has_failures() && self.count(|status| status == Status::Ok) > 0
+    }
+
     pub fn count(&self, wanted: impl Fn(Status) -> bool) -> u64 {
         self.counts.iter().filter(|(status, _)| wanted(**status)).map(|(_, count)| count).sum()
     }

@@ -1,5 +1,7 @@
 //! Write transactions, and the storing of runs, plans, cases and launches. Each call of
 //! [`Database::write`] is one transaction. Outcomes are stored in `outcomes.rs`.
+//!
+//! Free text is masked here, on its way in, so nothing that is read back holds a secret.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,7 +11,9 @@ use rusqlite::{OptionalExtension, Transaction, params};
 
 use super::Database;
 use super::cases::{insert_case, read_cases};
+use super::claim::Claim;
 use super::read::FAULT;
+use crate::secrets::{mask, masked_fact, masked_settings};
 use crate::{Adaptive, Launch, Plan, Run};
 
 /// An open write transaction, which [`Database::write`] passes to its closure.
@@ -28,6 +32,7 @@ impl Database {
     pub fn write<T>(&mut self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
         let path = self.path().display().to_string();
         let attempt = || {
+            self.claim.iter_mut().try_for_each(Claim::renew)?;
             let transaction = self.connection.transaction()?;
             let mut writer = Writer {
                 transaction,
@@ -77,11 +82,11 @@ impl Writer<'_> {
             return Ok((id, false));
         }
         self.transaction.execute(
-            "WITH used AS (SELECT id FROM runs UNION ALL SELECT id FROM deleted_runs)
-             INSERT INTO runs (id, uid, label, machine, started, suite, command, version)
-             VALUES (iif(?1 > 0 AND ?1 NOT IN used, ?1, (SELECT coalesce(max(id), 0) + 1 FROM used)),
+            "INSERT INTO runs (id, uid, label, machine, started, suite, command, version)
+             VALUES (iif(?1 > 0 AND ?1 NOT IN (SELECT id FROM runs) AND ?1 NOT IN deleted_runs, ?1,
+                         1 + max(coalesce((SELECT max(id) FROM runs), 0), coalesce((SELECT max(id) FROM deleted_runs), 0))),
                  ?, ?, ?, ?, ?, ?, ?)",
-            params![run.id, run.uid, run.label, run.machine, run.started, run.suite, run.command, run.version],
+            params![run.id, run.uid, run.label, run.machine, run.started, run.suite, run.command.as_deref().map(mask), run.version],
         )?;
         let id = self.transaction.last_insert_rowid();
         self.new_runs.insert(id);
@@ -106,7 +111,7 @@ impl Writer<'_> {
     pub fn plan(&mut self, run: i64, plan: &Plan) -> Result<()> {
         self.transaction.execute(
             "UPDATE runs SET repeats = ?, suite_text = ?, settings = ? WHERE id = ?",
-            params![plan.repeats, plan.suite_text, plan.settings, run],
+            params![plan.repeats, mask(&plan.suite_text), masked_settings(&plan.settings)?, run],
         )?;
         for mpi in &plan.mpis {
             self.transaction
@@ -131,14 +136,14 @@ impl Writer<'_> {
         let id = self.transaction.query_row(
             "INSERT INTO launches (run, mpi, started, command, log) VALUES (?, ?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET log = log RETURNING id",
-            params![run, launch.mpi, launch.started, launch.command, launch.log],
+            params![run, launch.mpi, launch.started, mask(&launch.command), launch.log],
             |row| row.get(0),
         )?;
         for (name, value) in launch_provenance {
             let mut insert = self
                 .transaction
                 .prepare_cached("INSERT OR IGNORE INTO launch_facts VALUES (?, ?, ?)")?;
-            insert.execute(params![id, name, value])?;
+            insert.execute(params![id, name, masked_fact(name, value)])?;
         }
         Ok(id)
     }
@@ -146,8 +151,10 @@ impl Writer<'_> {
     /// Records that a launch failed after its last case, and marks its `ok` rows as disturbed by
     /// `cause`.
     pub fn launch_fault(&mut self, launch: i64, cause: &str, reason: &str) -> Result<()> {
-        self.transaction
-            .execute("INSERT INTO launch_facts VALUES (?, ?, ?)", params![launch, FAULT, reason])?;
+        self.transaction.execute(
+            "INSERT INTO launch_facts VALUES (?, ?, ?)",
+            params![launch, FAULT, mask(reason)],
+        )?;
         self.transaction.execute(
             "UPDATE outcomes SET disturbed = coalesce(disturbed || '; ', '') || ?2
              WHERE run = (SELECT run FROM launches WHERE id = ?1) AND launch = ?1 AND status = 'ok'",

@@ -85,7 +85,26 @@ fn write_nights(lab: &Lab, nights: std::ops::Range<i64>) {
     }
 }
 
+fn many_runs() {
+    let line = |runs: i64| {
+        let (lab, night) = (Lab::new(), |run: i64| {
+            jiff::Timestamp::from_second(1_700_000_000 + run * 3600).unwrap()
+        });
+        let rows = (0..runs).map(|run| {
+            format!("{{\"started\": \"{}\", \"size\": 8, \"time_us\": 1}}\n", night(run))
+        });
+        lab.write("runs.jsonl", String::from_iter(rows));
+        format!(
+            "{runs} runs: {}; again: {}",
+            cost(&lab, "import runs.jsonl"),
+            cost(&lab, "import runs.jsonl")
+        )
+    };
+    show("import", [2000, 20_000, 200_000].map(line).into());
+}
+
 pub fn database() {
+    many_runs();
     let lab = Lab::new();
     for nights in [0..365, 365..730] {
         let rows = nights.end * 2740;

@@ -29,7 +29,7 @@ pub struct AcceptArgs {
 
 pub fn accept(shared: &Shared, args: &AcceptArgs) -> Result<Exit> {
     let filter = args.conditions.filter();
-    let mut database = shared.open_with(&filter, [])?;
+    let database = shared.read_with(&filter, [])?;
     let runs = args.latest.runs_unless(&database, args.run.as_deref())?;
     let (measured, others): (Vec<Group>, Vec<Group>) =
         latest_results(&database, &runs, &filter, TIME_US)?
@@ -48,7 +48,9 @@ pub fn accept(shared: &Shared, args: &AcceptArgs) -> Result<Exit> {
             note: args.note.clone(),
             points: HashSet::from_iter(own.iter().map(|group| (group.case_id, group.mpi.clone()))),
         }));
-    database
+    drop(database);
+    shared
+        .open_to_write()?
         .write(|writer| acceptances.iter().try_for_each(|acceptance| writer.accept(acceptance)))?;
     if !others.is_empty() {
         note(format!("{} without a time cannot be accepted", counted(others.len(), "point")));

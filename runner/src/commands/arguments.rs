@@ -1,20 +1,23 @@
 //! The arguments that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::thread;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use halobench_model::{InvalidInput, Key, Measurement, TIME_US, unknown};
 use halobench_plots::Section;
-use halobench_results::{Database, Filter, Locking, Run};
+use halobench_results::{Access, Database, Filter, Locking, Run};
 use itertools::Itertools;
 
 use crate::execute::Deadline;
 use crate::exit::bad_input;
 use crate::output::{file_name, make_folder, note, print, print_json};
 use crate::present::{latex, text};
-use crate::site::{Site, local_locks_option};
+use crate::signals;
+use crate::site::{Site, keeps_locks_within_node};
 use crate::suite::{FigureSpec, Override, Repeats, Suite, USUAL_MARGIN, check_keys, margin};
 
 #[derive(Args, Clone)]
@@ -80,27 +83,50 @@ pub struct Printing {
     pub format: Option<Format>,
 }
 
+/// SQLite's busy handler; returns whether to try again. A reader with an open transaction may delay
+/// a run but must not fail it, so this gives up only after a signal has asked the runner to stop.
+fn wait_for_database(attempts: i32) -> bool {
+    const PAUSE: Duration = Duration::from_millis(20);
+    if attempts == 250 {
+        note("waiting for another process to let go of the database");
+    }
+    thread::sleep(PAUSE);
+    signals::received().is_none() || attempts < 100
+}
+
 impl Shared {
     pub fn database_path(&self) -> PathBuf {
         self.db.clone().unwrap_or_else(|| self.out.join("results.db"))
     }
 
-    pub fn locking(&self) -> Locking {
-        if self.no_locking { Locking::Off } else { Locking::Required }
+    /// How the database at `path` is shared with other processes.
+    pub fn access(&self, path: &Path) -> Access {
+        let locking = match () {
+            () if self.no_locking => Locking::Off,
+            () if keeps_locks_within_node(path) => Locking::WithinNode,
+            () => Locking::Required,
+        };
+        Access { locking, when_busy: wait_for_database, say: |text| note(text) }
     }
 
-    pub fn open(&self) -> Result<Database> {
-        Database::open(&self.database_path(), self.locking())
+    pub fn read(&self) -> Result<Database> {
+        let path = self.database_path();
+        Database::read(&path, self.access(&path))
     }
 
-    /// Opens the database. It refuses any key of `filter` or `others` that is neither built in nor
+    pub fn open_to_write(&self) -> Result<Database> {
+        let path = self.database_path();
+        Database::open(&path, self.access(&path))
+    }
+
+    /// Opens the database for reading. It refuses any key of `filter` or `others` that is neither built in nor
     /// in the stored cases, and any value in `filter` that its key cannot have.
-    pub fn open_with(
+    pub fn read_with(
         &self,
         filter: &Filter,
         others: impl IntoIterator<Item = Key>,
     ) -> Result<Database> {
-        let (keys, database) = (Vec::from_iter(filter.keys().chain(others)), self.open());
+        let (keys, database) = (Vec::from_iter(filter.keys().chain(others)), self.read());
         let check =
             |known: &[Key]| check_keys(keys.iter().copied(), known).and(filter.check_values(known));
         if check(&[]).is_err() {
@@ -121,16 +147,7 @@ impl Shared {
     pub fn create(&self) -> Result<Database> {
         let path = self.database_path();
         path.parent().map(make_folder).transpose()?;
-        let database = Database::create(&path, self.locking())?;
-        if let Some(option) =
-            local_locks_option(&path).filter(|_| self.locking() == Locking::Required)
-        {
-            note(format!(
-                "warning: {} is on a file system mounted with `{option}`, where other nodes do not see its locks. Two nodes that use it at once can damage it; give each job a database of its own, and join them with `halobench merge`",
-                path.display()
-            ));
-        }
-        Ok(database)
+        Database::create(&path, self.access(&path))
     }
 
     pub fn site(&self) -> Result<Site> {
@@ -177,11 +194,32 @@ impl SuiteChoice {
         Suite::load(&self.suite, &self.set)
     }
 
+    /// A baseline that nothing has is misspelt, unless this command line has left it out.
+    pub fn check_baseline(&self, suite: &Suite, site: &Site) -> Result<()> {
+        let Err(error) = suite.check_baseline(&site.mpi.keys().cloned().collect_vec()) else {
+            return Ok(());
+        };
+        let is_narrowed = |key: Key| {
+            (key == Key::Mpi && !self.mpis.mpi.is_empty())
+                || self
+                    .set
+                    .iter()
+                    .any(|change| matches!(change, Override::Values(values) if values.key == key))
+        };
+        if !suite.baseline.as_ref().is_some_and(|baseline| is_narrowed(baseline.0)) {
+            return Err(bad_input(error));
+        }
+        note(format!("warning: {error}"));
+        Ok(())
+    }
+
     /// The suite and the site to measure. With keys in `over`, the suite is a race among their values.
     pub fn load_for(&self, shared: &Shared, over: &[Key]) -> Result<(Suite, Site)> {
         let (mut suite, mut site) = (self.load()?, shared.site()?);
         site.complete(&self.mpis.mpi)?;
-        if !over.is_empty() {
+        if over.is_empty() {
+            self.check_baseline(&suite, &site)?;
+        } else {
             suite.race(over, &site.mpi.keys().cloned().collect_vec())?;
         }
         if suite.repeats != Repeats::Auto

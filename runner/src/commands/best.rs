@@ -31,7 +31,7 @@ pub struct BestArgs {
 pub fn best(shared: &Shared, args: &BestArgs) -> Result<Exit> {
     let (filter, over) =
         (args.selection.conditions.filter(), args.over.iter().copied().unique().collect_vec());
-    let database = shared.open_with(&filter, over.clone())?;
+    let database = shared.read_with(&filter, over.clone())?;
     let runs = args.selection.runs_or_latest(&database)?;
     let ([run], false) = (&runs[..], over.iter().any(|key| key.belongs_to_run())) else {
         return Err(bad_input(

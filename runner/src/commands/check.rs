@@ -42,7 +42,7 @@ pub struct CheckArgs {
 }
 
 pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
-    let database = shared.open_with(&args.conditions.filter(), [])?;
+    let database = shared.read_with(&args.conditions.filter(), [])?;
     let runs = args.latest.runs_unless(&database, args.run.as_deref())?;
     let site = shared.site.is_some().then(|| shared.site()).transpose()?;
     let options = CheckOptions {

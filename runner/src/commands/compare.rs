@@ -38,7 +38,7 @@ pub struct CompareArgs {
 
 pub fn compare(shared: &Shared, args: &CompareArgs) -> Result<Exit> {
     let filter = args.selection.conditions.filter();
-    let database = shared.open_with(&filter, args.ignore.iter().copied().chain([args.by]))?;
+    let database = shared.read_with(&filter, args.ignore.iter().copied().chain([args.by]))?;
     let (by, baseline) = baseline_of(&database, args.by, &args.baseline)?;
     let runs = runs_for(&database, &args.selection, by, &baseline)?;
     let options = CompareOptions {

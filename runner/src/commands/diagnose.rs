@@ -23,7 +23,7 @@ pub struct DiagnoseArgs {
 
 pub fn diagnose(shared: &Shared, args: &DiagnoseArgs) -> Result<Exit> {
     let filter = args.conditions.filter();
-    let database = shared.open_with(&filter, [])?;
+    let database = shared.read_with(&filter, [])?;
     let runs = if args.run.is_some() {
         vec![one_run(&database, args.run.as_deref())?]
     } else {

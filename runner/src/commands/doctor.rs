@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use halobench_model::protocol::Provenance;
 use halobench_plots::{Block, Cell, Table, Tone, cells};
+use halobench_results::secrets::{mask_known, mask_variable};
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
@@ -90,7 +91,7 @@ fn matching_settings(mpi: &str, reported: &Provenance, word: &str) -> Vec<Listed
     let listed = found.map(|(name, setting)| ListedSetting {
         mpi: mpi.to_owned(),
         name,
-        default: setting.value.clone(),
+        default: setting.value.as_ref().map(|value| mask_variable(&setting.name, value).into()),
         choices: setting.choices.clone(),
         help: setting.help.split_whitespace().join(" "),
     });
@@ -133,8 +134,12 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
         site.complete(&args.mpis.mpi)?;
         return list_settings(shared, &site, word, args.printing);
     }
-    let general =
-        |name: &str, found: String, ok| Finding { mpi: None, name: name.into(), found, ok };
+    let general = |name: &str, found: String, ok| Finding {
+        mpi: None,
+        name: name.into(),
+        found: mask_known(&found).into(),
+        ok,
+    };
     let tool = |name, without: &str| {
         which::which(name)
             .map_or(format!("not found; {without}"), |path| path.display().to_string())

@@ -1,9 +1,6 @@
 //! `export`: writes rows of the `results` view to standard output, as CSV or JSON Lines, or
 //! the latest run as OpenMetrics.
 
-use std::io;
-use std::io::{BufWriter, Write};
-
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use halobench_results::{METRICS, metrics_to_json};
@@ -13,7 +10,7 @@ use serde_json::Value as Json;
 use super::Shared;
 use super::selection::Selection;
 use crate::exit::{Exit, bad_input};
-use crate::output::{csv_line, print};
+use crate::output::{csv_line, print, print_with};
 use crate::present::{Findings, Question, openmetrics};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -36,7 +33,7 @@ pub struct ExportArgs {
 }
 
 pub fn export(shared: &Shared, args: &ExportArgs) -> Result<Exit> {
-    let database = shared.open_with(&args.selection.conditions.filter(), [])?;
+    let database = shared.read_with(&args.selection.conditions.filter(), [])?;
     if args.format == Format::Openmetrics {
         let (runs, filter) =
             (args.selection.runs_or_latest(&database)?, args.selection.conditions.filter());
@@ -49,27 +46,29 @@ pub fn export(shared: &Shared, args: &ExportArgs) -> Result<Exit> {
         return print(openmetrics::text(&findings, Timestamp::now())?).map(|()| Exit::Success);
     }
     let (runs, columns) = (args.selection.runs_or_all(&database)?, database.result_columns()?);
-    let mut out = BufWriter::new(io::stdout().lock());
-    if args.format == Format::Csv {
-        out.write_all(&csv_line(columns.iter().map(|name| name.as_str().into()))?)?;
-    }
-    for run in runs {
-        database.each_result(
-            run.id,
-            &args.selection.conditions.filter(),
-            |cells, measurements| {
-                Ok(match args.format {
-                    Format::Csv => out.write_all(&csv_line(cells)?),
-                    _ => {
-                        let metrics =
-                            metrics_to_json(&measurements).map(|metrics| (METRICS, metrics));
-                        let fields = columns.iter().map(String::as_str).zip(cells).chain(metrics);
-                        writeln!(out, "{}", Json::from_iter(fields))
-                    }
-                }?)
-            },
-        )?;
-    }
-    out.flush()?;
+    print_with(|out| {
+        if args.format == Format::Csv {
+            out.write_all(&csv_line(columns.iter().map(|name| name.as_str().into()))?)?;
+        }
+        for run in runs {
+            database.each_result(
+                run.id,
+                &args.selection.conditions.filter(),
+                |cells, measurements| {
+                    Ok(match args.format {
+                        Format::Csv => out.write_all(&csv_line(cells)?),
+                        _ => {
+                            let metrics =
+                                metrics_to_json(&measurements).map(|metrics| (METRICS, metrics));
+                            let fields =
+                                columns.iter().map(String::as_str).zip(cells).chain(metrics);
+                            writeln!(out, "{}", Json::from_iter(fields))
+                        }
+                    }?)
+                },
+            )?;
+        }
+        Ok(())
+    })?;
     Ok(Exit::Success)
 }

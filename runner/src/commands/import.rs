@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 use halobench_model::{InvalidInput, Key, Setting};
-use halobench_results::{Database, Filter, ImportOptions, Imported, Locking};
+use halobench_results::{Access, Database, Filter, ImportOptions, Imported};
 use itertools::Itertools;
 use jiff::Timestamp;
 
@@ -71,7 +71,7 @@ pub fn for_each_file(
 /// Imports `file` into an empty database that is then thrown away, and shows what that holds.
 fn dry_run(file: &Path, options: &ImportOptions) -> Result<Imported> {
     let scratch = tempfile::NamedTempFile::new()?;
-    let mut database = Database::open(scratch.path(), Locking::Off)?;
+    let mut database = Database::open(scratch.path(), Access::PRIVATE)?;
     let imported = halobench_results::import(&mut database, file, options)?;
     for run in database.runs()? {
         let groups = database.groups_with_metrics(&run, &Filter::default())?;
@@ -98,8 +98,8 @@ pub fn import(shared: &Shared, args: &ImportArgs) -> Result<Exit> {
             Some(database) => halobench_results::import(database, file, &options)?,
             None => dry_run(file, &options)?,
         };
-        if let Some(left_out) = imported.left_out {
-            note(format!("warning: in {}, {left_out}", file.display()));
+        for warning in &imported.warnings {
+            note(format!("warning: in {}, {warning}", file.display()));
         }
         if imported.undated && imported.new_rows > 0 {
             note(format!(

@@ -28,7 +28,7 @@ pub fn merge(shared: &Shared, args: &MergeArgs) -> Result<Exit> {
         let is_empty = file.metadata().is_ok_and(|file| file.len() == 0);
         ensure!(!is_empty, "{} is empty, not a halobench database", file.display());
         let merged = database
-            .merge(&Database::open_unchanged(file, shared.locking())?)
+            .merge(&Database::read(file, shared.access(file))?)
             .with_context(|| format!("cannot merge {}", file.display()))?;
         let runs = counted(merged.new_runs, "new run");
         Ok(format!("{runs}, {}", counted(merged.new_rows, "new row")))

@@ -17,6 +17,7 @@ pub mod merge;
 pub mod plan;
 pub mod plot;
 pub mod prune;
+mod removal;
 pub mod report;
 pub mod resume;
 pub mod run;

@@ -21,7 +21,7 @@ pub fn plan(shared: &Shared, args: &PlanArgs) -> Result<Exit> {
     let (suite, mut site) = (args.choice.load()?, shared.site()?);
     match site.complete(&args.choice.mpis.mpi) {
         Err(error) if !error.is::<BadInput>() => note(format!("warning: {error:#}")),
-        other => other?,
+        other => other.and_then(|()| args.choice.check_baseline(&suite, &site))?,
     }
     let summary = PlanSummary::of(&suite, &site, &shared.log_folder("RUN")?);
     match args.printing.format {

@@ -49,7 +49,7 @@ pub fn plot(shared: &Shared, args: PlotArgs) -> Result<Exit> {
         FigureSpec { name, title, x, y, by, facet, filter: Filter::default(), style },
         selection.conditions.filter(),
     );
-    let database = shared.open_with(&filter, spec.keys())?;
+    let database = shared.read_with(&filter, spec.keys())?;
     // A figure over runs, labels or machines needs more than the latest run.
     let runs = match spec.keys().any(Key::belongs_to_run) {
         true => selection.runs_or_all(&database)?,

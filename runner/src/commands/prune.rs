@@ -1,6 +1,5 @@
 //! `prune`: removes the samples and the logs of old runs, and keeps their rows.
 
-use std::fs;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
@@ -9,10 +8,10 @@ use halobench_model::{InvalidInput, invalid};
 use jiff::Timestamp;
 
 use super::Shared;
-use super::delete::remove_logs;
-use crate::execute::{Settings, lock_run};
+use super::removal::{DryRun, OwnLogs, PlannedRemoval};
+use crate::execute::Lock;
 use crate::exit::Exit;
-use crate::output::{counted, note, print};
+use crate::output::{counted, note, print_lines};
 
 /// A bare number or `3m` is refused, because it could be taken for days or for months.
 fn age(text: &str) -> Result<Duration, InvalidInput> {
@@ -28,55 +27,49 @@ pub struct PruneArgs {
     /// The age from which runs are pruned, such as 90d
     #[arg(long, value_name = "AGE", value_parser = age)]
     older_than: Duration,
+    #[command(flatten)]
+    options: DryRun,
 }
 
 pub fn prune(shared: &Shared, args: &PruneArgs) -> Result<Exit> {
-    let mut database = shared.open()?;
-    let is_old = |time: SystemTime| time.elapsed().is_ok_and(|age| age > args.older_than);
-    let (mut runs, mut rows, mut logs) = (0, 0, 0);
+    let removal = PlannedRemoval::begin(shared, &args.options)?;
+    let (database, is_dry) = (&removal.database, args.options.dry_run);
+    let (mut runs, mut logs, mut lines, mut rows) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for run in database.runs()? {
         let started = SystemTime::try_from(run.started.parse::<Timestamp>()?)?;
-        if !is_old(started) {
+        if !started.elapsed().is_ok_and(|age| age > args.older_than) {
             continue;
         }
-        let lock = (database.status_counts(run.id)?.missing > 0)
-            .then(|| lock_run(&database, run.id))
-            .transpose();
-        let Ok(_lock) = lock.inspect_err(|error| note(format!("{error:#}, and was left as it is")))
-        else {
+        if let Err(error) = Lock::ensure_not_measured(database.path(), run.id) {
+            note(format!("{error:#}, and is left as it is"));
             continue;
-        };
-        runs += 1;
-        rows += database.write(|writer| writer.delete_samples(run.id))?;
-        logs += usize::from(remove_logs(&shared.logs_of(&run)?)?);
-        let builds = Settings::of_run(&database, run.id)?.and_then(|settings| settings.builds);
-        let own = shared.log_folder("")?;
-        builds
-            .filter(|folder| folder.parent() == Some(&own))
-            .map(|folder| remove_logs(&folder))
-            .transpose()?;
-    }
-    // A scheduler writes a job's output before the job has a run.
-    for entry in fs::read_dir(shared.log_folder("")?).into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let is_log =
-            name.ends_with(".log") && (name.starts_with("slurm-") || name.starts_with("pbs-"));
-        if (is_log || name.ends_with(".OU")) && is_old(entry.metadata()?.modified()?) {
-            remove_logs(&entry.path())?;
+        }
+        let (own, sampled) =
+            (OwnLogs::of(shared, database, &run)?, database.rows_with_samples(run.id)?);
+        if sampled > 0 || !own.paths.is_empty() {
+            lines.push(format!(
+                "Run {}: the samples of {}{}",
+                run.id,
+                counted(sampled, "row"),
+                own.listing()
+            ));
+            rows += sampled;
+            runs.push(run.id);
+            logs.push(own);
         }
     }
-    if rows > 0
-        && let Err(error) = database.shrink()
-    {
-        note(format!(
-            "warning: the file keeps its size, and new rows will use the free space: {error:#}"
-        ));
-    }
-    print(format!(
-        "Pruned {}: the samples of {}, and {} of logs",
-        counted(runs, "run"),
+    lines.push(format!(
+        "{} {}: the samples of {}, and the logs of {}",
+        if is_dry { "Would prune" } else { "Pruned" },
+        counted(runs.len(), "run"),
         counted(rows, "row"),
-        counted(logs, "folder")
-    ))?;
-    Ok(Exit::Success)
+        counted(logs.iter().filter(|own| !own.paths.is_empty()).count(), "run")
+    ));
+    match is_dry {
+        true => print_lines(lines),
+        false => {
+            removal.carry_out(&logs, |removal| removal.delete_samples(&runs), || print_lines(lines))
+        }
+    }
+    .map(|()| Exit::Success)
 }

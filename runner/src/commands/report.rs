@@ -27,7 +27,7 @@ pub struct ReportArgs {
 }
 
 pub fn report(shared: &Shared, args: &ReportArgs) -> Result<Exit> {
-    let database = shared.open_with(&args.selection.conditions.filter(), args.by)?;
+    let database = shared.read_with(&args.selection.conditions.filter(), args.by)?;
     let baseline = |text| baseline_of(&database, args.by.unwrap_or(Key::Mpi), text);
     let baseline = args.baseline.as_deref().map(baseline).transpose()?;
     let runs = match &baseline {

@@ -8,7 +8,7 @@ use halobench_results::Run;
 use super::arguments::RunOptions;
 use super::run::measure_and_show;
 use super::{Printing, Shared, selection};
-use crate::execute::{Settings, StoredRun, wait_for_database};
+use crate::execute::{Settings, StoredRun};
 use crate::exit::Exit;
 use crate::output::note;
 use crate::signals;
@@ -30,8 +30,7 @@ pub struct ResumeArgs {
 pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
     let site = shared.site()?;
     signals::watch()?;
-    let mut database = shared.open()?;
-    database.when_busy(wait_for_database)?;
+    let mut database = shared.open_to_write()?;
     let mut run = selection::one_run(&database, args.run.as_deref())?;
     let latest_will_do = args.run.is_some()
         || (args.retry_failed && database.status_counts(run.id)?.count(Status::failed) > 0);
@@ -59,12 +58,17 @@ pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
     for (name, entry) in &mut settings.site.mpi {
         *entry = site.mpi.get(name).unwrap_or(entry).clone();
     }
+    settings.site.file = settings.site.file.filter(|file| file.is_file()).or(site.file);
     settings.site.oversubscribe |= site.oversubscribe;
     let counts = database.status_counts(run.id)?;
     if counts.missing == 0
         && !(args.retry_failed && counts.count(|status| status != Status::Ok) > 0)
     {
         note(format!("run {} is finished; nothing is missing", run.id));
+        // Nothing is launched, so the secrets may be missing.
+        drop(settings.unmask());
+    } else {
+        settings.unmask()?;
     }
     let stored = StoredRun { run, plan, settings, retry_failed: args.retry_failed };
     measure_and_show(shared, &mut database, &stored, &args.options, args.printing)

@@ -13,9 +13,9 @@ use jiff::Timestamp;
 
 use super::arguments::{Format, RunOptions, SuiteChoice};
 use super::{Printing, Shared};
-use crate::execute::{Settings, StoredRun, wait_for_database};
+use crate::execute::{Settings, StoredRun};
 use crate::exit::Exit;
-use crate::output::{note, print, shell_line};
+use crate::output::{lasting_path, note, print, shell_line};
 use crate::present::{
     Findings, Question, publish, ranking, results, section, summary, text, tuned_site,
 };
@@ -72,7 +72,6 @@ pub(super) fn start(
     let (suite, site) = args.choice.load_for(shared, over)?;
     signals::watch()?;
     let mut database = shared.create()?;
-    database.when_busy(wait_for_database)?;
 
     let machine = site.machine.clone().unwrap_or_else(default_machine);
     let run = Run {
@@ -87,7 +86,8 @@ pub(super) fn start(
         }),
         ..Run::new(&machine, Timestamp::now(), args.label.as_deref(), &suite.name)
     };
-    if let Some(stored) = left_by_this_job(&database, &run)? {
+    if let Some(mut stored) = left_by_this_job(&database, &run)? {
+        stored.settings.unmask()?;
         note(format!("the job was requeued, so it resumes run {}", stored.run.id));
         return measure_and_show(shared, &mut database, &stored, &args.options, args.printing);
     }
@@ -102,6 +102,8 @@ pub(super) fn start(
         builds,
         expect,
         job: Job::current().map(|job| job.id),
+        job_logs: Job::current().map(|job| job.own_logs()).unwrap_or_default(),
+        suite_file: lasting_path(&args.choice.suite),
     };
     let plan = Plan {
         cases: suite.cases,
@@ -181,13 +183,8 @@ pub fn measure_and_show(
         }
     }
 
-    let measured = counts.count(|status| status == Status::Ok);
-    if measured == 0 {
+    if counts.count(|status| status == Status::Ok) == 0 {
         note("nothing was measured");
     }
-    Ok(if measured == 0 || counts.missing > 0 || counts.has_failures() {
-        Exit::Failed
-    } else {
-        Exit::Success
-    })
+    Ok(if counts.is_success() { Exit::Success } else { Exit::Failed })
 }

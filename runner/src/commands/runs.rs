@@ -26,7 +26,7 @@ fn row(run: &Run, counts: &StatusCounts) -> Vec<Cell> {
 }
 
 pub fn runs(shared: &Shared, printing: Printing) -> Result<Exit> {
-    let database = shared.open()?;
+    let database = shared.read()?;
     let with_counts = |run: Rc<Run>| Ok((database.status_counts(run.id)?, run));
     let runs = database.runs()?.into_iter().map(with_counts).collect::<Result<Vec<_>>>()?;
     let columns = [

@@ -24,7 +24,7 @@ pub struct ShowArgs {
 }
 
 pub fn show(shared: &Shared, args: &ShowArgs) -> Result<Exit> {
-    let database = shared.open_with(&args.conditions.filter(), [])?;
+    let database = shared.read_with(&args.conditions.filter(), [])?;
     let run = one_run(&database, args.run.as_deref().or(args.run_as_option.as_deref()))?;
     let groups = database.groups_with_metrics(&run, &args.conditions.filter())?;
     args.metric.iter().try_for_each(|name| check_metric(&groups, name, &[]))?;

@@ -1,19 +1,21 @@
 //! `submit`: submits a whole run as one batch job.
 
+use std::collections::HashSet;
 use std::{path, process};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use halobench_model::Key;
+use halobench_results::secrets::mask;
 use jiff::Timestamp;
 
 use super::Shared;
 use super::arguments::{RunOptions, SuiteChoice, any_key};
-use crate::execute::{ProgramBuild, StopTime};
+use crate::execute::{ProgramBuild, Settings, StopTime};
 use crate::exit::Exit;
 use crate::output::{make_folder, note, print};
 use crate::site::{
-    MpiInstall, batch_script, missing_resource_warnings, scheduler_for, submit_script,
+    Job, MpiInstall, batch_script, missing_resource_warnings, scheduler_for, submit_script,
 };
 
 #[derive(Args)]
@@ -28,12 +30,37 @@ pub struct SubmitArgs {
     over: Vec<Key>,
     #[command(flatten)]
     options: RunOptions,
-    /// Wait for the job, show its output, and exit as it did
+    /// Wait for the job, show its output, and fail unless it stored a whole, successful run
     #[arg(long, conflicts_with = "print")]
     wait: bool,
     /// Print the batch script, and submit nothing
     #[arg(long)]
     print: bool,
+}
+
+/// What the database lacks of a successful run by `job`. A scheduler reports success for a job that
+/// was cancelled before it began. Job ids come again, so the `earlier` runs do not count.
+fn shortfall(shared: &Shared, job: &Job, earlier: &HashSet<i64>) -> Result<Option<String>> {
+    let database = shared.read()?;
+    // PBS adds its server's name, in a long or a short form.
+    let is_own = |id: String| id.split('.').next() == job.id.split('.').next();
+    for run in database.runs()?.iter().rev().filter(|run| !earlier.contains(&run.id)) {
+        if Settings::of_run(&database, run.id)?
+            .and_then(|settings| settings.job)
+            .is_some_and(is_own)
+        {
+            let counts = database.status_counts(run.id)?;
+            let id = run.id;
+            return Ok(match counts.missing {
+                _ if counts.is_success() => None,
+                0 => Some(format!("its run {id} has failures, or measured nothing")),
+                _ => Some(format!(
+                    "its run {id} is unfinished; `halobench resume {id}` goes on with it"
+                )),
+            });
+        }
+    }
+    Ok(Some("it stored no run".into()))
 }
 
 pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
@@ -48,14 +75,22 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
     missing_resource_warnings(&suite.cases, &site)
         .for_each(|omission| note(format!("warning: {omission}")));
     if args.print {
-        return print(script).map(|()| Exit::Success);
+        let masked = mask(&script);
+        if masked != script {
+            note(
+                "warning: a secret in the script is masked here; `submit` hands the scheduler its value",
+            );
+        }
+        return print(masked).map(|()| Exit::Success);
     }
     let scheduler = scheduler_for(&site);
     let (name, program) = (scheduler.names().scheduler, scheduler.names().submit_program);
     which::which(program).with_context(|| {
         format!("{program} was not found; submit from a {name} login node, or use `halobench run`")
     })?;
-    drop(shared.create()?);
+    // An existing database is only read, since a job on another node may be writing to it.
+    let database = if shared.database_path().exists() { shared.read() } else { shared.create() };
+    let earlier = HashSet::from_iter(database?.runs()?.iter().map(|run| run.id));
     make_folder(&logs)?;
     // The workers and programs are built before submitting, because compute nodes seldom have a
     // network or a compiler.
@@ -74,5 +109,13 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
         "no MPI is ready, so nothing was submitted"
     );
 
-    submit_script(scheduler, &script, &logs, args.wait).map(Exit::Forwarded)
+    let (job, status) = submit_script(scheduler, &script, &logs, args.wait)?;
+    let Some(shortfall) =
+        args.wait.then(|| shortfall(shared, &job, &earlier)).transpose()?.flatten()
+    else {
+        return Ok(Exit::Forwarded(status));
+    };
+    let ending = job.scheduler.ending(&job.id).map(|ending| format!(" ({ending})"));
+    note(format!("error: job {} has ended{}, and {shortfall}", job.id, ending.unwrap_or_default()));
+    Ok(Exit::Forwarded(status.max(1)))
 }

@@ -25,6 +25,10 @@ pub trait Benchmark {
     /// Returns the events that have arrived since the last call. `exit` is the launcher's exit
     /// status, once it has ended.
     fn events(&mut self, exit: Option<i32>) -> Result<Vec<Event>>;
+    /// What is wrong with the event at which `events` stopped, if it could not read one.
+    fn unreadable_event(&self) -> Option<&str> {
+        None
+    }
     /// Whether it is a user's program, whose own output is the best explanation of a failure.
     fn is_program(&self) -> bool {
         false

@@ -64,6 +64,11 @@ pub struct Settings {
     pub expect: Vec<Expectation>,
     /// The batch job that started the run, which resumes it if it is requeued.
     pub job: Option<String>,
+    /// The names of that job's own output files among the logs, if `submit` chose them.
+    #[serde(default)]
+    pub job_logs: Vec<String>,
+    /// The suite's file, from which `resume` takes what was masked in `programs`.
+    pub suite_file: Option<PathBuf>,
 }
 
 impl Settings {

@@ -81,6 +81,17 @@ const TOO_MANY_RANKS: [&str; 4] = [
     "requested more processes than the ppr",
 ];
 
+/// Open MPI gives the path and the cause on different lines, so they are sought close together.
+fn reports_full_shared_memory(log: &str) -> bool {
+    const CAUSES: [&str; 4] =
+        ["no space left", "not enough space", "not enough memory", "space available"];
+    let lines = Vec::from_iter(log.lines().map(str::to_lowercase));
+    lines.iter().positions(|line| line.contains("/dev/shm")).any(|index| {
+        let near = &lines[index.saturating_sub(2)..lines.len().min(index + 3)];
+        near.iter().any(|line| CAUSES.iter().any(|cause| line.contains(cause)))
+    })
+}
+
 /// The status, scope and cause of a launch that never reached the worker's first event, if its log
 /// has a line that explains it.
 fn known_at_start(log: &str) -> Option<(Status, FaultScope, &'static str)> {
@@ -103,7 +114,7 @@ fn known_at_start(log: &str) -> Option<(Status, FaultScope, &'static str)> {
             this_placement,
             "the launcher cannot make its temporary folder on a node; set TMPDIR to a folder that every node has",
         ),
-        () if has("/dev/shm") => (this_placement, SHARED_MEMORY),
+        () if reports_full_shared_memory(log) => (this_placement, SHARED_MEMORY),
         () if has("direct launched using \"srun\"") => {
             (this_mpi, "launcher and library do not match; add --mpi=pmix to `args`")
         }
@@ -111,7 +122,7 @@ fn known_at_start(log: &str) -> Option<(Status, FaultScope, &'static str)> {
             this_mpi,
             "launcher and library do not match; name an `mpicc` and a `launcher` of one MPI",
         ),
-        () if has("cannot start ") => {
+        () if log.starts_with("cannot start ") => {
             (this_mpi, "the launcher cannot be started; mend `launcher` in the site file")
         }
         () if has("Couldn't find the specified plugin name for mpi") => {
@@ -234,6 +245,14 @@ pub fn diagnose_exit(
     };
     let said = if status == Status::Skipped { String::new() } else { excerpt(log) };
     Fault { failure: Failure::new(status, format!("{cause}{said}; see {log_path}")), scope }
+}
+
+pub fn of_unreadable_event(in_case: bool, error: &str, log_path: &str) -> Fault {
+    let reason = format!(
+        "the worker sent an event that cannot be read ({error}); it may be from another release of halobench; see {log_path}"
+    );
+    let scope = if in_case { FaultScope::Case } else { FaultScope::Launch };
+    Fault { failure: Failure::new(Status::Crashed, reason), scope }
 }
 
 /// Diagnoses a launch of a user's program that did not exit with status 0. The launcher is known to

@@ -14,7 +14,7 @@ use super::launch::{LaunchEnd, Outcomes, RunningLaunch};
 use super::preparation::{Preparation, Start};
 use super::program::{BINARY_CHECKSUM, Builds, ProgramBuild};
 use super::progress::Progress;
-use super::provenance::{binding_was_ignored, misplacement, provenance_entries};
+use super::provenance::{IGNORED_SETTINGS, binding_was_ignored, misplacement, provenance_entries};
 use super::recorder::{Recorder, StoredLaunch};
 use super::{RunContext, Settings};
 use crate::output::counted;
@@ -193,6 +193,10 @@ impl<'a> Executor<'a> {
             return Ok(Start::Refused(Failure::skipped(reason)));
         }
         checked.notes.into_iter().for_each(|note| self.progress.say_once(note));
+        for reason in &checked.ignored {
+            let name = &install.tools.name;
+            self.progress.say_once(format!("warning: {name}: a setting of the site file is ignored, so its rows are marked as disturbed: {reason}"));
+        }
         let mut start = match first.program.get() {
             Some(name) => {
                 let folder = settings.builds_folder(&context.folder);
@@ -206,6 +210,8 @@ impl<'a> Executor<'a> {
         };
         if let Start::Running(_, entries) = &mut start {
             entries.extend(checked.in_effect);
+            let ignored = Some(checked.ignored.join("; ")).filter(|list| !list.is_empty());
+            entries.extend(ignored.map(|list| (IGNORED_SETTINGS.into(), list)));
         }
         Ok(start)
     }

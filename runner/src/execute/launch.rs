@@ -115,9 +115,7 @@ impl<'a> RunningLaunch<'a> {
                         return Ok((Vec::new(), Some(LaunchEnd::Failed(fault))));
                     }
                 }
-                Event::Started(index) => {
-                    self.current = Some(index).filter(|&index| index < self.finished.len())
-                }
+                Event::Started(index) => self.current = Some(index),
                 Event::Finished(index, outcome)
                     if self.reported.is_some() && self.current == Some(index) =>
                 {
@@ -128,6 +126,12 @@ impl<'a> RunningLaunch<'a> {
             }
         }
 
+        if let Some(error) = self.benchmark.unreadable_event() {
+            let fault =
+                diagnosis::of_unreadable_event(self.current.is_some(), error, &self.launch.log);
+            self.guarded.stop();
+            return Ok((outcomes, Some(LaunchEnd::Failed(fault))));
+        }
         let complete = self.is_complete();
         let timeout = self.context.timeout;
         let limit = if self.current.is_some() { timeout } else { start_timeout(timeout) };

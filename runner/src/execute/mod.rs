@@ -17,13 +17,14 @@ mod provenance;
 mod recorder;
 mod settings;
 mod stored_run;
+mod unmasking;
 mod worker;
 
 pub use context::{RunContext, Settings, start_timeout};
 pub use deadline::{Deadline, StopTime};
-pub use lock::lock_run;
+pub use lock::Lock;
 pub use probes::{check_install, report_settings};
 pub use program::{ProgramBuild, program_command};
 pub use settings::by_variable;
-pub use stored_run::{StoredRun, wait_for_database};
+pub use stored_run::StoredRun;
 pub use worker::worker_command;

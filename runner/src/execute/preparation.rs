@@ -16,7 +16,7 @@ use super::probes::{ONE_RANK, probe, try_launch};
 use super::program::{Binary, ProgramBenchmark, ProgramBuild, program_command};
 use super::progress::Progress;
 use super::provenance::awareness_entries;
-use super::settings::{CheckedSettings, is_for_mpi, unchecked_note};
+use super::settings::{self, CheckedSettings, is_for_mpi, unchecked_note};
 use super::worker::{WorkerBenchmark, WorkerTask};
 use crate::site::{MpiInstall, TOO_FEW_CORES};
 
@@ -53,8 +53,8 @@ impl<'a> Preparation<'a, '_> {
             ..CheckedSettings::default()
         };
         if self.health.settings.is_none() {
-            let mut reported = None;
-            if variables.iter().any(|(name, _)| is_for_mpi(name)) {
+            let (mut reported, of_site) = (None, settings::of_site(&self.install.tools, variables));
+            if !of_site.is_empty() || variables.iter().any(|(name, _)| is_for_mpi(name)) {
                 self.progress
                     .launching(format!("{}: asking for its settings", self.install.tools.name));
                 reported = try_launch(
@@ -67,8 +67,10 @@ impl<'a> Preparation<'a, '_> {
             }
             // If the probe failed, the real launch is still tried. It fails too if a variable is to
             // blame, and succeeds if the library's tool interface is.
-            let checked = reported
-                .map_or_else(unchecked, |reported| CheckedSettings::of(variables, &reported));
+            let checked = reported.map_or_else(unchecked, |reported| CheckedSettings {
+                ignored: settings::ignored(&of_site, &reported),
+                ..CheckedSettings::of(variables, &reported)
+            });
             self.health.settings = Some(checked).filter(|_| self.context.stop.reason().is_none());
         }
         Ok(self.health.settings.clone())

@@ -1,14 +1,14 @@
 //! Short launches that test an MPI build rather than measure it: whether its ranks start, which
 //! settings it has, and whether it is GPU-aware.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use halobench_model::protocol::{Awareness, Provenance};
 use halobench_model::{Backend, Bind, Case, GpuLibrary, Key, Method, Placement, Status, Threads};
 use itertools::Itertools;
 
-use super::RunContext;
 use super::launch::LaunchEnd;
 use super::worker::{WorkerBenchmark, WorkerTask};
+use super::{RunContext, settings};
 use crate::site::{MpiEntry, MpiInstall, MpiTools};
 
 pub const ONE_RANK: Placement = Placement {
@@ -114,8 +114,8 @@ pub fn probe(
     Ok((Some(Awareness { aware, evidence: format!("{finding}{claim}") }), reported))
 }
 
-/// The checks of `doctor` for one MPI build: its launcher, its worker, a launch of two ranks, and
-/// the GPUs and their libraries. It calls `found` for each finding, and returns the error of the
+/// The checks of `doctor` for one MPI build: its launcher, its worker, a launch of two ranks,
+/// the GPUs and their libraries, and the site's settings. It calls `found` for each finding, and returns the error of the
 /// first step that fails.
 pub fn check_install(
     name: &str,
@@ -161,5 +161,10 @@ pub fn check_install(
         };
         found(&library.to_string(), finding);
     }
+    let of_site = settings::of_site(&install.tools, &Vec::new());
+    let listing = (!of_site.is_empty()).then(|| report_settings(context, &install).ok()).flatten();
+    let ignored =
+        listing.map(|reported| settings::ignored(&of_site, &reported)).unwrap_or_default();
+    ensure!(ignored.is_empty(), "a setting of the site file is ignored: {}", ignored.join("; "));
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::env;
 
 use halobench_model::protocol::{Awareness, Device, McaFiles, Provenance, RankReport};
 use halobench_model::{Backend, Bind};
+use halobench_results::secrets::mask_words;
 use halobench_results::{HOSTS, MCA_SETTINGS};
 use indexmap::IndexSet;
 use itertools::Itertools;
@@ -16,8 +17,7 @@ use crate::site::{LaunchRequest, MpiTools};
 pub const LIBRARY: &str = "library";
 pub const CHECKSUM: &str = "library_checksum";
 pub const MISPLACEMENT: &str = "misplacement";
-/// A variable in the site's `env` is left out of the provenance if its name contains one of these.
-const SECRET: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CRED", "AUTH"];
+pub const IGNORED_SETTINGS: &str = "ignored_settings";
 
 /// Whether binding to cores was requested, but some rank may still run on more than one core.
 pub fn binding_was_ignored(reported: &Provenance, request: &LaunchRequest) -> bool {
@@ -84,7 +84,7 @@ pub fn provenance_entries(
         ("library_path", reported.library.path.clone()),
         (CHECKSUM, reported.library.checksum.clone()),
         ("launcher", tools.launcher.display().to_string()),
-        ("launcher_args", shell_line(&tools.entry.args)),
+        ("launcher_args", shell_line(mask_words(&tools.entry.args))),
         ("setup", tools.entry.setup.clone().unwrap_or_default()),
         (HOSTS, of_ranks(|rank| &rank.host)),
         ("binding", format!("{}{ignored}", request.binding())),
@@ -116,9 +116,7 @@ pub fn provenance_entries(
             entries.push((format!("{name}_path"), file.path.clone()));
         }
     }
-    let is_secret = |name: &str| SECRET.iter().any(|part| name.to_uppercase().contains(part));
-    let own = tools.entry.env.iter().filter(|(name, _)| !is_secret(name));
-    let variables = reported.variables.iter().chain(own);
+    let variables = reported.variables.iter().chain(&tools.entry.env);
     entries.extend(variables.map(|(name, value)| (format!("env {name}"), value.clone())));
     entries
 }

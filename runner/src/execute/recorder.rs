@@ -13,12 +13,13 @@ use itertools::Itertools;
 use super::Settings;
 use super::diagnosis::{UncleanEnd, lacks_shared_memory, ranks_by_node};
 use super::launch::{Outcomes, RunningLaunch};
-use super::provenance::{CHECKSUM, LIBRARY, MISPLACEMENT};
+use super::provenance::{CHECKSUM, IGNORED_SETTINGS, LIBRARY, MISPLACEMENT};
 use crate::guard::read_log;
 use crate::schedule::{DoneRows, Place, Places, Repeat, StoredResults};
 use crate::site::Oversubscription;
 
 const MISPLACED: &str = "the launcher placed the ranks in another way than asked";
+const IGNORED: &str = "the MPI ignores a setting of the site file";
 const SMALL_SHARED_MEMORY: &str = "/dev/shm is too small for MPI's shared-memory transport";
 
 /// A launch that is in the database: its ID, and what each of its rows needs to know about it.
@@ -26,8 +27,8 @@ pub struct StoredLaunch {
     pub launch: i64,
     pub reported: Option<Provenance>,
     pub oversubscribed: bool,
-    pub lacks_shared_memory: bool,
-    pub misplacement: bool,
+    /// What disturbs all of its rows.
+    pub disturbances: Vec<&'static str>,
 }
 
 /// Writes a run's launches and rows to the database, and tracks which rows are done.
@@ -127,18 +128,29 @@ impl<'a> Recorder<'a> {
             .dedup_by(|a, b| a.1.host == b.1.host)
             .map(|(rank, report)| (rank, report.host.clone()))
             .collect();
+        let has = |name: &str| provenance.iter().any(|entry| entry.0 == name);
+        let causes = [
+            (
+                running
+                    .reported
+                    .as_ref()
+                    .is_some_and(|reported| lacks_shared_memory(reported, &log)),
+                SMALL_SHARED_MEMORY,
+            ),
+            (has(MISPLACEMENT), MISPLACED),
+            (has(IGNORED_SETTINGS), IGNORED),
+        ];
         Ok(StoredLaunch {
             launch: self.database.write(|writer| {
                 let launch = writer.launch(self.run.id, &running.launch, provenance)?;
                 writer.launch_hosts(launch, &hosts).map(|()| launch)
             })?,
-            misplacement: provenance.iter().any(|entry| entry.0 == MISPLACEMENT),
             reported: running.reported.clone(),
             oversubscribed: running.request.oversubscription == Oversubscription::Yes,
-            lacks_shared_memory: running
-                .reported
-                .as_ref()
-                .is_some_and(|reported| lacks_shared_memory(reported, &log)),
+            disturbances: causes
+                .into_iter()
+                .filter_map(|(holds, cause)| holds.then_some(cause))
+                .collect(),
         })
     }
 
@@ -183,13 +195,7 @@ impl<'a> Recorder<'a> {
 /// Adds to `record` what is known of the launch that produced it, if any did.
 fn completed(mut record: Record, source: Option<&StoredLaunch>) -> Record {
     record.launch = source.map(|source| source.launch);
-    let Some(StoredLaunch {
-        reported: Some(reported),
-        oversubscribed,
-        lacks_shared_memory,
-        misplacement,
-        ..
-    }) = source
+    let Some(StoredLaunch { reported: Some(reported), oversubscribed, disturbances, .. }) = source
     else {
         return record;
     };
@@ -201,12 +207,9 @@ fn completed(mut record: Record, source: Option<&StoredLaunch>) -> Record {
     record.oversubscribed = Some(is_oversubscribed);
     if record.status == Status::Ok {
         record.nodes.get_or_insert(ranks_by_node(reported).len() as i64);
-        let causes = [
-            (*lacks_shared_memory, SMALL_SHARED_MEMORY),
-            (*misplacement, MISPLACED),
-            (is_oversubscribed, OVERSUBSCRIBED),
-        ];
-        causes.iter().filter(|cause| cause.0).for_each(|cause| record.mark_disturbed(cause.1));
+        let causes =
+            disturbances.iter().copied().chain(is_oversubscribed.then_some(OVERSUBSCRIBED));
+        causes.for_each(|cause| record.mark_disturbed(cause));
     }
     record
 }

@@ -1,9 +1,13 @@
-//! Checks the environment variables of a case against the settings that the MPI library knows.
+//! Checks the environment variables of a case and of the site file against the settings that the MPI library knows.
 //! Libraries ignore a misspelt name in silence, and sweeping it would give a flat curve.
+
+use std::collections::BTreeMap;
 
 use halobench_model::protocol::{ControlVariable, Provenance};
 use halobench_model::{Variables, nearest};
 use itertools::Itertools;
+
+use crate::site::MpiTools;
 
 const OPEN_MPI: &str = "OMPI_MCA_";
 const MPICH: &str = "MPIR_CVAR_";
@@ -28,6 +32,12 @@ const DEVICES: [(&str, &str); 5] = [
     ("CH4_UCX_", "ucx"),
 ];
 
+/// The parts of Open MPI that run in its launcher, whose settings a rank cannot list.
+const OF_LAUNCHER: [&str; 18] = [
+    "errmgr", "ess", "grpcomm", "hwloc", "iof", "odls", "oob", "orte", "plm", "pmix", "prte",
+    "ras", "regx", "rmaps", "rml", "routed", "rtc", "schizo",
+];
+
 /// What a library says about the variables of a case.
 #[derive(Clone, Default)]
 pub struct CheckedSettings {
@@ -37,6 +47,8 @@ pub struct CheckedSettings {
     pub in_effect: Vec<(String, String)>,
     /// What the user should be told once.
     pub notes: Vec<String>,
+    /// For each setting of the site file that has no effect, why.
+    pub ignored: Vec<String>,
 }
 
 /// Whether the library must be asked about `name`. Even a name with a mistake in its prefix, such
@@ -47,6 +59,45 @@ pub fn is_for_mpi(name: &str) -> bool {
         .into_iter()
         .chain(FAMILIES.map(|family| family.0))
         .any(|start| name.starts_with(start))
+}
+
+/// The MPI's settings that the site file gives, in `setup`, `env` or `args`, without those that a case's
+/// `variables` replace. What a module sets is its maintainer's, and is left out.
+pub fn of_site(tools: &MpiTools, variables: &Variables) -> BTreeMap<String, String> {
+    let entry = &tools.entry;
+    let words = entry.setup.iter().flat_map(|setup| setup.split_whitespace());
+    let assigned = words.filter_map(|word| Some(word.split_once('=')?.0));
+    let in_setup =
+        assigned.filter_map(|name| Some((name.to_owned(), tools.environment.get(name)?)));
+    let in_args = (0..entry.args.len()).filter_map(|index| match &entry.args[index..] {
+        [option, pair, ..] if option == "-x" => {
+            pair.split_once('=').map(|(name, value)| (name.into(), value.into()))
+        }
+        [option, name, value, ..] => match option.trim_start_matches('-') {
+            "mca" | "gmca" | "omca" => Some((format!("{OPEN_MPI}{name}"), value.clone())),
+            "genv" | "env" => Some((name.clone(), value.clone())),
+            _ => None,
+        },
+        _ => None,
+    });
+    let is_checked = |name: &str| {
+        let part = name.strip_prefix(OPEN_MPI).and_then(|rest| rest.split('_').next());
+        is_for_mpi(name)
+            && !part.is_some_and(|part| OF_LAUNCHER.contains(&part))
+            && !name.ends_with("mca_base_env_list")
+            && variables.iter().all(|own| own.0 != name)
+    };
+    in_setup.chain(entry.env.clone()).chain(in_args).filter(|(name, _)| is_checked(name)).collect()
+}
+
+/// Why each of the site's `settings` that has no effect has none. Entries often share one `env`, so a
+/// setting of another family of MPIs is no mistake.
+pub fn ignored(settings: &BTreeMap<String, String>, reported: &Provenance) -> Vec<String> {
+    let own = settings.iter().filter(|(name, _)| other_family(name, reported).is_none());
+    own.filter_map(|(name, value)| {
+        CheckedSettings::default().add(name, Some(value), reported).err()
+    })
+    .collect()
 }
 
 pub fn unchecked_note(name: &str) -> String {

@@ -4,21 +4,19 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
-use std::{fs, thread};
 
 use anyhow::{Context, Result};
 use halobench_model::Key;
 use halobench_results::{Adaptive, Database, Plan, Run};
 
 use super::executor::Executor;
-use super::lock::lock_run;
+use super::lock::Lock;
 use super::recorder::Recorder;
 use super::{Deadline, RunContext, Settings, StopTime};
 use crate::output::{make_folder, note};
 use crate::schedule::{
     AdaptiveScheduler, FixedScheduler, RaceCandidates, Scheduler, SettlePoints, Status,
 };
-use crate::signals;
 use crate::site::Allocation;
 use crate::suite::Presentation;
 
@@ -28,17 +26,6 @@ pub struct StoredRun {
     pub plan: Plan,
     pub settings: Settings,
     pub retry_failed: bool,
-}
-
-/// SQLite's busy handler; returns whether to try again. A reader with an open transaction may delay
-/// a run but must not fail it, so this gives up only after a signal has asked the runner to stop.
-pub fn wait_for_database(attempts: i32) -> bool {
-    const PAUSE: Duration = Duration::from_millis(20);
-    if attempts == 250 {
-        note("waiting for another process to let go of the database");
-    }
-    thread::sleep(PAUSE);
-    signals::received().is_none() || attempts < 100
 }
 
 fn ending(Status { adaptive, summary, .. }: &Status) -> String {
@@ -58,22 +45,21 @@ impl StoredRun {
         deadline: Option<&Deadline>,
     ) -> Result<()> {
         let Self { run, plan, settings, retry_failed } = self;
-        let ((lock, lock_path), oversubscribe) =
-            (lock_run(database, run.id)?, settings.site.oversubscribe);
+        let (lock, oversubscribe) =
+            (Lock::for_measuring(database.path(), run.id)?, settings.site.oversubscribe);
+        // The progress is read under the lock, because another process may just have advanced the run, or deleted it.
+        let adaptive = database.run(run.id)?.adaptive.clone();
         let context = RunContext {
             folder: logs,
-            lock: Some(lock),
+            lock: Some(lock.file.try_clone()?),
             allocation: Allocation::here(oversubscribe),
             oversubscribe,
             timeout: settings.timeout,
             stop: StopTime::new(deadline),
         };
         make_folder(&context.folder)?;
-        // The progress is read under the lock, because another process may just have advanced it.
-        let adaptive = database.run(run.id)?.adaptive.clone();
         let is_finished = adaptive.as_ref().is_some_and(|run| run.missing_rows == 0);
         if is_finished && !retry_failed {
-            drop(fs::remove_file(lock_path));
             return Ok(());
         }
         let mut scheduler = self.scheduler(adaptive)?;
@@ -86,7 +72,6 @@ impl StoredRun {
             note(format!("{reason}: run {} is unfinished; {resuming}", run.id));
         } else {
             scheduler.status().into_iter().for_each(|status| note(ending(status)));
-            drop(fs::remove_file(lock_path));
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use halobench_model::protocol::{self, Awareness, Job, Outcome, VERSION};
 use halobench_model::{Backend, Case, GpuLibrary, Placement, Threads};
 use halobench_results::Record;
+use halobench_results::secrets::{mask, mask_variable};
 
 use super::RunContext;
 use super::benchmark::{Benchmark, Event};
@@ -47,6 +48,7 @@ pub struct WorkerBenchmark<'a> {
     log: PathBuf,
     /// How many bytes of the events file have been read.
     offset: u64,
+    unreadable_event: Option<String>,
 }
 
 /// The worker's command line. The thread level and the GPU backends are arguments, because the
@@ -74,8 +76,25 @@ impl<'a> WorkerBenchmark<'a> {
         task: WorkerTask,
     ) -> Result<RunningLaunch<'a>> {
         let (threads, log) = (placement.threads, PathBuf::new());
-        let benchmark = Self { context, install, task, threads, log, offset: 0 };
+        let benchmark =
+            Self { context, install, task, threads, log, offset: 0, unreadable_event: None };
         RunningLaunch::start(context, install, placement, number, Box::new(benchmark))
+    }
+
+    fn event(&self, line: &[u8]) -> Result<Event> {
+        let case = |index: usize| self.task.cases.get(index).context("the launch has no such case");
+        Ok(match serde_json::from_slice::<protocol::Event>(line)? {
+            protocol::Event::Provenance(reported) => Event::Provenance(reported),
+            protocol::Event::Started(index) => case(index).map(|_| Event::Started(index))?,
+            protocol::Event::Finished(index, outcome) => {
+                let record = Record::of(case(index)?, "", 0);
+                let record = match *outcome {
+                    Outcome::Measured(measured) => record.measured(measured),
+                    Outcome::Failed(failure) => record.failed(failure),
+                };
+                Event::Finished(index, vec![record])
+            }
+        })
     }
 }
 
@@ -86,7 +105,11 @@ impl Benchmark for WorkerBenchmark<'_> {
 
     fn prepare(&mut self, log: &Path, request: &LaunchRequest) -> Result<Program> {
         let (tools, task) = (&self.install.tools, &self.task);
-        let set = tools.entry.env.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
+        let set = tools
+            .entry
+            .env
+            .iter()
+            .map(|(name, value)| (name.clone(), Some(mask_variable(name, value).into_owned())));
         let job = Job {
             version: VERSION,
             events: log.with_extension("events"),
@@ -113,31 +136,37 @@ impl Benchmark for WorkerBenchmark<'_> {
         Ok(self.install.launch(request, &command))
     }
 
-    /// A line that is still being written is left for the next call. A line that cannot be parsed
-    /// is dropped, and its case then counts as not finished.
-    fn events(&mut self, _exit: Option<i32>) -> Result<Vec<Event>> {
+    /// A line that is still being written is left for the next call.
+    fn events(&mut self, exit: Option<i32>) -> Result<Vec<Event>> {
         let (path, mut bytes) = (self.log.with_extension("events"), Vec::new());
         // The file is reopened each time, because NFS shows another host's writes only on open.
         let read = File::open(&path).and_then(|mut file| {
             file.seek(SeekFrom::Start(self.offset)).and(file.read_to_end(&mut bytes))
         });
         read.with_context(|| format!("cannot read {}", path.display()))?;
+        // NFS shows zeros in place of bytes that have not reached its server yet.
+        bytes.truncate(
+            bytes.iter().position(|&byte| byte == 0 && exit.is_none()).unwrap_or(bytes.len()),
+        );
         let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
         self.offset += whole as u64;
-        let lines = bytes[..whole].split(|&byte| byte == b'\n');
-        let event = |line| match serde_json::from_slice::<protocol::Event>(line).ok()? {
-            protocol::Event::Provenance(reported) => Some(Event::Provenance(reported)),
-            protocol::Event::Started(index) => Some(Event::Started(index)),
-            protocol::Event::Finished(index, outcome) => {
-                let record = Record::of(self.task.cases.get(index)?, "", 0);
-                let record = match *outcome {
-                    Outcome::Measured(measured) => record.measured(measured),
-                    Outcome::Failed(failure) => record.failed(failure),
-                };
-                Some(Event::Finished(index, vec![record]))
+        let mut events = Vec::new();
+        for line in bytes[..whole].split_inclusive(|&byte| byte == b'\n') {
+            match self.event(line) {
+                Ok(event) => events.push(event),
+                Err(error) => {
+                    let line = String::from_utf8_lossy(line).replace(char::is_control, " ");
+                    self.unreadable_event =
+                        Some(format!("{error}, in `{:.80}`", mask(line.trim())));
+                    break;
+                }
             }
-        };
-        Ok(lines.filter_map(event).collect())
+        }
+        Ok(events)
+    }
+
+    fn unreadable_event(&self) -> Option<&str> {
+        self.unreadable_event.as_deref()
     }
 
     fn clean_up(&mut self, is_complete: bool) {

@@ -7,15 +7,32 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::{fs, io};
 
+use halobench_results::secrets::mask;
+
 const HEAD_BYTES: usize = 512 << 10;
 const TAIL_BYTES: usize = 512 << 10;
 
+fn is_line_end(byte: &u8) -> bool {
+    b"\n\r".contains(byte)
+}
+
 /// Reads `output` to its end even if the log cannot be written, so that the program never blocks.
-/// `copy` gets all of it.
-pub fn capture(mut output: impl Read, path: &Path, mut copy: Option<impl Write>) -> io::Result<()> {
+/// `copy` gets all of it, as it is. The log gets whole lines, because a part of a secret would not be
+/// recognised.
+pub fn capture(
+    mut output: impl Read,
+    path: &Path,
+    masks: bool,
+    mut copy: Option<impl Write>,
+) -> io::Result<()> {
     let mut log = File::create(path);
-    let mut write = |bytes: &[u8]| drop(log.as_mut().map(|log| log.write_all(bytes)));
-    let (mut buffer, mut tail, mut total) = (vec![0; 64 << 10], VecDeque::new(), 0);
+    let mut write = |bytes: &[u8]| {
+        let text = String::from_utf8_lossy(bytes);
+        let masked = masks.then(|| mask(&text)).filter(|masked| *masked != text);
+        drop(log.as_mut().map(|log| log.write_all(masked.as_deref().map_or(bytes, str::as_bytes))));
+    };
+    let (mut buffer, mut unwritten, mut tail, mut total) =
+        (vec![0; 64 << 10], Vec::new(), VecDeque::new(), 0);
     loop {
         let length = output.read(&mut buffer)?;
         if length == 0 {
@@ -23,15 +40,22 @@ pub fn capture(mut output: impl Read, path: &Path, mut copy: Option<impl Write>)
         }
         copy.iter_mut().for_each(|copy| drop(copy.write_all(&buffer[..length])));
         let (head, rest) = buffer[..length].split_at(length.min(HEAD_BYTES.saturating_sub(total)));
-        write(head);
+        unwritten.extend(head);
+        if let Some(end) = head.iter().rposition(is_line_end) {
+            write(unwritten.drain(..unwritten.len() - head.len() + end + 1).as_slice());
+        }
         tail.extend(rest);
         tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
         total += length;
     }
-    if let left_out @ 1.. = total.saturating_sub(HEAD_BYTES + TAIL_BYTES) {
-        write(format!("\n[{left_out} bytes of output left out]\n").as_bytes());
+    if let between @ 1.. = total.saturating_sub(HEAD_BYTES + TAIL_BYTES) {
+        let cut =
+            tail.iter().position(is_line_end).or(tail.iter().position(u8::is_ascii_whitespace));
+        let left_out = unwritten.len() + between + tail.drain(..cut.map_or(0, |end| end + 1)).len();
+        unwritten = format!("[{left_out} bytes of output left out]\n").into_bytes();
     }
-    write(tail.make_contiguous());
+    unwritten.extend(tail);
+    write(&unwritten);
     Ok(())
 }
 

@@ -4,12 +4,13 @@
 //! can clean up nothing. So each program runs under a guard: a second copy of this binary that
 //! adopts every orphan below it and holds the read end of a pipe from the runner. When the program
 //! ends, or the pipe closes for whatever reason, the guard ends all its descendants. If the guard
-//! itself is killed, the runner adopts those and ends them.
+//! itself is killed, the runner adopts those and ends them. If both are killed, a watcher does.
 
 mod descendants;
 mod log;
 mod shared_memory;
 mod stopwatch;
+mod watcher;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -22,10 +23,13 @@ use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use anyhow::{Context, Result};
+use halobench_results::secrets;
 pub use log::{end_of_output, read_log};
 use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper};
 use shared_memory::Segments;
 pub use stopwatch::Stopwatch;
+pub use watcher::MARKER;
+use watcher::Watcher;
 
 use crate::exit::Exit;
 use crate::output::shell_line;
@@ -45,12 +49,18 @@ pub struct Program {
     pub is_read: bool,
     /// The file into which the guard writes how many seconds the program ran.
     pub wall_time_file: Option<PathBuf>,
+    /// Whether only the runner reads the log, which then keeps its secrets.
+    pub is_log_private: bool,
 }
 
 impl Program {
-    /// The command line as it would be typed into a shell.
+    /// The command line as it would be typed into a shell, with its secrets masked.
     pub fn line(&self) -> String {
-        shell_line([self.path.to_string_lossy().into_owned()].iter().chain(&self.args))
+        shell_line(
+            [self.path.to_string_lossy().into_owned()]
+                .iter()
+                .chain(&secrets::mask_words(&self.args)),
+        )
     }
 
     fn command(&self) -> Command {
@@ -100,7 +110,10 @@ impl Guarded {
         command.stdin(Stdio::piped()).stdout(held).stderr(output);
         let mut guard = command.spawn().context("cannot start a process")?;
         let (mut pipe, output) = (guard.stdin.take().expect("piped above"), guard.stderr.take());
-        io::Write::write_all(&mut pipe, (serde_json::to_string(program)? + "\n").as_bytes())?;
+        io::Write::write_all(
+            &mut pipe,
+            (serde_json::to_string(&(program, secrets::known()))? + "\n").as_bytes(),
+        )?;
         let (id, (sender, ended)) = (Pid::from_child(&guard), mpsc::channel());
         thread::spawn(move || {
             let status = guard.wait().ok();
@@ -149,10 +162,13 @@ pub fn run(log_path: &Path) -> Result<Exit> {
     let segments = Segments::now();
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
-    let program: Program = serde_json::from_str(&line)?;
+    let (program, known): (Program, Vec<String>) = serde_json::from_str(&line)?;
+    known.iter().for_each(|value| secrets::remember(value));
+    let watcher = Watcher::start()?;
 
     let ((output, sink), start) = (io::pipe()?, Instant::now());
-    let started = program.command().stdout(sink.try_clone()?).stderr(sink).spawn();
+    let started =
+        program.command().env(MARKER, &watcher.mark).stdout(sink.try_clone()?).stderr(sink).spawn();
     let child = match started {
         Ok(child) => Pid::from_child(&child),
         Err(error) => {
@@ -164,8 +180,10 @@ pub fn run(log_path: &Path) -> Result<Exit> {
         }
     };
     let (log_path, (logged, log_done)) = (log_path.to_owned(), mpsc::channel());
-    let (unread, is_read) = (output.try_clone()?, program.is_read);
-    thread::spawn(move || logged.send(log::capture(output, &log_path, is_read.then(io::stderr))));
+    let (unread, is_read, masks) = (output.try_clone()?, program.is_read, !program.is_log_private);
+    thread::spawn(move || {
+        logged.send(log::capture(output, &log_path, masks, is_read.then(io::stderr)))
+    });
 
     let (sender, ended) = mpsc::channel();
     let pipe_closed = sender.clone();
@@ -191,7 +209,7 @@ pub fn run(log_path: &Path) -> Result<Exit> {
             break status;
         }
     };
-    descendants::end_all(&[]);
+    descendants::end_all(&[watcher.pid()]);
     if status != 0 {
         segments.remove_newer();
     }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use halobench_model::{Key, Status, TIME_US, Value};
 use halobench_results::{
     Check, CheckOptions, CompareOptions, Comparison, Database, Diagnosis, Expectation, Filter,
-    Group, Ranking, RankingOptions, Run, StatusCounts, rank,
+    Group, NothingToCompare, Ranking, RankingOptions, Run, StatusCounts, rank,
 };
 use itertools::Itertools;
 
@@ -165,15 +165,18 @@ impl<'a> Findings<'a> {
             .flatten();
         // If the user named a baseline, a failed comparison is an error. Otherwise the defaults are
         // tried in turn. The launches of a race are no fair sample of anything but its own candidates.
-        let mut usual =
+        let usual =
             presentation(database, latest)?.baselines(&mpis).into_iter().filter(|_| race.is_none());
-        let named = question
-            .baseline
-            .clone()
-            .map(|baseline| question.compare(database, baseline))
-            .transpose()?;
-        let comparison =
-            named.or_else(|| usual.find_map(|usual| question.compare(database, usual).ok()));
+        let is_absent = |tried: &Result<Comparison>| {
+            tried.as_ref().is_err_and(|error| error.is::<NothingToCompare>())
+        };
+        let comparison = match question.baseline.clone() {
+            Some(named) => Some(question.compare(database, named)),
+            None => {
+                usual.map(|usual| question.compare(database, usual)).find(|tried| !is_absent(tried))
+            }
+        };
+        let comparison = comparison.transpose()?;
 
         let method = Key::USUAL_BASELINE.0;
         let mut methods = None;

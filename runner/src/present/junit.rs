@@ -18,6 +18,13 @@ fn case(name: String, mut status: TestCaseStatus, message: String) -> TestCase {
     case
 }
 
+/// The library removes control characters, but not the two others that XML forbids.
+fn xml(name: &str, suite: TestSuite) -> Result<String> {
+    let mut report = Report::new(name);
+    report.add_test_suite(suite);
+    Ok(report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
+}
+
 /// The name of a point's test. It does not depend on the other points, so it stays the same when
 /// cases are added to the suite.
 fn name(point: &Parameters) -> String {
@@ -60,9 +67,7 @@ pub fn comparison(comparison: &Comparison) -> Result<String> {
             left.status.iter().map(ToString::to_string).chain([left.reason.clone()]).join(": ");
         suite.add_test_case(case(format!("{} is measured", name(&left.point)), status, message));
     }
-    let mut report = Report::new("halobench compare");
-    report.add_test_suite(suite);
-    Ok(report.to_string()?)
+    xml("halobench compare", suite)
 }
 
 pub fn check(check: &Check) -> Result<String> {
@@ -100,7 +105,5 @@ pub fn check(check: &Check) -> Result<String> {
         let message = format!("run {} lacks {} rows", check.run, check.missing);
         suite.add_test_case(case("the run finished".into(), error(), message));
     }
-    let mut report = Report::new("halobench check");
-    report.add_test_suite(suite);
-    Ok(report.to_string()?)
+    xml("halobench check", suite)
 }

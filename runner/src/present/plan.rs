@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use halobench_model::{Case, Key, Parameters, Traffic};
 use halobench_plots::{Block, Cell, Section, Table, Tone, cells};
+use halobench_results::secrets::mask_variable;
 use serde::{Serialize, Serializer};
 
 use super::cells::{KeyColumns, bytes_cell};
@@ -81,7 +82,9 @@ impl PlannedLaunch {
             .iter()
             .filter(|(name, _)| !program.args.iter().any(|word| word.starts_with(*name)));
         let assignments =
-            String::from_iter(own.map(|(name, value)| format!("{name}={} ", shell_line([value]))));
+            String::from_iter(own.map(|(name, value)| {
+                format!("{name}={} ", shell_line([mask_variable(name, value)]))
+            }));
         let removals = String::from_iter(tools.unset.iter().map(|name| format!("-u {name} ")));
         let env = if removals.is_empty() { "" } else { "env " };
         let command = format!("{env}{removals}{assignments}{}", program.line());

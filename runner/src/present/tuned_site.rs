@@ -1,4 +1,4 @@
-//! Writes `tuned.yaml`: the site file of a race, with the winning variables in its entries.
+//! Writes `tuned.yaml`: a site file that extends the race's own, and adds the winning variables.
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +16,12 @@ pub fn save(out: &Path, run: &Run, site: &Site, ranking: &Ranking) -> Result<Opt
     if !is_finished || ranking.over.iter().all(|key| key.variable().is_none()) {
         return Ok(None);
     }
+    // A race under the last `tuned.yaml` replaces that file, so the new one extends what that did.
+    let path = out.join("tuned.yaml");
+    let is_replaced =
+        site.file.as_ref().is_some_and(|file| file.canonicalize().ok() == path.canonicalize().ok());
+    let base = if is_replaced { &site.extends } else { &site.file };
+    let base = Site::load(base.as_deref().filter(|file| file.is_file()))?;
     let (mut site, best) = (site.clone(), &ranking.overall.best);
     site.mpi.retain(|name, _| best.get(Key::Mpi.name()).is_none_or(|winner| winner == name));
     for (name, entry) in &mut site.mpi {
@@ -35,6 +41,5 @@ pub fn save(out: &Path, run: &Run, site: &Site, ranking: &Ranking) -> Result<Opt
     }
     let heading = format!("From `halobench tune`, run {}. {}", run.id, answer(ranking))
         .replace(char::is_control, " ");
-    let path = out.join("tuned.yaml");
-    output::save(&path, format!("# {heading}\n{}", site.to_yaml()), 0o666).map(|()| Some(path))
+    output::save(&path, format!("# {heading}\n{}", site.to_yaml(&base)), 0o666).map(|()| Some(path))
 }

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use halobench_results::secrets::{learn, learn_variable, mask};
 use itertools::Itertools;
 use tempfile::NamedTempFile;
 
-use crate::guard::{Guarded, Program, Stopwatch, read_log};
+use crate::guard::{Guarded, MARKER, Program, Stopwatch, read_log};
 use crate::signals;
 
 /// The script that runs a site's `setup` commands and saves the resulting environment.
@@ -32,8 +33,8 @@ eval "$halobench_setup"
 env -0 >"$halobench_variables"
 "#;
 
-/// Variables that bash itself sets while it runs `setup`. They are not counted as changes.
-const SHELL_STATE: [&str; 5] = ["_", "SHLVL", "PWD", "OLDPWD", "SHELLOPTS"];
+/// Variables that bash and its guard set while `setup` runs. They are not counted as changes.
+const SHELL_STATE: [&str; 6] = ["_", "SHLVL", "PWD", "OLDPWD", "SHELLOPTS", MARKER];
 
 /// The beginnings of the variables through which a module commonly configures an MPI.
 const MPI_VARIABLES: [&str; 7] =
@@ -67,7 +68,9 @@ impl Environment {
         // Bash prints an internal `pop_var_context` error when `set -e` ends it inside a function.
         // That line would not help the user.
         let said = output.lines().filter(|line| !line.contains("pop_var_context"));
-        let output = said.flat_map(str::split_whitespace).join(" ");
+        learn(commands);
+        let output = mask(&said.flat_map(str::split_whitespace).join(" ")).into_owned();
+        let commands = mask(commands);
         ensure!(
             status == 0 && !listing.is_empty(),
             "`setup` ({commands}) failed with status {status}: {output:.400}"
@@ -75,6 +78,7 @@ impl Environment {
 
         let after: BTreeMap<&str, &str> =
             listing.split('\0').filter_map(|entry| entry.split_once('=')).collect();
+        after.iter().for_each(|(name, value)| learn_variable(name, value));
         let before = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let names = before
             .chain(after.keys().map(|&name| name.to_owned()))
@@ -153,8 +157,8 @@ impl Environment {
         limit: Duration,
     ) -> Result<(i32, String)> {
         let (path, log, mut start) = (path.as_ref(), scratch_file()?, Stopwatch::start());
-        let mut running =
-            Guarded::start(&self.program(path, args.iter().copied()), log.path(), None)?;
+        let program = Program { is_log_private: true, ..self.program(path, args.iter().copied()) };
+        let mut running = Guarded::start(&program, log.path(), None)?;
         while start.elapsed() < limit {
             anyhow::ensure!(signals::received().is_none(), "{} was interrupted", path.display());
             if let Some(status) = running.wait(Duration::from_millis(100)) {

@@ -2,25 +2,32 @@
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, path};
+use std::{env, mem, path};
 
 use anyhow::Result;
-use halobench_model::{InvalidInput, Key, KeyValue, invalid, unknown};
+use halobench_model::{InvalidInput, Key, KeyValue, MASK, UNSET, invalid, unknown};
 use halobench_results::Expectation;
+use halobench_results::secrets::learn_json;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use strum::VariantNames;
 
 use super::entry::Hosts;
 use super::launcher::check_template;
 use super::{Family, MpiEntry};
+use crate::output::lasting_path;
 use crate::suite::{EXPECT, expectations};
 use crate::yaml::{Document, Field, Fields, Node, duration};
 
 const HOSTS: Field = ("hosts", "The hosts to launch on, outside a scheduler's allocation.");
 const HOSTFILE: Field = ("hostfile", "A file of hosts in the launcher's own format.");
 
+/// A longer chain of `extends` is taken for a circle.
+const MAX_EXTENDED: usize = 16;
+
 pub const SITE: &[Field] = &[
+    ("extends", "Another site file, which gives all that this one does not."),
     (
         "machine",
         "The name that results are kept under; by default the Slurm cluster's or the PBS server's, else the host's.",
@@ -82,6 +89,9 @@ impl BatchOptions {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Site {
+    /// The file itself, from which `resume` takes the secrets again.
+    pub file: Option<PathBuf>,
+    pub extends: Option<PathBuf>,
     pub machine: Option<String>,
     pub oversubscribe: bool,
     pub mpi: IndexMap<String, MpiEntry>,
@@ -185,19 +195,22 @@ impl Reader {
         }
     }
 
-    fn entry(&self, node: Node, hosts: &Hosts) -> Result<MpiEntry> {
+    /// Each field that the entry gives takes the place of `base`'s, and its `env` is added to that one's.
+    fn entry(&self, node: Node, base: MpiEntry) -> Result<MpiEntry> {
         let fields = node.fields(MPI)?;
+        let family = fields.parse("family", |text| {
+            text.parse().map_err(|_| unknown("family", text, Family::VARIANTS.iter().copied()))
+        })?;
         let mut entry = MpiEntry {
-            prefix: fields.text("prefix")?.map(|text| self.path(&text)),
-            mpicc: fields.text("mpicc")?.map(|text| self.program(&text)),
-            launcher: fields.text("launcher")?.map(|text| self.program(&text)),
-            worker: fields.text("worker")?.map(|text| self.path(&text)),
-            args: words(fields.get("args"))?,
-            family: fields.parse("family", |text| {
-                text.parse().map_err(|_| unknown("family", text, Family::VARIANTS.iter().copied()))
-            })?,
-            hosts: self.hosts(&fields)?.unwrap_or_else(|| hosts.clone()),
-            ..MpiEntry::default()
+            prefix: fields.text("prefix")?.map(|text| self.path(&text)).or(base.prefix),
+            mpicc: fields.text("mpicc")?.map(|text| self.program(&text)).or(base.mpicc),
+            launcher: fields.text("launcher")?.map(|text| self.program(&text)).or(base.launcher),
+            worker: fields.text("worker")?.map(|text| self.path(&text)).or(base.worker),
+            setup: fields.get("setup").map(Node::lines).transpose()?.or(base.setup),
+            args: fields.get("args").map_or(Ok(base.args), |node| words(Some(node)))?,
+            family: family.or(base.family),
+            hosts: self.hosts(&fields)?.unwrap_or(base.hosts),
+            ..base
         };
         // `launcher: srun --mpi=pmix` is a program and its arguments.
         if let Some((program, options)) =
@@ -209,7 +222,6 @@ impl Reader {
                 .ok_or_else(|| node.error("a quote is not closed"))?;
             entry.args.splice(..0, options);
         }
-        entry.setup = fields.get("setup").map(Node::lines).transpose()?;
         if let Some(node) = fields.get("template") {
             entry.template =
                 Some(check_template(words(Some(node))?).map_err(|error| node.error(error))?);
@@ -219,7 +231,15 @@ impl Reader {
             if value.is_null() {
                 return Err(value.error(format!("`{name}` has no value; write \"\" for an empty one, and quote a value that holds commas")));
             }
-            entry.env.insert(name.to_owned(), value.text()?.to_owned());
+            match value.text()? {
+                UNSET => entry.env.remove(name),
+                text => entry.env.insert(name.to_owned(), text.to_owned()),
+            };
+        }
+        if json!(entry).to_string().contains(MASK) {
+            return Err(node.error(format!(
+                "this entry has {MASK} in place of a secret; put its value there"
+            )));
         }
         Ok(entry)
     }
@@ -227,25 +247,55 @@ impl Reader {
 
 impl Site {
     pub fn load(path: Option<&Path>) -> Result<Self> {
-        let Some(path) = path else { return Ok(Self::default()) };
+        let site = path.map_or(Ok(Self::default()), |path| Self::read(path, 0))?;
+        learn_json(&json!(site));
+        Ok(site)
+    }
+
+    /// `depth` is the number of files that extend this one.
+    fn read(path: &Path, depth: usize) -> Result<Self> {
         let document = Document::read(path)?;
         let reader = Reader {
             folder: path::absolute(path)?.parent().expect("a file has a folder").to_owned(),
         };
         let fields = document.root().fields(SITE)?;
-        let mut site = Self {
-            machine: fields.text("machine")?,
-            oversubscribe: fields.parse("oversubscribe", bool::parse)?.unwrap_or(false),
-            hosts: reader.hosts(&fields)?.unwrap_or_default(),
-            expect: expectations(fields.get("expect"), false, None)?,
-            ..Self::default()
+        let extends = fields.text("extends")?.map(|text| reader.path(&text));
+        let base = match extends.as_ref().zip(fields.get("extends")) {
+            None => Self::default(),
+            Some((_, node)) if depth == MAX_EXTENDED => {
+                return Err(node.error("the site files extend each other in a circle"));
+            }
+            Some((base, node)) if !base.exists() => {
+                return Err(node.error(format!("there is no {}", base.display())));
+            }
+            Some((base, _)) => Self::read(base, depth + 1)?,
         };
+        let own_hosts = reader.hosts(&fields)?;
+        let mut site = Self {
+            file: lasting_path(path),
+            extends,
+            machine: fields.text("machine")?.or(base.machine),
+            oversubscribe: fields
+                .parse("oversubscribe", bool::parse)?
+                .unwrap_or(base.oversubscribe),
+            hosts: own_hosts.clone().unwrap_or(base.hosts),
+            expect: fields
+                .get("expect")
+                .map_or(Ok(base.expect), |node| expectations(Some(node), false, None))?,
+            ..base
+        };
+        if let Some(hosts) = own_hosts {
+            site.mpi.values_mut().for_each(|entry| entry.hosts = hosts.clone());
+        }
         if let Some(mpi) = fields.get("mpi") {
             if !mpi.is_map() && !mpi.is_null() {
                 return Err(mpi.error("`mpi` gives each build a name and an entry, as in `mine: {prefix: /opt/mpi}`; to choose among those on PATH, use --mpi"));
             }
+            let inherited = mem::take(&mut site.mpi);
             for (name, node) in mpi.entries()? {
-                site.mpi.insert(name.to_owned(), reader.entry(node, &site.hosts)?);
+                let new = || MpiEntry { hosts: site.hosts.clone(), ..MpiEntry::default() };
+                let entry = reader.entry(node, inherited.get(name).cloned().unwrap_or_else(new))?;
+                site.mpi.insert(name.to_owned(), entry);
             }
             if site.mpi.is_empty() {
                 return Err(mpi.error("`mpi` is empty; leave it out to use every MPI on PATH"));
@@ -257,10 +307,9 @@ impl Site {
                 ("account", slurm.text("account")?),
                 ("time", slurm.parse("time", time_limit)?),
             ];
-            site.slurm.options.extend(
-                named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))),
-            );
-            site.slurm.options.extend(words(slurm.get("args"))?);
+            let given =
+                named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
+            site.slurm.options = given.chain(words(slurm.get("args"))?).collect();
         }
         if let Some(pbs) = fields.get("pbs").map(|node| node.fields(PBS)).transpose()? {
             let named = [

@@ -31,6 +31,6 @@ pub use entry::{Family, MpiEntry};
 pub use file::{MPI, PBS, SITE, SLURM, Site};
 pub use install::MpiInstall;
 pub use launcher::{LaunchRequest, Oversubscription};
-pub use mounts::local_locks_option;
+pub use mounts::keeps_locks_within_node;
 pub use nodes::local_cores;
 pub use tools::MpiTools;

@@ -1,5 +1,9 @@
-//! Writes a site as a site file. Paths are already absolute, so the file may be put anywhere.
+//! Writes a site as a file that extends another, and has only what differs. Paths are already absolute, so the file may be put anywhere.
 
+use std::collections::BTreeMap;
+
+use halobench_model::UNSET;
+use halobench_results::secrets::mask_json;
 use itertools::Itertools;
 use serde_json::{Map, Value as Json, json};
 
@@ -22,15 +26,18 @@ fn flow(value: &Json) -> String {
     }
 }
 
-/// A line for each field that has a value other than its default.
-fn lines(fields: Json, indent: &str) -> String {
-    let defaults = [Json::Null, json!(false), json!([]), json!({})];
-    let given =
-        fields.as_object().into_iter().flatten().filter(|field| !defaults.contains(field.1));
+/// A line for each field whose value is not that of `base`.
+fn lines(mut fields: Json, base: &Json, indent: &str) -> String {
+    fields
+        .as_object_mut()
+        .into_iter()
+        .for_each(|all| all.retain(|name, value| !value.is_null() && *value != base[name]));
+    mask_json(&mut fields);
+    let given = fields.as_object().into_iter().flatten();
     given.map(|(name, value)| format!("{indent}{name}: {}\n", flow(value))).collect()
 }
 
-fn entry_lines(entry: &MpiEntry) -> String {
+fn entry_fields(entry: &MpiEntry) -> Json {
     let mut fields = json!(entry);
     fields["hosts"] = Json::Null;
     match &entry.hosts {
@@ -38,11 +45,24 @@ fn entry_lines(entry: &MpiEntry) -> String {
         Hosts::List(hosts) => fields["hosts"] = json!(hosts),
         Hosts::File(path) => fields["hostfile"] = json!(path),
     }
-    Some(lines(fields, "    ")).filter(|lines| !lines.is_empty()).unwrap_or("    {}\n".into())
+    fields
+}
+
+fn entry_lines(entry: &MpiEntry, base: &MpiEntry) -> String {
+    let mut fields = entry_fields(entry);
+    let removed =
+        base.env.keys().filter(|name| !entry.env.contains_key(*name)).map(|name| (name, UNSET));
+    let changed = entry.env.iter().filter(|&(name, value)| base.env.get(name) != Some(value));
+    let env =
+        BTreeMap::from_iter(removed.chain(changed.map(|(name, value)| (name, value.as_str()))));
+    fields["env"] = json!((!env.is_empty()).then_some(env));
+    Some(lines(fields, &entry_fields(base), "    "))
+        .filter(|lines| !lines.is_empty())
+        .unwrap_or("    {}\n".into())
 }
 
 impl Site {
-    pub fn to_yaml(&self) -> String {
+    fn top_fields(&self) -> Json {
         let rules = self.expect.iter().map(|rule| {
             let limits = rule
                 .limits
@@ -55,11 +75,20 @@ impl Site {
         let batch = |given: &BatchOptions| {
             (!given.is_empty()).then(|| json!({"args": given.options, "chunk": given.chunk}))
         };
-        let top = json!({"machine": self.machine, "oversubscribe": self.oversubscribe, "slurm": batch(&self.slurm), "pbs": batch(&self.pbs), "expect": rules.collect_vec()});
-        let mut entries = self
-            .mpi
-            .iter()
-            .map(|(name, entry)| format!("  {}:\n{}", json!(name), entry_lines(entry)));
-        format!("{}mpi:\n{}", lines(top, ""), entries.join(""))
+        json!({"machine": self.machine, "oversubscribe": self.oversubscribe, "slurm": batch(&self.slurm), "pbs": batch(&self.pbs), "expect": rules.collect_vec()})
+    }
+
+    /// This site as a file that extends the file of `base`, if that has one.
+    pub fn to_yaml(&self, base: &Self) -> String {
+        let extends = base.file.iter().map(|file| format!("extends: {}\n", json!(file))).join("");
+        let mut entries = self.mpi.iter().map(|(name, entry)| {
+            let base = base.mpi.get(name).cloned().unwrap_or_default();
+            format!("  {}:\n{}", json!(name), entry_lines(entry, &base))
+        });
+        format!(
+            "{extends}{}mpi:\n{}",
+            lines(self.top_fields(), &base.top_fields(), ""),
+            entries.join("")
+        )
     }
 }

@@ -4,14 +4,15 @@ use std::path::{self, Path};
 use std::time::Duration;
 
 use anyhow::Result;
-use halobench_model::{Case, Key, KeyValue, Value, unknown};
+use halobench_model::{Case, InvalidInput, Key, KeyValue, Value, invalid, unknown};
 use halobench_results::Expectation;
+use halobench_results::secrets::learn_json;
 use itertools::Itertools;
 
 use super::expand::{Block, Cases};
 use super::figure::check_keys;
 use super::overrides::{KeyOverride, margin, repeats};
-use super::sweeps::is_open;
+use super::sweeps::{is_open, refuse_secrets};
 use super::values::{MAX_CASES, TOO_MANY};
 use super::{EXPECT, FigureSpec, Override, ProgramSpec, Programs, Repeats, bundled, expectations};
 use crate::exit::bad_input;
@@ -102,6 +103,7 @@ pub struct Suite {
     pub timeout: Duration,
     pub seed: u32,
     pub programs: Programs,
+    pub baseline: Option<(Key, Value)>,
     /// The cases in the order of their blocks, without duplicates.
     pub cases: Vec<Case>,
     /// The suite's YAML source, which is stored with the run.
@@ -155,9 +157,11 @@ impl Suite {
                 fields.get("programs"),
                 path.parent().unwrap_or(&path),
             )?,
+            baseline: None,
             cases: Vec::new(),
             text: document.text.clone(),
         };
+        learn_json(&serde_json::json!(suite.programs));
         let mut swept = Vec::new();
         for change in overrides {
             match change {
@@ -214,14 +218,36 @@ impl Suite {
         // The table that a program prints may have open keys that the suite does not know.
         let prints_tables = suite.programs.values().any(|program| program.format.is_some());
         let open_keys = (!prints_tables).then_some(&open_keys[..]);
-        Presentation::parse(&fields, open_keys)?;
+        suite.baseline = Presentation::parse(&fields, open_keys)?.baseline;
         suite.expect = expectations(fields.get("expect"), true, open_keys)?;
         Ok(suite)
     }
 
+    /// Fails if no row under `mpis` can have the baseline's value. That is not known of a key that
+    /// belongs to a run, or that a program's table may give.
+    pub fn check_baseline(&self, mpis: &[String]) -> Result<(), InvalidInput> {
+        let Some((key, value)) = self.baseline.as_ref().filter(|(key, _)| !key.belongs_to_run())
+        else {
+            return Ok(());
+        };
+        let values: Vec<Value> = match key {
+            Key::Mpi => mpis.iter().map(|name| name.as_str().into()).collect(),
+            _ if self.programs.values().any(|program| program.format.is_some()) => return Ok(()),
+            _ => self.cases.iter().map(|case| case.value(*key)).unique().collect(),
+        };
+        match values.contains(value) {
+            true => Ok(()),
+            false => Err(invalid!(
+                "the suite's `baseline` is {key}={value}, but {key} is only {}",
+                values.iter().take(12).join(", ")
+            )),
+        }
+    }
+
     /// Refuses a `--set` whose key is unknown or whose values do not fit that key.
     fn check_values(&self, change: &KeyOverride) -> Result<()> {
-        let KeyOverride { key, typed, .. } = change;
+        let KeyOverride { key, typed, exact } = change;
+        refuse_secrets(exact).map_err(|error| bad_input(format!("--set: {error}")))?;
         let own_keys = self.programs.values().flat_map(ProgramSpec::keys).collect_vec();
         let error = match typed {
             Ok(_) => return Ok(()),

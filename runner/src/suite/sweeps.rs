@@ -1,7 +1,8 @@
 //! Reads the keys of a block, or of an `exclude` rule, with their values.
 
 use anyhow::Result;
-use halobench_model::{Key, Setting, Workload, unknown};
+use halobench_model::{InvalidInput, Key, Setting, Value, Workload, invalid, unknown};
+use halobench_results::secrets::{is_secret_value, remember};
 
 use super::values;
 use crate::yaml::Node;
@@ -36,6 +37,21 @@ fn key_named(name: &str, node: Node, runs_programs: bool) -> Result<Key> {
     Err(node.error(message))
 }
 
+/// A case's keys are stored and shown with each of its rows.
+pub fn refuse_secrets(values: &[Setting]) -> Result<(), InvalidInput> {
+    for value in values {
+        if let Setting::Open(key, Value::Text(text)) = value
+            && is_secret_value(key.name(), text)
+        {
+            remember(text);
+            return Err(invalid!(
+                "`{key}` seems to hold a secret, and a case's keys are shown with its results; set it in the site file's `env`"
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// `env: {NAME: ...}` is read as the key `env.NAME`, which may also be written that way.
 pub fn sweeps<'a>(
     entries: Vec<(&str, Node<'a>)>,
@@ -59,7 +75,9 @@ pub fn sweeps<'a>(
         }
         let parse =
             if is_open(key, runs_programs) { values::exact_of_node } else { values::of_node };
-        sweeps.push((key, parse(key, node, budget)?, node));
+        let values = parse(key, node, budget)?;
+        refuse_secrets(&values).map_err(|error| node.error(error))?;
+        sweeps.push((key, values, node));
     }
     Ok(sweeps)
 }

@@ -232,3 +232,20 @@ fn other_files_are_refused_untouched() {
         assert_eq!(fs::read(lab.path(name)).unwrap(), before);
     }
 }
+
+#[test]
+fn ranks_do_not_outlive_a_runner_and_a_guard_that_are_killed_together() {
+    for mpi in ["mpich", "openmpi"] {
+        let lab = Lab::new();
+        lab.write("site.yaml", format!("mpi: {{{}}}", faulty(&lab, mpi, "hang")));
+        lab.write("suite.yaml", "sweep: {axis: z, method: packed, size: [6, 8]}");
+        let runner = start(&lab, "run suite.yaml --site site.yaml");
+        await_a_row(&lab);
+        thread::sleep(Duration::from_secs(1));
+        kill_process(Pid::from_child(&runner), Signal::STOP).unwrap();
+        let guards = lab.processes_with("\0guard\0");
+        assert_eq!(guards.len(), 1);
+        kill_process(guards[0], Signal::KILL).unwrap();
+        end(&lab, runner, Signal::KILL);
+    }
+}

@@ -1,7 +1,7 @@
 //! The model is open: a key needs no code in the store, the filters, the verdicts or the plots.
 
 use halobench_model::{Better, Measurement, Scope};
-use halobench_results::{CompareOptions, Database, Filter, Locking, Record, Run, compare};
+use halobench_results::{Access, CompareOptions, Database, Filter, Record, Run, compare};
 use serde_json::json;
 
 use crate::support::Lab;
@@ -94,7 +94,7 @@ fn a_newly_declared_key_gets_its_column_and_its_default_with_no_migration() {
 #[test]
 fn a_measurement_keeps_its_direction_and_scope_and_is_compared_by_them() {
     let lab = Lab::new();
-    let mut database = Database::create(&lab.path("own.db"), Locking::Required).unwrap();
+    let mut database = Database::create(&lab.path("own.db"), Access::PRIVATE).unwrap();
     let measurements = |rate| {
         let of = |scope, value| Measurement { scope, ..Measurement::new("solves", value, "1/s") };
         vec![of(Scope::World, rate), of(Scope::Rank(1), 3.0), of(Scope::Pair(1, 0), 4.0)]

@@ -309,3 +309,31 @@ fn the_job_finds_the_site_file_where_sbatch_exports_nothing() {
     lab.run("submit suite.yaml --mpi mpich --wait --no-report");
     assert_eq!(lab.query("SELECT machine FROM results"), ["from-the-file"]);
 }
+
+#[test]
+fn submit_fails_if_its_job_ends_before_it_starts_and_prune_knows_its_own_jobs_logs() {
+    let cluster = Cluster::start();
+    let lab = &cluster.lab;
+    let site = lab.read("site.yaml");
+    lab.write("suite.yaml", "{repeats: 1, sweep: {size: 12, iters: 2}}");
+    lab.run("submit suite.yaml --wait --mpi mpich").exits(0);
+
+    lab.write("site.yaml", site.replace("time: 10m", "time: 10m, args: --hold"));
+    let cancel = "until squeue -h | grep -q PD; do sleep 0.2; done; scancel --state=PENDING --partition=main";
+    lab.shell(&format!("({cancel}) & $halobench submit suite.yaml --wait --mpi mpich"))
+        .exits(1)
+        .says("job 2 has ended (CANCELLED), and it stored no run");
+
+    lab.write(
+        "site.yaml",
+        site.replace("time: 10m", "time: 1m, args: --begin=now+3 --deadline=now+66"),
+    );
+    let drained = "scontrol update partitionname=main state=down; (sleep 8; scontrol update partitionname=main state=up) &";
+    lab.shell(&format!("{drained} $halobench submit suite.yaml --wait --mpi mpich"))
+        .exits(1)
+        .says("(DEADLINE)");
+
+    lab.shell("touch -d 2020-01-01 halobench-out/logs/slurm-777.log").exits(0);
+    lab.run("prune --older-than 1s").exits(0).prints("slurm-1.log");
+    assert_eq!(lab.shell("ls halobench-out/logs").out, "slurm-777.log\n");
+}

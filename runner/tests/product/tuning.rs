@@ -107,13 +107,13 @@ fn tune_resumes_confirms_its_winner_and_writes_a_site_file_that_has_it() {
         lab.query("SELECT machine, mpi, time_us FROM results WHERE run = 2"),
         ["here|my mpi|50"]
     );
-    let sites = lab.query("SELECT replace(settings ->> 'site', ',\"LEVEL\":\"it''s: fast\"', ',\"LEVEL\":\"site\"') FROM runs");
+    let sites = lab.query("SELECT replace(json_remove(settings ->> 'site', '$.file', '$.extends'), ',\"LEVEL\":\"it''s: fast\"', ',\"LEVEL\":\"site\"') FROM runs");
     assert_eq!(sites[0], sites[1]);
 
     lab.run("tune suite.yaml --over env.LEVEL --set env.LEVEL=slow,other --no-report")
         .exits(0)
         .prints("Keep the default");
-    assert!(!lab.read("halobench-out/tuned.yaml").contains("\"LEVEL\""));
+    assert!(!lab.read("halobench-out/tuned.yaml").contains("\"LEVEL\": \"s"));
     lab.run("tune suite.yaml --over env.LEVLE").exits(2).says("did you mean `env.LEVEL`");
     lab.run("tune plain.yaml --over bind").exits(2).says("no alternative");
 }

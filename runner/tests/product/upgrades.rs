@@ -18,6 +18,43 @@ fn format_1() -> Lab {
     lab
 }
 
+fn migrate(lab: &Lab) {
+    lab.run("merge halobench-out/results.db").exits(0).says("migrated");
+}
+
+#[test]
+fn only_a_command_that_writes_migrates_and_it_keeps_a_copy() {
+    for (format, lab) in [(1, format_1()), (2, format_2())] {
+        let dump = |name: &str| {
+            lab.shell(&format!("sqlite3 halobench-out/{name} .dump 'PRAGMA user_version'"))
+                .exits(0)
+                .out
+        };
+        let (bytes, contents) =
+            (fs::read(lab.path("halobench-out/results.db")).unwrap(), dump("results.db"));
+        for line in [
+            "runs",
+            "show",
+            "export",
+            "report",
+            "plot --run 1",
+            "check",
+            "prune --older-than 1s --dry-run",
+        ] {
+            assert_eq!(lab.run(line).err, "");
+        }
+        assert!(fs::read(lab.path("halobench-out/results.db")).unwrap() == bytes);
+        migrate(&lab);
+        assert_eq!(dump(&format!("results.db.format-{format}")), contents);
+        lab.run("accept 1").exits(0);
+        // Debian 12's own SQLite misjudges some table layouts.
+        assert_eq!(
+            lab.shell("sqlite3 halobench-out/results.db 'PRAGMA integrity_check'").out,
+            "ok\n"
+        );
+    }
+}
+
 #[test]
 fn the_migrations_change_only_pages_data_and_one_way_duplex_rates() {
     let lab = format_1();
@@ -34,7 +71,7 @@ fn the_migrations_change_only_pages_data_and_one_way_duplex_rates() {
     let views =
         [&results, "SELECT * FROM metrics", "SELECT * FROM samples", "SELECT * FROM provenance"];
     let before = views.map(|sql| lab.query(sql));
-    lab.run("runs").exits(0);
+    migrate(&lab);
     assert_eq!(views.map(|sql| lab.query(sql)), before);
     assert!(lab.query("SELECT name FROM pragma_table_info('results')").starts_with(&names));
     assert_eq!(

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use halobench_model::Backend;
 use halobench_model::protocol::Measured;
+use halobench_model::{Backend, cores_took_turns};
 use procfs::process::Process;
 
 use crate::ranks::World;
@@ -50,8 +50,10 @@ impl CoreWatch {
 
 /// Describes the disturbance if a rank spent too much of `measured` waiting for a core.
 pub fn of_cores(measured: &Measured) -> Option<String> {
-    (measured.core_wait_share > LOST_CORE_SHARE)
-        .then(|| "ranks lost their cores to another process".into())
+    let lost = (measured.core_wait_share > LOST_CORE_SHARE)
+        .then_some("ranks lost their cores to another process");
+    let slowest = measured.core_latencies_ns.map(|(before, after)| before.max(after));
+    lost.or(slowest.and_then(cores_took_turns)).map(str::to_owned)
 }
 
 /// Describes the disturbance if any rank shares its GPU with another rank or another process. All
@@ -85,5 +87,19 @@ impl Suspensions {
     /// Returns whether any rank was resumed since the last call. All ranks must call this.
     pub fn take(&self, world: &World) -> bool {
         world.comm.any(self.0.swap(false, Ordering::Relaxed))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_core_latency_of_milliseconds_is_a_disturbance_though_no_rank_waited() {
+        let of = |latencies| {
+            of_cores(&Measured { core_latencies_ns: Some(latencies), ..Measured::default() })
+        };
+        assert_eq!(of((110.0, 900.0)), None);
+        assert!([(9e6, 9e6), (110.0, 9e6), (9e6, 110.0)].map(of).iter().all(Option::is_some));
     }
 }

@@ -17,7 +17,7 @@ const USABLE: f64 = 0.95;
 /// must call this.
 pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
     let (footprint, is_idle) = (case.footprint(), case.is_idle(world.comm.rank()));
-    let on_node = world.node.sum(f64::from(!is_idle)) as usize;
+    let on_node = world.node_ranks.iter().filter(|&&rank| !case.is_idle(rank)).count();
     // Every rank must have freed the previous case's memory before any rank reads what is free.
     world.comm.barrier();
     let on_host =

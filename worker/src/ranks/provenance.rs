@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::{env, fs};
 
 use halobench_model::protocol::{McaFiles, Provenance, RankReport, VERSION};
-use halobench_model::{Backend, GpuLibrary};
+use halobench_model::{Backend, GpuLibrary, MASK, is_secret};
 
 use super::{World, machine};
 use crate::transport;
@@ -41,15 +41,9 @@ const TRANSPORT: &[&str] = &[
     "SLURM_CPU_BIND_TYPE",
 ];
 
-/// A variable is left out if its name contains one of these. They mark credentials, and a
-/// launcher's own bookkeeping, which differs in every launch.
+/// A variable is left out if its name contains one of these. They mark a launcher's own bookkeeping,
+/// which differs in every launch.
 const NOT_RECORDED: &[&str] = &[
-    "KEY",
-    "TOKEN",
-    "SECRET",
-    "PASS",
-    "CRED",
-    "AUTH",
     "UUID",
     "_orte_",
     "_ess",
@@ -65,6 +59,12 @@ const NOT_RECORDED: &[&str] = &[
     "INTERFACE_HOSTNAME",
 ];
 
+/// The runner masks all that it stores, but it cannot know the secrets of another node, and the
+/// events file is no place for them either.
+fn unless_secret(name: &str, value: &str) -> (String, String) {
+    (name.into(), if is_secret(name, value) { MASK } else { value }.into())
+}
+
 fn transport_variables() -> BTreeMap<String, String> {
     let text = |os: std::ffi::OsString| os.to_string_lossy().into_owned();
     let variables = env::vars_os().map(|(name, value)| (text(name), text(value)));
@@ -72,7 +72,10 @@ fn transport_variables() -> BTreeMap<String, String> {
         TRANSPORT.iter().any(|start| name.starts_with(start))
             && !NOT_RECORDED.iter().any(|part| name.contains(part))
     };
-    variables.filter(|(name, _)| wanted(name)).collect()
+    variables
+        .filter(|(name, _)| wanted(name))
+        .map(|(name, value)| unless_secret(&name, &value))
+        .collect()
 }
 
 /// Reads the settings in Open MPI's MCA parameter files. `paths` must be in Open MPI's order of
@@ -89,9 +92,8 @@ fn read_mca_files(paths: Vec<String>) -> McaFiles {
             .map(|line| line.split_once('=').unwrap_or((line, "")));
         // Within one file the last line wins.
         for (name, value) in pairs.rev() {
-            if !NOT_RECORDED.iter().any(|part| name.to_uppercase().contains(part)) {
-                files.settings.entry(name.trim().into()).or_insert(value.trim().into());
-            }
+            let (name, value) = unless_secret(name.trim(), value.trim());
+            files.settings.entry(name).or_insert(value);
         }
         files.paths.push(path);
     }
@@ -100,11 +102,12 @@ fn read_mca_files(paths: Vec<String>) -> McaFiles {
 
 /// Whether the variable `name` reached this rank with the `expected` value. A search path or
 /// `LD_PRELOAD` only has to contain that value, because launchers prepend their own entries. If no
-/// value is expected, the variable must be absent.
+/// value is expected, the variable must be absent. A secret's value is not told, so any will do.
 fn arrived(name: &str, expected: Option<&str>) -> bool {
     let Some(expected) = expected else { return env::var_os(name).is_none() };
     let extended = name.ends_with("PATH") || name == "LD_PRELOAD" || name.ends_with("_env_list");
-    env::var(name).is_ok_and(|found| found == expected || (extended && found.contains(expected)))
+    let fits = |found: String| found == expected || (extended && found.contains(expected));
+    env::var(name).is_ok_and(|found| expected.contains(MASK) || fits(found))
 }
 
 /// Returns the provenance on rank 0, and `None` on the other ranks. `expected` holds the

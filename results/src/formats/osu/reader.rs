@@ -6,13 +6,15 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use halobench_model::protocol::Failure;
 use halobench_model::{Key, Measurement, Parameters, Workload};
+use itertools::Itertools;
 use regex::Regex;
 
 use super::buffers::{Buffers, set_buffers};
 use super::title::Title;
+use crate::formats::placement::Placement;
 use crate::formats::table::{
     CutCheck, Format, Line, dtype_of, message_row, parse_bytes, parse_count, parse_decimal,
-    set_rate, set_time, set_variant,
+    parse_number, set_rate, set_time, set_variant,
 };
 use crate::{MEAN_OF_RANKS, Record};
 
@@ -36,15 +38,56 @@ struct SizeOrder {
     /// The last size is not trusted until another follows it, because it may be damaged itself.
     last_two: [Option<u64>; 2],
     faults: u8,
+    /// The most that other output since the last row suggests that the table has ended.
+    gap: Gap,
+}
+
+/// Launchers and libraries print between a table's rows, and so does whatever follows the table.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+enum Gap {
+    #[default]
+    None,
+    Blank,
+    Text,
+    /// Plain words, as many as the table has columns.
+    Header,
+    HeaderAfterBlank,
 }
 
 impl SizeOrder {
+    fn note_other_output(&mut self, words: &[&str], columns: usize) {
+        let is_name =
+            |word: &&str| parse_number(word).is_none() && !word.ends_with([':', '.', ',']);
+        let gap = match (words.len() == columns && words.iter().all(is_name), self.gap) {
+            _ if words.is_empty() => Gap::Blank,
+            (true, Gap::Blank) => Gap::HeaderAfterBlank,
+            (true, _) => Gap::Header,
+            (false, _) => Gap::Text,
+        };
+        if self.last_two[1].is_some() && gap > self.gap {
+            self.gap = gap;
+        }
+    }
+
+    /// OSU doubles its sizes, so after other output only a row that goes on doing so is its own.
+    fn continues(&self, size: u64) -> bool {
+        let last = self.last_two[1].unwrap_or(0).max(1);
+        match self.gap {
+            Gap::None => true,
+            Gap::Blank | Gap::Text if self.last_two[1] == Some(0) => true,
+            Gap::Blank | Gap::Text => size.is_multiple_of(last) && (size / last).is_power_of_two(),
+            Gap::Header => size == 2 * last,
+            Gap::HeaderAfterBlank => false,
+        }
+    }
+
     fn admits(&mut self, size: u64) -> bool {
-        let ([trusted, last], size) = (self.last_two, Some(size));
-        let fits = self.faults < 2 && size > trusted && size != last;
+        let ([trusted, last], continues, size) = (self.last_two, self.continues(size), Some(size));
+        let fits = self.faults < 2 && size > trusted && size != last && continues;
         self.faults = if fits { 0 } else { self.faults.saturating_add(1) };
         if fits {
-            self.last_two = [if size > last { last } else { trusted }, size];
+            (self.last_two, self.gap) =
+                ([if size > last { last } else { trusted }, size], Gap::None);
         }
         fits
     }
@@ -54,6 +97,7 @@ impl SizeOrder {
 struct Test {
     title: Title,
     buffers: Option<Buffers>,
+    placement: Placement,
     pairs: Option<i64>,
     variants: Parameters,
     columns: Vec<String>,
@@ -70,8 +114,17 @@ pub struct Reader {
     test: Option<Test>,
     /// The buffers of the first few command lines that were echoed since the last title.
     echoed: Vec<Buffers>,
+    /// The same for their ranks and nodes.
+    placements: Vec<Placement>,
     /// The variants that were printed before their title.
     early_variants: Parameters,
+}
+
+/// Keeps enough to tell whether all command lines agree.
+fn note_echoed<T: PartialEq>(all: &mut Vec<T>, new: Option<T>) {
+    all.extend(new);
+    all.dedup();
+    all.truncate(2);
 }
 
 fn is_header(line: &Line) -> bool {
@@ -108,15 +161,17 @@ impl Format for Reader {
 
     fn read(&mut self, line: &Line, rows: &mut Vec<Record>) -> Result<()> {
         if self.is_title(line.text) {
-            let (echoed, variants) =
-                (mem::take(&mut self.echoed), mem::take(&mut self.early_variants));
             // Several command lines before one title do not tell which of them ran.
-            let buffers = if let [only] = echoed[..] { Some(only) } else { None };
-            self.test = Title::parse(line.text).map(|title| Test::new(title, buffers, variants));
-        } else if line.text.contains("osu_") && !line.is_comment {
-            self.echoed.extend(Buffers::in_command(line.words));
-            self.echoed.dedup();
-            self.echoed.truncate(2);
+            let buffers = self.echoed.drain(..).exactly_one().ok();
+            let placement = self.placements.drain(..).exactly_one().unwrap_or_default();
+            let variants = mem::take(&mut self.early_variants);
+            self.test =
+                Title::parse(line.text).map(|title| Test::new(title, buffers, placement, variants));
+        } else if let Some(program) = line.words.iter().rposition(|word| word.contains("osu_"))
+            && !line.is_comment
+        {
+            note_echoed(&mut self.echoed, Buffers::in_command(line.words));
+            note_echoed(&mut self.placements, Placement::in_command(&line.words[..program]));
         }
         if let Some((name, value)) = variant(line.words) {
             let own = self.test.as_mut().filter(|test| test.columns.is_empty());
@@ -136,12 +191,28 @@ impl Format for Reader {
 }
 
 impl Test {
-    fn new(title: Title, buffers: Option<Buffers>, mut variants: Parameters) -> Self {
+    fn new(
+        title: Title,
+        buffers: Option<Buffers>,
+        placement: Placement,
+        mut variants: Parameters,
+    ) -> Self {
         if title.is_persistent {
             set_variant(&mut variants, "calls", "persistent");
         }
         let (pairs, columns, windows, order, cut) = Default::default();
-        Self { title, buffers, pairs, variants, columns, windows, expects_header: true, order, cut }
+        Self {
+            title,
+            buffers,
+            placement,
+            pairs,
+            variants,
+            columns,
+            windows,
+            expects_header: true,
+            order,
+            cut,
+        }
     }
 
     /// Returns false if `line` shows that the table has ended.
@@ -169,13 +240,20 @@ impl Test {
                 let found = self.rows(line.words).unwrap_or_default();
                 let size = line.words.first().and_then(|word| parse_bytes(word));
                 let is_whole = !found.is_empty() && self.cut.passes(line.words);
-                if is_whole && size.is_none_or(|size| self.order.admits(size)) {
+                if found.is_empty() {
+                    self.order.note_other_output(line.words, self.columns.len());
+                } else if is_whole && self.admits(size) {
                     self.expects_header = false;
                     rows.extend(found);
                 }
             }
         }
         true
+    }
+
+    /// A table without sizes has one row, or one for each operation.
+    fn admits(&mut self, size: Option<u64>) -> bool {
+        self.columns[0] == "Operation" || self.order.admits(size.unwrap_or(0))
     }
 
     /// Each datatype has rows of its own, with or without a new header.
@@ -230,7 +308,8 @@ impl Test {
         let Title { workload, op, method, .. } = &self.title;
         let between_two =
             *workload == Workload::P2p && !op.starts_with("multi_") && !op.ends_with("_rate");
-        let ranks = self.pairs.map(|pairs| 2 * pairs).or(between_two.then_some(2));
+        let ranks =
+            self.pairs.map(|pairs| 2 * pairs).or(between_two.then_some(2)).or(self.placement.ranks);
         let op = cell("Operation")
             .map_or(Some(op.as_str()), |own| own.contains("shmem").then_some(own))?;
         let mut record = message_row(*workload, op, bytes, ranks);
@@ -240,6 +319,7 @@ impl Test {
         if let Some(sent) = cell("Transmit Size") {
             set_variant(&mut record.case, "transmit_size", parse_bytes(sent)?);
         }
+        record.nodes = self.placement.nodes;
         record.iters = cell("Iterations").and_then(|count| count.parse().ok());
         record.over_ranks = (*workload == Workload::Collective).then(|| MEAN_OF_RANKS.into());
         record.measurements = figures.into_iter().map(metric).collect();

@@ -54,6 +54,8 @@ fn operation(name: &str) -> (Workload, String) {
 
 impl Title {
     pub fn parse(text: &str) -> Option<Self> {
+        // Up to release 4, the titles of one-sided tests say so, before or after `MPI`.
+        let text = &text.replace("MPI One Sided MPI_", "MPI_").replace("One Sided MPI_", "MPI_");
         let parts = TITLE.captures(text)?;
         let accelerator = ACCELERATOR.captures(&parts[2]).map(|found| found[1].to_lowercase());
         let name = ACCELERATOR.replace(&parts[2], "").replace(" Persistent", "");

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use halobench_model::Case;
+use halobench_results::secrets::mask;
 use itertools::Itertools;
 
 use crate::execute::StopTime;
@@ -76,7 +77,7 @@ impl<'a> ProgramBuild<'a> {
         format!(
             "export {}; {}",
             variables.join(" "),
-            self.spec.build.as_deref().unwrap_or_default().trim()
+            mask(self.spec.build.as_deref().unwrap_or_default().trim())
         )
     }
 

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use halobench_model::protocol::Failure;
 use halobench_model::{Case, Key, Measurement, Status, TIME_US, median, microseconds_in};
+use halobench_results::secrets::mask;
 use halobench_results::{LogReader, Record};
 use regex::Regex;
 
@@ -61,6 +62,7 @@ impl Matches {
                 return Err(format!("the pattern `{pattern}` for {what} matches no line"));
             }
             (Err(text), _) => {
+                let text = mask(text);
                 return Err(format!(
                     "the pattern `{pattern}` for {what} matches `{text:.60}`, which is not a number"
                 ));
@@ -131,7 +133,7 @@ impl Output {
             let fault = match reader.read(self.lines, line) {
                 Ok(()) if reader.rows.len() <= MAX_ROWS => return,
                 Ok(()) => format!("the table has over {MAX_ROWS} rows"),
-                Err(error) => format!("the line `{line:.160}` cannot be read: {error:#}"),
+                Err(error) => format!("the line `{:.160}` cannot be read: {error:#}", mask(line)),
             };
             self.table = Some(Err(fault));
         }
@@ -145,11 +147,12 @@ impl Output {
                 "no line matches the `success` pattern `{success}`"
             )));
         }
-        if let Some(reader) = self.table.transpose().map_err(crashed)? {
+        if let Some(mut reader) = self.table.transpose().map_err(crashed)? {
             reader
-                .left_out
-                .inspect(|left_out| note(format!("warning: in the output of {case}, {left_out}")));
-            return table_rows(reader.rows, case).map_err(crashed);
+                .warnings()
+                .iter()
+                .for_each(|warning| note(format!("warning: in the output of {case}, {warning}")));
+            return table_rows(reader.take_rows(), case).map_err(crashed);
         }
         let all = self.matches.iter().map(Matches::measurement).collect::<Result<Vec<_>, _>>();
         let (times, others): (Vec<_>, _) =

@@ -135,6 +135,17 @@ impl BatchScheduler for Pbs {
         })
     }
 
+    /// Only a server that keeps a history knows that.
+    fn ending(&self, job: &str) -> Option<String> {
+        let attributes = ask("qstat", &["-x", "-f", job])?.replace("\n\t", "");
+        let status =
+            setting(&attributes, "Exit_status").map(|status| format!("exit status {status}"));
+        let parts = Vec::from_iter(
+            status.into_iter().chain(setting(&attributes, "comment").map(String::from)),
+        );
+        (!parts.is_empty()).then(|| parts.join(", "))
+    }
+
     fn time_left(&self, job: &str) -> Option<Duration> {
         let attributes = attributes(job)?;
         let clock = |name| clock_duration(setting(&attributes, name)?);

@@ -1,7 +1,10 @@
 //! What halobench needs of a batch scheduler.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -62,14 +65,24 @@ pub trait BatchScheduler: Sync {
         None
     }
     fn state(&self, job: &str) -> Option<JobState>;
+    /// How a job that has ended did so, in the scheduler's words.
+    fn ending(&self, job: &str) -> Option<String>;
     fn time_left(&self, job: &str) -> Option<Duration>;
     fn was_requeued(&self, job: &str) -> bool;
 }
 
-/// What one of the scheduler's tools prints.
+/// What one of the scheduler's tools prints. It gets only so long, since it waits while the
+/// scheduler's server is down.
 pub fn ask(program: &str, arguments: &[&str]) -> Option<String> {
-    let answer = Command::new(program).args(arguments).stdin(Stdio::null()).output().ok()?;
-    Some(String::from_utf8_lossy(&answer.stdout).trim().to_owned())
+    const PATIENCE: Duration = Duration::from_secs(15);
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let (mut tool, (sender, answered)) = (command.spawn().ok()?, mpsc::channel());
+    let (mut output, mut bytes) = (tool.stdout.take().expect("piped above"), Vec::new());
+    thread::spawn(move || sender.send(output.read_to_end(&mut bytes).map(|_| bytes)));
+    let answer = answered.recv_timeout(PATIENCE);
+    drop((tool.kill(), tool.wait()));
+    Some(String::from_utf8_lossy(&answer.ok()?.ok()?).trim().to_owned())
 }
 
 /// The value of `name` in lines of `name = value`, which may have comments after a `#`.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use halobench_model::{Backend, Case};
 
 use super::scheduler::JobRequest;
-use super::table::scheduler_for;
+use super::table::{SUBMITTED, scheduler_for};
 use crate::output::{file_name, shell_line};
 use crate::site::Site;
 use crate::suite::{Repeats, Suite};
@@ -79,5 +79,5 @@ pub fn batch_script(
         script
             .extend(env::var(name).map(|value| format!("\nexport {name}={}", shell_line([value]))));
     }
-    Ok(format!("{script}\ncd {folder} || exit 1\nexec {}", shell_line(words)))
+    Ok(format!("{script}\nexport {SUBMITTED}=1\ncd {folder} || exit 1\nexec {}", shell_line(words)))
 }

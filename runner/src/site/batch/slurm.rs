@@ -185,6 +185,23 @@ impl BatchScheduler for Slurm {
         })
     }
 
+    /// The controller forgets a job a few minutes after its end, and then only accounting knows it.
+    fn ending(&self, job: &str) -> Option<String> {
+        let listed = ask("squeue", &["--noheader", "--states=all", "--format=%T", "--jobs", job]);
+        let accounted = || {
+            ask(
+                "sacct",
+                &["--noheader", "--allocations", "--parsable2", "--format=State", "--jobs", job],
+            )
+        };
+        listed
+            .filter(|state| !state.is_empty())
+            .or_else(accounted)?
+            .lines()
+            .last()
+            .map(String::from)
+    }
+
     fn time_left(&self, job: &str) -> Option<Duration> {
         // Slurm sets this variable since release 23.02. With older releases, `squeue` is asked.
         if let Some(end) = env::var("SLURM_JOB_END_TIME").ok().and_then(|end| end.parse().ok()) {

@@ -9,6 +9,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, bail};
 
 use super::scheduler::{BatchScheduler, JobState};
+use super::table::Job;
 use crate::output::{note, print};
 
 /// The longest pause between two questions to the scheduler, which serves the whole cluster.
@@ -42,20 +43,20 @@ fn follow_while_pending(
     Ok(())
 }
 
-/// Submits `script`, prints the job's id, and returns the status of the submit program. With `wait`
-/// that is the job's own status, and its output is shown.
+/// Submits `script` and prints the job's id. Returns the job and the status of the submit program,
+/// which with `wait` ends when the job does. The job's output is then shown.
 pub fn submit_script(
-    scheduler: &dyn BatchScheduler,
+    scheduler: &'static dyn BatchScheduler,
     script: &str,
     logs: &Path,
     wait: bool,
-) -> Result<u8> {
-    let names = scheduler.names();
-    let program = names.submit_program;
+) -> Result<(Job, u8)> {
+    let program = scheduler.names().submit_program;
     let mut command = Command::new(program);
     scheduler.prepare_submission(command.stdin(Stdio::piped()).stdout(Stdio::piped()), wait);
     let mut running = command.spawn().with_context(|| format!("cannot start {program}"))?;
-    writeln!(running.stdin.take().expect("piped above"), "{script}")?;
+    // A program that does not read its script gives no id either, which is reported below.
+    drop(writeln!(running.stdin.take().expect("piped above"), "{script}"));
     let mut lines = BufReader::new(running.stdout.take().expect("piped above")).lines();
     // Sites' plugins print other lines before the id.
     let id_or_banner = |line: String| {
@@ -65,19 +66,20 @@ pub fn submit_script(
         }
         id
     };
-    let Some(job) = lines.by_ref().map_while(Result::ok).find_map(id_or_banner) else {
+    let Some(id) = lines.by_ref().map_while(Result::ok).find_map(id_or_banner) else {
         running.wait()?;
         bail!("{program} refused the job; `halobench submit --print` shows the script");
     };
-    let log = logs.join(format!("{}-{job}.log", names.scheduler.to_lowercase()));
-    print(job.clone())?;
-    note(format!("submitted job {job}; its output goes to {}", log.display()));
+    let job = Job { scheduler, id };
+    let log = logs.join(job.log_name());
+    print(&job.id)?;
+    note(format!("submitted job {}; its output goes to {}", job.id, log.display()));
     if wait {
-        follow_while_pending(scheduler, &mut running, &job)?;
+        follow_while_pending(scheduler, &mut running, &job.id)?;
     }
     let status = running.wait()?.code().unwrap_or(1);
     if wait {
         note(String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).trim_end());
     }
-    Ok(status as u8)
+    Ok((job, status as u8))
 }

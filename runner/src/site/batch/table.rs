@@ -10,17 +10,33 @@ use crate::site::Site;
 /// Slurm comes first, because its compatibility plugin sets PBS's variables too.
 pub const BATCH_SCHEDULERS: [&dyn BatchScheduler; 2] = [&Slurm, &Pbs];
 
-/// The job that this process runs in.
+/// The variable that tells a job that `submit` wrote its script.
+pub const SUBMITTED: &str = "HALOBENCH_SUBMITTED";
+
+/// A job of a batch scheduler.
 pub struct Job {
     pub scheduler: &'static dyn BatchScheduler,
     pub id: String,
 }
 
 impl Job {
+    /// The job that this process runs in.
     pub fn current() -> Option<Self> {
         BATCH_SCHEDULERS.into_iter().find_map(|scheduler| {
             Some(Self { scheduler, id: env::var(scheduler.names().job_variable).ok()? })
         })
+    }
+
+    /// The name of the file among the logs to which `submit` sends the job's output.
+    pub fn log_name(&self) -> String {
+        format!("{}-{}.log", self.scheduler.names().scheduler.to_lowercase(), self.id)
+    }
+
+    /// The names of the current job's output files, if `submit` chose them. PBS writes a second one.
+    pub fn own_logs(&self) -> Vec<String> {
+        env::var_os(SUBMITTED)
+            .map(|_| vec![self.log_name(), format!("{}.OU", self.id)])
+            .unwrap_or_default()
     }
 }
 

@@ -115,21 +115,24 @@ impl Persistent {
     }
 }
 
-pub(super) fn start_all(requests: &mut [ffi::MPI_Request]) {
+/// # Safety
+/// Each must be a persistent request that MPI has made, whose buffers stay alive until it is freed.
+pub(super) unsafe fn start_all(requests: &mut [ffi::MPI_Request]) {
     if !requests.is_empty() {
-        // SAFETY: the count is the slice's length, and these are the persistent requests of a
-        // `Persistent` or a `Partitioned`, which keeps their buffers alive.
+        // SAFETY: the count is the slice's length, and the caller vouches for the requests.
         unsafe { call!(MPI_Startall(int(requests.len()), requests.as_mut_ptr())) };
     }
 }
 
 impl Transport for Persistent {
     fn expect(&mut self) {
-        start_all(&mut self.requests[..self.receives]);
+        // SAFETY: `new` made these persistent requests, for buffers that `self` owns.
+        unsafe { start_all(&mut self.requests[..self.receives]) };
     }
 
     fn send(&mut self) {
-        start_all(&mut self.requests[self.receives..]);
+        // SAFETY: as in `expect`.
+        unsafe { start_all(&mut self.requests[self.receives..]) };
     }
 
     fn wait(&mut self) {
@@ -141,14 +144,16 @@ impl Transport for Persistent {
 impl Drop for Persistent {
     fn drop(&mut self) {
         self.wait();
-        free_all(&mut self.requests);
+        // SAFETY: `new` made these persistent requests, and they have just been waited for.
+        unsafe { free_all(&mut self.requests) };
     }
 }
 
-/// Frees persistent requests that have been waited for.
-pub(super) fn free_all(requests: &mut Vec<ffi::MPI_Request>) {
+/// # Safety
+/// Each must be a persistent request that MPI has made, and none may be active.
+pub(super) unsafe fn free_all(requests: &mut Vec<ffi::MPI_Request>) {
     for mut request in requests.drain(..) {
-        // SAFETY: the request is inactive, and is gone from the list, so nothing uses it again.
+        // SAFETY: the caller vouches for the request. It is gone from the list, so nothing uses it again.
         unsafe { call!(MPI_Request_free(&mut request)) };
     }
 }

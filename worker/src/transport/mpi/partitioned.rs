@@ -110,7 +110,10 @@ impl Partitioned {
 
     pub fn start(&mut self) {
         // Open MPI 5.0 loses its place in an array of new partitioned sends, and then hangs.
-        self.requests.chunks_mut(1).for_each(start_all);
+        for request in self.requests.chunks_mut(1) {
+            // SAFETY: `new` made this persistent request, for a buffer that `self` owns.
+            unsafe { start_all(request) };
+        }
         self.unready.iter_mut().for_each(|(_, partitions)| partitions.start = 0);
     }
 
@@ -136,6 +139,7 @@ impl Partitioned {
 impl Drop for Partitioned {
     fn drop(&mut self) {
         self.wait();
-        free_all(&mut self.requests);
+        // SAFETY: `new` made these persistent requests, and they have just been waited for.
+        unsafe { free_all(&mut self.requests) };
     }
 }
