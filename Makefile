@@ -1,6 +1,6 @@
 # `make run` and `make test` first install what is missing, with apt and so as root or with sudo.
 
-.PHONY: run test lint test-gpu test-more-mpis more-mpis bench dist
+.PHONY: run test test-quick lint test-gpu test-more-mpis more-mpis bench dist
 MORE_MPIS := $(CURDIR)/target/more-mpis
 
 run:
@@ -12,6 +12,11 @@ test:
 	@scripts/install-packages test
 	cargo test --workspace --locked -- simulations::
 	cargo test --workspace --locked -- --skip simulations:: --test-threads=1
+
+# The unit, property and snapshot tests. They launch nothing.
+test-quick:
+	@scripts/install-packages run
+	cargo test --workspace --locked --lib --bins --test properties --test snapshots --test agreement -- --skip simulations::
 
 lint:
 	@scripts/install-packages run

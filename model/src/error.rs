@@ -1,8 +1,21 @@
-//! The error for an invalid value in a key, a command-line flag or a file.
+//! The errors that both programs have: an invalid value, and something that a machine lacks.
+
+use serde::{Deserialize, Serialize};
+
+/// Says what a machine lacks for a case, such as a GPU, a library or memory. The case is skipped.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(pub String);
+
+/// Makes an [`Unavailable`] from the arguments of `format!`.
+#[macro_export]
+macro_rules! unavailable {
+    ($($message:tt)+) => { $crate::Unavailable(format!($($message)+)) };
+}
 
 /// Says what is wrong with a value and, where possible, what to write instead. The caller adds
 /// where the value came from.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidInput(pub String);
 

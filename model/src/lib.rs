@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod case;
+mod disturbance;
 mod error;
 mod geometry;
 pub mod links;
@@ -14,11 +15,12 @@ mod secret_names;
 mod values;
 
 pub use case::*;
-pub use error::{InvalidInput, nearest, unknown};
+pub use disturbance::Disturbance;
+pub use error::{InvalidInput, Unavailable, nearest, unknown};
 pub use geometry::*;
 pub use measurement::{
     ALONE_US, BUSBW_GBPS, Better, DUPLEX_GBPS, FIRST_US, MEAN_US, Measurement, P99_US, Scope,
-    TIME_UNITS, TIME_US, UNI_GBPS, cores_took_turns, is_same_state, median, microseconds_in,
+    TIME_UNITS, TIME_US, UNI_GBPS, is_same_state, median, microseconds_in,
 };
 pub use processors::processors;
 pub use secret_names::{MASK, is_secret};

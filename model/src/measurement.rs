@@ -90,12 +90,6 @@ pub fn median(values: &[f64]) -> f64 {
     }
 }
 
-/// The cause of disturbance, if a core latency is far beyond that of any hardware. A hypervisor then ran
-/// two ranks' virtual cores in turns, which the kernel's own statistics do not show.
-pub fn cores_took_turns(core_latency_ns: f64) -> Option<&'static str> {
-    (core_latency_ns > 20_000.0).then_some("the ranks' cores did not run at the same time")
-}
-
 /// Whether two core latencies belong to the same state of the machine. The states that a hypervisor
 /// causes are three or more times apart, while the latency varies by a third within one.
 pub fn is_same_state(one_ns: f64, other_ns: f64) -> bool {

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Backend, FIRST_US, GpuLibrary, MEAN_US, Measurement, P99_US, Parameters, Status, Threads,
-    is_same_state, median,
+    Backend, Disturbance, FIRST_US, GpuLibrary, MEAN_US, Measurement, P99_US, Parameters, Status,
+    Threads, Unavailable, is_same_state, median,
 };
 
 /// The protocol version. Increase it whenever the format of a job or an event changes.
@@ -73,7 +73,7 @@ pub struct Provenance {
     /// Whether the MPI claims to be GPU-aware for each backend. The claim is often wrong.
     pub gpu_queries: BTreeMap<Backend, bool>,
     /// The job's GPU libraries as rank 0 finds them, or why it cannot use them.
-    pub gpu_libraries: BTreeMap<GpuLibrary, Result<LibraryFile, String>>,
+    pub gpu_libraries: BTreeMap<GpuLibrary, Result<LibraryFile, Unavailable>>,
     pub ranks: Vec<RankReport>,
     /// Empty unless the worker was started with `--settings`.
     pub settings: Vec<ControlVariable>,
@@ -153,7 +153,7 @@ pub struct RankReport {
     pub shared_memory_free: Option<u64>,
     /// The job's variables that did not arrive, or arrived changed.
     pub missing_variables: Vec<String>,
-    pub devices: BTreeMap<Backend, Result<Device, String>>,
+    pub devices: BTreeMap<Backend, Result<Device, Unavailable>>,
 }
 
 /// The GPU that a rank uses.
@@ -225,7 +225,7 @@ pub struct Measured {
     /// The round trip of a cache line between two ranks' cores, before and after the samples.
     pub core_latencies_ns: Option<(f64, f64)>,
     /// What made the time less trustworthy, such as another process on the GPU.
-    pub disturbances: Vec<String>,
+    pub disturbances: Vec<Disturbance>,
     pub measurements: Vec<Measurement>,
     /// The median time of the rank that holds this value, unless that rank took no part.
     #[serde(skip)]

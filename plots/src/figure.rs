@@ -93,6 +93,8 @@ pub struct DataPoint {
     pub y: f64,
     pub low: f64,
     pub high: f64,
+    /// Whether a ring sets it apart from the other points.
+    pub is_ringed: bool,
 }
 
 impl Figure {

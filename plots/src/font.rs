@@ -2,8 +2,9 @@
 
 use std::sync::LazyLock;
 
-use ttf_parser::{Face, GlyphId};
+use ttf_parser::Face;
 
+pub const FAMILY: &str = "DejaVu Sans, Verdana, sans-serif";
 /// Longer text is cut, so that a name cannot make a figure of any size.
 const MAX_CHARACTERS: usize = 400;
 
@@ -11,17 +12,15 @@ pub static FACE: LazyLock<Face> =
     LazyLock::new(|| Face::parse(dejavu::sans::regular(), 0).expect("the built-in font is valid"));
 
 /// A character that the font lacks is drawn as its empty box.
-pub fn glyph(character: char) -> GlyphId {
-    FACE.glyph_index(character).unwrap_or_default()
-}
-
-/// How far a glyph moves the text on, as a share of the font's size.
-pub fn advance(glyph: GlyphId) -> f64 {
-    f64::from(FACE.glyph_hor_advance(glyph).unwrap_or(0)) / f64::from(FACE.units_per_em())
-}
-
 pub fn text_width(text: &str, size: f64) -> f64 {
-    size * text.chars().map(|character| advance(glyph(character))).sum::<f64>()
+    let advance =
+        |character| FACE.glyph_hor_advance(FACE.glyph_index(character).unwrap_or_default());
+    size * text.chars().filter_map(advance).map(f64::from).sum::<f64>()
+        / f64::from(FACE.units_per_em())
+}
+
+pub fn widest<'a>(texts: impl IntoIterator<Item = &'a String>, size: f64) -> f64 {
+    texts.into_iter().map(|text| text_width(text, size)).fold(0.0, f64::max)
 }
 
 /// Breaks `text` into lines that fit `room`: between words, and within a word that is too long.

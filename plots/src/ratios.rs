@@ -1,10 +1,15 @@
 //! One picture of many points' ratios with their intervals: a row for each, the worst at the top.
 
-use crate::drawing::{Align, Drawing, rectangle};
-use crate::font::{text_width, wrapped};
+use anyhow::Result;
+use itertools::Itertools;
+use plotters::prelude::*;
+use plotters::style::text_anchor::HPos;
+
+use crate::canvas::{Canvas, Chart, Place, font, picture};
+use crate::font::{widest, wrapped};
 use crate::scale::Scale;
-use crate::style::{GREY, GRID, INK, LINE, SMALL, TEXT};
-use crate::{Axis, Ticks, Tone};
+use crate::style::{GREY, INK, LINE, Pen, SMALL, TEXT, stroke};
+use crate::{Axis, Picture, Ticks, Tone};
 
 /// It is narrow, so that its text can still be read on a phone.
 const WIDTH: f64 = 500.0;
@@ -32,106 +37,92 @@ pub struct RatioPlot {
     pub ratios: Vec<Ratio>,
 }
 
+impl Ratio {
+    /// `edges` are the ends of the x axis.
+    fn draw(&self, chart: &mut Chart, edges: [f64; 2], y: f64, height: f64) -> Result<()> {
+        let (pen, area) = (self.tone.pen(), chart.plotting_area());
+        let line = |ends: [f64; 2], width| {
+            PathElement::new(ends.map(|x| (x, y)), stroke(pen.colour, width))
+        };
+        Ok(match self.value {
+            Ok([low, ratio, high]) => area
+                .draw(&line([low, high], height.clamp(0.5, 1.5)))
+                .and(area.draw(&pen.marker((ratio, y), (height / 3.0).clamp(1.3, 3.4)))),
+            Err(ref word) if height >= SMALL => area.draw(&Text::new(
+                word.clone(),
+                (edges[1], y),
+                font(SMALL, pen.colour, HPos::Right),
+            )),
+            Err(_) => area.draw(&line(edges, height.max(1.0))),
+        }?)
+    }
+}
+
 impl RatioPlot {
-    pub fn draw(&self) -> Drawing {
-        let mut rows = Vec::from_iter(&self.ratios);
-        let height_of = |row: &Ratio| row.value.as_ref().map_or(f64::MAX, |value| value[1]);
-        rows.sort_by(|a, b| height_of(b).total_cmp(&height_of(a)));
+    pub fn draw(&self) -> Result<Picture> {
+        picture(false, |canvas| self.lay_out(canvas))
+    }
+
+    fn lay_out(&self, canvas: &Canvas) -> Result<Place> {
+        let badness = |row: &Ratio| row.value.as_ref().map_or(f64::MAX, |value| value[1]);
+        let rows = Vec::from_iter(
+            self.ratios.iter().rev().sorted_by(|a, b| badness(a).total_cmp(&badness(b))),
+        );
         let values = || rows.iter().filter_map(|row| row.value.clone().ok());
         let band = [1.0 / (1.0 + self.margin), 1.0 + self.margin];
         let least = values().map(|value| value[1]).fold(band[0], f64::min) / REACH;
         let most = values().map(|value| value[1]).fold(band[1], f64::max) * REACH;
-        let axis = Axis::new("", Ticks::Decades);
-        let scale =
-            Scale::new(&axis, values().flatten().map(|value| value.clamp(least, most)).chain(band));
+        let shown = values().flatten().map(|value| value.clamp(least, most)).chain(band);
+        let mut x = Scale::new(&Axis::new("", Ticks::Decades), shown);
+        let labels = rows.iter().map(|row| row.label.clone()).collect_vec();
+        let label_width = widest(labels.iter().chain([&self.label_heading]), SMALL);
+        let mut y = Scale::new(
+            &Axis::new("", Ticks::Categories(labels)),
+            (0..rows.len()).map(|index| index as f64),
+        );
 
-        let labels = rows.iter().map(|row| &row.label).chain([&self.label_heading]);
-        let label_width = labels.map(|label| text_width(label, SMALL)).fold(0.0, f64::max);
         let has_labels = rows.len() <= MAX_LABELLED && label_width <= MAX_LABEL_WIDTH;
         let (left, right) = (if has_labels { label_width + 14.0 } else { 14.0 }, WIDTH - 14.0);
-        let title = wrapped(&self.title, TEXT, WIDTH - 8.0);
-        let top = (title.len() + 1) as f64 * LINE + 6.0;
-        let row_height = (ROW * MAX_LABELLED as f64 * 0.8 / rows.len() as f64)
+        let height = (ROW * MAX_LABELLED as f64 * 0.8 / rows.len() as f64)
             .clamp(if has_labels { ROW } else { 0.0 }, 24.0);
-        let bottom = top + row_height * rows.len() as f64 + 4.0;
-        let across = |value: f64| left + scale.place(value) * (right - left);
-
-        let mut drawing = Drawing::new((WIDTH, bottom + 3.0 * LINE + 6.0), None);
-        for (index, line) in (0..).map(f64::from).zip(&title) {
-            drawing.text(line, (4.0, (index + 0.6) * LINE), TEXT, Align::Left, INK);
-        }
-        match has_labels {
-            true => drawing.text(
-                &self.label_heading,
-                (left - 8.0, top - 9.0),
-                SMALL,
-                Align::Right,
-                GREY,
-            ),
-            false => drawing.text(
-                &format!("{} points, the worst first", rows.len()),
-                (4.0, top - 9.0),
-                SMALL,
-                Align::Left,
-                GREY,
-            ),
-        }
-        drawing.area(
-            &rectangle((across(band[0]), top - 2.0), (across(band[1]), bottom))[..4],
-            GREY,
-            true,
-        );
-        let mut free_from = 0.0;
-        for (value, label) in scale.ticks() {
-            let (x, reach) = (across(value), text_width(&label, SMALL) / 2.0);
-            drawing.line(&[(x, top - 2.0), (x, bottom)], 0.75, GRID);
-            if x - reach > free_from {
-                drawing.text(&label, (x, bottom + 10.0), SMALL, Align::Centre, INK);
-                free_from = x + reach + 4.0;
-            }
-        }
-        drawing.line(&[(across(1.0), top - 2.0), (across(1.0), bottom)], 1.0, INK);
-        drawing.text("← faster", (left, bottom + 1.5 * LINE), SMALL, Align::Left, INK);
-        drawing.text("slower →", (right, bottom + 1.5 * LINE), SMALL, Align::Right, INK);
-        for (index, row) in (0..).map(f64::from).zip(&rows) {
-            let (y, pen) = (top + (index + 0.5) * row_height, row.tone.pen());
-            if has_labels {
-                drawing.text(&row.label, (left - 8.0, y), SMALL, Align::Right, INK);
-            }
-            match &row.value {
-                Ok([low, ratio, high]) => {
-                    drawing.line(
-                        &[(across(*low), y), (across(*high), y)],
-                        row_height.clamp(0.5, 1.5),
-                        pen.colour,
-                    );
-                    pen.mark(&mut drawing, (across(*ratio), y), (row_height / 3.0).clamp(1.3, 3.4));
-                }
-                Err(word) if row_height >= SMALL => {
-                    drawing.text(word, (right, y), SMALL, Align::Right, pen.colour)
-                }
-                Err(_) => drawing.line(&[(left, y), (right, y)], row_height.max(1.0), pen.colour),
-            }
-        }
-        let (mut x, y) = (8.0, bottom + 2.6 * LINE);
-        for (tone, name) in [
-            (Tone::Bad, "slower"),
-            (Tone::Good, "faster"),
-            (Tone::Plain, "same"),
-            (Tone::Faint, "inconclusive"),
-        ] {
-            tone.pen().mark(&mut drawing, (x, y), 3.4);
-            drawing.text(name, (x + 8.0, y), SMALL, Align::Left, INK);
-            x += text_width(name, SMALL) + 26.0;
-        }
-        drawing.area(&rectangle((x - 4.0, y - 6.0), (x + 12.0, y + 6.0))[..4], GREY, true);
-        drawing.text(
-            &format!("{}% margin", (self.margin * 1e3).round() / 10.0),
-            (x + 16.0, y),
-            SMALL,
-            Align::Left,
-            INK,
-        );
-        drawing
+        let title = wrapped(&self.title, TEXT, WIDTH - 8.0);
+        let mut top = canvas.paragraph(&title, (4.0, 2.0), &font(TEXT, INK, HPos::Left))?;
+        let heading = if has_labels {
+            self.label_heading.clone()
+        } else {
+            format!("{} points, the worst first", rows.len())
+        };
+        top = canvas.paragraph(
+            &wrapped(&heading, SMALL, WIDTH),
+            (4.0, top),
+            &font(SMALL, GREY, HPos::Left),
+        )?;
+        x.thin_out(right - left);
+        y.ticks.retain(|_| has_labels);
+        let (size, edges) =
+            ((right - left, height * rows.len() as f64), [0.0, 1.0].map(|end| x.value_at(end)));
+        canvas.chart((left, top), size, (left, LINE), [&x, &y], |chart| {
+            let [bottom, top] = [0.0, 1.0].map(|end| y.value_at(end));
+            chart.draw_series(Pen::of_band().bar([(band[0], top), (band[1], bottom)]))?;
+            chart.draw_series(LineSeries::new([(1.0, bottom), (1.0, top)], stroke(INK, 1.0)))?;
+            (0..)
+                .zip(&rows)
+                .try_for_each(|(index, row)| row.draw(chart, edges, index.into(), height))
+        })?;
+        top += size.1 + LINE;
+        canvas.paragraph(&["← faster".into()], (left, top), &font(SMALL, INK, HPos::Left))?;
+        top =
+            canvas.paragraph(&["slower →".into()], (right, top), &font(SMALL, INK, HPos::Right))?;
+        let tones = [
+            ("slower", Tone::Bad),
+            ("faster", Tone::Good),
+            ("same", Tone::Plain),
+            ("inconclusive", Tone::Faint),
+        ];
+        let used = tones.into_iter().filter(|own| rows.iter().any(|row| row.tone == own.1));
+        let margin = (format!("{}% margin", (self.margin * 1e3).round() / 10.0), Pen::of_band());
+        let legend =
+            used.map(|(name, tone)| (name.into(), tone.pen())).chain([margin]).collect_vec();
+        Ok((WIDTH, canvas.legend(&legend, (4.0, top + 4.0), WIDTH - 8.0)?))
     }
 }

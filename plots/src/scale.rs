@@ -1,12 +1,21 @@
 //! Maps data values to positions along an axis, and chooses round tick values and their labels.
 
-use halobench_model::human_bytes;
+use std::ops::Range;
 
+use halobench_model::human_bytes;
+use itertools::Itertools;
+use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
+use plotters::coord::types::RangedCoordf64;
+
+use crate::font::text_width;
+use crate::style::SMALL;
 use crate::{Axis, Ticks};
 
 const MAX_TICKS: usize = 6;
 /// The share of an axis that stays free at each end.
 const PADDING: f64 = 0.05;
+/// How far a label may reach beyond an end of its axis.
+const OVERHANG: f64 = 14.0;
 
 /// Formats a number with about `digits` significant digits, and never with an exponent.
 pub fn significant(number: f64, digits: i32) -> String {
@@ -24,32 +33,32 @@ fn tick_text(value: f64) -> String {
 }
 
 /// One axis of a figure, with a range fitted to the values that it must show.
-pub struct Scale<'a> {
-    axis: &'a Axis,
+#[derive(Clone)]
+pub struct Scale {
     is_logarithmic: bool,
-    /// The distinct values, in rising order.
-    values: Vec<f64>,
+    pub has_categories: bool,
     /// The two ends of the axis. On a logarithmic axis these are the logarithms of the values.
     ends: [f64; 2],
+    /// The value and the label of each tick.
+    pub ticks: Vec<(f64, String)>,
 }
 
-impl<'a> Scale<'a> {
-    pub fn new(axis: &'a Axis, values: impl Iterator<Item = f64>) -> Self {
+impl Scale {
+    pub fn new(axis: &Axis, values: impl Iterator<Item = f64>) -> Self {
         let (kind, [least, most]) = (&axis.ticks, axis.range);
-        let has_names = matches!(kind, Ticks::Names(_) | Ticks::Categories(_));
+        let has_categories = matches!(kind, Ticks::Categories(_));
+        let has_names = has_categories || matches!(kind, Ticks::Names(_));
         let reaches_zero = axis.range.iter().flatten().any(|&end| end <= 0.0);
         let is_linear =
             has_names || reaches_zero || axis.is_linear.unwrap_or(*kind == Ticks::Linear);
-        let mut scale =
-            Self { axis, is_logarithmic: !is_linear, values: Vec::new(), ends: [0.0, 1.0] };
-        let is_within = |value: &f64| {
-            least.is_none_or(|end| *value >= end) && most.is_none_or(|end| *value <= end)
-        };
-        let values = values.filter(is_within).chain(least).chain(most);
-        scale.values = values.filter(|&value| scale.shows(value)).collect();
-        scale.values.sort_by(f64::total_cmp);
-        scale.values.dedup();
-        if let (Some(&first), Some(&last)) = (scale.values.first(), scale.values.last()) {
+        let (is_logarithmic, ends) = (!is_linear, [0.0, 1.0]);
+        let mut scale = Self { is_logarithmic, has_categories, ends, ticks: Vec::new() };
+        let range = least.unwrap_or(f64::MIN)..=most.unwrap_or(f64::MAX);
+        let values = values.filter(|value| range.contains(value)).chain(least).chain(most);
+        let values = Vec::from_iter(
+            values.filter(|&value| scale.shows(value)).sorted_by(f64::total_cmp).dedup(),
+        );
+        if let (Some(&first), Some(&last)) = (values.first(), values.last()) {
             let (low, high) = (scale.transform(first), scale.transform(last));
             // The axis has a minimum span, because a very narrow range would make noise look like a
             // trend.
@@ -63,18 +72,22 @@ impl<'a> Scale<'a> {
             let reach = (high - low).max(span) * (0.5 + PADDING);
             // If every value is zero, as when there is no overlap at all, the axis runs from 0 to 1
             // so that it does not suggest negative values.
-            let middle = if is_linear && !has_names && scale.values == [0.0] {
-                0.5
-            } else {
-                (low + high) / 2.0
+            let middle = if !has_names && values == [0.0] { 0.5 } else { (low + high) / 2.0 };
+            let end = |given: Option<f64>, own, fitted| {
+                if given.is_some() && !has_names { own } else { fitted }
             };
-            scale.ends = [middle - reach, middle + reach];
-            if !has_names {
-                scale.ends =
-                    [least.map_or(scale.ends[0], |_| low), most.map_or(scale.ends[1], |_| high)];
-            }
+            scale.ends = [end(least, low, middle - reach), end(most, high, middle + reach)];
         }
-        scale
+        let label = |value: f64| match kind {
+            _ if has_names => {
+                axis.name_of(value).unwrap_or_default().replace(char::is_control, " ")
+            }
+            Ticks::Bytes => human_bytes(value as u64),
+            Ticks::Counts if value.fract() == 0.0 => value.to_string(),
+            _ => tick_text(value),
+        };
+        let ticks = if has_names { values } else { scale.round_values(kind, values) };
+        Self { ticks: ticks.into_iter().map(|value| (value, label(value))).collect(), ..scale }
     }
 
     fn transform(&self, value: f64) -> f64 {
@@ -88,77 +101,85 @@ impl<'a> Scale<'a> {
 
     /// Whether `value` lies between the ends of the axis.
     pub fn contains(&self, value: f64) -> bool {
-        (-1e-9..=1.0 + 1e-9).contains(&self.unclamped_place(value))
+        (-1e-9..=1.0 + 1e-9).contains(&self.place(value))
     }
 
     /// The position of `value`, from 0 at the start of the axis to 1 at its end.
-    pub fn unclamped_place(&self, value: f64) -> f64 {
+    pub fn place(&self, value: f64) -> f64 {
         (self.transform(value) - self.ends[0]) / (self.ends[1] - self.ends[0])
     }
 
-    /// As [`Self::unclamped_place`], but a value beyond an end is placed at that end.
-    pub fn place(&self, value: f64) -> f64 {
-        let place = self.unclamped_place(value);
-        if place.is_nan() { 0.0 } else { place.clamp(0.0, 1.0) }
+    pub fn value_at(&self, place: f64) -> f64 {
+        let value = self.ends[0] + place * (self.ends[1] - self.ends[0]);
+        if self.is_logarithmic { value.exp() } else { value }
     }
 
-    pub fn ticks(&self) -> Vec<(f64, String)> {
-        let text = |value: f64| match &self.axis.ticks {
-            Ticks::Bytes => human_bytes(value as u64),
-            Ticks::Counts if value.fract() == 0.0 => format!("{value}"),
-            Ticks::Names(names) | Ticks::Categories(names) => {
-                names.get(value as usize).cloned().unwrap_or_default()
+    /// Leaves out the ticks whose labels would touch along an axis that is `width` long.
+    pub fn thin_out(&mut self, width: f64) {
+        let mut free_from = -OVERHANG;
+        for (value, label) in std::mem::take(&mut self.ticks) {
+            let (middle, reach) = (self.place(value) * width, text_width(&label, SMALL) / 2.0);
+            if middle - reach >= free_from && middle + reach <= width + OVERHANG {
+                free_from = middle + reach + 8.0;
+                self.ticks.push((value, label));
             }
-            Ticks::Counts | Ticks::Decades | Ticks::Linear => tick_text(value),
-        };
-        self.tick_values().into_iter().map(|value| (value, text(value))).collect()
+        }
     }
 
-    fn tick_values(&self) -> Vec<f64> {
-        let within = |candidates: Vec<f64>| -> Vec<f64> {
-            candidates.into_iter().filter(|&value| self.contains(value)).collect()
-        };
-        let powers = |base: f64, stride: i32, steps: &[f64]| {
-            let each = (-30..64)
-                .filter(|power| power % stride == 0)
+    /// `plotters` finds them on a linear axis. On a logarithmic one, sizes want powers of two, and a
+    /// narrow range wants more than the powers of ten.
+    fn round_values(&self, kind: &Ticks, values: Vec<f64>) -> Vec<f64> {
+        let powers = |base: f64, stride: usize, steps: &[f64]| {
+            let all = (-60..64)
+                .step_by(stride)
                 .flat_map(|power| steps.iter().map(move |step| step * base.powi(power)));
-            within(each.collect())
+            Vec::from_iter(all.filter(|&value| self.contains(value)))
         };
-        let few = |ticks: &Vec<f64>| ticks.len() <= MAX_TICKS + 1;
-        let ticks = match &self.axis.ticks {
-            Ticks::Names(_) | Ticks::Categories(_) => return self.values.clone(),
-            _ if !self.is_logarithmic => None,
-            Ticks::Bytes | Ticks::Counts if self.values.len() < MAX_TICKS - 1 => {
-                return self.values.clone();
-            }
+        let choices = match kind {
+            _ if !self.is_logarithmic => Vec::new(),
+            Ticks::Bytes | Ticks::Counts if values.len() < MAX_TICKS - 1 => return values,
             Ticks::Bytes | Ticks::Counts => {
-                [1, 2, 5, 10].map(|stride| powers(2.0, stride, &[1.0])).into_iter().find(few)
+                [1, 2, 5, 10].map(|stride| powers(2.0, stride, &[1.0])).into()
             }
-            Ticks::Decades | Ticks::Linear => {
-                let choices = [
-                    (1, &[1.0, 2.0, 5.0][..]),
-                    (1, &[1.0, 3.0]),
-                    (1, &[1.0]),
-                    (2, &[1.0]),
-                    (4, &[1.0]),
-                ];
-                choices.map(|(stride, steps)| powers(10.0, stride, steps)).into_iter().find(few)
+            _ => {
+                let within =
+                    [&[1.0, 2.0, 5.0][..], &[1.0, 3.0]].map(|steps| powers(10.0, 1, steps));
+                [&within[..], &[1, 2, 4].map(|stride| powers(10.0, stride, &[1.0]))].concat()
             }
         };
-        ticks.filter(|ticks| ticks.len() >= 3).unwrap_or_else(|| within(self.even_ticks()))
+        let fitting = choices.into_iter().find(|ticks| ticks.len() <= MAX_TICKS + 1);
+        fitting.filter(|ticks| ticks.len() >= 3).unwrap_or_else(|| {
+            let (Range { start, end }, base) = (self.range(), 1024_f64);
+            let power = if *kind == Ticks::Bytes { (end / 4.0).log(base).floor() } else { 0.0 };
+            let unit = base.powf(power.max(0.0));
+            let even = RangedCoordf64::from(start / unit..end / unit).key_points(MAX_TICKS + 1);
+            // The sum turns a negative zero into zero.
+            even.into_iter().map(|value| value * unit + 0.0).collect()
+        })
+    }
+}
+
+impl Ranged for Scale {
+    type FormatOption = NoDefaultFormatting;
+    type ValueType = f64;
+
+    /// A value beyond an end is placed at that end.
+    fn map(&self, value: &f64, (start, end): (i32, i32)) -> i32 {
+        start + (self.place(*value).clamp(0.0, 1.0) * f64::from(end - start)).round() as i32
     }
 
-    fn even_ticks(&self) -> Vec<f64> {
-        let [low, high] = self.ends.map(|end| if self.is_logarithmic { end.exp() } else { end });
-        let rough = (high - low) / MAX_TICKS as f64;
-        let steps = [1.0, 2.0, 5.0, 10.0].map(|step| step * 10_f64.powf(rough.log10().floor()));
-        let step = steps.into_iter().find(|&step| step >= rough).unwrap_or(rough);
-        let step = if self.axis.ticks == Ticks::Bytes {
-            2_f64.powf(rough.log2().ceil()).max(1.0)
-        } else {
-            step
-        };
-        (0..=MAX_TICKS + 1).map(|index| ((low / step).floor() + index as f64) * step).collect()
+    fn key_points<Hint: KeyPointHint>(&self, _: Hint) -> Vec<f64> {
+        self.ticks.iter().map(|tick| tick.0).collect()
+    }
+
+    fn range(&self) -> Range<f64> {
+        self.value_at(0.0)..self.value_at(1.0)
+    }
+}
+
+impl ValueFormatter<f64> for Scale {
+    fn format_ext(&self, value: &f64) -> String {
+        self.ticks.iter().filter(|tick| tick.0 == *value).map(|tick| &*tick.1).collect()
     }
 }
 
@@ -168,7 +189,7 @@ mod tests {
 
     fn labels(kind: Ticks, values: &[f64]) -> Vec<String> {
         Scale::new(&Axis::new("", kind), values.iter().copied())
-            .ticks()
+            .ticks
             .into_iter()
             .map(|tick| tick.1)
             .collect()

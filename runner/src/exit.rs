@@ -2,6 +2,8 @@
 
 use std::process::ExitCode;
 
+use halobench_analysis::Outcome;
+
 /// How a command ended, which decides the exit status of the process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -21,6 +23,16 @@ pub enum Exit {
 impl Exit {
     pub fn of_error(error: &anyhow::Error) -> Self {
         if error.is::<BadInput>() { Self::BadInput } else { Self::Failed }
+    }
+}
+
+impl From<Outcome> for Exit {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Passed => Self::Success,
+            Outcome::Failed => Self::Failed,
+            Outcome::Slower => Self::Slower,
+        }
     }
 }
 

@@ -8,7 +8,6 @@ mod execute;
 mod exit;
 mod guard;
 mod output;
-mod present;
 mod schedule;
 mod signals;
 mod site;

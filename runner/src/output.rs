@@ -94,16 +94,6 @@ pub fn shell_line<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
     words.into_iter().map(quote).join(" ")
 }
 
-/// A count with its noun in the singular or plural, such as `1 case` or `3 cases`.
-pub fn counted(count: impl Display, noun: &str) -> String {
-    let ending = match count.to_string().as_str() {
-        "1" => "",
-        _ if noun.ends_with("ch") => "es",
-        _ => "s",
-    };
-    format!("{count} {noun}{ending}")
-}
-
 pub fn csv_line(cells: impl IntoIterator<Item = Json>) -> Result<Vec<u8>> {
     let field = |cell| match cell {
         Json::Null => String::new(),

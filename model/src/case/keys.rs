@@ -3,7 +3,8 @@
 //!
 //! The `keys!` table below is the only place where a suite key is declared. The suite parser, the
 //! JSON Schema, the database's columns and the names that `--by` and `--where` accept are all
-//! derived from it. Each key's one-line doc comment is printed in the JSON Schema.
+//! derived from it. Each key's one-line doc comment is printed in the JSON Schema. A key is `for` the
+//! workloads that it lists, or for all `except` those.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -15,8 +16,18 @@ use crate::{
     Problem, Reduce, Route, Scaling, Size, Threads, Value, Workload, invalid, unescaped, unknown,
 };
 
+/// Whether a key that is declared `for` or `except` some workloads applies to one of those.
+macro_rules! is_listed {
+    (for) => {
+        true
+    };
+    (except) => {
+        false
+    };
+}
+
 macro_rules! keys {
-    ($(#[doc = $doc:literal] $key:ident $field:ident: $type:ty = $default:expr, for $($workload:ident)|+;)+) => {
+    ($(#[doc = $doc:literal] $key:ident $field:ident: $type:ty = $default:expr, $scope:ident $($workload:ident)|*;)+) => {
         /// A case with typed values. [`Case::resolve`] builds one from settings.
         #[derive(Clone, Debug, PartialEq, Eq, Hash)]
         pub struct Case {
@@ -30,7 +41,7 @@ macro_rules! keys {
         /// order of these variants.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum Key {
-            Machine, Run, Label, Started,
+            Machine, Run, Label, Started, Suite,
             $($key,)+
             /// Every edge of `size`, such as `512x256x64`.
             Shape,
@@ -88,6 +99,7 @@ macro_rules! keys {
                     Self::Run => "run",
                     Self::Label => "label",
                     Self::Started => "started",
+                    Self::Suite => "suite",
                     Self::Shape => "shape",
                     Self::Open(name) => name,
                     Self::Mpi => "mpi",
@@ -95,11 +107,19 @@ macro_rules! keys {
                 }
             }
 
-            /// A suite key's description, the form of its values, and the workloads that have it.
-            pub fn declaration(self) -> Option<(&'static str, Form, &'static [Workload])> {
+            /// A suite key's description, and the form of its values.
+            pub fn declaration(self) -> Option<(&'static str, Form)> {
                 match self {
-                    $(Self::$key => Some(($doc, <$type>::FORM, &[$(Workload::$workload),+])),)+
+                    $(Self::$key => Some(($doc, <$type>::FORM)),)+
                     _ => None,
+                }
+            }
+
+            /// Whether this is a suite key that cases of `workload` have.
+            pub fn applies_to(self, workload: Workload) -> bool {
+                match self {
+                    $(Self::$key => [$(Workload::$workload),*].contains(&workload) == is_listed!($scope),)+
+                    _ => false,
                 }
             }
 
@@ -131,7 +151,7 @@ macro_rules! keys {
 
 keys! {
     /// What is measured.
-    Workload workload: Workload = Workload::Halo, for Halo | Jacobi | Collective | P2p | Spawn | Program | Links;
+    Workload workload: Workload = Workload::Halo, except;
     /// The collective or point-to-point operation.
     Op op: Op = Op::Allreduce, for Collective | P2p | Links;
     /// The reduction of `allreduce`.
@@ -139,17 +159,17 @@ keys! {
     /// The equation that the Jacobi sweeps solve.
     Problem problem: Problem = Problem::Poisson, for Jacobi;
     /// Where the data lives.
-    Backend backend: Backend = Backend::Host, for Halo | Jacobi | Collective | P2p | Links;
+    Backend backend: Backend = Backend::Host, except Spawn | Program;
     /// The number of MPI ranks.
-    Ranks ranks: Count = Count::new(2), for Halo | Jacobi | Collective | P2p | Spawn | Program | Links;
+    Ranks ranks: Count = Count::new(2), except;
     /// The number of nodes that the ranks are spread over.
-    Nodes nodes: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Program | Links;
+    Nodes nodes: Option<Count> = None, except Spawn;
     /// The number of ranks on each node.
-    RanksPerNode ranks_per_node: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Program | Links;
+    RanksPerNode ranks_per_node: Option<Count> = None, except Spawn;
     /// What each rank is pinned to.
-    Bind bind: Bind = Bind::Core, for Halo | Jacobi | Collective | P2p | Program | Links;
+    Bind bind: Bind = Bind::Core, except Spawn;
     /// The thread level asked of MPI.
-    Threads threads: Threads = Threads::Single, for Halo | Jacobi | Collective | P2p | Spawn | Links;
+    Threads threads: Threads = Threads::Single, except Program;
     /// Which neighbours are exchanged with.
     Axis axis: Axis = Axis::Faces, for Halo | Jacobi;
     /// Ranks along x, y and z (4x2x1), or a rule: along, auto, ring, or all for every grid that fits.
@@ -167,11 +187,11 @@ keys! {
     /// Whether what is sent is rewritten before each iteration: fresh (a halo's default) or static.
     Data data: Freshness = Freshness::Static, for Halo | Collective | P2p;
     /// Cells along an edge (256, 512x256x64), or bytes for collective, p2p and links (8, 4MiB).
-    Size size: Size = Size::Number(0), for Halo | Jacobi | Collective | P2p | Program | Links;
+    Size size: Size = Size::Number(0), except Spawn;
     /// How a face travels; for collective and p2p, the library: mpi or nccl.
     Method method: Method = Method::Datatype, for Halo | Jacobi | Collective | P2p;
     /// How a message leaves a GPU.
-    Route route: Route = Route::Auto, for Halo | Jacobi | Collective | P2p | Links;
+    Route route: Route = Route::Auto, except Spawn | Program;
     /// Whether the interior is updated while the halo travels.
     Overlap overlap: bool = false, for Jacobi;
     /// The edge of the GPU's shared-memory tile: 16, 24 or 32.
@@ -181,11 +201,11 @@ keys! {
     /// The hosts to spawn on.
     Hosts hosts: Option<Hosts> = None, for Spawn;
     /// The number of timed iterations.
-    Iters iters: Option<Count> = None, for Halo | Jacobi | Collective | P2p | Spawn | Links;
+    Iters iters: Option<Count> = None, except Program;
     /// The number of iterations before the timing.
-    Warmup warmup: Option<u32> = None, for Halo | Jacobi | Collective | P2p | Spawn | Links;
+    Warmup warmup: Option<u32> = None, except Program;
     /// The pages of host arrays and message buffers: normal (what malloc gives) or huge.
-    Pages pages: Pages = Pages::Normal, for Halo | Jacobi | Collective | P2p | Links;
+    Pages pages: Pages = Pages::Normal, except Spawn | Program;
     /// The number of fields that are exchanged together.
     Fields fields: Count = Count::new(1), for Halo;
     /// How several fields are stored: an array each (separate), or cell by cell (interleaved).
@@ -204,6 +224,13 @@ impl Key {
         ("methods", Self::Method),
     ];
 
+    /// The keys that describe a run, so that all its rows have the same value for them.
+    const OF_RUNS: [Self; 5] = [Self::Machine, Self::Run, Self::Label, Self::Started, Self::Suite];
+
+    pub fn belongs_to_run(self) -> bool {
+        Self::OF_RUNS.contains(&self)
+    }
+
     /// Every accepted spelling of every suite key, including plurals such as `sizes`.
     pub fn spellings() -> impl Iterator<Item = (&'static str, Self)> {
         let singulars = Self::ALL.iter().map(|&key| (key.name(), key));
@@ -219,8 +246,11 @@ impl Key {
 
     /// Every key that halobench itself declares, that is, all but [`Key::Open`].
     pub fn built_in() -> impl Iterator<Item = Self> {
-        let of_runs = [Self::Machine, Self::Run, Self::Label, Self::Started].into_iter();
-        of_runs.chain(Self::ALL.iter().copied()).chain([Self::Shape, Self::Mpi, Self::MpiVersion])
+        Self::OF_RUNS.into_iter().chain(Self::ALL.iter().copied()).chain([
+            Self::Shape,
+            Self::Mpi,
+            Self::MpiVersion,
+        ])
     }
 
     /// The built-in key with this name. Any other name gives a [`Key::Open`].
@@ -241,15 +271,11 @@ impl Key {
     /// Whether this is the name of a suite key that a user's program may take for a key of its own,
     /// with any values. That is so for `method` or `threads`, but not for `ranks` or `size`.
     pub fn is_free_for_programs(self) -> bool {
-        self.form().is_some() && !self.workloads().contains(&Workload::Program)
+        self.form().is_some() && !self.applies_to(Workload::Program)
     }
 
     pub fn form(self) -> Option<Form> {
-        self.declaration().map(|(_, form, _)| form)
-    }
-
-    pub fn workloads(self) -> &'static [Workload] {
-        self.declaration().map_or(&[], |(.., workloads)| workloads)
+        self.declaration().map(|(_, form)| form)
     }
 
     /// Whether `text` is a value that only rows from other tools' logs have for this key.
@@ -293,7 +319,7 @@ impl Case {
     pub fn uses(&self, key: Key) -> bool {
         let on_gpu = self.backend != Backend::Host;
         let barrier = self.workload == Workload::Collective && self.op == Op::Barrier;
-        key.workloads().contains(&self.workload)
+        key.applies_to(self.workload)
             && match key {
                 Key::Reduce => self.op == Op::Allreduce,
                 Key::Size if self.workload == Workload::Program => self.size.first() > 0,
@@ -306,11 +332,9 @@ impl Case {
             }
     }
 
-    /// The value of `key` as the database stores it. It is null if the case does not use the key,
-    /// and for `method: mpi`, which continues the history of cases that had no method.
+    /// The value of `key` as the database stores it. It is null if the case does not use the key.
     pub fn value(&self, key: Key) -> Value {
         match key {
-            Key::Method if self.method == Method::Mpi => Value::Null,
             Key::Shape if self.uses(Key::Size) => Value::Text(self.size.to_string()),
             _ if self.uses(key) => self.get(key).map_or(Value::Null, |setting| setting.value()),
             _ => self.open.iter().find(|entry| entry.0 == key).map(|entry| entry.1.clone()).into(),

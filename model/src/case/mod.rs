@@ -10,7 +10,6 @@ mod keys;
 mod parameters;
 mod placement;
 mod resolve;
-mod roles;
 mod variables;
 mod workloads;
 

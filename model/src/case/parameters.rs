@@ -1,14 +1,13 @@
 //! The untyped form of a case, in which it is sent to the worker, stored, filtered, compared and
 //! plotted.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Case, Key};
-use crate::{Form, KeyValue, Method, Scaling, Value, Workload};
+use crate::{KeyValue, Method, Scaling, Value, Workload};
 
 /// A map from keys to values, sorted by key. An absent key reads as null. Unlike a [`Case`], it can
 /// describe what another tool measured, and it can also hold the keys of a run and of an MPI build,
@@ -22,19 +21,6 @@ pub trait Keyed: Copy {
     fn value(self, key: Key) -> Value;
     /// The keys that may have a value.
     fn keys(self) -> impl Iterator<Item = Key>;
-
-    /// The value as a user writes it. It differs from the stored one only for [`Key::NAMED_NULL`].
-    fn named_value(self, key: Key) -> Value {
-        let is_named = |workload: &Workload| self.value(Key::Workload) == workload.value();
-        match self.value(key) {
-            Value::Null
-                if key == Key::NAMED_NULL.0 && Key::NAMED_NULL_WORKLOADS.iter().any(is_named) =>
-            {
-                Key::NAMED_NULL.1.into()
-            }
-            value => value,
-        }
-    }
 }
 
 impl Keyed for &Parameters {
@@ -118,32 +104,6 @@ impl Parameters {
         let open = self.iter().filter(|(key, _)| self.is_open(*key));
         let open = BTreeMap::from_iter(open.map(|(key, value)| (key.name(), value.to_string())));
         Some(open).filter(|open| !open.is_empty())
-    }
-
-    /// Yields these parameters, and then the variants that may describe the same case, the most
-    /// likely first. Variants differ only in `pages`, which imported rows often lack. For
-    /// `pages=huge` the one variant has `pages` null; for a null `pages` the variants have `normal`
-    /// and `huge`.
-    pub fn compatible(&self) -> impl Iterator<Item = Self> {
-        let others = match (self.get(Key::WILDCARD_IF_NULL), Key::WILDCARD_IF_NULL.form()) {
-            (Value::Null, Some(Form::Choice(names))) => {
-                names.iter().map(|&name| name.into()).collect()
-            }
-            _ => vec![Value::Null],
-        };
-        let variants =
-            others.into_iter().map(|value: Value| self.with(Key::WILDCARD_IF_NULL, value));
-        [self.clone()].into_iter().chain(variants)
-    }
-
-    /// A sort key that orders cases key by key, with the size last, so that the cases of one curve
-    /// are adjacent and in order of size.
-    pub fn curve_order(&self) -> impl Iterator<Item = (Reverse<Key>, &Value)> {
-        // The keys are reversed so that a case which lacks a key sorts before one which has it, as
-        // a null would.
-        let others = self.iter().filter(|(key, _)| !matches!(key, Key::Size | Key::Shape));
-        let sizes = [Key::Size, Key::Shape].map(|key| (Reverse(Key::MpiVersion), self.get(key)));
-        others.map(|(key, value)| (Reverse(*key), value)).chain(sizes)
     }
 
     /// Whether the edges differ in length, as in `512x256x64`. `size` holds only the first edge, so

@@ -4,7 +4,9 @@
 use super::gpu_library::check_gpu_library;
 use super::workloads::{Checked, Footprint, MemoryUse, Traffic, require};
 use super::{Case, Key, Parameters, Placement, Setting, UNSET};
-use crate::{Backend, Count, Freshness, GridChoice, InvalidInput, Route, Value, Workload, invalid};
+use crate::{
+    Backend, Count, Freshness, GridChoice, InvalidInput, Method, Route, Value, Workload, invalid,
+};
 
 /// The time of every iteration is stored, so the number of iterations needs a limit.
 const MAX_ITERS: usize = 1_000_000;
@@ -139,12 +141,17 @@ impl Parameters {
         key.form().is_some() && !self.is_open(key) && !matches!(key, Key::Size | Key::Program)
     }
 
-    /// Sets `data` to `static` in an imported case that sends data and does not say which, because
-    /// that is what other benchmarks send.
-    pub fn assume_static_data(&mut self) {
-        let has_key = self.workload().is_some_and(|own| Key::Data.workloads().contains(&own));
-        if has_key && *self.get(Key::Size) != Value::Null && *self.get(Key::Data) == Value::Null {
+    /// Fills in what other benchmarks leave unsaid, because it is all that they do: they send static
+    /// data, and their messages go through MPI.
+    pub fn complete_imported(&mut self) {
+        let Some(workload) = self.workload() else { return };
+        let lacks = |key: Key| key.applies_to(workload) && *self.get(key) == Value::Null;
+        let [data, method] = [Key::Data, Key::Method].map(lacks);
+        if data && *self.get(Key::Size) != Value::Null {
             self.set(Key::Data, Freshness::Static.name());
+        }
+        if method && !workload.has_field() {
+            self.set(Key::Method, Method::Mpi.name());
         }
     }
 

@@ -114,11 +114,8 @@ impl Header {
     /// its cells has points in its numbers.
     fn decimal_mark(&self, source: &Source) -> Result<Option<char>> {
         let in_record = |(_, cells): (u64, Vec<String>)| {
-            cells
-                .iter()
-                .zip(&self.is_numeric)
-                .filter(|cell| *cell.1)
-                .find_map(|cell| evident_mark(cell.0.trim()))
+            let mut numbers = cells.iter().zip(&self.is_numeric).filter(|cell| *cell.1);
+            numbers.find_map(|cell| evident_mark(cell.0.trim()))
         };
         let evident = self.records(source)?.map_while(Result::ok).find_map(in_record);
         Ok(evident.or((self.delimiter == b',').then_some('.')))

@@ -4,12 +4,13 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
+use halobench_dataset::Run;
 use halobench_model::{Key, Setting, Value};
 
 use super::source::{Source, digest};
 use super::{Imported, LogReader};
+use crate::Record;
 use crate::store::Writer;
-use crate::{Record, Run};
 
 /// Applies a setting that the user gave, unless the log has its own value for that key.
 fn apply_default(record: &mut Record, setting: &Setting) {
@@ -59,9 +60,9 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
     let date = date.map(|date| date.to_string()).unwrap_or_default();
     let label = run.label.as_deref().unwrap_or_default();
     run.uid = format!("{}|{date}|{label}|{}", run.machine, digest(contents));
-    let (id, is_new) = writer.run(&run)?;
+    let (id, _) = writer.run(&run)?;
     // This is no part of the log, and so none of its `uid`.
-    records.iter_mut().for_each(|record| record.case.assume_static_data());
+    records.iter_mut().for_each(|record| record.case.complete_imported());
     let mut imported = Imported {
         rows: records.len() as u64,
         new_rows: 0,
@@ -70,8 +71,7 @@ pub fn import(source: &Source, writer: &mut Writer) -> Result<Imported> {
         undated: date.is_empty(),
         overruled: records.iter().flat_map(|record| options.overruled(&record.case)).collect(),
     };
-    // The first release stored no variants. If it imported this log, those rows would now be doubled.
-    for record in records.iter().filter(|record| is_new || record.case.open().is_none()) {
+    for record in &records {
         imported.new_rows += u64::from(writer.record(id, record, false)?);
     }
     imported.join_duplicates(writer)?;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
+use halobench_dataset::Run;
 use halobench_model::Parameters;
 use itertools::Itertools;
 use serde_json::Value as Json;
@@ -10,8 +11,8 @@ use serde_json::Value as Json;
 use super::Imported;
 use super::source::{Source, digest};
 use super::typed_row::{RunName, TypedRow, TypedRows, is_remark};
+use crate::Record;
 use crate::store::Writer;
-use crate::{Record, Run};
 
 /// Reads a file's rows from its start.
 pub type ReadRows<'a> = &'a dyn Fn() -> Result<TypedRows>;
@@ -51,7 +52,8 @@ impl Runs<'_> {
         let started = date.map_or_else(|| self.source.modified(), Ok)?;
         let machine = identity[1].as_deref().unwrap_or(options.machine());
         let label = identity[2].as_deref().or(options.label.as_deref());
-        let mut run = Run::new(machine, started, label, &self.source.name());
+        let suite = line.text("suite").unwrap_or_else(|| self.source.name());
+        let mut run = Run::new(machine, started, label, &suite);
         let conflicts = [
             ("machine", options.machine.as_deref().is_some_and(|given| given != machine)),
             ("label", options.label.as_deref().is_some_and(|given| Some(given) != label)),

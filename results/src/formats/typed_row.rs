@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use halobench_model::protocol::Failure;
 use halobench_model::{
-    Case, Key, KeyValue, Parameters, Setting, Status, Value, Workload, cores_took_turns, nearest,
+    Case, Disturbance, Key, KeyValue, Parameters, Setting, Status, Value, Workload, nearest,
     unknown,
 };
 use itertools::Itertools;
@@ -17,7 +17,7 @@ use serde_json::{Map, Value as Json};
 use super::ImportOptions;
 use super::json_metrics::{METRICS, metrics_from_json};
 use crate::store::Filter;
-use crate::{MEAN_OF_RANKS, OVERSUBSCRIBED, Record, SLOWEST_RANK};
+use crate::{Disturbed, MEAN_OF_RANKS, Record, SLOWEST_RANK};
 
 /// The keys that have two columns in `results`. For example, `iters` holds the number that was
 /// used, and `iters_asked` the number that the suite requested.
@@ -66,7 +66,7 @@ impl TypedRow {
     pub fn new(mut fields: Map<String, Json>) -> Self {
         let is_exported = ASKED.iter().all(|(_, name)| fields.contains_key(*name));
         fields.retain(|name, value| {
-            let is_exact = is_exported && ["label", "reason"].contains(&name.as_str());
+            let is_exact = is_exported && ["label", "suite", "reason"].contains(&name.as_str());
             let Some(text) = value.as_str().filter(|_| !is_exact).map(str::trim) else {
                 return true;
             };
@@ -100,7 +100,7 @@ impl TypedRow {
         let typed = case.filter(|_| !self.emptied.is_empty()).and_then(|case| case.case().ok());
         let matters = |name: &&String| match (Key::any(name), &typed) {
             (Key::Mpi | Key::Machine | Key::Run | Key::Started, _) => true,
-            (Key::Label, _) => !is_new_run,
+            (Key::Label | Key::Suite, _) => !is_new_run,
             (Key::Pages, _) => false,
             // These have other values, and other defaults, for messages than for halos.
             (Key::Method | Key::Data, Some(case)) if !case.workload.has_field() => false,
@@ -259,7 +259,7 @@ impl TypedRow {
         if settings.iter().all(|setting| setting.key() != Key::Data) {
             record.case.set(Key::Data, Value::Null);
         }
-        record.case.assume_static_data();
+        record.case.complete_imported();
         for (name, text) in self.open_keys()? {
             let key = Key::any(name);
             ensure!(
@@ -295,8 +295,9 @@ impl TypedRow {
         ensure!(is_known, "`over_ranks` is neither {MEAN_OF_RANKS} nor {SLOWEST_RANK}");
         [record.mpi_version, record.chosen, record.threads_granted] =
             ["mpi_version", "chosen", "threads_granted"].map(|name| self.text(name));
-        [record.pages_granted, record.disturbed, record.reason] =
-            ["pages_granted", "disturbed", "reason"].map(|name| self.text(name));
+        [record.pages_granted, record.reason] =
+            ["pages_granted", "reason"].map(|name| self.text(name));
+        record.disturbed = Disturbed::parse(self.text("disturbed").as_deref());
         for (field, name) in [
             (&mut record.nodes, "nodes"),
             (&mut record.iters, "iters"),
@@ -320,12 +321,12 @@ impl TypedRow {
         }
         record.core_latency_ns = self.real("core_latency_ns")?.filter(|&time| time > 0.0);
         record.measurements = metrics_from_json(self.fields.get(METRICS))?;
-        if record.oversubscribed == Some(true) {
-            record.disturbed.get_or_insert_with(|| OVERSUBSCRIBED.into());
+        if record.disturbed.0.is_empty() {
+            let crowded =
+                (record.oversubscribed == Some(true)).then_some(Disturbance::Oversubscribed);
+            let turns = record.core_latency_ns.and_then(Disturbance::of_core_latency);
+            record.disturbed.0.extend(crowded.or(turns));
         }
-        record.disturbed = record
-            .disturbed
-            .or(record.core_latency_ns.and_then(cores_took_turns).map(String::from));
         let (time, rate) = (self.real("time_us")?, self.real("uni_gbps")?);
         let rate =
             rate.or(self.real("duplex_gbps")?.map(|both| both / 2.0)).filter(|&rate| rate > 0.0);

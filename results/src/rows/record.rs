@@ -3,8 +3,8 @@
 use halobench_model::protocol::{Failure, Measured};
 use halobench_model::{Case, Measurement, Parameters, Status, Workload};
 
-/// The text that the `disturbed` column gets when there are more ranks than cores.
-pub const OVERSUBSCRIBED: &str = "oversubscribed";
+use super::disturbed::Disturbed;
+
 /// The values of the `over_ranks` column, which says how a collective's time sums up its ranks' times.
 pub const SLOWEST_RANK: &str = "slowest";
 pub const MEAN_OF_RANKS: &str = "mean";
@@ -50,9 +50,7 @@ record! {
     threads_granted: Option<String>,
     oversubscribed: Option<bool>,
     pages_granted: Option<String>,
-    /// Why the time may differ from that on an undisturbed machine. Several causes are joined by
-    /// `; `.
-    disturbed: Option<String>,
+    disturbed: Disturbed,
     nodes: Option<i64>,
     iters: Option<i64>,
     warmup: Option<i64>,
@@ -113,7 +111,7 @@ impl Record {
                 .then(|| SLOWEST_RANK.into()),
             chosen: measured.chosen,
             pages_granted: measured.pages_granted,
-            disturbed: Some(measured.disturbances.join("; ")).filter(|text| !text.is_empty()),
+            disturbed: Disturbed(measured.disturbances),
             measurements: distribution.into_iter().chain(measured.measurements).collect(),
             samples_us: measured.samples_us,
             ..self
@@ -125,12 +123,6 @@ impl Record {
         self.time_us = Some(time_us);
         let sent = self.send_bytes.filter(|&bytes| bytes > 0 && time_us > 0.0);
         self.set_rate(sent.map(|bytes| bytes as f64 / time_us / 1e3));
-    }
-
-    /// Adds `cause` in front of the other causes of disturbance.
-    pub fn mark_disturbed(&mut self, cause: &str) {
-        let others = self.disturbed.iter().map(|others| format!("; {others}"));
-        self.disturbed = Some(cause.to_owned() + &String::from_iter(others));
     }
 
     pub(crate) fn set_rate(&mut self, uni_gbps: Option<f64>) {

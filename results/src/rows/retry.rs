@@ -4,7 +4,7 @@
 
 use anyhow::Result;
 
-use super::Record;
+use super::{Disturbed, Record};
 
 /// One such attempt, as it is stored in the `outcome_retries` table.
 pub struct Retry {
@@ -12,7 +12,7 @@ pub struct Retry {
     pub status: String,
     pub reason: Option<String>,
     pub time_us: Option<f64>,
-    pub disturbed: Option<String>,
+    pub disturbed: Disturbed,
     /// The measurements as JSON text. `samples` is JSON text too.
     pub metrics: String,
     pub samples: String,

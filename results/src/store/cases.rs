@@ -6,12 +6,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use halobench_model::{Key, Parameters, Value};
+use itertools::Itertools;
 use rusqlite::types::{Value as Sql, ValueRef};
 use rusqlite::{Connection, params_from_iter};
-
-/// The number of columns that `cases` has in database format 1, counting `id`. `results_view.sql`
-/// lists those keys by name, and any later column is appended to the view.
-const RELEASED_COLUMNS: usize = 29;
 
 pub fn to_sql(value: &Value) -> Sql {
     match value {
@@ -63,14 +60,10 @@ pub fn insert_case(connection: &Connection, case: &Parameters) -> Result<i64> {
     Ok(connection.prepare_cached(&sql)?.insert(params_from_iter(cells))?)
 }
 
-fn columns(connection: &Connection, table: &str) -> Result<Vec<String>> {
-    let mut statement = connection.prepare("SELECT name FROM pragma_table_info(?)")?;
-    Ok(statement.query_map([table], |row| row.get(0))?.collect::<Result<_, _>>()?)
-}
-
 /// The declared keys that `table` has no column for.
 pub fn keys_missing_from(connection: &Connection, table: &str) -> Result<Vec<Key>> {
-    let present = columns(connection, table)?;
+    let mut statement = connection.prepare("SELECT name FROM pragma_table_info(?)")?;
+    let present: Vec<String> = statement.query_map([table], |row| row.get(0))?.try_collect()?;
     Ok(Key::ALL.iter().copied().filter(|key| !present.contains(&key.to_string())).collect())
 }
 
@@ -89,10 +82,11 @@ pub fn add_key_columns(connection: &mut Connection) -> Result<()> {
             )?;
         }
     }
-    let later = columns(&transaction, "cases")?.split_off(RELEASED_COLUMNS);
-    let later = String::from_iter(
-        later.iter().map(|name| format!(", c.\"{}\"", name.replace('"', "\"\""))),
-    );
-    transaction.execute_batch(&format!(include_str!("results_view.sql"), later))?;
+    let view =
+        |more: &str| transaction.execute_batch(&format!(include_str!("results_view.sql"), more));
+    view("")?;
+    view(&String::from_iter(
+        keys_missing_from(&transaction, "results")?.iter().map(|key| format!(", c.\"{key}\"")),
+    ))?;
     Ok(transaction.commit()?)
 }

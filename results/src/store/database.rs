@@ -15,6 +15,7 @@ use rusqlite::{Connection, MAIN_DB, OpenFlags, TransactionBehavior, ffi};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 
+use super::Filter;
 use super::claim::{Claim, Locking, may_have_hidden_writer};
 use super::migration::{self, FORMAT, format_of, is_current, migrate};
 use super::snapshot;
@@ -34,7 +35,10 @@ impl Access {
     pub const PRIVATE: Self = Self { locking: Locking::Off, when_busy: |_| false, say: |_| () };
 }
 
-/// An open results database, with caches of the cases that have been read or written.
+/// The value of an entry of the provenance, if a launch has it.
+type Fact = Option<Rc<str>>;
+
+/// An open results database, with caches of what has been read or written.
 pub struct Database {
     pub(super) connection: Connection,
     /// A writer has one. It is given up only after the connection above has been closed.
@@ -42,6 +46,9 @@ pub struct Database {
     path: PathBuf,
     pub(super) cases: RefCell<HashMap<i64, Rc<Parameters>>>,
     pub(super) case_ids: HashMap<Parameters, i64>,
+    pub(super) facts: RefCell<HashMap<(i64, &'static str), Fact>>,
+    /// The rows that it gives as a `Dataset`. At first those are all.
+    pub selection: Filter,
 }
 
 fn has_unfinished_transaction(error: &anyhow::Error) -> bool {
@@ -112,8 +119,8 @@ impl Database {
         };
         let (connection, claim) =
             attempt().with_context(|| format!("cannot use the database {}", path.display()))?;
-        let (cases, case_ids) = Default::default();
-        Ok(Self { connection, claim, path: path.to_owned(), cases, case_ids })
+        let (cases, case_ids, facts, selection) = Default::default();
+        Ok(Self { connection, claim, path: path.to_owned(), cases, case_ids, facts, selection })
     }
 
     /// Opens the database at `path` for reading. One in an older format, or with a journal that may be

@@ -121,12 +121,6 @@ impl Condition {
             Sql::Integer(_) if test.starts_with('>') => {
                 format!("typeof(\"{key}\") <> 'text' AND \"{key}\" {test} ?")
             }
-            Sql::Text(text) if (*key, text.as_str()) == Key::NAMED_NULL => {
-                let workloads = Key::NAMED_NULL_WORKLOADS.iter().join("', '");
-                format!(
-                    "coalesce(\"{key}\", iif(workload IN ('{workloads}'), '{text}', NULL)) {test} ?"
-                )
-            }
             _ => format!("\"{key}\" {test} ?"),
         };
         let on_column = self.in_column.iter().map(clause).chain([if_none.into()]).join(joint);

@@ -1,14 +1,16 @@
 //! Copies the runs of another database into this one, with their plans, launches and results.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use anyhow::Result;
+use halobench_dataset::{Acceptance, Dataset, Run};
 use halobench_model::Status;
 
 use super::duplicates::Originals;
 use super::read::{Scopes, status};
-use super::{Acceptance, Database, Writer};
-use crate::{Record, Run};
+use super::{Database, Writer};
+use crate::Record;
 
 /// How many runs and rows a merge added.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,7 +65,7 @@ impl Database {
         }
         let mut launches = HashMap::new();
         for (id, launch) in self.launches(run.id)? {
-            let copy = writer.launch(target, &launch, &self.launch_provenance(id)?)?;
+            let copy = writer.launch(target, &launch, &self.launch_facts(id)?)?;
             writer.launch_hosts(copy, &self.launch_hosts(id)?)?;
             launches.insert(id, copy);
         }
@@ -75,15 +77,12 @@ impl Database {
         while let Some(row) = rows.next()? {
             let samples: Option<String> = row.get("times_us")?;
             let planned: Option<i64> = row.get("planned_case")?;
+            let case = |id: i64| self.case(id).map(Rc::unwrap_or_clone);
+            let launch: Option<i64> = row.get("launch")?;
             let record = Record {
-                case: (*self.case(row.get("case_id")?)?).clone(),
-                planned_case: planned
-                    .map(|id| self.case(id))
-                    .transpose()?
-                    .map(|case| (*case).clone()),
-                launch: row
-                    .get::<_, Option<i64>>("launch")?
-                    .and_then(|id| launches.get(&id).copied()),
+                case: case(row.get("case_id")?)?,
+                planned_case: planned.map(case).transpose()?,
+                launch: launch.and_then(|id| launches.get(&id).copied()),
                 status: status(row.get_ref("status")?.as_str()?)?,
                 measurements: metrics.remove(&row.get("id")?).unwrap_or_default(),
                 samples_us: serde_json::from_str(samples.as_deref().unwrap_or("[]"))?,

@@ -19,7 +19,7 @@ const APPLICATION_ID: i64 = 0x4841_4C42;
 const MIGRATIONS: &[M] = &[
     M::up(include_str!("../../migrations/001_initial.sql")),
     M::up(include_str!("../../migrations/002_pages_and_disturbances.sql")),
-    M::up(include_str!("../../migrations/003_static_messages_and_secrets.sql")),
+    M::up(include_str!("../../migrations/003_known_values_and_secrets.sql")),
 ];
 pub const FORMAT: usize = MIGRATIONS.len();
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
-use halobench_model::{Better, Key, Measurement, Scope, Status, Value};
+use halobench_model::{Better, Measurement, Scope, Status};
 use rusqlite::{OptionalExtension, params, params_from_iter};
 
 use super::Writer;
@@ -32,32 +32,7 @@ impl Writer<'_> {
     /// The id of the row that holds `record`, which must already be stored.
     pub(super) fn result_of(&mut self, run: i64, record: &Record) -> Result<i64> {
         let case = self.case_id(&record.case)?;
-        let stored = self.stored(run, case, record)?;
-        let stored = stored
-            .map_or_else(|| self.stored_as_variant(run, case, record), |row| Ok(Some(row)))?;
-        Ok(stored.context("a row that was stored is missing")?.0)
-    }
-
-    /// Finds a stored copy of `record` that has the same status and time, where only one of the two
-    /// has a value for `pages`. If it is the stored row that lacks the value, that row is moved to
-    /// `case`.
-    ///
-    /// This happens with an export from database format 1, which has no `pages`, while the
-    /// migration has since set `pages` on the rows that the export was made from.
-    fn stored_as_variant(&self, run: i64, case: i64, record: &Record) -> Result<Option<Stored>> {
-        for variant in record.case.compatible().skip(1) {
-            let is_unknown = *variant.get(Key::WILDCARD_IF_NULL) == Value::Null;
-            let Some(&other) = self.case_ids.get(&variant) else { continue };
-            let same = |row: &Stored| row.1 == record.status.name() && row.2 == record.time_us;
-            if let Some(row) = self.stored(run, other, record)?.filter(same) {
-                if is_unknown {
-                    self.transaction
-                        .execute("UPDATE outcomes SET case_id = ? WHERE id = ?", [case, row.0])?;
-                }
-                return Ok(Some(row));
-            }
-        }
-        Ok(None)
+        Ok(self.stored(run, case, record)?.context("a row that was stored is missing")?.0)
     }
 
     /// Stores `record` unless the run already has it, and returns whether anything new was stored.
@@ -81,19 +56,11 @@ impl Writer<'_> {
             let planned = self.case_id(planned)?;
             let sql = "DELETE FROM outcomes WHERE run = ? AND case_id = ? AND mpi = ? AND repeat = ? AND status NOT IN ('ok', 'wrong')";
             if planned != case {
-                self.transaction.prepare_cached(sql)?.execute(params![
-                    run,
-                    planned,
-                    record.mpi,
-                    record.repeat
-                ])?;
+                let place = params![run, planned, record.mpi, record.repeat];
+                self.transaction.prepare_cached(sql)?.execute(place)?;
             }
         }
-        let mut stored = self.stored(run, case, record)?;
-        if stored.is_none() && !retrying && !self.new_runs.contains(&run) {
-            stored = self.stored_as_variant(run, case, record)?;
-        }
-        let Some((id, status, time_us)) = stored else {
+        let Some((id, status, time_us)) = self.stored(run, case, record)? else {
             return self.insert(run, case, record).map(|()| true);
         };
         match (self::status(&status)?, record.status) {
@@ -134,12 +101,8 @@ impl Writer<'_> {
     fn complete(&self, id: i64, record: &Record) -> Result<()> {
         if record.launch.is_some() {
             let sql = "UPDATE outcomes SET launch = coalesce(launch, ?), disturbed = coalesce(?, disturbed), planned_case = ? WHERE id = ?";
-            self.transaction.prepare_cached(sql)?.execute((
-                record.launch,
-                &record.disturbed,
-                self.planned_case(record),
-                id,
-            ))?;
+            let values = (record.launch, &record.disturbed, self.planned_case(record), id);
+            self.transaction.prepare_cached(sql)?.execute(values)?;
         }
         self.insert_details(id, record)
     }

@@ -1,5 +1,5 @@
--- The `results` view. Its columns up to `warmup_asked` were released in this order. Every column
--- that `cases` has gained since takes the place of the braces.
+-- The `results` view. Its columns were released in this order, so new ones come last. Each suite
+-- key that is not named here takes the place of the braces.
 DROP VIEW IF EXISTS results;
 CREATE VIEW results AS
 SELECT o.id, o.run, r.label, r.machine, r.started, o.mpi, o.mpi_version,
@@ -13,5 +13,6 @@ SELECT o.id, o.run, r.label, r.machine, r.started, o.mpi, o.mpi_version,
        o.time_us, o.uni_gbps, o.duplex_gbps,
        o.chosen, o.threads_granted, o.oversubscribed,
        c.nodes AS nodes_asked, c.iters AS iters_asked, c.warmup AS warmup_asked,
-       o.disturbed, o.pages_granted, o.core_latency_ns, o.over_ranks{}
+       o.disturbed, o.pages_granted, o.core_latency_ns, o.over_ranks,
+       c.pages, c.parameters, c.fields, c.layout, c.program, r.suite{}
 FROM outcomes o JOIN runs r ON r.id = o.run JOIN cases c ON c.id = o.case_id;

@@ -6,7 +6,8 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use halobench_model::Parameters;
+use halobench_dataset::{Adaptive, HostRanges, Launch, Plan, Run};
+use halobench_model::{Disturbance, Parameters};
 use rusqlite::{OptionalExtension, Transaction, params};
 
 use super::Database;
@@ -14,7 +15,6 @@ use super::cases::{insert_case, read_cases};
 use super::claim::Claim;
 use super::read::FAULT;
 use crate::secrets::{mask, masked_fact, masked_settings};
-use crate::{Adaptive, Launch, Plan, Run};
 
 /// An open write transaction, which [`Database::write`] passes to its closure.
 pub struct Writer<'a> {
@@ -113,9 +113,9 @@ impl Writer<'_> {
             "UPDATE runs SET repeats = ?, suite_text = ?, settings = ? WHERE id = ?",
             params![plan.repeats, mask(&plan.suite_text), masked_settings(&plan.settings)?, run],
         )?;
-        for mpi in &plan.mpis {
-            self.transaction
-                .execute("INSERT OR IGNORE INTO planned_mpis VALUES (?, ?)", params![run, mpi])?;
+        for (position, mpi) in (0_i64..).zip(&plan.mpis) {
+            let sql = "INSERT OR IGNORE INTO planned_mpis VALUES (?, ?, ?)";
+            self.transaction.execute(sql, params![run, mpi, position])?;
         }
         for (position, case) in (0_i64..).zip(&plan.cases) {
             let case = self.case_id(&case.parameters())?;
@@ -148,9 +148,19 @@ impl Writer<'_> {
         Ok(id)
     }
 
+    pub fn launch_hosts(&mut self, launch: i64, hosts: &HostRanges) -> Result<()> {
+        let mut insert = self
+            .transaction
+            .prepare_cached("INSERT OR IGNORE INTO launch_hosts VALUES (?, ?, ?)")?;
+        for (first_rank, host) in hosts {
+            insert.execute((launch, first_rank, host))?;
+        }
+        Ok(())
+    }
+
     /// Records that a launch failed after its last case, and marks its `ok` rows as disturbed by
     /// `cause`.
-    pub fn launch_fault(&mut self, launch: i64, cause: &str, reason: &str) -> Result<()> {
+    pub fn launch_fault(&mut self, launch: i64, cause: &Disturbance, reason: &str) -> Result<()> {
         self.transaction.execute(
             "INSERT INTO launch_facts VALUES (?, ?, ?)",
             params![launch, FAULT, mask(reason)],
@@ -158,7 +168,7 @@ impl Writer<'_> {
         self.transaction.execute(
             "UPDATE outcomes SET disturbed = coalesce(disturbed || '; ', '') || ?2
              WHERE run = (SELECT run FROM launches WHERE id = ?1) AND launch = ?1 AND status = 'ok'",
-            params![launch, cause],
+            params![launch, cause.to_string()],
         )?;
         Ok(())
     }

@@ -4,14 +4,16 @@ use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use halobench_analysis::latest_results;
+use halobench_dataset::{Acceptance, Group, timestamp};
 use halobench_model::TIME_US;
-use halobench_results::{Acceptance, Group, latest_results, timestamp};
+use halobench_report::counted;
 use jiff::Timestamp;
 
 use super::Shared;
 use super::selection::{Conditions, LatestDay};
 use crate::exit::Exit;
-use crate::output::{counted, note, print_lines};
+use crate::output::{note, print_lines};
 
 #[derive(Args)]
 pub struct AcceptArgs {
@@ -28,13 +30,10 @@ pub struct AcceptArgs {
 }
 
 pub fn accept(shared: &Shared, args: &AcceptArgs) -> Result<Exit> {
-    let filter = args.conditions.filter();
-    let database = shared.read_with(&filter, [])?;
+    let database = shared.read_with(args.conditions.filter(), [])?;
     let runs = args.latest.runs_unless(&database, args.run.as_deref())?;
-    let (measured, others): (Vec<Group>, Vec<Group>) =
-        latest_results(&database, &runs, &filter, TIME_US)?
-            .into_iter()
-            .partition(|group| group.measured().next().is_some());
+    let groups = latest_results(&database, &runs, TIME_US)?.into_iter();
+    let (measured, others): (Vec<_>, Vec<_>) = groups.partition(Group::is_measured);
     ensure!(
         !measured.is_empty(),
         "nothing to accept: no measured row of run {} is selected",

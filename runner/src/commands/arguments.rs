@@ -7,18 +7,21 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use halobench_dataset::Run;
 use halobench_model::{InvalidInput, Key, Measurement, TIME_US, unknown};
-use halobench_plots::Section;
-use halobench_results::{Access, Database, Filter, Locking, Run};
+use halobench_report::Section;
+use halobench_report::figures::FigureSpec;
+use halobench_report::formats::latex::latex;
+use halobench_report::formats::text;
+use halobench_results::{Access, Database, Filter, Locking};
 use itertools::Itertools;
 
 use crate::execute::Deadline;
 use crate::exit::bad_input;
 use crate::output::{file_name, make_folder, note, print, print_json};
-use crate::present::{latex, text};
 use crate::signals;
 use crate::site::{Site, keeps_locks_within_node};
-use crate::suite::{FigureSpec, Override, Repeats, Suite, USUAL_MARGIN, check_keys, margin};
+use crate::suite::{Override, Repeats, Suite, USUAL_MARGIN, check_keys, margin};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Shared options")]
@@ -39,39 +42,26 @@ pub struct Shared {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
-    #[value(alias = "text", alias = "terminal")]
     Table,
-    #[value(alias = "md")]
     Markdown,
     Json,
-    #[value(alias = "tex")]
     Latex,
 }
 
 /// The formats of a command whose verdicts a CI server may read.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum VerdictFormat {
-    #[value(alias = "text", alias = "terminal")]
     Table,
-    #[value(alias = "md")]
     Markdown,
     Json,
-    #[value(alias = "tex")]
     Latex,
-    #[value(alias = "xml")]
     Junit,
 }
 
 impl VerdictFormat {
     /// None for JUnit.
     pub fn printing(self) -> Option<Printing> {
-        let format = match self {
-            Self::Table => Format::Table,
-            Self::Markdown => Format::Markdown,
-            Self::Json => Format::Json,
-            Self::Latex => Format::Latex,
-            Self::Junit => return None,
-        };
+        let format = Format::from_str(self.to_possible_value()?.get_name(), false).ok()?;
         Some(Printing { format: Some(format) })
     }
 }
@@ -119,11 +109,11 @@ impl Shared {
         Database::open(&path, self.access(&path))
     }
 
-    /// Opens the database for reading. It refuses any key of `filter` or `others` that is neither built in nor
+    /// Opens the database to read the rows that pass `filter`. It refuses any key of `filter` or `others` that is neither built in nor
     /// in the stored cases, and any value in `filter` that its key cannot have.
     pub fn read_with(
         &self,
-        filter: &Filter,
+        filter: Filter,
         others: impl IntoIterator<Item = Key>,
     ) -> Result<Database> {
         let (keys, database) = (Vec::from_iter(filter.keys().chain(others)), self.read());
@@ -133,7 +123,9 @@ impl Shared {
             let stored = database.as_ref().ok().map(Database::open_keys).transpose()?;
             check(&stored.unwrap_or_default()).map_err(bad_input)?;
         }
-        database
+        let mut database = database?;
+        database.selection = filter;
+        Ok(database)
     }
 
     pub fn log_folder(&self, name: &str) -> Result<PathBuf> {
@@ -266,12 +258,8 @@ impl MetricChoice {
             all.iter().filter(|kind| kind.metric.eq_ignore_ascii_case(&self.metric)).collect_vec();
         let refusal = match kinds[..] {
             [] => {
-                unknown(
-                    "metric",
-                    &self.metric,
-                    all.iter().map(|kind| &*kind.metric).chain(Measurement::COLUMNS).unique(),
-                )
-                .0
+                let names = all.iter().map(|kind| &*kind.metric).chain(Measurement::COLUMNS);
+                unknown("metric", &self.metric, names.unique()).0
             }
             [first, ..] if first.better.is_none() => {
                 format!(

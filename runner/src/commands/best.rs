@@ -2,16 +2,17 @@
 
 use anyhow::{Context, Result};
 use clap::Args;
+use halobench_analysis::rank;
+use halobench_dataset::Detail;
 use halobench_model::Key;
-use halobench_results::{RankingOptions, rank};
+use halobench_report::formats::json;
+use halobench_report::ranking;
 use itertools::Itertools;
 
 use super::arguments::{Margin, MetricChoice, any_key};
 use super::selection::Selection;
 use super::{Printing, Shared};
-use crate::execute::Settings;
 use crate::exit::{Exit, bad_input};
-use crate::present::ranking;
 
 #[derive(Args)]
 pub struct BestArgs {
@@ -29,9 +30,8 @@ pub struct BestArgs {
 }
 
 pub fn best(shared: &Shared, args: &BestArgs) -> Result<Exit> {
-    let (filter, over) =
-        (args.selection.conditions.filter(), args.over.iter().copied().unique().collect_vec());
-    let database = shared.read_with(&filter, over.clone())?;
+    let over = args.over.iter().copied().unique().collect_vec();
+    let database = shared.read_with(args.selection.conditions.filter(), over.clone())?;
     let runs = args.selection.runs_or_latest(&database)?;
     let ([run], false) = (&runs[..], over.iter().any(|key| key.belongs_to_run())) else {
         return Err(bad_input(
@@ -39,14 +39,11 @@ pub fn best(shared: &Shared, args: &BestArgs) -> Result<Exit> {
         ));
     };
     let (metric, margin) = (args.metric.find(&database, &runs)?, args.margin.for_runs(&runs));
-    let mpis = Settings::of_run(&database, run.id)?
-        .map(|settings| settings.mpi_names())
-        .unwrap_or_default();
-    let groups = database.groups_as_written(run, &filter, &metric, &mpis)?;
-    let names = over.iter().join(",");
-    let ranked = rank(&groups, &RankingOptions { over, metric, margin }).with_context(|| {
+    let groups = database.load(run, &database.selection, Detail::needed_for(&metric))?;
+    let ranked = rank(&groups, &over, &metric, margin).with_context(|| {
+        let names = over.iter().join(",");
         format!("nothing to rank: no measured point of run {} has several values of {names}; --run chooses another run", run.id)
     })?;
-    args.printing.print(|| Ok(ranking::sections(&ranked)), || Ok(&ranked))?;
+    args.printing.print(|| Ok(ranking::sections(&ranked)), || Ok(json::ranking(&ranked)))?;
     Ok(Exit::Success)
 }

@@ -2,16 +2,18 @@
 
 use anyhow::Result;
 use clap::Args;
+use halobench_analysis::statistics::LEVEL_NIGHTS;
+use halobench_analysis::{Check, CheckOptions, USUAL_NIGHTS};
 use halobench_model::{InvalidInput, invalid};
-use halobench_results::CheckOptions;
-use halobench_results::statistics::LEVEL_NIGHTS;
+use halobench_report::checks;
+use halobench_report::formats::{json, junit};
 
 use super::Shared;
 use super::arguments::{Margin, MetricChoice, VerdictFormat};
+use super::question::expectations;
 use super::selection::{Conditions, LatestDay};
 use crate::exit::Exit;
 use crate::output::{note, print};
-use crate::present::{USUAL_NIGHTS, checks, expectations, junit};
 use crate::suite::USUAL_MARGIN;
 
 fn nights(text: &str) -> Result<usize, InvalidInput> {
@@ -42,33 +44,27 @@ pub struct CheckArgs {
 }
 
 pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
-    let database = shared.read_with(&args.conditions.filter(), [])?;
+    let database = shared.read_with(args.conditions.filter(), [])?;
     let runs = args.latest.runs_unless(&database, args.run.as_deref())?;
     let site = shared.site.is_some().then(|| shared.site()).transpose()?;
     let options = CheckOptions {
-        metric: args.metric.find(&database, &runs)?,
+        metric: &args.metric.find(&database, &runs)?,
         margin: args.margin.margin.unwrap_or(USUAL_MARGIN),
         nights: args.nights,
-        filter: args.conditions.filter(),
-        expectations: expectations(&database, &runs, site.as_ref())?,
+        expectations: &expectations(&database, &runs, site.as_ref())?,
     };
-    let check = halobench_results::check(&database, &runs, &options)?;
+    let check @ Check { findings, run, .. } =
+        &halobench_analysis::check(&database, &runs, &options)?;
     match args.format.printing() {
-        Some(printing) => printing.print(|| Ok(checks::sections(&check)), || Ok(&check)),
-        None => print(junit::check(&check)?.trim_end()),
+        Some(printing) => printing.print(|| Ok(checks::sections(check)), || Ok(json::check(check))),
+        None => print(junit::xml(findings, &run.machine)?),
     }?;
-    if check.points.is_empty() {
-        let among = if options.filter.0.is_empty() { "" } else { " that meets --where" };
-        note(format!("run {} has no measured row{among}", check.run));
-    } else if check.short_history_count() > 0
-        && matches!(args.format, VerdictFormat::Json | VerdictFormat::Junit)
-    {
-        let (young, all) = (check.short_history_count(), check.points.len());
+    let (young, all) = (findings.unjudged(), findings.points.len());
+    if all == 0 {
+        let among = if database.selection.0.is_empty() { "" } else { " that meets --where" };
+        note(format!("run {} has no measured row{among}", run.id));
+    } else if young > 0 && matches!(args.format, VerdictFormat::Json | VerdictFormat::Junit) {
         note(format!("the history is too short for {young} of {all} points"));
     }
-    Ok(match () {
-        () if check.has_failed() => Exit::Failed,
-        () if check.is_slower() => Exit::Slower,
-        () => Exit::Success,
-    })
+    Ok(findings.outcome().into())
 }

@@ -3,16 +3,16 @@
 
 use anyhow::Result;
 use clap::Args;
+use halobench_analysis::CompareOptions;
 use halobench_model::Key;
-use halobench_results::statistics::Verdict;
-use halobench_results::{CompareOptions, Comparison};
+use halobench_report::formats::{json, junit};
+use halobench_report::verdicts;
 
 use super::Shared;
 use super::arguments::{Margin, MetricChoice, VerdictFormat, any_key};
 use super::selection::{Selection, baseline_of, runs_for};
 use crate::exit::Exit;
 use crate::output::print;
-use crate::present::{junit, verdicts};
 
 #[derive(Args)]
 pub struct CompareArgs {
@@ -38,29 +38,17 @@ pub struct CompareArgs {
 
 pub fn compare(shared: &Shared, args: &CompareArgs) -> Result<Exit> {
     let filter = args.selection.conditions.filter();
-    let database = shared.read_with(&filter, args.ignore.iter().copied().chain([args.by]))?;
+    let database = shared.read_with(filter, args.ignore.iter().copied().chain([args.by]))?;
     let (by, baseline) = baseline_of(&database, args.by, &args.baseline)?;
     let runs = runs_for(&database, &args.selection, by, &baseline)?;
-    let options = CompareOptions {
-        by,
-        baseline,
-        metric: args.metric.find(&database, &runs)?,
-        margin: args.margin.for_runs(&runs),
-        ignore: args.ignore.clone(),
-        filter,
-    };
-    let comparison: Comparison = halobench_results::compare(&database, &runs, &options)?;
+    let (metric, margin) = (args.metric.find(&database, &runs)?, args.margin.for_runs(&runs));
+    let options = CompareOptions { by, baseline, metric, margin, ignore: args.ignore.clone() };
+    let compared = &halobench_analysis::compare(&database, &runs, &options)?;
     match args.format.printing() {
-        Some(printing) => {
-            printing.print(|| Ok(verdicts::comparison(&comparison)), || Ok(&comparison))
+        Some(own) => {
+            own.print(|| Ok(verdicts::sections(compared)), || Ok(json::comparison(compared)))
         }
-        None => print(junit::comparison(&comparison)?.trim_end()),
+        None => print(junit::xml(&compared.findings, "")?),
     }?;
-    let overall =
-        comparison.overall.iter().any(|overall| overall.judgement.verdict == Verdict::Slower);
-    Ok(match () {
-        () if overall || comparison.count(Verdict::Slower) > 0 => Exit::Slower,
-        () if comparison.broken > 0 || comparison.points.is_empty() => Exit::Failed,
-        () => Exit::Success,
-    })
+    Ok(compared.findings.outcome().into())
 }

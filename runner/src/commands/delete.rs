@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use halobench_results::Run;
+use halobench_dataset::{Dataset, Run};
+use halobench_report::{counted, results};
 use itertools::Itertools;
 
 use super::Shared;
@@ -12,8 +13,7 @@ use super::removal::{DryRun, OwnLogs, PlannedRemoval};
 use super::selection::{all_runs, named};
 use crate::execute::Lock;
 use crate::exit::{Exit, bad_input};
-use crate::output::{counted, note, print_lines};
-use crate::present::results;
+use crate::output::{note, print_lines};
 
 #[derive(Args)]
 pub struct DeleteArgs {
@@ -38,8 +38,7 @@ fn labelled(all: &[Rc<Run>], label: &str) -> Vec<Rc<Run>> {
 fn unambiguous(all: &[Rc<Run>], word: &str) -> Result<Vec<Rc<Run>>> {
     let by_label = labelled(all, word);
     let is_no_label = |part: &str| {
-        part.trim().parse::<i64>().is_ok()
-            || ["latest", "last", "previous", "all"].contains(&part.trim())
+        part.trim().parse::<i64>().is_ok() || ["latest", "previous", "all"].contains(&part.trim())
     };
     match &by_label[..] {
         [only] if word.parse() == Ok(only.id) => Ok(by_label),
@@ -86,10 +85,9 @@ pub fn delete(shared: &Shared, args: &DeleteArgs) -> Result<Exit> {
         logs.push(own);
     }
     let ids = runs.iter().map(|run| run.id).collect_vec();
+    let is_accepted = |id: &&i64| acceptances.iter().any(|acceptance| acceptance.run == **id);
     let report = || {
-        for id in
-            ids.iter().filter(|&&id| acceptances.iter().any(|acceptance| acceptance.run == id))
-        {
+        for id in ids.iter().filter(is_accepted) {
             note(format!("warning: with run {id}, `check` loses an accepted reference"));
         }
         print_lines(lines)

@@ -2,14 +2,15 @@
 
 use anyhow::{Result, bail};
 use clap::Args;
+use halobench_analysis::Diagnosis;
+use halobench_dataset::{Dataset, Detail};
 use halobench_model::Workload;
-use halobench_results::Diagnosis;
+use halobench_report::{results, suspects};
 
 use super::selection::{Conditions, all_runs, one_run};
 use super::{Printing, Shared};
 use crate::exit::Exit;
 use crate::output::note;
-use crate::present::{results, suspects};
 
 #[derive(Args)]
 pub struct DiagnoseArgs {
@@ -22,15 +23,14 @@ pub struct DiagnoseArgs {
 }
 
 pub fn diagnose(shared: &Shared, args: &DiagnoseArgs) -> Result<Exit> {
-    let filter = args.conditions.filter();
-    let database = shared.read_with(&filter, [])?;
+    let database = shared.read_with(args.conditions.filter(), [])?;
     let runs = if args.run.is_some() {
         vec![one_run(&database, args.run.as_deref())?]
     } else {
         all_runs(&database)?
     };
     for run in runs.iter().rev() {
-        let mut groups = database.groups(run, &filter)?;
+        let mut groups = database.groups(run, Detail::Times)?;
         groups.retain(|group| group.case.workload() == Some(Workload::Links));
         if groups.is_empty() {
             continue;
@@ -41,9 +41,9 @@ pub fn diagnose(shared: &Shared, args: &DiagnoseArgs) -> Result<Exit> {
             || Ok([findings].into_iter().chain(results::unmeasured(&groups)).collect()),
             || Ok(&diagnosis),
         )?;
-        let has_failed =
-            groups.iter().any(|group| group.worst_row().is_some_and(|row| row.status.failed()));
-        if has_failed || diagnosis.matrices.is_empty() {
+        let is_partial =
+            diagnosis.matrices.is_empty() || groups.iter().any(|own| own.status().failed());
+        if is_partial {
             note(format!(
                 "run {} lacks the pairs of some `links` case; `halobench show {0}` says why",
                 run.id
@@ -51,7 +51,7 @@ pub fn diagnose(shared: &Shared, args: &DiagnoseArgs) -> Result<Exit> {
         }
         return Ok(match () {
             () if !diagnosis.suspects.is_empty() => Exit::Slower,
-            () if has_failed || diagnosis.matrices.is_empty() => Exit::Failed,
+            () if is_partial => Exit::Failed,
             () => Exit::Success,
         });
     }

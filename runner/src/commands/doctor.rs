@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use halobench_model::protocol::Provenance;
-use halobench_plots::{Block, Cell, Table, Tone, cells};
+use halobench_report::{Cell, Table, Tone, cells, counted, section};
 use halobench_results::secrets::{mask_known, mask_variable};
 use itertools::Itertools;
 use serde::Serialize;
@@ -15,8 +15,7 @@ use super::arguments::MpiChoice;
 use super::{Printing, Shared};
 use crate::execute::{RunContext, StopTime, by_variable, check_install, report_settings};
 use crate::exit::{BadInput, Exit};
-use crate::output::{counted, make_folder, note};
-use crate::present::section;
+use crate::output::{make_folder, note};
 use crate::site::{Allocation, MpiInstall, Site, default_machine, local_cores, scheduler_for};
 
 #[derive(Args)]
@@ -120,11 +119,8 @@ fn list_settings(shared: &Shared, site: &Site, word: &str, printing: Printing) -
             setting.help.clone() + &choices.map(|list| format!(" [{list}]")).unwrap_or_default();
         cells![&setting.mpi, &setting.name, setting.default.as_deref(), help]
     };
-    let table = Table::new(["mpi", "name", "default", "help"], settings.iter().map(row));
-    printing.print(
-        || Ok(vec![section("", [Block::Table(table)])]),
-        || Ok(json!({"settings": settings})),
-    )?;
+    let table = Table::block(["mpi", "name", "default", "help"], settings.iter().map(row));
+    printing.print(|| Ok(vec![section("", [table])]), || Ok(json!({"settings": settings})))?;
     Ok(if problems.is_empty() { Exit::Success } else { Exit::Failed })
 }
 
@@ -145,7 +141,7 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
             .map_or(format!("not found; {without}"), |path| path.display().to_string())
     };
     let machine = site.machine.clone().unwrap_or_else(default_machine);
-    let submit_program = scheduler_for(&site).names().submit_program;
+    let submit_program = scheduler_for(&site.batch).0.names().submit_program;
     let mut findings = vec![
         general("machine", format!("{machine}, {} here", counted(local_cores(), "core")), true),
         general("cargo", tool("cargo", "it is needed only to build workers"), true),
@@ -179,9 +175,9 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
         let tone = if finding.ok { Tone::Plain } else { Tone::Bad };
         cells![finding.mpi.as_deref(), Cell::text(&finding.name).toned(tone), &finding.found]
     };
-    let table = Table::new(["mpi", "what", "found"], findings.iter().map(row));
+    let table = Table::block(["mpi", "what", "found"], findings.iter().map(row));
     args.printing.print(
-        || Ok(vec![section("", [Block::Table(table)])]),
+        || Ok(vec![section("", [table])]),
         || Ok(json!({"ok": healthy, "findings": findings})),
     )?;
     Ok(if healthy { Exit::Success } else { Exit::Failed })

@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
+use halobench_dataset::{Dataset, Detail};
 use halobench_model::{InvalidInput, Key, Setting};
-use halobench_results::{Access, Database, Filter, ImportOptions, Imported};
+use halobench_report::formats::text;
+use halobench_report::{counted, results, section};
+use halobench_results::{Access, Database, ImportOptions, Imported};
 use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::Shared;
 use crate::exit::Exit;
-use crate::output::{counted, note, print};
-use crate::present::{results, section, text};
+use crate::output::{note, print};
 
 #[derive(Args)]
 pub struct ImportArgs {
@@ -74,7 +76,7 @@ fn dry_run(file: &Path, options: &ImportOptions) -> Result<Imported> {
     let mut database = Database::open(scratch.path(), Access::PRIVATE)?;
     let imported = halobench_results::import(&mut database, file, options)?;
     for run in database.runs()? {
-        let groups = database.groups_with_metrics(&run, &Filter::default())?;
+        let groups = database.groups(&run, Detail::Metrics)?;
         let measurements =
             groups.iter().flat_map(|group| &group.rows).flat_map(|row| &row.measurements);
         let metrics = measurements.map(|one| one.metric.clone()).unique().collect_vec();

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use halobench_report::counted;
 use halobench_results::Database;
 
 use super::Shared;
 use super::import::for_each_file;
 use crate::exit::Exit;
-use crate::output::counted;
 
 #[derive(Args)]
 pub struct MergeArgs {

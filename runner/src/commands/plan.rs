@@ -4,10 +4,10 @@ use anyhow::Result;
 use clap::Args;
 
 use super::arguments::{Format, SuiteChoice};
+use super::plan_summary::PlanSummary;
 use super::{Printing, Shared};
 use crate::exit::{BadInput, Exit, bad_input};
 use crate::output::note;
-use crate::present::PlanSummary;
 
 #[derive(Args)]
 pub struct PlanArgs {

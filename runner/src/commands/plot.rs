@@ -2,16 +2,19 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use halobench_dataset::{Dataset, Detail};
 use halobench_model::{Key, Measurement};
-use halobench_results::Filter;
+use halobench_report::figures;
+use halobench_report::figures::{FigureSpec, FigureStyle, XAxis};
+use itertools::Itertools;
 
 use super::Shared;
 use super::arguments::any_key;
+use super::figure_files::save_figures;
+use super::publish::{all_figures, check_metric};
 use super::selection::Selection;
 use crate::exit::Exit;
 use crate::output::{note, print};
-use crate::present::{all_figures, check_metric, figures, save_figures};
-use crate::suite::{FigureSpec, FigureStyle, XAxis};
 
 #[derive(Args)]
 pub struct PlotArgs {
@@ -45,20 +48,18 @@ pub fn plot(shared: &Shared, args: PlotArgs) -> Result<Exit> {
         && [&y, &name, &title].iter().all(|text| text.is_none())
         && by.is_empty()
         && facet.is_empty();
-    let (spec, filter) = (
-        FigureSpec { name, title, x, y, by, facet, filter: Filter::default(), style },
-        selection.conditions.filter(),
-    );
-    let database = shared.read_with(&filter, spec.keys())?;
+    let spec = FigureSpec { name, title, x, y, by, facet, style };
+    let database = shared.read_with(selection.conditions.filter(), spec.keys())?;
     // A figure over runs, labels or machines needs more than the latest run.
     let runs = match spec.keys().any(Key::belongs_to_run) {
         true => selection.runs_or_all(&database)?,
         false => selection.runs_or_latest(&database)?,
     };
-    let groups = database.groups_of_runs(&runs, &filter)?;
+    let groups = runs.iter().map(|run| database.groups(run, Detail::Metrics));
+    let groups: Vec<_> = groups.flatten_ok().try_collect()?;
     spec.y.iter().try_for_each(|y| check_metric(&groups, y, &Measurement::COLUMNS))?;
     let figures = if is_plain {
-        all_figures(&database, &runs, &groups, &filter, &spec.style)?
+        all_figures(&database, &runs, &groups, &spec.style)?
     } else {
         figures::of_results(&groups, &spec)
     };

@@ -4,14 +4,16 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use clap::Args;
+use halobench_dataset::Dataset;
 use halobench_model::{InvalidInput, invalid};
+use halobench_report::counted;
 use jiff::Timestamp;
 
 use super::Shared;
 use super::removal::{DryRun, OwnLogs, PlannedRemoval};
 use crate::execute::Lock;
 use crate::exit::Exit;
-use crate::output::{counted, note, print_lines};
+use crate::output::{note, print_lines};
 
 /// A bare number or `3m` is refused, because it could be taken for days or for months.
 fn age(text: &str) -> Result<Duration, InvalidInput> {
@@ -47,12 +49,8 @@ pub fn prune(shared: &Shared, args: &PruneArgs) -> Result<Exit> {
         let (own, sampled) =
             (OwnLogs::of(shared, database, &run)?, database.rows_with_samples(run.id)?);
         if sampled > 0 || !own.paths.is_empty() {
-            lines.push(format!(
-                "Run {}: the samples of {}{}",
-                run.id,
-                counted(sampled, "row"),
-                own.listing()
-            ));
+            let count = counted(sampled, "row");
+            lines.push(format!("Run {}: the samples of {count}{}", run.id, own.listing()));
             rows += sampled;
             runs.push(run.id);
             logs.push(own);

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use halobench_results::{Database, Removal, Run};
+use halobench_dataset::Run;
+use halobench_results::{Database, Removal};
 
 use super::Shared;
 use crate::execute::{Lock, Settings};

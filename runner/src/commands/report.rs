@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 use clap::Args;
+use halobench_analysis::{Conclusions, Question};
 use halobench_model::Key;
 
-use super::Shared;
 use super::arguments::{Margin, any_key};
+use super::publish::publish;
 use super::selection::{Selection, baseline_of, runs_for};
+use super::{Shared, question};
 use crate::exit::Exit;
 use crate::output::print;
-use crate::present::{Findings, Question, all_figures, latest_that_fit, save_report};
-use crate::suite::FigureStyle;
 
 #[derive(Args)]
 pub struct ReportArgs {
@@ -27,20 +27,15 @@ pub struct ReportArgs {
 }
 
 pub fn report(shared: &Shared, args: &ReportArgs) -> Result<Exit> {
-    let database = shared.read_with(&args.selection.conditions.filter(), args.by)?;
+    let database = shared.read_with(args.selection.conditions.filter(), args.by)?;
     let baseline = |text| baseline_of(&database, args.by.unwrap_or(Key::Mpi), text);
     let baseline = args.baseline.as_deref().map(baseline).transpose()?;
     let runs = match &baseline {
         Some((by, value)) => runs_for(&database, &args.selection, *by, value)?,
         None => args.selection.runs_or_latest(&database)?,
     };
-    let filter = args.selection.conditions.filter();
-    let shown = latest_that_fit(&database, &runs, &filter)?;
-    let groups = database.groups_of_runs(shown, &filter)?;
-    let figures = all_figures(&database, shown, &groups, &filter, &FigureStyle::default())?;
     let margin = args.margin.for_runs(&runs);
-    let question = Question { runs: &runs, groups: &groups, filter, baseline, margin };
-    let findings = Findings::of(&database, question)?.with_year(&database)?;
-    print(save_report(&shared.out, &database, &findings, &figures)?.display())?;
-    Ok(Exit::Success)
+    let question = Question { baseline, margin, ..question::about(&database, runs)? };
+    let paths = publish(&shared.out, &database, &mut Conclusions::of(&database, question)?, false)?;
+    print(paths[0].display()).map(|()| Exit::Success)
 }

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use halobench_dataset::{Dataset, Run};
 use halobench_model::Status;
-use halobench_results::Run;
 
 use super::arguments::RunOptions;
 use super::run::measure_and_show;

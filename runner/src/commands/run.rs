@@ -6,19 +6,21 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use clap::Args;
+use halobench_analysis::{Conclusions, rank_race};
+use halobench_dataset::{Adaptive, Dataset, Plan, Run};
 use halobench_model::{Key, Status};
-use halobench_results::{Adaptive, Database, Filter, Plan, Run};
+use halobench_report::formats::{json, text};
+use halobench_report::{ranking, results, summary};
+use halobench_results::Database;
 use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::arguments::{Format, RunOptions, SuiteChoice};
-use super::{Printing, Shared};
+use super::publish::publish;
+use super::{Printing, Shared, question, tuned_site};
 use crate::execute::{Settings, StoredRun};
 use crate::exit::Exit;
 use crate::output::{lasting_path, note, print, shell_line};
-use crate::present::{
-    Findings, Question, publish, ranking, results, section, summary, text, tuned_site,
-};
 use crate::signals;
 use crate::site::{Allocation, Job, default_machine};
 use crate::suite::Repeats;
@@ -54,12 +56,8 @@ fn left_by_this_job(database: &Database, new: &Run) -> Result<Option<StoredRun>>
     let (counts, settings) = (database.status_counts(run.id)?, Settings::of_run(database, run.id)?);
     let is_incomplete = counts.missing > 0 || counts.has_failures();
     let settings = settings.filter(|settings| is_incomplete && settings.job == Some(job.id));
-    Ok(database.plan(run.id)?.zip(settings).map(|(plan, settings)| StoredRun {
-        run,
-        plan,
-        settings,
-        retry_failed: true,
-    }))
+    let stored = database.plan(run.id)?.zip(settings);
+    Ok(stored.map(|(plan, settings)| StoredRun { run, plan, settings, retry_failed: true }))
 }
 
 /// With keys in `over`, the run is a race among their values. `margin` replaces the suite's.
@@ -135,42 +133,31 @@ pub fn measure_and_show(
     if let Some(signal) = signals::received() {
         return Ok(Exit::Interrupted(signal));
     }
-    let groups = database.groups_with_metrics(run, &Filter::default())?;
-    let table = || {
-        section(
-            &results::title(run),
-            results::table(&groups, &results::program_metrics(&groups))
-                .into_iter()
-                .chain([results::headline(run, &counts)]),
-        )
-    };
-    let (runs, mut paths) = (std::slice::from_ref(run), Vec::new());
-    let race = ranking::of_race(database, run, &stored.settings)?;
+    let (question, race) =
+        (question::about(database, vec![Rc::clone(run)])?, rank_race(database, run)?);
+    let (groups, mut paths) = (&question.groups, Vec::new());
     let wants_summary = race.is_none() && printing.format.is_none();
     if let Some(ranked) = &race {
-        let sections = || {
-            Ok(ranking::sections(ranked).into_iter().chain(results::unmeasured(&groups)).collect())
-        };
-        printing.print(sections, || Ok(ranked))?;
+        let sections = ranking::sections(ranked).into_iter().chain(results::unmeasured(groups));
+        printing.print(|| Ok(sections.collect()), || Ok(json::ranking(ranked)))?;
         paths.extend(tuned_site::save(&shared.out, run, &stored.settings.site, ranked)?);
     } else if !wants_summary {
-        let sections = || Ok([table()].into_iter().chain(results::unmeasured(&groups)).collect());
-        printing.print(sections, || results::json(database, run, &groups))?;
+        let sections = || Ok(results::sections(run, &counts, groups, &[]));
+        printing.print(sections, || json::run(database, run, groups))?;
     }
     if !stored.settings.expect.is_empty() {
         note(format!("`halobench check --run {}` holds this run to the suite's `expect`", run.id));
     }
     if wants_summary || !options.no_report {
-        let mut findings = Findings::of(database, Question::about(runs, &groups))?;
-        let mut published = Ok(Vec::new());
-        if !options.no_report {
-            findings = findings.with_year(database)?;
-            published = publish(&shared.out, database, &findings);
-        }
+        let mut conclusions = Conclusions::of(database, question)?;
+        let published = match options.no_report {
+            true => Ok(Vec::new()),
+            false => publish(&shared.out, database, &mut conclusions, true),
+        };
         // The summary is printed even if the report cannot be written.
         if wants_summary {
             let report = published.as_ref().ok().and_then(|paths| paths.last());
-            print(text::terminal(&[summary(&findings, report.map(PathBuf::as_path))]))?;
+            print(text::terminal(&[summary(&conclusions, report.map(PathBuf::as_path))]))?;
         }
         paths.extend(published?);
     }

@@ -3,15 +3,15 @@
 use std::rc::Rc;
 
 use anyhow::Result;
+use halobench_dataset::{Dataset, Run, StatusCounts};
 use halobench_model::Status;
-use halobench_plots::{Block, Cell, Table, Tone, cells};
-use halobench_results::{Run, StatusCounts};
+use halobench_report::formats::json;
+use halobench_report::{Cell, Table, Tone, cells, results, section};
 use itertools::Itertools;
 use serde_json::json;
 
 use super::{Printing, Shared};
 use crate::exit::Exit;
-use crate::present::{results, section};
 
 fn row(run: &Run, counts: &StatusCounts) -> Vec<Cell> {
     let failed = counts.count(Status::failed);
@@ -20,7 +20,7 @@ fn row(run: &Run, counts: &StatusCounts) -> Vec<Cell> {
     let started = results::to_the_second(&run.started);
     let (failed, state) =
         (Cell::from(failed).toned(alarm(failed)), Cell::text(results::state(counts)));
-    let identity = cells![run.id as u64, started, &run.machine, &run.suite, run.label.as_deref()];
+    let identity = cells![run.id, started, &run.machine, &run.suite, run.label.as_deref()];
     [identity, cells![ok, skipped, failed, counts.missing, state.toned(alarm(counts.missing))]]
         .concat()
 }
@@ -33,9 +33,8 @@ pub fn runs(shared: &Shared, printing: Printing) -> Result<Exit> {
         "run", "started", "machine", "suite", "label", "ok", "skipped", "failed", "missing",
         "state",
     ];
-    printing.print(
-        || Ok(vec![section("", [Block::Table(Table::new(columns, runs.iter().map(|(counts, run)| row(run, counts))))])]),
-        || Ok(json!({"runs": runs.iter().map(|(counts, run)| results::run_json(run, counts)).collect_vec()})),
-    )?;
+    let table = Table::block(columns, runs.iter().map(|(counts, run)| row(run, counts)));
+    let headings = runs.iter().map(|(counts, run)| json::run_heading(run, counts)).collect_vec();
+    printing.print(|| Ok(vec![section("", [table])]), || Ok(json!({"runs": headings})))?;
     Ok(Exit::Success)
 }

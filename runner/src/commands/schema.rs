@@ -8,7 +8,7 @@ use strum::VariantNames;
 
 use crate::exit::Exit;
 use crate::output::print_json;
-use crate::site::{Family, MPI, PBS, SITE, SLURM};
+use crate::site::{BATCH_SCHEDULERS, Family, MPI, SITE};
 use crate::suite::{FIGURE, LIMIT, PATTERN, PROGRAM, RANGE, SUITE};
 use crate::yaml::Field;
 
@@ -35,7 +35,7 @@ fn object(fields: &[Field], schema_of: impl Fn(&str) -> Json) -> Json {
 
 fn values_of(key: Key) -> Json {
     let range = json!({"$ref": "#/definitions/range"});
-    let (description, form, _) = key.declaration().expect("a suite key");
+    let (description, form) = key.declaration().expect("a suite key");
     let mut schema = one_or_list(match form {
         Form::Number | Form::Size => {
             json!({"anyOf": [{"type": ["integer", "string", "array"]}, range]})
@@ -116,12 +116,14 @@ fn site() -> Json {
         "family" => json!({"enum": Family::VARIANTS}),
         _ => scalar(),
     };
-    let schema = object(SITE, |name| match name {
-        "mpi" => json!({"type": "object", "additionalProperties": object(MPI, plain)}),
-        "slurm" => object(SLURM, plain),
-        "pbs" => object(PBS, plain),
-        "expect" => expect(),
-        other => plain(other),
+    let sections = BATCH_SCHEDULERS.map(|scheduler| scheduler.names());
+    let schema = object(&SITE, |name| match sections.iter().find(|own| own.section.0 == name) {
+        Some(scheduler) => object(scheduler.fields, plain),
+        None if name == "mpi" => {
+            json!({"type": "object", "additionalProperties": object(MPI, plain)})
+        }
+        None if name == "expect" => expect(),
+        None => plain(name),
     });
     titled("halobench site file", schema)
 }

@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use halobench_dataset::{Dataset, Detail, Run};
 use halobench_model::{Key, Value, unescaped};
-use halobench_results::{Condition, Database, Filter, Run};
+use halobench_results::{Condition, Database, Filter};
 use itertools::Itertools;
 
 use crate::exit::bad_input;
@@ -78,7 +79,7 @@ pub fn named(runs: &[Rc<Run>], word: &str) -> Result<Vec<Rc<Run>>> {
         those(&|run| word.trim().parse() == Ok(run.id)),
         those(&|run| run.label.as_deref() == Some(word)),
         match word.trim() {
-            "latest" | "last" => from_end(0),
+            "latest" => from_end(0),
             "previous" => from_end(1),
             "all" => runs.to_vec(),
             _ => Vec::new(),
@@ -116,13 +117,13 @@ impl Selection {
     /// The runs that `--run` names. Without it, the latest run that has a row matching `--where`;
     /// or all runs with such a row, if `--where` selects runs by their number or start time.
     pub fn runs_or_latest(&self, database: &Database) -> Result<Vec<Rc<Run>>> {
-        let (runs, filter) = (all_runs(database)?, self.conditions.filter());
+        let (runs, filter) = (all_runs(database)?, &database.selection);
         if !self.run.is_empty() {
             return self.runs_or_all(database);
         }
         let mut passing = Vec::new();
         for run in runs.iter().rev().filter(|_| !filter.0.is_empty()) {
-            if !database.groups(run, &filter)?.is_empty() {
+            if !database.groups(run, Detail::Times)?.is_empty() {
                 passing.insert(0, Rc::clone(run));
                 if !filter.names_runs() {
                     break;
@@ -168,17 +169,13 @@ pub fn runs_for(
     }
     let all = all_runs(database)?;
     let latest_with = |value: &Value, machine: &str| {
-        let mut runs: Vec<Rc<Run>> =
-            all.iter().filter(|run| run.value(by) == *value).cloned().collect();
+        let mut runs = all.iter().filter(|run| run.value(by) == *value).cloned().collect_vec();
         if runs.iter().any(|run| run.machine == machine) {
             runs.retain(|run| run.machine == machine);
         }
         // Runs without a label are unrelated to each other, so only the latest of them is used.
-        runs.split_off(runs.len().saturating_sub(if *value == Value::Null {
-            1
-        } else {
-            RUNS_A_SIDE
-        }))
+        let most = if *value == Value::Null { 1 } else { RUNS_A_SIDE };
+        runs.split_off(runs.len().saturating_sub(most))
     };
     let mut runs = if selection.run.is_empty() && !selection.conditions.filter().names_runs() {
         let other = all.iter().rfind(|run| run.value(by) != *baseline);

@@ -5,6 +5,7 @@ use std::{path, process};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use halobench_dataset::Dataset;
 use halobench_model::Key;
 use halobench_results::secrets::mask;
 use jiff::Timestamp;
@@ -83,7 +84,7 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
         }
         return print(masked).map(|()| Exit::Success);
     }
-    let scheduler = scheduler_for(&site);
+    let (scheduler, _) = scheduler_for(&site.batch);
     let (name, program) = (scheduler.names().scheduler, scheduler.names().submit_program);
     which::which(program).with_context(|| {
         format!("{program} was not found; submit from a {name} login node, or use `halobench run`")

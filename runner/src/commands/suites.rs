@@ -3,14 +3,13 @@
 use anyhow::Result;
 use clap::Args;
 use halobench_model::unknown;
-use halobench_plots::{Block, Cell, Table, cells};
+use halobench_report::{Cell, Table, cells, section};
 use itertools::Itertools;
 use serde_json::json;
 
 use super::Printing;
 use crate::exit::{Exit, bad_input};
 use crate::output::print;
-use crate::present::section;
 use crate::suite::{Repeats, Suite, bundled};
 
 #[derive(Args)]
@@ -36,9 +35,9 @@ pub fn suites(args: &SuitesArgs) -> Result<Exit> {
         cells![&suite.name, suite.cases.len(), repeats, &suite.description]
     };
     let object = |suite: &Suite| json!({"name": suite.name, "cases": suite.cases.len(), "repeats": suite.repeats.most(), "description": suite.description});
-    let table = Table::new(["name", "cases", "repeats", "description"], suites.iter().map(row));
+    let table = Table::block(["name", "cases", "repeats", "description"], suites.iter().map(row));
     args.printing.print(
-        || Ok(vec![section("", [Block::Table(table)])]),
+        || Ok(vec![section("", [table])]),
         || Ok(json!({"suites": suites.iter().map(object).collect_vec()})),
     )?;
     Ok(Exit::Success)

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use halobench_results::{Database, Expectation};
+use halobench_analysis::Expectation;
+use halobench_results::Database;
 use serde::{Deserialize, Serialize};
 
 use super::StopTime;
@@ -46,26 +47,22 @@ impl RunContext {
 }
 
 /// Everything that a run needs besides its cases. It is stored with the run for `resume`, so a new
-/// field needs a default, or older runs can no longer be read.
+/// field is an `Option`, or a migration gives it to the stored runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
     pub site: Site,
     pub timeout: Duration,
     pub seed: u32,
     /// The allocation in which the run was started. `resume` may be in a different one.
-    #[serde(rename = "venue")]
     pub allocation: Option<Allocation>,
-    #[serde(default)]
     pub programs: Programs,
     /// The folder in which `submit` built the programs. Otherwise they are built among the logs.
     pub builds: Option<PathBuf>,
     /// The suite's rules. The site's are in `site`.
-    #[serde(default)]
     pub expect: Vec<Expectation>,
     /// The batch job that started the run, which resumes it if it is requeued.
     pub job: Option<String>,
     /// The names of that job's own output files among the logs, if `submit` chose them.
-    #[serde(default)]
     pub job_logs: Vec<String>,
     /// The suite's file, from which `resume` takes what was masked in `programs`.
     pub suite_file: Option<PathBuf>,

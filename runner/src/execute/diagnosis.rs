@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use halobench_dataset::SEE_LOG;
+use halobench_model::Disturbance;
 use halobench_model::protocol::{Failure, Provenance};
 use halobench_model::{Placement, Status};
 use itertools::Itertools;
 
+use crate::guard::CANNOT_START;
 use crate::guard::end_of_output;
 use crate::site::{Family, MpiTools};
 
@@ -122,7 +125,7 @@ fn known_at_start(log: &str) -> Option<(Status, FaultScope, &'static str)> {
             this_mpi,
             "launcher and library do not match; name an `mpicc` and a `launcher` of one MPI",
         ),
-        () if log.starts_with("cannot start ") => {
+        () if log.starts_with(CANNOT_START) => {
             (this_mpi, "the launcher cannot be started; mend `launcher` in the site file")
         }
         () if has("Couldn't find the specified plugin name for mpi") => {
@@ -244,12 +247,12 @@ pub fn diagnose_exit(
         (None, Ok(status)) => (Status::Crashed, own_scope, format!("the launch ended with status {status} before the case did")),
     };
     let said = if status == Status::Skipped { String::new() } else { excerpt(log) };
-    Fault { failure: Failure::new(status, format!("{cause}{said}; see {log_path}")), scope }
+    Fault { failure: Failure::new(status, format!("{cause}{said}{SEE_LOG}{log_path}")), scope }
 }
 
 pub fn of_unreadable_event(in_case: bool, error: &str, log_path: &str) -> Fault {
     let reason = format!(
-        "the worker sent an event that cannot be read ({error}); it may be from another release of halobench; see {log_path}"
+        "the worker sent an event that cannot be read ({error}); it may be from another release of halobench{SEE_LOG}{log_path}"
     );
     let scope = if in_case { FaultScope::Case } else { FaultScope::Launch };
     Fault { failure: Failure::new(Status::Crashed, reason), scope }
@@ -270,14 +273,13 @@ pub fn diagnose_program(exit: Result<i32, Duration>, log: &str, log_path: &str) 
             )
         }
     };
-    let failure = Failure::new(status, format!("{cause}{}; see {log_path}", end_of_output(log)));
+    let failure = Failure::new(status, format!("{cause}{}{SEE_LOG}{log_path}", end_of_output(log)));
     Fault { failure, scope: FaultScope::Case }
 }
 
 /// A launch that finished all its cases, and then crashed or hung in `MPI_Finalize`.
 pub struct UncleanEnd {
-    /// The short, fixed text with which the launch's rows are marked.
-    pub cause: &'static str,
+    pub cause: Disturbance,
     /// The full message for the user, with an excerpt of the log and its path.
     pub reason: String,
 }
@@ -285,13 +287,14 @@ pub struct UncleanEnd {
 /// `exit` is the launcher's exit status, or `Err` with the time limit if the launch timed out.
 pub fn of_unclean_end(exit: Result<i32, Duration>, log: &str, log_path: &str) -> UncleanEnd {
     let (cause, detail) = match exit {
-        Ok(status) => ("the launch crashed in MPI_Finalize", format!("with status {status}")),
+        Ok(status) => (Disturbance::CrashInFinalize, format!("with status {status}")),
         Err(since_last_event) => (
-            "the launch hung in MPI_Finalize",
+            Disturbance::HangInFinalize,
             format!("for {}", humantime::format_duration(since_last_event)),
         ),
     };
-    let reason = format!("{cause}, {detail}, after its last case{}; see {log_path}", excerpt(log));
+    let reason =
+        format!("{cause}, {detail}, after its last case{}{SEE_LOG}{log_path}", excerpt(log));
     UncleanEnd { cause, reason }
 }
 

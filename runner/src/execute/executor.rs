@@ -4,9 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
+use halobench_dataset::Plan;
 use halobench_model::protocol::Failure;
-use halobench_model::{Case, Placement, Status, Variables};
-use halobench_results::{Plan, Record};
+use halobench_model::{Case, Disturbance, Placement, Status, Variables};
+use halobench_report::counted;
+use halobench_results::Record;
 
 use super::diagnosis::Fault;
 use super::health::{FaultAction, MpiHealth};
@@ -17,7 +19,6 @@ use super::progress::Progress;
 use super::provenance::{IGNORED_SETTINGS, binding_was_ignored, misplacement, provenance_entries};
 use super::recorder::{Recorder, StoredLaunch};
 use super::{RunContext, Settings};
-use crate::output::counted;
 use crate::schedule::{LaunchSpec, Repeat, Scheduler};
 use crate::site::{Allocation, MpiInstall};
 
@@ -274,7 +275,7 @@ impl<'a> Executor<'a> {
         if self.cases[case].program.get().is_none() || timed.peek().is_none() {
             return true;
         }
-        timed.for_each(|row| row.mark_disturbed("the job was suspended"));
+        timed.for_each(|row| row.disturbed.0.push(Disturbance::Suspended));
         !self.relaunched.insert((case, repeat))
     }
 

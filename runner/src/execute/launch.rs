@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use halobench_dataset::{Launch, timestamp};
 use halobench_model::Placement;
 use halobench_model::protocol::Provenance;
-use halobench_results::{Launch, Record, timestamp};
+use halobench_results::Record;
 use jiff::Timestamp;
 
 use super::benchmark::{Benchmark, Event};

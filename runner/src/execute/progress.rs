@@ -7,9 +7,10 @@ use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use halobench_model::{Case, UNSET};
+use halobench_report::counted;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::output::{counted, note};
+use crate::output::note;
 use crate::schedule::Status;
 
 pub struct Progress {

@@ -2,17 +2,16 @@
 //! are stored with it.
 
 use std::collections::BTreeMap;
-use std::env;
 
+use halobench_dataset::{HOSTS, MCA_SETTINGS};
 use halobench_model::protocol::{Awareness, Device, McaFiles, Provenance, RankReport};
 use halobench_model::{Backend, Bind};
 use halobench_results::secrets::mask_words;
-use halobench_results::{HOSTS, MCA_SETTINGS};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
 use crate::output::shell_line;
-use crate::site::{LaunchRequest, MpiTools};
+use crate::site::{Job, LaunchRequest, MpiTools};
 
 pub const LIBRARY: &str = "library";
 pub const CHECKSUM: &str = "library_checksum";
@@ -100,15 +99,16 @@ pub fn provenance_entries(
         ("gpu_pci_address", of_devices(|device| &device.pci_address)),
         ("gpu_distance", devices().map(distance).join(" | ")),
         (MISPLACEMENT, misplacement(reported, request, tools).unwrap_or_default()),
-        ("pbs_job", env::var("PBS_JOBID").unwrap_or_default()),
         ("gpu_driver", of_devices(|device| &device.driver)),
-        ("slurm_job", env::var("SLURM_JOB_ID").unwrap_or_default()),
     ];
     let mut entries: Vec<_> = general
         .into_iter()
         .filter(|entry| !entry.1.is_empty())
         .map(|(name, value)| (name.to_owned(), value))
         .collect();
+    entries.extend(
+        Job::current().map(|job| (format!("{}_job", job.scheduler.names().section.0), job.id)),
+    );
     for (library, file) in &reported.gpu_libraries {
         let name = library.to_string().to_lowercase();
         if let Ok(file) = file {

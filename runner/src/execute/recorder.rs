@@ -5,9 +5,10 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::Result;
+use halobench_dataset::{Adaptive, Dataset, Detail, Group, Run};
 use halobench_model::protocol::Provenance;
-use halobench_model::{Case, Status, TIME_US, Variables};
-use halobench_results::{Adaptive, Database, Filter, Group, OVERSUBSCRIBED, Record, Run};
+use halobench_model::{Case, Disturbance, Status, Variables};
+use halobench_results::{Database, Record};
 use itertools::Itertools;
 
 use super::Settings;
@@ -18,17 +19,13 @@ use crate::guard::read_log;
 use crate::schedule::{DoneRows, Place, Places, Repeat, StoredResults};
 use crate::site::Oversubscription;
 
-const MISPLACED: &str = "the launcher placed the ranks in another way than asked";
-const IGNORED: &str = "the MPI ignores a setting of the site file";
-const SMALL_SHARED_MEMORY: &str = "/dev/shm is too small for MPI's shared-memory transport";
-
 /// A launch that is in the database: its ID, and what each of its rows needs to know about it.
 pub struct StoredLaunch {
     pub launch: i64,
     pub reported: Option<Provenance>,
     pub oversubscribed: bool,
     /// What disturbs all of its rows.
-    pub disturbances: Vec<&'static str>,
+    pub disturbances: Vec<Disturbance>,
 }
 
 /// Writes a run's launches and rows to the database, and tracks which rows are done.
@@ -50,12 +47,7 @@ impl StoredResults for Recorder<'_> {
     }
 
     fn groups(&self) -> Result<Vec<Group>> {
-        self.database.groups_as_written(
-            &self.run,
-            &Filter::default(),
-            TIME_US,
-            &self.settings.mpi_names(),
-        )
+        self.database.groups_where(&self.run, &[], Detail::Times)
     }
 
     fn seconds_spent(&self) -> f64 {
@@ -75,7 +67,7 @@ impl<'a> Recorder<'a> {
     ) -> Result<Self> {
         let places = Places::new(cases, settings.mpi_names());
         let (mut done, mut ok_launches) = (DoneRows::new(), HashMap::new());
-        for group in database.groups(run, &Filter::default())? {
+        for group in database.groups_where(run, &[], Detail::Times)? {
             let Some((case, mpi)) = places.of(&group) else { continue };
             let retried = retry_failed && cases[case].why_invalid().is_none();
             let kept = group.rows.iter().filter(|row| row.status == Status::Ok || !retried);
@@ -108,9 +100,15 @@ impl<'a> Recorder<'a> {
     }
 
     /// The provenance entry `name` of a launch that has given `case` an `ok` row.
-    pub fn provenance_of(&self, case: usize, mpi: usize, name: &str) -> Result<Option<String>> {
+    pub fn provenance_of(
+        &self,
+        case: usize,
+        mpi: usize,
+        name: &'static str,
+    ) -> Result<Option<String>> {
         let launch = self.ok_launches.get(&(case, mpi));
-        launch.map_or(Ok(None), |&launch| self.database.provenance_entry(launch, name))
+        let fact = launch.map(|&launch| self.database.launch_fact(launch, name)).transpose()?;
+        Ok(fact.flatten().map(|value| value.to_string()))
     }
 
     pub fn launch_count(&self) -> Result<usize> {
@@ -129,16 +127,11 @@ impl<'a> Recorder<'a> {
             .map(|(rank, report)| (rank, report.host.clone()))
             .collect();
         let has = |name: &str| provenance.iter().any(|entry| entry.0 == name);
+        let is_small = running.reported.iter().any(|reported| lacks_shared_memory(reported, &log));
         let causes = [
-            (
-                running
-                    .reported
-                    .as_ref()
-                    .is_some_and(|reported| lacks_shared_memory(reported, &log)),
-                SMALL_SHARED_MEMORY,
-            ),
-            (has(MISPLACEMENT), MISPLACED),
-            (has(IGNORED_SETTINGS), IGNORED),
+            is_small.then_some(Disturbance::SmallSharedMemory),
+            has(MISPLACEMENT).then_some(Disturbance::Misplaced),
+            has(IGNORED_SETTINGS).then_some(Disturbance::IgnoredSetting),
         ];
         Ok(StoredLaunch {
             launch: self.database.write(|writer| {
@@ -147,10 +140,7 @@ impl<'a> Recorder<'a> {
             })?,
             reported: running.reported.clone(),
             oversubscribed: running.request.oversubscription == Oversubscription::Yes,
-            disturbances: causes
-                .into_iter()
-                .filter_map(|(holds, cause)| holds.then_some(cause))
-                .collect(),
+            disturbances: causes.into_iter().flatten().collect(),
         })
     }
 
@@ -159,7 +149,7 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn store_unclean_end(&mut self, source: &StoredLaunch, end: &UncleanEnd) -> Result<()> {
-        self.database.write(|writer| writer.launch_fault(source.launch, end.cause, &end.reason))
+        self.database.write(|writer| writer.launch_fault(source.launch, &end.cause, &end.reason))
     }
 
     pub fn store_outcomes(
@@ -207,9 +197,8 @@ fn completed(mut record: Record, source: Option<&StoredLaunch>) -> Record {
     record.oversubscribed = Some(is_oversubscribed);
     if record.status == Status::Ok {
         record.nodes.get_or_insert(ranks_by_node(reported).len() as i64);
-        let causes =
-            disturbances.iter().copied().chain(is_oversubscribed.then_some(OVERSUBSCRIBED));
-        causes.for_each(|cause| record.mark_disturbed(cause));
+        let first = is_oversubscribed.then_some(Disturbance::Oversubscribed);
+        record.disturbed.0.splice(..0, first.into_iter().chain(disturbances.iter().cloned()));
     }
     record
 }

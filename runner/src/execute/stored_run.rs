@@ -6,8 +6,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use halobench_dataset::{Adaptive, Dataset, Plan, Run};
 use halobench_model::Key;
-use halobench_results::{Adaptive, Database, Plan, Run};
+use halobench_results::Database;
 
 use super::executor::Executor;
 use super::lock::Lock;

@@ -35,6 +35,8 @@ use crate::exit::Exit;
 use crate::output::shell_line;
 use crate::signals;
 
+/// How the log begins if the launcher itself could not be started.
+pub const CANNOT_START: &str = "cannot start ";
 /// A command for a guard to run. It is sent to the guard through the pipe, so that the program's
 /// environment variables, such as LD_PRELOAD, do not apply to the guard itself.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -174,7 +176,7 @@ pub fn run(log_path: &Path) -> Result<Exit> {
         Err(error) => {
             std::fs::write(
                 log_path,
-                format!("cannot start {}: {error}\n", program.path.display()),
+                format!("{CANNOT_START}{}: {error}\n", program.path.display()),
             )?;
             return Ok(Exit::Forwarded(NOT_STARTED));
         }

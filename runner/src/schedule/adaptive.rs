@@ -7,8 +7,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
+use halobench_dataset::{Adaptive, Group};
 use halobench_model::{Case, Status as RowStatus};
-use halobench_results::{Adaptive, Group};
 
 use super::queue::LaunchQueue;
 use super::{DoneRows, LaunchSpec, Place, Places, Repeat, Scheduler, Status, StoredResults};

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use halobench_dataset::{Adaptive, Group};
 use halobench_model::{Case, Parameters, Placement};
-use halobench_results::{Adaptive, Group};
 
 /// One repeat under one MPI build. `mpi` is the build's index in the site; `number` starts at 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,9 +6,10 @@ use std::env;
 use std::rc::Rc;
 
 use anyhow::Result;
+use halobench_analysis::statistics::Verdict;
+use halobench_analysis::{Ranking, Settling, rank};
+use halobench_dataset::{Adaptive, Group, Row, Run};
 use halobench_model::{Case, Key, Setting, Status, TIME_US, Value};
-use halobench_results::statistics::Verdict;
-use halobench_results::{Adaptive, Group, Ranking, RankingOptions, Row, Run, Settling, rank};
 
 use super::adaptive::Strategy;
 use super::*;
@@ -122,11 +123,7 @@ impl Simulated {
     }
 
     fn ranking(&self) -> Ranking {
-        rank(
-            &self.groups().unwrap(),
-            &RankingOptions { over: vec![setting()], metric: TIME_US.into(), margin: MARGIN },
-        )
-        .unwrap()
+        rank(&self.groups().unwrap(), &[setting()], TIME_US, MARGIN).unwrap()
     }
 }
 
@@ -349,7 +346,11 @@ fn tune(name: &str, points: usize, ratio_of_seventh: f64) -> Vec<(String, f64, u
             timed(if case / points == 7 { ratio_of_seventh } else { 1.0 } * noise.launch(0.06))
         });
         let overall = run.ranking().overall;
-        (overall.best[setting().name()].clone(), overall.judgement.ratio.unwrap(), run.launches)
+        (
+            overall.best.subject.get(setting()).to_string(),
+            overall.best.judgement.ratio.unwrap(),
+            run.launches,
+        )
     };
     let all = Vec::from_iter((0..runs()).map(once));
     let mean = |value: &dyn Fn(&(String, f64, usize)) -> f64| {
@@ -395,9 +396,9 @@ fn a_setting_that_fails_never_wins_and_a_local_loss_is_named() {
         }
     });
     let ranking = run.ranking();
-    let best = |choice: &halobench_results::Choice| choice.best[setting().name()].clone();
+    let best = |choice: &halobench_analysis::Choice| choice.best.subject.get(setting()).to_string();
     assert_eq!((best(&ranking.overall), ranking.disqualified.len()), ("3".into(), 2));
-    assert_eq!(Vec::from_iter(ranking.points.iter().map(|at| best(&at.choice))), ["3", "3", "4"]);
+    assert_eq!(Vec::from_iter(ranking.points.iter().map(|at| best(&at.1))), ["3", "3", "4"]);
     assert_eq!(
         Vec::from_iter(ranking.losses.iter().map(|loss| loss.point.get(Key::Size).to_string())),
         ["10"]

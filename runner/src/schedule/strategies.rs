@@ -1,11 +1,12 @@
 //! What `repeats: auto` and `tune` measure next.
 
+use halobench_analysis::{Alternatives, Settling};
+use halobench_dataset::Group;
 use halobench_model::{Key, TIME_US, Value};
-use halobench_results::{Alternatives, Group, Settling};
+use halobench_report::counted;
 
 use super::Status;
 use super::adaptive::Strategy;
-use crate::output::counted;
 
 /// The race ends once this share of the budget is spent. The rest is for the confirmation.
 const RACE_SHARE: f64 = 0.6;

@@ -21,7 +21,6 @@ pub struct Allocation {
     oversubscribe: bool,
     cores: usize,
     /// The nodes of the batch job.
-    #[serde(rename = "slurm")]
     job: Option<Nodes>,
     /// Whether the launcher gets its hosts from LSF, Grid Engine or `HYDRA_HOST_FILE`.
     other_scheduler: bool,

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
 
 use super::MpiTools;
 use super::cache::{FILE_NAME, cache, fingerprint};
@@ -165,12 +166,13 @@ fn write_source(folder: &Path) -> Result<()> {
     for old in ["worker", "model"].map(|name| folder.join(name)).iter().filter(|old| old.exists()) {
         fs::remove_dir_all(old)?;
     }
+    let members = Regex::new(r"members = \[[^]]*]")?;
     SOURCE.iter().try_for_each(|&(name, text)| {
         let text = match name {
-            "Cargo.toml" => text.replacen(r#""runner", "results", "plots", "#, "", 1),
-            _ => text.to_owned(),
+            "Cargo.toml" => members.replace(text, r#"members = ["worker", "model"]"#),
+            _ => text.into(),
         };
-        save(&folder.join(name), text, 0o666)
+        save(&folder.join(name), &*text, 0o666)
     })
 }
 

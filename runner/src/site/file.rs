@@ -1,24 +1,27 @@
 //! Parses a site file, which describes a cluster: its MPI builds, hosts and batch options.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::LazyLock;
 use std::{env, mem, path};
 
 use anyhow::Result;
-use halobench_model::{InvalidInput, Key, KeyValue, MASK, UNSET, invalid, unknown};
-use halobench_results::Expectation;
+use halobench_analysis::Expectation;
+use halobench_model::{Key, KeyValue, MASK, UNSET, unknown};
 use halobench_results::secrets::learn_json;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use strum::VariantNames;
 
+use super::batch::{BATCH_SCHEDULERS, BatchOptions, Names};
 use super::entry::Hosts;
 use super::launcher::check_template;
+use super::words::words;
 use super::{Family, MpiEntry};
 use crate::output::lasting_path;
 use crate::suite::{EXPECT, expectations};
-use crate::yaml::{Document, Field, Fields, Node, duration};
+use crate::yaml::{Document, Field, Fields, Node};
 
 const HOSTS: Field = ("hosts", "The hosts to launch on, outside a scheduler's allocation.");
 const HOSTFILE: Field = ("hostfile", "A file of hosts in the launcher's own format.");
@@ -26,7 +29,11 @@ const HOSTFILE: Field = ("hostfile", "A file of hosts in the launcher's own form
 /// A longer chain of `extends` is taken for a circle.
 const MAX_EXTENDED: usize = 16;
 
-pub const SITE: &[Field] = &[
+/// The fields of a site file, with a section for each batch scheduler.
+pub static SITE: LazyLock<Vec<Field>> = LazyLock::new(|| {
+    [OWN_FIELDS, &BATCH_SCHEDULERS.map(|scheduler| scheduler.names().section)].concat()
+});
+const OWN_FIELDS: &[Field] = &[
     ("extends", "Another site file, which gives all that this one does not."),
     (
         "machine",
@@ -34,8 +41,6 @@ pub const SITE: &[Field] = &[
     ),
     ("oversubscribe", "Whether a node may hold more ranks than cores."),
     ("mpi", "The MPI builds by name; by default every one on PATH."),
-    ("slurm", "What `submit` asks of Slurm."),
-    ("pbs", "What `submit` asks of PBS."),
     EXPECT,
     HOSTS,
     HOSTFILE,
@@ -56,35 +61,6 @@ pub const MPI: &[Field] = &[
     HOSTS,
     HOSTFILE,
 ];
-pub const SLURM: &[Field] = &[
-    ("partition", "The partition."),
-    ("account", "The account to charge."),
-    ("time", "The job's time limit, such as 2h or 02:00:00."),
-    ("args", "More options for sbatch."),
-];
-pub const PBS: &[Field] = &[
-    ("queue", "The queue."),
-    ("account", "The account to charge."),
-    ("time", "The job's walltime, such as 2h or 02:00:00."),
-    ("chunk", "More resources of each node, such as ngpus=4:mem=64gb."),
-    ("args", "More options for qsub."),
-];
-
-/// What the site file asks of a batch scheduler.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct BatchOptions {
-    /// The words of the submit program's options.
-    pub options: Vec<String>,
-    /// Resources to add to each chunk of PBS's `select`.
-    pub chunk: Option<String>,
-}
-
-impl BatchOptions {
-    pub fn is_empty(&self) -> bool {
-        self.options.is_empty() && self.chunk.is_none()
-    }
-}
-
 /// A parsed site file. It is stored with each run, except for the field that serde skips.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -98,69 +74,9 @@ pub struct Site {
     /// The file's top-level `hosts` or `hostfile`, kept for the MPI builds that are found on PATH.
     #[serde(skip)]
     pub hosts: Hosts,
-    pub slurm: BatchOptions,
-    pub pbs: BatchOptions,
+    /// By the name of the scheduler's section.
+    pub batch: BTreeMap<String, BatchOptions>,
     pub expect: Vec<Expectation>,
-}
-
-/// Rejects a comma that was probably meant as part of one argument. YAML reads
-/// `[--mca, btl, self,tcp]` as four items, where the user meant `self,tcp` to be one.
-fn check_commas(items: Vec<Node>) -> Result<Vec<Node>> {
-    let is_spaced = items.iter().skip(1).any(|item| !item.follows_bare_comma());
-    for pair in items.windows(2).filter(|pair| pair[1].follows_bare_comma()) {
-        if let (Some(before), Some(after)) = (pair[0].scalar(), pair[1].scalar())
-            && !after.starts_with('-')
-            && (before.contains([' ', '=']) || (is_spaced && !before.starts_with('-')))
-        {
-            return Err(pair[1].error(format!("the comma in `{before},{after}` parts two arguments; quote them to make one, or put a space after it")));
-        }
-    }
-    Ok(items)
-}
-
-/// Reads command-line arguments from a list, or from one string that is split as a shell would.
-fn words(node: Option<Node>) -> Result<Vec<String>> {
-    let Some(node) = node.filter(|node| !node.is_null()) else { return Ok(Vec::new()) };
-    let split =
-        |node: Node| node.parse(|line| shlex::split(line).ok_or("a quote is not closed".into()));
-    let item = |item: Node| match item.word()? {
-        // An option never has a space in its name, so `--mca pml ob1` is three words.
-        word if word.starts_with('-')
-            && word.split('=').next().is_some_and(|name| name.contains(' ')) =>
-        {
-            split(item)
-        }
-        word => Ok(vec![word]),
-    };
-    match node.list() {
-        Some(items) => {
-            Ok(check_commas(items)?.into_iter().map(item).collect::<Result<Vec<_>>>()?.concat())
-        }
-        None => split(node),
-    }
-}
-
-/// Converts a time such as `2h` to Slurm's format. A value that is already in Slurm's format is
-/// kept as it is, so a bare number means minutes here.
-fn time_limit(text: &str) -> Result<String, InvalidInput> {
-    if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || b":-".contains(&byte)) {
-        return Ok(text.to_owned());
-    }
-    duration(text).map(as_time_limit)
-}
-
-/// PBS reads `90` as seconds and `1:30` as a minute and a half, which is seldom what was meant.
-fn walltime(text: &str) -> Result<String, InvalidInput> {
-    match text.split(':').map(str::parse::<u32>).collect::<Result<Vec<_>, _>>() {
-        Ok(parts) if parts.len() == 3 => Ok(text.to_owned()),
-        Ok(_) => Err(invalid!("`{text}` has no unit; write a walltime as 90m, 2h or 01:30:00")),
-        Err(_) => duration(text).map(as_time_limit),
-    }
-}
-
-pub(super) fn as_time_limit(time: Duration) -> String {
-    let minutes = time.as_secs().div_ceil(60);
-    format!("{:02}:{:02}:00", minutes / 60, minutes % 60)
 }
 
 /// Reads the entries of a site file. Relative paths are resolved against the file's own folder.
@@ -258,7 +174,7 @@ impl Site {
         let reader = Reader {
             folder: path::absolute(path)?.parent().expect("a file has a folder").to_owned(),
         };
-        let fields = document.root().fields(SITE)?;
+        let fields = document.root().fields(&SITE)?;
         let extends = fields.text("extends")?.map(|text| reader.path(&text));
         let base = match extends.as_ref().zip(fields.get("extends")) {
             None => Self::default(),
@@ -301,26 +217,31 @@ impl Site {
                 return Err(mpi.error("`mpi` is empty; leave it out to use every MPI on PATH"));
             }
         }
-        if let Some(slurm) = fields.get("slurm").map(|node| node.fields(SLURM)).transpose()? {
-            let named = [
-                ("partition", slurm.text("partition")?),
-                ("account", slurm.text("account")?),
-                ("time", slurm.parse("time", time_limit)?),
-            ];
-            let given =
-                named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
-            site.slurm.options = given.chain(words(slurm.get("args"))?).collect();
-        }
-        if let Some(pbs) = fields.get("pbs").map(|node| node.fields(PBS)).transpose()? {
-            let named = [
-                ("-q", pbs.text("queue")?),
-                ("-A", pbs.text("account")?),
-                ("-l", pbs.parse("time", walltime)?.map(|time| format!("walltime={time}"))),
-            ];
-            let given = named.into_iter().filter_map(|(name, value)| Some([name.into(), value?]));
-            let options = given.flatten().chain(words(pbs.get("args"))?).collect();
-            site.pbs = BatchOptions { options, chunk: pbs.text("chunk")? };
+        for scheduler in BATCH_SCHEDULERS {
+            let Names { section, fields: own, .. } = scheduler.names();
+            if let Some(node) = fields.get(section.0) {
+                site.batch.insert(section.0.into(), scheduler.read_options(&node.fields(own)?)?);
+            }
         }
         Ok(site)
+    }
+}
+
+impl Site {
+    /// Outside a job, each `srun` asks for an allocation of its own. It then needs the account and
+    /// the partition that `submit` would give.
+    pub fn give_srun_the_account(&mut self) {
+        let is_needed = |option: &&String| {
+            env::var_os("SLURM_JOB_ID").is_none()
+                && ["--account=", "--partition="].iter().any(|name| option.starts_with(name))
+        };
+        let uses_srun = |entry: &&mut MpiEntry| {
+            entry.family == Some(Family::Srun)
+                || entry.launcher.as_ref().is_some_and(|path| path.ends_with("srun"))
+        };
+        let given = self.batch.get("slurm").map_or(&[][..], |own| &own.options);
+        for entry in self.mpi.values_mut().filter(uses_srun) {
+            entry.args.splice(..0, given.iter().filter(is_needed).cloned());
+        }
     }
 }

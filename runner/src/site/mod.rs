@@ -3,6 +3,7 @@
 
 mod allocation;
 mod batch;
+mod batch_script;
 mod build;
 mod cache;
 mod cray;
@@ -17,18 +18,17 @@ mod mounts;
 mod nodes;
 mod prebuilt;
 mod tools;
+mod words;
 mod wrapper;
 mod written;
 
 pub use allocation::{Allocation, TOO_FEW_CORES};
-pub use batch::{
-    Job, JobState, batch_script, default_machine, missing_resource_warnings, scheduler_for,
-    submit_script,
-};
+pub use batch::{BATCH_SCHEDULERS, Job, JobState, default_machine, scheduler_for, submit_script};
+pub use batch_script::{batch_script, missing_resource_warnings};
 pub use cache::fingerprint;
 pub use discover::mpis_on_path;
 pub use entry::{Family, MpiEntry};
-pub use file::{MPI, PBS, SITE, SLURM, Site};
+pub use file::{MPI, SITE, Site};
 pub use install::MpiInstall;
 pub use launcher::{LaunchRequest, Oversubscription};
 pub use mounts::keeps_locks_within_node;

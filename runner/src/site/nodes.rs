@@ -4,12 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use halobench_model::processors;
+use halobench_report::counted;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rustix::thread::{CpuSet, sched_getaffinity};
 use serde::{Deserialize, Serialize};
-
-use crate::output::counted;
 
 /// The number of physical cores that this process may run on.
 pub fn local_cores() -> usize {

@@ -8,7 +8,6 @@ use itertools::Itertools;
 use serde_json::{Map, Value as Json, json};
 
 use super::entry::Hosts;
-use super::file::BatchOptions;
 use super::{MpiEntry, Site};
 
 /// A value in YAML's flow style. JSON's quoting serves, because a JSON string is valid YAML.
@@ -72,10 +71,11 @@ impl Site {
                 (!rule.conditions.is_empty()).then(|| ("where".to_owned(), json!(rule.conditions)));
             Map::from_iter(conditions.into_iter().chain(limits))
         });
-        let batch = |given: &BatchOptions| {
-            (!given.is_empty()).then(|| json!({"args": given.options, "chunk": given.chunk}))
-        };
-        json!({"machine": self.machine, "oversubscribe": self.oversubscribe, "slurm": batch(&self.slurm), "pbs": batch(&self.pbs), "expect": rules.collect_vec()})
+        let mut fields = json!({"machine": self.machine, "oversubscribe": self.oversubscribe, "expect": rules.collect_vec()});
+        for (section, given) in &self.batch {
+            fields[section] = json!({"args": given.options, "chunk": given.chunk});
+        }
+        fields
     }
 
     /// This site as a file that extends the file of `base`, if that has one.

@@ -123,10 +123,9 @@ impl<'a> Block<'a> {
             self.check_no_halo_method()?;
         }
         let mut typed = self.sweeps.iter().filter(|sweep| sweep.0.variable().is_none());
-        match typed.find(|sweep| !sweep.0.workloads().iter().any(is_swept)) {
+        match typed.find(|sweep| !workloads_of(sweep.0).any(is_swept)) {
             Some((key, _, node)) => {
-                let names: Vec<&str> =
-                    key.workloads().iter().map(|workload| workload.name()).collect();
+                let names: Vec<&str> = workloads_of(*key).map(|workload| workload.name()).collect();
                 Err(node.error(format!(
                     "`{key}` makes no difference here; it belongs to the workload {}",
                     names.join(" or ")
@@ -238,4 +237,8 @@ fn cases_of(given: &[Setting]) -> Vec<Result<Case, InvalidInput>> {
     let cases = grids.into_iter().filter_map(|grid| on_grid(given, GridChoice::Exact(grid)).ok());
     let fitting = Vec::from_iter(cases.filter(|case| case.why_invalid().is_none()).map(Ok));
     if fitting.is_empty() { vec![Ok(usual)] } else { fitting }
+}
+
+fn workloads_of(key: Key) -> impl Iterator<Item = &'static Workload> {
+    Workload::ALL.iter().filter(move |&&workload| key.applies_to(workload))
 }

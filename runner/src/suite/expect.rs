@@ -1,10 +1,11 @@
 //! Reads `expect`, the absolute limits of a suite or a site file.
 
 use anyhow::Result;
+use halobench_analysis::{Expectation, Limit};
 use halobench_model::{InvalidInput, Key, Measurement, invalid};
-use halobench_results::{Expectation, Filter, Limit};
+use halobench_report::figures::FigureSpec;
+use halobench_results::Filter;
 
-use super::FigureSpec;
 use super::figure::{check_keys, conditions};
 use crate::yaml::{Field, Node};
 

@@ -1,11 +1,13 @@
-//! What a figure should show, from `plot`'s flags or a suite's `figures`.
+//! Reads a suite's `figures`, and the conditions of a `where`.
 
 use anyhow::Result;
-use halobench_model::{InvalidInput, Key, TIME_US, UNI_GBPS, unknown};
+use clap::ValueEnum;
+use halobench_model::{InvalidInput, Key, unknown};
+use halobench_report::figures::style::{FileFormat, Rename, range, rename, width};
+use halobench_report::figures::{FigureSpec, FigureStyle, XAxis};
 use halobench_results::Filter;
 
-use super::FigureStyle;
-use crate::yaml::{Field, Node};
+use crate::yaml::{Field, Fields, Node};
 
 pub const FIGURE: &[Field] = &[
     ("name", "The name of its files."),
@@ -63,92 +65,72 @@ pub(super) fn conditions(node: Option<Node>) -> Result<(Filter, Vec<String>)> {
     Ok((Filter(parsed.collect::<Result<_>>()?), texts.into_iter().map(|one| one.0).collect()))
 }
 
-/// What a figure's x axis shows: the bytes that a rank sends, or the values of a key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum XAxis {
-    SendBytes,
-    Key(Key),
+fn choice<T: ValueEnum>(text: &str) -> Result<T, InvalidInput> {
+    let names = Vec::from_iter(T::value_variants().iter().filter_map(T::to_possible_value));
+    T::from_str(text.trim(), true)
+        .map_err(|_| unknown("value", text, names.iter().map(|name| name.get_name())))
 }
 
-impl XAxis {
-    pub const SIZE: Self = Self::Key(Key::X_AXIS_KEYS[0]);
-
-    /// The key that varies along the axis.
-    pub fn column(self) -> Key {
-        match self {
-            Self::SendBytes => Key::X_AXIS_KEYS[0],
-            Self::Key(column) => column,
+fn style(fields: &Fields) -> Result<FigureStyle> {
+    let items = |name| fields.get(name).map(|node| node.items()).unwrap_or_default();
+    let mut style = FigureStyle {
+        width: fields.parse("width", width)?,
+        medium: fields.parse("style", choice)?,
+        x_label: fields.text("x_label")?,
+        y_label: fields.text("y_label")?,
+        x_scale: fields.parse("x_scale", choice)?,
+        y_scale: fields.parse("y_scale", choice)?,
+        ..FigureStyle::default()
+    };
+    for (name, own) in [("x_range", &mut style.x_range), ("y_range", &mut style.y_range)] {
+        let Some(node) = fields.get(name) else { continue };
+        let ends =
+            node.items().into_iter().map(|end| if end.is_null() { Ok("") } else { end.text() });
+        *own = Some(
+            range(&ends.collect::<Result<Vec<_>>>()?.join(":"))
+                .map_err(|error| node.error(error))?,
+        );
+    }
+    for item in items("format") {
+        style.format.extend(
+            item.parse(|text| text.split(',').map(choice).collect::<Result<Vec<FileFormat>, _>>())?,
+        );
+    }
+    for item in items("rename") {
+        if !item.is_map() {
+            style.renames.push(item.parse(rename)?);
+            continue;
+        }
+        for (old, new) in item.entries()? {
+            style.renames.push(Rename { old: old.into(), new: new.text()?.into() });
         }
     }
-
-    pub fn parse(text: &str) -> Result<Self, InvalidInput> {
-        match text.to_lowercase().as_str() {
-            "send_bytes" | "bytes" => Ok(Self::SendBytes),
-            _ => Ok(Self::Key(Key::any(text))),
-        }
-    }
+    Ok(style)
 }
 
-/// The description of a figure. Each field that is not given is chosen to suit the rows.
-#[derive(Clone, Debug, Default)]
-pub struct FigureSpec {
-    pub name: Option<String>,
-    pub title: Option<String>,
-    pub x: Option<XAxis>,
-    pub y: Option<String>,
-    pub by: Vec<Key>,
-    pub facet: Vec<Key>,
-    pub filter: Filter,
-    pub style: FigureStyle,
-}
-
-impl FigureSpec {
-    pub fn parse_y(text: &str) -> Result<String, InvalidInput> {
-        match text.trim().to_lowercase() {
-            name if name == "time" => Ok(TIME_US.into()),
-            name if name == "bandwidth" => Ok(UNI_GBPS.into()),
-            name if name.is_empty() => Err("it is empty".into()),
-            name => Ok(name),
-        }
+/// A figure, and the conditions on its rows.
+pub(super) fn figure(node: Node, open_keys: Option<&[Key]>) -> Result<(FigureSpec, Filter)> {
+    let fields = node.fields(FIGURE)?;
+    let items = |name| fields.get(name).map(Node::items).unwrap_or_default().into_iter();
+    let columns = |name| {
+        let each = items(name)
+            .map(|item| item.parse(|text| Ok(Vec::from_iter(text.split(',').map(Key::any)))));
+        each.collect::<Result<Vec<_>>>().map(|lists| lists.concat())
+    };
+    let spec = FigureSpec {
+        name: fields.parse("name", FigureSpec::parse_name)?,
+        title: fields.text("title")?,
+        x: fields.parse("x", XAxis::parse)?,
+        y: fields.parse("y", FigureSpec::parse_y)?,
+        by: columns("by")?,
+        facet: columns("facet")?,
+        style: style(&fields)?,
+    };
+    let (filter, _) = conditions(fields.get("where"))?;
+    if let Some(known) = open_keys {
+        let checked =
+            check_keys(spec.keys().chain(filter.keys()), known).and(filter.check_values(known));
+        checked.map_err(|error| node.error(error))?;
     }
-
-    /// Drops an extension from the name, because each kind of file gets its own.
-    pub fn parse_name(text: &str) -> Result<String, InvalidInput> {
-        let stem = [".png", ".svg", ".pdf"]
-            .iter()
-            .find_map(|ending| text.strip_suffix(ending))
-            .unwrap_or(text);
-        if stem.is_empty() { Err("it is empty".into()) } else { Ok(stem.to_owned()) }
-    }
-
-    pub(super) fn parse(node: Node, open_keys: Option<&[Key]>) -> Result<Self> {
-        let fields = node.fields(FIGURE)?;
-        let items = |name| fields.get(name).map(Node::items).unwrap_or_default().into_iter();
-        let columns = |name| {
-            let each = items(name)
-                .map(|item| item.parse(|text| Ok(Vec::from_iter(text.split(',').map(Key::any)))));
-            each.collect::<Result<Vec<_>>>().map(|lists| lists.concat())
-        };
-        let spec = Self {
-            name: fields.parse("name", Self::parse_name)?,
-            title: fields.text("title")?,
-            x: fields.parse("x", XAxis::parse)?,
-            y: fields.parse("y", Self::parse_y)?,
-            by: columns("by")?,
-            facet: columns("facet")?,
-            filter: conditions(fields.get("where"))?.0,
-            style: FigureStyle::parse(&fields)?,
-        };
-        if let Some(known) = open_keys {
-            let checked = check_keys(spec.keys(), known).and(spec.filter.check_values(known));
-            checked.map_err(|error| node.error(error))?;
-        }
-        Ok(spec)
-    }
-
-    /// Every key that the figure names.
-    pub fn keys(&self) -> impl Iterator<Item = Key> {
-        let drawn = self.by.iter().chain(&self.facet).copied();
-        drawn.chain(self.x.map(XAxis::column)).chain(self.filter.keys())
-    }
+    Ok((spec, filter))
 }

@@ -4,17 +4,19 @@ use std::path::{self, Path};
 use std::time::Duration;
 
 use anyhow::Result;
-use halobench_model::{Case, InvalidInput, Key, KeyValue, Value, invalid, unknown};
-use halobench_results::Expectation;
+use halobench_analysis::Expectation;
+use halobench_model::{Case, InvalidInput, Key, KeyValue, Method, Value, invalid, unknown};
+use halobench_report::figures::FigureSpec;
+use halobench_results::Filter;
 use halobench_results::secrets::learn_json;
 use itertools::Itertools;
 
 use super::expand::{Block, Cases};
-use super::figure::check_keys;
+use super::figure::{check_keys, figure};
 use super::overrides::{KeyOverride, margin, repeats};
 use super::sweeps::{is_open, refuse_secrets};
 use super::values::{MAX_CASES, TOO_MANY};
-use super::{EXPECT, FigureSpec, Override, ProgramSpec, Programs, Repeats, bundled, expectations};
+use super::{EXPECT, Override, ProgramSpec, Programs, Repeats, bundled, expectations};
 use crate::exit::bad_input;
 use crate::output::note;
 use crate::yaml::{Document, Field, Fields, Node, duration};
@@ -49,7 +51,7 @@ pub const USUAL_MARGIN: f64 = 0.05;
 #[derive(Clone, Debug, Default)]
 pub struct Presentation {
     pub baseline: Option<(Key, Value)>,
-    pub figures: Vec<FigureSpec>,
+    pub figures: Vec<(FigureSpec, Filter)>,
 }
 
 impl Presentation {
@@ -60,15 +62,9 @@ impl Presentation {
     /// What a run with these MPI builds is compared with, in order of preference: the suite's
     /// baseline, the first MPI that works, and the usual method.
     pub fn baselines(&self, mpis: &[String]) -> Vec<(Key, Value)> {
-        let others = mpis
-            .iter()
-            .map(|mpi| (Key::Mpi, mpi.as_str()))
-            .chain([Key::USUAL_BASELINE, Key::NAMED_NULL]);
-        self.baseline
-            .iter()
-            .cloned()
-            .chain(others.map(|(key, value)| (key, value.into())))
-            .collect()
+        let methods = [Method::Datatype, Method::Mpi].map(|method| (Key::Method, method.value()));
+        let mpis = mpis.iter().map(|mpi| (Key::Mpi, mpi.as_str().into()));
+        self.baseline.iter().cloned().chain(mpis).chain(methods).collect()
     }
 
     /// Refuses keys that are neither built in nor among `open_keys`, if those are given.
@@ -87,7 +83,7 @@ impl Presentation {
         let figures = fields.get("figures").map(Node::items).unwrap_or_default().into_iter();
         Ok(Self {
             baseline: fields.parse("baseline", baseline)?,
-            figures: figures.map(|node| FigureSpec::parse(node, open_keys)).try_collect()?,
+            figures: figures.map(|node| figure(node, open_keys)).try_collect()?,
         })
     }
 }
@@ -207,7 +203,7 @@ impl Suite {
         let open_keys = open_keys.unique().collect_vec();
         let is_used = |key: &Key| {
             let has_it = |case: &Case| {
-                key.workloads().contains(&case.workload)
+                key.applies_to(case.workload)
                     && (*key != Key::Size || case.program.get().is_none() || case.uses(*key))
             };
             open_keys.contains(key) || suite.cases.iter().any(has_it)

@@ -5,7 +5,6 @@ mod exclusions;
 mod expand;
 mod expect;
 mod figure;
-mod figure_style;
 mod file;
 mod overrides;
 pub mod placeholders;
@@ -16,8 +15,7 @@ mod tuning;
 mod values;
 
 pub use expect::{EXPECT, LIMIT, expectations};
-pub use figure::{FIGURE, FigureSpec, XAxis, check_keys};
-pub use figure_style::{FigureStyle, FileFormat};
+pub use figure::{FIGURE, check_keys};
 pub use file::{Presentation, SUITE, Suite, USUAL_MARGIN};
 pub use overrides::{Override, Repeats, margin};
 pub use program::{Match, MetricPattern, PATTERN, PROGRAM, ProgramSpec, Programs};

@@ -12,7 +12,7 @@ pub type Sweep<'a> = (Key, Vec<Setting>, Node<'a>);
 
 /// Whether the values of `key` are exact text, in a block that runs programs or one that does not.
 pub fn is_open(key: Key, runs_programs: bool) -> bool {
-    key.variable().is_some() || (runs_programs && !key.workloads().contains(&Workload::Program))
+    key.variable().is_some() || (runs_programs && !key.applies_to(Workload::Program))
 }
 
 fn key_named(name: &str, node: Node, runs_programs: bool) -> Result<Key> {

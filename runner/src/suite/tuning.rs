@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use halobench_analysis::Alternatives;
 use halobench_model::{Case, Key};
-use halobench_results::Alternatives;
 use itertools::Itertools;
 
 use super::{Repeats, Suite, check_keys};

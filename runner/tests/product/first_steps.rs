@@ -70,7 +70,8 @@ fn the_docs_yaml_examples_plan() {
             .map(|rest| rest.split("```").next().unwrap())
             .filter(|example| !example.starts_with("# .gitlab-ci.yml"))
         {
-            lab.write("example.yaml", example);
+            lab.write("lumi.yaml", "machine: lumi");
+            lab.write("example.yaml", example.replace("../lumi.yaml", "lumi.yaml"));
             lab.run(if example.contains("sweep:") {
                 "plan example.yaml"
             } else {

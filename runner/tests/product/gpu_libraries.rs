@@ -50,11 +50,9 @@ fn one_block_sweeps_mpi_and_rccl_and_every_command_tells_them_apart() {
     lab.run("run suite.yaml").exits(0);
     assert_eq!(
         lab.query("SELECT method, route, count(*) FROM results GROUP BY 1"),
-        ["|auto|6", "nccl||6"]
+        ["mpi|auto|6", "nccl||6"]
     );
-    for (condition, rows) in
-        [("method=mpi", 6), ("method=", 6), ("method!=mpi", 6), ("method=mpi,nccl", 12)]
-    {
+    for (condition, rows) in [("method=mpi", 6), ("method!=mpi", 6), ("method=mpi,nccl", 12)] {
         let exported = lab.run(&format!("export --format jsonl --where {condition}")).exits(0);
         assert_eq!(exported.out.lines().count(), rows, "{condition}");
     }

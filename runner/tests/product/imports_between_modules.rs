@@ -133,7 +133,7 @@ impl Crate {
 
 #[test]
 fn no_module_is_part_of_an_import_circle() {
-    for name in ["model", "plots", "results", "runner", "worker"] {
+    for name in ["analysis", "dataset", "model", "plots", "report", "results", "runner", "worker"] {
         let mut modules = Crate::default();
         modules.read(Vec::new(), &repository().join(name).join("src"));
         assert!(modules.0.len() > 5);

@@ -28,7 +28,7 @@ fn unsafe_code_is_allowed_only_in_two_modules() {
     assert_eq!(found("deny"), "worker/src/main.rs\n");
     assert_eq!(
         found("forbid"),
-        "model/src/lib.rs\nplots/src/lib.rs\nresults/src/lib.rs\nrunner/src/main.rs\n"
+        "analysis/src/lib.rs\ndataset/src/lib.rs\nmodel/src/lib.rs\nplots/src/lib.rs\nreport/src/lib.rs\nresults/src/lib.rs\nrunner/src/main.rs\n"
     );
 }
 
@@ -63,17 +63,31 @@ fn databases_of_every_format_open() {
 }
 
 #[test]
-fn storage_analysis_and_plots_name_no_suite_key() {
+fn storage_pairing_and_estimation_name_no_suite_key() {
     let names = Vec::from_iter(Key::ALL.iter().map(|key| format!("{key:?}"))).join("|");
-    let folders = "results/src/store results/src/rows results/src/analysis plots/src runner/src/schedule/scheduler.rs";
     let search = |folders: &str| {
-        let root = repository().display();
-        Lab::new().shell(&format!("cd '{root}' && grep -rnE '\\bKey::({names})\\b' {folders}"))
+        let source = "sed '/^#\\[cfg(test)\\]/,$d'";
+        let files = format!(
+            "cd '{}' && find {folders} -name '*.rs' | xargs -n1 {source}",
+            repository().display()
+        );
+        Lab::new().shell(&format!("{files} | grep -E '\\bKey::(\\*|\\{{|({names})\\b)'"))
     };
-    assert_eq!(
-        search(&format!("{folders} runner/src/present/{{charts,figures,cells}}.rs")).exits(1).out,
-        ""
-    );
-    // The readers of other tools' logs must name the keys that they find.
+    let folders = "results/src/{store,rows} analysis/src/{pairing.rs,sides.rs,statistics,tuning} plots/src runner/src/schedule/scheduler.rs";
+    let found = search(folders).exits(1);
+    assert_eq!((&*found.out, &*found.err), ("", ""));
+    // The readers of other tools' logs must name the keys that they find, and so must the rules.
     search("results/src/formats").exits(0);
+    search("analysis/src/rules.rs").exits(0);
+}
+
+#[test]
+fn analysis_and_report_reach_neither_sql_nor_files() {
+    let search = |folders: &str| {
+        let pattern = r"rusqlite|halobench_results|\b(fs|io|process|env)::|println!";
+        Lab::new()
+            .shell(&format!("cd '{}' && grep -rnE '{pattern}' {folders}", repository().display()))
+    };
+    assert_eq!(search("{analysis,dataset,plots,report}/src").exits(1).out, "");
+    search("results/src").exits(0);
 }

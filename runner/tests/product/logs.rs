@@ -35,13 +35,17 @@ fn each_variant_is_a_case_of_its_own() {
         "pingping|host|||4|",
     ];
     assert_eq!(
-        rows_of(VARIANTS, "op, backend, route, method, round(time_us, 6), parameters"),
+        rows_of(
+            VARIANTS,
+            "op, backend, route, nullif(method, 'mpi'), round(time_us, 6), parameters"
+        ),
         expected
     );
 
     let lab = Lab::new();
     lab.write("log", VARIANTS);
     assert!(!lab.run("import log").exits(0).err.contains("left out"));
+    lab.none_where("method IS NULL");
     assert_eq!(
         lab.query("SELECT uni_gbps, duplex_gbps FROM results WHERE op = 'pingping'"),
         ["0.25|0.5"]

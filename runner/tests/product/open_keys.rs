@@ -1,7 +1,9 @@
 //! The model is open: a key needs no code in the store, the filters, the verdicts or the plots.
 
+use halobench_analysis::{CompareOptions, compare};
+use halobench_dataset::{Dataset, Detail, Run};
 use halobench_model::{Better, Measurement, Scope};
-use halobench_results::{Access, CompareOptions, Database, Filter, Record, Run, compare};
+use halobench_results::{Access, Database, Record};
 use serde_json::json;
 
 use crate::support::Lab;
@@ -84,11 +86,11 @@ fn a_newly_declared_key_gets_its_column_and_its_default_with_no_migration() {
         lab.run("export --format jsonl --where pages=normal").exits(0).out.lines().count(),
         1
     );
+    lab.run("accept").exits(0);
     assert_eq!(
         lab.query("SELECT backend, pages FROM results ORDER BY id"),
         ["host|normal", "cuda|"]
     );
-    assert_eq!(lab.query("SELECT name FROM pragma_table_info('results')").last().unwrap(), "pages");
 }
 
 #[test]
@@ -115,7 +117,7 @@ fn a_measurement_keeps_its_direction_and_scope_and_is_compared_by_them() {
     stored.unwrap();
 
     let runs = database.runs().unwrap();
-    let row = &database.groups_with_metrics(&runs[0], &Filter::default()).unwrap()[0].rows[0];
+    let row = &database.groups(&runs[0], Detail::Metrics).unwrap()[1].rows[0];
     assert_eq!(
         (&row.measurements, row.measurements[0].better),
         (&measurements(50.0)[..1].to_vec(), Some(Better::Higher))
@@ -126,15 +128,8 @@ fn a_measurement_keeps_its_direction_and_scope_and_is_compared_by_them() {
         ["1|-1|3", "1|0|4"]
     );
     let (by, baseline, metric) = (halobench_model::Key::Mpi, "old".into(), "solves".into());
-    let options = CompareOptions {
-        by,
-        baseline,
-        metric,
-        margin: 0.05,
-        ignore: vec![],
-        filter: Filter::default(),
-    };
-    let judgement = compare(&database, &runs, &options).unwrap().points[0].judgement;
+    let options = CompareOptions { by, baseline, metric, margin: 0.05, ignore: vec![] };
+    let judgement = compare(&database, &runs, &options).unwrap().findings.points[0].judgement;
     assert_eq!(
         (judgement.verdict.to_string(), judgement.ratio.map(f64::round)),
         ("slower".into(), Some(2.0))

@@ -32,7 +32,7 @@ fn a_column_wide_pdf_has_its_font_and_seven_points_of_text() {
 
     let svg = lab.read("halobench-out/plots/f.svg");
     let is_grey = |colour: &str| colour[..2] == colour[2..4] && colour[2..4] == colour[4..6];
-    assert!(svg.split("\"#").skip(1).all(is_grey) && svg.contains("stroke-dasharray"));
+    assert!(svg.split("\"#").skip(1).all(is_grey) && svg.matches("<polyline").count() > 150);
     let data = lab.read("halobench-out/plots/f.csv");
     assert_eq!((data.lines().next(), data.lines().count()), (Some("panel,curve,x,y,low,high"), 25));
     assert!(data.contains("axis=z,Open MPI 4,32,10."), "{data}");
@@ -49,7 +49,7 @@ fn names_become_bars_and_a_missing_character_is_warned_of() {
     lab.run("plot --x machine --y time_us --name f").exits(0).says("the font lacks `富岳`");
     let svg = lab.read("halobench-out/plots/f.svg");
     assert!(machines.iter().all(|name| svg.contains(name)) && !svg.contains('…'), "{svg}");
-    assert_eq!(svg.lines().filter(|line| line.starts_with("<polygon")).count(), 3);
+    assert_eq!(svg.matches(r##"fill="#0072B2""##).count(), 3);
     assert_eq!(lab.run("plot --x machine --y time_us --rename 富岳=Fugaku").exits(0).err, "");
     lab.run("plot --x machine --rename lummi=LUMI").exits(0).says("nothing was renamed");
 }

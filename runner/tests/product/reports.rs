@@ -88,7 +88,7 @@ fn every_category_is_named_and_a_barrier_is_drawn() {
         "barrier",
     ];
     import(&lab, ops.map(|op| (json!({"workload": "collective", "op": op, "size": 8}), 5.0)));
-    lab.run("plot --x op --y time --name ops.png").exits(0);
+    lab.run("plot --x op --y time_us --name ops.png").exits(0);
     let svg = lab.read("halobench-out/plots/ops.svg");
     assert!(ops.iter().all(|op| svg.lines().any(|line| line == *op)));
     lab.run("plot").exits(0).prints("barrier-time.svg").prints("collective-time.svg");

@@ -47,19 +47,35 @@ fn states_are_never_averaged_and_like_is_compared_with_like() {
     let point = &lab.run("show --where mpi=old --format json").json()["points"][0];
     let times = [&point["time_us"], &point["states"][0]["time_us"], &point["states"][1]["time_us"]];
     assert_eq!(times.map(|time| time.as_f64().unwrap().floor()), [10.0, 10.0, 40.0]);
-    lab.run("show").prints("several states").prints("330 ns").prints("6/12");
+    lab.run("show").prints("The machine changed between states").prints("12/12");
+}
+
+#[test]
+fn a_curve_keeps_a_point_that_has_only_another_state_and_rings_it() {
+    let lab = Lab::new();
+    let at = |ranks: u32, is_slow| {
+        let (mut keys, time) = row("a", 8, is_slow, 80.0 / f64::from(ranks));
+        keys["ranks"] = ranks.into();
+        (keys, time)
+    };
+    import(&lab, (0..4).flat_map(|repeat| [at(2, true), at(4, repeat == 0), at(8, false)]));
     lab.run("plot --y time_us --name time").exits(0);
+    let data = lab.read("halobench-out/plots/time.csv");
+    let times = data
+        .lines()
+        .filter(|line| line.starts_with(",,"))
+        .map(|line| line.split('.').next().unwrap());
+    assert_eq!(Vec::from_iter(times.map(|own| &own[..6])), [",,2,16", ",,4,20", ",,8,10"]);
     let svg = lab.read("halobench-out/plots/time.svg");
-    assert!(svg.contains("core latency=80 ns") && svg.contains("core latency=330 ns"));
+    assert!(svg.matches("<circle").count() == 1 && svg.contains("ringed"));
+    lab.run("show").prints("another state");
 }
 
 #[test]
 fn a_side_that_is_always_in_another_state_is_a_finding() {
     let lab = Lab::new();
     import(&lab, (0..5).flat_map(|_| [row("old", 8, false, 10.0), row("new", 8, true, 10.0)]));
-    lab.run("compare --baseline old")
-        .exits(3)
-        .prints("different states: a core latency of about 80 ns against 300 ns");
+    lab.run("compare --baseline old").exits(3).prints("different states of the machine");
 }
 
 #[test]

@@ -56,12 +56,13 @@ fn only_a_command_that_writes_migrates_and_it_keeps_a_copy() {
 }
 
 #[test]
-fn the_migrations_change_only_pages_data_and_one_way_duplex_rates() {
+fn the_migrations_change_only_what_the_docs_say() {
     let lab = format_1();
     let names = lab.query("SELECT name FROM pragma_table_info('results')");
     let kept = |name: &String| match name.as_str() {
         "duplex_gbps" => "iif(op = 'latency', NULL, duplex_gbps)".into(),
         "data" => "coalesce(data, 'static')".into(),
+        "method" => "coalesce(method, 'mpi')".into(),
         name => format!("\"{name}\""),
     };
     let results = format!(
@@ -80,6 +81,25 @@ fn the_migrations_change_only_pages_data_and_one_way_duplex_rates() {
     );
     lab.none_where("op = 'latency' AND duplex_gbps IS NOT NULL");
     assert_eq!(lab.query("PRAGMA foreign_key_check"), [""; 0]);
+}
+
+#[test]
+fn an_unfinished_run_of_format_1_resumes_with_its_own_cases() {
+    let lab = format_1();
+    // The library that measured the fixture may have been built again since.
+    lab.database().execute("DELETE FROM outcomes WHERE run = 1 AND status = 'ok'", []).unwrap();
+    migrate(&lab);
+    let cases = lab.query("SELECT count(*) FROM cases");
+    lab.write(
+        "site.yaml",
+        "machine: example\nmpi: {mpich: {mpicc: mpicc.mpich, launcher: mpirun.mpich}}",
+    );
+    lab.run("resume --site site.yaml --no-report").exits(0);
+    assert_eq!(lab.query("SELECT count(*) FROM cases"), cases);
+    assert_eq!(
+        lab.query("SELECT workload, method, pages, suite, count(*) FROM results WHERE run = 1 AND status = 'ok' GROUP BY 1"),
+        ["halo|packed|huge|format-1|2", "p2p|mpi|huge|format-1|2"]
+    );
 }
 
 pub fn format_2() -> Lab {
@@ -183,22 +203,14 @@ fn merging_an_old_database_leaves_it_as_it_is() {
 }
 
 #[test]
-fn an_export_from_before_the_upgrade_adds_nothing_after_it() {
-    let lab = format_1();
+fn an_export_of_format_2_adds_nothing_after_the_upgrade() {
+    let lab = format_2();
     let old_row = |line: &str| {
         let mut row: serde_json::Value = serde_json::from_str(line).unwrap();
-        [
-            "pages",
-            "pages_granted",
-            "disturbed",
-            "parameters",
-            "program",
-            "metrics",
-            "core_latency_ns",
-            "over_ranks",
-        ]
-        .iter()
-        .for_each(|name| drop(row.as_object_mut().unwrap().remove(*name)));
+        if row["workload"] != "halo" {
+            (row["method"], row["data"]) = (json!(null), json!(null));
+        }
+        row.as_object_mut().unwrap().remove("suite");
         format!("{row}\n")
     };
     lab.write(
@@ -213,16 +225,17 @@ fn an_export_from_before_the_upgrade_adds_nothing_after_it() {
 }
 
 #[test]
-fn a_change_of_pages_does_not_silence_the_gate() {
-    for earlier in [json!("huge"), json!(null)] {
+fn a_history_of_unknown_pages_goes_on_and_one_of_other_pages_is_missed() {
+    for (earlier, status, nights_read, absent) in [(json!(null), 3, 8, 0), (json!("huge"), 0, 0, 3)]
+    {
         let lab = Lab::new();
         nights(&lab, 9, |night, size| match night {
             9 => (json!({"pages": "normal"}), if size == 8 { 15.0 } else { 10.0 }),
             _ => (json!({"pages": earlier}), 10.0),
         });
-        let result = lab.run("check --format json").exits(3).json();
-        assert_eq!((&result["points"][0]["nights"], &result["absent"]), (&json!(8), &json!([])));
-        assert_eq!(result["differences"]["unknown"][0]["name"], "pages");
+        let result = lab.run("check --format json").exits(status).json();
+        assert_eq!(result["points"][0]["nights"], nights_read);
+        assert_eq!(result["absent"].as_array().unwrap().len(), absent);
         let compared = lab.run("compare --by run --baseline previous --format json").json();
         assert_eq!(compared["points"].as_array().unwrap().len(), 3);
         assert_eq!(compared["overall"][0]["differences"][0]["after"], "normal");
@@ -255,7 +268,7 @@ fn unknown_pages_pair_and_plot_with_any_and_known_ones_stay_apart() {
                 .map(|point| format!("{:.1}", point["ratio"].as_f64().unwrap())),
         )
     };
-    assert_eq!(pairs("--baseline log"), ["0.5", "1.0"]);
+    assert_eq!(pairs("--baseline log"), ["1.0", "0.5"]);
     assert_eq!(pairs("--baseline ours"), ["1.0"]);
     assert_eq!(pairs("--by pages --baseline normal"), ["0.5"]);
     lab.run("plot --y time_us --name all").exits(0);

@@ -30,7 +30,7 @@ fn one_block_sweeps_the_eager_limit() {
         lab.run(&format!("compare --by env.{EAGER} --baseline unset --format json")).json();
     let points = compared["points"].as_array().unwrap();
     assert!(points.len() == 4 && points.iter().all(|point| point["paired"] == true));
-    assert_eq!(points[0]["parameters"][format!("env.{EAGER}")], "16384");
+    assert_eq!(points[0]["parameters"][format!("env.{EAGER}")], "8k");
     lab.run(&format!("plot --x env.{EAGER} --y time_us --name eager")).exits(0);
     let svg = lab.read("halobench-out/plots/eager.svg");
     assert!(svg.contains("unset") && svg.contains("65536"));

@@ -74,9 +74,7 @@ fn compare_gives_each_verdict_and_lists_the_rest() {
         .prints("new 1")
         .prints("repeats would settle");
     lab.run("compare --by mpi --baseline old --format markdown").prints("| **slower** |");
-    lab.run("compare --by mpi --baseline old --margin 40%")
-        .exits(1)
-        .prints("Failing where mpi=old passes: 1 point");
+    lab.run("compare --by mpi --baseline old --margin 40%").exits(1).prints("Failing: 1 point");
     lab.run("compare --by mpi --baseline old --margin 40% --where size!=128").exits(0);
     lab.run("compare --by mpi --baseline old --where size=16,32").exits(0);
     lab.run("compare --by mpi --baseline olde").exits(1).says("nothing to compare");
@@ -233,11 +231,7 @@ fn a_wrong_candidate_is_the_answer_of_compare() {
         &lab,
         [repeated(json!({"mpi": "old", "size": 8}), 5.0, 3), repeated(wrong, 5.0, 3)].concat(),
     );
-    let ran = lab
-        .run("compare --baseline old")
-        .exits(1)
-        .prints("bad ghosts")
-        .prints("Failing where mpi=old passes");
+    let ran = lab.run("compare --baseline old").exits(1).prints("bad ghosts").prints("Failing");
     assert_eq!(ran.err, "");
     assert_eq!(
         lab.run("compare --baseline new --format json").exits(1).json()["left_out"][0]["status"],

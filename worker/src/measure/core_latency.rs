@@ -80,7 +80,7 @@ impl CoreLatencyProbe {
         let is_first = node.rank() < partner;
         let share = || {
             let own = Host.allocate(8, Memory::Shared);
-            let handle = own.as_ref().map_err(String::clone).and_then(Buffer::export);
+            let handle = own.as_ref().map_err(Clone::clone).and_then(Buffer::export);
             let theirs = node.swap_with_peers(&[(partner, 0, 0, handle)]).remove(0);
             if is_first { own } else { Host.import(&theirs?) }
         };

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use halobench_model::protocol::Measured;
-use halobench_model::{Backend, cores_took_turns};
+use halobench_model::{Backend, Disturbance};
 use procfs::process::Process;
 
 use crate::ranks::World;
@@ -48,17 +48,16 @@ impl CoreWatch {
     }
 }
 
-/// Describes the disturbance if a rank spent too much of `measured` waiting for a core.
-pub fn of_cores(measured: &Measured) -> Option<String> {
-    let lost = (measured.core_wait_share > LOST_CORE_SHARE)
-        .then_some("ranks lost their cores to another process");
+/// The disturbance if a rank spent too much of `measured` waiting for a core.
+pub fn of_cores(measured: &Measured) -> Option<Disturbance> {
+    let lost = (measured.core_wait_share > LOST_CORE_SHARE).then_some(Disturbance::LostCores);
     let slowest = measured.core_latencies_ns.map(|(before, after)| before.max(after));
-    lost.or(slowest.and_then(cores_took_turns)).map(str::to_owned)
+    lost.or(slowest.and_then(Disturbance::of_core_latency))
 }
 
-/// Describes the disturbance if any rank shares its GPU with another rank or another process. All
+/// The disturbance if any rank shares its GPU with another rank or another process. All
 /// ranks must call this.
-pub fn of_gpu(world: &World, backend: Backend) -> Option<String> {
+pub fn of_gpu(world: &World, backend: Backend) -> Option<Disturbance> {
     let gpu = world.gpu(backend).ok().filter(|_| backend != Backend::Host)?;
     let ranks = world.node.allgather_values(&(gpu.device().uuid.clone(), process::id()));
     let sharers = ranks.iter().filter(|(uuid, _)| *uuid == gpu.device().uuid).count();
@@ -68,9 +67,9 @@ pub fn of_gpu(world: &World, backend: Backend) -> Option<String> {
     let users = gpu.processes();
     let ours = users.iter().filter(|&user| ranks.iter().any(|(_, rank)| rank == user)).count();
     if world.comm.any(users.len() > ours.max(sharers)) {
-        return Some("another process uses the GPU".into());
+        return Some(Disturbance::BusyGpu);
     }
-    world.comm.any(sharers > 1).then(|| "ranks share a GPU".into())
+    world.comm.any(sharers > 1).then_some(Disturbance::SharedGpu)
 }
 
 /// Detects that the job was suspended and then resumed, by catching `SIGCONT`.

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use halobench_model::protocol::Measured;
-use halobench_model::{Case, median};
+use halobench_model::{Case, Disturbance, median};
 
 use super::agreed_start::{AgreedStart, Began};
 use super::disturbance::CoreWatch;
@@ -18,7 +18,6 @@ const HARMLESS_LATENESS: f64 = 0.02;
 /// To get the samples that it must have, a budget allows this many tries for each, and a few more.
 const TRIES_A_SAMPLE: usize = 3;
 const SPARE_TRIES: usize = 8;
-const LATE_RANKS: &str = "ranks could not start together";
 
 /// An operation that all ranks can run repeatedly, so that it can be timed.
 pub trait Timed {
@@ -188,7 +187,7 @@ impl<'a> Timer<'a> {
             core_wait_share: self.comm.max(watch.wait_share()),
             samples_us: samples.iter().map(|sample| sample.slowest_us).collect(),
             own_time_us: Some(median(&Vec::from_iter(samples.iter().map(|sample| sample.own_us)))),
-            disturbances: Vec::from_iter(has_late.then(|| LATE_RANKS.into())),
+            disturbances: Vec::from_iter(has_late.then_some(Disturbance::LateRanks)),
             ..Measured::default()
         }
     }

@@ -6,6 +6,8 @@ use std::sync::atomic::AtomicU64;
 
 use serde::{Deserialize, Serialize};
 
+use halobench_model::{Unavailable, unavailable};
+
 /// What another process on the node needs to map an allocation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Handle {
@@ -17,8 +19,8 @@ pub struct Handle {
 /// The owner of the memory behind a [`Buffer`]. It frees that memory when it is dropped.
 pub trait Allocation {
     /// Returns the token with which another process on the node can map this memory.
-    fn export(&self) -> Result<Vec<u8>, String> {
-        Err("this memory cannot be shared".into())
+    fn export(&self) -> Result<Vec<u8>, Unavailable> {
+        Err(unavailable!("this memory cannot be shared"))
     }
 }
 
@@ -78,7 +80,7 @@ impl Buffer {
 
     /// Returns the handle with which another process on the node can map this memory. The handle
     /// always refers to the start of the allocation, so do not call this on a slice.
-    pub fn export(&self) -> Result<Handle, String> {
+    pub fn export(&self) -> Result<Handle, Unavailable> {
         let (token, bytes) = (self.owner.export()?, self.bytes);
         Ok(Handle { token, bytes })
     }

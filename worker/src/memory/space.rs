@@ -1,7 +1,7 @@
 //! The [`MemorySpace`] trait, which the host and the GPUs implement. Methods and workloads
 //! allocate, copy and compute only through it.
 
-use halobench_model::{Pages, Region};
+use halobench_model::{Pages, Region, Unavailable};
 
 use super::buffer::Handle;
 use super::{Buffer, Move, Pattern, View};
@@ -33,14 +33,19 @@ pub enum Stream {
 pub trait MemorySpace {
     fn is_gpu(&self) -> bool;
     /// Allocates `bytes` on normal or huge pages. `pages` has no effect on device memory.
-    fn allocate_on(&self, bytes: usize, memory: Memory, pages: Pages) -> Result<Buffer, String>;
+    fn allocate_on(
+        &self,
+        bytes: usize,
+        memory: Memory,
+        pages: Pages,
+    ) -> Result<Buffer, Unavailable>;
     /// Allocates an internal buffer of a method or a route. The case's `pages` key covers only the
     /// application's memory, so this always asks for huge pages, which are the quickest.
-    fn allocate(&self, bytes: usize, memory: Memory) -> Result<Buffer, String> {
+    fn allocate(&self, bytes: usize, memory: Memory) -> Result<Buffer, Unavailable> {
         self.allocate_on(bytes, memory, Pages::Huge)
     }
     /// Maps what another rank of the node exported.
-    fn import(&self, handle: &Handle) -> Result<Buffer, String>;
+    fn import(&self, handle: &Handle) -> Result<Buffer, Unavailable>;
     /// Prepares a task that makes all the `moves`. A GPU batches them into a single kernel launch,
     /// unless there are more than one launch holds.
     fn copies(&self, moves: Vec<Move>) -> Task;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use halobench_model::protocol::{Awareness, Failure};
-use halobench_model::{Backend, Case, Method, Route};
+use halobench_model::{Backend, Case, Method, Route, Unavailable};
 
 use super::host::Host;
 use super::{Buffer, Memory, MemorySpace, Stream};
@@ -49,7 +49,7 @@ impl StagingBuffer {
         space: &Rc<dyn MemorySpace>,
         local: Buffer,
         route: Route,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Unavailable> {
         let bytes = local.bytes();
         let wire = match route {
             Route::Staged => space.allocate(bytes, Memory::Pinned)?,
@@ -65,7 +65,7 @@ impl StagingBuffer {
         space: &Rc<dyn MemorySpace>,
         bytes: usize,
         route: Route,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Unavailable> {
         match route {
             Route::Staged => Ok(Self::single(space, space.allocate(bytes, Memory::Pinned)?)),
             _ => Self::around(space, space.allocate(bytes, Memory::Private)?, route),

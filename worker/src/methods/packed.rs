@@ -4,8 +4,8 @@
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 
-use halobench_model::Link;
 use halobench_model::protocol::Failure;
+use halobench_model::{Link, Unavailable};
 
 use super::pipeline::{self, Pipelining};
 use super::{Exchange, Setup};
@@ -67,6 +67,6 @@ pub fn puts(setup: Setup, links: &[Link]) -> Built {
 /// Skips the case on every rank if any rank failed to create its window. A rank that succeeded then
 /// leaks its window: `MPI_Win_free` is collective, and would wait for ever for the ranks that have
 /// none. All ranks must call this.
-fn agree_on(world: &World, window: Result<Window, String>) -> Result<Window, Failure> {
+fn agree_on(world: &World, window: Result<Window, Unavailable>) -> Result<Window, Failure> {
     world.or_skip(window.map(ManuallyDrop::new)).map(ManuallyDrop::into_inner)
 }

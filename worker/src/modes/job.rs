@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use halobench_model::protocol::{Event, Failure, Job, Measured, Outcome, VERSION};
+use halobench_model::{Disturbance, InvalidInput, invalid};
 
 use crate::measure::{AgreedStart, CoreLatencyProbe, Suspensions, disturbance};
 use crate::ranks::{TOO_FEW_CORES, World, gather_provenance};
@@ -23,20 +24,20 @@ use crate::workloads::{Options, sample_start};
 /// attempt is no better, its result is reported with the cause, or with an unknown state.
 const MAX_REMEASUREMENTS: usize = 2;
 
-fn read(path: &Path) -> Result<Job, String> {
+fn read(path: &Path) -> Result<Job, InvalidInput> {
     let text = fs::read_to_string(path).map_err(|error| {
         let path = path.display();
-        format!("cannot read the job {path} ({error}); the nodes must share the output folder")
+        invalid!("cannot read the job {path} ({error}); the nodes must share the output folder")
     })?;
     #[derive(serde::Deserialize)]
     struct Versioned {
         version: u32,
     }
     match serde_json::from_str(&text) {
-        Ok(Versioned { version }) if version != VERSION => Err(format!(
+        Ok(Versioned { version }) if version != VERSION => Err(invalid!(
             "the job has format {version} and this worker reads {VERSION}; use the worker of the same release"
         )),
-        _ => serde_json::from_str(&text).map_err(|error| format!("cannot read the job: {error}")),
+        _ => serde_json::from_str(&text).map_err(|error| invalid!("cannot read the job: {error}")),
     }
 }
 
@@ -104,7 +105,7 @@ pub fn run(world: &World, path: &Path, settings: Vec<UndecodedSetting>) -> ExitC
                 return Err(Failure::skipped(TOO_FEW_CORES));
             }
             let measured = workloads::run(world, case, &options)?;
-            let suspended = suspensions.take(world).then(|| "the job was suspended".to_owned());
+            let suspended = suspensions.take(world).then_some(Disturbance::Suspended);
             let lost_cores = disturbance::of_cores(&measured).filter(|_| expects_own_cores);
             Ok((measured, suspended.or(lost_cores)))
         };

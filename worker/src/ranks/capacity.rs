@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use halobench_model::protocol::Failure;
-use halobench_model::{Backend, Case, human_bytes};
+use halobench_model::{Backend, Case, Unavailable, human_bytes, unavailable};
 
 use super::{World, machine};
 use crate::memory::free_spare_memory;
@@ -40,13 +40,13 @@ pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
     world.or_skip(on_gpu)
 }
 
-fn fits(memory: &str, each: u64, ranks: usize, available: u64) -> Result<(), String> {
+fn fits(memory: &str, each: u64, ranks: usize, available: u64) -> Result<(), Unavailable> {
     let needed = each.saturating_mul(ranks as u64);
     if needed as f64 <= available as f64 * USABLE {
         return Ok(());
     }
     let (host, needed, available) = (machine::host(), human_bytes(needed), human_bytes(available));
-    Err(format!(
+    Err(unavailable!(
         "does not fit: {host} needs {needed} of {memory} for its ranks, and has {available} available"
     ))
 }

@@ -34,7 +34,7 @@ impl World {
             self.node.allgather_values(&own).into_iter().filter(|other| *other == own).count();
         self.or_skip(match sharers {
             1 => Ok(()),
-            _ => Err(format!(
+            _ => Err(halobench_model::unavailable!(
                 "{library} refuses two ranks on one GPU; give each rank a GPU of its own"
             )),
         })?;

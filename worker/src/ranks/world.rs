@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{env, io, mem, thread};
 
 use halobench_model::protocol::Failure;
-use halobench_model::{Backend, Threads};
+use halobench_model::{Backend, Threads, Unavailable};
 
 use super::machine;
 use crate::memory::{
@@ -18,7 +18,7 @@ use crate::transport::mpi::{Comm, Session};
 use crate::transport::nccl::Nccl;
 use crate::transport::shmem::Shmem;
 
-type OpenGpu = Result<Rc<Gpu>, String>;
+type OpenGpu = Result<Rc<Gpu>, Unavailable>;
 
 type Started<T> = OnceCell<Result<Rc<T>, Failure>>;
 
@@ -122,7 +122,7 @@ impl World {
     }
 
     /// This rank's GPU. It is opened on first use, and later calls return the same result.
-    pub fn gpu(&self, backend: Backend) -> Result<Rc<Gpu>, String> {
+    pub fn gpu(&self, backend: Backend) -> Result<Rc<Gpu>, Unavailable> {
         let open = || {
             let choice = choose_gpu(backend, &self.node_cores, self.node.rank())?;
             match self.early_gpus.get(&backend).filter(|early| early.0 == choice) {
@@ -168,8 +168,8 @@ impl World {
 
     /// Like [`Self::agree`], but an error on any rank skips the case on every rank. All ranks must
     /// call this.
-    pub fn or_skip<T>(&self, result: Result<T, String>) -> Result<T, Failure> {
-        self.agree(result.map_err(Failure::skipped))
+    pub fn or_skip<T>(&self, result: Result<T, Unavailable>) -> Result<T, Failure> {
+        self.agree(result.map_err(|Unavailable(reason)| Failure::skipped(reason)))
     }
 }
 

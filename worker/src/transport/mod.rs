@@ -8,11 +8,11 @@ pub mod mpi;
 pub mod nccl;
 pub mod shmem;
 
-use halobench_model::GpuLibrary;
 use halobench_model::protocol::LibraryFile;
+use halobench_model::{GpuLibrary, Unavailable};
 
 /// Loads `library` without starting it, or says why it cannot be used.
-pub fn find(library: GpuLibrary) -> Result<LibraryFile, String> {
+pub fn find(library: GpuLibrary) -> Result<LibraryFile, Unavailable> {
     match library {
         GpuLibrary::Nvshmem => shmem::Installation::find().map(|found| found.file),
         _ => nccl::Installation::find(library).map(|found| found.file),

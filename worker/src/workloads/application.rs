@@ -5,8 +5,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use halobench_model::Pages;
 use halobench_model::protocol::Failure;
+use halobench_model::{Pages, Unavailable, unavailable};
 use procfs::process::{MemoryMap, Process};
 
 use crate::memory::{Buffer, MIN_HUGE_BYTES, Memory, MemorySpace};
@@ -46,7 +46,7 @@ impl ApplicationMemory {
         Self { space: Rc::clone(space), pages, large: RefCell::default() }
     }
 
-    pub fn allocate(&self, bytes: usize, memory: Memory) -> Result<Buffer, String> {
+    pub fn allocate(&self, bytes: usize, memory: Memory) -> Result<Buffer, Unavailable> {
         let buffer = self.space.allocate_on(bytes, memory, self.pages)?;
         if !self.space.is_gpu() && bytes >= MIN_HUGE_BYTES {
             self.large.borrow_mut().push(buffer.clone());
@@ -70,7 +70,7 @@ impl ApplicationMemory {
         let share = self.huge_share();
         let shortfall = share.filter(|&share| share < 1.0 - TOLERANCE);
         world.or_skip(match shortfall {
-            Some(share) if self.pages == Pages::Huge => Err(format!(
+            Some(share) if self.pages == Pages::Huge => Err(unavailable!(
                 "huge pages were not granted: {:.0}% of a rank's data on {} got them, where the kernel's setting is {}",
                 100.0 * share,
                 machine::host(),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use halobench_model::protocol::{Awareness, Failure, Measured, SampleStart};
-use halobench_model::{Backend, Case, Dtype, HaloPlan, Key, Method, Route, Workload};
+use halobench_model::{Backend, Case, Dtype, HaloPlan, Key, Method, Route, Unavailable, Workload};
 
 use super::application::ApplicationMemory;
 use super::payload::Payloads;
@@ -15,6 +15,7 @@ use crate::memory::{Field, Memory, MemorySpace, StagingBuffer, Storage};
 use crate::methods::{Setup, TechniquePlan, field_memory};
 use crate::ranks::World;
 use crate::transport::nccl::Nccl;
+use crate::workloads::mismatch::Mismatch;
 
 /// The options that apply to all cases of a launch.
 pub struct Options {
@@ -69,8 +70,9 @@ impl CaseContext<'_> {
 
     /// Makes the case `wrong` on every rank if a check failed on any. `when` begins the reason, as in
     /// "before the timing". All ranks must call this.
-    pub fn judge(&self, check: Result<(), String>, when: &str) -> Result<(), Failure> {
-        self.world.agree(check.map_err(|fault| Failure::wrong(format!("{when}, {fault}"))))
+    pub fn judge(&self, check: Result<(), Mismatch>, when: &str) -> Result<(), Failure> {
+        self.world
+            .agree(check.map_err(|Mismatch(fault)| Failure::wrong(format!("{when}, {fault}"))))
     }
 
     pub fn payloads(&self, dtype: Dtype) -> Payloads<'_> {
@@ -93,7 +95,7 @@ impl CaseContext<'_> {
         Ok(Field { space: Rc::clone(&self.space), plan, storage, buffer })
     }
 
-    pub fn message_buffer(&self, bytes: usize) -> Result<StagingBuffer, String> {
+    pub fn message_buffer(&self, bytes: usize) -> Result<StagingBuffer, Unavailable> {
         let buffer = self.memory.allocate(bytes, Memory::Private)?;
         StagingBuffer::around(&self.space, buffer, self.route)
     }

@@ -9,6 +9,7 @@ use super::verifier::Verifier;
 use crate::measure::{Phases, Timed, phases};
 use crate::methods::{Exchange, TechniquePlan};
 use crate::ranks::print_line;
+use crate::workloads::mismatch::Mismatch;
 
 const MAX_PRINTED_CELLS: usize = 4096;
 
@@ -30,11 +31,11 @@ impl Verifiable for Halo<'_> {
         self.exchange.run(&mut Phases::unclocked());
     }
 
-    fn check_received(&self) -> Result<(), String> {
+    fn check_received(&self) -> Result<(), Mismatch> {
         self.verifier.check_ghosts()
     }
 
-    fn check_untouched(&self) -> Result<(), String> {
+    fn check_untouched(&self) -> Result<(), Mismatch> {
         self.verifier.check_rest_of_surface()
     }
 }

@@ -7,6 +7,7 @@ mod context;
 mod halo;
 mod jacobi;
 mod links;
+mod mismatch;
 mod p2p;
 mod pair;
 mod payload;
@@ -18,7 +19,7 @@ use application::ApplicationMemory;
 use context::CaseContext;
 pub use context::{Options, sample_start};
 use halobench_model::protocol::{Failure, Measured, SampleStart};
-use halobench_model::{Case, Key, Workload};
+use halobench_model::{Case, Key, Workload, unavailable};
 
 use crate::measure::{Timer, disturbance, gather_rank_times};
 use crate::memory::route_of;
@@ -30,7 +31,7 @@ pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measured, Fa
         return Err(Failure::skipped(why_invalid));
     }
     let granted = world.threads_granted;
-    let too_low = || format!("MPI granted the thread level {granted}, not {}", case.threads);
+    let too_low = || unavailable!("MPI granted the thread level {granted}, not {}", case.threads);
     world.or_skip(if granted < case.threads { Err(too_low()) } else { Ok(()) })?;
     let space = world.space(case.backend)?;
     let route = route_of(case, &options.awareness)?;

@@ -6,6 +6,7 @@ use std::iter;
 use halobench_model::{Dtype, VERIFIED_CHUNK_BYTES};
 
 use crate::memory::{Buffer, MemorySpace};
+use crate::workloads::mismatch::Mismatch;
 
 /// On the host, a piece and its copy fit in the first-level cache, and displace little of the message.
 const HOST_CHUNK_BYTES: usize = 8 << 10;
@@ -102,7 +103,7 @@ impl Payloads<'_> {
         payload: Payload,
         buffer: &Buffer,
         first_element: usize,
-    ) -> Result<(), String> {
+    ) -> Result<(), Mismatch> {
         let Self { space, dtype, rank } = self;
         let fault = self.find_in_pieces(payload, buffer, |piece, offset, expected| {
             let found = Some(space.download(piece)).filter(|found| found != expected)?;
@@ -116,7 +117,7 @@ impl Payloads<'_> {
                 "rank {rank} {dtype} element {index}: expected 0x{expected}, found 0x{found}"
             ))
         });
-        fault.map_or(Ok(()), Err)
+        fault.map(Mismatch).map_or(Ok(()), Err)
     }
 }
 
@@ -158,7 +159,7 @@ mod tests {
             assert_eq!(payloads.check(payload, &buffer, 10), Ok(()));
             let byte = buffer.slice(place, 1);
             Host.upload(&[Host.download(&byte)[0] ^ 4], &byte);
-            let fault = payloads.check(payload, &buffer, 10).unwrap_err();
+            let fault = payloads.check(payload, &buffer, 10).unwrap_err().0;
             assert!(
                 fault.starts_with(&format!("rank 3 i32 element {}:", 10 + place / 4)),
                 "{fault}"

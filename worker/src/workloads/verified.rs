@@ -7,6 +7,7 @@ use halobench_model::protocol::Failure;
 
 use super::context::CaseContext;
 use crate::measure::Timed;
+use crate::workloads::mismatch::Mismatch;
 
 /// An operation that moves known data. Its `check_` methods describe the first wrong element.
 pub trait Verifiable {
@@ -19,9 +20,9 @@ pub trait Verifiable {
     fn restore(&mut self) {}
     /// Runs one iteration, and returns only when it is complete.
     fn run(&mut self);
-    fn check_received(&self) -> Result<(), String>;
+    fn check_received(&self) -> Result<(), Mismatch>;
     /// Checks the data that the operation must leave alone, such as what it sent.
-    fn check_untouched(&self) -> Result<(), String>;
+    fn check_untouched(&self) -> Result<(), Mismatch>;
 }
 
 /// A rank that takes no part has `None`.
@@ -42,11 +43,11 @@ impl<V: Verifiable> Verifiable for Option<V> {
         self.iter_mut().for_each(V::run);
     }
 
-    fn check_received(&self) -> Result<(), String> {
+    fn check_received(&self) -> Result<(), Mismatch> {
         self.iter().try_for_each(V::check_received)
     }
 
-    fn check_untouched(&self) -> Result<(), String> {
+    fn check_untouched(&self) -> Result<(), Mismatch> {
         self.iter().try_for_each(V::check_untouched)
     }
 }
@@ -87,7 +88,7 @@ pub struct Verified<V> {
     pub operation: V,
     data: Freshness,
     /// The first wrong element that this rank has received. The ranks go on together all the same.
-    outcome: Result<(), String>,
+    outcome: Result<(), Mismatch>,
 }
 
 impl<V: Verifiable> Verified<V> {

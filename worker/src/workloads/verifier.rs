@@ -10,6 +10,7 @@
 use halobench_model::{Direction, Method, Region};
 
 use crate::memory::{Field, Pattern, Patterns, Stream, View};
+use crate::workloads::mismatch::{Mismatch, mismatch};
 
 /// What a region should hold.
 #[derive(Clone, Copy)]
@@ -108,7 +109,7 @@ impl<'a> Verifier<'a> {
     }
 
     /// Checks the ghosts that an exchange should have filled.
-    pub fn check_ghosts(&self) -> Result<(), String> {
+    pub fn check_ghosts(&self) -> Result<(), Mismatch> {
         if self.field.space.all_match(&self.filled_ghosts()) {
             return Ok(());
         }
@@ -116,7 +117,7 @@ impl<'a> Verifier<'a> {
             let ghosts = self.field.plan.ghosts(side);
             self.inspect(ghosts, Contents::Data(origin), || format!("the {side} ghosts"))?;
         }
-        Err(format!(
+        Err(mismatch!(
             "ghosts of rank {} were still changing after the exchange",
             self.field.plan.rank
         ))
@@ -132,7 +133,7 @@ impl<'a> Verifier<'a> {
     }
 
     /// Checks the other ghosts and the faces, after one exchange that began with poisoned ghosts.
-    pub fn check_rest_of_surface(&self) -> Result<(), String> {
+    pub fn check_rest_of_surface(&self) -> Result<(), Mismatch> {
         let plan = &self.field.plan;
         for side in plan.directions().filter(|side| self.filled.iter().all(|one| one.0 != *side)) {
             self.inspect(plan.ghosts(side), Contents::Poison, || {
@@ -142,7 +143,7 @@ impl<'a> Verifier<'a> {
         plan.links.iter().try_for_each(|link| self.inspect_own(link.send))
     }
 
-    fn inspect_own(&self, region: Region) -> Result<(), String> {
+    fn inspect_own(&self, region: Region) -> Result<(), Mismatch> {
         self.inspect(region, self.own_data(region), || {
             "the interior, which nothing should write".into()
         })
@@ -150,7 +151,7 @@ impl<'a> Verifier<'a> {
 
     /// Checks that no exchange since [`Self::refill`] has written into the interior. This must be
     /// the last check.
-    pub fn check_interior(&mut self) -> Result<(), String> {
+    pub fn check_interior(&mut self) -> Result<(), Mismatch> {
         self.epoch = self.interior_epoch;
         self.write_faces();
         self.inspect_own(self.field.plan.interior())
@@ -161,7 +162,7 @@ impl<'a> Verifier<'a> {
         region: Region,
         contents: Contents,
         place: impl Fn() -> String,
-    ) -> Result<(), String> {
+    ) -> Result<(), Mismatch> {
         let Field { space, plan, storage, .. } = self.field;
         for (array, (view, expected)) in self.arrays(region, contents).into_iter().enumerate() {
             let Some(offset) = space.first_mismatch(&view, expected) else { continue };
@@ -171,7 +172,7 @@ impl<'a> Verifier<'a> {
                 self.named([0, 1, 2].map(|axis| first[axis] + offset[axis]), plan.padded());
             let [expected, found] = [expected.at(offset), found].map(|bits| self.explain(bits));
             let (rank, place) = (plan.rank, place());
-            return Err(format!(
+            return Err(mismatch!(
                 "rank {rank} cell ({cell}){field} in {place}: expected {expected}, found {found}"
             ));
         }

@@ -273,10 +273,8 @@ impl Test {
         let (size, rates) = words.split_first().filter(|row| row.1.len() == self.windows.len())?;
         let row = |(&window, rate): (&i64, &&str)| {
             let mut record = self.row(&[size, rate])?;
-            record.case.set(
-                Key::any("window"),
-                Some(window).filter(|own| own.to_string() != USUAL_WINDOW),
-            );
+            let is_unusual = window.to_string() != USUAL_WINDOW;
+            record.case.set(Key::any("window"), is_unusual.then_some(window));
             Some(record)
         };
         self.windows.iter().zip(rates).map(row).collect()

@@ -72,13 +72,8 @@ impl Title {
         let implied =
             [("NCCL", "cuda"), ("RCCL", "rocm")].into_iter().find(|known| known.0 == &parts[1]);
         let accelerator = accelerator.or(implied.map(|known| known.1.into()));
-        Some(Self {
-            workload,
-            op,
-            method,
-            accelerator,
-            is_persistent: text.contains(" Persistent"),
-        })
+        let is_persistent = text.contains(" Persistent");
+        Some(Self { workload, op, method, accelerator, is_persistent })
     }
 
     pub fn is_bidirectional(&self) -> bool {

@@ -6,6 +6,7 @@ use std::process::ChildStderr;
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
+use halobench_dataset::SEE_LOG;
 use halobench_model::Case;
 use halobench_model::protocol::{Failure, Provenance};
 use halobench_results::Record;
@@ -90,7 +91,7 @@ impl Benchmark for ProgramBenchmark<'_> {
             let rows = reader.join().expect("reading the output does not panic")?;
             let rows = rows.unwrap_or_else(|Failure { status, reason }| {
                 let reason = format!(
-                    "{reason}{}; see {}",
+                    "{reason}{}{SEE_LOG}{}",
                     end_of_output(&read_log(&self.log)),
                     self.log.display()
                 );

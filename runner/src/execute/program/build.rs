@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use halobench_dataset::SEE_LOG;
 use halobench_model::Case;
 use halobench_results::secrets::mask;
 use itertools::Itertools;
@@ -108,7 +109,7 @@ impl<'a> ProgramBuild<'a> {
             let output = read_log(&log);
             note(output.lines().tail(SHOWN_LINES).map(|line| format!("  {line:.400}")).join("\n"));
             bail!(
-                "the build of {name} failed with status {status}{}; see {}",
+                "the build of {name} failed with status {status}{}{SEE_LOG}{}",
                 end_of_output(&output),
                 log.display()
             );

@@ -176,7 +176,7 @@ fn table_rows(mut rows: Vec<Record>, case: &Case) -> Result<Vec<Record>, String>
     let mut counts = HashMap::new();
     for row in &mut rows {
         row.case = std::mem::take(&mut row.case).printed_by(case);
-        row.case.assume_static_data();
+        row.case.complete_imported();
         if let count @ 2.. =
             *counts.entry(row.case.clone()).and_modify(|count| *count += 1).or_insert(1_i64)
         {

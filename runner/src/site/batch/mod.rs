@@ -2,12 +2,10 @@
 
 mod pbs;
 mod scheduler;
-mod script;
 mod slurm;
 mod submission;
 mod table;
 
-pub use scheduler::JobState;
-pub use script::{batch_script, missing_resource_warnings};
+pub use scheduler::{BatchOptions, JobRequest, JobState, Names};
 pub use submission::submit_script;
-pub use table::{BATCH_SCHEDULERS, Job, default_machine, scheduler_for};
+pub use table::{BATCH_SCHEDULERS, Job, SUBMITTED, default_machine, scheduler_for};

@@ -7,19 +7,38 @@ use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::Result;
+use halobench_model::{InvalidInput, invalid};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use super::scheduler::{
-    BatchScheduler, JobRequest, JobState, Names, ask, clock_duration, directives, setting,
+    BatchOptions, BatchScheduler, JobRequest, JobState, Names, as_time_limit, ask, clock_duration,
+    directives, setting,
 };
 use crate::output::{note, shell_line};
-use crate::site::Site;
-use crate::site::file::{BatchOptions, as_time_limit};
 use crate::site::nodes::{Nodes, local_cores};
+use crate::site::words::words;
+use crate::yaml::{Field, Fields, duration};
+
+const FIELDS: &[Field] = &[
+    ("queue", "The queue."),
+    ("account", "The account to charge."),
+    ("time", "The job's walltime, such as 2h or 02:00:00."),
+    ("chunk", "More resources of each node, such as ngpus=4:mem=64gb."),
+    ("args", "More options for qsub."),
+];
 
 pub struct Pbs;
+
+/// PBS reads `90` as seconds and `1:30` as a minute and a half, which is seldom what was meant.
+fn walltime(text: &str) -> Result<String, InvalidInput> {
+    match text.split(':').map(str::parse::<u32>).collect::<Result<Vec<_>, _>>() {
+        Ok(parts) if parts.len() == 3 => Ok(text.to_owned()),
+        Ok(_) => Err(invalid!("`{text}` has no unit; write a walltime as 90m, 2h or 01:30:00")),
+        Err(_) => duration(text).map(as_time_limit),
+    }
+}
 
 /// A job's attributes, as lines of `name = value`. `qstat` folds long lines with a tab.
 fn attributes(job: &str) -> Option<String> {
@@ -47,6 +66,8 @@ impl BatchScheduler for Pbs {
     fn names(&self) -> Names {
         Names {
             scheduler: "PBS",
+            section: ("pbs", "What `submit` asks of PBS."),
+            fields: FIELDS,
             submit_program: "qsub",
             job_variable: "PBS_JOBID",
             gpu_options: (&["gpu"], "pbs: {chunk: ngpus=N}"),
@@ -54,8 +75,15 @@ impl BatchScheduler for Pbs {
         }
     }
 
-    fn options<'a>(&self, site: &'a Site) -> &'a BatchOptions {
-        &site.pbs
+    fn read_options(&self, section: &Fields) -> Result<BatchOptions> {
+        let named = [
+            ("-q", section.text("queue")?),
+            ("-A", section.text("account")?),
+            ("-l", section.parse("time", walltime)?.map(|time| format!("walltime={time}"))),
+        ];
+        let given = named.into_iter().filter_map(|(name, value)| Some([name.into(), value?]));
+        let options = given.flatten().chain(words(section.get("args"))?).collect();
+        Ok(BatchOptions { options, chunk: section.text("chunk")? })
     }
 
     /// The server's name without its domain. A job's id ends in it too.
@@ -70,7 +98,7 @@ impl BatchScheduler for Pbs {
         }
     }
 
-    fn script_header(&self, request: &JobRequest, site: &Site) -> Result<String> {
+    fn script_header(&self, request: &JobRequest, given: &BatchOptions) -> Result<String> {
         // PBS would run the script in the login shell, and without the submitter's environment.
         let mut options =
             Vec::from(["-N", &request.name, "-S", "/bin/bash", "-V", "-j", "oe"].map(String::from));
@@ -80,21 +108,21 @@ impl BatchScheduler for Pbs {
         if logs.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
             options.extend(["-o".into(), format!("{logs}/")]);
         }
-        let asks = |resource: &str| site.pbs.options.iter().any(|option| option.contains(resource));
+        let asks = |resource: &str| given.options.iter().any(|option| option.contains(resource));
         // PBS refuses `select` or `place` beside the older `nodes`.
         if !asks("select=") && !asks("nodes=") {
             let (count, each) = request.nodes.unwrap_or((1, request.ranks));
-            let cpus = if site.oversubscribe { 1 } else { each };
-            let more = site.pbs.chunk.iter().map(|more| format!(":{more}")).collect::<String>();
+            let cpus = if request.oversubscribe { 1 } else { each };
+            let more = given.chunk.iter().map(|more| format!(":{more}")).collect::<String>();
             let ncpus =
                 if more.contains("ncpus=") { String::new() } else { format!(":ncpus={cpus}") };
             options.extend(["-l".into(), format!("select={count}{ncpus}:mpiprocs={each}{more}")]);
         }
         if !asks("place=") && !asks("nodes=") {
-            let sharing = if site.oversubscribe { ":exclhost" } else { "" };
+            let sharing = if request.oversubscribe { ":exclhost" } else { "" };
             options.extend(["-l".into(), format!("place=scatter{sharing}")]);
         }
-        options.extend(site.pbs.options.iter().cloned());
+        options.extend(given.options.iter().cloned());
         request.time.into_iter().for_each(|time| ask_for_budget(&mut options, time));
         // PBS holds a job's output back until its end, and drops it when it runs the job again.
         let log = format!("{}/pbs-\"$PBS_JOBID\".log", shell_line([logs]));

@@ -8,11 +8,20 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::exit::bad_input;
-use crate::site::Site;
-use crate::site::file::BatchOptions;
 use crate::site::nodes::Nodes;
+use crate::yaml::{Field, Fields};
+
+/// What the site file asks of a batch scheduler.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BatchOptions {
+    /// The words of the submit program's options.
+    pub options: Vec<String>,
+    /// Resources to add to each chunk of PBS's `select`.
+    pub chunk: Option<String>,
+}
 
 /// The smallest allocation that every launch of a run fits in, and what else its job needs.
 pub struct JobRequest<'a> {
@@ -23,6 +32,7 @@ pub struct JobRequest<'a> {
     pub nodes: Option<(usize, usize)>,
     /// With `repeats: auto`: the budget, and the time to ask for if the site's limit is less.
     pub time: Option<(Duration, Duration)>,
+    pub oversubscribe: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -36,6 +46,9 @@ pub enum JobState {
 
 pub struct Names {
     pub scheduler: &'static str,
+    /// Its section of the site file, and the fields of that.
+    pub section: Field,
+    pub fields: &'static [Field],
     pub submit_program: &'static str,
     /// The variable that holds the id of the current job.
     pub job_variable: &'static str,
@@ -46,13 +59,13 @@ pub struct Names {
 
 pub trait BatchScheduler: Sync {
     fn names(&self) -> Names;
-    /// This scheduler's part of the site file.
-    fn options<'a>(&self, site: &'a Site) -> &'a BatchOptions;
+    /// Reads this scheduler's section of the site file.
+    fn read_options(&self, section: &Fields) -> Result<BatchOptions>;
     /// A name that is the same on every node of the cluster.
     fn cluster_name(&self) -> Option<String>;
 
     /// The lines of a batch script between its first line and its commands.
-    fn script_header(&self, request: &JobRequest, site: &Site) -> Result<String>;
+    fn script_header(&self, request: &JobRequest, given: &BatchOptions) -> Result<String>;
     /// Makes the submit program print the job's id and, with `wait`, exit as the job does.
     fn prepare_submission(&self, command: &mut Command, wait: bool);
     /// The job's id, if this line of the submit program's output has it.
@@ -97,6 +110,11 @@ pub fn clock_duration(text: &str) -> Option<Duration> {
     let add = |sum: u64, part: &str| sum.checked_mul(60)?.checked_add(part.parse().ok()?);
     let seconds = clock.split(':').try_fold(0, add)?;
     Some(Duration::from_secs(days.parse::<u64>().ok()?.checked_mul(86_400)?.checked_add(seconds)?))
+}
+
+pub fn as_time_limit(time: Duration) -> String {
+    let minutes = time.as_secs().div_ceil(60);
+    format!("{:02}:{:02}:00", minutes / 60, minutes % 60)
 }
 
 /// Quotes one word of a directive. Schedulers parse those by their own rules, not the shell's.

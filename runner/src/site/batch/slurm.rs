@@ -5,26 +5,44 @@ use std::time::{Duration, SystemTime};
 use std::{env, fs};
 
 use anyhow::Result;
+use halobench_model::InvalidInput;
 use itertools::Itertools;
 
 use super::scheduler::{
-    BatchScheduler, JobRequest, JobState, Names, ask, clock_duration, directives, setting,
+    BatchOptions, BatchScheduler, JobRequest, JobState, Names, as_time_limit, ask, clock_duration,
+    directives, setting,
 };
 use crate::output::note;
-use crate::site::file::{BatchOptions, as_time_limit};
 use crate::site::nodes::Nodes;
-use crate::site::{Family, MpiEntry, Site};
+use crate::site::words::words;
+use crate::yaml::{Field, Fields, duration};
 
 /// The `SLURM_*` variables that say how to reach Slurm. The others describe a job.
 const CONNECTION_VARIABLES: [&str; 4] =
     ["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT"];
 
+const FIELDS: &[Field] = &[
+    ("partition", "The partition."),
+    ("account", "The account to charge."),
+    ("time", "The job's time limit, such as 2h or 02:00:00."),
+    ("args", "More options for sbatch."),
+];
+
 pub struct Slurm;
 
-fn allocation(request: &JobRequest, oversubscribe: bool) -> Vec<String> {
+/// Converts a time such as `2h` to Slurm's format. A value that is already in Slurm's format is
+/// kept as it is, so a bare number means minutes here.
+fn time_limit(text: &str) -> Result<String, InvalidInput> {
+    if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || b":-".contains(&byte)) {
+        return Ok(text.to_owned());
+    }
+    duration(text).map(as_time_limit)
+}
+
+fn allocation(request: &JobRequest) -> Vec<String> {
     match request.nodes {
         // Whole nodes are requested, because with --overcommit the job would get one core a node.
-        nodes if oversubscribe => {
+        nodes if request.oversubscribe => {
             vec![format!("--nodes={}", nodes.map_or(1, |(count, _)| count)), "--exclusive".into()]
         }
         Some((count, each)) => {
@@ -99,6 +117,8 @@ impl BatchScheduler for Slurm {
     fn names(&self) -> Names {
         Names {
             scheduler: "Slurm",
+            section: ("slurm", "What `submit` asks of Slurm."),
+            fields: FIELDS,
             submit_program: "sbatch",
             job_variable: "SLURM_JOB_ID",
             gpu_options: (&["--gpus", "--gres", "-G"], "slurm: {args: [--gpus-per-node=N]}"),
@@ -106,8 +126,18 @@ impl BatchScheduler for Slurm {
         }
     }
 
-    fn options<'a>(&self, site: &'a Site) -> &'a BatchOptions {
-        &site.slurm
+    fn read_options(&self, section: &Fields) -> Result<BatchOptions> {
+        let named = [
+            ("partition", section.text("partition")?),
+            ("account", section.text("account")?),
+            ("time", section.parse("time", time_limit)?),
+        ];
+        let given =
+            named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
+        Ok(BatchOptions {
+            options: given.chain(words(section.get("args"))?).collect(),
+            chunk: None,
+        })
     }
 
     /// The name is read from slurm.conf, because `scontrol` waits if the controller is down.
@@ -119,25 +149,25 @@ impl BatchScheduler for Slurm {
         env::var("SLURM_CLUSTER_NAME").ok().or_else(|| files.find_map(name_in))
     }
 
-    fn script_header(&self, request: &JobRequest, site: &Site) -> Result<String> {
+    fn script_header(&self, request: &JobRequest, given: &BatchOptions) -> Result<String> {
         let mut options = vec![
             format!("--job-name={}", request.name),
             format!("--output={}/slurm-%j.log", request.logs.to_string_lossy().replace('%', "%%")),
         ];
-        options.extend(allocation(request, site.oversubscribe));
+        options.extend(allocation(request));
         let chooses_threads = |option: &String| {
             ["--hint", "--threads-per-core", "--ntasks-per-core", "--extra-node-info", "-B"]
                 .iter()
                 .any(|name| option.starts_with(name))
         };
         // Slurm counts hardware threads as CPUs, and would give two tasks one core.
-        if !site.oversubscribe && !site.slurm.options.iter().any(chooses_threads) {
+        if !request.oversubscribe && !given.options.iter().any(chooses_threads) {
             options.push("--ntasks-per-core=1".into());
         }
         // A requeued job keeps its earlier output.
         options.extend(["--distribution=block:block", "--open-mode=append"].map(String::from));
         // The site's options come last, so that they override the ones above.
-        options.extend(site.slurm.options.iter().cloned());
+        options.extend(given.options.iter().cloned());
 
         request.time.into_iter().for_each(|time| ask_for_budget(&mut options, time));
         directives("#SBATCH", &options)
@@ -213,23 +243,5 @@ impl BatchScheduler for Slurm {
 
     fn was_requeued(&self, _: &str) -> bool {
         env::var_os("SLURM_RESTART_COUNT").is_some()
-    }
-}
-
-impl Site {
-    /// Outside a job, each `srun` asks for an allocation of its own. It then needs the account and
-    /// the partition that `submit` would give.
-    pub fn give_srun_the_account(&mut self) {
-        let is_needed = |option: &&String| {
-            env::var_os("SLURM_JOB_ID").is_none()
-                && ["--account=", "--partition="].iter().any(|name| option.starts_with(name))
-        };
-        let uses_srun = |entry: &&mut MpiEntry| {
-            entry.family == Some(Family::Srun)
-                || entry.launcher.as_ref().is_some_and(|path| path.ends_with("srun"))
-        };
-        for entry in self.mpi.values_mut().filter(uses_srun) {
-            entry.args.splice(..0, self.slurm.options.iter().filter(is_needed).cloned());
-        }
     }
 }

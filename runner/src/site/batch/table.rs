@@ -1,11 +1,11 @@
 //! The batch schedulers that halobench knows, and the choice among them.
 
+use std::collections::BTreeMap;
 use std::env;
 
 use super::pbs::Pbs;
-use super::scheduler::BatchScheduler;
+use super::scheduler::{BatchOptions, BatchScheduler};
 use super::slurm::Slurm;
-use crate::site::Site;
 
 /// Slurm comes first, because its compatibility plugin sets PBS's variables too.
 pub const BATCH_SCHEDULERS: [&dyn BatchScheduler; 2] = [&Slurm, &Pbs];
@@ -29,7 +29,7 @@ impl Job {
 
     /// The name of the file among the logs to which `submit` sends the job's output.
     pub fn log_name(&self) -> String {
-        format!("{}-{}.log", self.scheduler.names().scheduler.to_lowercase(), self.id)
+        format!("{}-{}.log", self.scheduler.names().section.0, self.id)
     }
 
     /// The names of the current job's output files, if `submit` chose them. PBS writes a second one.
@@ -40,16 +40,17 @@ impl Job {
     }
 }
 
-/// The scheduler to submit to. One that the site file has options for comes before one that is
-/// only installed.
-pub fn scheduler_for(site: &Site) -> &'static dyn BatchScheduler {
-    let lacks = |scheduler: &&dyn BatchScheduler| {
-        (
-            scheduler.options(site).is_empty(),
-            which::which(scheduler.names().submit_program).is_err(),
-        )
+/// The scheduler to submit to, with its options. One that has a section among the site file's
+/// `sections` comes before one that is only installed.
+pub fn scheduler_for(
+    sections: &BTreeMap<String, BatchOptions>,
+) -> (&'static dyn BatchScheduler, BatchOptions) {
+    let given = |scheduler: &dyn BatchScheduler| sections.get(scheduler.names().section.0);
+    let lacks = |&scheduler: &&dyn BatchScheduler| {
+        (given(scheduler).is_none(), which::which(scheduler.names().submit_program).is_err())
     };
-    BATCH_SCHEDULERS.into_iter().min_by_key(lacks).expect("the table has entries")
+    let chosen = BATCH_SCHEDULERS.into_iter().min_by_key(lacks).expect("the table has entries");
+    (chosen, given(chosen).cloned().unwrap_or_default())
 }
 
 /// The name of the cluster, else of this host.

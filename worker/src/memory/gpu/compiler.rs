@@ -4,6 +4,9 @@
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr;
 
+use halobench_model::Unavailable;
+use halobench_model::unavailable;
+
 use super::driver::{DriverResult, text};
 use super::libraries::{api, function, load};
 
@@ -34,13 +37,10 @@ impl Compiler {
         };
         let load = |name: &str| load(&[name], &["CUDA_HOME", "CUDA_PATH"], usual_root);
         let fitting = (11..=driver_major).rev().find_map(|major| load(&named(major)).ok());
-        let library = fitting.map_or_else(
-            || {
-                load("libnvrtc.so")
-                    .map_err(|error| error.replace(".so", &format!(".so.{driver_major}")))
-            },
-            Ok,
-        )?;
+        let named_newest = |error: Unavailable| {
+            Unavailable(error.0.replace(".so", &format!(".so.{driver_major}")))
+        };
+        let library = fitting.map_or_else(|| load("libnvrtc.so").map_err(named_newest), Ok)?;
         let (mut major, mut minor) = (0, 0);
         // SAFETY: this is the function's type in `nvrtc.h`, and both outputs are live locals.
         unsafe {
@@ -50,7 +50,7 @@ impl Compiler {
             )?(&mut major, &mut minor)
         };
         if major > driver_major {
-            return Err(format!(
+            return Err(unavailable!(
                 "NVRTC {major}.{minor} is too new for this driver; load a CUDA {driver_major} toolkit"
             ));
         }
@@ -80,7 +80,7 @@ impl Compiler {
         unsafe {
             let name = c"kernels.cu".as_ptr();
             if (self.create)(&mut program, source.as_ptr(), name, 0, none(), none()) != 0 {
-                return Err("the GPU's compiler did not accept a program".into());
+                return Err(unavailable!("the GPU's compiler did not accept a program"));
             }
             let status =
                 (self.compile)(program, pointers.len() as c_int, Strings(pointers.as_ptr()));
@@ -95,7 +95,7 @@ impl Compiler {
             (self.destroy)(&mut program);
             match status {
                 0 => Ok(output),
-                _ => Err(format!("the GPU kernels did not compile: {}", text(&output))),
+                _ => Err(unavailable!("the GPU kernels did not compile: {}", text(&output))),
             }
         }
     }
@@ -126,7 +126,7 @@ mod tests {
                     .success()
             );
         };
-        let error = || Compiler::nvrtc(92, root.path().to_str().unwrap()).err();
+        let error = || Compiler::nvrtc(92, root.path().to_str().unwrap()).err().map(|own| own.0);
         install("libnvrtc.so", 93);
         // A machine with a real, older toolkit uses that one.
         assert!(error().is_none_or(|error| error.contains("NVRTC 93.0 is too new")));

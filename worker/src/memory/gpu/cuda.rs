@@ -7,6 +7,8 @@ use cudarc::driver::sys;
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
 use halobench_model::protocol::Device;
 
+use halobench_model::unavailable;
+
 use super::compiler::Compiler;
 use super::cuda_status::call;
 use super::device_library::toolkit_headers;
@@ -26,12 +28,12 @@ impl Cuda {
         // SAFETY: this only tries to load the library. It must come first, because every other call
         // panics if the library is missing.
         if !unsafe { sys::is_culib_present() } {
-            return Err("no CUDA driver: libcuda.so was not found".into());
+            return Err(unavailable!("no CUDA driver: libcuda.so was not found"));
         }
         let mut count = 0;
         // SAFETY: `cuInit` takes no pointer, and the output `count` is a live local.
         let found = unsafe { call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count))) };
-        found.map_err(|error| format!("no CUDA device ({error})"))?;
+        found.map_err(|error| unavailable!("no CUDA device ({error})"))?;
         let address = |index| {
             let (mut device, mut address) = (0, [0_u8; 32]);
             // SAFETY: the outputs are live locals, and `address` is longer than the length passed.
@@ -185,7 +187,7 @@ impl Driver for Cuda {
         match unsafe { sys::cuEventQuery(event.0.cast()) } {
             sys::CUresult::CUDA_SUCCESS => Ok(true),
             sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-            error => Err(format!("cuEventQuery: {error:?}")),
+            error => Err(unavailable!("cuEventQuery: {error:?}")),
         }
     }
 

@@ -5,7 +5,7 @@ macro_rules! call {
     ($function:ident($($argument:expr),*)) => {
         match sys::$function($($argument),*) {
             sys::CUresult::CUDA_SUCCESS => Ok(()),
-            error => Err(format!("{}: {error:?}", stringify!($function))),
+            error => Err(halobench_model::unavailable!("{}: {error:?}", stringify!($function))),
         }
     };
 }

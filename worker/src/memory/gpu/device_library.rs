@@ -9,6 +9,8 @@ use std::{ptr, slice};
 
 use cudarc::driver::sys::{self, CUjit_option, CUjitInputType};
 
+use halobench_model::unavailable;
+
 use super::compiler::Compiler;
 use super::cuda_status::call;
 use super::driver::{DeviceLibrary, DriverResult, text};
@@ -22,7 +24,8 @@ pub(super) fn toolkit_headers(compiler: &Compiler) -> DriverResult<[PathBuf; 2]>
     let roots = own.into_iter().chain(named).chain(["/usr/local/cuda", "/usr"].map(PathBuf::from));
     let found =
         roots.map(|root| root.join("include")).find(|all| all.join("cuda_runtime.h").exists());
-    let folder = found.ok_or("the CUDA toolkit's headers were not found; set CUDA_HOME")?;
+    let folder = found
+        .ok_or_else(|| unavailable!("the CUDA toolkit's headers were not found; set CUDA_HOME"))?;
     Ok([folder.join("cccl"), folder])
 }
 
@@ -77,7 +80,7 @@ impl DeviceLibrary {
             call!(cuLinkDestroy(state)).and(outcome)
         };
         outcome.map_err(|error| {
-            format!("cannot link {} ({error}) {}", self.archive.display(), text(&log))
+            unavailable!("cannot link {} ({error}) {}", self.archive.display(), text(&log))
         })
     }
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use halobench_model::protocol::Device;
 
-pub type DriverResult<T = ()> = Result<T, String>;
+use halobench_model::{Unavailable, unavailable};
+
+pub type DriverResult<T = ()> = Result<T, Unavailable>;
 
 /// A handle that only its driver understands: a stream, an event, a module or a kernel.
 #[derive(Clone, Copy)]
@@ -55,7 +57,7 @@ pub trait Driver {
     fn module(&self, source: &str) -> DriverResult<RawHandle>;
     /// Says what is missing for [`Self::linked_module`], if anything is.
     fn can_link(&self) -> DriverResult {
-        Err("only CUDA kernels can be linked with a library".into())
+        Err(unavailable!("only CUDA kernels can be linked with a library"))
     }
     /// As [`Self::module`], for kernels that call into `library`.
     fn linked_module(&self, _source: &str, _library: &DeviceLibrary) -> DriverResult<RawHandle> {

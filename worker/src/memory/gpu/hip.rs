@@ -5,6 +5,8 @@ use std::{env, ptr};
 
 use halobench_model::protocol::Device;
 
+use halobench_model::unavailable;
+
 use super::compiler::Compiler;
 use super::driver::{Driver, DriverResult, RawHandle, hex, text};
 use super::hip_api::{Event, Function, HipStream, IpcHandle, Module, Runtime, Uuid};
@@ -20,7 +22,7 @@ macro_rules! call {
     ($runtime:expr, $function:ident($($argument:expr),*)) => {
         match ($runtime.$function)($($argument),*) {
             0 => Ok(()),
-            status => Err(format!("HIP error {status} in {}", stringify!($function))),
+            status => Err(unavailable!("HIP error {status} in {}", stringify!($function))),
         }
     };
 }
@@ -41,7 +43,10 @@ pub struct Hip {
 }
 
 fn runtime() -> DriverResult<Runtime> {
-    Runtime::bind(library().map_err(|error| format!("no HIP runtime: {error}"))?, str::to_owned)
+    Runtime::bind(
+        library().map_err(|error| unavailable!("no HIP runtime: {error}"))?,
+        str::to_owned,
+    )
 }
 
 impl Hip {
@@ -50,7 +55,7 @@ impl Hip {
         let (runtime, mut count) = (runtime()?, 0);
         // SAFETY: the only pointer is to `count`, a live local.
         unsafe { call!(runtime, device_count(&mut count)) }
-            .map_err(|error| format!("no HIP device ({error})"))?;
+            .map_err(|error| unavailable!("no HIP device ({error})"))?;
         let address = |index| {
             let mut address = [0_u8; 32];
             // SAFETY: `address` is longer than the length that is passed.
@@ -176,7 +181,7 @@ impl Driver for Hip {
         match unsafe { (self.runtime.query)(Event(event.0)) } {
             0 => Ok(true),
             api::NOT_READY => Ok(false),
-            status => Err(format!("HIP error {status} in query")),
+            status => Err(unavailable!("HIP error {status} in query")),
         }
     }
 

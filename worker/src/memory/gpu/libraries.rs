@@ -7,6 +7,8 @@ use std::{env, fs, mem};
 use libloading::Library;
 use libloading::os::unix;
 
+use halobench_model::unavailable;
+
 use super::driver::DriverResult;
 
 /// Loads the first of `names` that can be found. It searches the dynamic loader's own path, then
@@ -30,7 +32,7 @@ pub fn load(names: &[&str], root_variables: &[&str], usual_root: &str) -> Driver
     let found = names.iter().find_map(loaded).map(Library::from).or_else(search);
     found.ok_or_else(|| {
         let hint = root_variables.join(" or ");
-        format!("{} was not found; add its folder to LD_LIBRARY_PATH or set {hint}", names[0])
+        unavailable!("{} was not found; add its folder to LD_LIBRARY_PATH or set {hint}", names[0])
     })
 }
 
@@ -40,7 +42,7 @@ pub unsafe fn function<F: Copy>(library: &Library, name: &str) -> DriverResult<F
     // SAFETY: the caller guarantees that `F` is the function's true type, and that the library
     // outlives the pointer's use.
     let symbol = unsafe { library.get::<F>(name) };
-    symbol.map(|symbol| *symbol).map_err(|_| format!("the GPU library has no function {name}"))
+    symbol.map(|symbol| *symbol).map_err(|_| unavailable!("the GPU library has no function {name}"))
 }
 
 /// The file of the loaded library that holds `address`.
@@ -71,7 +73,7 @@ macro_rules! api {
             pub fn bind(
                 library: libloading::Library,
                 spell: impl Fn(&str) -> String,
-            ) -> Result<Self, String> {
+            ) -> Result<Self, halobench_model::Unavailable> {
                 let library = std::mem::ManuallyDrop::new(library);
                 // SAFETY: the library is never closed, and each `api!` declaration must repeat the
                 // types in the vendor's header. Tests check that for all but NVML and the profilers.

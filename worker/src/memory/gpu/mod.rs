@@ -23,8 +23,8 @@ pub use compiler::Compiler;
 use cuda::Cuda;
 use driver::DriverResult;
 pub use driver::{DeviceLibrary, RawHandle};
-use halobench_model::Backend;
 use halobench_model::protocol::Device;
+use halobench_model::{Backend, unavailable};
 use hip::Hip;
 pub use kernels::Strided;
 #[cfg(test)]
@@ -52,10 +52,10 @@ pub fn choose_gpu(
     let mut addresses = match backend {
         Backend::Cuda => Cuda::pci_addresses()?,
         Backend::Hip => Hip::pci_addresses()?,
-        Backend::Host => return Err("the host is no GPU".into()),
+        Backend::Host => return Err(unavailable!("the host is no GPU")),
     };
     if addresses.is_empty() {
-        return Err(format!("no {} device", backend.name().to_uppercase()));
+        return Err(unavailable!("no {} device", backend.name().to_uppercase()));
     }
     let local = Vec::from_iter(
         addresses.iter().map(|address| nearest::local_processors("/".as_ref(), address)),

@@ -4,8 +4,8 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 use std::rc::Rc;
 
-use halobench_model::Pages;
 use halobench_model::protocol::Device;
+use halobench_model::{Pages, unavailable};
 
 use super::driver::{Driver, DriverResult, RawHandle};
 use super::kernels::Launch;
@@ -72,7 +72,7 @@ struct GpuMemory {
 impl Allocation for GpuMemory {
     fn export(&self) -> DriverResult<Vec<u8>> {
         let Origin::Allocated(address) = self.origin else {
-            return Err("only a rank's own device memory can be shared".into());
+            return Err(unavailable!("only a rank's own device memory can be shared"));
         };
         // SAFETY: this driver allocated `address`, and it is not freed until `self` is dropped.
         unsafe { self.context.driver.export(address) }.map(Vec::from)
@@ -229,9 +229,10 @@ impl MemorySpace for Gpu {
     }
 
     fn import(&self, handle: &Handle) -> DriverResult<Buffer> {
-        let token = handle.token.as_slice().try_into().map_err(|_| "not a GPU's handle")?;
+        let token =
+            handle.token.as_slice().try_into().map_err(|_| unavailable!("not a GPU's handle"))?;
         let address = self.context.driver.import(token).map_err(|error| {
-            format!("cannot map a neighbour's GPU memory ({error}); every rank must see its neighbours' GPUs")
+            unavailable!("cannot map a neighbour's GPU memory ({error}); every rank must see its neighbours' GPUs")
         })?;
         Ok(buffer(&self.context, Origin::Imported(address), address, handle.bytes))
     }

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 use std::{io, ptr};
 
-use halobench_model::Pages;
+use halobench_model::{Pages, Unavailable, unavailable};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::heap;
@@ -32,9 +32,9 @@ struct Mapping {
 }
 
 impl Allocation for Mapping {
-    fn export(&self) -> Result<Vec<u8>, String> {
-        let file = self.file.as_ref().ok_or("this memory is private")?;
-        let inode = file.metadata().map_err(|error| error.to_string())?.ino();
+    fn export(&self) -> Result<Vec<u8>, Unavailable> {
+        let file = self.file.as_ref().ok_or_else(|| unavailable!("this memory is private"))?;
+        let inode = file.metadata().map_err(|error| unavailable!("{error}"))?.ino();
         let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
         Ok([&inode.to_le_bytes(), path.as_bytes()].concat())
     }

@@ -3,7 +3,7 @@
 
 use std::ptr;
 
-use halobench_model::Pages;
+use halobench_model::{Pages, Unavailable, unavailable};
 
 use super::strided::CopyList;
 use super::{cells, pages, stencil};
@@ -17,17 +17,22 @@ impl MemorySpace for Host {
         false
     }
 
-    fn allocate_on(&self, bytes: usize, memory: Memory, pages: Pages) -> Result<Buffer, String> {
+    fn allocate_on(
+        &self,
+        bytes: usize,
+        memory: Memory,
+        pages: Pages,
+    ) -> Result<Buffer, Unavailable> {
         let buffer = match memory {
             Memory::Shared => pages::shared(bytes, pages),
             Memory::Private | Memory::Pinned => pages::private(bytes, pages),
         };
-        buffer.map_err(|error| format!("cannot allocate {bytes} bytes: {error}"))
+        buffer.map_err(|error| unavailable!("cannot allocate {bytes} bytes: {error}"))
     }
 
-    fn import(&self, handle: &Handle) -> Result<Buffer, String> {
+    fn import(&self, handle: &Handle) -> Result<Buffer, Unavailable> {
         pages::import(handle).map_err(|error| {
-            format!(
+            unavailable!(
                 "cannot map a neighbour's memory ({error}); \
                  ranks on a node must share their PID and user namespaces"
             )

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::ptr;
 
-use halobench_model::{Dtype, Reduce};
+use halobench_model::{Dtype, Reduce, Unavailable, unavailable};
 use mpi::ffi;
 
 use super::comm::wait_all;
@@ -22,10 +22,12 @@ pub struct Parts {
 }
 
 impl Parts {
-    pub fn new(buffer: &Buffer, dtype: Dtype, runs: &[Range<usize>]) -> Result<Self, String> {
+    pub fn new(buffer: &Buffer, dtype: Dtype, runs: &[Range<usize>]) -> Result<Self, Unavailable> {
         assert!(runs.iter().all(|run| run.end * dtype.bytes() <= buffer.bytes()));
         if runs.iter().any(|run| c_int::try_from(run.end).is_err()) {
-            return Err("the messages together have more elements than MPI can count".into());
+            return Err(unavailable!(
+                "the messages together have more elements than MPI can count"
+            ));
         }
         Ok(Self {
             buffer: buffer.clone(),

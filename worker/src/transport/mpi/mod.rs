@@ -56,7 +56,7 @@ macro_rules! attempt {
         assert!($crate::transport::mpi::RUNNING.get(), "{} was called outside an MPI session", stringify!($function));
         match mpi::ffi::$function($($argument),*) {
             0 => Ok(()),
-            status => Err(format!("{} failed: {}", stringify!($function), $crate::transport::mpi::explain(status))),
+            status => Err(halobench_model::unavailable!("{} failed: {}", stringify!($function), $crate::transport::mpi::explain(status))),
         }
     }};
 }
@@ -64,7 +64,7 @@ macro_rules! attempt {
 /// Calls an MPI function whose failure cannot be recovered from. It panics, which aborts the job.
 macro_rules! call {
     ($($call:tt)+) => {
-        $crate::transport::mpi::attempt!($($call)+).unwrap_or_else(|error: String| panic!("{error}"))
+        $crate::transport::mpi::attempt!($($call)+).unwrap_or_else(|error| panic!("{error}"))
     };
 }
 

@@ -6,6 +6,8 @@ use std::ops::Range;
 
 use mpi::ffi;
 
+use halobench_model::{Unavailable, unavailable};
+
 use super::comm::wait_all;
 use super::library::symbol;
 use super::messages::{free_all, start_all};
@@ -34,14 +36,13 @@ pub struct PartitionedCalls {
 }
 
 impl PartitionedCalls {
-    pub fn find() -> Result<Self, String> {
+    pub fn find() -> Result<Self, Unavailable> {
         let [Some(send), Some(receive), Some(ready)] =
             [c"MPI_Psend_init", c"MPI_Precv_init", c"MPI_Pready"].map(symbol)
         else {
-            return Err(
+            return Err(unavailable!(
                 "this MPI has no partitioned messages (MPI_Psend_init), which came with MPI 4"
-                    .into(),
-            );
+            ));
         };
         // SAFETY: these are the standard's signatures, and `MPI_Count` has 64 bits in every library.
         Ok(unsafe {

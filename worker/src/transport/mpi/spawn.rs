@@ -5,6 +5,8 @@ use std::ptr;
 
 use mpi::ffi;
 
+use halobench_model::Unavailable;
+
 use super::{Comm, Handle, attempt, call, constant, int};
 
 /// The intercommunicator between a parent and the ranks that it spawned.
@@ -20,7 +22,7 @@ impl Intercomm {
         parent: &Comm,
         command: &[String],
         groups: &[(Option<&str>, usize)],
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Unavailable> {
         let c_string = |text: &str| CString::new(text).expect("no NUL in a path or host name");
         let words: Vec<CString> = command.iter().map(|word| c_string(word)).collect();
         let pointers = words.iter().map(|word| word.as_ptr().cast_mut());

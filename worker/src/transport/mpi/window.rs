@@ -8,6 +8,8 @@ use std::rc::Rc;
 
 use mpi::ffi;
 
+use halobench_model::Unavailable;
+
 use super::{Comm, Handle, Items, Message, Transport, attempt, call, constant, int};
 use crate::memory::{Allocation, Buffer};
 
@@ -41,7 +43,7 @@ pub struct Window {
 impl Window {
     /// Creates a window in memory that MPI allocates, which lets MPI use its quickest path within a
     /// node. All ranks must call this.
-    pub fn allocate(comm: &Comm, bytes: usize) -> Result<Self, String> {
+    pub fn allocate(comm: &Comm, bytes: usize) -> Result<Self, Unavailable> {
         let padded = bytes.max(1).next_multiple_of(PADDING) as ffi::MPI_Aint;
         let (mut start, mut raw) = (ptr::null_mut::<u8>(), Handle::blank());
         let (info, start_out) = (constant!(RSMPI_INFO_NULL), (&raw mut start).cast::<c_void>());
@@ -59,7 +61,7 @@ impl Window {
 
     /// Creates a window over an existing buffer, for memory that a GPU must reach too. All ranks
     /// must call this.
-    pub fn over(comm: &Comm, memory: &Buffer) -> Result<Self, String> {
+    pub fn over(comm: &Comm, memory: &Buffer) -> Result<Self, Unavailable> {
         let (bytes, info) = (memory.bytes() as ffi::MPI_Aint, constant!(RSMPI_INFO_NULL));
         let mut raw = Handle::blank();
         comm.with_errors_returned(|| {

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use halobench_model::protocol::LibraryFile;
-use halobench_model::{Dtype, GpuLibrary, Reduce};
+use halobench_model::{Dtype, GpuLibrary, Reduce, Unavailable, unavailable};
 
 use crate::memory::{api, file_of, function, load};
 
@@ -85,13 +85,13 @@ pub struct Installation {
 }
 
 impl Installation {
-    pub fn find(library: GpuLibrary) -> Result<Self, String> {
+    pub fn find(library: GpuLibrary) -> Result<Self, Unavailable> {
         let (package, loaded) = match library {
             GpuLibrary::Rccl => ("rccl", load(&["librccl.so.1"], &["ROCM_PATH"], "/opt/rocm")),
             _ => ("libnccl2", load(&["libnccl.so.2"], &["NCCL_HOME"], "/usr/local")),
         };
-        let loaded =
-            loaded.map_err(|error| format!("no {library} (the package {package}): {error}"))?;
+        let loaded = loaded
+            .map_err(|error| unavailable!("no {library} (the package {package}): {error}"))?;
         let mut code = 0;
         // SAFETY: this is the function's type in every version's header, and `code` is a live local.
         let get_version = unsafe {
@@ -105,7 +105,9 @@ impl Installation {
         let version = format!("{}.{}.{}", code / base, code % base / 100, code % 100);
         if !VERSIONS.contains(&code) {
             std::mem::forget(loaded);
-            return Err(format!("{library} {version} is not supported; use 2.13 or a later 2.x"));
+            return Err(unavailable!(
+                "{library} {version} is not supported; use 2.13 or a later 2.x"
+            ));
         }
         let path = file_of(get_version as *const c_void).unwrap_or_default().display().to_string();
         Ok(Self {

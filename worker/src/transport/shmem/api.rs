@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use halobench_model::protocol::LibraryFile;
 
+use halobench_model::{Unavailable, unavailable};
+
 use crate::memory::{DeviceLibrary, api, file_of, function, load};
 
 const PACKAGE: &str = "the packages nvshmem-cuda-N, or PyPI's nvidia-nvshmem-cuN";
@@ -106,9 +108,9 @@ pub(super) fn device_library_beside(file: &Path) -> Option<DeviceLibrary> {
 }
 
 impl Installation {
-    pub fn find() -> Result<Self, String> {
+    pub fn find() -> Result<Self, Unavailable> {
         let loaded = load(&["libnvshmem_host.so.3"], &["NVSHMEM_HOME"], "/usr/local/nvshmem")
-            .map_err(|error| format!("no NVSHMEM ({PACKAGE}): {error}"))?;
+            .map_err(|error| unavailable!("no NVSHMEM ({PACKAGE}): {error}"))?;
         let [mut major, mut minor, mut patch] = [0; 3];
         // SAFETY: this is the function's type in every version's header, and the outputs are live locals.
         let get_version = unsafe {
@@ -120,7 +122,7 @@ impl Installation {
         let version = format!("{major}.{minor}.{patch}");
         if major != MAJOR || minor < LEAST_MINOR {
             std::mem::forget(loaded);
-            return Err(format!(
+            return Err(unavailable!(
                 "NVSHMEM {version} is not supported; use {MAJOR}.{LEAST_MINOR} or a later {MAJOR}.x"
             ));
         }
@@ -128,7 +130,7 @@ impl Installation {
             (Api::bind(loaded, str::to_owned)?, file_of(get_version as *const c_void));
         let path = path.unwrap_or_default();
         let device_library = device_library_beside(&path).ok_or_else(|| {
-            format!("NVSHMEM {version} has no headers or no libnvshmem_device.a ({PACKAGE})")
+            unavailable!("NVSHMEM {version} has no headers or no libnvshmem_device.a ({PACKAGE})")
         })?;
         Ok(Self {
             file: LibraryFile { version, path: path.display().to_string() },

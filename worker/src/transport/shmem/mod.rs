@@ -12,7 +12,7 @@ pub use api::Installation;
 use api::{
     Api, INIT_WITH_UNIQUE_ID, IS_INITIALIZED, InitAttributes, RawModule, RawStream, UniqueId,
 };
-use halobench_model::{GpuLibrary, human_bytes};
+use halobench_model::{GpuLibrary, Unavailable, human_bytes, unavailable};
 pub use puts::{Put, Puts, Tiling};
 
 use super::failure::fail;
@@ -66,7 +66,7 @@ impl Shmem {
         gpu: Rc<Gpu>,
     ) -> Self {
         let linked = gpu.link(puts::SOURCE, &device_library, &puts::KERNELS);
-        let (module, kernels) = linked.unwrap_or_else(|error| fail(GpuLibrary::Nvshmem, &error));
+        let (module, kernels) = linked.unwrap_or_else(|error| fail(GpuLibrary::Nvshmem, &error.0));
         let id: Vec<u8> = comm.share(0, || {
             let mut id = UniqueId::new([0; 124]);
             // SAFETY: the output `id` is a live local, with the layout that it announces.
@@ -96,7 +96,7 @@ impl Shmem {
     }
 
     /// Allocates the most `bytes` that any rank asks for. All ranks must call this.
-    pub fn allocate(self: &Rc<Self>, comm: &Comm, bytes: usize) -> Result<Buffer, String> {
+    pub fn allocate(self: &Rc<Self>, comm: &Comm, bytes: usize) -> Result<Buffer, Unavailable> {
         let bytes = comm.max(bytes.max(1) as f64) as usize;
         // SAFETY: all ranks make this call, with the same size.
         let address = unsafe { (self.api.malloc)(bytes) };
@@ -105,7 +105,7 @@ impl Shmem {
             fail(GpuLibrary::Nvshmem, "its heap has room on this rank, but not on another");
         }
         if address.is_null() {
-            return Err(format!(
+            return Err(unavailable!(
                 "does not fit: NVSHMEM's heap has no room for {}; see NVSHMEM_SYMMETRIC_SIZE",
                 human_bytes(bytes as u64)
             ));

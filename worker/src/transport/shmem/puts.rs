@@ -131,6 +131,6 @@ mod tests {
         assert!(
             KERNELS.iter().all(|name| code.contains(&format!(".text.{}", name.to_string_lossy())))
         );
-        assert!(compile(1).unwrap_err().contains("static assertion failed"));
+        assert!(compile(1).unwrap_err().0.contains("static assertion failed"));
     }
 }

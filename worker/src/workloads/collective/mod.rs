@@ -12,7 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use halobench_model::protocol::{Failure, Measured};
-use halobench_model::{BUSBW_GBPS, Freshness, Measurement, Op};
+use halobench_model::{BUSBW_GBPS, Freshness, Measurement, Op, Unavailable};
 use layout::{Layout, Piece, bus_bytes, runs};
 use operations::Operation;
 use reduction::Reduction;
@@ -21,6 +21,7 @@ use super::context::CaseContext;
 use super::payload::{Payload, Payloads};
 use super::verified::{Call, Verifiable, Verified, verify};
 use crate::memory::{Buffer, Memory, StagingBuffer, Stream};
+use crate::workloads::mismatch::Mismatch;
 
 struct Collective<'a> {
     payloads: Payloads<'a>,
@@ -40,7 +41,7 @@ struct Collective<'a> {
 }
 
 impl<'a> Collective<'a> {
-    fn new(context: &'a CaseContext) -> Result<Self, String> {
+    fn new(context: &'a CaseContext) -> Result<Self, Unavailable> {
         let (case, comm) = (context.case, &context.world.comm);
         let (op, dtype, root) = (case.op, case.dtype, comm.rank() == 0);
         let count = case.size.first() as usize / dtype.bytes();
@@ -97,7 +98,7 @@ impl<'a> Collective<'a> {
             .for_each(|(message, memory, _)| self.payloads.write(message, &memory));
     }
 
-    fn check_messages(&self, pieces: &[Piece], buffer: &Buffer) -> Result<(), String> {
+    fn check_messages(&self, pieces: &[Piece], buffer: &Buffer) -> Result<(), Mismatch> {
         self.messages(pieces, buffer)
             .try_for_each(|(message, memory, first)| self.payloads.check(message, &memory, first))
     }
@@ -143,7 +144,7 @@ impl Verifiable for Collective<'_> {
         }
     }
 
-    fn check_received(&self) -> Result<(), String> {
+    fn check_received(&self) -> Result<(), Mismatch> {
         let received = &self.receive.local;
         match &self.reduction {
             Some(reduction) => self.payloads.check(reduction.result(self.epoch), received, 0),
@@ -151,7 +152,7 @@ impl Verifiable for Collective<'_> {
         }
     }
 
-    fn check_untouched(&self) -> Result<(), String> {
+    fn check_untouched(&self) -> Result<(), Mismatch> {
         self.check_messages(&self.layout.send, &self.outgoing.local)
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use halobench_model::{Case, Op};
+use halobench_model::{Case, Op, Unavailable};
 
 use crate::memory::Buffer;
 use crate::transport::mpi::{Comm, Items, Parts};
@@ -16,18 +16,13 @@ pub fn over_mpi(
     comm: Rc<Comm>,
     [from, to]: [Buffer; 2],
     [send_runs, receive_runs]: [Vec<Range<usize>>; 2],
-) -> Result<Operation, String> {
+) -> Result<Operation, Unavailable> {
     let root = comm.rank() == 0;
-    let parts = || {
-        Ok::<_, String>((
-            Parts::new(&from, dtype, &send_runs)?,
-            Parts::new(&to, dtype, &receive_runs)?,
-        ))
-    };
     Ok(match op {
         Op::Alltoall => Box::new(move || comm.alltoall(&from, &to, dtype)),
         Op::Ialltoallv | Op::Allgatherv | Op::Gatherv => {
-            let ((sent, all), own) = (parts()?, Items::dense(&from, dtype));
+            let (sent, own) = (Parts::new(&from, dtype, &send_runs)?, Items::dense(&from, dtype));
+            let all = Parts::new(&to, dtype, &receive_runs)?;
             Box::new(move || match op {
                 Op::Ialltoallv => comm.ialltoallv_and_wait(&sent, &all),
                 Op::Allgatherv => comm.allgatherv_in_place(&all),

@@ -11,6 +11,7 @@ use super::problem::Start;
 use super::reference;
 use super::reference::Patch;
 use crate::memory::Field;
+use crate::workloads::mismatch::{Mismatch, mismatch};
 
 /// Splits `rows` into chunks that are each large enough to be worth a transfer to or from a GPU.
 fn transfer_chunks(
@@ -106,7 +107,7 @@ impl Mesh {
 
     /// Compares the current state, bit for bit, with the state that the reference solver reaches
     /// after `sweeps` sweeps from `start`.
-    pub fn compare(&self, start: Start, sweeps: usize) -> Result<(), String> {
+    pub fn compare(&self, start: Start, sweeps: usize) -> Result<(), Mismatch> {
         for (rows, patch) in self.bands() {
             let expected = reference::solve(&self.equation, start, &patch, sweeps);
             let found = read(self.fields()[0], &rows);
@@ -116,7 +117,7 @@ impl Mesh {
                     cells.find(|(_, (a, b))| a.to_bits() != b.to_bits())
                 {
                     let rank = self.plan().rank;
-                    return Err(format!(
+                    return Err(mismatch!(
                         "rank {rank} global cell ({i}, {j}) after {sweeps} sweeps: expected {expected:e}, found {found:e}"
                     ));
                 }

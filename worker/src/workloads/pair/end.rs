@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use halobench_model::{Freshness, Op};
+use halobench_model::{Freshness, Op, Unavailable};
 
 use crate::memory::{Buffer, Host, Memory, StagingBuffer};
 use crate::transport::nccl::Nccl;
@@ -29,20 +29,20 @@ pub(super) struct Messages {
 
 impl PairBuffers {
     /// As in OSU, static messages share one buffer for each direction.
-    pub fn for_static_data(context: &CaseContext) -> Result<Self, String> {
+    pub fn for_static_data(context: &CaseContext) -> Result<Self, Unavailable> {
         Self::new(context, [1, 1])
     }
 
     /// Each fresh message of a batch has a buffer of its own. Otherwise only the first would be fresh,
     /// and only the last could be checked.
-    pub fn for_role(context: &CaseContext, role: Role) -> Result<Self, String> {
+    pub fn for_role(context: &CaseContext, role: Role) -> Result<Self, Unavailable> {
         match context.case.data {
             Freshness::Static => Self::for_static_data(context),
             Freshness::Fresh => Self::new(context, role.window()),
         }
     }
 
-    fn new(context: &CaseContext, [sends, receives]: [usize; 2]) -> Result<Self, String> {
+    fn new(context: &CaseContext, [sends, receives]: [usize; 2]) -> Result<Self, Unavailable> {
         let message_bytes = context.case.size.first() as usize;
         let nccl = context.nccl().cloned();
         let reachable = if nccl.is_some() { &*context.space } else { &Host };

@@ -15,6 +15,7 @@ use super::context::CaseContext;
 use super::payload::{Payload, Payloads};
 use super::verified::Verifiable;
 use crate::memory::Buffer;
+use crate::workloads::mismatch::Mismatch;
 
 pub struct Pair<'a> {
     payloads: Payloads<'a>,
@@ -78,12 +79,12 @@ impl Verifiable for Pair<'_> {
         (self.batch)();
     }
 
-    fn check_received(&self) -> Result<(), String> {
+    fn check_received(&self) -> Result<(), Mismatch> {
         let outcome = self.payloads.check(self.incoming(), &self.received, 0);
-        outcome.map_err(|fault| format!("from rank {} to {fault}", self.peer))
+        outcome.map_err(|fault| Mismatch(format!("from rank {} to {}", self.peer, fault.0)))
     }
 
-    fn check_untouched(&self) -> Result<(), String> {
+    fn check_untouched(&self) -> Result<(), Mismatch> {
         self.payloads.check(self.outgoing(), &self.sent, 0)
     }
 }

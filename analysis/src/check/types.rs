@@ -1,0 +1,88 @@
+//! What `check` is asked, and what it answers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use halobench_dataset::{Difference, Run};
+use halobench_model::{Parameters, Status};
+use serde::Serialize;
+
+use super::Expectation;
+use crate::Findings;
+
+/// The settings of `check`.
+pub struct CheckOptions<'a> {
+    /// The metric to check, such as `time_us`.
+    pub metric: &'a str,
+    pub margin: f64,
+    /// The most earlier days whose nights are compared with.
+    pub nights: usize,
+    /// The absolute limits for each checked run, by its id.
+    pub expectations: &'a BTreeMap<i64, Vec<Expectation>>,
+}
+
+/// The result of checking the latest results against their history.
+pub struct Check {
+    /// An overall finding is the change that the points of a machine, or of one of its MPI builds, share.
+    pub findings: Findings,
+    /// The latest of the checked runs.
+    pub run: Rc<Run>,
+    pub checked_runs: Vec<i64>,
+    pub earlier_runs: usize,
+    pub accepted: Vec<Accepted>,
+    pub suspect_hosts: Vec<SuspectHost>,
+    /// The other machines that have run this suite. It is filled only if the checked run has no
+    /// history on its own machine.
+    pub other_machines: BTreeSet<String>,
+    pub change_points: Vec<Shift>,
+    /// For each MPI build with a slower or newly failed point, what changed in the provenance since
+    /// the night on which that point last passed.
+    pub differences: BTreeMap<String, Vec<Difference>>,
+    /// The runs that `timelines` refer to, the oldest first.
+    pub runs: Vec<Rc<Run>>,
+    pub timelines: Vec<Timeline>,
+}
+
+/// All nights of one case under one MPI build, whether or not it was measured in the last.
+pub struct Timeline {
+    pub point: Parameters,
+    /// Its index in `Findings::points`, if it has a verdict.
+    pub checked: Option<usize>,
+    /// The accepted level, or else the median of its first nights.
+    pub reference: Option<f64>,
+    /// Each night's index in `Check::runs`, with its median, or with the status of a night that has none.
+    pub nights: Vec<(u32, Result<f32, Status>)>,
+}
+
+/// A change point: the points of one MPI build whose times moved to a new, lasting level on the
+/// same night.
+#[derive(Serialize)]
+pub struct Shift {
+    pub run: i64,
+    pub started: String,
+    pub mpi: String,
+    /// The geometric mean of the points' ratios.
+    pub ratio: f64,
+    /// Indices into `Findings::points`.
+    pub points: Vec<usize>,
+    pub differences: Vec<Difference>,
+}
+
+/// A host that the slow nights of some points share.
+#[derive(Serialize)]
+pub struct SuspectHost {
+    pub host: String,
+    pub points: usize,
+    pub slow_nights: usize,
+}
+
+/// An accepted level that is the reference of some checked points.
+#[derive(Serialize)]
+pub struct Accepted {
+    pub run: i64,
+    pub started: String,
+    /// When it was accepted.
+    pub accepted: String,
+    pub note: Option<String>,
+    pub points: usize,
+}

@@ -1,0 +1,183 @@
+//! Everything that a run shows, gathered once for its summary, its report and its OpenMetrics.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::slice;
+
+use anyhow::Result;
+use halobench_dataset::{Acceptance, Dataset, Detail, Group, Run, StatusCounts};
+use halobench_model::{Key, Parameters, Status, TIME_US, Value};
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use crate::statistics::Fit;
+use crate::{
+    Check, CheckOptions, CompareOptions, Comparison, Diagnosis, Expectation, NothingToCompare,
+    Ranking, SetupChange, check, compare, rank, rank_race, setup_changes,
+};
+
+pub const USUAL_NIGHTS: usize = 60;
+/// The days that the report's history goes back.
+const YEAR: usize = 365;
+/// A report's figures and tables show only its latest runs, up to about this many rows, because
+/// more would be cut from the tables anyway. Its verdicts and failures cover all its runs.
+const MAX_SHOWN_ROWS: usize = 20_000;
+
+/// The groups of the latest of `runs`, going back only until they hold `MAX_SHOWN_ROWS` rows.
+pub fn latest_that_fit(data: &dyn Dataset, runs: &[Rc<Run>]) -> Result<Vec<Group>> {
+    let mut groups = Vec::<Group>::new();
+    for run in runs.iter().rev() {
+        if groups.iter().map(|group| group.rows.len()).sum::<usize>() >= MAX_SHOWN_ROWS {
+            break;
+        }
+        groups.splice(..0, data.groups(run, Detail::Metrics)?);
+    }
+    Ok(groups)
+}
+
+/// The groups that have a failed or skipped row. Runs are read from the latest back; once there are
+/// `MAX_SHOWN_ROWS` groups, earlier runs add only those that failed verification (`wrong`).
+fn troubled_groups(data: &dyn Dataset, runs: &[Rc<Run>]) -> Result<Vec<Group>> {
+    let mut troubled = Vec::new();
+    for run in runs.iter().rev() {
+        let has_room = troubled.len() < MAX_SHOWN_ROWS;
+        let wanted = |status: Status| status == Status::Wrong || (status != Status::Ok && has_room);
+        if data.status_counts(run.id)?.count(wanted) > 0 {
+            let mut groups = data.groups(run, Detail::Times)?;
+            groups.retain(|group| group.worst_row().is_some_and(|row| wanted(row.status)));
+            groups.iter_mut().for_each(|group| group.rows.retain(|row| row.status != Status::Ok));
+            troubled.splice(..0, groups);
+        }
+    }
+    Ok(troubled)
+}
+
+fn fits(groups: &[Group]) -> Vec<(Parameters, Fit)> {
+    let mut curves = IndexMap::<Parameters, Vec<(f64, f64)>>::new();
+    for (group, point) in groups.iter().zip(Group::points(groups)) {
+        let is_line = group.case.workload().is_some_and(|own| own.rules().only_communicates);
+        let bytes =
+            group.send_bytes.or(group.case.message_bytes()).filter(|&own| is_line && own > 0);
+        if let Some((bytes, time)) = bytes.zip(group.median(TIME_US)) {
+            curves.entry(point.curve()).or_default().push((bytes as f64, time));
+        }
+    }
+    curves.into_iter().filter_map(|(curve, points)| Some((curve, Fit::of(&points)?))).collect()
+}
+
+/// The results to draw conclusions from.
+#[derive(Default)]
+pub struct Question {
+    /// From the oldest to the latest.
+    pub runs: Vec<Rc<Run>>,
+    /// The groups of the runs that the tables and figures show, which may be only the latest runs.
+    pub groups: Vec<Group>,
+    /// The baseline that the user named. It is an error if nothing can be compared with it.
+    pub baseline: Option<(Key, Value)>,
+    /// Otherwise the first of these counts that something can be compared with.
+    pub usual_baselines: Vec<(Key, Value)>,
+    pub margin: f64,
+    pub expectations: BTreeMap<i64, Vec<Expectation>>,
+}
+
+impl Question {
+    pub fn latest(&self) -> &Rc<Run> {
+        &self.runs[self.runs.len() - 1]
+    }
+
+    pub fn latest_groups(&self) -> &[Group] {
+        &self.groups[self.groups.partition_point(|group| group.run.id != self.latest().id)..]
+    }
+
+    /// The latest runs, back to the first that `groups` are from.
+    pub fn shown_runs(&self) -> &[Rc<Run>] {
+        let is_first =
+            |run: &Rc<Run>| self.groups.first().is_some_and(|group| group.run.id == run.id);
+        &self.runs[self.runs.iter().position(is_first).unwrap_or(0)..]
+    }
+
+    fn check(&self, data: &dyn Dataset, nights: usize) -> Result<Check> {
+        let Self { margin, ref expectations, .. } = *self;
+        let options = CheckOptions { metric: TIME_US, margin, nights, expectations };
+        check(data, slice::from_ref(self.latest()), &options)
+    }
+
+    fn comparison(&self, data: &dyn Dataset) -> Option<Result<Comparison>> {
+        let with = |&(by, ref baseline): &(Key, Value)| {
+            let (baseline, metric, ignore) = (baseline.clone(), TIME_US.into(), Vec::new());
+            let options = CompareOptions { by, baseline, metric, margin: self.margin, ignore };
+            compare(data, &self.runs, &options)
+        };
+        let is_possible =
+            |tried: &Result<_>| !tried.as_ref().is_err_and(|error| error.is::<NothingToCompare>());
+        self.baseline
+            .as_ref()
+            .map(with)
+            .or_else(|| self.usual_baselines.iter().map(with).find(is_possible))
+    }
+}
+
+pub struct Conclusions {
+    pub question: Question,
+    /// Of the latest run.
+    pub counts: StatusCounts,
+    /// The groups, from all runs, in which some repeat failed or was skipped.
+    pub troubled: Vec<Group>,
+    pub comparison: Option<Comparison>,
+    /// The outcome of `tune`.
+    pub race: Option<Ranking>,
+    /// The methods' ranking, unless `comparison` is of the methods and so has the only verdicts on them.
+    pub methods: Option<Ranking>,
+    pub diagnosis: Diagnosis,
+    /// For each curve of time against size.
+    pub fits: Vec<(Parameters, Fit)>,
+    /// What `check` says of the latest run.
+    pub check: Check,
+    /// This and the rest are filled by [`Self::add_year`]. There is none unless it has more history.
+    pub year: Option<Check>,
+    pub acceptances: Vec<Acceptance>,
+    /// Among the runs of [`Self::history`].
+    pub setup_changes: Vec<SetupChange>,
+}
+
+impl Conclusions {
+    pub fn of(data: &dyn Dataset, mut question: Question) -> Result<Self> {
+        let race = rank_race(data, question.latest())?;
+        // The launches of a race are no fair sample of anything but its own candidates.
+        question.usual_baselines.retain(|_| race.is_none());
+        let (comparison, groups) =
+            (question.comparison(data).transpose()?, question.latest_groups());
+        let ranks_methods = race.is_none() && comparison.iter().all(|own| own.by != Key::Method);
+        Ok(Self {
+            counts: data.status_counts(question.latest().id)?,
+            troubled: troubled_groups(data, &question.runs)?,
+            methods: ranks_methods
+                .then(|| rank(groups, &[Key::Method], TIME_US, question.margin))
+                .flatten(),
+            comparison,
+            race,
+            diagnosis: Diagnosis::of(data, groups)?,
+            fits: fits(&question.groups),
+            check: question.check(data, USUAL_NIGHTS)?,
+            year: None,
+            acceptances: Vec::new(),
+            setup_changes: Vec::new(),
+            question,
+        })
+    }
+
+    /// Adds what only a report shows: up to a year of history, with its events.
+    pub fn add_year(&mut self, data: &dyn Dataset) -> Result<()> {
+        if self.check.runs.iter().map(|run| run.day()).dedup().count() > USUAL_NIGHTS {
+            self.year = Some(self.question.check(data, YEAR)?);
+        }
+        (self.acceptances, self.setup_changes) =
+            (data.acceptances()?, setup_changes(data, &self.history().runs)?);
+        Ok(())
+    }
+
+    /// The check that looks furthest back.
+    pub fn history(&self) -> &Check {
+        self.year.as_ref().unwrap_or(&self.check)
+    }
+}

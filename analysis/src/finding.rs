@@ -1,0 +1,212 @@
+//! What a comparison finds. The exit status, the summary, JSON, JUnit and the report are all views of
+//! the same [`Findings`], and so cannot disagree.
+
+use std::collections::BTreeSet;
+
+use halobench_dataset::{Difference, Row};
+use halobench_model::{Key, Parameters, Status, Value};
+
+use crate::Caveat;
+use crate::statistics::{Cause, Judged, Judgement, Verdict};
+
+/// The verdict on a point, or on several points together.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// The point's keys, or those that its points share.
+    pub subject: Parameters,
+    pub judgement: Judgement,
+    pub cause: Option<Cause>,
+    pub caveats: BTreeSet<Caveat>,
+    pub evidence: Evidence,
+}
+
+/// What a verdict rests on.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub points: usize,
+    /// The number of repeats, or of earlier nights.
+    pub units: usize,
+    /// How many would probably settle an inconclusive verdict.
+    pub units_needed: Option<usize>,
+    /// How many were left out because their times were wild.
+    pub wild: usize,
+    pub is_paired: bool,
+    /// The typical value of the metric for the baseline, and for the subject.
+    pub values: [Option<f64>; 2],
+    pub time_us: Option<f64>,
+    /// The run that has the judged result, and the one whose level was accepted as its reference.
+    pub run: Option<i64>,
+    pub accepted_run: Option<i64>,
+    pub breaches: Vec<Breach>,
+    /// How else the subject's setup differs from the baseline's.
+    pub differences: Vec<Difference>,
+}
+
+/// A median beyond a limit of `expect`.
+#[derive(Clone, Debug)]
+pub struct Breach {
+    pub metric: String,
+    pub value: f64,
+    pub limit: f64,
+}
+
+/// Something that has no verdict, or lacks rows for it.
+#[derive(Clone, Debug)]
+pub struct Gap {
+    pub subject: Parameters,
+    pub kind: GapKind,
+    /// Whether it makes the command fail.
+    pub is_failure: bool,
+    /// For a point that used to pass: the run in which it failed, and the start of the last that measured it.
+    pub last_passed: Option<(i64, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum GapKind {
+    /// A repeat failed or was skipped.
+    Unmeasured {
+        status: Status,
+        reason: String,
+    },
+    /// A value is not positive, and so has no ratio.
+    NotPositive,
+    /// The side with this value lacks the point.
+    OneSided(Key, Value),
+    /// The suite's previous run measured the point, and this one has no row for it.
+    Absent,
+    Unfinished {
+        run: i64,
+        rows: u64,
+    },
+    /// No measured row falls under this rule of `expect`.
+    UnmatchedRule(String),
+    NothingJudged,
+}
+
+/// What the subjects were set against.
+#[derive(Clone, Debug)]
+pub enum Against {
+    Baseline(Key, Value),
+    History,
+}
+
+#[derive(Clone, Debug)]
+pub struct Findings {
+    pub against: Against,
+    pub metric: String,
+    pub margin: f64,
+    /// Points together can be slower when none is alone.
+    pub overall: Vec<Finding>,
+    pub points: Vec<Finding>,
+    pub gaps: Vec<Gap>,
+}
+
+/// What a command's exit status says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Passed,
+    Failed,
+    Slower,
+}
+
+impl Finding {
+    pub(crate) fn new(subject: Parameters, judgement: Judgement, evidence: Evidence) -> Self {
+        Self { subject, judgement, cause: None, caveats: BTreeSet::new(), evidence }
+    }
+
+    pub(crate) fn of(subject: Parameters, judged: &Judged) -> Self {
+        let Judged { estimate, judgement, points, criteria } = judged;
+        let evidence = Evidence {
+            points: *points,
+            units: estimate.units(),
+            units_needed: estimate.repeats_needed(judgement, *criteria),
+            wild: estimate.wild(),
+            is_paired: estimate.is_paired(),
+            ..Evidence::default()
+        };
+        Self::new(subject, *judgement, evidence)
+    }
+
+    pub fn is_slower(&self) -> bool {
+        self.judgement.verdict == Verdict::Slower
+    }
+
+    /// Whether there were enough units for a verdict.
+    pub fn is_judged(&self) -> bool {
+        self.judgement.low.is_some() || self.cause.is_some()
+    }
+
+    /// The one of `findings` that is slower by the most, if any is slower.
+    pub fn worst<'a>(findings: impl IntoIterator<Item = &'a Self>) -> Option<&'a Self> {
+        let ratio = |finding: &Self| finding.judgement.ratio.unwrap_or(0.0);
+        findings
+            .into_iter()
+            .filter(|one| one.is_slower())
+            .max_by(|a, b| ratio(a).total_cmp(&ratio(b)))
+    }
+}
+
+impl Gap {
+    pub(crate) fn new(subject: Parameters, kind: GapKind, is_failure: bool) -> Self {
+        Self { subject, kind, is_failure, last_passed: None }
+    }
+
+    /// A gap that concerns no point in particular.
+    pub(crate) fn general(kind: GapKind, is_failure: bool) -> Self {
+        Self::new(Parameters::default(), kind, is_failure)
+    }
+
+    pub(crate) fn of_row(subject: Parameters, row: &Row, is_failure: bool) -> Self {
+        let (status, reason) = (row.status, row.reason.clone().unwrap_or_default());
+        Self::new(subject, GapKind::Unmeasured { status, reason }, is_failure)
+    }
+
+    pub fn is_of_a_point(&self) -> bool {
+        self.subject != Parameters::default()
+    }
+
+    pub fn status(&self) -> Option<Status> {
+        if let GapKind::Unmeasured { status, .. } = self.kind { Some(status) } else { None }
+    }
+}
+
+impl Findings {
+    pub fn is_slower(&self) -> bool {
+        self.overall.iter().chain(&self.points).any(Finding::is_slower)
+    }
+
+    /// Whether the results are incomplete or broken, whatever their times.
+    pub fn has_failed(&self) -> bool {
+        self.gaps.iter().any(|gap| gap.is_failure)
+    }
+
+    /// Where both hold, `compare` answers its question, and `check` says that the night is broken.
+    pub fn outcome(&self) -> Outcome {
+        match (self.is_slower(), self.has_failed(), &self.against) {
+            (true, false, _) | (true, _, Against::Baseline(..)) => Outcome::Slower,
+            (_, true, _) => Outcome::Failed,
+            (false, false, _) => Outcome::Passed,
+        }
+    }
+
+    /// The failed or skipped points that make the command fail.
+    pub fn failures(&self) -> impl Iterator<Item = &Gap> + Clone {
+        self.gaps.iter().filter(|gap| gap.is_failure && gap.status().is_some())
+    }
+
+    /// The number of points that have too few repeats or earlier nights for a verdict.
+    pub fn unjudged(&self) -> usize {
+        self.points.iter().filter(|point| !point.is_judged()).count()
+    }
+
+    /// The points that `overall` sums up.
+    pub fn points_of<'a>(
+        &'a self,
+        overall: &'a Finding,
+    ) -> impl Iterator<Item = &'a Finding> + Clone {
+        let has_keys = |point: &&Finding| {
+            overall.subject.iter().all(|(key, value)| point.subject.get(*key) == value)
+        };
+        self.points.iter().filter(has_keys)
+    }
+}

@@ -1,0 +1,89 @@
+//! Finds a slow drift, in which no night is much slower than the nights before it.
+//!
+//! A drift is a ramp: the time is steady, then rises along a line, and may then be steady again. A
+//! step must not be taken for one, because a step becomes the new level in time and a drift does
+//! not. So the ramp must fit the nights better than any series of steps does.
+
+use halobench_model::median;
+use itertools::Itertools;
+
+use super::levels::partition;
+use super::summaries::{mean, squares_about_mean};
+
+const MIN_RAMP_NIGHTS: usize = 8;
+/// The number of places along the nights at which a ramp's beginning and end are tried.
+const PLACES: usize = 30;
+/// A night that is this many standard deviations from the median of the five around it is replaced
+/// by that median.
+const OUTLIER_DEVIATIONS: f64 = 4.0;
+
+/// A ramp that fits the nights, in logarithms.
+pub struct Drift {
+    pub start: f64,
+    pub rise: f64,
+    /// The standard error of `rise`.
+    pub error: f64,
+    pub freedom: f64,
+}
+
+fn without_outliers(nights: &[f64], noise: f64) -> Vec<f64> {
+    let cleaned = |(index, &night): (usize, &f64)| {
+        let first = index.saturating_sub(2).min(nights.len() - 5);
+        let usual = median(&nights[first..first + 5]);
+        if (night - usual).abs() > OUTLIER_DEVIATIONS * noise { usual } else { night }
+    };
+    nights.iter().enumerate().map(cleaned).collect()
+}
+
+/// Fits a ramp from the night `first` to the night `last`, and returns it with its squared error.
+pub(super) fn fit(nights: &[f64], first: usize, last: usize) -> (Drift, f64) {
+    let height = |night: usize| (night.clamp(first, last) - first) as f64 / (last - first) as f64;
+    let (count, level) = (nights.len() as f64, mean(nights));
+    let middle = (0..nights.len()).map(height).sum::<f64>() / count;
+    let (mut heights, mut products, mut squares) = (0.0, 0.0, 0.0);
+    for (night, time) in nights.iter().enumerate() {
+        let (x, y) = (height(night) - middle, time - level);
+        (heights, products, squares) = (heights + x * x, products + x * y, squares + y * y);
+    }
+    let (rise, freedom) = (products / heights, count - 4.0);
+    let left = (squares - rise * products).max(0.0);
+    (
+        Drift {
+            start: level - rise * middle,
+            rise,
+            error: (left / freedom / heights).sqrt(),
+            freedom,
+        },
+        left,
+    )
+}
+
+impl Drift {
+    /// `noise` is the standard deviation of one night, and `penalty` the squared error that a step
+    /// must explain to count.
+    pub fn find(nights: &[f64], noise: f64, penalty: f64, log_margin: f64) -> Option<Self> {
+        let (count, edge) = (nights.len(), nights.len().div_ceil(10).max(3));
+        if count <= MIN_RAMP_NIGHTS
+            || mean(&nights[count - edge..]) - mean(&nights[..edge]) < log_margin / 2.0
+        {
+            return None;
+        }
+        let nights = without_outliers(nights, noise);
+        let places =
+            (0..count - 1).step_by(count.div_ceil(PLACES)).chain([count - 1]).collect_vec();
+        let spans = places
+            .into_iter()
+            .tuple_combinations()
+            .filter(|(first, last)| last - first >= MIN_RAMP_NIGHTS);
+        // The shorter a ramp is, the more it resembles a step, and the better it must fit.
+        let ramp = |(first, last): (usize, usize)| {
+            let (drift, squares) = fit(&nights, first, last);
+            (drift, squares + penalty + (120.0 / (last - first) as f64).max(3.0) * noise * noise)
+        };
+        let (drift, cost) = spans.map(ramp).min_by(|a, b| a.1.total_cmp(&b.1))?;
+        let steps = partition(&nights, penalty)
+            .into_iter()
+            .map(|part| squares_about_mean(&nights[part]) + penalty);
+        (cost < steps.sum::<f64>() - penalty).then_some(drift)
+    }
+}

@@ -1,0 +1,52 @@
+//! The second stage of `tune`: the winners of the race are measured against the default on new
+//! launches. The best of many candidates owes part of its lead to luck, which these do not share.
+
+use super::Alternatives;
+use crate::statistics::{Judged, MIN_SEQUENTIAL_REPEATS, Verdict};
+
+/// The confirmation ends once a gain beyond the margin is this many standard errors away. Ending it
+/// early can only miss a gain, never invent one.
+const HOPELESS_ERRORS: f64 = 1.3;
+
+/// Whether further launches may yet give the verdict `faster`, or with `sign` 1, `slower`.
+fn may_become(sign: f64, Judged { estimate, judgement, .. }: &Judged, log_margin: f64) -> bool {
+    let reach = estimate.standard_error().filter(|_| estimate.units() >= MIN_SEQUENTIAL_REPEATS);
+    judgement.verdict == Verdict::Inconclusive
+        && reach
+            .is_none_or(|error| sign * estimate.log_ratio() + HOPELESS_ERRORS * error > log_margin)
+}
+
+impl Alternatives {
+    /// The pairs of groups that the confirmation, which began with the repeat `from`, must measure next.
+    pub fn still_unconfirmed(&self, from: u32, margin: f64) -> Vec<Vec<usize>> {
+        let log_margin = margin.ln_1p();
+        let Some(standings) = self.standings(i64::from(from) - 1, log_margin) else {
+            return Vec::new();
+        };
+        let verdicts = self.verdicts(margin, true, from.into());
+        let overall = verdicts.overall.get(&standings.leader);
+        let is_overall_open = overall.is_none_or(|judged| may_become(-1.0, judged, log_margin));
+        let has_won = overall.is_some_and(|judged| judged.judgement.verdict == Verdict::Faster);
+        let mut wanted = Vec::new();
+        for (index, point) in self.points.iter().enumerate() {
+            let finalists = [standings.leader]
+                .into_iter()
+                .chain(standings.local_leaders[index].first().copied());
+            for candidate in
+                finalists.filter(|&own| own != point.default && point.entries.contains_key(&own))
+            {
+                let is_leader = candidate == standings.leader;
+                let is_open = verdicts.points.get(&(candidate, index)).is_none_or(|judged| {
+                    let may = |sign| may_become(sign, judged, log_margin);
+                    may(-1.0) || (is_leader && has_won && may(1.0))
+                });
+                if is_open || (is_leader && is_overall_open) {
+                    wanted.push(
+                        [point.default, candidate].map(|own| point.entries[&own].group).into(),
+                    );
+                }
+            }
+        }
+        wanted
+    }
+}

@@ -1,0 +1,107 @@
+//! Collects the provenance of a set of results, such as the machine and the MPI library, and lists
+//! how it differs between two sets.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::{Dataset, Group, Run};
+
+/// The name of the entry that holds the settings from Open MPI's MCA parameter files.
+pub const MCA_SETTINGS: &str = "mca_settings";
+/// The name of the entry that lists the hosts of a launch, joined by `, `.
+pub const HOSTS: &str = "hosts";
+
+/// The provenance of a set of results: each entry's name, with every value that it had among them.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Provenance(pub BTreeMap<String, BTreeSet<String>>);
+
+/// A provenance entry or a key whose value differs between two sets of results.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Difference {
+    pub name: String,
+    pub before: String,
+    pub after: String,
+}
+
+/// What is needed to load the provenance of some groups once those are gone.
+#[derive(Default)]
+pub struct Sources {
+    known: Provenance,
+    launches: BTreeSet<i64>,
+}
+
+impl Sources {
+    pub fn add(&mut self, group: &Group) {
+        self.known.add_run(&group.run);
+        group.mpi_version.iter().for_each(|version| self.known.add("library", version));
+        self.launches.extend(group.rows.iter().filter_map(|row| row.launch));
+    }
+
+    /// The provenance of all of `sources` together.
+    pub fn provenance<'a>(
+        data: &dyn Dataset,
+        sources: impl IntoIterator<Item = &'a Self>,
+    ) -> Result<Provenance> {
+        let (mut all, mut launches) = (Provenance::default(), BTreeSet::<i64>::new());
+        for source in sources {
+            for (name, values) in &source.known.0 {
+                values.iter().for_each(|value| all.add(name, value));
+            }
+            launches.extend(&source.launches);
+        }
+        for launch in launches {
+            data.launch_facts(launch)?.iter().for_each(|(name, value)| all.add(name, value));
+        }
+        Ok(all)
+    }
+}
+
+impl Provenance {
+    pub fn of<'a>(data: &dyn Dataset, groups: impl IntoIterator<Item = &'a Group>) -> Result<Self> {
+        let mut sources = Sources::default();
+        groups.into_iter().for_each(|group| sources.add(group));
+        Sources::provenance(data, [&sources])
+    }
+
+    /// That of each MPI build in `run`.
+    pub fn of_run(data: &dyn Dataset, run: &Run) -> Result<BTreeMap<String, Self>> {
+        let mut all = BTreeMap::<_, Self>::new();
+        for (mpi, name, value) in data.run_facts(run.id)? {
+            all.entry(mpi).or_default().add(&name, &value);
+        }
+        all.values_mut().for_each(|own| own.add_run(run));
+        Ok(all)
+    }
+
+    fn add_run(&mut self, run: &Run) {
+        self.add("machine", &run.machine);
+        run.version.iter().for_each(|version| self.add("halobench", version));
+    }
+
+    pub fn add(&mut self, name: &str, value: &str) {
+        if !self.0.get(name).is_some_and(|values| values.contains(value)) {
+            self.0.entry(name.to_owned()).or_default().insert(value.to_owned());
+        }
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        let joined = |values: &BTreeSet<String>| values.iter().map(String::as_str).join("; ");
+        self.0.get(name).map_or("(none)".into(), joined)
+    }
+
+    /// The id of a batch job differs between any two runs, and so explains nothing.
+    pub fn differences(&self, after: &Self) -> Vec<Difference> {
+        let names: BTreeSet<&String> = self.0.keys().chain(after.0.keys()).collect();
+        let changed =
+            |name: &&String| self.0.get(*name) != after.0.get(*name) && !name.ends_with("_job");
+        let difference = |name: &String| Difference {
+            name: name.clone(),
+            before: self.text(name),
+            after: after.text(name),
+        };
+        names.into_iter().filter(changed).map(difference).collect()
+    }
+}

@@ -1,0 +1,84 @@
+//! A run's conclusions in plain sentences, the most important first. They end `run`, and open the
+//! report.
+
+mod faults;
+mod nights;
+mod phrases;
+mod sides;
+
+use faults::{assurance, disturbances, suspects, unmeasured, wrong_data};
+use halobench_analysis::{Comparison, Conclusions};
+use halobench_dataset::{Group, Spread};
+use halobench_model::{Key, Status, TIME_US};
+use halobench_plots::significant;
+use itertools::Itertools;
+use nights::{regression, steadiness, steps};
+use phrases::{FEW, Namer, sentence};
+use sides::{best_method, compared};
+
+use crate::{Cell, KeyColumns, Tone, counted, ranking, results};
+
+fn range_of_times(groups: &[Group]) -> Cell {
+    let times = groups.iter().filter_map(|group| group.median(TIME_US));
+    let Some(Spread { low, high, .. }) = Spread::of(times.clone()) else {
+        return sentence("No time was measured.".into(), Tone::Bad);
+    };
+    let range = [low, high].map(|time| significant(time, 3)).iter().dedup().join(" to ");
+    let count = counted(times.count(), "point");
+    Cell::text(format!("{count} took {range} µs, with nothing to compare with yet."))
+}
+
+/// The worst candidates come first, even those that are slower only at some points.
+fn between_sides(comparison: &Comparison, namer: &Namer) -> Vec<Cell> {
+    let candidates = comparison.findings.overall.iter().sorted_by_key(|own| own.judgement.verdict);
+    let all = candidates.map(|overall| compared(comparison, overall, namer));
+    let mut all = all.sorted_by_key(|own| own.tone != Tone::Bad).collect_vec();
+    if all.len() > FEW {
+        let rest = counted(all.split_off(FEW).len(), "more candidate");
+        all.push(Cell::text(format!("`halobench compare` has the verdicts on {rest}.")));
+    }
+    all
+}
+
+/// There is always at least one.
+pub fn sentences(conclusions: &Conclusions) -> Vec<Cell> {
+    let Conclusions { question, counts, comparison, check, .. } = conclusions;
+    let identities = question.latest_groups().iter().map(Group::identity).collect_vec();
+    let namer = Namer(KeyColumns::of(identities.iter()).columns);
+    let mut all = Vec::from_iter(wrong_data(conclusions, &namer));
+    let has_wrong_data = !all.is_empty();
+    all.extend(unmeasured(conclusions, &[Status::Crashed, Status::Timeout]));
+    if counts.missing > 0 || counts.launch_faults > 0 {
+        all.push(results::row_counts(question.latest(), counts));
+    }
+    all.extend(suspects(&conclusions.diagnosis));
+    all.extend(conclusions.race.iter().map(|race| Cell::text(ranking::answer(race))));
+
+    let checks = [check].into_iter().chain(&conclusions.year);
+    let mut over_time = checks.filter_map(|check| regression(check, &namer)).collect_vec();
+    // An old step is no news beside today's comparison, and a baseline that the user named is the question.
+    let is_history_first = !over_time.is_empty() && question.baseline.is_none();
+    over_time.extend(steps(conclusions.history(), &namer));
+    let sides = comparison.iter().flat_map(|own| between_sides(own, &namer)).collect();
+    all.extend(if is_history_first { [over_time, sides] } else { [sides, over_time] }.concat());
+    let best = comparison.iter().filter(|own| own.by == Key::Method).filter_map(Comparison::best);
+    all.extend(
+        best.map(|best| {
+            Cell::text(format!("The best method is {}.", ranking::short(&best.subject)))
+        }),
+    );
+    all.extend(conclusions.methods.iter().map(best_method).map(Cell::text));
+    all.extend(steadiness(check));
+    if all.is_empty() {
+        all.push(range_of_times(question.latest_groups()));
+    }
+    // Beside corrupted results, no gain is shown as good news.
+    for good in all.iter_mut().filter(|own| has_wrong_data && own.tone == Tone::Good) {
+        good.tone = Tone::Plain;
+    }
+    // What qualifies the headline comes straight after it.
+    let assurance = assurance(conclusions).filter(|_| !has_wrong_data);
+    all.splice(1..1, disturbances(conclusions).into_iter().chain(assurance));
+    all.extend(unmeasured(conclusions, &[Status::Skipped]));
+    all
+}

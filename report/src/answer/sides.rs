@@ -1,0 +1,62 @@
+//! Sentences on which side of a comparison is faster, and on the best method.
+
+use halobench_analysis::{Comparison, Finding, Ranking, Verdict};
+
+use super::phrases::{Namer, amount, sentence};
+use crate::cells::side_name;
+use crate::ranking::short;
+use crate::{Cell, Tone, counted, words};
+
+pub fn compared(comparison: &Comparison, overall: &Finding, namer: &Namer) -> Cell {
+    let (Comparison { by, findings, .. }, Finding { judgement, evidence, .. }) =
+        (comparison, overall);
+    let [name, baseline] =
+        [overall.subject.get(*by), &comparison.baseline].map(|own| side_name(*by, own));
+    let (points, takes) = (findings.points_of(overall), amount(judgement));
+    let average = if evidence.points > 1 { " on average" } else { "" };
+    let mut text = match judgement.verdict {
+        Verdict::Same => format!(
+            "{name} is as fast as {baseline}, to within {}.",
+            words::margin(findings.margin)
+        ),
+        Verdict::Inconclusive => {
+            let units =
+                counted(evidence.units, if comparison.counts_runs { "run" } else { "repeat" });
+            format!(
+                "Against {baseline}, {name} took {takes}{average}, which {units} cannot confirm."
+            )
+        }
+        verdict => format!("{name} is {verdict} than {baseline}: it takes {takes}{average}."),
+    };
+    if !points.clone().any(Finding::is_judged)
+        && !comparison.is_sequential
+        && !comparison.counts_runs
+    {
+        return Cell::text(text + " Run with `repeats: auto`.");
+    }
+    let worst = Finding::worst(points.clone());
+    if evidence.points > 1 {
+        text += &format!(" Of {} points, {}.", evidence.points, words::verdict_counts(points));
+        text.extend(worst.map(|own| {
+            format!(" At {} it takes {}.", namer.name(&own.subject, *by), amount(&own.judgement))
+        }));
+    }
+    match judgement.verdict {
+        _ if worst.is_some() => sentence(text, Tone::Bad),
+        Verdict::Inconclusive => Cell::text(text),
+        verdict => sentence(text, words::tone(verdict)),
+    }
+}
+
+pub fn best_method(Ranking { overall, losses, .. }: &Ranking) -> String {
+    let (best, default) = (short(&overall.best.subject), short(&overall.default));
+    if overall.best.judgement.verdict != Verdict::Faster {
+        return format!("No method is shown to be faster than {best} overall.");
+    }
+    let takes = amount(&overall.best.judgement);
+    let mut text = format!("The best method is {best}: it takes {takes} against {default}.");
+    text.extend(
+        (!losses.is_empty()).then(|| format!(" It loses at {}.", counted(losses.len(), "point"))),
+    );
+    text
+}
