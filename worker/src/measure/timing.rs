@@ -46,7 +46,7 @@ pub struct Budget {
 impl Budget {
     pub const WARMUP: Self = Self::new(10, 1, 100);
     /// A short operation gets enough samples to have ten beyond their 99th percentile.
-    pub const TIMED: Self = Self::new(50, 5, 1000);
+    pub const TIMED: Self = Self::new(40, 5, 1000);
     /// For secondary figures, such as the times of the phases.
     pub const AUXILIARY: Self = Self::new(3, 3, 50);
 
