@@ -11,11 +11,11 @@ use crate::faults::{faulty, with_entries};
 use crate::support::{Lab, MPICH, OPEN_MPI, eventually};
 use crate::verdicts::{import, nights};
 
-/// Two sends in each of 40 timed exchanges, and in the few that verify and break it into phases.
 const COUNTED: &str = "{repeats: 1, sweep: {axis: z, size: 8, iters: 40, warmup: 0}}";
 
-fn times_measured(lab: &Lab, iters: usize) -> usize {
-    fs::read(lab.path("sends")).map_or(0, |sends| sends.len()) / (2 * iters)
+/// Late samples are taken again, so the sends would not tell. A measurement makes four datatypes.
+fn times_measured(lab: &Lab) -> f64 {
+    lab.read("types").len() as f64 / 4.0
 }
 
 fn start(lab: &Lab, line: &str) -> Child {
@@ -48,7 +48,7 @@ fn ranks_that_lose_their_cores_are_measured_three_times_and_marked() {
         lab.query("SELECT status, disturbed FROM results"),
         ["ok|ranks lost their cores to another process"]
     );
-    assert_eq!(times_measured(&lab, 40), 3);
+    assert_eq!(times_measured(&lab), 3.0);
     assert!(lab.run("show --format json").json()["points"][0]["disturbed"].is_string());
 }
 
@@ -67,7 +67,7 @@ fn declared_oversubscription_is_marked_and_measured_once() {
     lab.sweep(&COUNTED.replace("size: 8", &format!("size: 8, scaling: weak, ranks: {crowd}")))
         .exits(0);
     assert_eq!(lab.query("SELECT disturbed FROM results"), ["oversubscribed"]);
-    assert_eq!(times_measured(&lab, 40), 1);
+    assert_eq!(times_measured(&lab), 1.0);
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn a_suspended_job_is_not_hung_and_measures_its_case_again() {
         assert!(runner.wait().unwrap().success());
         assert_eq!(lab.query("SELECT status, disturbed IS NULL FROM results"), ["ok|1"]);
         assert!(
-            lab.number("SELECT max(time_us) FROM samples") < 1e6 && times_measured(&lab, 300) >= 2
+            lab.number("SELECT max(time_us) FROM samples") < 1e6 && times_measured(&lab) >= 2.0
         );
     }
 }
