@@ -1,6 +1,7 @@
 name: quick
-description: A first look at every MPI build, in well under a minute
-repeats: 3
+description: A first look at every MPI build, in about a minute
+repeats: auto
+budget: 50s
 sweep:
   - ranks: 2
     axis: [x, y, z]

@@ -61,6 +61,13 @@ impl Conditions {
         Ok(())
     }
 
+    /// The same without the launches that any disturbance but `kept` has ruled out.
+    pub fn with_only(&self, kept: &[Disturbance]) -> Self {
+        let disturbances =
+            self.disturbances.iter().filter(|own| kept.contains(own)).cloned().collect();
+        Self { disturbances, ..self.clone() }
+    }
+
     /// The caveats on comparing `after` with this baseline. The key `by` differs on purpose.
     pub fn caveats(&self, after: &Self, by: Key, in_different_states: bool) -> BTreeSet<Caveat> {
         let side = |of_baseline, of_candidate| match (of_baseline, of_candidate) {

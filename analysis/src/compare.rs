@@ -89,9 +89,14 @@ fn gaps(sides: &Sides, matched: &[Matched], by: Key, baseline: &Value) -> Vec<Ga
 fn finding(matched: &Matched, [before, after]: [&Entry; 2], judged: &Judged, by: Key) -> Finding {
     let mut finding = Finding::of(matched.point.with(by, matched.value.clone()), judged);
     let value = |cost: f64| Some(if after.is_inverted { cost.recip() } else { cost });
-    finding.evidence.values = judged.estimate.times().map(value);
-    finding.caveats =
-        before.conditions.caveats(&after.conditions, by, judged.estimate.in_different_states);
+    let baseline = judged.contrast.estimate.baseline_time();
+    finding.evidence.values =
+        [baseline, baseline * judged.judgement.ratio.unwrap_or(1.0)].map(value);
+    finding.caveats = before.conditions.caveats(
+        &after.conditions,
+        by,
+        judged.contrast.estimate.in_different_states,
+    );
     finding
 }
 

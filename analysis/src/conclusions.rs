@@ -1,24 +1,18 @@
 //! Everything that a run shows, gathered once for its summary, its report and its OpenMetrics.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::slice;
 
 use anyhow::Result;
 use halobench_dataset::{Acceptance, Dataset, Detail, Group, Run, StatusCounts};
 use halobench_model::{Key, Parameters, Status, TIME_US, Value};
 use indexmap::IndexMap;
-use itertools::Itertools;
 
 use crate::statistics::Fit;
 use crate::{
     Check, CheckOptions, CompareOptions, Comparison, Diagnosis, Expectation, NothingToCompare,
-    Ranking, SetupChange, check, compare, rank, rank_race, setup_changes,
+    Ranking, Scope, SetupChange, check, compare, rank, rank_race, setup_changes,
 };
 
-pub const USUAL_NIGHTS: usize = 60;
-/// The days that the report's history goes back.
-const YEAR: usize = 365;
 /// A report's figures and tables show only its latest runs, up to about this many rows, because
 /// more would be cut from the tables anyway. Its verdicts and failures cover all its runs.
 const MAX_SHOWN_ROWS: usize = 20_000;
@@ -77,7 +71,8 @@ pub struct Question {
     /// Otherwise the first of these counts that something can be compared with.
     pub usual_baselines: Vec<(Key, Value)>,
     pub margin: f64,
-    pub expectations: BTreeMap<i64, Vec<Expectation>>,
+    /// Those of the latest run.
+    pub expectations: Vec<Expectation>,
 }
 
 impl Question {
@@ -96,10 +91,11 @@ impl Question {
         &self.runs[self.runs.iter().position(is_first).unwrap_or(0)..]
     }
 
-    fn check(&self, data: &dyn Dataset, nights: usize) -> Result<Check> {
-        let Self { margin, ref expectations, .. } = *self;
-        let options = CheckOptions { metric: TIME_US, margin, nights, expectations };
-        check(data, slice::from_ref(self.latest()), &options)
+    fn check(&self, data: &dyn Dataset) -> Result<Check> {
+        let expectations = &|_: &Run| Ok(self.expectations.clone());
+        let options =
+            CheckOptions { metric: TIME_US, margin: self.margin, nights: None, expectations };
+        check(data, &Scope::Run(Rc::clone(self.latest())), &options)
     }
 
     fn comparison(&self, data: &dyn Dataset) -> Option<Result<Comparison>> {
@@ -133,10 +129,9 @@ pub struct Conclusions {
     pub fits: Vec<(Parameters, Fit)>,
     /// What `check` says of the latest run.
     pub check: Check,
-    /// This and the rest are filled by [`Self::add_year`]. There is none unless it has more history.
-    pub year: Option<Check>,
+    /// This and the rest are filled by [`Self::add_events`].
     pub acceptances: Vec<Acceptance>,
-    /// Among the runs of [`Self::history`].
+    /// Among the runs of `check`.
     pub setup_changes: Vec<SetupChange>,
 }
 
@@ -158,26 +153,17 @@ impl Conclusions {
             race,
             diagnosis: Diagnosis::of(data, groups)?,
             fits: fits(&question.groups),
-            check: question.check(data, USUAL_NIGHTS)?,
-            year: None,
+            check: question.check(data)?,
             acceptances: Vec::new(),
             setup_changes: Vec::new(),
             question,
         })
     }
 
-    /// Adds what only a report shows: up to a year of history, with its events.
-    pub fn add_year(&mut self, data: &dyn Dataset) -> Result<()> {
-        if self.check.runs.iter().map(|run| run.day()).dedup().count() > USUAL_NIGHTS {
-            self.year = Some(self.question.check(data, YEAR)?);
-        }
+    /// Adds what only a report shows: the events of the history.
+    pub fn add_events(&mut self, data: &dyn Dataset) -> Result<()> {
         (self.acceptances, self.setup_changes) =
-            (data.acceptances()?, setup_changes(data, &self.history().runs)?);
+            (data.acceptances()?, setup_changes(data, &self.check.runs)?);
         Ok(())
-    }
-
-    /// The check that looks furthest back.
-    pub fn history(&self) -> &Check {
-        self.year.as_ref().unwrap_or(&self.check)
     }
 }

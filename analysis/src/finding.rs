@@ -2,12 +2,13 @@
 //! the same [`Findings`], and so cannot disagree.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
-use halobench_dataset::{Difference, Row};
+use halobench_dataset::{Difference, Row, Run};
 use halobench_model::{Key, Parameters, Status, Value};
 
 use crate::Caveat;
-use crate::statistics::{Cause, Judged, Judgement, Verdict};
+use crate::statistics::{Cause, Contrast, Judged, Judgement, Verdict};
 
 /// The verdict on a point, or on several points together.
 #[derive(Clone, Debug)]
@@ -16,6 +17,8 @@ pub struct Finding {
     pub subject: Parameters,
     pub judgement: Judgement,
     pub cause: Option<Cause>,
+    /// Whether tonight is slower, in a way that may pass by itself. The next nights decide.
+    pub is_pending: bool,
     pub caveats: BTreeSet<Caveat>,
     pub evidence: Evidence,
 }
@@ -35,10 +38,12 @@ pub struct Evidence {
     pub values: [Option<f64>; 2],
     pub time_us: Option<f64>,
     /// The run that has the judged result, and the one whose level was accepted as its reference.
-    pub run: Option<i64>,
+    pub run: Option<Rc<Run>>,
     pub accepted_run: Option<i64>,
     pub breaches: Vec<Breach>,
-    /// How else the subject's setup differs from the baseline's.
+    /// The start of the run since which the subject has been slower or faster than its history.
+    pub since: Option<String>,
+    /// How else the subject's setup differs from the baseline's, or what changed in it with that run.
     pub differences: Vec<Difference>,
 }
 
@@ -57,8 +62,19 @@ pub struct Gap {
     pub kind: GapKind,
     /// Whether it makes the command fail.
     pub is_failure: bool,
-    /// For a point that used to pass: the run in which it failed, and the start of the last that measured it.
-    pub last_passed: Option<(i64, String)>,
+    /// For `check`: the run in which the point failed, the start of the last in which it passed, and
+    /// what changed in the setup after that.
+    pub run: Option<i64>,
+    pub last_passed: Option<String>,
+    pub differences: Vec<Difference>,
+}
+
+/// A point that has probably taken a missing one's place differs from it in this.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rename {
+    pub key: Key,
+    pub from: Value,
+    pub to: Value,
 }
 
 #[derive(Clone, Debug)]
@@ -72,8 +88,18 @@ pub enum GapKind {
     NotPositive,
     /// The side with this value lacks the point.
     OneSided(Key, Value),
-    /// The suite's previous run measured the point, and this one has no row for it.
-    Absent,
+    /// The point's suite has since run without it.
+    Absent(Option<Rename>),
+    /// The suite of the run `last` has not run since, for much longer than is usual.
+    Stale {
+        last: Rc<Run>,
+        usual_days: f64,
+    },
+    /// The suite runs under so many names of a machine, the latest first, that none gets a history.
+    ChangingMachine {
+        suite: String,
+        names: Vec<String>,
+    },
     Unfinished {
         run: i64,
         rows: u64,
@@ -111,11 +137,19 @@ pub enum Outcome {
 
 impl Finding {
     pub(crate) fn new(subject: Parameters, judgement: Judgement, evidence: Evidence) -> Self {
-        Self { subject, judgement, cause: None, caveats: BTreeSet::new(), evidence }
+        Self {
+            subject,
+            judgement,
+            cause: None,
+            is_pending: false,
+            caveats: BTreeSet::new(),
+            evidence,
+        }
     }
 
     pub(crate) fn of(subject: Parameters, judged: &Judged) -> Self {
-        let Judged { estimate, judgement, points, criteria } = judged;
+        let Judged { contrast: Contrast { estimate, .. }, judgement, cause, points, criteria } =
+            judged;
         let evidence = Evidence {
             points: *points,
             units: estimate.units(),
@@ -124,7 +158,7 @@ impl Finding {
             is_paired: estimate.is_paired(),
             ..Evidence::default()
         };
-        Self::new(subject, *judgement, evidence)
+        Self { cause: *cause, ..Self::new(subject, *judgement, evidence) }
     }
 
     pub fn is_slower(&self) -> bool {
@@ -133,7 +167,7 @@ impl Finding {
 
     /// Whether there were enough units for a verdict.
     pub fn is_judged(&self) -> bool {
-        self.judgement.low.is_some() || self.cause.is_some()
+        self.judgement.is_made()
     }
 
     /// The one of `findings` that is slower by the most, if any is slower.
@@ -148,7 +182,7 @@ impl Finding {
 
 impl Gap {
     pub(crate) fn new(subject: Parameters, kind: GapKind, is_failure: bool) -> Self {
-        Self { subject, kind, is_failure, last_passed: None }
+        Self { subject, kind, is_failure, run: None, last_passed: None, differences: Vec::new() }
     }
 
     /// A gap that concerns no point in particular.
@@ -192,6 +226,11 @@ impl Findings {
     /// The failed or skipped points that make the command fail.
     pub fn failures(&self) -> impl Iterator<Item = &Gap> + Clone {
         self.gaps.iter().filter(|gap| gap.is_failure && gap.status().is_some())
+    }
+
+    /// The watched points that make `check` fail by their absence.
+    pub fn missing(&self) -> impl Iterator<Item = &Gap> + Clone {
+        self.gaps.iter().filter(|gap| gap.is_failure && matches!(gap.kind, GapKind::Absent(_)))
     }
 
     /// The number of points that have too few repeats or earlier nights for a verdict.

@@ -4,14 +4,14 @@
 use std::collections::{BTreeSet, HashMap};
 
 use halobench_dataset::{Group, Row, Sources};
-use halobench_model::{Key, Parameters, Value};
+use halobench_model::{Key, Parameters, TIME_US, Value};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::caveats::Conditions;
 use crate::pairing::pair;
 use crate::rules;
-use crate::statistics::{Estimate, Observation, Sample, Verdicts};
+use crate::statistics::{Contrast, Observation, Sample, Verdicts};
 
 /// Once a side has this many runs, each run counts as one sample instead of each launch. The
 /// launches of a run share that night's conditions, so they are not independent.
@@ -19,8 +19,12 @@ const MIN_RUNS_AS_UNITS: usize = 3;
 
 /// The trusted repeats of `group` that have a value of `metric`.
 pub fn sample_of(group: &Group, metric: &str) -> Sample {
-    let observed =
-        |row: &Row, cost: f64| Observation { log: cost.ln(), core_latency_ns: row.core_latency_ns };
+    let observed = |row: &Row, cost: f64| Observation {
+        log: cost.ln(),
+        core_latency_ns: row.core_latency_ns,
+        tail: row.tail().filter(|_| metric == TIME_US),
+        excess: 0.0,
+    };
     group
         .costs(metric)
         .map(|(row, cost)| ((group.run.id, row.repeat), observed(row, cost)))
@@ -131,9 +135,9 @@ impl Sides {
 
 /// Judges the points of `matched` that have times on both sides. They are known by their indices.
 pub fn judge<'a>(matched: &[Matched<'a>], margin: f64, is_sequential: bool) -> Verdicts<&'a Value> {
-    let estimate = |(index, point): (usize, &Matched<'a>)| {
+    let contrast = |(index, point): (usize, &Matched<'a>)| {
         let [before, after] = point.entries.map(|entry| entry.map(Entry::sample));
-        Some(((point.value, index), Estimate::between(&before?, &after?, is_sequential)?))
+        Some(((point.value, index), Contrast::between(&before?, &after?, is_sequential)?))
     };
-    Verdicts::of(matched.iter().enumerate().filter_map(estimate).collect(), margin, is_sequential)
+    Verdicts::of(matched.iter().enumerate().filter_map(contrast).collect(), margin, is_sequential)
 }

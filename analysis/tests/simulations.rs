@@ -1,25 +1,20 @@
-//! The verdicts' error rates, on seeded noise with a known truth.
+//! The error rates of `compare`, on seeded noise with a known truth.
+
+mod noise;
 
 use halobench_analysis::statistics::{
-    Cause, Criteria, Estimate, History, Night, Observation, Reference, Sample, Verdict,
+    Cause, Contrast, Criteria, Estimate, Observation, Sample, Verdict, Verdicts,
 };
+use noise::{Noise, share};
 
 const POINTS: usize = 24;
 const CRITERIA: Criteria = Criteria { margin: 0.05, points: POINTS, is_sequential: false };
 const TRIALS: usize = 400;
 
-struct Noise(fastrand::Rng);
-
 impl Noise {
-    fn normal(&mut self, deviation: f64) -> f64 {
-        deviation
-            * (-2.0 * (1.0 - self.0.f64()).ln()).sqrt()
-            * (std::f64::consts::TAU * self.0.f64()).cos()
-    }
-
     fn launches(&mut self, run: i64, repeats: i64, ratio: f64) -> Sample {
         let mut launch =
-            || Observation { log: ratio.ln() + self.normal(0.05), core_latency_ns: None };
+            || Observation { log: ratio.ln() + self.normal(0.05), ..Observation::default() };
         (1..=repeats).map(|repeat| ((run, repeat), launch())).collect()
     }
 
@@ -32,28 +27,6 @@ impl Noise {
         )
         .unwrap()
     }
-
-    fn series(&mut self, count: usize, ratio: impl Fn(usize) -> f64) -> Vec<Night> {
-        (0..count)
-            .map(|night| Night { log: ratio(night).ln() + self.normal(0.03), day: night as u32 })
-            .collect()
-    }
-
-    fn nights(&mut self, ratio: impl Fn(usize) -> f64) -> Vec<Night> {
-        self.series(30, ratio)
-    }
-}
-
-/// The cause of the verdict `slower` on the last of `nights`, with the usual window of 60 before it.
-fn cause(nights: &[Night]) -> Option<Cause> {
-    History::new(&nights[nights.len().saturating_sub(61)..], CRITERIA).judge().1
-}
-
-fn share(trials: usize, mut happens: impl FnMut(&mut Noise) -> bool) -> f64 {
-    let mut noise = Noise(fastrand::Rng::with_seed(5));
-    let share = (0..trials).filter(|_| happens(&mut noise)).count() as f64 / trials as f64;
-    println!("{share}");
-    share
 }
 
 fn is_alarm(verdict: Verdict) -> bool {
@@ -96,58 +69,6 @@ fn a_drift_that_all_points_share_counts_once() {
 }
 
 #[test]
-fn clean_nights_pass_and_have_no_shifts() {
-    assert!(
-        share(TRIALS, |noise| (0..POINTS).all(|_| History::new(&noise.nights(|_| 1.0), CRITERIA)
-            .judge()
-            .0
-            .verdict
-            != Verdict::Slower))
-            >= 0.95
-    );
-    assert!(
-        share(TRIALS, |noise| (0..POINTS)
-            .all(|_| History::new(&noise.nights(|_| 1.0), CRITERIA).steps().is_empty()))
-            >= 0.95
-    );
-}
-
-#[test]
-fn a_slow_night_is_flagged_even_after_a_blip() {
-    for blip in [1.0, 3.0] {
-        let ratio = |night| {
-            [(29, 1.3), (11, blip)]
-                .into_iter()
-                .find(|slow| slow.0 == night)
-                .map_or(1.0, |slow| slow.1)
-        };
-        assert!(
-            share(TRIALS, |noise| History::new(&noise.nights(ratio), CRITERIA).judge().0.verdict
-                == Verdict::Slower)
-                >= 0.99
-        );
-    }
-}
-
-#[test]
-fn a_step_is_dated_and_in_time_accepted() {
-    for (first, ratio, verdict) in [
-        (6, 1.3, Verdict::Same),
-        (15, 1.15, Verdict::Same),
-        (24, 1.3, Verdict::Same),
-        (27, 1.3, Verdict::Slower),
-    ] {
-        let right = share(TRIALS, |noise| {
-            let nights = noise.nights(|night| if night >= first { ratio } else { 1.0 });
-            let history = History::new(&nights, CRITERIA);
-            matches!(history.steps()[..], [step] if step.night.abs_diff(first) <= 1)
-                && history.judge().0.verdict == verdict
-        });
-        assert!(right >= 0.95, "a step at night {first}");
-    }
-}
-
-#[test]
 fn one_wild_launch_ruins_nothing() {
     for (run, repeats) in [(1, 10), (2, 10), (1, 3)] {
         let unharmed = share(TRIALS, |noise| {
@@ -173,50 +94,80 @@ fn the_bounds_hold_for_all_points_together() {
     }
 }
 
-#[test]
-fn a_slow_drift_fails_before_it_reaches_15_percent_and_goes_on_failing() {
-    for start in [0, 60] {
-        let drift = |night: usize| 1.003_f64.powi(night.saturating_sub(start) as i32);
-        let found = share(TRIALS, |noise| {
-            let nights = noise.series(start + 47, drift);
-            (start + 10..=nights.len()).any(|end| cause(&nights[..end]).is_some())
+/// The overall verdict, and those on the points, if `change` makes each launch of a side what it is.
+fn compared(
+    noise: &mut Noise,
+    repeats: i64,
+    change: impl Fn(&mut Noise, usize, &mut Observation),
+) -> Vec<(Verdict, Option<Cause>)> {
+    let estimate = |point| {
+        let [baseline, candidate] = [0, 1].map(|side| {
+            let mut sample = noise.launches(1, repeats, 1.0);
+            sample.values_mut().for_each(|launch| change(noise, side, launch));
+            sample
         });
-        assert!(found >= 0.95);
-        assert!(
-            share(TRIALS, |noise| cause(&noise.series(start + 76, drift)) == Some(Cause::Drift))
-                >= 0.95
-        );
-    }
-    let then = |level: f64| {
-        move |night: usize| if night < 50 { 1.005_f64.powi(night as i32) } else { level }
+        (((), point), Contrast::between(&baseline, &candidate, false).unwrap())
     };
-    assert!(
-        share(TRIALS, |noise| cause(&noise.series(61, then(1.28))) == Some(Cause::Drift)) >= 0.95
-    );
-    assert!(share(TRIALS, |noise| cause(&noise.series(51, then(1.0))).is_none()) >= 0.9, "mended");
+    let Verdicts { points, overall } =
+        Verdicts::of((0..POINTS).map(estimate).collect(), 0.05, false);
+    overall.values().chain(points.values()).map(|own| (own.judgement.verdict, own.cause)).collect()
+}
+
+/// How often the overall verdict has `cause`, and how often anything is slower, if the sides are as
+/// `rates` says in `change`.
+fn shares(
+    repeats: i64,
+    cause: Cause,
+    change: impl Fn(&mut Noise, usize, &mut Observation),
+) -> [f64; 2] {
+    let is_slower = |own: &(Verdict, _)| own.0 == Verdict::Slower;
+    [
+        share(TRIALS, |noise| compared(noise, repeats, &change)[0].1 == Some(cause)),
+        share(TRIALS, |noise| compared(noise, repeats, &change).iter().any(is_slower)),
+    ]
 }
 
 #[test]
-fn a_step_that_has_aged_is_no_drift() {
-    for (first, ratio) in [(30, 1.08), (20, 1.1), (45, 1.15), (30, 1.3)] {
-        let step = |night| if night >= first { ratio } else { 1.0 };
-        assert!(share(TRIALS * 4, |noise| cause(&noise.series(61, step)).is_some()) <= 0.01);
+fn slow_launches_are_erratic_unless_both_sides_have_them() {
+    let slow = |rates: [f64; 2]| {
+        move |noise: &mut Noise, side: usize, launch: &mut Observation| {
+            launch.log += if noise.happens(rates[side]) { 5_f64.ln() } else { 0.0 };
+        }
+    };
+    assert!(shares(10, Cause::Erratic, slow([0.0, 0.1]))[0] >= 0.95);
+    assert!(shares(30, Cause::Erratic, slow([0.02, 0.12]))[0] >= 0.95);
+    for rate in [0.01, 0.1] {
+        assert!(shares(10, Cause::Erratic, slow([rate; 2]))[1] <= 0.05);
     }
 }
 
 #[test]
-fn an_accepted_level_holds_for_good() {
-    let judge = |noise: &mut Noise, ratio: f64| {
-        let nights = noise.series(60, |night| if night >= 30 { ratio } else { 1.0 });
-        let reference = Reference::of(
-            &Vec::from_iter(nights[..20].iter().map(|night| night.log)),
-            40,
-            CRITERIA,
-        );
-        History::new(&nights, CRITERIA).judge_against(reference).0.verdict
+fn a_side_that_is_mostly_in_the_slow_state_is_erratic() {
+    let states = |rates: [f64; 2]| {
+        move |noise: &mut Noise, side: usize, launch: &mut Observation| {
+            let (factor, latency_ns) =
+                if noise.happens(rates[side]) { (2_f64, 400.0) } else { (1.0, 100.0) };
+            (launch.log, launch.core_latency_ns) = (launch.log + factor.ln(), Some(latency_ns));
+        }
     };
+    assert!(shares(10, Cause::Erratic, states([0.3, 0.7]))[1] >= 0.95);
+    assert!(shares(20, Cause::Erratic, states([0.3, 0.7]))[0] >= 0.95);
+    assert!(shares(20, Cause::Erratic, states([0.3, 0.3]))[1] <= 0.05);
+}
+
+#[test]
+fn stalls_are_a_tail_unless_a_quicker_median_makes_up_for_them() {
+    // Even a healthy launch's mean is often well above its median.
+    let stalls = |median: f64, tail: f64| {
+        move |noise: &mut Noise, side: usize, launch: &mut Observation| {
+            launch.log += side as f64 * median.ln();
+            launch.tail = Some(side as f64 * tail.ln() + noise.student(0.04).abs());
+        }
+    };
+    assert!(shares(6, Cause::Tail, stalls(1.0, 2.0))[0] >= 0.99);
+    assert!(shares(6, Cause::Tail, stalls(1.0, 1.0))[1] <= 0.05);
+    assert!(shares(6, Cause::Tail, stalls(0.5, 2.0))[1] <= 0.05);
     assert!(
-        share(TRIALS, |noise| (0..POINTS).all(|_| judge(noise, 1.0) != Verdict::Slower)) >= 0.95
+        share(TRIALS, |noise| compared(noise, 6, stalls(0.5, 2.0))[0].0 == Verdict::Faster) <= 0.05
     );
-    assert!(share(TRIALS, |noise| judge(noise, 1.25) == Verdict::Slower) >= 0.95);
 }

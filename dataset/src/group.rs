@@ -23,6 +23,8 @@ pub struct Row {
     pub status: Status,
     pub reason: Option<String>,
     pub time_us: Option<f64>,
+    /// The mean of the iterations, where `time_us` is their median.
+    pub mean_us: Option<f64>,
     pub uni_gbps: Option<f64>,
     pub duplex_gbps: Option<f64>,
     pub chosen: Option<String>,
@@ -92,6 +94,11 @@ impl Row {
     /// `skipped`.
     pub fn severity_order(&self) -> (bool, bool) {
         (self.status != Status::Wrong, !self.status.failed())
+    }
+
+    /// The logarithm of the iterations' mean over their median, which stalls make positive.
+    pub fn tail(&self) -> Option<f64> {
+        Some((self.mean_us? / self.time_us?).ln()).filter(|log| log.is_finite())
     }
 
     /// Why the row is not `ok`, without the path of its log, which differs from launch to launch.

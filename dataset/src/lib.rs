@@ -20,7 +20,9 @@ use halobench_model::links::PairTime;
 pub use group::{Group, Row, SEE_LOG, Spread};
 pub use order::Order;
 pub use provenance::{Difference, HOSTS, MCA_SETTINGS, Provenance, Sources};
-pub use run::{Acceptance, Adaptive, Launch, Plan, Run, StatusCounts, timestamp};
+pub use run::{
+    Acceptance, AcceptedPoints, Adaptive, Launch, Plan, Run, StatusCounts, Trouble, timestamp,
+};
 pub use states::States;
 
 /// How much of each row to load.
@@ -45,10 +47,14 @@ pub type HostRanges = Vec<(i64, String)>;
 pub trait Dataset {
     /// Every run, the latest last.
     fn runs(&self) -> Result<Vec<Rc<Run>>>;
-    /// The selected groups of `run`, sorted by [`Order`].
-    fn groups(&self, run: &Rc<Run>, detail: Detail) -> Result<Vec<Group>>;
-    /// The groups of `run` that meet `conditions`, each as it is written after `--where`. They are in
-    /// the order in which the run's suite or its imported file has them.
+    /// The selected groups of `run`, in the order in which its suite or its imported file has them.
+    fn groups_as_written(&self, run: &Rc<Run>, detail: Detail) -> Result<Vec<Group>>;
+    /// The same, sorted by [`Order`].
+    fn groups(&self, run: &Rc<Run>, detail: Detail) -> Result<Vec<Group>> {
+        self.groups_as_written(run, detail).map(Order::sorted)
+    }
+    /// The groups of `run` that meet `conditions`, each as it is written after `--where`. They are not
+    /// sorted.
     fn groups_where(
         &self,
         run: &Rc<Run>,

@@ -1,6 +1,6 @@
 //! The records that describe a run, its plan, its launches and how it went.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use halobench_model::{Case, Key, Parameters, Status, Value};
 use jiff::Timestamp;
@@ -75,6 +75,14 @@ impl Run {
             .collect()
     }
 
+    pub fn start(&self) -> Result<Timestamp, jiff::Error> {
+        self.started.parse()
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.version.is_none()
+    }
+
     /// The day on which the run began, in UTC, such as `2026-03-31`.
     pub fn day(&self) -> &str {
         self.started.split('T').next().unwrap_or_default()
@@ -137,6 +145,19 @@ impl StatusCounts {
     }
 }
 
+/// Why a point fails `check` without being slower, the least severe first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Trouble {
+    /// It is skipped, or no longer in its suite's runs.
+    Missing,
+    Failing,
+    Wrong,
+}
+
+/// The id of each point's case and its MPI, with what is acknowledged of it beside or instead of its level.
+pub type AcceptedPoints = HashMap<(i64, String), Option<Trouble>>;
+
 /// One call of `accept`, for the points of one run.
 #[derive(Clone, Debug)]
 pub struct Acceptance {
@@ -144,6 +165,5 @@ pub struct Acceptance {
     /// When it was accepted.
     pub accepted: String,
     pub note: Option<String>,
-    /// The id of each point's case, and its MPI.
-    pub points: HashSet<(i64, String)>,
+    pub points: AcceptedPoints,
 }

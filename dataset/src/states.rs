@@ -46,6 +46,10 @@ impl States {
         Self(states)
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len().max(1)
+    }
+
     /// The state of a measurement. One without a latency has no known state, unless there is only
     /// one.
     pub fn index(&self, latency_ns: Option<f64>) -> Option<usize> {
@@ -59,7 +63,7 @@ impl States {
     /// lower latency comes first. Items of no known state are left out.
     pub fn partition<T>(items: Vec<T>, latency_ns: impl Fn(&T) -> Option<f64>) -> Vec<Vec<T>> {
         let states = Self::of(items.iter().map(&latency_ns));
-        let mut parts = Vec::from_iter((0..states.0.len().max(1)).map(|_| Vec::new()));
+        let mut parts = Vec::from_iter((0..states.count()).map(|_| Vec::new()));
         for item in items {
             states
                 .index(latency_ns(&item))

@@ -47,6 +47,25 @@ pub enum Disturbance {
 }
 
 impl Disturbance {
+    /// Whether it follows from how the run was set up, and so will be there the next time too.
+    pub fn is_of_the_setup(&self) -> bool {
+        match self {
+            Self::Oversubscribed
+            | Self::SharedGpu
+            | Self::Misplaced
+            | Self::IgnoredSetting
+            | Self::SmallSharedMemory
+            | Self::CrashInFinalize
+            | Self::HangInFinalize => true,
+            Self::LostCores
+            | Self::CoresTookTurns
+            | Self::LateRanks
+            | Self::Suspended
+            | Self::BusyGpu
+            | Self::Other(_) => false,
+        }
+    }
+
     /// With a core latency far beyond that of any hardware, a hypervisor ran two ranks' virtual cores
     /// in turns, which the kernel's own statistics do not show.
     pub fn of_core_latency(latency_ns: f64) -> Option<Self> {

@@ -82,12 +82,15 @@ pub fn microseconds_in(unit: &str) -> Option<f64> {
 
 /// The middle value, or the mean of the two middle values. An empty slice gives NaN.
 pub fn median(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    match sorted.len() {
-        0 => f64::NAN,
-        length => (sorted[(length - 1) / 2] + sorted[length / 2]) / 2.0,
-    }
+    let mut all = match *values {
+        [] => return f64::NAN,
+        [only] => return only,
+        _ => values.to_vec(),
+    };
+    let (lower, &mut upper, _) = all.select_nth_unstable_by(values.len() / 2, f64::total_cmp);
+    let other =
+        lower.iter().copied().max_by(f64::total_cmp).filter(|_| values.len().is_multiple_of(2));
+    (other.unwrap_or(upper) + upper) / 2.0
 }
 
 /// Whether two core latencies belong to the same state of the machine. The states that a hypervisor

@@ -45,10 +45,11 @@ fn row(
 
 fn events(conclusions: &Conclusions) -> Vec<Event> {
     let accepted = conclusions.acceptances.iter().filter_map(|acceptance| {
-        let night = conclusions.history().runs.iter().position(|run| run.id == acceptance.run)?;
+        let levels = acceptance.points.values().filter(|trouble| trouble.is_none()).count();
+        let night = conclusions.check.runs.iter().position(|run| run.id == acceptance.run)?;
         let note = acceptance.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
-        let text = format!("accepted for {}{note}", counted(acceptance.points.len(), "point"));
-        Some(Event { night, is_acceptance: true, text })
+        let text = format!("accepted for {}{note}", counted(levels, "point"));
+        (levels > 0).then_some(Event { night, is_acceptance: true, text })
     });
     let changes = conclusions.setup_changes.chunk_by(|a, b| a.0 == b.0).map(|own| {
         let mut each = own.iter().map(|(_, mpi, one)| {
@@ -61,7 +62,7 @@ fn events(conclusions: &Conclusions) -> Vec<Event> {
 
 /// The heat map, and the table of its events. There is neither without an earlier night.
 pub fn sections(conclusions: &Conclusions) -> [Option<Section>; 2] {
-    let check = conclusions.history();
+    let check = &conclusions.check;
     if check.runs.len() < 2 {
         return [None, None];
     }
@@ -79,7 +80,7 @@ pub fn sections(conclusions: &Conclusions) -> [Option<Section>; 2] {
         [Table::block(["night", "run", "event"], listed)],
     );
     let mut blocks = vec![Block::Text(format!(
-        "Each row is a point over {runs}, the worst first. A night's time is divided by the accepted level, or else by the median of the point's first {LEVEL_NIGHTS} nights. Choose a row to see its curve."
+        "Each row is a point over {runs}, the worst first. A night's time is divided by the reference that the point is held to. Choose a row to see its curve."
     ))];
     blocks.extend(keys.note());
     let (shown, all) = (rows.len(), check.timelines.len());

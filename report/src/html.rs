@@ -140,7 +140,7 @@ pub fn html(
     if check.runs.len() > 1 || findings.is_slower() || has_rules || !check.accepted.is_empty() {
         sections.extend(checks::changes(check));
         folded.extend(
-            checks::verdicts(check).into_iter().chain(checks::levels(conclusions.history())),
+            [vec![checks::headlines(check)], checks::tables(check), checks::levels(check)].concat(),
         );
     }
     let [heat_map, events] = history::sections(conclusions);

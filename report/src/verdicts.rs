@@ -42,7 +42,9 @@ fn headlines(comparison: &Comparison) -> Vec<Block> {
         };
         let paired = if evidence.is_paired { "paired" } else { "unpaired" };
         let (points, verdict) = (counted(evidence.points, "point"), judgement.verdict);
-        let text = format!("{contrast} over {points}, {paired}: {verdict}");
+        let cause =
+            overall.cause.map(|cause| format!(", {}", words::cause(cause))).unwrap_or_default();
+        let text = format!("{contrast} over {points}, {paired}: {verdict}{cause}");
         blocks.push(Block::Headline(Cell::text(text).toned(words::tone(verdict))));
         let caveats = words::caveats(overall, &findings.against);
         blocks.extend(caveats.map(|caveats| Block::warning(format!("Disturbed: {caveats}"))));
@@ -74,8 +76,13 @@ pub(crate) fn points(comparison: &Comparison) -> Vec<Section> {
     let keys = KeyColumns::of(findings.points.iter().map(|point| &point.subject));
     let rows = findings.points.iter().map(|point| {
         let (own, caveats) = (&point.evidence, words::caveats(point, &findings.against));
-        let notes =
-            cells![own.units, (own.wild > 0).then_some(own.wild), own.units_needed, caveats];
+        let notes = cells![
+            point.cause.map(Cell::text),
+            own.units,
+            (own.wild > 0).then_some(own.wild),
+            own.units_needed,
+            caveats
+        ];
         let values = own.values.map(number_cell).into();
         (&point.subject, [values, judgement_cells(&point.judgement), notes].concat())
     });
@@ -83,7 +90,8 @@ pub(crate) fn points(comparison: &Comparison) -> Vec<Section> {
         TIME_US => ["baseline_us", "candidate_us"],
         _ => ["baseline", "candidate"],
     };
-    let names = [&values[..], &JUDGEMENT, &["repeats", "wild", "needs", "disturbed"]].concat();
+    let names =
+        [&values[..], &JUDGEMENT, &["cause", "repeats", "wild", "needs", "disturbed"]].concat();
     blocks.extend(keys.note());
     blocks.extend((!findings.points.is_empty()).then(|| keys.table(&names, rows)));
 

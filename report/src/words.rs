@@ -3,10 +3,12 @@
 use std::fmt::Display;
 
 use halobench_analysis::{
-    Against, Breach, Caveat, Finding, Gap, GapKind, Judgement, Side, Verdict,
+    Against, Breach, Cause, Caveat, Change, Finding, Findings, Gap, GapKind, Judgement, Onset,
+    Rename, Side, Verdict,
 };
+use halobench_dataset::Difference;
 use halobench_model::{Key, Parameters, Value};
-use halobench_plots::Tone;
+use halobench_plots::{Tone, significant};
 use itertools::Itertools;
 
 /// A count with its noun in the singular or plural, such as `1 case` or `3 cases`.
@@ -38,6 +40,59 @@ pub fn tone(verdict: Verdict) -> Tone {
 /// A margin in percent, such as `2.5%`.
 pub fn margin(share: f64) -> String {
     format!("{}%", (share * 1e4).round() / 1e2)
+}
+
+/// Times from this many microseconds on are long, and printed in ms or s.
+pub const LONG_US: f64 = 1e4;
+
+/// Such as `12.5 µs`, `12.5 ms` or `12.5 s`.
+pub fn duration(time_us: f64, digits: i32) -> String {
+    let (unit, name) = [(1e6, 1e6, "s"), (LONG_US, 1e3, "ms")]
+        .into_iter()
+        .find(|own| time_us >= own.0)
+        .map_or((1.0, "µs"), |own| (own.1, own.2));
+    format!("{} {name}", significant(time_us / unit, digits))
+}
+
+pub fn cause(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Step => "by a step",
+        Cause::Drift => "by a drift",
+        Cause::Tail => "by iterations that stall (tail)",
+        Cause::Erratic => "by some slow launches or nights (erratic)",
+        Cause::Expect => "beyond a fixed limit",
+    }
+}
+
+/// Names the first of `differences`, of which there is at least one.
+pub fn changes(differences: &[Difference]) -> String {
+    let Difference { name, before, after } = &differences[0];
+    let more = (differences.len() > 1)
+        .then(|| format!(", with {}", counted(differences.len() - 1, "other change")));
+    format!("`{name}` changed from {before:.60} to {after:.60}{}", more.unwrap_or_default())
+}
+
+pub fn onset(Onset { change, run, started, mpi, points, differences }: &Onset) -> String {
+    let (points, have) = (counted(points, "point"), if *points == 1 { "has" } else { "have" });
+    let when = match differences.is_empty() {
+        true => "when nothing changed in the recorded setup".into(),
+        false => format!("when {}", changes(differences)),
+    };
+    format!("{points} of {mpi} {have} been {change} since run {run} of {started:.10}, {when}")
+}
+
+pub fn onset_tone(onset: &Onset) -> Tone {
+    if onset.change == Change::Faster { Tone::Good } else { Tone::Bad }
+}
+
+pub fn pending(findings: &Findings) -> Option<String> {
+    let what = match findings.points.iter().filter(|point| point.is_pending).count() {
+        0 => shared_name(&findings.overall.iter().find(|own| own.is_pending)?.subject),
+        count => counted(count, "point"),
+    };
+    Some(format!(
+        "Pending: {what} took longer, in a way that may pass by itself. The next nights decide."
+    ))
 }
 
 /// Such as `2 slower, 5 same`.
@@ -108,7 +163,36 @@ pub fn gap(gap: &Gap) -> String {
         GapKind::Unmeasured { reason, .. } => reason.clone(),
         GapKind::NotPositive => "a value is not positive, and so has no ratio".into(),
         GapKind::OneSided(key, value) => format!("{key}={value} lacks this point"),
-        GapKind::Absent => "Not in this run, but in the suite's last".into(),
+        GapKind::Absent(rename) => {
+            let spelled = |value: &Value| {
+                if *value == Value::Null { "none".into() } else { value.to_string() }
+            };
+            let rename = rename.as_ref().map(|Rename { key, from, to }| {
+                format!("; probably `{key}` went from {} to {}", spelled(from), spelled(to))
+            });
+            format!(
+                "last measured on {:.10}{}",
+                gap.last_passed.as_deref().unwrap_or_default(),
+                rename.unwrap_or_default()
+            )
+        }
+        GapKind::Stale { last, usual_days } => {
+            let (suite, machine, day) = (&last.suite, &last.machine, last.day());
+            let usual = if usual_days.round() == 1.0 {
+                "every day".into()
+            } else {
+                format!("every {usual_days:.0} days")
+            };
+            format!(
+                "Stale: {suite} has not run on {machine} since {day}, though it used to run {usual}"
+            )
+        }
+        GapKind::ChangingMachine { suite, names } => {
+            let names = some_of(names.iter().cloned(), 3, ", ");
+            format!(
+                "No history can grow: {suite} keeps running under other machine names ({names}). Give it one with `machine:` in the site file"
+            )
+        }
         GapKind::Unfinished { run, rows } => {
             format!("Run {run} is unfinished: it lacks {}", counted(rows, "row"))
         }

@@ -63,7 +63,7 @@ fn answers(stored: &Stored, conclusions: &Conclusions) -> [String; 2] {
 
 /// Returns whether JSON has something slower.
 fn views_agree(findings: &Findings, json: &Json, failures: usize, terminal: &str) -> bool {
-    let (xml, points) = (junit::xml(findings, "lumi").unwrap(), count(&json["points"], "slower"));
+    let (xml, points) = (junit::xml(findings, None).unwrap(), count(&json["points"], "slower"));
     let slower = points + count(&json["overall"], "slower");
     assert_eq!(
         (xml.matches("<failure").count(), xml.matches("<error").count()),
@@ -173,9 +173,48 @@ fn the_views_of_a_check_agree() {
             let is_judged =
                 json["points"].as_array().unwrap().iter().any(|own| !own["low"].is_null());
             let passes = is_judged && check.findings.outcome() == Outcome::Passed;
-            assert_eq!(answer.contains("back, passes"), passes, "{seed}: {answer}");
+            assert_eq!(answer.contains("check` passes"), passes, "{seed}: {answer}");
         }
         outcomes.insert(format!("{:?}", check.findings.outcome()));
     }
     assert_eq!(outcomes.len(), 3);
+}
+
+#[test]
+fn any_history_gets_verdicts_that_fit_their_figures() {
+    let mut slower = 0;
+    for seed in 0..SEEDS / 4 {
+        let (mut random, mut rows) = (Rng::with_seed(seed), Vec::new());
+        let (mut levels, noise) = ([10.0; 12], [0.0, 0.03, 0.5][seed as usize % 3]);
+        let run = |number: u32| format!("2026-03-{:02}T{:02}:00:00Z", 1 + number / 2, number % 2);
+        for number in 0..40 {
+            for (size, level) in (8..).zip(&mut levels) {
+                *level *= if random.f64() < 0.05 { 0.5 + 1.5 * random.f64() } else { 1.0 };
+                let status = if random.f64() < 0.03 { "crashed" } else { "ok" };
+                let keys = json!({"started": run(number), "status": status});
+                let time = *level * (noise * random.f64()).exp();
+                rows.extend(
+                    (size == 8 || random.f64() < 0.8).then(|| row(1, "old", size, time, keys)),
+                );
+            }
+        }
+        let stored = Stored::of(rows);
+        for id in 1..=40 {
+            let check = stored.check_of(id);
+            assert!(!printed(&checks::sections(&check)).contains("NaN"), "{seed}");
+            for point in check.findings.points.iter().filter(|point| point.is_slower()) {
+                let (since, figures) = (point.evidence.since.as_ref(), point.judgement);
+                assert!(
+                    since.is_some_and(|since| *since <= check.run.started),
+                    "{seed}: {point:?}"
+                );
+                assert!(
+                    figures.low.or(figures.ratio) > Some(1.0) && !point.is_pending,
+                    "{seed}: {point:?}"
+                );
+                slower += 1;
+            }
+        }
+    }
+    assert!(slower > 100);
 }

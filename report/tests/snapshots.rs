@@ -68,7 +68,7 @@ fn two_builds_of_which_one_is_slower_and_crashes() {
     holds("show.tex", latex(&table));
     shows("builds-summary.txt", &[summary(&conclusions, None)]);
     shows("compare.txt", &verdicts::sections(&comparison));
-    holds("compare.xml", junit::xml(&comparison.findings, "").unwrap());
+    holds("compare.xml", junit::xml(&comparison.findings, None).unwrap());
     let metrics = openmetrics::text(&conclusions, "2026-03-01T03:00:00Z".parse().unwrap()).unwrap();
     assert!(
         metrics.contains("halobench_run_age_seconds{machine=\"lumi\",suite=\"nightly\"} 3600\n")
@@ -90,7 +90,7 @@ fn a_night_with_a_step_and_a_new_failure() {
     let stored = Stored::of((1..=12).flat_map(night));
     shows("nights-summary.txt", &[summary(&stored.conclusions(), None)]);
     shows("check.txt", &checks::sections(&stored.check()));
-    holds("check.xml", junit::xml(&stored.check().findings, "lumi").unwrap());
+    holds("check.xml", junit::xml(&stored.check().findings, Some(&stored.check().run)).unwrap());
 }
 
 fn methods(repeats: u32) -> Stored {
@@ -125,4 +125,33 @@ fn names_keep_their_written_order_and_numbers_go_by_size() {
     let figure = &halobench_report::figures::of_results(&groups, &spec)[0].figure;
     let curves = figure.panels[0].curves.iter().map(|curve| &curve.name);
     assert_eq!(Vec::from_iter(curves), ["commit=f00d", "commit=0ba1", "commit=c0de"]);
+}
+
+#[test]
+fn a_regression_gets_no_advice_on_methods_and_long_times_get_units() {
+    let night = |night: u32| {
+        let step = if night > 8 { 1.5 } else { 1.0 };
+        let repeat = move |(repeat, (method, time)): (u32, (&str, f64))| {
+            let keys =
+                json!({"method": method, "mpi_version": if night > 8 { "4.2" } else { "4.1" }});
+            row(night, "old", 64, noisy(step * time, night + repeat), keys)
+        };
+        (0..12).zip([("datatype", 7e6), ("packed", 3e4)].into_iter().cycle()).map(repeat)
+    };
+    shows(
+        "regression-summary.txt",
+        &[summary(&Stored::of((1..=12).flat_map(night)).conclusions(), None)],
+    );
+}
+
+#[test]
+fn a_certain_difference_near_the_margin_is_not_called_unconfirmed() {
+    let repeat = |repeat: u32| {
+        [("old", 10.0), ("new", 9.5)]
+            .map(|(mpi, time)| row(1, mpi, 64, noisy(time, repeat * time as u32), Json::Null))
+    };
+    shows(
+        "near-margin-summary.txt",
+        &[summary(&Stored::of((1..=6).flat_map(repeat)).conclusions(), None)],
+    );
 }

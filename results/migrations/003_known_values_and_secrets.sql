@@ -18,6 +18,9 @@ WHERE parameters ->> 'suite' IS NOT NULL;
 ALTER TABLE planned_mpis ADD COLUMN position INTEGER;
 UPDATE planned_mpis SET position = (SELECT j.id FROM runs r, json_each(r.settings, '$.site.mpi') j WHERE r.id = run AND j.key = mpi);
 
+-- `accept` also acknowledges that a point is `missing`, `failing` or `wrong`, at the last run that has it.
+ALTER TABLE accepted_points ADD COLUMN acknowledged TEXT;
+
 -- The settings that `resume` reads get today's names, and the fields that format 1 lacked.
 UPDATE runs SET settings = json_remove(json_set(settings, '$.venue.job', settings -> '$.venue.slurm'), '$.venue.slurm')
 WHERE settings ->> 'venue' IS NOT NULL;

@@ -86,7 +86,7 @@ pub enum Command {
     /// Hold the latest results against the earlier runs of their machine
     #[command(after_help = "Example:\n  halobench check --format junit > check.xml")]
     Check(check::CheckArgs),
-    /// Make a run's level the reference that `check` holds later runs to
+    /// Make a run's level the reference for `check`, and acknowledge what is missing or failing
     #[command(
         after_help = "Example:\n  halobench accept --where mpi=openmpi --note \"slower since the security patch\""
     )]

@@ -1,15 +1,15 @@
-//! Explains regressions and lasting shifts by what changed in the provenance.
+//! Explains regressions, gains and lasting shifts by what changed in the provenance that night.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::rc::Rc;
 
 use anyhow::Result;
-use halobench_dataset::{Dataset, Difference, Group, HOSTS, Provenance, Run};
+use halobench_dataset::{Dataset, Difference, HOSTS, Provenance, Run};
 use itertools::Itertools;
 
-use super::Shift;
-use super::nights::{Calendar, EarlierNights};
-use super::points::PointShift;
+use super::calendar::Calendar;
+use super::{Change, Onset, Shift};
 use crate::statistics::mean;
 
 /// Entries that follow from the nodes that a job happens to get.
@@ -17,57 +17,85 @@ const OF_THE_ALLOCATION: [&str; 4] = [HOSTS, "affinity", "gpu_uuid", "gpu_pci_ad
 
 /// The night before a shift, and each point that shifted as its index among the findings and its ratio.
 type ShiftedPoints = (u32, Vec<(usize, f64)>);
-type DifferencesByMpi = BTreeMap<String, Vec<Difference>>;
 
-/// Collects the nights between which something changed, by MPI.
-#[derive(Default)]
-pub struct Changes {
-    /// By the first night on the new level.
-    shifts: BTreeMap<(u32, String), ShiftedPoints>,
-    /// The night on which a point last passed, and the checked night.
-    regressions: BTreeMap<String, [u32; 2]>,
+/// Collects the nights between which something changed.
+pub struct Changes<'a> {
+    data: &'a dyn Dataset,
+    calendar: &'a Calendar,
+    provenances: BTreeMap<u32, BTreeMap<String, Provenance>>,
+    /// By the first night on the new level, the MPI, and whether that level is quicker.
+    shifts: BTreeMap<(u32, String, bool), ShiftedPoints>,
+    onsets: BTreeMap<(Change, u32, String), Onset>,
 }
 
-impl Changes {
-    pub fn add_shifts(&mut self, point: usize, mpi: &str, shifts: &[PointShift]) {
-        for &([before, after], ratio) in shifts {
-            let own = self.shifts.entry((after, mpi.to_owned())).or_insert((before, Vec::new()));
-            own.1.push((point, ratio));
+impl<'a> Changes<'a> {
+    pub fn new(data: &'a dyn Dataset, calendar: &'a Calendar) -> Self {
+        let (provenances, shifts, onsets) = Default::default();
+        Self { data, calendar, provenances, shifts, onsets }
+    }
+
+    /// What differs for `mpi`, with the nodes that the jobs got last.
+    fn between(&mut self, nights: [u32; 2], mpi: &str) -> Result<Vec<Difference>> {
+        for night in nights {
+            if let Entry::Vacant(unread) = self.provenances.entry(night) {
+                unread.insert(Provenance::of_run(self.data, self.calendar.run(night))?);
+            }
         }
+        let [before, after] = nights.map(|night| self.provenances[&night].get(mpi));
+        let all =
+            before.zip(after).into_iter().flat_map(|(before, after)| before.differences(after));
+        let rank =
+            |one: &Difference| (OF_THE_ALLOCATION.contains(&&*one.name), one.name != "library");
+        Ok(all.sorted_by_key(rank).collect())
     }
 
-    pub fn add_regression(&mut self, calendar: &Calendar, group: &Group, earlier: &EarlierNights) {
-        let nights = earlier.last_pass().map(|before| [before, calendar.night_of(&group.run)]);
-        self.regressions.extend(nights.map(|nights| (group.mpi.clone(), nights)));
+    pub fn add_shift(&mut self, point: usize, mpi: &str, [before, after]: [u32; 2], ratio: f64) {
+        let own = self.shifts.entry((after, mpi.to_owned(), ratio < 1.0));
+        own.or_insert((before, Vec::new())).1.push((point, ratio));
     }
 
-    /// The lasting shifts, the earliest first, and what changed for each MPI build that got worse.
-    pub fn explained(
-        self,
-        data: &dyn Dataset,
-        calendar: &Calendar,
-    ) -> Result<(Vec<Shift>, DifferencesByMpi)> {
-        let between = |nights: [u32; 2], mpi: &str| {
-            let [before, after] = nights.map(|night| Provenance::of_run(data, calendar.run(night)));
-            let [before, after] =
-                [before?, after?].map(|mut all| all.remove(mpi).unwrap_or_default());
-            anyhow::Ok(before.differences(&after))
-        };
-        let shift = |((night, mpi), (before, members)): ((u32, String), ShiftedPoints)| {
-            anyhow::Ok(Shift {
-                run: calendar.run(night).id,
-                started: calendar.run(night).started.clone(),
+    /// Notes that `points` changed between `nights`. Returns what else changed.
+    pub fn add_onset(
+        &mut self,
+        change: Change,
+        nights: [u32; 2],
+        mpi: &str,
+        points: usize,
+    ) -> Result<&[Difference]> {
+        let place = (change, nights[1], mpi.to_owned());
+        if !self.onsets.contains_key(&place) {
+            let (run, differences) = (self.calendar.run(nights[1]), self.between(nights, mpi)?);
+            let (started, mpi) = (run.started.clone(), place.2.clone());
+            self.onsets.insert(
+                place.clone(),
+                Onset { change, run: run.id, started, mpi, points: 0, differences },
+            );
+        }
+        let own = self.onsets.get_mut(&place).expect("inserted above");
+        own.points += points;
+        Ok(&own.differences)
+    }
+
+    /// `last` is the id of the latest run.
+    pub fn explained(mut self, last: i64) -> Result<(Vec<Shift>, Vec<Onset>)> {
+        let mut shifts = Vec::new();
+        for ((night, mpi, _), (before, members)) in std::mem::take(&mut self.shifts) {
+            shifts.push(Shift {
+                run: self.calendar.run(night).id,
+                started: self.calendar.run(night).started.clone(),
                 ratio: mean(&members.iter().map(|member| member.1.ln()).collect_vec()).exp(),
                 points: members.iter().map(|member| member.0).collect(),
-                differences: between([before, night], &mpi)?,
+                differences: self.between([before, night], &mpi)?,
                 mpi,
-            })
+            });
+        }
+        let weight = |onset: &Onset| {
+            (
+                onset.change,
+                std::cmp::Reverse((onset.run == last, onset.points, onset.started.clone())),
+            )
         };
-        let regressions = self
-            .regressions
-            .iter()
-            .map(|(mpi, &nights)| anyhow::Ok((mpi.clone(), between(nights, mpi)?)));
-        Ok((self.shifts.into_iter().map(shift).try_collect()?, regressions.try_collect()?))
+        Ok((shifts, self.onsets.into_values().sorted_by_key(weight).collect()))
     }
 }
 

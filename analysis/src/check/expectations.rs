@@ -1,6 +1,6 @@
 //! The absolute limits of `expect`, which need no history.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -32,15 +32,13 @@ pub struct Expectation {
 pub fn evaluate(
     data: &dyn Dataset,
     runs: &[Rc<Run>],
-    groups: &[Group],
-    rules: &BTreeMap<i64, Vec<Expectation>>,
+    groups: &[&Group],
+    rules: &dyn Fn(&Run) -> Result<Vec<Expectation>>,
 ) -> Result<(Vec<Vec<Breach>>, Vec<Gap>)> {
     let place = |group: &Group| (group.run.id, group.case_id, group.mpi.clone());
     let (mut breaches, mut matches) = (HashMap::<_, Vec<_>>::new(), IndexMap::<_, bool>::new());
     for run in runs {
-        for Expectation { conditions, limits, is_required } in
-            rules.get(&run.id).into_iter().flatten()
-        {
+        for Expectation { conditions, limits, is_required } in &rules(run)? {
             let covered = data.groups_where(run, conditions, Detail::Metrics)?;
             for Limit { metric, min, max } in limits {
                 let rule = if conditions.is_empty() {
@@ -65,5 +63,5 @@ pub fn evaluate(
     let gaps = unmatched
         .map(|((rule, is_required), _)| Gap::general(GapKind::UnmatchedRule(rule), is_required));
     let of_group = |group| breaches.remove(&place(group)).unwrap_or_default();
-    Ok((groups.iter().map(of_group).collect(), gaps.collect()))
+    Ok((groups.iter().copied().map(of_group).collect(), gaps.collect()))
 }

@@ -7,8 +7,8 @@ use halobench_dataset::{Dataset, HOSTS};
 use itertools::Itertools;
 
 use super::SuspectHost;
-use super::nights::NightlyTime;
-use crate::statistics::nightly_noise;
+use super::points::Point;
+use crate::statistics::{Night, nightly_noise};
 
 /// A host is named only if chance would put it into exactly the slow nights this seldom.
 const MAX_CHANCE: f64 = 0.1;
@@ -23,24 +23,28 @@ fn hosts_of(data: &dyn Dataset, launch: i64) -> Result<BTreeSet<String>> {
 }
 
 impl SlowHosts {
-    /// `times` are one point's nights, oldest first.
+    /// `times` are some of the point's nights, oldest first.
     pub fn add(
         &mut self,
         data: &dyn Dataset,
-        times: &[NightlyTime],
+        point: &Point,
+        times: &[Night],
         log_margin: f64,
     ) -> Result<()> {
         // The usual time and its noise come from the quicker half, since many nights may be slow.
-        let logs = times.iter().map(|time| time.cost.ln());
+        let logs = times.iter().map(|time| time.log);
         let middle = logs.clone().sorted_by(f64::total_cmp).nth(times.len() / 2).unwrap_or(0.0);
         let usual = logs.filter(|&log| log <= middle).collect_vec();
         let limit =
             halobench_model::median(&usual) + (6.0 * nightly_noise(&usual)).max(2.0 * log_margin);
-        let is_slow = |time: &NightlyTime| time.cost.ln() > limit;
+        let is_slow = |time: &Night| time.log > limit;
         if times.iter().filter(|time| is_slow(time)).count() < 2 {
             return Ok(());
         }
-        let known = times.iter().filter_map(|time| Some((is_slow(time), time.launch?)));
+        let record = |time: &Night| point.records.partition_point(|own| own.night < time.index);
+        let known = times
+            .iter()
+            .filter_map(|time| Some((is_slow(time), point.records[record(time)].launch?)));
         let nights: Vec<_> = known
             .map(|(is_slow, launch)| anyhow::Ok((is_slow, hosts_of(data, launch)?)))
             .try_collect()?;

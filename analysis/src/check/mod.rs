@@ -4,130 +4,115 @@
 //! Each run is called a night, and contributes one sample to a point: its median time. In this
 //! module a night is an index into the list of all runs, in which a larger index is later.
 
-mod accepted;
+mod accept;
+mod calendar;
 mod changes;
 mod expectations;
+mod gaps;
 mod hosts;
-mod latest;
-mod nights;
+mod judge;
 mod points;
-mod shared;
+mod renames;
+mod series;
+mod states;
+mod timelines;
 mod types;
+mod verdicts;
+mod watch;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
-use halobench_dataset::{Dataset, Run};
+use anyhow::Result;
+use halobench_dataset::Dataset;
 use itertools::Itertools;
 
+pub use accept::{Acceptable, acceptable};
 pub use changes::{SetupChange, setup_changes};
 pub use expectations::{Expectation, Limit};
-pub use latest::latest_results;
-pub use types::{Accepted, Check, CheckOptions, Shift, SuspectHost, Timeline};
+pub use types::{
+    Accepted, Change, Check, CheckOptions, Onset, Scope, Shift, SuspectHost, Timeline,
+};
 
-use self::changes::Changes;
-use self::nights::Calendar;
-use self::points::Judge;
-use crate::statistics::Criteria;
+use self::calendar::Calendar;
+use self::points::{Point, Points};
+use self::verdicts::Verdicts;
+use self::watch::Watcher;
 use crate::{Against, Findings, Gap, GapKind};
 
-/// Judges each point's latest result in `runs` against its history, and finds new failures and
-/// lasting shifts. `runs` must end with the latest.
-pub fn check(data: &dyn Dataset, runs: &[Rc<Run>], options: &CheckOptions) -> Result<Check> {
-    let CheckOptions { metric, margin, .. } = *options;
-    let latest = runs.last().context("there is no run to check")?;
-    let (groups, calendar) = (latest_results(data, runs, metric)?, Calendar::of(data)?);
-    let checked_runs = latest::runs_that_count(runs, &groups);
-    let earlier = nights::earlier_nights(data, &calendar, &groups, metric, options.nights)?;
-    let references = accepted::references(data, &calendar, &groups, metric)?;
-    let (breaches, mut gaps) =
-        expectations::evaluate(data, &checked_runs, &groups, options.expectations)?;
-
-    let measured = groups.iter().filter(|group| group.costs(metric).next().is_some()).count();
-    let names_machine = !runs.iter().map(|run| &run.machine).all_equal();
-    let judge = Judge {
-        data,
-        calendar: &calendar,
-        metric,
-        criteria: Criteria::fixed(margin, measured),
-        names_machine,
+/// The acceptances that some of `judged` are held to, the earliest run first.
+fn in_force(calendar: &Calendar, points: &Points, judged: &[&Point]) -> Vec<Accepted> {
+    let latest = |point: &&Point| {
+        point.records.iter().rev().find_map(|own| Some((own.night, own.acceptance?)))
     };
-    let (mut points, mut series, mut timelines) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut changes, mut slow_hosts) = (Changes::default(), hosts::SlowHosts::default());
-    for (index, ((group, earlier), breaches)) in
-        groups.iter().zip(&earlier).zip(breaches).enumerate()
-    {
-        let failure = judge.failure(group, earlier);
-        let judged = judge.point(group, earlier, references[index].as_ref(), breaches)?;
-        timelines.push(judge.timeline(
-            group,
-            earlier,
-            judged.as_ref().map(|own| (points.len(), own)),
-        ));
-        if failure.is_some() || judged.iter().any(|own| own.finding.is_slower()) {
-            changes.add_regression(&calendar, group, earlier);
-        }
-        gaps.extend(failure);
-        if let Some(judged) = judged {
-            changes.add_shifts(points.len(), &group.mpi, &judged.shifts);
-            slow_hosts.add(data, &judged.times, judge.criteria.log_margin())?;
-            points.push(judged.finding);
-            series.push((group, judged.series));
-        }
-    }
-    let overall = shared::judge(&series, margin);
-    for shared in overall.iter().filter(|shared| shared.is_slower()) {
-        for (group, earlier) in groups.iter().zip(&earlier) {
-            if shared.subject.iter().all(|(key, value)| group.value(*key) == *value) {
-                changes.add_regression(&calendar, group, earlier);
-            }
-        }
-    }
-    for run in &checked_runs {
-        let rows = data.status_counts(run.id)?.missing;
-        gaps.extend(
-            (rows > 0).then(|| Gap::general(GapKind::Unfinished { run: run.id, rows }, true)),
-        );
-    }
-    gaps.extend(points.is_empty().then(|| Gap::general(GapKind::NothingJudged, true)));
-    gaps.extend(latest::absent(data, &calendar, &checked_runs, &groups)?);
-
-    let nights = BTreeSet::from_iter(earlier.iter().flat_map(|earlier| &earlier.nights).copied());
-    let own_nights = BTreeSet::from_iter(checked_runs.iter().map(|run| calendar.night_of(run)));
-    let places: BTreeMap<u32, u32> = nights.union(&own_nights).copied().zip(0..).collect();
-    for night in timelines.iter_mut().flat_map(|timeline| &mut timeline.nights) {
-        night.0 = places[&night.0];
-    }
-    let is_elsewhere = |other: &&Rc<Run>| {
-        nights.is_empty()
-            && other.suite == latest.suite
-            && runs.iter().all(|run| run.machine != other.machine)
+    let accepted = |(count, (night, call)): (usize, (u32, u32))| {
+        let (run, own) = (calendar.run(night), &points.acceptances[call as usize]);
+        let (started, accepted) = (run.started.clone(), own.accepted.clone());
+        Accepted { run: run.id, started, accepted, note: own.note.clone(), points: count }
     };
-    let (change_points, differences) = changes.explained(data, &calendar)?;
+    judged.iter().filter_map(latest).sorted().dedup_with_count().map(accepted).collect()
+}
+
+/// Judges each point's latest result against its history, and finds what is wrong, failing or missing.
+pub fn check(data: &dyn Dataset, scope: &Scope, options: &CheckOptions) -> Result<Check> {
+    let (CheckOptions { metric, margin, .. }, calendar) = (*options, Calendar::of(data)?);
+    let watcher = Watcher::new(&calendar, scope);
+    let points = Points::load(data, &calendar, &watcher.chosen, metric)?;
+    let watched = points.all.iter().map(|point| (point, watcher.watch(point))).collect_vec();
+    let judged = watched.iter().filter(|own| own.1.is_judged).map(|own| own.0).collect_vec();
+    // The latest run of a suite may have stopped before its first row.
+    let checked = judged.iter().map(|point| point.last().night).chain(watcher.recent_last_nights());
+    let checked = BTreeSet::from_iter(checked);
+    let runs = checked.iter().map(|&night| Rc::clone(calendar.run(night))).collect_vec();
+    let groups = judged.iter().map(|point| &point.latest).collect_vec();
+    let (breaches, mut gaps) = expectations::evaluate(data, &runs, &groups, options.expectations)?;
+
+    let shown = watched
+        .iter()
+        .filter(|(_, own)| own.is_judged || (own.trouble.is_some() && !own.is_acknowledged));
+    let names_machine = !shown.map(|own| &own.0.latest.run.machine).all_equal();
+    let mut verdicts = Verdicts::new(data, &calendar, options, names_machine);
+    let mut breaches = breaches.into_iter();
+    let all = watched
+        .iter()
+        .map(|&(point, own)| (point, own.is_judged.then(|| breaches.next()).flatten()));
+    let machines = all.into_group_map_by(|own| &own.0.latest.run.machine).into_iter();
+    let machines = machines.filter(|machine| machine.1.iter().any(|own| own.1.is_some()));
+    for (_, own) in machines.sorted_by_key(|own| own.0) {
+        verdicts.add_machine(own, &points.causes)?;
+    }
+    for (point, mut gap) in gaps::of_points(&calendar, &watched, |point| verdicts.subject(point)) {
+        if let Some(nights) = gaps::failing_since(point).filter(|_| gap.is_failure) {
+            let mpi = &point.latest.mpi;
+            gap.differences = verdicts.changes.add_onset(Change::Failing, nights, mpi, 1)?.to_vec();
+        }
+        gaps.push(gap);
+    }
+    let Verdicts { overall, points: findings, mut timelines, changes, slow_hosts, .. } = verdicts;
+    let is_unjudged = |night| {
+        !findings.iter().any(|own| {
+            own.is_judged() && own.evidence.run.iter().any(|run| calendar.night_of(run) == night)
+        })
+    };
+    gaps.extend(gaps::of_runs(data, &calendar, &watcher, &watched, &checked, is_unjudged)?);
+    gaps.extend(findings.is_empty().then(|| Gap::general(GapKind::NothingJudged, true)));
+
+    let (last, nights) = (watcher.last_night(), judged.iter().flat_map(|point| &point.records));
+    let earlier = BTreeSet::from_iter(nights.map(|record| record.night));
+    let is_new = judged.iter().all(|point| point.last().night != last || point.records.len() == 1);
+    let (change_points, onsets) = changes.explained(calendar.run(last).id)?;
+    let (against, metric) = (Against::History, metric.into());
     Ok(Check {
-        findings: Findings {
-            against: Against::History,
-            metric: metric.into(),
-            margin,
-            overall,
-            points,
-            gaps,
-        },
-        run: Rc::clone(latest),
-        checked_runs: checked_runs.iter().map(|run| run.id).collect(),
-        earlier_runs: nights.difference(&own_nights).count(),
+        findings: Findings { against, metric, margin, overall, points: findings, gaps },
+        run: Rc::clone(calendar.run(last)),
+        checked_runs: runs,
+        earlier_runs: earlier.difference(&checked).count(),
         suspect_hosts: slow_hosts.suspects(),
-        other_machines: calendar
-            .runs
-            .iter()
-            .filter(is_elsewhere)
-            .map(|run| run.machine.clone())
-            .collect(),
-        accepted: accepted::in_force(&calendar, &references),
-        runs: places.into_keys().map(|night| Rc::clone(calendar.run(night))).collect(),
+        other_machines: if is_new { watcher.other_machines() } else { BTreeSet::new() },
+        accepted: in_force(&calendar, &points, &judged),
+        runs: timelines::last_year(&mut timelines, &calendar, last),
         change_points,
-        differences,
+        onsets,
         timelines,
     })
 }

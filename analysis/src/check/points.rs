@@ -1,168 +1,238 @@
-//! Judges one point against its earlier nights.
+//! Reads the whole history of each point, a run at a time, and keeps only a few numbers of each row.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::rc::Rc;
 
 use anyhow::Result;
-use halobench_dataset::{Dataset, Group, Spread};
-use halobench_model::{Key, Parameters, TIME_US};
+use halobench_dataset::{Acceptance, Dataset, Detail, Group, Order, Trouble};
+use halobench_model::{Disturbance, Parameters, Status, TIME_US};
+use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::Timeline;
-use super::accepted::AcceptedNights;
-use super::nights::{Calendar, EarlierNights, NightlyTime};
+use super::calendar::Calendar;
 use crate::caveats::Conditions;
-use crate::statistics::{Cause, Criteria, History, LEVEL_NIGHTS, Night, Reference, Step, Verdict};
-use crate::{Breach, Evidence, Finding, Gap};
+use crate::pairing::pair;
+use crate::rules;
 
-/// The nights that a point was judged on, ending with the checked one.
-pub struct Series {
-    pub nights: Vec<Night>,
-    pub reference: Option<Reference>,
+/// The number of earlier nights whose conditions are compared with the latest's.
+const CONDITION_NIGHTS: usize = 30;
+
+/// A set of disturbances, with a bit for each of `Points::causes`.
+pub type Causes = u32;
+
+/// One trusted repeat.
+#[derive(Clone, Copy)]
+pub struct Repeat {
+    pub cost: f64,
+    /// The logarithm of its iterations' mean over their median.
+    pub tail: Option<f32>,
+    pub core_latency_ns: Option<f32>,
+    pub causes: Causes,
 }
 
-/// A lasting shift of one point: the last night before it, the first night after it, and its ratio.
-pub type PointShift = ([u32; 2], f64);
-
-pub struct JudgedPoint {
-    pub finding: Finding,
-    pub series: Series,
-    pub shifts: Vec<PointShift>,
-    pub times: Vec<NightlyTime>,
+/// What one night has of a point.
+pub struct Record {
+    pub night: u32,
+    pub status: Status,
+    repeats: Range<u32>,
+    /// One of the launches that measured it.
+    pub launch: Option<i64>,
+    /// The index of the latest acceptance of its level.
+    pub acceptance: Option<u32>,
+    pub acknowledged: Option<Trouble>,
 }
 
-pub struct Judge<'a> {
-    pub data: &'a dyn Dataset,
-    pub calendar: &'a Calendar,
-    pub metric: &'a str,
-    pub criteria: Criteria,
-    /// Whether points from several machines are checked together.
-    pub names_machine: bool,
+/// One case under one MPI build on one machine.
+pub struct Point {
+    pub latest: Group,
+    /// The oldest first. The last is that of `latest`.
+    pub records: Vec<Record>,
+    repeats: Vec<Repeat>,
+    pub earlier_conditions: Conditions,
 }
 
-/// One of `times` for each night, oldest first: that in the state of `like`, or else the usual one.
-fn one_a_night(times: &[NightlyTime], like: Option<&NightlyTime>) -> Vec<NightlyTime> {
-    let fits = |time: &&NightlyTime| like.is_none_or(|like| time.shares_state(like));
-    times
-        .chunk_by(|a, b| a.night == b.night)
-        .rev()
-        .filter_map(|night| night.iter().find(fits))
-        .copied()
-        .collect()
+impl Record {
+    pub fn is_measured(&self) -> bool {
+        !self.repeats.is_empty()
+    }
 }
 
-impl Judge<'_> {
-    fn keys(&self, group: &Group) -> Parameters {
-        group
-            .identity()
-            .with(Key::Machine, self.names_machine.then_some(group.run.machine.as_str()))
+impl Point {
+    pub fn repeats(&self, record: &Record) -> &[Repeat] {
+        &self.repeats[record.repeats.start as usize..record.repeats.end as usize]
     }
 
-    /// The nights are those of the calendar. `judged` has the point's index among those with a verdict.
-    pub fn timeline(
-        &self,
-        group: &Group,
-        earlier: &EarlierNights,
-        judged: Option<(usize, &JudgedPoint)>,
-    ) -> Timeline {
-        let times =
-            judged.map_or_else(|| one_a_night(&earlier.times, None), |(_, own)| own.times.clone());
-        let (night, failed) =
-            (self.calendar.night_of(&group.run), group.worst_row().filter(|_| judged.is_none()));
-        let failures =
-            earlier.failures.iter().copied().chain(failed.map(|row| (night, row.status)));
-        let measured = times.iter().map(|time| (time.night, Ok(time.cost as f32)));
-        let first = times.iter().take(LEVEL_NIGHTS).map(|time| time.cost);
-        let accepted =
-            judged.and_then(|(_, own)| own.series.reference).map(|level| level.log.exp());
-        Timeline {
-            point: self.keys(group),
-            checked: judged.map(|(index, _)| index),
-            reference: accepted.or(Spread::of(first).map(|spread| spread.median)),
-            nights: measured.chain(failures.map(|(night, status)| (night, Err(status)))).collect(),
+    pub fn last(&self) -> &Record {
+        self.records.last().expect("a point has a record")
+    }
+
+    /// An acceptance of an earlier night replaces those of later nights that were made before it.
+    fn finish(&mut self) {
+        self.records.reverse();
+        self.records.shrink_to_fit();
+        self.repeats.shrink_to_fit();
+        let mut latest_call = None;
+        for record in &mut self.records {
+            record.acceptance = record.acceptance.filter(|&call| Some(call) > latest_call);
+            latest_call = record.acceptance.or(latest_call);
         }
     }
+}
 
-    /// The number of days before that of `group` on which `nights` lie.
-    fn days(&self, nights: impl Iterator<Item = u32>, group: &Group) -> usize {
-        let today = self.calendar.day(self.calendar.night_of(&group.run));
-        nights.map(|night| self.calendar.day(night)).filter(|&day| day != today).dedup().count()
+#[derive(Default)]
+pub struct Points {
+    /// Those of the latest run last.
+    pub all: Vec<Point>,
+    pub causes: IndexSet<Disturbance>,
+    pub acceptances: Vec<Acceptance>,
+}
+
+/// Finds the point that a group continues. Only those that agree in all the keys that are always known
+/// need to be paired, and nearly always that is just one.
+#[derive(Default)]
+struct Index {
+    families: HashMap<(String, Parameters), usize>,
+    by_case: HashMap<(String, i64, String), usize>,
+    members: Vec<Vec<usize>>,
+    /// The last run's answer, with its machine, number of known points and groups. Most runs have the
+    /// same as the one after them.
+    last: (String, usize, Vec<(i64, String)>, Continued),
+}
+
+/// For each group of a run, its family and the points that it is an earlier night of.
+type Continued = Rc<[(usize, Vec<usize>)]>;
+
+impl Index {
+    fn family(&mut self, group: &Group) -> usize {
+        let machine = || group.run.machine.clone();
+        *self.by_case.entry((machine(), group.case_id, group.mpi.clone())).or_insert_with(|| {
+            let known = group.identity().without(rules::between_nights().unknown_if_null);
+            *self.families.entry((machine(), known)).or_insert_with(|| {
+                self.members.push(Vec::new());
+                self.members.len() - 1
+            })
+        })
     }
 
-    /// A newly skipped case counts as a failure at first. After `LEVEL_NIGHTS` days without a pass
-    /// the skip is accepted, since the cause, such as a removed GPU, may be permanent.
-    pub fn failure(&self, group: &Group, earlier: &EarlierNights) -> Option<Gap> {
-        let (row, last_pass) = (group.worst_row()?, earlier.last_pass()?);
-        let since = earlier.nights.iter().copied().take_while(|&night| night > last_pass);
-        let last_passed = Some((group.run.id, self.calendar.run(last_pass).started.clone()));
-        let is_news = row.status.failed() || self.days(since, group) < LEVEL_NIGHTS;
-        is_news.then(|| Gap { last_passed, ..Gap::of_row(self.keys(group), row, true) })
-    }
-
-    /// Whether the earlier nights, or the accepted one, were often enough in the state of `time` to
-    /// compare within it.
-    fn can_compare_in(
-        &self,
-        time: &NightlyTime,
-        group: &Group,
-        earlier: &EarlierNights,
-        accepted: Option<&AcceptedNights>,
-    ) -> bool {
-        if let Some(accepted) = accepted {
-            return accepted
-                .times
-                .iter()
-                .any(|other| other.night == accepted.night && other.shares_state(time));
+    fn continued(&mut self, groups: &[Group], points: &[Point]) -> Continued {
+        let (machine, known, places, _) = &self.last;
+        let own = groups.iter().map(|group| (group.case_id, &group.mpi));
+        let own_machine = groups.first().map_or("", |group| &group.run.machine);
+        if machine != own_machine
+            || *known != points.len()
+            || !own.clone().eq(places.iter().map(|own| (own.0, &own.1)))
+        {
+            let places = own.map(|(case, mpi)| (case, mpi.clone())).collect();
+            self.last =
+                (own_machine.to_owned(), points.len(), places, self.paired(groups, points).into());
         }
-        let alike = one_a_night(&earlier.times, Some(time));
-        alike.len() == one_a_night(&earlier.times, None).len()
-            || self.days(alike.iter().map(|time| time.night), group) >= LEVEL_NIGHTS
+        Rc::clone(&self.last.3)
     }
 
-    pub fn point(
-        &self,
-        group: &Group,
-        earlier: &EarlierNights,
-        accepted: Option<&AcceptedNights>,
-        breaches: Vec<Breach>,
-    ) -> Result<Option<JudgedPoint>> {
-        let own = NightlyTime::of(group, self.calendar.night_of(&group.run), self.metric);
-        let like = own.iter().find(|time| self.can_compare_in(time, group, earlier, accepted));
-        let Some(&tonight) = like.or(own.first()) else { return Ok(None) };
-        let times = [one_a_night(&earlier.times, like), vec![tonight]].concat();
-        let log = |time: &NightlyTime| time.cost.ln();
-        let reference = accepted.map(|accepted| {
-            let later_nights = times.iter().filter(|time| time.night > accepted.night).count();
-            let logs = one_a_night(&accepted.times, like).iter().map(log).collect_vec();
-            Reference::of(&logs, later_nights, self.criteria)
-        });
-        let night =
-            |time: &NightlyTime| Night { log: log(time), day: self.calendar.day(time.night) };
-        let nights = times.iter().map(night).collect_vec();
-        let history = History::new(&nights, self.criteria);
-        let (mut judgement, mut cause) =
-            reference.map_or_else(|| history.judge(), |own| history.judge_against(own));
-        if !breaches.is_empty() {
-            (judgement.verdict, cause) = (Verdict::Slower, Some(Cause::Expect));
+    fn paired(&mut self, groups: &[Group], points: &[Point]) -> Vec<(usize, Vec<usize>)> {
+        let mut all = groups.iter().map(|group| (self.family(group), Vec::new())).collect_vec();
+        for (family, own) in (0..groups.len()).into_group_map_by(|&index| all[index].0) {
+            let members = &self.members[family];
+            if let ([index], [member]) = (&own[..], &members[..])
+                && groups[*index].case_id == points[*member].latest.case_id
+            {
+                all[*index].1.push(*member);
+                continue;
+            }
+            let theirs = own.iter().map(|&index| groups[index].identity()).collect_vec();
+            let ours = members.iter().map(|&member| points[member].latest.identity()).collect_vec();
+            let [theirs, ours] = [&theirs, &ours].map(|side| side.iter().collect_vec());
+            for (&member, partner) in
+                members.iter().zip(pair(&theirs, &ours, &rules::between_nights()))
+            {
+                partner.into_iter().for_each(|partner| all[own[partner]].1.push(member));
+            }
         }
+        all
+    }
+}
 
-        let (cost, mut conditions) = (tonight.cost, Conditions::default());
-        conditions.add(group, self.data)?;
-        let evidence = Evidence {
-            points: 1,
-            units: times.len() - 1,
-            values: [
-                None,
-                Some(if group.is_higher_better(self.metric) { cost.recip() } else { cost }),
-            ],
-            time_us: if self.metric == TIME_US { Some(cost) } else { group.median(TIME_US) },
-            run: Some(group.run.id),
-            accepted_run: accepted.map(|accepted| self.calendar.run(accepted.night).id),
-            breaches,
-            ..Evidence::default()
-        };
-        let caveats = earlier.conditions.caveats(&conditions, Key::Run, like.is_none());
-        let finding = Finding { subject: self.keys(group), judgement, cause, caveats, evidence };
-        let shift =
-            |Step { night, ratio }| ([night - 1, night].map(|index| times[index].night), ratio);
-        let shifts = history.steps().into_iter().map(shift).collect();
-        Ok(Some(JudgedPoint { finding, shifts, series: Series { nights, reference }, times }))
+impl Points {
+    /// The points of the nights `chosen`, each with its latest result among those. Its earlier nights
+    /// are those of any suite on its machine.
+    pub fn load(
+        data: &dyn Dataset,
+        calendar: &Calendar,
+        chosen: &[u32],
+        metric: &str,
+    ) -> Result<Self> {
+        let mut points = Self { acceptances: data.acceptances()?, ..Self::default() };
+        let calls =
+            (0..).zip(&points.acceptances).map(|(call, own)| (own.run, call)).into_group_map();
+        let (mut index, mut machines) = (Index::default(), HashSet::new());
+        for night in (0..chosen.last().map_or(0, |last| last + 1)).rev() {
+            let (run, is_chosen) = (calendar.run(night), chosen.binary_search(&night).is_ok());
+            machines.extend(is_chosen.then_some(&run.machine));
+            if !machines.contains(&run.machine) {
+                continue;
+            }
+            let (mut groups, known) =
+                (data.groups_as_written(run, Detail::needed_for(metric))?, points.all.len());
+            // New points are listed in the usual order.
+            if is_chosen && index.continued(&groups, &points.all).iter().any(|own| own.1.is_empty())
+            {
+                groups = Order::sorted(groups);
+            }
+            let calls = calls.get(&run.id).map_or(&[][..], Vec::as_slice);
+            let continued = index.continued(&groups, &points.all);
+            for (group, (family, own)) in groups.iter().zip(continued.iter()).rev() {
+                let new = (own.is_empty() && is_chosen).then_some(points.all.len());
+                if let Some(new) = new {
+                    index.members[*family].push(new);
+                    let (records, repeats, earlier_conditions) = Default::default();
+                    points.all.push(Point {
+                        latest: group.clone(),
+                        records,
+                        repeats,
+                        earlier_conditions,
+                    });
+                }
+                for point in own.iter().copied().chain(new) {
+                    points.add(point, night, group, calls, metric);
+                    if point < known && points.all[point].records.len() <= CONDITION_NIGHTS {
+                        points.all[point].earlier_conditions.add(group, data)?;
+                    }
+                }
+            }
+        }
+        points.all.reverse();
+        points.all.iter_mut().for_each(Point::finish);
+        Ok(points)
+    }
+
+    /// `calls` are the acceptances of the night's run.
+    fn add(&mut self, point: usize, night: u32, group: &Group, calls: &[u32], metric: &str) {
+        let (point, status) = (&mut self.all[point], group.status());
+        let first = point.repeats.len() as u32;
+        for (row, cost) in group.costs(metric) {
+            let places =
+                row.disturbances.iter().map(|cause| self.causes.insert_full(cause.clone()).0);
+            point.repeats.push(Repeat {
+                cost,
+                tail: row.tail().filter(|_| metric == TIME_US).map(|tail| tail as f32),
+                core_latency_ns: row.core_latency_ns.map(|latency| latency as f32),
+                causes: places
+                    .fold(0, |all, place| all | 1 << place.min(Causes::BITS as usize - 1)),
+            });
+        }
+        let (mut acceptance, mut acknowledged) = (None, None);
+        for &call in calls {
+            let points = &self.acceptances[call as usize].points;
+            if let Some(&trouble) = points.get(&(group.case_id, group.mpi.clone())) {
+                // A point that is missing is acknowledged at the last night that had it.
+                acceptance =
+                    Some(call).filter(|_| trouble.is_none() || status != Status::Ok).or(acceptance);
+                acknowledged = acknowledged.max(trouble);
+            }
+        }
+        let (repeats, launch) =
+            (first..point.repeats.len() as u32, group.measured().find_map(|row| row.launch));
+        point.records.push(Record { night, status, repeats, launch, acceptance, acknowledged });
     }
 }

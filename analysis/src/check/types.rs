@@ -1,8 +1,9 @@
 //! What `check` is asked, and what it answers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use anyhow::Result;
 use halobench_dataset::{Difference, Run};
 use halobench_model::{Parameters, Status};
 use serde::Serialize;
@@ -10,15 +11,33 @@ use serde::Serialize;
 use super::Expectation;
 use crate::Findings;
 
+/// The results that `check` and `accept` look at.
+pub enum Scope {
+    /// Those of one run, and the watched points that it lacks.
+    Run(Rc<Run>),
+    /// The latest among `runs`, of which there is at least one, at the Unix time `now_s`.
+    Latest { runs: Vec<Rc<Run>>, now_s: i64 },
+}
+
+impl Scope {
+    pub fn runs(&self) -> &[Rc<Run>] {
+        match self {
+            Self::Run(run) => std::slice::from_ref(run),
+            Self::Latest { runs, .. } => runs,
+        }
+    }
+}
+
 /// The settings of `check`.
+#[derive(Clone, Copy)]
 pub struct CheckOptions<'a> {
     /// The metric to check, such as `time_us`.
     pub metric: &'a str,
     pub margin: f64,
-    /// The most earlier days whose nights are compared with.
-    pub nights: usize,
-    /// The absolute limits for each checked run, by its id.
-    pub expectations: &'a BTreeMap<i64, Vec<Expectation>>,
+    /// The most earlier days whose nights are compared with, unless all are.
+    pub nights: Option<usize>,
+    /// Gives the absolute limits of a checked run.
+    pub expectations: &'a dyn Fn(&Run) -> Result<Vec<Expectation>>,
 }
 
 /// The result of checking the latest results against their history.
@@ -27,7 +46,7 @@ pub struct Check {
     pub findings: Findings,
     /// The latest of the checked runs.
     pub run: Rc<Run>,
-    pub checked_runs: Vec<i64>,
+    pub checked_runs: Vec<Rc<Run>>,
     pub earlier_runs: usize,
     pub accepted: Vec<Accepted>,
     pub suspect_hosts: Vec<SuspectHost>,
@@ -35,9 +54,8 @@ pub struct Check {
     /// history on its own machine.
     pub other_machines: BTreeSet<String>,
     pub change_points: Vec<Shift>,
-    /// For each MPI build with a slower or newly failed point, what changed in the provenance since
-    /// the night on which that point last passed.
-    pub differences: BTreeMap<String, Vec<Difference>>,
+    /// The worst first. Of those, a new one comes first, and then the one with the most points.
+    pub onsets: Vec<Onset>,
     /// The runs that `timelines` refer to, the oldest first.
     pub runs: Vec<Rc<Run>>,
     pub timelines: Vec<Timeline>,
@@ -48,10 +66,31 @@ pub struct Timeline {
     pub point: Parameters,
     /// Its index in `Findings::points`, if it has a verdict.
     pub checked: Option<usize>,
-    /// The accepted level, or else the median of its first nights.
+    /// The level that it is held to, or without one the median of its first nights.
     pub reference: Option<f64>,
     /// Each night's index in `Check::runs`, with its median, or with the status of a night that has none.
     pub nights: Vec<(u32, Result<f32, Status>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Change {
+    Failing,
+    Slower,
+    Faster,
+}
+
+/// The night since which some points have been failing, slower or faster, and what changed in the
+/// provenance on that night.
+#[derive(Serialize)]
+pub struct Onset {
+    pub change: Change,
+    pub run: i64,
+    pub started: String,
+    pub mpi: String,
+    pub points: usize,
+    pub differences: Vec<Difference>,
 }
 
 /// A change point: the points of one MPI build whose times moved to a new, lasting level on the

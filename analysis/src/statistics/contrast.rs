@@ -15,21 +15,32 @@ use super::summaries::mean;
 const LEANING: f64 = 3.3;
 
 /// The result of one launch or one run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Observation {
     /// The logarithm of the time.
     pub log: f64,
     pub core_latency_ns: Option<f64>,
+    /// The logarithm of its iterations' mean over their median, if that is known.
+    pub tail: Option<f64>,
+    /// For a run, how far the mean of all its launches' logarithms lies above `log`.
+    pub excess: f64,
 }
 
 impl Observation {
     /// The median of those in the most common state. There must be at least one.
     pub fn typical(all: Vec<Self>) -> Self {
+        let of_all = mean(&all.iter().map(|one| one.log).collect_vec());
         let usual = States::most_common(all, |one| one.core_latency_ns);
-        let latencies = usual.iter().filter_map(|one| one.core_latency_ns).collect_vec();
+        let known = |figure: fn(&Self) -> Option<f64>| {
+            Some(median(&usual.iter().filter_map(figure).collect_vec()))
+                .filter(|own| own.is_finite())
+        };
+        let log = median(&usual.iter().map(|one| one.log).collect_vec());
         Self {
-            log: median(&usual.iter().map(|one| one.log).collect_vec()),
-            core_latency_ns: (!latencies.is_empty()).then(|| median(&latencies)),
+            log,
+            core_latency_ns: known(|one| one.core_latency_ns),
+            tail: known(|one| one.tail),
+            excess: of_all - log,
         }
     }
 }
@@ -71,6 +82,10 @@ fn leans_to_one_side(pairs: &[Pair], states: &States) -> bool {
     f64::from(directions.iter().sum::<i32>().abs()) > LEANING * (directions.len() as f64).sqrt()
 }
 
+fn differences(pairs: &[Pair]) -> Vec<(Unit, f64)> {
+    pairs.iter().map(|(unit, [before, after])| (*unit, after.log - before.log)).collect()
+}
+
 fn paired(mut pairs: Vec<Pair>) -> Estimate {
     let states = States::of(pairs.iter().flat_map(|pair| pair.1).map(|one| one.core_latency_ns));
     let (equal, leans) = (in_equal_states(&pairs, &states), leans_to_one_side(&pairs, &states));
@@ -78,8 +93,7 @@ fn paired(mut pairs: Vec<Pair>) -> Estimate {
     if !in_different_states {
         pairs = equal;
     }
-    let values =
-        pairs.iter().map(|(unit, [before, after])| (*unit, after.log - before.log)).collect_vec();
+    let values = differences(&pairs);
     let differences =
         if in_different_states { Mean::of_all(&values) } else { Mean::robust(&values, true) };
     let kept = pairs.iter().filter(|pair| differences.has(pair.0)).map(|(_, [before, _])| before);
@@ -110,7 +124,28 @@ fn unpaired(sides: [&Sample; 2]) -> Estimate {
     Estimate { level, baseline, candidate, in_different_states, ..Estimate::default() }
 }
 
+fn pairs([baseline, candidate]: [&Sample; 2]) -> Vec<Pair> {
+    let pair = |(&unit, &after): (&Unit, _)| Some((unit, [*baseline.get(&unit)?, after]));
+    candidate.iter().filter_map(pair).collect()
+}
+
 impl Estimate {
+    pub(super) fn filtered(sides: [&Sample; 2], is_paired: bool) -> Self {
+        if is_paired { paired(pairs(sides)) } else { unpaired(sides) }
+    }
+
+    /// The plain means, of all units in whatever state.
+    pub(super) fn unfiltered(sides: [&Sample; 2], is_paired: bool) -> Self {
+        if is_paired {
+            return Self {
+                differences: Some(Mean::of_all(&differences(&pairs(sides)))),
+                ..Self::default()
+            };
+        }
+        let [baseline, candidate] = sides.map(|side| Some(Mean::of_all(&logs(side))));
+        Self { baseline, candidate, ..Self::default() }
+    }
+
     /// Uses a paired test if enough units occur on both sides, and then drops the other units.
     /// Units with the same run and repeat were launched back to back. It is `None` if a side is empty.
     ///
@@ -118,13 +153,12 @@ impl Estimate {
     /// further units are dropped however many they are.
     pub fn between(baseline: &Sample, candidate: &Sample, is_sequential: bool) -> Option<Self> {
         baseline.first_key_value().and(candidate.first_key_value())?;
-        let pair = |(&unit, &after): (&Unit, _)| Some((unit, [*baseline.get(&unit)?, after]));
-        let pairs = candidate.iter().filter_map(pair).collect_vec();
-        let (shared, most) = (pairs.len(), baseline.len().max(candidate.len()));
+        let (shared, most) =
+            (pairs([baseline, candidate]).len(), baseline.len().max(candidate.len()));
         let is_paired = shared == most
             || (is_sequential && shared > 0)
             || (shared >= MIN_UNITS && 2 * shared > most);
-        let mut estimate = if is_paired { paired(pairs) } else { unpaired([baseline, candidate]) };
+        let mut estimate = Self::filtered([baseline, candidate], is_paired);
         let [before, after] = [baseline, candidate]
             .map(|side| median(&side.values().filter_map(|one| one.core_latency_ns).collect_vec()));
         estimate.in_different_states &=

@@ -40,6 +40,21 @@ impl Verdict {
     pub const ALL: [Self; 4] = [Self::Slower, Self::Faster, Self::Same, Self::Inconclusive];
 }
 
+/// Why a point is `slower`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Cause {
+    Step,
+    Drift,
+    /// Some iterations stall.
+    Tail,
+    /// Some launches or nights are slow.
+    Erratic,
+    /// It breaks a limit of `expect`.
+    Expect,
+}
+
 /// The thresholds for a verdict.
 #[derive(Clone, Copy, Debug)]
 pub struct Criteria {
@@ -119,11 +134,22 @@ impl Judgement {
         Self { ratio, low: None, high: None, verdict: Verdict::Inconclusive }
     }
 
+    /// The verdict `slower` on other grounds than its interval, which is left out if it says nothing.
+    pub(super) fn slower(log_ratio: f64, half_width: f64) -> Self {
+        let own = Some(Self::of(log_ratio, half_width, false, 0.0))
+            .filter(|own| own.verdict == Verdict::Slower);
+        own.unwrap_or(Self { verdict: Verdict::Slower, ..Self::undecided(Some(log_ratio)) })
+    }
+
+    /// Whether there were enough launches or nights for a verdict.
+    pub fn is_made(&self) -> bool {
+        self.low.is_some() || self.verdict != Verdict::Inconclusive
+    }
+
     /// The verdict is `slower` or `faster` only if the whole interval lies beyond the margin.
     /// Otherwise `is_same` chooses between `same` and `inconclusive`.
-    pub(super) fn of(log_ratio: f64, half_width: f64, is_same: bool, criteria: Criteria) -> Self {
-        let (low, high, margin) =
-            (log_ratio - half_width, log_ratio + half_width, criteria.log_margin());
+    pub(super) fn of(log_ratio: f64, half_width: f64, is_same: bool, margin: f64) -> Self {
+        let (low, high) = (log_ratio - half_width, log_ratio + half_width);
         let verdict = match () {
             () if low > margin => Verdict::Slower,
             () if high < -margin => Verdict::Faster,

@@ -188,9 +188,9 @@ impl Estimate {
         self.candidate_less_baseline(|mean| mean.value)
     }
 
-    /// The typical time of the baseline and of the candidate.
-    pub fn times(&self) -> [f64; 2] {
-        [self.level, self.level + self.log_ratio()].map(f64::exp)
+    /// The typical time of the baseline.
+    pub fn baseline_time(&self) -> f64 {
+        self.level.exp()
     }
 
     /// Whether one side has many more wild units than the other. The sides are then not the same,
@@ -260,7 +260,7 @@ impl Estimate {
             log_ratio,
             size * criteria.critical_value(freedom, self.units()),
             is_same,
-            criteria,
+            criteria.log_margin(),
         )
     }
 

@@ -4,11 +4,10 @@
 
 mod contrast;
 mod criteria;
-mod drift;
 mod estimate;
 mod fit;
-mod history;
-mod levels;
+mod gate;
+mod left_out;
 mod pooled_noise;
 pub mod race;
 #[cfg(test)]
@@ -19,11 +18,12 @@ mod verdicts;
 mod wild;
 
 pub use contrast::{Observation, Sample};
-pub use criteria::{Criteria, Judgement, MIN_SEQUENTIAL_REPEATS, Verdict};
+pub use criteria::{Cause, Criteria, Judgement, MIN_SEQUENTIAL_REPEATS, Verdict};
 pub use estimate::Estimate;
 pub use fit::Fit;
-pub use history::{Cause, History, LEVEL_NIGHTS, Night, REFERENCE_NIGHTS, Reference, Step};
-pub(crate) use levels::nightly_noise;
+pub(crate) use gate::{ACCEPTED_NIGHTS, nightly_noise};
+pub use gate::{Gate, LEVEL_NIGHTS, Night, Standing, Step, shared_nights};
+pub use left_out::Contrast;
 pub(crate) use summaries::{mean, trimmed_mean};
 pub use suspects::{Outliers, SlowRanks, SuspectKind, find_suspects};
 pub use verdicts::{Judged, Verdicts};

@@ -1,4 +1,5 @@
-//! Lets the points of a sequential comparison share what they know about the noise.
+//! Lets the points of a sequential comparison, or of a machine's nights, share what they know about
+//! the noise.
 //!
 //! After ten repeats, much of a point's interval is doubt about the size of its own noise. If the
 //! other points are about as noisy, that doubt is smaller. This is Smyth's moderated t-test (2004):
@@ -17,40 +18,54 @@ const MIN_POINTS: usize = 6;
 const TRUSTED_SHARE: f64 = 0.25;
 const MAX_FREEDOM: f64 = 200.0;
 
-/// The variance of one pair that is typical of all points, and the degrees of freedom it is worth.
-struct PooledNoise {
-    variance: f64,
-    freedom: f64,
+/// The variance of one launch or night, and the degrees of freedom that its estimate is worth.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Variance {
+    pub value: f64,
+    pub freedom: f64,
 }
 
-fn variance_of_one(error: Error) -> f64 {
-    error.size.powi(2) * (error.freedom + 1.0)
-}
-
-impl PooledNoise {
-    fn of(errors: &[Error]) -> Self {
-        let half = |error: &Error| error.freedom / 2.0;
-        // The logarithm of an estimated variance has a known bias and a known variance of its own.
-        let logarithm =
-            |error: &Error| variance_of_one(*error).ln() - digamma(half(error)) + half(error).ln();
-        let by_chance = |error: &Error| (1.0 + 0.5 / half(error)) / half(error);
-        let logarithms = errors.iter().map(logarithm).collect_vec();
-        let excess = squares_about_mean(&logarithms) / (errors.len() - 1) as f64
-            - mean(&errors.iter().map(by_chance).collect_vec());
-        let most = (TRUSTED_SHARE * errors.iter().map(|error| error.freedom).sum::<f64>())
-            .min(MAX_FREEDOM);
-        Self { variance: mean(&logarithms).exp(), freedom: 2.0 / excess.max(2.0 / most) }
+impl Variance {
+    fn of_one(error: Error) -> Self {
+        Self { value: error.size.powi(2) * (error.freedom + 1.0), freedom: error.freedom }
     }
 
-    /// A point that is clearly noisier than the others keeps its own error.
-    fn moderated(&self, own: Error) -> Error {
-        let variance = variance_of_one(own);
-        if variance > self.variance * (1.0 + 3.0 * (2.0 / own.freedom).sqrt()) {
-            return own;
-        }
-        let freedom = own.freedom + self.freedom;
-        let pooled = (own.freedom * variance + self.freedom * self.variance) / freedom;
-        Error { size: own.size * (pooled / variance).sqrt(), freedom }
+    /// The estimate from both together.
+    pub fn with(self, other: Self) -> Self {
+        let freedom = self.freedom + other.freedom;
+        Self { value: (self.freedom * self.value + other.freedom * other.value) / freedom, freedom }
+    }
+}
+
+/// The variance that is typical of all points.
+pub struct PooledNoise(pub Variance);
+
+impl PooledNoise {
+    pub fn of(all: &[Variance]) -> Option<Self> {
+        let half = |own: &Variance| own.freedom / 2.0;
+        // The logarithm of an estimated variance has a known bias and a known variance of its own.
+        let logarithm = |own: &Variance| own.value.ln() - digamma(half(own)) + half(own).ln();
+        let by_chance = |own: &Variance| (1.0 + 0.5 / half(own)) / half(own);
+        let logarithms =
+            (all.len() >= MIN_POINTS).then(|| all.iter().map(logarithm).collect_vec())?;
+        let excess = squares_about_mean(&logarithms) / (all.len() - 1) as f64
+            - mean(&all.iter().map(by_chance).collect_vec());
+        let most =
+            (TRUSTED_SHARE * all.iter().map(|own| own.freedom).sum::<f64>()).min(MAX_FREEDOM);
+        let freedom = 2.0 / excess.max(2.0 / most);
+        Some(Self(Variance { value: mean(&logarithms).exp(), freedom }))
+    }
+
+    /// A point that is clearly noisier than the others keeps its own variance.
+    pub fn moderated(&self, own: Variance) -> Variance {
+        let is_noisier = own.value > self.0.value * (1.0 + 3.0 * (2.0 / own.freedom).sqrt());
+        if is_noisier { own } else { own.with(self.0) }
+    }
+
+    fn moderated_error(&self, error: Error) -> Error {
+        let own = Variance::of_one(error);
+        let Variance { value, freedom } = self.moderated(own);
+        Error { size: error.size * (value / own.value).sqrt(), freedom }
     }
 }
 
@@ -58,10 +73,10 @@ impl PooledNoise {
 /// up for the wider intervals that it needs.
 pub fn judge_together(estimates: &[&Estimate], criteria: Criteria) -> Vec<Judgement> {
     let paired = estimates.iter().filter(|estimate| criteria.is_sequential && estimate.is_paired());
-    let errors = paired.filter_map(|estimate| estimate.error()).collect_vec();
-    let pooled = (errors.len() >= MIN_POINTS).then(|| PooledNoise::of(&errors));
+    let errors = paired.filter_map(|estimate| estimate.error());
+    let pooled = PooledNoise::of(&errors.map(Variance::of_one).collect_vec());
     let judge = |estimate: &&Estimate| match pooled.as_ref().filter(|_| estimate.is_paired()) {
-        Some(pooled) => estimate.judge_with(criteria, |own| pooled.moderated(own)),
+        Some(pooled) => estimate.judge_with(criteria, |own| pooled.moderated_error(own)),
         None => estimate.judge(criteria),
     };
     estimates.iter().map(judge).collect()

@@ -2,8 +2,8 @@
 //! samples below, and `la` and `lb` their logarithms.
 
 use super::criteria::t_quantile;
-use super::drift::fit;
 use super::estimate::Mean;
+use super::gate::drift::fit;
 use super::summaries::deviation_from_distances;
 use super::*;
 
@@ -16,7 +16,7 @@ fn agree<const N: usize>(ours: [f64; N], theirs: [f64; N]) {
 }
 
 fn sample(run: i64, times: &[f64]) -> Sample {
-    let observed = |time: &f64| Observation { log: time.ln(), core_latency_ns: None };
+    let observed = |time: &f64| Observation { log: time.ln(), ..Observation::default() };
     (1..).zip(times).map(|(repeat, time)| ((run, repeat), observed(time))).collect()
 }
 
@@ -93,10 +93,7 @@ fn fitted_lines() {
     // polyfit(bytes, times, 1, w=1 / times)
     let line = Fit::of(&[(8.0, 1.1), (1024.0, 1.3), (65536.0, 9.0), (1048576.0, 101.0)]).unwrap();
     agree([line.latency_us, line.peak_gbps], [1.147445927, 9.660935464]);
-    // linregress(arange(10) / 9, lb). A ramp spends two more degrees of freedom, on its two ends.
-    let (ramp, _) = fit(&B.map(f64::ln), 0, 9);
-    agree(
-        [ramp.start, ramp.rise, ramp.error],
-        [2.402035007, 0.006621757545, 0.041253483 * (8.0_f64 / 6.0).sqrt()],
-    );
+    // linregress(arange(10) / 9, lb): the slope and its error
+    let (rise, squares) = fit(&B.map(f64::ln), 0, 9);
+    agree([rise, (squares / 8.0 / (82.5 / 81.0)).sqrt()], [0.006621757545, 0.041253483]);
 }

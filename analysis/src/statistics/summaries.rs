@@ -13,8 +13,10 @@ pub fn mean(values: &[f64]) -> f64 {
 
 /// The mean without the highest and the lowest fifth of the values.
 pub fn trimmed_mean(values: &[f64]) -> f64 {
-    let (sorted, cut) =
-        (values.iter().copied().sorted_by(f64::total_cmp).collect_vec(), values.len().div_ceil(5));
+    let (sorted, cut) = (
+        values.iter().copied().sorted_unstable_by(f64::total_cmp).collect_vec(),
+        values.len().div_ceil(5),
+    );
     if sorted.len() > 2 * cut { mean(&sorted[cut..sorted.len() - cut]) } else { mean(&sorted) }
 }
 

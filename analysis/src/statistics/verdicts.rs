@@ -7,15 +7,32 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::pooled_noise::judge_together;
-use super::{Criteria, Estimate, Judgement};
+use super::{Cause, Contrast, Criteria, Judgement, Verdict};
 
 #[derive(Clone)]
 pub struct Judged {
-    pub estimate: Estimate,
+    pub contrast: Contrast,
     pub judgement: Judgement,
+    pub cause: Option<Cause>,
     pub criteria: Criteria,
     /// The number of points that it sums up.
     pub points: usize,
+}
+
+impl Judged {
+    /// `usual` is the judgement of the contrast's estimate.
+    fn new(contrast: Contrast, usual: Judgement, criteria: Criteria, points: usize) -> Self {
+        let (judgement, cause) = contrast.revised(usual, criteria);
+        Self { contrast, judgement, cause, criteria, points }
+    }
+
+    /// Its candidate is erratic over all points, which one point's few launches seldom show.
+    fn share_slow_launches(&mut self) {
+        let slower = self.contrast.among_slow_launches(self.criteria);
+        if let Some(slower) = slower.filter(|_| self.judgement.verdict != Verdict::Slower) {
+            (self.judgement, self.cause) = (slower, Some(Cause::Erratic));
+        }
+    }
 }
 
 /// `C` names a candidate, and a number names a point.
@@ -25,27 +42,30 @@ pub struct Verdicts<C> {
 }
 
 impl<C: Copy + Eq + Hash> Verdicts<C> {
-    pub fn of(estimates: Vec<((C, usize), Estimate)>, margin: f64, is_sequential: bool) -> Self {
-        let criteria = Criteria { margin, points: estimates.len(), is_sequential };
+    pub fn of(contrasts: Vec<((C, usize), Contrast)>, margin: f64, is_sequential: bool) -> Self {
+        let criteria = Criteria { margin, points: contrasts.len(), is_sequential };
         let judgements =
-            judge_together(&estimates.iter().map(|one| &one.1).collect_vec(), criteria);
-        let judged = |((place, estimate), judgement)| {
-            (place, Judged { estimate, judgement, criteria, points: 1 })
-        };
-        let points: IndexMap<(C, usize), _> =
-            estimates.into_iter().zip(judgements).map(judged).collect();
+            judge_together(&contrasts.iter().map(|one| &one.1.estimate).collect_vec(), criteria);
+        let judged =
+            |((place, contrast), usual)| (place, Judged::new(contrast, usual, criteria, 1));
+        let mut points: IndexMap<(C, usize), _> =
+            contrasts.into_iter().zip(judgements).map(judged).collect();
         let mut candidates = IndexMap::<C, Vec<&Judged>>::new();
         points.iter().for_each(|(place, own)| candidates.entry(place.0).or_default().push(own));
         // The overall verdicts get half of the error rate, since the points have theirs too.
         let criteria = Criteria { points: 2 * candidates.len(), ..criteria };
         let overall = |(candidate, own): (C, Vec<&Judged>)| {
-            let estimate =
-                Estimate::overall(&own.iter().map(|point| &point.estimate).collect_vec());
-            let (judgement, points) = (estimate.judge(criteria), own.len());
-            let all = Judged { judgement, estimate, criteria, points };
+            let contrast =
+                Contrast::overall(&own.iter().map(|point| &point.contrast).collect_vec());
+            let usual = contrast.estimate.judge(criteria);
+            let all = Judged::new(contrast, usual, criteria, own.len());
             // A single point must not get a second, different interval.
             (candidate, if let [only] = own[..] { only.clone() } else { all })
         };
-        Self { overall: candidates.into_iter().map(overall).collect(), points }
+        let overall: IndexMap<C, Judged> = candidates.into_iter().map(overall).collect();
+        let erratic =
+            points.iter_mut().filter(|(place, _)| overall[&place.0].cause == Some(Cause::Erratic));
+        erratic.for_each(|(_, point)| point.share_slow_launches());
+        Self { overall, points }
     }
 }

@@ -9,7 +9,8 @@ use crate::statistics::{Judged, MIN_SEQUENTIAL_REPEATS, Verdict};
 const HOPELESS_ERRORS: f64 = 1.3;
 
 /// Whether further launches may yet give the verdict `faster`, or with `sign` 1, `slower`.
-fn may_become(sign: f64, Judged { estimate, judgement, .. }: &Judged, log_margin: f64) -> bool {
+fn may_become(sign: f64, Judged { contrast, judgement, .. }: &Judged, log_margin: f64) -> bool {
+    let estimate = &contrast.estimate;
     let reach = estimate.standard_error().filter(|_| estimate.units() >= MIN_SEQUENTIAL_REPEATS);
     judgement.verdict == Verdict::Inconclusive
         && reach

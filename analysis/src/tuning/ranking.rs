@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::Alternatives;
 use super::alternatives::Point;
-use crate::statistics::{Estimate, Judged, Judgement, Verdict, Verdicts};
+use crate::statistics::{Contrast, Estimate, Judged, Judgement, Verdict, Verdicts};
 use crate::{Evidence, Finding, Gap};
 
 /// A candidate whose time is beyond the margin of the best one's is still tied with it, if that
@@ -58,10 +58,10 @@ impl Point {
     }
 
     /// The second candidate against the first, from the repeats since `from`.
-    fn estimate(&self, pair: [usize; 2], from: i64, is_sequential: bool) -> Option<Estimate> {
+    fn contrast(&self, pair: [usize; 2], from: i64, is_sequential: bool) -> Option<Contrast> {
         let [other, own] =
             pair.map(|own| Some(self.entries.get(&own)?.repeats(|repeat| repeat >= from)));
-        Estimate::between(&other?, &own?, is_sequential)
+        Contrast::between(&other?, &own?, is_sequential)
     }
 }
 
@@ -73,12 +73,12 @@ impl Alternatives {
         let places = places
             .flat_map(|(index, point)| point.challengers().map(move |own| (own, index)))
             .collect_vec();
-        let estimate = |&(own, index): &(usize, usize)| {
+        let contrast = |&(own, index): &(usize, usize)| {
             let point = &self.points[index];
-            Some(((own, index), point.estimate([point.default, own], from, is_sequential)?))
+            Some(((own, index), point.contrast([point.default, own], from, is_sequential)?))
         };
         let mut verdicts =
-            Verdicts::of(places.iter().filter_map(estimate).collect(), margin, is_sequential);
+            Verdicts::of(places.iter().filter_map(contrast).collect(), margin, is_sequential);
         let counts = places.iter().counts_by(|place| place.0);
         verdicts.overall.retain(|candidate, judged| judged.points == counts[candidate]);
         verdicts
@@ -112,7 +112,10 @@ impl Chooser<'_> {
     fn between(&self, points: &[Point], pair: [Option<usize>; 2]) -> Option<(Estimate, usize)> {
         let at = |point: &Point| {
             let pair = pair.map(|own| own.unwrap_or(point.default));
-            point.estimate(pair, i64::MIN, self.is_sequential).filter(|_| pair[0] != pair[1])
+            point
+                .contrast(pair, i64::MIN, self.is_sequential)
+                .filter(|_| pair[0] != pair[1])
+                .map(|own| own.estimate)
         };
         let all = points.iter().filter_map(at).collect_vec();
         (!all.is_empty()).then(|| (Estimate::overall(&all.iter().collect_vec()), all.len()))

@@ -82,7 +82,7 @@ pub fn suspects(Diagnosis { suspects, exclude, pairs, .. }: &Diagnosis) -> Vec<C
 pub fn assurance(Conclusions { question, counts, .. }: &Conclusions) -> Option<Cell> {
     let is_own = |group: &Group| {
         let is_program = group.case.workload() == Some(Workload::Program);
-        !is_program && group.planned_case.is_none() && group.run.version.is_some()
+        !is_program && group.planned_case.is_none() && !group.run.is_imported()
     };
     let measured =
         question.latest_groups().iter().filter(|group| group.is_measured()).collect_vec();

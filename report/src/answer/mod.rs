@@ -7,25 +7,24 @@ mod phrases;
 mod sides;
 
 use faults::{assurance, disturbances, suspects, unmeasured, wrong_data};
-use halobench_analysis::{Comparison, Conclusions};
+use halobench_analysis::{Change, Comparison, Conclusions};
 use halobench_dataset::{Group, Spread};
 use halobench_model::{Key, Status, TIME_US};
-use halobench_plots::significant;
 use itertools::Itertools;
-use nights::{regression, steadiness, steps};
+use nights::{gain, missing, onsets, regression, steadiness};
 use phrases::{FEW, Namer, sentence};
 use sides::{best_method, compared};
 
-use crate::{Cell, KeyColumns, Tone, counted, ranking, results};
+use crate::{Cell, KeyColumns, Tone, counted, ranking, results, words};
 
 fn range_of_times(groups: &[Group]) -> Cell {
     let times = groups.iter().filter_map(|group| group.median(TIME_US));
     let Some(Spread { low, high, .. }) = Spread::of(times.clone()) else {
         return sentence("No time was measured.".into(), Tone::Bad);
     };
-    let range = [low, high].map(|time| significant(time, 3)).iter().dedup().join(" to ");
+    let range = [low, high].map(|time| words::duration(time, 3)).iter().dedup().join(" to ");
     let count = counted(times.count(), "point");
-    Cell::text(format!("{count} took {range} µs, with nothing to compare with yet."))
+    Cell::text(format!("{count} took {range}, with nothing to compare with yet."))
 }
 
 /// The worst candidates come first, even those that are slower only at some points.
@@ -54,20 +53,27 @@ pub fn sentences(conclusions: &Conclusions) -> Vec<Cell> {
     all.extend(suspects(&conclusions.diagnosis));
     all.extend(conclusions.race.iter().map(|race| Cell::text(ranking::answer(race))));
 
-    let checks = [check].into_iter().chain(&conclusions.year);
-    let mut over_time = checks.filter_map(|check| regression(check, &namer)).collect_vec();
-    // An old step is no news beside today's comparison, and a baseline that the user named is the question.
-    let is_history_first = !over_time.is_empty() && question.baseline.is_none();
-    over_time.extend(steps(conclusions.history(), &namer));
-    let sides = comparison.iter().flat_map(|own| between_sides(own, &namer)).collect();
+    // What changed tells the reader where to look, so it comes straight after the regression.
+    let slower =
+        regression(check, &namer).into_iter().chain(onsets(check, Change::Slower)).collect_vec();
+    // A baseline that the user named is the question. Otherwise a regression is, and no method mends it.
+    let is_history_first = !slower.is_empty() && question.baseline.is_none();
+    let comparison = comparison.as_ref().filter(|own| !is_history_first || own.by != Key::Method);
+    let sides = comparison.iter().flat_map(|own| between_sides(own, &namer)).collect_vec();
+    let headline = all.len() + slower.len();
+    let over_time =
+        slower.into_iter().chain(onsets(check, Change::Failing)).chain(missing(check)).collect();
     all.extend(if is_history_first { [over_time, sides] } else { [sides, over_time] }.concat());
-    let best = comparison.iter().filter(|own| own.by == Key::Method).filter_map(Comparison::best);
+    let best = comparison.filter(|own| own.by == Key::Method).and_then(Comparison::best);
     all.extend(
         best.map(|best| {
             Cell::text(format!("The best method is {}.", ranking::short(&best.subject)))
         }),
     );
-    all.extend(conclusions.methods.iter().map(best_method).map(Cell::text));
+    all.extend(
+        conclusions.methods.iter().filter(|_| !is_history_first).map(best_method).map(Cell::text),
+    );
+    all.extend(onsets(check, Change::Faster).chain(gain(check)));
     all.extend(steadiness(check));
     if all.is_empty() {
         all.push(range_of_times(question.latest_groups()));
@@ -78,7 +84,8 @@ pub fn sentences(conclusions: &Conclusions) -> Vec<Cell> {
     }
     // What qualifies the headline comes straight after it.
     let assurance = assurance(conclusions).filter(|_| !has_wrong_data);
-    all.splice(1..1, disturbances(conclusions).into_iter().chain(assurance));
+    let place = if is_history_first { headline } else { 1 };
+    all.splice(place..place, disturbances(conclusions).into_iter().chain(assurance));
     all.extend(unmeasured(conclusions, &[Status::Skipped]));
     all
 }

@@ -1,11 +1,11 @@
-//! Sentences on what has become slower than in earlier nights.
+//! Sentences on what has changed since earlier nights.
 
-use halobench_analysis::{Cause, Check, Finding, Shift};
+use halobench_analysis::{Change, Check, Finding, GapKind, Shift};
 use halobench_model::Key;
 use itertools::Itertools;
 
 use super::phrases::{FEW, Namer, amount, percent, sentence};
-use crate::cells::described;
+use crate::checks::absences;
 use crate::{Cell, Tone, counted, words};
 
 /// What is slower than in earlier nights, if anything is.
@@ -20,13 +20,9 @@ pub fn regression(Check { findings, earlier_runs, .. }: &Check, namer: &Namer) -
         return Some(sentence(format!("{against}: {name} take {takes}."), Tone::Bad));
     };
     let causes = findings.points.iter().filter_map(|point| point.cause).counts();
-    let kind = |(cause, count): (&Cause, &usize)| {
-        let how = match cause {
-            Cause::Step => "by a sudden step",
-            Cause::Drift => "by a slow drift",
-            Cause::Expect => "beyond a fixed limit",
-        };
-        if causes.len() == 1 { how.into() } else { format!("{count} {how}") }
+    let kind = |(&cause, count): (_, &usize)| match causes.len() {
+        1 => words::cause(cause).into(),
+        _ => format!("{count} {}", words::cause(cause)),
     };
     let kinds = causes.iter().sorted().map(kind).join(", ");
     let breach = worst.evidence.breaches.first().map(words::breach);
@@ -39,53 +35,44 @@ pub fn regression(Check { findings, earlier_runs, .. }: &Check, namer: &Namer) -
     ))
 }
 
-/// Says that nothing is newly slower, if anything could be judged.
+/// Since when the most points have had such a `change`, and what else changed that night.
+pub fn onsets(Check { onsets, .. }: &Check, change: Change) -> impl Iterator<Item = Cell> {
+    let own = onsets.iter().filter(move |onset| onset.change == change).take(FEW - 1);
+    own.map(|onset| sentence(words::onset(onset) + ".", words::onset_tone(onset)))
+}
+
+/// What `check` would fail on although this run did not measure it.
+pub fn missing(Check { findings, .. }: &Check) -> impl Iterator<Item = Cell> {
+    let renamed =
+        findings.gaps.iter().filter(|gap| matches!(gap.kind, GapKind::ChangingMachine { .. }));
+    let all = absences(findings.missing()).take(FEW - 1).chain(renamed.map(words::gap));
+    all.map(|text| sentence(text + ".", Tone::Bad))
+}
+
+/// Says that nothing is slower, if anything could be judged.
 pub fn steadiness(Check { findings, earlier_runs, .. }: &Check) -> Option<Cell> {
     let ending = match findings.failures().count() {
         0 if findings.has_failed() => String::new(),
-        0 => ", so `halobench check`, which looks no further back, passes".into(),
-        count => format!(", but {} no longer pass", counted(count, "case")),
+        0 => ", so `halobench check` passes".into(),
+        count => format!(", but it fails on {}", counted(count, "case")),
     };
+    let pending = words::pending(findings).map(|text| format!(" {text}")).unwrap_or_default();
     let text = format!(
-        "No point is newly slower than in the last {}{ending}.",
-        counted(earlier_runs, "run")
+        "No point is shown to be slower than in {}{ending}.{pending}",
+        counted(earlier_runs, "earlier run")
     );
     (!findings.is_slower() && findings.points.iter().any(Finding::is_judged))
         .then(|| Cell::text(text))
 }
 
-/// The lasting steps up that concern the most points. `check` passes them once they have aged.
-pub fn steps(Check { findings, change_points, .. }: &Check, namer: &Namer) -> Vec<Cell> {
-    let is_large = |shift: &&Shift| shift.ratio > 1.0 + findings.margin;
-    let weight = |shift: &&Shift| -(shift.points.len() as f64 * shift.ratio.ln() * 1e3) as i64;
-    let say = |shift: &Shift| {
-        let change = shift.differences.first().map(|one| {
-            format!(", when `{}` changed from {:.60} to {:.60}", one.name, one.before, one.after)
-        });
-        let own = shift.points.iter().map(|&index| &findings.points[index]).collect_vec();
-        let is_common = |key: &Key| own.iter().map(|one| one.subject.get(*key)).all_equal();
-        let keys = namer.0.iter().copied().filter(is_common).chain([Key::Mpi]).unique();
-        let is_undone = |later: &Shift| {
-            let is_shared = later.points.iter().any(|point| shift.points.contains(point));
-            later.ratio < 1.0 && later.started > shift.started && is_shared
-        };
-        let lasted = " That has lasted, and now counts as their usual time.";
-        let (noun, since) = match () {
-            () if own.iter().any(|one| one.is_slower()) => ("point", ""),
-            () if change_points.iter().any(is_undone) => {
-                ("point", " A later step made some or all of them faster again.")
-            }
-            () => (if findings.is_slower() { "other point" } else { "point" }, lasted),
-        };
-        let (count, name) =
-            (counted(own.len(), noun), described(&own[0].subject, &keys.collect_vec()));
-        let (day, step, change) =
-            (&shift.started, percent(shift.ratio - 1.0), change.unwrap_or_default());
-        format!("On {day:.10}, {count} ({name}) became {step} slower in one step{change}.{since}")
-    };
-    let shifts = change_points.iter().filter(is_large).sorted_by_key(weight).collect_vec();
-    // A step far smaller than the largest is left to the table.
-    let is_major = |shift: &&&Shift| 3 * weight(shift) <= weight(&shifts[0]);
-    let major = shifts.iter().filter(is_major).take(FEW - 1);
-    major.map(|shift| sentence(say(shift), Tone::Bad)).collect()
+/// The latest lasting gain that is no longer new, and came with a change of the setup.
+pub fn gain(Check { findings, change_points, onsets, .. }: &Check) -> Option<Cell> {
+    let is_gain = |shift: &&Shift| shift.ratio * (1.0 + findings.margin) < 1.0;
+    let shift =
+        change_points.iter().filter(is_gain).rfind(|shift| !shift.differences.is_empty())?;
+    let (points, less) = (counted(shift.points.len(), "point"), percent(1.0 - shift.ratio));
+    let (day, mpi, change) = (&shift.started, &shift.mpi, words::changes(&shift.differences));
+    let text =
+        format!("On {day:.10}, {points} of {mpi} began to take {less} less time, when {change}.");
+    onsets.iter().all(|onset| onset.change != Change::Faster).then(|| sentence(text, Tone::Good))
 }

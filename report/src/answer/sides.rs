@@ -7,6 +7,10 @@ use crate::cells::side_name;
 use crate::ranking::short;
 use crate::{Cell, Tone, counted, words};
 
+fn because(finding: &Finding) -> String {
+    finding.cause.map(|cause| format!(", {}", words::cause(cause))).unwrap_or_default()
+}
+
 pub fn compared(comparison: &Comparison, overall: &Finding, namer: &Namer) -> Cell {
     let (Comparison { by, findings, .. }, Finding { judgement, evidence, .. }) =
         (comparison, overall);
@@ -16,17 +20,31 @@ pub fn compared(comparison: &Comparison, overall: &Finding, namer: &Namer) -> Ce
     let average = if evidence.points > 1 { " on average" } else { "" };
     let mut text = match judgement.verdict {
         Verdict::Same => format!(
-            "{name} is as fast as {baseline}, to within {}.",
+            "{name} is as fast as {baseline}{}, to within {}.",
+            if points.clone().all(|own| own.judgement.verdict > Verdict::Faster) {
+                ""
+            } else {
+                average
+            },
             words::margin(findings.margin)
         ),
         Verdict::Inconclusive => {
             let units =
                 counted(evidence.units, if comparison.counts_runs { "run" } else { "repeat" });
-            format!(
-                "Against {baseline}, {name} took {takes}{average}, which {units} cannot confirm."
-            )
+            let doubt = match judgement.low > Some(1.0)
+                || judgement.high.is_some_and(|high| high < 1.0)
+            {
+                true => {
+                    format!("which may be within the margin of {}", words::margin(findings.margin))
+                }
+                false => format!("which {units} cannot confirm"),
+            };
+            format!("Against {baseline}, {name} took {takes}{average}, {doubt}.")
         }
-        verdict => format!("{name} is {verdict} than {baseline}: it takes {takes}{average}."),
+        verdict => format!(
+            "{name} is {verdict} than {baseline}: it takes {takes}{average}{}.",
+            because(overall)
+        ),
     };
     if !points.clone().any(Finding::is_judged)
         && !comparison.is_sequential
@@ -38,7 +56,12 @@ pub fn compared(comparison: &Comparison, overall: &Finding, namer: &Namer) -> Ce
     if evidence.points > 1 {
         text += &format!(" Of {} points, {}.", evidence.points, words::verdict_counts(points));
         text.extend(worst.map(|own| {
-            format!(" At {} it takes {}.", namer.name(&own.subject, *by), amount(&own.judgement))
+            format!(
+                " At {} it takes {}{}.",
+                namer.name(&own.subject, *by),
+                amount(&own.judgement),
+                because(own)
+            )
         }));
     }
     match judgement.verdict {

@@ -47,7 +47,7 @@ fn of_findings(Findings { against, margin, overall, points, gaps, .. }: &Finding
 /// A regression outranks the usual comparison, unless the user asked for that.
 pub fn ratio_plot(conclusions: &Conclusions) -> Option<RatioPlot> {
     let Conclusions { question, check, comparison, race, .. } = conclusions;
-    let history = &if check.findings.is_slower() { check } else { conclusions.history() }.findings;
+    let history = &check.findings;
     let plot = match (race, comparison) {
         (Some(race), _) => {
             let title = format!("The time over that of {}", words::named(&race.overall.default));

@@ -36,7 +36,7 @@ pub fn comparison(comparison: &Comparison) -> Json {
     let overall = each(&findings.overall, |finding| {
         let own = &finding.evidence;
         let more = json!({
-            "points": own.points, "paired": own.is_paired,
+            "cause": finding.cause, "points": own.points, "paired": own.is_paired,
             "disturbed": words::caveats(finding, &findings.against), "differences": own.differences,
         });
         joined(json!({"candidate": finding.subject.get(*by)}), joined(finding.judgement, more))
@@ -47,7 +47,7 @@ pub fn comparison(comparison: &Comparison) -> Json {
         let more = json!({
             "baseline_us": times[0], "candidate_us": times[1], "baseline_value": own.values[0],
             "candidate_value": own.values[1], "repeats": own.units, "repeats_needed": own.units_needed,
-            "wild": own.wild, "paired": own.is_paired, "disturbed": words::caveats(finding, &findings.against),
+            "cause": finding.cause, "wild": own.wild, "paired": own.is_paired, "disturbed": words::caveats(finding, &findings.against),
         });
         point(finding, more)
     });
@@ -64,37 +64,50 @@ pub fn check(check: &Check) -> Json {
     let overall = each(&findings.overall, |own| {
         let [machine, mpi] = [Key::Machine, Key::Mpi].map(|key| own.subject.get(key));
         let subject = json!({"machine": machine, "mpi": mpi, "points": own.evidence.points});
-        joined(subject, joined(own.judgement, json!({"cause": own.cause})))
+        joined(
+            subject,
+            joined(own.judgement, json!({"cause": own.cause, "pending": own.is_pending})),
+        )
     });
     let points = each(&findings.points, |finding| {
         let own = &finding.evidence;
         let more = json!({
-            "cause": finding.cause, "run": own.run, "accepted_run": own.accepted_run,
+            "cause": finding.cause, "pending": finding.is_pending, "since": own.since, "reference": own.values[0],
+            "run": own.run.as_ref().map(|run| run.id), "started": own.run.as_ref().map(|run| &run.started), "accepted_run": own.accepted_run,
             "broken_limits": own.breaches.iter().map(words::breach).collect_vec(), "time_us": own.time_us,
             "value": own.values[1], "nights": own.units, "disturbed": words::caveats(finding, &findings.against),
         });
         point(finding, more)
     });
-    let [mut failures, mut rules, mut absent] = [const { Vec::new() }; 3];
+    let [mut failures, mut acknowledged, mut rules, mut absent, mut problems] =
+        [const { Vec::new() }; 5];
     for own in &findings.gaps {
-        match (&own.kind, &own.last_passed) {
-            (_, Some((run, started))) => {
-                failures.push(joined(gap(own), json!({"run": run, "last_passed": started})))
+        match &own.kind {
+            GapKind::Unmeasured { .. } => {
+                let failure =
+                    joined(gap(own), json!({"run": own.run, "last_passed": own.last_passed}));
+                if own.is_failure { &mut failures } else { &mut acknowledged }.push(failure);
             }
-            (GapKind::UnmatchedRule(rule), _) => {
+            GapKind::UnmatchedRule(rule) => {
                 rules.push(json!({"rule": rule, "is_required": own.is_failure}))
             }
-            (GapKind::Absent, _) => absent.push(json!(own.subject)),
-            (GapKind::Unfinished { rows, .. }, _) => missing += rows,
-            _ => {}
+            GapKind::Absent(_) => {
+                let more = json!({"watched": own.is_failure, "last_passed": own.last_passed, "reason": words::gap(own)});
+                absent.push(joined(&own.subject, more));
+            }
+            GapKind::Unfinished { rows, .. } => missing += rows,
+            _ => problems.push(json!(words::gap(own))),
         }
     }
+    let onsets = check.onsets.iter().unique_by(|own| &own.mpi);
+    let differences = Json::from_iter(onsets.map(|own| (&own.mpi, json!(own.differences))));
     json!({
-        "run": run.id, "machine": run.machine, "started": run.started, "checked_runs": check.checked_runs,
+        "run": run.id, "machine": run.machine, "started": run.started, "checked_runs": check.checked_runs.iter().map(|run| run.id).collect_vec(),
         "earlier_runs": check.earlier_runs, "margin": findings.margin, "metric": findings.metric,
         "missing": missing, "overall": overall, "points": points, "failures": failures, "unmatched_rules": rules,
         "accepted": check.accepted, "suspect_hosts": check.suspect_hosts, "absent": absent,
-        "other_machines": check.other_machines, "change_points": check.change_points, "differences": check.differences,
+        "other_machines": check.other_machines, "change_points": check.change_points, "differences": differences,
+        "onsets": check.onsets, "acknowledged": acknowledged, "problems": problems,
     })
 }
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use halobench_analysis::{Against, Finding, Findings, Gap, GapKind, Verdict};
+use halobench_dataset::{Difference, Run};
 use halobench_model::{Keyed, Parameters};
 use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
@@ -22,6 +23,10 @@ fn name(point: &Parameters) -> String {
     described(point, &Vec::from_iter(point.keys().filter(|&key| is_worth_showing(point, key))))
 }
 
+fn went(differences: &[Difference]) -> impl Iterator<Item = String> {
+    differences.iter().map(|own| format!("{} went from {} to {}", own.name, own.before, own.after))
+}
+
 fn of_finding(name: String, finding: &Finding, findings: &Findings) -> TestCase {
     let Finding { judgement, evidence, cause, .. } = finding;
     let against = match &findings.against {
@@ -29,13 +34,20 @@ fn of_finding(name: String, finding: &Finding, findings: &Findings) -> TestCase 
         Against::History => format!("{} earlier runs", evidence.units),
     };
     let (verdict, metric, ratio) = (judgement.verdict, &findings.metric, words::ratio(judgement));
-    let mut parts = vec![format!("{verdict} against {against}: {metric} ratio {ratio}")];
+    let since = evidence.since.as_ref().map(|since| format!("{verdict} since {since:.10}"));
+    let differences = went(&evidence.differences)
+        .filter(|_| finding.is_slower() || since.is_some())
+        .collect_vec();
+    let ratio = format!("{verdict} against {against}: {metric} ratio {ratio}");
+    let mut parts = match since {
+        Some(since) => [vec![since], differences, vec![ratio]].concat(),
+        None => [vec![ratio], differences].concat(),
+    };
     parts.extend(cause.map(|cause| format!("cause: {cause}")));
+    parts.extend(finding.is_pending.then(|| "pending: the next nights decide".into()));
     parts.extend(evidence.breaches.iter().map(words::breach));
     parts.extend(words::caveats(finding, &findings.against).map(|own| format!("disturbed: {own}")));
-    for own in evidence.differences.iter().filter(|_| finding.is_slower()) {
-        parts.push(format!("{} went from {} to {}", own.name, own.before, own.after));
-    }
+    parts.extend(evidence.run.as_ref().map(|run| format!("measured on {}", run.day())));
     let status = match verdict {
         Verdict::Slower => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Verdict::Inconclusive => TestCaseStatus::skipped(),
@@ -49,24 +61,33 @@ fn of_gap(gap: &Gap) -> TestCase {
         GapKind::Unfinished { .. } => "the run finished".into(),
         GapKind::UnmatchedRule(rule) => format!("expect {rule}"),
         GapKind::NothingJudged => "some point is measured".into(),
-        _ if gap.last_passed.is_some() => format!("{} still passes", name(&gap.subject)),
+        GapKind::Stale { last, .. } => format!("{} still runs on {}", last.suite, last.machine),
+        GapKind::ChangingMachine { suite, .. } => format!("{suite} has one machine name"),
+        GapKind::Unmeasured { .. } if gap.last_passed.is_some() => {
+            format!("{} still passes", name(&gap.subject))
+        }
         _ => format!("{} is measured", name(&gap.subject)),
     };
     let error = TestCaseStatus::non_success(NonSuccessKind::Error);
-    let mut parts =
-        gap.status().map(|status| status.to_string()).into_iter().chain([words::gap(gap)]);
-    case(name, if gap.is_failure { error } else { TestCaseStatus::skipped() }, parts.join(": "))
+    let status = gap.status().map(|status| format!("{status}: ")).unwrap_or_default();
+    let message = [status + &words::gap(gap)].into_iter().chain(went(&gap.differences)).join("; ");
+    case(name, if gap.is_failure { error } else { TestCaseStatus::skipped() }, message)
 }
 
 /// Points together can be slower when none is alone, so they have tests too. A check's suite is
-/// named after `machine`.
-pub fn xml(findings: &Findings, machine: &str) -> Result<String> {
+/// named and dated after its `latest` run.
+pub fn xml(findings: &Findings, latest: Option<&Run>) -> Result<String> {
     let (mut report, mut suite) = match &findings.against {
         Against::Baseline(by, baseline) => {
             (Report::new("halobench compare"), TestSuite::new(format!("against {by}={baseline}")))
         }
-        Against::History => (Report::new("halobench check"), TestSuite::new(machine)),
+        Against::History => {
+            (Report::new("halobench check"), TestSuite::new(latest.map_or("", |run| &run.machine)))
+        }
     };
+    suite
+        .extra
+        .extend(latest.map(|run| ("timestamp".into(), format!("{:.19}", run.started).into())));
     let overall = findings.overall.iter().filter_map(|own| match findings.against {
         Against::Baseline(..) => Some((format!("{} overall", words::named(&own.subject)), own)),
         Against::History => own.is_slower().then(|| (words::shared_name(&own.subject), own)),

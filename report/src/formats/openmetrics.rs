@@ -13,7 +13,7 @@ const HELP: [(&str, &str); 14] = [
     ("run_start_timestamp_seconds", "When the run began."),
     ("run_age_seconds", "The age of the run when this was exported."),
     ("run_rows", "The rows of the run by status. Those that it still lacks are missing."),
-    ("check_failed", "Whether check finds a failure or an unfinished run."),
+    ("check_failed", "Whether check finds a failure, a missing point or an unfinished run."),
     ("check_slower", "Whether check finds a regression or a broken limit."),
     ("point_ok", "Whether every repeat of a point that was not skipped is ok."),
     ("time_seconds", "The median time of a point."),
@@ -72,8 +72,7 @@ impl Samples {
 
 pub fn text(conclusions: &Conclusions, now: Timestamp) -> Result<String> {
     let (Conclusions { question, counts, check, .. }, none) = (conclusions, &Labels::new());
-    let (run, started) =
-        (question.latest(), question.latest().started.parse::<Timestamp>()?.as_second());
+    let (run, started) = (question.latest(), question.latest().start()?.as_second());
     let common = vec![("machine".into(), run.machine.clone()), ("suite".into(), run.suite.clone())];
     let mut samples = Samples { common, lines: IndexMap::new() };
     samples.add("run_start_timestamp_seconds", none, &[], started as f64);

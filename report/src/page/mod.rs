@@ -9,6 +9,8 @@ use minijinja::Environment;
 use minijinja::value::Serde;
 use serde::Serialize;
 
+use crate::words::{LONG_US, duration};
+
 pub use heat_map::{Event, HeatMap, HeatRow};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -66,7 +68,8 @@ pub struct Table {
 }
 
 impl Table {
-    /// A table without the columns that have nothing in them, unless it has no rows at all.
+    /// A table without the columns that have nothing in them, unless it has no rows at all. In a
+    /// column with a long time, each cell has its own unit.
     pub fn block<'a>(
         columns: impl IntoIterator<Item = &'a str>,
         rows: impl IntoIterator<Item = Vec<Cell>>,
@@ -77,6 +80,14 @@ impl Table {
             if !rows.is_empty() && rows.iter().all(|row| row[index].text.is_empty()) {
                 columns.remove(index);
                 rows.iter_mut().for_each(|row| drop(row.remove(index)));
+            } else if let Some(name) = columns[index]
+                .strip_suffix("_us")
+                .filter(|_| rows.iter().any(|row| row[index].number >= Some(LONG_US)))
+            {
+                columns[index] = name.to_owned();
+                for cell in rows.iter_mut().map(|row| &mut row[index]) {
+                    cell.text = cell.number.map(|time| duration(time, 4)).unwrap_or_default();
+                }
             }
         }
         Block::Table(Self { columns, rows })

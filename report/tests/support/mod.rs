@@ -1,11 +1,10 @@
 //! Real databases, made by importing rows.
 #![allow(dead_code)]
 
-use std::collections::BTreeMap;
 use std::fs;
 
 use halobench_analysis::{
-    Check, CheckOptions, CompareOptions, Comparison, Conclusions, Question, latest_that_fit,
+    Check, CheckOptions, CompareOptions, Comparison, Conclusions, Question, Scope, latest_that_fit,
 };
 use halobench_dataset::Dataset;
 use halobench_model::{Key, TIME_US};
@@ -46,7 +45,7 @@ impl Stored {
 
     pub fn conclusions(&self) -> Conclusions {
         let mut conclusions = Conclusions::of(&self.database, self.question()).unwrap();
-        conclusions.add_year(&self.database).unwrap();
+        conclusions.add_events(&self.database).unwrap();
         conclusions
     }
 
@@ -62,12 +61,17 @@ impl Stored {
     }
 
     pub fn check(&self) -> Check {
+        self.check_of(self.question().latest().id)
+    }
+
+    pub fn check_of(&self, id: i64) -> Check {
+        let run = self.database.runs().unwrap().into_iter().find(|run| run.id == id).unwrap();
         let options = CheckOptions {
             metric: TIME_US,
             margin: 0.05,
-            nights: 60,
-            expectations: &BTreeMap::new(),
+            nights: None,
+            expectations: &|_| Ok(Vec::new()),
         };
-        halobench_analysis::check(&self.database, &self.question().runs, &options).unwrap()
+        halobench_analysis::check(&self.database, &Scope::Run(run), &options).unwrap()
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use halobench_dataset::{
-    Acceptance, Dataset, Detail, Group, HostRanges, Launch, Order, Run, StatusCounts,
+    Acceptance, Dataset, Detail, Group, HostRanges, Launch, Run, StatusCounts,
 };
 use halobench_model::links::PairTime;
 use itertools::Itertools;
@@ -21,8 +21,8 @@ impl Dataset for Database {
         self.read_runs("id > ? ORDER BY rtrim(started, 'Z'), id", 0)
     }
 
-    fn groups(&self, run: &Rc<Run>, detail: Detail) -> Result<Vec<Group>> {
-        self.load(run, &self.selection, detail).map(Order::sorted)
+    fn groups_as_written(&self, run: &Rc<Run>, detail: Detail) -> Result<Vec<Group>> {
+        self.load(run, &self.selection, detail)
     }
 
     fn groups_where(
@@ -68,16 +68,21 @@ impl Dataset for Database {
     }
 
     fn acceptances(&self) -> Result<Vec<Acceptance>> {
-        let sql = "SELECT run, accepted, note, case_id, mpi FROM accepted_points WHERE run > ?
+        let sql = "SELECT run, accepted, note, case_id, mpi, acknowledged FROM accepted_points WHERE run > ?
                    ORDER BY rtrim(accepted, 'Z'), run";
-        let rows: Vec<(i64, String, Option<String>, i64, String)> =
-            self.list(sql, 0, |row| row.try_into())?;
-        let calls = rows.into_iter().chunk_by(|row| (row.0, row.1.clone(), row.2.clone()));
+        let rows = self.list(sql, 0, |row| {
+            let (run, accepted, note, case, mpi, trouble): (i64, String, _, _, _, Option<String>) =
+                row.try_into()?;
+            Ok(((run, accepted, note), ((case, mpi), trouble)))
+        })?;
+        let calls = rows.into_iter().chunk_by(|row| row.0.clone());
         let acceptances = calls.into_iter().map(|((run, accepted, note), rows)| {
-            let points = rows.map(|row| (row.3, row.4)).collect();
-            Acceptance { run, accepted, note, points }
+            let points = rows.map(|(_, (point, trouble))| {
+                anyhow::Ok((point, trouble.map(|own| own.parse()).transpose()?))
+            });
+            Ok(Acceptance { run, accepted, note, points: points.try_collect()? })
         });
-        Ok(acceptances.collect())
+        acceptances.collect()
     }
 
     fn launch_fact(&self, launch: i64, name: &'static str) -> Result<Option<Rc<str>>> {

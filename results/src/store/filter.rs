@@ -160,6 +160,11 @@ impl Filter {
         typed.find_map(|condition| condition.refusal.clone()).map_or(Ok(()), Err)
     }
 
+    /// Whether a condition can rule out whole runs, as one on `label` does.
+    pub fn has_key_of_runs(&self) -> bool {
+        self.keys().any(|key| key.belongs_to_run())
+    }
+
     /// Whether a condition selects runs by their id or start time.
     pub fn names_runs(&self) -> bool {
         self.keys().any(|key| matches!(key, Key::Run | Key::Started))

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use halobench_dataset::{Detail, Group, Row, Run, States};
-use halobench_model::Status;
+use halobench_model::{MEAN_US, Status};
 use itertools::Itertools;
 use rusqlite::params_from_iter;
 use rusqlite::types::Value as Sql;
@@ -49,7 +49,8 @@ impl Database {
         let mut statement = self.connection.prepare_cached(&format!(
             "SELECT case_id, mpi, id, repeat, launch, status, reason, time_us, uni_gbps,
                     mpi_version, send_bytes, chosen, oversubscribed, nodes, disturbed, duplex_gbps, planned_case,
-                    core_latency_ns, over_ranks
+                    core_latency_ns, over_ranks,
+                    (SELECT value FROM outcome_metrics WHERE (result, name, rank, peer) = (id, '{MEAN_US}', -1, -1))
              FROM outcomes WHERE run = ?1 {filtered} ORDER BY case_id, mpi, repeat"
         ))?;
         let mut rows =
@@ -95,6 +96,7 @@ impl Database {
                 status: own,
                 reason: row.get(6)?,
                 time_us: row.get(7)?,
+                mean_us: row.get(19)?,
                 uni_gbps: row.get(8)?,
                 duplex_gbps: row.get(15)?,
                 chosen: row.get(11)?,

@@ -58,8 +58,9 @@ impl Database {
         }
         run.adaptive.iter().try_for_each(|adaptive| writer.adaptive(target, adaptive))?;
         for acceptance in self.acceptances()?.iter().filter(|acceptance| acceptance.run == run.id) {
-            let case =
-                |(id, mpi): &(i64, String)| Ok((writer.case_id(&*self.case(*id)?)?, mpi.clone()));
+            let case = |((id, mpi), &trouble): (&(i64, String), _)| {
+                Ok(((writer.case_id(&*self.case(*id)?)?, mpi.clone()), trouble))
+            };
             let points = acceptance.points.iter().map(case).collect::<Result<_>>()?;
             writer.accept(&Acceptance { run: target, points, ..acceptance.clone() })?;
         }

@@ -72,8 +72,9 @@ fn write_nights(lab: &Lab, nights: std::ops::Range<i64>) {
             let (axis, halo, size) =
                 (["x", "y", "z", "faces"][case % 4], case / 4 % 5 + 1, 32 << (case / 20));
             let time = f64::from(size * size) * halo as f64 / 300.0 * (1.0 + 0.1 * random.f64());
+            let mean = time * (1.0 + 0.1 * random.f64());
             let keys = format!(
-                r#""axis":"{axis}","halo":{halo},"size":{size},"repeat":{repeat},"time_us":{time}"#
+                r#""axis":"{axis}","halo":{halo},"size":{size},"repeat":{repeat},"time_us":{time},"metrics":{{"mean_us":{{"value":{mean},"unit":"us"}}}}"#
             );
             writeln!(
                 out,

@@ -7,13 +7,12 @@ use crate::{setting, show};
 
 /// `compare-mpi` on two identical entries, and with every exchange of one made a fifth longer.
 pub fn settling() {
-    let line = |(name, is_slowed): (&str, bool)| {
+    let line = |(name, variables): (&str, Option<&str>)| {
         let lab = Lab::new();
-        let env = if is_slowed {
-            format!("LD_PRELOAD: {}", lab.library("mpicc.openmpi", "slower.c").display())
-        } else {
-            String::new()
+        let preload = |more| {
+            format!("LD_PRELOAD: {}, {more}", lab.library("mpicc.openmpi", "slower.c").display())
         };
+        let env = variables.map(preload).unwrap_or_default();
         lab.write(
             "site.yaml",
             format!("mpi: {{a: {{{OPEN_MPI}}}, b: {{{OPEN_MPI}, env: {{{env}}}}}}}"),
@@ -40,10 +39,21 @@ pub fn settling() {
             result["overall"][0]["ratio"].as_f64().unwrap(),
             lab.number("SELECT sum(time_us) / 1e6 FROM samples"),
         );
-        format!("{name}|{slower}|{faster}|{same}|{ratio:.3}|{seconds:.0}|{:.2}", timed / seconds)
+        let tails = result["points"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|point| point["cause"] == "tail")
+            .count();
+        format!(
+            "{name}|{slower}|{tails}|{faster}|{same}|{ratio:.3}|{seconds:.0}|{:.2}",
+            timed / seconds
+        )
     };
-    let heading = "compare-mpi: slower, faster and same of 24 points, overall ratio, seconds, share of them timed";
-    for second_entry in [("identical", false), ("a fifth slower", true)] {
+    let heading = "compare-mpi: slower, of those by their tail, faster and same of 24 points, overall ratio, seconds, share of them timed";
+    for second_entry in
+        [("identical", None), ("a fifth slower", Some("")), ("one in 50 stalls", Some("STALLS: 1"))]
+    {
         show(heading, vec![line(second_entry)]);
     }
 }

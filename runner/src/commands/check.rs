@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use halobench_analysis::statistics::LEVEL_NIGHTS;
-use halobench_analysis::{Check, CheckOptions, USUAL_NIGHTS};
+use halobench_analysis::{Check, CheckOptions};
 use halobench_model::{InvalidInput, invalid};
 use halobench_report::checks;
 use halobench_report::formats::{json, junit};
@@ -11,7 +11,7 @@ use halobench_report::formats::{json, junit};
 use super::Shared;
 use super::arguments::{Margin, MetricChoice, VerdictFormat};
 use super::question::expectations;
-use super::selection::{Conditions, LatestDay};
+use super::selection::{Conditions, Watched};
 use crate::exit::Exit;
 use crate::output::{note, print};
 use crate::suite::USUAL_MARGIN;
@@ -24,14 +24,14 @@ fn nights(text: &str) -> Result<usize, InvalidInput> {
 
 #[derive(Args)]
 pub struct CheckArgs {
-    /// The run to check [default: each point's latest result of the latest day]
+    /// The run to check [default: the latest result of each watched point, and those of the latest day]
     #[arg(long, conflicts_with_all = ["machine", "suite"])]
     run: Option<String>,
     #[command(flatten)]
-    latest: LatestDay,
-    /// The most earlier days whose runs it is held against
-    #[arg(long, default_value_t = USUAL_NIGHTS, value_parser = nights)]
-    nights: usize,
+    watched: Watched,
+    /// The most earlier days whose runs it is held against [default: all]
+    #[arg(long, value_parser = nights)]
+    nights: Option<usize>,
     #[command(flatten)]
     margin: Margin,
     #[command(flatten)]
@@ -45,19 +45,19 @@ pub struct CheckArgs {
 
 pub fn check(shared: &Shared, args: &CheckArgs) -> Result<Exit> {
     let database = shared.read_with(args.conditions.filter(), [])?;
-    let runs = args.latest.runs_unless(&database, args.run.as_deref())?;
+    let scope = args.watched.scope_unless(&database, args.run.as_deref())?;
     let site = shared.site.is_some().then(|| shared.site()).transpose()?;
     let options = CheckOptions {
-        metric: &args.metric.find(&database, &runs)?,
+        metric: &args.metric.find(&database, scope.runs())?,
         margin: args.margin.margin.unwrap_or(USUAL_MARGIN),
         nights: args.nights,
-        expectations: &expectations(&database, &runs, site.as_ref())?,
+        expectations: &|run| expectations(&database, run, site.as_ref()),
     };
     let check @ Check { findings, run, .. } =
-        &halobench_analysis::check(&database, &runs, &options)?;
+        &halobench_analysis::check(&database, &scope, &options)?;
     match args.format.printing() {
         Some(printing) => printing.print(|| Ok(checks::sections(check)), || Ok(json::check(check))),
-        None => print(junit::xml(findings, &run.machine)?),
+        None => print(junit::xml(findings, Some(run))?),
     }?;
     let (young, all) = (findings.unjudged(), findings.points.len());
     if all == 0 {

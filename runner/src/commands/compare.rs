@@ -48,7 +48,7 @@ pub fn compare(shared: &Shared, args: &CompareArgs) -> Result<Exit> {
         Some(own) => {
             own.print(|| Ok(verdicts::sections(compared)), || Ok(json::comparison(compared)))
         }
-        None => print(junit::xml(&compared.findings, "")?),
+        None => print(junit::xml(&compared.findings, None)?),
     }?;
     Ok(compared.findings.outcome().into())
 }

@@ -69,7 +69,7 @@ pub fn publish(
     conclusions: &mut Conclusions,
     with_plots: bool,
 ) -> Result<Vec<PathBuf>> {
-    conclusions.add_year(database)?;
+    conclusions.add_events(database)?;
     let (question, style, report) =
         (&conclusions.question, FigureStyle::default(), out.join("report.html"));
     let figures = all_figures(database, question.shown_runs(), &question.groups, &style)?;

@@ -1,6 +1,5 @@
 //! Gathers what a run's own suite and site file say about how it is to be judged.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -20,33 +19,31 @@ pub fn presentation(database: &Database, run: &Run) -> Result<Presentation> {
     suite.map_or(Ok(Presentation::default()), |suite| Presentation::of_stored(&suite))
 }
 
-/// The rules of `expect` for each of `runs`: its suite's, and those of `site` unless that names
-/// another machine. Without `site`, the site file that the run was measured with counts.
+/// The rules of `expect` for `run`: its suite's, and those of `site` unless that names another machine.
+/// Without `site`, the site file that the run was measured with counts.
 pub fn expectations(
     database: &Database,
-    runs: &[Rc<Run>],
+    run: &Run,
     site: Option<&Site>,
-) -> Result<BTreeMap<i64, Vec<Expectation>>> {
-    let of_run = |run: &Rc<Run>| {
-        let settings = Settings::of_run(database, run.id)?;
-        let site = site.filter(|site| site.machine.iter().all(|name| *name == run.machine));
-        let site = site.or(settings.as_ref().map(|settings| &settings.site));
-        let of_suite = settings.iter().flat_map(|settings| &settings.expect);
-        Ok((run.id, of_suite.chain(site.iter().flat_map(|site| &site.expect)).cloned().collect()))
-    };
-    runs.iter().map(of_run).collect()
+) -> Result<Vec<Expectation>> {
+    let settings = Settings::of_run(database, run.id)?;
+    let site = site.filter(|site| site.machine.iter().all(|name| *name == run.machine));
+    let site = site.or(settings.as_ref().map(|settings| &settings.site));
+    let of_suite = settings.iter().flat_map(|settings| &settings.expect);
+    Ok(of_suite.chain(site.iter().flat_map(|site| &site.expect)).cloned().collect())
 }
 
 /// The question about the selected rows of `runs`, with the baseline and the margin of the latest.
 pub fn about(database: &Database, runs: Vec<Rc<Run>>) -> Result<Question> {
-    let (groups, latest) = (latest_that_fit(database, &runs)?, &runs[runs.len() - 1..]);
-    let settings = Settings::of_run(database, latest[0].id)?;
+    let (groups, latest) = (latest_that_fit(database, &runs)?, &runs[runs.len() - 1]);
+    let settings = Settings::of_run(database, latest.id)?;
     let measured = groups.iter().filter(|group| group.is_measured());
     let first = measured.min_by_key(|group| group.rows.iter().map(|row| row.id).min());
     let mpis =
         settings.iter().flat_map(Settings::mpi_names).chain(first.map(|own| own.mpi.clone()));
-    let usual_baselines =
-        presentation(database, &latest[0])?.baselines(&mpis.unique().collect_vec());
+    let cases = groups.iter().sorted_by_key(|group| group.case_id).map(|group| &*group.case);
+    let usual_baselines = presentation(database, latest)?
+        .baselines(&mpis.unique().collect_vec(), cases.flat_map(|case| case.iter().cloned()));
     let (margin, expectations) =
         (Margin { margin: None }.for_runs(&runs), expectations(database, latest, None)?);
     Ok(Question { runs, groups, baseline: None, usual_baselines, margin, expectations })

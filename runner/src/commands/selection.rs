@@ -4,10 +4,12 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use halobench_analysis::Scope;
 use halobench_dataset::{Dataset, Detail, Run};
 use halobench_model::{Key, Value, unescaped};
 use halobench_results::{Condition, Database, Filter};
 use itertools::Itertools;
+use jiff::Timestamp;
 
 use crate::exit::bad_input;
 
@@ -34,7 +36,7 @@ pub struct Selection {
 }
 
 #[derive(Args)]
-pub struct LatestDay {
+pub struct Watched {
     /// Only the runs of this machine
     #[arg(long, value_name = "NAME")]
     machine: Option<String>,
@@ -43,23 +45,29 @@ pub struct LatestDay {
     suite: Option<String>,
 }
 
-impl LatestDay {
-    /// The run that `word` names, or else those that fit and began on the latest day that has any.
-    pub fn runs_unless(&self, database: &Database, word: Option<&str>) -> Result<Vec<Rc<Run>>> {
+impl Watched {
+    /// The run that `word` names, or else all that fit.
+    pub fn scope_unless(&self, database: &Database, word: Option<&str>) -> Result<Scope> {
         if word.is_some() {
-            return Ok(vec![one_run(database, word)?]);
+            return one_run(database, word).map(Scope::Run);
         }
         let mut runs = all_runs(database)?;
         runs.retain(|run| {
             self.machine.iter().all(|name| *name == run.machine)
                 && self.suite.iter().all(|name| *name == run.suite)
         });
-        let latest = Rc::clone(
-            runs.last()
-                .context("no run fits --machine and --suite; `halobench runs` lists them")?,
-        );
-        runs.retain(|run| run.day() == latest.day());
-        Ok(runs)
+        ensure!(!runs.is_empty(), "no run fits --machine and --suite; `halobench runs` lists them");
+        if database.selection.has_key_of_runs() {
+            // A run that is ruled out as a whole has not passed any point over.
+            let has_rows = |run| {
+                anyhow::Ok(
+                    (!database.groups_as_written(&run, Detail::Times)?.is_empty()).then_some(run),
+                )
+            };
+            runs = runs.into_iter().map(has_rows).flatten_ok().try_collect()?;
+            ensure!(!runs.is_empty(), "no row meets --where");
+        }
+        Ok(Scope::Latest { runs, now_s: Timestamp::now().as_second() })
     }
 }
 

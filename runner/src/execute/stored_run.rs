@@ -83,7 +83,8 @@ impl StoredRun {
         Ok(match adaptive {
             None => Box::new(FixedScheduler::new(cases, mpis.len(), *repeats, seed)),
             Some(adaptive) if adaptive.over.is_empty() => {
-                let baselines = Presentation::of_stored(suite_text)?.baselines(&mpis);
+                let baselines = Presentation::of_stored(suite_text)?
+                    .baselines(&mpis, cases.iter().flat_map(|case| case.open.iter().cloned()));
                 Box::new(AdaptiveScheduler::new(
                     SettlePoints { baselines },
                     cases,

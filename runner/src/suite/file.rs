@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use halobench_analysis::Expectation;
-use halobench_model::{Case, InvalidInput, Key, KeyValue, Method, Value, invalid, unknown};
+use halobench_model::{Case, InvalidInput, Key, KeyValue, Method, UNSET, Value, invalid, unknown};
 use halobench_report::figures::FigureSpec;
 use halobench_results::Filter;
 use halobench_results::secrets::learn_json;
@@ -60,11 +60,18 @@ impl Presentation {
     }
 
     /// What a run with these MPI builds is compared with, in order of preference: the suite's
-    /// baseline, the first MPI that works, and the usual method.
-    pub fn baselines(&self, mpis: &[String]) -> Vec<(Key, Value)> {
+    /// baseline, the first MPI that works, a swept variable's `unset` or else its first value, and the
+    /// usual method. `values` are those of the cases' keys, in the suite's order.
+    pub fn baselines(
+        &self,
+        mpis: &[String],
+        values: impl Iterator<Item = (Key, Value)>,
+    ) -> Vec<(Key, Value)> {
+        let variables = values.filter(|own| own.0.variable().is_some()).unique_by(|own| own.0);
+        let variables = variables.flat_map(|first| [(first.0, UNSET.into()), first]);
         let methods = [Method::Datatype, Method::Mpi].map(|method| (Key::Method, method.value()));
         let mpis = mpis.iter().map(|mpi| (Key::Mpi, mpi.as_str().into()));
-        self.baseline.iter().cloned().chain(mpis).chain(methods).collect()
+        self.baseline.iter().cloned().chain(mpis).chain(variables).chain(methods).collect()
     }
 
     /// Refuses keys that are neither built in nor among `open_keys`, if those are given.

@@ -123,8 +123,8 @@ fn a_year_of_500_points_fits_5_mb_and_names_its_step_and_drift() {
     assert!(page.len() < 5_000_000 && page.matches("class=\"row\" id=").count() == 500);
     let header = page.split("</header>").next().unwrap().split("<header>").nth(1).unwrap();
     assert!(
-        header.contains("by a slow drift")
-            && header.contains("On 2025-09-01, 1 other point (size=9"),
+        header.contains("by a drift")
+            && header.contains("slower since run 244 of 2025-09-01, when `library` changed"),
         "{header:.2000}"
     );
 }

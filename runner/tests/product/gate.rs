@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use crate::support::{Lab, MPICH};
 use crate::verdicts::{import, nights, verdicts};
 
-fn started(day: u32, minute: u32) -> String {
+pub fn started(day: u32, minute: u32) -> String {
     format!(
         "{}T{:02}:{:02}:00Z",
         date(2026, 1, 1).checked_add(i64::from(day).days()).unwrap(),
@@ -70,35 +70,152 @@ fn clean_nights_pass_and_a_small_shared_slowdown_fails_at_once() {
 }
 
 #[test]
-fn a_drift_fails_while_it_is_beyond_the_start_of_the_window() {
+fn a_drift_fails_for_good_unless_the_history_is_cut() {
     let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(4));
     import(
         &lab,
         (0..140).flat_map(|day| run_at(day, 0, [1.003_f64.powi(day.min(70) as i32), 1.0, 1.0])),
     );
-    for run in [46, 70, 90] {
+    for run in [46, 70, 140] {
         let result = lab.run(&format!("check --run {run} --format json")).exits(3).json();
         assert_eq!(verdicts(&result), ["8 slower", "16 same", "32 same"]);
         assert_eq!(result["points"][0]["cause"], "drift");
     }
     lab.run("check --run 70 --nights 10").exits(0);
-    lab.run("check").exits(0);
     import(&lab, noisy_nights("all", 31, &mut random, |day| 1.003_f64.powi(day as i32)));
     lab.run("check --machine all").exits(3).prints("by a drift");
 }
 
 #[test]
-fn running_again_on_one_day_does_not_age_a_slowdown() {
+fn a_step_fails_until_it_is_accepted_however_often_and_long_it_is_run() {
     let (lab, slow) = (Lab::new(), [1.3, 1.0, 1.0]);
     import(&lab, (0..8).flat_map(|day| run_at(day, 0, [1.0; 3])));
     import(&lab, (0..70).flat_map(|minute| run_at(8, minute, slow)));
     let result = lab.run("check --format json").exits(3).json();
     assert_eq!(result["points"][0]["cause"], "step");
     lab.run("check").prints("halobench accept");
-    import(&lab, (9..13).flat_map(|day| [run_at(day, 0, slow), run_at(day, 1, slow)].concat()));
+    import(&lab, (9..400).flat_map(|day| run_at(day, 0, slow)));
+    lab.run("check").exits(3).prints("slower since run 9 of 2026-01-09");
+    lab.run("accept").exits(0);
+    lab.run("check").exits(0);
+    lab.run("accept --undo").exits(0).prints("no longer the reference for 3 points");
     lab.run("check").exits(3);
-    import(&lab, run_at(13, 0, slow));
-    lab.run("check").exits(0).prints("halobench accept");
+    import(&lab, run_at(400, 0, [1.0; 3]));
+    lab.run("check").exits(0);
+}
+
+#[test]
+fn a_rise_like_the_passing_spikes_waits_one_night_and_a_higher_one_does_not() {
+    let lab = Lab::new();
+    let ratio = |day: u32| if day >= 60 || (day % 8 == 7 && day < 58) { 2.0 } else { 1.0 };
+    import(
+        &lab,
+        (0..100)
+            .flat_map(|day| run_at(day, 0, [ratio(day), if day == 60 { 5.0 } else { 1.0 }, 1.0])),
+    );
+    let first = "check --run 61 --where size!=16";
+    assert_eq!(
+        lab.run(&format!("{first} --format json")).exits(0).json()["points"][0]["pending"],
+        true
+    );
+    lab.run(first).prints("Pending: 1 point");
+    let result = lab.run("check --run 61 --format json").exits(3).json();
+    assert_eq!(verdicts(&result), ["8 inconclusive", "16 slower", "32 same"]);
+    (62..=100).for_each(|run| drop(lab.run(&format!("check --run {run}")).exits(3)));
+}
+
+#[test]
+fn a_doubling_every_third_night_is_erratic() {
+    let lab = Lab::new();
+    import(
+        &lab,
+        (0..70).flat_map(|day| {
+            run_at(day, 0, [if day >= 30 && day % 3 == 0 { 2.0 } else { 1.0 }, 1.0, 1.0])
+        }),
+    );
+    for run in 43..=70 {
+        assert_eq!(
+            lab.run(&format!("check --run {run} --format json")).exits(3).json()["points"][0]["cause"],
+            "erratic"
+        );
+    }
+}
+
+#[test]
+fn a_listed_step_of_a_tenth_fails_and_opposite_shifts_are_listed_apart() {
+    let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(5));
+    let mut rows = noisy_nights("m", 50, &mut random, |_| 1.0);
+    for night in rows.chunks_mut(24).skip(30) {
+        night[0].1 *= 1.1;
+        night[1].1 *= 1.4;
+        night[2].1 /= 1.4;
+    }
+    import(&lab, rows);
+    let result = lab.run("check --format json").exits(3).json();
+    assert_eq!(verdicts(&result)[..3], ["8 slower", "9 slower", "10 same"]);
+    let shifts = result["change_points"].as_array().unwrap();
+    let ratio_of = |point: u32| {
+        shifts.iter().find(|own| own["points"].as_array().unwrap().contains(&point.into())).unwrap()
+            ["ratio"]
+            .as_f64()
+            .unwrap()
+    };
+    assert!(ratio_of(0) > 1.05 && ratio_of(1) > 1.2 && ratio_of(2) < 0.75, "{result}");
+}
+
+#[test]
+fn a_noisy_timer_that_goes_from_7_to_36_seconds_fails() {
+    let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(6));
+    let seconds = |day: u32| match day {
+        ..40 => 7.0 * (1.0 + 0.3 * random.f64()) * if day % 6 == 2 { 6.0 } else { 1.0 },
+        _ => 36.0 + 60.0 * random.f64(),
+    };
+    import(
+        &lab,
+        (0..50)
+            .map(seconds)
+            .zip(0..)
+            .map(|(time, day)| (json!({"started": started(day, 0), "size": 8}), 1e6 * time)),
+    );
+    for run in 42..=50 {
+        lab.run(&format!("check --run {run}")).exits(3).prints(" s  ");
+    }
+}
+
+#[test]
+fn what_changed_on_the_first_night_is_shown_first_on_every_later_one() {
+    let lab = Lab::new();
+    let night = |day: u32| {
+        let (library, ratios) = if day < 10 {
+            ("v1", [1.0; 3])
+        } else {
+            (if day < 14 { "v2" } else { "v3" }, [1.5, 1.0, 0.6])
+        };
+        run_at(day, 0, ratios).into_iter().map(move |(mut keys, time)| {
+            keys["mpi_version"] = library.into();
+            (keys, time)
+        })
+    };
+    import(&lab, (0..90).flat_map(night));
+    let change = "since run 11 of 2026-01-11, when `library` changed from v1 to v2";
+    lab.run("check --run 11").exits(3).prints(&format!("faster {change}"));
+    for run in [11, 12, 30, 90] {
+        let lines = lab.run(&format!("check --run {run}")).exits(3).out;
+        assert!(
+            lines.lines().take(4).any(|line| line.ends_with(&format!("slower {change}"))),
+            "{lines}"
+        );
+        lab.run(&format!("check --run {run} --format junit"))
+            .prints("message=\"slower since 2026-01-11; library went from v1 to v2;");
+        lab.run(&format!("report --run {run}")).exits(0);
+        let page = lab.read("halobench-out/report.html");
+        let answer = page.split("<h1").nth(1).unwrap().split("</ul>").next().unwrap();
+        assert!(
+            answer.contains("v1 to v2") && answer.contains("faster since") == (run < 20),
+            "{answer}"
+        );
+        assert_eq!(answer.contains("less time, when"), run == 30, "{answer}");
+    }
 }
 
 #[test]
@@ -130,7 +247,6 @@ fn an_accepted_level_holds_until_another_is_accepted() {
         &lab,
         (0..100).flat_map(|day| run_at(day, 0, if day < 10 { [1.0; 3] } else { [1.3, 1.3, 1.0] })),
     );
-    lab.run("check").exits(0);
     let note = "the <b>good</b> state'; --";
     lab.run(&format!("accept 9 --note \"{note}\""))
         .exits(0)

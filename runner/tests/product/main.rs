@@ -20,6 +20,7 @@ mod imports;
 mod imports_between_modules;
 mod invariants;
 mod launchers;
+mod left_out;
 mod limits;
 mod logs;
 mod nothing_lost;
@@ -42,6 +43,7 @@ mod upgrades;
 mod variables;
 mod verdicts;
 mod verification;
+mod watched;
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -226,7 +226,7 @@ fn an_export_of_format_2_adds_nothing_after_the_upgrade() {
 
 #[test]
 fn a_history_of_unknown_pages_goes_on_and_one_of_other_pages_is_missed() {
-    for (earlier, status, nights_read, absent) in [(json!(null), 3, 8, 0), (json!("huge"), 0, 0, 3)]
+    for (earlier, status, nights_read, absent) in [(json!(null), 3, 8, 0), (json!("huge"), 1, 0, 3)]
     {
         let lab = Lab::new();
         nights(&lab, 9, |night, size| match night {

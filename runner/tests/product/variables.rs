@@ -9,7 +9,9 @@ fn one_block_sweeps_the_eager_limit() {
     let lab = Lab::with_both_mpis();
     let block =
         format!("workload: p2p, size: 8KiB, env: {{{EAGER}: [unset, 8k, 16384, 32768, 65536]}}");
-    lab.sweep(&format!("{{repeats: 3, sweep: {{{block}}}}}")).exits(0);
+    lab.sweep(&format!("{{repeats: 3, sweep: {{{block}}}}}"))
+        .exits(0)
+        .prints(&format!("{EAGER}=unset"));
     assert_eq!(
         lab.query("SELECT mpi, status, count(*) FROM results GROUP BY 1, 2"),
         ["mpich|skipped|15", "openmpi|ok|15"]

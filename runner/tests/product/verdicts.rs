@@ -127,7 +127,7 @@ pub fn nights(lab: &Lab, count: u32, row: impl Fn(u32, u32) -> (Json, f64)) {
 }
 
 #[test]
-fn check_flags_a_regression_and_dates_an_old_shift() {
+fn check_flags_a_regression_and_dates_an_old_one() {
     let lab = Lab::new();
     nights(&lab, 30, |night, size| {
         let slow = (size == 8 && night >= 12) || (size == 16 && night == 30);
@@ -137,14 +137,14 @@ fn check_flags_a_regression_and_dates_an_old_shift() {
         )
     });
     let result = lab.run("check --format json").exits(3).json();
-    assert_eq!(verdicts(&result), ["8 same", "16 slower", "32 same"]);
+    assert_eq!(verdicts(&result), ["8 slower", "16 slower", "32 same"]);
     assert_eq!(
         (&result["change_points"][0]["run"], result["change_points"].as_array().unwrap().len()),
         (&json!(12), 1)
     );
     lab.run("check").prints("2026-01-12").prints("library: v1 → v2");
-    assert_eq!(lab.run("check --format junit").exits(3).out.matches("<failure").count(), 1);
-    lab.run("check --run 29").exits(0);
+    assert_eq!(lab.run("check --format junit").exits(3).out.matches("<failure").count(), 3);
+    lab.run("check --run 11").exits(0);
     lab.run("check --run 14").exits(3);
     lab.run("check --run 3").exits(0).prints("history is too short");
 }
@@ -164,7 +164,7 @@ fn check_fails_when_a_case_stops_passing_and_keeps_machines_apart() {
     });
     lab.run("check").exits(1).prints("No longer passing").prints("hung");
     import(&lab, [(json!({"machine": "other", "started": "2026-02-01", "size": 8}), 99.0)]);
-    lab.run("check").exits(0).prints("history is too short");
+    lab.run("check --machine other").exits(0).prints("history is too short");
 }
 
 #[test]
@@ -191,11 +191,11 @@ fn check_names_what_has_lost_its_history() {
             10.0,
         )
     });
-    lab.run("check").exits(0).prints("has also run on login1");
-    lab.run("check --machine login1").exits(0).prints("3 points of usual");
+    lab.run("check --machine login2").exits(0).prints("has also run on login1");
+    lab.run("check --machine login1").exits(1).prints("3 points of usual");
     lab.write("other.jsonl", r#"{"size": 8, "time_us": 1, "started": "2026-03-01"}"#);
     lab.run("import other.jsonl").exits(0);
-    lab.run("check --suite rows.jsonl").prints("Run 8 ");
+    lab.run("check --suite rows.jsonl --machine login2").prints("Run 8 of 2026-01-08");
 }
 
 #[test]

@@ -1,0 +1,139 @@
+//! Puts the series of a machine's points through the gate, alone and together, and gives each its verdict.
+
+use std::array;
+use std::collections::BTreeMap;
+
+use halobench_model::median;
+use itertools::Itertools;
+
+use super::series::Aspects;
+use crate::statistics::{
+    Cause, Gate, Judgement, LEVEL_NIGHTS, Night, Standing, Verdict, shared_nights,
+};
+
+/// For each series of a point: the cause of a rise in it, unless the gate tells that, and whether its
+/// spikes can be too frequent. How often a hypervisor chooses a slow state varies by itself.
+pub const ASPECTS: [(Option<Cause>, bool); 4] = [
+    (None, true),
+    (Some(Cause::Tail), true),
+    (Some(Cause::Erratic), true),
+    (Some(Cause::Erratic), false),
+];
+const MIN_POINTS_TOGETHER: usize = 3;
+
+/// The standing of each of a point's series that has nights.
+pub struct Judged([Option<Standing>; 4]);
+
+pub struct Ruling {
+    pub judgement: Judgement,
+    pub cause: Option<Cause>,
+    pub is_pending: bool,
+    /// The last night before it turned `slower` or `faster`, and the first since.
+    pub since: Option<[u32; 2]>,
+}
+
+/// `points` share a machine. Each is the mean of `averaged` points.
+pub fn judge(points: &[&Aspects], margin: f64, averaged: usize) -> Vec<Judged> {
+    let mut all = points.iter().map(|_| Judged(Default::default())).collect_vec();
+    for (aspect, (_, counts_spikes)) in ASPECTS.into_iter().enumerate() {
+        let places = points.iter().positions(|own| !own[aspect].is_empty()).collect_vec();
+        let series = places.iter().map(|&place| &points[place][aspect][..]).collect_vec();
+        let standings = Gate { averaged, counts_spikes, ..Gate::new(margin) }.judge(&series);
+        places.into_iter().zip(standings).for_each(|(place, own)| all[place].0[aspect] = Some(own));
+    }
+    all
+}
+
+/// How much the typical time has changed since the night `first`.
+fn change_since(typical: &[Night], first: u32) -> f64 {
+    let (before, after) = typical.split_at(typical.partition_point(|night| night.index < first));
+    let [before, after] = [before, after].map(|own| {
+        median(&own.iter().rev().take(LEVEL_NIGHTS).map(|night| night.log).collect_vec())
+    });
+    after - before
+}
+
+impl Judged {
+    pub fn typical(&self) -> &Standing {
+        self.0[0].as_ref().expect("a judged point has a time")
+    }
+
+    /// That of the first series that is slower, or else that of the typical time. `members` are the points
+    /// that `aspects` are the mean of.
+    pub fn ruling(
+        &self,
+        aspects: &Aspects,
+        members: &[&Aspects],
+        in_different_states: bool,
+        margin: f64,
+    ) -> Ruling {
+        let ruling = |aspect: usize| {
+            aspects[aspect]
+                .last()
+                .filter(|last| Some(last.index) == aspects[0].last().map(|own| own.index))?;
+            let Standing { judgement, cause, is_pending, since, .. } = *self.0[aspect].as_ref()?;
+            let since = since.map(|place| [place - 1, place].map(|own| aspects[aspect][own].index));
+            Some(Ruling {
+                judgement,
+                cause: cause.and(ASPECTS[aspect].0.or(cause)),
+                is_pending,
+                since,
+            })
+        };
+        let [typical, tail, wild, states] = array::from_fn(ruling);
+        let mut typical = typical.expect("a judged point has a time");
+        // If the median improves and the stalls stay, they stand out more, but nothing is slower.
+        let costs_time = |own: &Ruling| {
+            let gain = own.since.map_or(0.0, |[_, first]| {
+                median(&members.iter().map(|own| change_since(&own[0], first)).collect_vec())
+                    .min(0.0)
+            });
+            own.judgement.ratio.is_some_and(|ratio| ratio * gain.exp() > 1.0 + margin)
+        };
+        // A single slow launch, or a state that is usual, is not worth calling pending.
+        let wild = wild.filter(|own| own.cause.is_some());
+        let states = states.filter(|own| own.cause.is_some() || in_different_states);
+        let others = [tail, wild, states].into_iter().flatten().filter(costs_time);
+        let worst = others
+            .filter(|own| own.cause.is_some() || own.is_pending)
+            .min_by_key(|own| own.is_pending);
+        if in_different_states && typical.judgement.verdict == Verdict::Same {
+            typical.judgement.verdict = Verdict::Inconclusive;
+        }
+        worst
+            .filter(|own| typical.cause.is_none() && !(typical.is_pending && own.is_pending))
+            .unwrap_or(typical)
+    }
+}
+
+/// Some points, and the series that they share.
+pub struct Together<'a> {
+    /// There is none for the points of all MPI builds.
+    pub mpi: Option<&'a str>,
+    /// The MPI and the series of each.
+    pub members: Vec<(&'a str, &'a Aspects)>,
+    pub aspects: Aspects,
+}
+
+/// The points of each MPI build, and all of them, where there are enough that have a verdict. `points`
+/// share a machine, and come with the name of their MPI.
+pub fn together<'a>(points: &[(&'a str, &'a Aspects, &Judged)]) -> Vec<Together<'a>> {
+    let mut sets = BTreeMap::<_, Vec<_>>::new();
+    for point in points.iter().filter(|point| point.2.typical().judgement.is_made()) {
+        [None, Some(point.0)].into_iter().for_each(|mpi| sets.entry(mpi).or_default().push(point));
+    }
+    let has_one_mpi = sets.len() == 2;
+    sets.retain(|mpi, own| own.len() >= MIN_POINTS_TOGETHER && !(has_one_mpi && mpi.is_some()));
+    let shared = |(mpi, own): (_, Vec<&(_, &'a Aspects, &Judged)>)| {
+        let aspects: Aspects = array::from_fn(|aspect| {
+            let known =
+                own.iter().filter_map(|one| Some((&one.1[aspect][..], one.2.0[aspect].as_ref()?)));
+            Some(known.collect_vec())
+                .filter(|own| own.len() >= MIN_POINTS_TOGETHER)
+                .map_or(Vec::new(), |own| shared_nights(&own))
+        });
+        let members = own.iter().map(|one| (one.0, one.1)).collect();
+        (!aspects[0].is_empty()).then_some(Together { mpi, members, aspects })
+    };
+    sets.into_iter().filter_map(shared).collect()
+}

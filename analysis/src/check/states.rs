@@ -1,0 +1,89 @@
+//! How much longer one point takes in each state of the machine than in its most common one.
+
+use halobench_dataset::States;
+use halobench_model::median;
+use itertools::Itertools;
+
+use super::points::Repeat;
+use crate::statistics::LEVEL_NIGHTS;
+
+/// Two states are compared on nights that are at most this far apart, so that a step between them
+/// is not taken for their difference.
+const NEAR_NIGHTS: usize = 3;
+
+/// The place and the median logarithm of each night that has launches in one state.
+type Nights = Vec<(usize, f64)>;
+
+pub struct Offsets {
+    states: States,
+    /// Those of each state, unless there is only one.
+    nights: Vec<Nights>,
+    offsets: Vec<f64>,
+}
+
+fn latency(one: &Repeat) -> Option<f64> {
+    one.core_latency_ns.map(f64::from)
+}
+
+fn offset(own: &Nights, usual: &Nights) -> f64 {
+    let near = own.iter().flat_map(|&(place, log)| {
+        let next = usual.partition_point(|other| other.0 < place);
+        let others = &usual[next.saturating_sub(NEAR_NIGHTS)..usual.len().min(next + NEAR_NIGHTS)];
+        others.iter().map(move |other| (other.0.abs_diff(place), log - other.1))
+    });
+    let reach = near.clone().map(|pair| pair.0).min().unwrap_or(0).max(NEAR_NIGHTS);
+    median(&near.filter(|pair| pair.0 <= reach).map(|pair| pair.1).collect_vec())
+}
+
+impl Offsets {
+    /// `launches` has those of each night.
+    pub fn of(launches: &[Vec<&Repeat>]) -> Self {
+        let states = States::of(launches.iter().flatten().map(|one| latency(one)));
+        let of_state = |state: usize| {
+            let night = |(place, own): (usize, &Vec<&Repeat>)| {
+                let within = own.iter().filter(|one| states.index(latency(one)) == Some(state));
+                let logs = within.map(|one| one.cost.ln()).collect_vec();
+                (!logs.is_empty()).then(|| (place, median(&logs)))
+            };
+            launches.iter().enumerate().filter_map(night).collect_vec()
+        };
+        let nights = (0..states.count()).filter(|_| states.count() > 1).map(of_state).collect_vec();
+        let usual = nights.iter().position_max_by_key(|own| own.len()).unwrap_or(0);
+        let of = |state: usize| {
+            if state == usual { 0.0 } else { offset(&nights[state], &nights[usual]) }
+        };
+        Self { offsets: (0..states.count()).map(of).collect(), states, nights }
+    }
+
+    /// The logarithms of a night's times as they would be in the most common state. Launches of no
+    /// known state count only if there are no others.
+    pub fn in_usual_state(&self, own: &[&Repeat]) -> Vec<f64> {
+        let known = own
+            .iter()
+            .filter_map(|one| Some(one.cost.ln() - self.offsets[self.states.index(latency(one))?]));
+        let known = Some(known.collect_vec()).filter(|known| !known.is_empty());
+        known.unwrap_or_else(|| own.iter().map(|one| one.cost.ln()).collect())
+    }
+
+    /// What their states add to the launches `own` of the night at `place`: on average, and at least
+    /// if a state that earlier nights have had is only the machine's chance.
+    pub fn added(&self, place: usize, own: &[&Repeat]) -> Option<[f64; 2]> {
+        self.nights.first()?;
+        let states = own.iter().filter_map(|one| self.states.index(latency(one))).collect_vec();
+        let quickest = self.offsets.iter().copied().fold(0.0, f64::min);
+        let if_new = |&state: &usize| {
+            if self.nights[state][0].0 == place { self.offsets[state] } else { quickest }
+        };
+        let least = states.iter().map(if_new).reduce(f64::min)?;
+        Some([
+            states.iter().map(|&state| self.offsets[state]).sum::<f64>() / states.len() as f64,
+            least,
+        ])
+    }
+
+    /// Whether the night at `place`, which is the last, has only states that earlier ones seldom had.
+    pub fn is_unusual(&self, place: usize) -> bool {
+        let own = self.nights.iter().filter(|own| own.last().is_some_and(|last| last.0 == place));
+        own.map(Vec::len).max().is_some_and(|most| most <= LEVEL_NIGHTS.min(place))
+    }
+}

@@ -1,0 +1,95 @@
+//! The level that a point is held to: the mean of its first ordinary nights, of those since it was
+//! accepted, or of those since it became quicker for good. Later nights do not move it, so that a
+//! drift cannot take it along.
+
+use itertools::Itertools;
+
+use super::levels::level;
+use super::noise::Spread;
+use super::{LEVEL_NIGHTS, Night};
+use crate::statistics::summaries::mean;
+
+const MAX_NIGHTS: usize = 30;
+/// A drift that begins with the history is partly in the mean of so many nights. So the mean of only
+/// the first few is tried too.
+const FIRST_NIGHTS: usize = 10;
+/// The most nights that an accepted level starts with.
+pub const ACCEPTED_NIGHTS: usize = 10;
+
+/// A mean, and the number of its nights.
+#[derive(Clone, Copy, Debug)]
+pub struct Level {
+    pub log: f64,
+    pub nights: usize,
+}
+
+#[derive(Default)]
+pub struct Reference {
+    /// Each night's place in the series, and its value.
+    nights: Vec<(usize, f64)>,
+    /// How many of them it began with. Those need no others, and are never taken back.
+    founding: Option<usize>,
+    /// The mean of all of them.
+    pub log: Option<f64>,
+}
+
+impl Reference {
+    /// Begins with `nights` from the place `first` on.
+    pub fn starting(nights: &[Night], first: usize, spread: &Spread) -> Self {
+        let nights = (first..).zip(&nights[first..]).map(|(place, own)| (place, own.log));
+        let nights = nights.take(MAX_NIGHTS).collect_vec();
+        let mut reference = Self { founding: Some(nights.len()), nights, log: None };
+        reference.update(spread);
+        reference
+    }
+
+    /// `nights` ends with the accepted one. Those before it make the level more exact if they agree
+    /// with it. If they were quicker, it is their slowdown that was accepted, and they do not count.
+    pub fn accepted(nights: &[Night], spread: &Spread, log_margin: f64) -> Self {
+        let latest = nights.iter().rev().map(|night| night.log).take(ACCEPTED_NIGHTS);
+        let (accepted, reach) = (nights[nights.len() - 1].log, 3.0 * spread.deviation);
+        let alike = latest.take_while(|log| (log - accepted).abs() <= reach).collect_vec();
+        let count = if accepted - mean(&alike) <= log_margin / 2.0 { alike.len() } else { 1 };
+        Self::starting(nights, nights.len() - count, spread)
+    }
+
+    fn update(&mut self, spread: &Spread) {
+        self.log = Some(level(self.nights.iter().map(|night| night.1), 0.5, spread.deviation));
+    }
+
+    pub fn add(&mut self, place: usize, log: f64, spread: &Spread) {
+        if self.nights.len() < MAX_NIGHTS {
+            self.nights.push((place, log));
+            self.update(spread);
+        }
+    }
+
+    /// Takes back the nights from the place `first` on, which have turned out to be slower.
+    pub fn end_before(&mut self, first: usize, spread: &Spread) {
+        self.nights.retain(|night| night.0 < first);
+        self.update(spread);
+    }
+
+    fn min_nights(&self) -> usize {
+        self.founding.unwrap_or(LEVEL_NIGHTS)
+    }
+
+    /// The first place that can be judged against it.
+    pub fn first_judged(&self) -> Option<usize> {
+        self.nights.get(self.min_nights() - 1).map(|night| night.0 + 1)
+    }
+
+    pub fn level(&self) -> Option<Level> {
+        self.first_judged().and(self.log).map(|log| Level { log, nights: self.nights.len() })
+    }
+
+    /// The levels against which the nights from the place `first` on are tested, the better first.
+    pub fn levels_before(&self, first: usize, spread: &Spread) -> impl Iterator<Item = Level> {
+        let all = self.nights.partition_point(|night| night.0 < first);
+        let counts = [all, all.min(FIRST_NIGHTS)].into_iter().dedup();
+        counts.filter(|&count| count >= self.min_nights().min(FIRST_NIGHTS)).map(|nights| Level {
+            log: level(self.nights[..nights].iter().map(|night| night.1), 0.5, spread.deviation),
+            nights,
+        })
+    }
+}

@@ -1,0 +1,39 @@
+//! The series that some points have in common. A slowdown that is too small to see at any one of them
+//! shows there, because their noise averages out and the slowdown does not.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::{Night, Standing};
+use crate::statistics::summaries::trimmed_mean;
+
+/// The typical distance of the points from their own references, on each night that has at least half
+/// of them. The points may come from different runs of a day, so a night is known here by its day and
+/// by the number of later nights that the point has on that day.
+pub fn shared_nights(points: &[(&[Night], &Standing)]) -> Vec<Night> {
+    let mut all = BTreeMap::<(u32, isize), Vec<(&Night, f64)>>::new();
+    for (nights, standing) in points {
+        let mut later = 0;
+        for (place, night) in nights.iter().enumerate().rev() {
+            let is_last_of_day = nights.get(place + 1).is_none_or(|next| next.day != night.day);
+            later = if is_last_of_day { 0 } else { later + 1 };
+            all.entry((night.day, -later)).or_default().push((night, standing.reference_at(place)));
+        }
+    }
+    let shared = |own: Vec<(&Night, f64)>| {
+        let typical = |value: fn(&Night) -> f64| {
+            trimmed_mean(
+                &own.iter().map(|(night, reference)| value(night) - reference).collect_vec(),
+            )
+        };
+        Night {
+            log: typical(|night| night.log),
+            least: typical(|night| night.least),
+            error: 0.0,
+            is_accepted: 2 * own.iter().filter(|one| one.0.is_accepted).count() >= own.len(),
+            ..*own.iter().map(|one| one.0).max_by_key(|night| night.index).expect("never empty")
+        }
+    };
+    all.into_values().filter(|own| 2 * own.len() >= points.len()).map(shared).collect()
+}

@@ -1,0 +1,180 @@
+//! Compares what an estimate leaves out. Medians, wild launches and the pairing by state make it
+//! sharper, but none of them may make a slowdown vanish.
+
+use std::collections::BTreeSet;
+
+use halobench_dataset::States;
+use halobench_model::median;
+use itertools::Itertools;
+
+use super::contrast::{Observation, Sample};
+use super::criteria::{Cause, Criteria, Judgement, Verdict};
+use super::estimate::{Estimate, MIN_UNITS, Unit};
+use super::summaries::mean;
+
+/// A launch is grossly slow at this distance (a factor of 1.8) from the others in its state.
+const GROSS: f64 = 0.6;
+/// Slow launches are a second way to fail, so they get only this share of the error rate.
+const SHARE_OF_ERROR_RATE: usize = 5;
+/// What is left out rules out `same` and `faster` from this many standard errors.
+const DOUBT: f64 = 2.0;
+
+/// A candidate against its baseline: the usual estimate, and what that leaves out.
+#[derive(Clone, Debug)]
+pub struct Contrast {
+    pub estimate: Estimate,
+    /// From every launch, in whatever state, and from the means of their iterations if those are known.
+    unfiltered: Estimate,
+    /// The ratio of the sides' tails, which are their iterations' means over their medians.
+    tails: Option<Estimate>,
+    /// The ratio of the sides' quicker launches, which no slow launch or state moves.
+    core: f64,
+    /// The grossly slow launches of the baseline and of the candidate.
+    gross: [BTreeSet<Unit>; 2],
+}
+
+fn gross(sample: &Sample) -> BTreeSet<Unit> {
+    let within = |own: Vec<(&Unit, &Observation)>| {
+        let usual = median(&own.iter().map(|one| one.1.log).collect_vec());
+        own.into_iter().filter(move |one| one.1.log - usual > GROSS).map(|one| *one.0).collect_vec()
+    };
+    States::partition(sample.iter().collect(), |one| one.1.core_latency_ns)
+        .into_iter()
+        .flat_map(within)
+        .collect()
+}
+
+fn lower_tercile(sample: &Sample) -> f64 {
+    let sorted = sample.values().map(|one| one.log).sorted_by(f64::total_cmp);
+    sorted.as_slice()[(sorted.len() - 1) / 3]
+}
+
+/// Within the state that the baseline is most often in, unless the candidate never is.
+fn core(sides: [&Sample; 2]) -> f64 {
+    let states =
+        States::of(sides.iter().flat_map(|side| side.values()).map(|one| one.core_latency_ns));
+    let state = |one: &Observation| states.index(one.core_latency_ns);
+    let usual =
+        state(States::most_common(sides[0].values().collect(), |one| one.core_latency_ns)[0]);
+    let within = sides.map(|side| {
+        Sample::from_iter(side.clone().into_iter().filter(|one| state(&one.1) == usual))
+    });
+    let [before, after] = if within[1].is_empty() { sides } else { within.each_ref() };
+    lower_tercile(after) - lower_tercile(before)
+}
+
+impl Contrast {
+    /// See [`Estimate::between`].
+    pub fn between(baseline: &Sample, candidate: &Sample, is_sequential: bool) -> Option<Self> {
+        let estimate = Estimate::between(baseline, candidate, is_sequential)?;
+        let is_paired = estimate.is_paired();
+        let mut sides = [baseline.clone(), candidate.clone()];
+        for side in sides.iter_mut().filter(|_| is_paired) {
+            side.retain(|unit, _| baseline.contains_key(unit) && candidate.contains_key(unit));
+        }
+        let sides = sides.each_ref();
+        let has_tails = sides.iter().flat_map(|side| side.values()).all(|one| one.tail.is_some());
+        let tail = |one: &Observation| one.tail.filter(|_| has_tails).unwrap_or(0.0);
+        let with = |log: &dyn Fn(&Observation) -> f64| {
+            sides.map(|side| {
+                Sample::from_iter(
+                    side.iter().map(|(&unit, one)| (unit, Observation { log: log(one), ..*one })),
+                )
+            })
+        };
+        Some(Self {
+            estimate,
+            unfiltered: Estimate::unfiltered(
+                with(&|one| one.log + one.excess + tail(one)).each_ref(),
+                is_paired,
+            ),
+            tails: has_tails.then(|| Estimate::filtered(with(&tail).each_ref(), is_paired)),
+            core: core(sides),
+            gross: sides.map(gross),
+        })
+    }
+
+    pub(super) fn overall(all: &[&Self]) -> Self {
+        let tails = all.iter().map(|own| own.tails.as_ref()).collect::<Option<Vec<_>>>();
+        Self {
+            estimate: Estimate::overall(&all.iter().map(|own| &own.estimate).collect_vec()),
+            unfiltered: Estimate::overall(&all.iter().map(|own| &own.unfiltered).collect_vec()),
+            tails: tails.map(|tails| Estimate::overall(&tails)),
+            core: mean(&all.iter().map(|own| own.core).collect_vec()),
+            gross: [0, 1]
+                .map(|side| all.iter().flat_map(|own| &own.gross[side]).copied().collect()),
+        }
+    }
+
+    fn tail(&self) -> f64 {
+        self.tails.as_ref().map_or(0.0, Estimate::log_ratio)
+    }
+
+    /// What slow launches add to the usual log ratio, if the candidate is slower with them.
+    fn of_launches(&self, margin: f64) -> Option<f64> {
+        let (all, usual) = (self.unfiltered.log_ratio(), self.estimate.log_ratio());
+        Some(all - usual - self.tail()).filter(|&added| all > margin && added > margin / 2.0)
+    }
+
+    fn stalls(&self, usual: &Judgement, criteria: Criteria) -> Option<Judgement> {
+        let (ratio, tails) = (self.estimate.log_ratio(), self.tails.as_ref()?.judge(criteria));
+        let half_width = |own: &Judgement| Some((own.ratio? / own.low?).ln());
+        let both = half_width(usual)?.hypot(half_width(&tails)?);
+        let mean = Judgement::of(ratio + self.tail(), both, false, criteria.log_margin());
+        (mean.verdict == Verdict::Slower && tails.low? > 1.0).then_some(mean)
+    }
+
+    /// Slow launches are too few to show by how much they exceed the margin. So it is enough that
+    /// the candidate has more of them, and that they take it beyond the margin.
+    fn slow_launches(&self, criteria: Criteria) -> Option<Judgement> {
+        let added = self.of_launches(criteria.log_margin())?;
+        let strict = Criteria { points: criteria.points * SHARE_OF_ERROR_RATE, ..criteria };
+        let all @ Judgement { ratio, low, .. } = self.unfiltered.judge(strict);
+        // Whatever their rate, equal sides have three such launches against none less than 5% of the time.
+        let is_lopsided =
+            self.gross[0].is_empty() && self.gross[1].len() >= MIN_UNITS && !criteria.is_sequential;
+        match added > (ratio? / low?).ln() {
+            true => Some(Judgement { verdict: Verdict::Slower, ..all }),
+            false => is_lopsided.then(|| self.among_slow_launches(criteria)).flatten(),
+        }
+    }
+
+    /// The verdict on a point that has some of the slow launches by which its candidate is slower. It
+    /// has no interval of its own.
+    pub(super) fn among_slow_launches(&self, criteria: Criteria) -> Option<Judgement> {
+        self.of_launches(criteria.log_margin())?;
+        Some(Judgement::slower(self.unfiltered.log_ratio(), f64::INFINITY))
+    }
+
+    /// Whether what is left out may well take the candidate's ratio above `limit`.
+    fn casts_doubt(&self, usual: f64, limit: f64) -> bool {
+        let is_clear = |added: f64, own: &Estimate| {
+            usual + added > limit && own.standard_error().is_some_and(|error| added > DOUBT * error)
+        };
+        is_clear(self.unfiltered.log_ratio() - usual, &self.unfiltered)
+            || self.tails.as_ref().is_some_and(|tails| is_clear(self.tail(), tails))
+    }
+
+    /// Revises the `usual` judgement, which comes from the filtered medians.
+    pub(super) fn revised(
+        &self,
+        usual: Judgement,
+        criteria: Criteria,
+    ) -> (Judgement, Option<Cause>) {
+        let (ratio, margin) = (self.estimate.log_ratio(), criteria.log_margin());
+        let limit = match usual.verdict {
+            Verdict::Slower => return (usual, (self.core < ratio / 3.0).then_some(Cause::Erratic)),
+            Verdict::Faster => -margin,
+            Verdict::Same | Verdict::Inconclusive => margin,
+        };
+        if let Some(slower) = self.stalls(&usual, criteria) {
+            (slower, Some(Cause::Tail))
+        } else if let Some(slower) = self.slow_launches(criteria) {
+            (slower, Some(Cause::Erratic))
+        } else if self.casts_doubt(ratio, limit) {
+            (Judgement { verdict: Verdict::Inconclusive, ..self.unfiltered.judge(criteria) }, None)
+        } else {
+            (usual, None)
+        }
+    }
+}
