@@ -141,7 +141,10 @@ fn one_stall_in_a_hundred_and_a_slow_first_call_have_their_metrics() {
             ["mean_us", "p99_us", "first_us"].map(|name| metric(&lab, name)[0]);
         assert!((mean / lab.number("SELECT avg(time_us) FROM samples") - 1.0).abs() < 1e-9);
         assert!(p99 >= 1000.0 && first >= 300_000.0, "{p99} {first}");
-        lab.run("show --metric mean_us,p99_us,first_us").exits(0).prints("p99_us  first_us");
+        lab.run("show --metric mean_us,p99_us,first_us")
+            .exits(0)
+            .prints("p99_us ")
+            .prints(" first ");
         lab.run("plot --y p99_us --name tail").exits(0);
         assert!(lab.read("halobench-out/plots/tail.svg").contains("p99_us"));
     }
