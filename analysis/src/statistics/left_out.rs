@@ -119,7 +119,8 @@ impl Contrast {
     fn stalls(&self, usual: &Judgement, criteria: Criteria) -> Option<Judgement> {
         let (ratio, tails) = (self.estimate.log_ratio(), self.tails.as_ref()?.judge(criteria));
         let half_width = |own: &Judgement| Some((own.ratio? / own.low?).ln());
-        let both = half_width(usual)?.hypot(half_width(&tails)?);
+        // `hypot` would make the release need glibc 2.35.
+        let both = (half_width(usual)?.powi(2) + half_width(&tails)?.powi(2)).sqrt();
         let mean = Judgement::of(ratio + self.tail(), both, false, criteria.log_margin());
         (mean.verdict == Verdict::Slower && tails.low? > 1.0).then_some(mean)
     }
