@@ -1,5 +1,5 @@
 name: nightly
-description: A steady set of halo and wire-speed points for `check` to watch
+description: A steady set of halos and of each family of operations, for `check` to watch
 repeats: 5
 timeout: 2m
 sweep:
@@ -17,3 +17,8 @@ sweep:
     ranks: [2, 8]
     size: [8, 1MiB]
     data: [static, fresh]
+  # One cheap representative of each other family that `qualify` has.
+  - {workload: startup, op: [init, comm_dup]}
+  - {workload: p2p, op: [put_latency, get_latency, multi_bandwidth], size: [8, 32KiB], data: fresh}
+  - {workload: collective, op: [iallreduce, ineighborhood_alltoall], size: [8, 32KiB], data: fresh}
+  - {workload: collective, op: bcast, calls: persistent, size: 32KiB, data: fresh}

@@ -5,7 +5,18 @@ use halobench_model::Key::{self, *};
 use crate::pairing::Leeway;
 
 /// Keys that say how a case was run, not what it measured, the least important first.
-const CIRCUMSTANCES: &[Key] = &[Pages, Warmup, Iters, Threads, Bind, RanksPerNode, Nodes];
+const CIRCUMSTANCES: &[Key] = &[
+    Open("sender_threads"),
+    Open("receiver_threads"),
+    Pages,
+    Warmup,
+    Iters,
+    Threads,
+    Bind,
+    RanksPerNode,
+    Nodes,
+    WindowCreation,
+];
 /// Those of them that halobench always sets, and other tools do not record.
 const OFTEN_UNKNOWN: &[Key] = &[Pages, Threads, Bind];
 
@@ -13,7 +24,7 @@ const OFTEN_UNKNOWN: &[Key] = &[Pages, Threads, Bind];
 /// though their grids differ.
 fn dependent_keys(key: Key) -> &'static [Key] {
     match key {
-        Backend => &[Route, Tile, Method],
+        Backend => &[Route, Tile, Method, WindowCreation],
         Method => &[Route],
         Ranks => &[Grid, Nodes],
         Nodes | RanksPerNode => &[Grid, Ranks],
@@ -22,7 +33,7 @@ fn dependent_keys(key: Key) -> &'static [Key] {
         Shape => &[Size, Grid],
         Axis | Scaling => &[Grid],
         Problem => &[Periodic],
-        Op => &[Reduce],
+        Op => &[Reduce, Calls, Counts, Topology, Synchronization, WindowCreation, Threads],
         MpiVersion => &[Mpi],
         _ => &[],
     }

@@ -28,6 +28,7 @@ pub struct Row {
     pub uni_gbps: Option<f64>,
     pub duplex_gbps: Option<f64>,
     pub chosen: Option<String>,
+    pub transport: Option<String>,
     pub nodes: Option<i64>,
     pub disturbances: Vec<Disturbance>,
     pub core_latency_ns: Option<f64>,

@@ -19,7 +19,7 @@ use halobench_model::links::PairTime;
 
 pub use group::{Group, Row, SEE_LOG, Spread};
 pub use order::Order;
-pub use provenance::{Difference, HOSTS, MCA_SETTINGS, Provenance, Sources};
+pub use provenance::{Difference, HOSTS, IGNORED_SETTINGS, MCA_SETTINGS, Provenance, Sources};
 pub use run::{
     Acceptance, AcceptedPoints, Adaptive, Launch, Plan, Run, StatusCounts, Trouble, timestamp,
 };

@@ -13,6 +13,8 @@ use crate::{Dataset, Group, Run};
 pub const MCA_SETTINGS: &str = "mca_settings";
 /// The name of the entry that lists the hosts of a launch, joined by `, `.
 pub const HOSTS: &str = "hosts";
+/// The name of the entry that says which of the site file's settings have no effect, and why.
+pub const IGNORED_SETTINGS: &str = "ignored_settings";
 
 /// The provenance of a set of results: each entry's name, with every value that it had among them.
 #[derive(Clone, Debug, Default, Serialize)]

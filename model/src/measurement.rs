@@ -8,6 +8,9 @@ pub const TIME_US: &str = "time_us";
 pub const UNI_GBPS: &str = "uni_gbps";
 pub const DUPLEX_GBPS: &str = "duplex_gbps";
 
+/// The column, and the provenance entry, that say what carried the bytes.
+pub const TRANSPORT: &str = "transport";
+
 /// The mean of a case's samples, their 99th percentile, and the time of its very first call.
 pub const MEAN_US: &str = "mean_us";
 pub const P99_US: &str = "p99_us";
@@ -15,6 +18,9 @@ pub const FIRST_US: &str = "first_us";
 
 /// A collective's bus bandwidth, as nccl-tests defines it.
 pub const BUSBW_GBPS: &str = "busbw_gbps";
+
+/// The memory that a rank has gained since before `MPI_Init`.
+pub const MEMORY_MIB: &str = "memory_mib";
 
 /// The time of a pair of ranks that `links` measured again while all others were idle.
 pub const ALONE_US: &str = "alone_us";

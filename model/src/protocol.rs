@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,10 @@ use crate::{
 };
 
 /// The protocol version. Increase it whenever the format of a job or an event changes.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
+
+/// The default of a suite's `sampling`.
+pub const USUAL_SAMPLING: Duration = Duration::from_millis(40);
 
 /// The cases that one launch of the worker should measure, and the conditions that apply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,6 +38,8 @@ pub struct Job {
     pub awareness: BTreeMap<Backend, Awareness>,
     /// The seconds after which the runner gives up on a case.
     pub timeout_s: f64,
+    /// The time for which each case is sampled, unless it has `iters`.
+    pub sampling: Duration,
     /// The libraries that the provenance is to describe.
     pub gpu_libraries: BTreeSet<GpuLibrary>,
     pub cases: Vec<Parameters>,
@@ -74,6 +80,11 @@ pub struct Provenance {
     pub gpu_queries: BTreeMap<Backend, bool>,
     /// The job's GPU libraries as rank 0 finds them, or why it cannot use them.
     pub gpu_libraries: BTreeMap<GpuLibrary, Result<LibraryFile, Unavailable>>,
+    /// The communication libraries under MPI that rank 0 has loaded, such as `ucx`.
+    pub support_libraries: BTreeMap<String, LibraryFile>,
+    /// The ways in which rank 0 can copy straight from another rank of its node, or why it has none.
+    /// It is `None` if it is alone there.
+    pub single_copy: Option<String>,
     pub ranks: Vec<RankReport>,
     /// Empty unless the worker was started with `--settings`.
     pub settings: Vec<ControlVariable>,
@@ -124,7 +135,7 @@ pub struct Library {
     pub device: Option<String>,
 }
 
-/// The GPU library that was really loaded.
+/// A library that was really loaded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LibraryFile {
     pub version: String,
@@ -147,6 +158,11 @@ pub struct RankReport {
     pub socket: Option<usize>,
     pub cpu: String,
     pub kernel: String,
+    /// This and the next two are empty where the system does not show them.
+    pub governor: String,
+    pub microcode: String,
+    /// Each network adapter with its firmware, such as `mlx5_0 20.39.1002`.
+    pub adapter_firmware: String,
     /// The kernel's settings for transparent huge pages, such as `madvise (shared memory: never)`.
     pub huge_pages: String,
     /// The free space in the node's `/dev/shm`, if it has one.
@@ -212,6 +228,8 @@ pub struct Measured {
     pub offnode_faces: Option<u32>,
     /// What the `auto` settings selected, such as `x=direct y=packed route=staged`.
     pub chosen: Option<String>,
+    /// What carried the bytes, such as `shm+tcp`, if that is known.
+    pub transport: Option<String>,
     /// Whether spawned ranks outnumbered a node's cores. [`Provenance`] cannot report this, because
     /// it is sent before any rank is spawned.
     pub oversubscribed: bool,

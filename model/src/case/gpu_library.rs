@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Case;
 use super::workloads::{Checked, require};
-use crate::{Backend, Method, Op, Workload};
+use crate::{Backend, Calls, Means, Method, Op, Workload};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
@@ -52,6 +52,14 @@ pub(super) fn check_gpu_library(case: &Case) -> Checked {
             "NCCL has no `{op}`; its collectives here are allreduce, bcast and alltoall"
         );
     }
+    if method == Method::Nccl && case.workload == Workload::P2p {
+        let is_plain = matches!(op.means(), Some(Means::Messages | Means::ManyPairs));
+        require!(is_plain, "NCCL has no `{op}`");
+    }
+    require!(
+        method != Method::Nccl || case.calls == Calls::Plain,
+        "NCCL has no persistent requests"
+    );
     require!(
         case.gpu_library().is_none() || case.backend != Backend::Host,
         "`{method}` moves GPU memory, so it needs a GPU backend such as `backend: cuda`"

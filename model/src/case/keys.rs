@@ -11,9 +11,10 @@ use std::fmt;
 use std::sync::Mutex;
 
 use crate::{
-    Axis, Backend, Bind, Count, Decomposition, Dtype, Form, Freshness, Grid, GridChoice,
-    HaloWidths, Hosts, InvalidInput, KeyValue, Layout, Method, Name, Op, Order, Pages, Periodicity,
-    Problem, Reduce, Route, Scaling, Size, Threads, Value, Workload, invalid, unescaped, unknown,
+    Axis, Backend, Bind, Calls, Collective, Count, Counts, Decomposition, Dtype, Flow, Form,
+    Freshness, Grid, GridChoice, HaloWidths, Hosts, InvalidInput, KeyValue, Layout, Method, Name,
+    Op, Order, Pages, Periodicity, Problem, Reduce, Route, Scaling, Size, Synchronization, Threads,
+    Topology, Value, WindowCreation, Workload, invalid, unescaped, unknown,
 };
 
 /// Whether a key that is declared `for` or `except` some workloads applies to one of those.
@@ -152,15 +153,15 @@ macro_rules! keys {
 keys! {
     /// What is measured.
     Workload workload: Workload = Workload::Halo, except;
-    /// The collective or point-to-point operation.
-    Op op: Op = Op::Allreduce, for Collective | P2p | Links;
-    /// The reduction of `allreduce`.
+    /// The collective, point-to-point or start-up operation, or all.
+    Op op: Op = Op::Allreduce, for Collective | P2p | Links | Startup;
+    /// What a reduction computes.
     Reduce reduce: Reduce = Reduce::Sum, for Collective;
     /// The equation that the Jacobi sweeps solve.
     Problem problem: Problem = Problem::Poisson, for Jacobi;
     /// Where the data lives.
-    Backend backend: Backend = Backend::Host, except Spawn | Program;
-    /// The number of MPI ranks.
+    Backend backend: Backend = Backend::Host, except Spawn | Program | Startup;
+    /// The number of MPI ranks, or all for one on each core of the allocation.
     Ranks ranks: Count = Count::new(2), except;
     /// The number of nodes that the ranks are spread over.
     Nodes nodes: Option<Count> = None, except Spawn;
@@ -187,11 +188,11 @@ keys! {
     /// Whether what is sent is rewritten before each iteration: fresh (a halo's default) or static.
     Data data: Freshness = Freshness::Static, for Halo | Collective | P2p;
     /// Cells along an edge (256, 512x256x64), or bytes for collective, p2p and links (8, 4MiB).
-    Size size: Size = Size::Number(0), except Spawn;
+    Size size: Size = Size::Number(0), except Spawn | Startup;
     /// How a face travels; for collective and p2p, the library: mpi or nccl.
     Method method: Method = Method::Datatype, for Halo | Jacobi | Collective | P2p;
     /// How a message leaves a GPU.
-    Route route: Route = Route::Auto, except Spawn | Program;
+    Route route: Route = Route::Auto, except Spawn | Program | Startup;
     /// Whether the interior is updated while the halo travels.
     Overlap overlap: bool = false, for Jacobi;
     /// The edge of the GPU's shared-memory tile: 16, 24 or 32.
@@ -205,13 +206,23 @@ keys! {
     /// The number of iterations before the timing.
     Warmup warmup: Option<u32> = None, except Program;
     /// The pages of host arrays and message buffers: normal (what malloc gives) or huge.
-    Pages pages: Pages = Pages::Normal, except Spawn | Program;
+    Pages pages: Pages = Pages::Normal, except Spawn | Program | Startup;
     /// The number of fields that are exchanged together.
     Fields fields: Count = Count::new(1), for Halo;
     /// How several fields are stored: an array each (separate), or cell by cell (interleaved).
     Layout layout: Layout = Layout::Separate, for Halo;
     /// The program to run, by its name under `programs`.
     Program program: Name = Name::default(), for Program;
+    /// Whether each message or collective is a call of its own (plain), or a persistent request.
+    Calls calls: Calls = Calls::Plain, for Collective | P2p;
+    /// How a one-sided call is completed: flush, flush_local, lock, lock_all, fence or pscw.
+    Synchronization synchronization: Synchronization = Synchronization::Flush, for P2p;
+    /// Whether MPI allocates a one-sided window's memory, or creates it over the application's.
+    WindowCreation window_creation: WindowCreation = WindowCreation::Allocate, for P2p;
+    /// The neighbours of a neighbourhood collective: a ring (graph), or a periodic grid (cartesian).
+    Topology topology: Topology = Topology::Graph, for Collective;
+    /// Whether the messages of a collective such as alltoallv are equal, or uneven up to twice `size`.
+    Counts counts: Counts = Counts::Equal, for Collective;
 }
 
 impl Key {
@@ -274,15 +285,48 @@ impl Key {
         self.form().is_some() && !self.applies_to(Workload::Program)
     }
 
+    /// Whether `op` has this key, as far as that depends on the operation alone.
+    pub fn suits(self, op: Op) -> bool {
+        match self {
+            Self::Reduce => op.is_reduction(),
+            Self::Size | Self::Dtype | Self::Backend | Self::Data | Self::Pages => {
+                op.flow() != Some(Flow::Nothing)
+            }
+            // These happen once in a launch.
+            Self::Iters | Self::Warmup => !matches!(op, Op::Init | Op::FirstContact),
+            Self::Calls => op.can_persist(),
+            Self::Synchronization | Self::WindowCreation => op.access().is_some(),
+            Self::Topology => op.flow().is_some_and(Flow::is_among_neighbors),
+            Self::Counts => op.collective().is_some_and(Collective::takes_counts),
+            _ => true,
+        }
+    }
+
     pub fn form(self) -> Option<Form> {
         self.declaration().map(|(_, form)| form)
+    }
+
+    /// The key under which a row of `workload` keeps its parameter of this name and value. A release
+    /// may declare a key whose name rows already had for a parameter. If their value does not fit that key,
+    /// it means something else, and is kept under a prefix.
+    pub fn of_parameter(self, text: &str, workload: Workload) -> Self {
+        let fits =
+            self.applies_to(workload) && (self.parse(text).is_ok() || self.is_imported_value(text));
+        if fits || workload == Workload::Program {
+            self
+        } else {
+            Self::any(&format!("program.{self}"))
+        }
     }
 
     /// Whether `text` is a value that only rows from other tools' logs have for this key.
     pub fn is_imported_value(self, text: &str) -> bool {
         matches!(
             (self, text.trim()),
-            (Self::Method, "upc" | "upcxx") | (Self::Route, "device-to-host" | "host-to-device")
+            (Self::Method, "upc" | "upcxx")
+                | (Self::Route, "device-to-host" | "host-to-device")
+                | (Self::Calls, "blocking")
+                | (Self::WindowCreation, "create_dynamic")
         )
     }
 
@@ -318,16 +362,14 @@ impl Case {
     /// and a barrier has no `size`.
     pub fn uses(&self, key: Key) -> bool {
         let on_gpu = self.backend != Backend::Host;
-        let barrier = self.workload == Workload::Collective && self.op == Op::Barrier;
         key.applies_to(self.workload)
+            && key.suits(self.op)
             && match key {
-                Key::Reduce => self.op == Op::Allreduce,
                 Key::Size if self.workload == Workload::Program => self.size.first() > 0,
-                Key::Size | Key::Dtype | Key::Backend | Key::Data => !barrier,
                 Key::Route if self.gpu_library().is_some() => false,
                 Key::Route => on_gpu && !(self.workload.has_field() && self.method == Method::Copy),
                 Key::Tile => on_gpu,
-                Key::Pages => !on_gpu && !barrier,
+                Key::Pages => !on_gpu,
                 _ => true,
             }
     }
@@ -368,9 +410,14 @@ impl Case {
     /// GPU-aware.
     pub fn may_pass_device_pointers(&self) -> bool {
         let sends = self.ranks.get() > 1 || !self.workload.has_field();
-        let by_datatype = self.workload.has_field() && self.method == Method::Datatype;
         self.uses(Key::Route)
-            && (self.route == Route::Aware || (self.route == Route::Auto && (sends || by_datatype)))
+            && (self.route == Route::Aware
+                || (self.route == Route::Auto && (sends || self.cannot_stage())))
+    }
+
+    /// Whether MPI must be given a GPU's own memory, and not a copy of it.
+    pub fn cannot_stage(&self) -> bool {
+        (self.workload.has_field() && self.method == Method::Datatype) || self.op.access().is_some()
     }
 }
 

@@ -5,6 +5,7 @@
 //! comparisons and plots use. [`Case`] holds the same values as typed fields, for the code that
 //! runs a workload or works out its traffic and memory.
 
+mod family;
 mod gpu_library;
 mod keys;
 mod parameters;
@@ -13,6 +14,7 @@ mod resolve;
 mod variables;
 mod workloads;
 
+pub use family::Family;
 pub use gpu_library::GpuLibrary;
 pub use keys::{Case, Key, Setting};
 pub use parameters::{Keyed, Parameters};

@@ -5,7 +5,8 @@ use super::gpu_library::check_gpu_library;
 use super::workloads::{Checked, Footprint, MemoryUse, Traffic, require};
 use super::{Case, Key, Parameters, Placement, Setting, UNSET};
 use crate::{
-    Backend, Count, Freshness, GridChoice, InvalidInput, Method, Route, Value, Workload, invalid,
+    Access, Backend, Count, Freshness, GridChoice, InvalidInput, Method, Op, Route, Value,
+    Workload, invalid,
 };
 
 /// The time of every iteration is stored, so the number of iterations needs a limit.
@@ -28,14 +29,21 @@ impl Case {
         if missing(Key::Data) {
             case.data = case.workload.usual_data();
         }
+        match case.workload {
+            _ if !missing(Key::Op) => {}
+            Workload::P2p | Workload::Links => case.op = Op::Latency,
+            Workload::Startup => case.op = Op::Init,
+            _ => {}
+        }
         // Whether `route` is used depends on `backend` and `method`, which come before it.
         for &key in Key::ALL {
             if !case.uses(key) {
                 case.set(default.get(key).expect("a suite key"));
             }
         }
-        let lacks_size =
-            case.uses(Key::Size) && missing(Key::Size) && case.workload != Workload::Links;
+        let has_usual_size = case.workload == Workload::Links
+            || case.op.access().is_some_and(Access::is_on_one_element);
+        let lacks_size = case.uses(Key::Size) && missing(Key::Size) && !has_usual_size;
         require!(!lacks_size, "a {} case needs a `size`", case.workload);
         if missing(Key::Ranks) {
             case.ranks = case.implied_ranks()?;
@@ -114,11 +122,17 @@ impl Parameters {
     }
 
     /// The value that a stored case gets for `key`, which was declared after the case was stored.
-    /// Every case has a thread level, except those of OSU and IMB logs. For them the new key stays
-    /// unknown, as it would be in a new import of the same log.
+    /// Every case has a thread level, except those of OSU and IMB logs. They get what a new import of
+    /// the same log would give them.
     pub fn default_for(&self, key: Key) -> Value {
-        let case = self.case().ok().filter(|_| *self.get(Key::Threads) != Value::Null);
-        case.map_or(Value::Null, |case| case.value(key))
+        match self.case().ok().filter(|_| *self.get(Key::Threads) != Value::Null) {
+            Some(case) => case.value(key),
+            None => {
+                let mut imported = self.clone();
+                imported.complete_imported();
+                imported.get(key).clone()
+            }
+        }
     }
 
     /// These parameters with each of `keys` at its default. A variable's default is `unset`. A key
@@ -142,7 +156,8 @@ impl Parameters {
     }
 
     /// Fills in what other benchmarks leave unsaid, because it is all that they do: they send static
-    /// data, and their messages go through MPI.
+    /// data through MPI, by plain calls, with equal counts and among the neighbours of a graph, and
+    /// their reductions add.
     pub fn complete_imported(&mut self) {
         let Some(workload) = self.workload() else { return };
         let lacks = |key: Key| key.applies_to(workload) && *self.get(key) == Value::Null;
@@ -152,6 +167,14 @@ impl Parameters {
         }
         if method && !workload.has_field() {
             self.set(Key::Method, Method::Mpi.name());
+        }
+        let Some(op) = self.op() else { return };
+        // nccl-tests has reductions that `reduce` cannot name.
+        let adds = (*self.get(Key::Open("redop")) == Value::Null).then_some(Key::Reduce);
+        for key in [Key::Calls, Key::Topology, Key::Counts].into_iter().chain(adds) {
+            if key.applies_to(workload) && key.suits(op) && *self.get(key) == Value::Null {
+                self.set(key, Case::default().get(key).map(|usual| usual.value()));
+            }
         }
     }
 
@@ -178,7 +201,11 @@ impl Parameters {
     /// figures of its own under the operation's name.
     pub fn topic(&self) -> String {
         match [Key::Size, Key::Op].map(|key| self.get(key)) {
-            [Value::Null, Value::Text(op)] if !self.is_open(Key::Op) => op.clone(),
+            [Value::Null, Value::Text(op)]
+                if self.workload().is_some_and(Workload::sizes_in_bytes) =>
+            {
+                op.clone()
+            }
             _ => self.subject(),
         }
     }

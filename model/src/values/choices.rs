@@ -1,17 +1,11 @@
 //! The enums for keys whose value is one word from a fixed list, such as `method`, and for a
 //! result's status.
 
-use serde::{Deserialize, Serialize};
-use strum::VariantNames;
-
-use super::{Form, KeyValue, Value};
-use crate::{InvalidInput, unknown};
-
 /// Declares an enum whose variants are written in snake case, and read in any letter case.
 macro_rules! choice {
     ($(#[$doc:meta])* $type:ident $what:literal { $($(#[$mark:meta])* $variant:ident),+ $(,)? }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
         #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
         #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
         #[serde(rename_all = "snake_case")]
@@ -25,21 +19,23 @@ macro_rules! choice {
             }
         }
 
-        impl KeyValue for $type {
-            const FORM: Form = Form::Choice(Self::VARIANTS);
+        impl $crate::KeyValue for $type {
+            const FORM: $crate::Form = $crate::Form::Choice(<Self as strum::VariantNames>::VARIANTS);
 
-            fn parse(text: &str) -> Result<Self, InvalidInput> {
-                text.parse().map_err(|_| unknown($what, text, Self::VARIANTS.iter().copied()))
+            fn parse(text: &str) -> Result<Self, $crate::InvalidInput> {
+                let known = Self::ALL.iter().map(|value| value.name());
+                text.parse().map_err(|_| $crate::unknown($what, text, known))
             }
 
-            fn value(&self) -> Value {
+            fn value(&self) -> $crate::Value {
                 self.name().into()
             }
         }
     };
 }
+pub(super) use choice;
 
-choice! { Workload "workload" { Halo, Jacobi, Collective, P2p, Spawn, Program, Links } }
+choice! { Workload "workload" { Halo, Jacobi, Collective, P2p, Spawn, Program, Links, Startup } }
 choice! { Axis "axis" { Faces, X, Y, Z, All } }
 choice! { Scaling "scaling" { Strong, Weak } }
 choice! { Backend "backend" { Host, Cuda, Hip } }
@@ -55,9 +51,21 @@ choice! { Method "method" {
     Nccl, Shmem, Mpi,
 } }
 choice! { Route "route" { Auto, Aware, Staged, Pageable } }
-choice! { Op "op" {
-    Barrier, Bcast, Allreduce, Alltoall, Ialltoallv, Gatherv, Allgatherv, SendrecvReplace,
-    Latency, Bandwidth, Bibandwidth,
+choice! { Calls "kind of calls" { Plain, Persistent } }
+choice! { Counts "counts" { Equal, Uneven } }
+choice! { Topology "topology" { Graph, Cartesian } }
+choice! { WindowCreation "window creation" { Allocate, Create } }
+// The stored names are those of OSU's headers, and the short ones those of its `-s` option.
+choice! { Synchronization "synchronization" {
+    Flush,
+    FlushLocal,
+    #[strum(to_string = "lock/unlock", serialize = "lock")]
+    Lock,
+    #[strum(to_string = "lock_all/unlock_all", serialize = "lock_all")]
+    LockAll,
+    Fence,
+    #[strum(to_string = "post/start/complete/wait", serialize = "pscw")]
+    Pscw,
 } }
 // MPI's thread levels are listed from the lowest to the highest.
 choice! { Threads "thread level" { Single, Funneled, Serialized, Multiple } }
@@ -103,12 +111,10 @@ impl Dtype {
     }
 }
 
-impl Op {
-    pub fn workload(self) -> Workload {
-        match self {
-            Self::Latency | Self::Bandwidth | Self::Bibandwidth => Workload::P2p,
-            _ => Workload::Collective,
-        }
+impl Synchronization {
+    /// Whether the target takes part, rather than only the origin.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Fence | Self::Pscw)
     }
 }
 

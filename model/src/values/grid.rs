@@ -50,12 +50,7 @@ impl Grid {
     /// The grid whose smallest block has the least surface area, with each face weighted by the
     /// width of its `halo`. Ties go to the grid with the fewest ranks along x, and then along y,
     /// because x and y faces are more scattered in memory than z faces.
-    pub(crate) fn least_surface(
-        ranks: usize,
-        edges: [u64; 3],
-        halo: [usize; 3],
-        dims: usize,
-    ) -> Self {
+    pub fn least_surface(ranks: usize, edges: [u64; 3], halo: [usize; 3], dims: usize) -> Self {
         let cost = |grid: &Self| {
             let [x, y, z] = [0, 1, 2].map(|axis| u128::from(edges[axis] / grid.0[axis] as u64));
             let areas = if dims == 2 { [y, x, 0] } else { [y * z, z * x, x * y] };

@@ -3,16 +3,20 @@
 mod choices;
 mod grid;
 mod lists;
+mod operation;
 mod per_axis;
 mod size;
 mod value;
 
 pub use choices::{
-    Axis, Backend, Bind, Dtype, Freshness, Layout, Method, Op, Pages, Problem, Reduce, Route,
-    Scaling, Status, Threads, Workload,
+    Axis, Backend, Bind, Calls, Counts, Dtype, Freshness, Layout, Method, Pages, Problem, Reduce,
+    Route, Scaling, Status, Synchronization, Threads, Topology, WindowCreation, Workload,
 };
 pub use grid::{Grid, GridChoice};
 pub use lists::{Hosts, Order, split_values, unescaped};
+pub use operation::{
+    Access, Collective, Flow, Means, Op, Operation, Recipients, Startup, Traversal,
+};
 pub use per_axis::{HaloWidths, Periodicity};
 pub(crate) use size::MAX_VOLUME;
 pub use size::{Size, human_bytes};

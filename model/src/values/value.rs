@@ -96,6 +96,9 @@ pub trait KeyValue: Sized {
 pub struct Count(NonZeroU32);
 
 impl Count {
+    /// `ranks: all` until the allocation is known. No number that a user can write is so large.
+    pub const ALL: Self = Self::new(u32::MAX);
+
     pub const fn new(count: u32) -> Self {
         Self(NonZeroU32::new(count).expect("a count is at least 1"))
     }

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use halobench_model::protocol::Failure;
 use halobench_model::{
-    Case, Disturbance, Key, KeyValue, Parameters, Setting, Status, Value, Workload, nearest,
-    unknown,
+    Case, Counts, Disturbance, Key, KeyValue, Parameters, Setting, Status, TRANSPORT, Value,
+    Workload, nearest, unknown,
 };
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -259,16 +259,29 @@ impl TypedRow {
         if settings.iter().all(|setting| setting.key() != Key::Data) {
             record.case.set(Key::Data, Value::Null);
         }
-        record.case.complete_imported();
         for (name, text) in self.open_keys()? {
             let key = Key::any(name);
+            // Earlier releases wrote these among the parameters.
+            let is_recent =
+                (key > Key::Program && key.form().is_some()) && !self.fields.contains_key(name);
             ensure!(
                 !is_column(key.name())
+                    || is_recent
+                    || key.name() == TRANSPORT
                     || (key.is_free_for_programs() && case.workload == Workload::Program),
                 "`{name}` is a column of its own, and cannot be in `parameters`"
             );
-            record.case.set(key, Value::of_text(&text));
+            record.case.set(
+                if is_recent { key.of_parameter(&text, case.workload) } else { key },
+                Value::of_text(&text),
+            );
         }
+        // Before there was a key for it, halobench's own counts were uneven.
+        let is_own = self.is_exported && self.text("threads").is_some();
+        if is_own && case.uses(Key::Counts) && !self.fields.contains_key("counts") {
+            record.case.set(Key::Counts, Counts::Uneven.name());
+        }
+        record.case.complete_imported();
         Ok(record)
     }
 
@@ -295,8 +308,8 @@ impl TypedRow {
         ensure!(is_known, "`over_ranks` is neither {MEAN_OF_RANKS} nor {SLOWEST_RANK}");
         [record.mpi_version, record.chosen, record.threads_granted] =
             ["mpi_version", "chosen", "threads_granted"].map(|name| self.text(name));
-        [record.pages_granted, record.reason] =
-            ["pages_granted", "reason"].map(|name| self.text(name));
+        [record.pages_granted, record.reason, record.transport] =
+            ["pages_granted", "reason", TRANSPORT].map(|name| self.text(name));
         record.disturbed = Disturbed::parse(self.text("disturbed").as_deref());
         for (field, name) in [
             (&mut record.nodes, "nodes"),

@@ -64,6 +64,7 @@ record! {
     duplex_gbps: Option<f64>,
     core_latency_ns: Option<f64>,
     over_ranks: Option<String>,
+    transport: Option<String>,
 }
 
 impl Record {
@@ -110,6 +111,7 @@ impl Record {
             over_ranks: (self.case.workload() == Some(Workload::Collective))
                 .then(|| SLOWEST_RANK.into()),
             chosen: measured.chosen,
+            transport: measured.transport,
             pages_granted: measured.pages_granted,
             disturbed: Disturbed(measured.disturbances),
             measurements: distribution.into_iter().chain(measured.measurements).collect(),

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use halobench_model::{Key, Parameters, Value};
+use halobench_model::{Key, Parameters, Value, Workload};
 use itertools::Itertools;
 use rusqlite::types::{Value as Sql, ValueRef};
 use rusqlite::{Connection, params_from_iter};
@@ -47,6 +47,14 @@ pub fn read_cases(
     statement.query_and_then([parameter], case)?.collect()
 }
 
+fn cell(case: &Parameters, key: Key) -> Sql {
+    if case.is_open(key) { Sql::Null } else { to_sql(case.get(key)) }
+}
+
+fn open_cell(case: &Parameters) -> Result<Sql> {
+    Ok(case.open().map(|open| serde_json::to_string(&open)).transpose()?.into())
+}
+
 pub fn insert_case(connection: &Connection, case: &Parameters) -> Result<i64> {
     let keys = Key::ALL.iter().chain([&Key::Shape]);
     let names = String::from_iter(keys.clone().map(|key| format!("\"{key}\", ")));
@@ -54,9 +62,7 @@ pub fn insert_case(connection: &Connection, case: &Parameters) -> Result<i64> {
         "INSERT INTO cases ({names}parameters) VALUES ({}?)",
         "?, ".repeat(keys.clone().count())
     );
-    let open = case.open().map(|open| serde_json::to_string(&open)).transpose()?;
-    let cell = |&key: &Key| if case.is_open(key) { Sql::Null } else { to_sql(case.get(key)) };
-    let cells = keys.map(cell).chain([open.into()]);
+    let cells = keys.map(|&key| cell(case, key)).chain([open_cell(case)?]);
     Ok(connection.prepare_cached(&sql)?.insert(params_from_iter(cells))?)
 }
 
@@ -67,20 +73,38 @@ pub fn keys_missing_from(connection: &Connection, table: &str) -> Result<Vec<Key
     Ok(Key::ALL.iter().copied().filter(|key| !present.contains(&key.to_string())).collect())
 }
 
-/// Adds a column for each suite key that lacks one, and recreates the `results` view. A stored case
-/// gets the value that a suite which omits the key would give it, so that it matches new results
-/// and its history continues.
+/// A stored case as it reads now that `keys` are declared. It keeps a parameter of such a name, and
+/// otherwise gets the value that a suite which omits the key would give it, so that it matches new
+/// results and its history continues.
+fn with_declared(stored: &Parameters, keys: &[Key]) -> Parameters {
+    let (mut case, workload) = (stored.without(keys), stored.workload().unwrap_or(Workload::Halo));
+    for (key, value) in stored.iter().filter(|entry| keys.contains(&entry.0)) {
+        case.set(key.of_parameter(&value.to_string(), workload), value.clone());
+    }
+    for &key in keys {
+        if *case.get(key) == Value::Null {
+            case.set(key, case.default_for(key));
+        }
+    }
+    case
+}
+
+/// Adds a column for each suite key that lacks one, and recreates the `results` view.
 pub fn add_key_columns(connection: &mut Connection) -> Result<()> {
     let transaction = connection.transaction()?;
-    for key in keys_missing_from(&transaction, "cases")? {
+    let missing = keys_missing_from(&transaction, "cases")?;
+    for key in &missing {
         transaction.execute(&format!("ALTER TABLE cases ADD COLUMN \"{key}\""), [])?;
-        for (id, stored) in read_cases(&transaction, "id > ?", 0)? {
-            let value = stored.default_for(key);
-            transaction.execute(
-                &format!("UPDATE cases SET \"{key}\" = ? WHERE id = ?"),
-                (to_sql(&value), id),
-            )?;
-        }
+    }
+    let columns = String::from_iter(missing.iter().map(|key| format!("\"{key}\" = ?, ")));
+    let stored =
+        if missing.is_empty() { Vec::new() } else { read_cases(&transaction, "id > ?", 0)? };
+    for (id, case) in stored {
+        let case = with_declared(&case, &missing);
+        let cells =
+            missing.iter().map(|&key| cell(&case, key)).chain([open_cell(&case)?, id.into()]);
+        let sql = format!("UPDATE cases SET {columns}parameters = ? WHERE id = ?");
+        transaction.prepare_cached(&sql)?.execute(params_from_iter(cells))?;
     }
     let view =
         |more: &str| transaction.execute_batch(&format!(include_str!("results_view.sql"), more));

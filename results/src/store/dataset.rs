@@ -105,7 +105,8 @@ impl Dataset for Database {
 
     fn run_facts(&self, run: i64) -> Result<Vec<(String, String, String)>> {
         let sql = "SELECT mpi, name, value FROM launches JOIN launch_facts ON launch = id WHERE run = ?1
-                   UNION SELECT mpi, 'library', mpi_version FROM outcomes WHERE run = ?1 AND mpi_version NOT NULL";
+                   UNION SELECT mpi, 'library', mpi_version FROM outcomes WHERE run = ?1 AND mpi_version NOT NULL
+                   UNION SELECT mpi, 'transport', transport FROM outcomes WHERE run = ?1 AND transport NOT NULL";
         self.list(sql, run, |row| row.try_into())
     }
 

@@ -3,7 +3,9 @@
 
 use std::str::FromStr;
 
-use halobench_model::{InvalidInput, Key, KeyValue, Status, invalid, split_values, unescaped};
+use halobench_model::{
+    InvalidInput, Key, KeyValue, Status, TRANSPORT, invalid, split_values, unescaped,
+};
 use itertools::Itertools;
 use rusqlite::types::Value as Sql;
 
@@ -14,7 +16,7 @@ use super::cases::to_sql;
 const NUMBERS: &str = "id repeat send_bytes send_bytes_min remote_faces self_faces offnode_faces \
     time_us uni_gbps duplex_gbps oversubscribed nodes_asked iters_asked warmup_asked core_latency_ns";
 const TEXTS: &str =
-    "status reason chosen threads_granted pages_granted disturbed over_ranks parameters";
+    "status reason chosen threads_granted pages_granted disturbed over_ranks parameters transport";
 
 /// One `--where` condition: `KEY=A,B`, `KEY!=A,B`, or a bound such as `size>=128`.
 #[derive(Clone, Debug)]
@@ -75,7 +77,8 @@ impl FromStr for Condition {
         let has_column = is_outcome || !matches!(key, Key::Open(_));
         let is_comparable =
             !operator.starts_with(['<', '>']) || values.trim().parse::<f64>().is_ok();
-        let may_be_open = is_comparable && (!has_column || key.is_free_for_programs());
+        let may_be_open =
+            is_comparable && (!has_column || key.is_free_for_programs() || key.name() == TRANSPORT);
         let in_column = match has_column {
             true => column_values(key.name(), &whole, &parts),
             false if is_comparable => Ok(Vec::new()),
@@ -105,7 +108,7 @@ impl Condition {
             let kind = if test.starts_with("IS") { "TEXT" } else { "REAL" };
             let name = || Sql::Text(key.name().into());
             let has_it = match key {
-                Key::Open(_) => "1",
+                Key::Open(name) if *name != TRANSPORT => "1",
                 _ => "parameters IS NOT NULL AND EXISTS (SELECT 1 FROM json_each(parameters) WHERE key = ?)",
             };
             values.extend(has_it.contains('?').then(name));
@@ -135,6 +138,12 @@ pub struct Filter(pub Vec<Condition>);
 impl Filter {
     pub fn outcome_columns() -> impl Iterator<Item = &'static str> {
         NUMBERS.split(' ').chain(TEXTS.split(' '))
+    }
+
+    /// The columns whose names a parameter cannot have. `transport` is a natural name for one, and
+    /// a condition on it reads the parameter in the rows that have it.
+    pub fn reserved_names() -> impl Iterator<Item = &'static str> {
+        Self::outcome_columns().filter(|&column| column != TRANSPORT)
     }
 
     pub(crate) fn is_numeric_column(name: &str) -> bool {

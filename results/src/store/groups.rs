@@ -50,7 +50,8 @@ impl Database {
             "SELECT case_id, mpi, id, repeat, launch, status, reason, time_us, uni_gbps,
                     mpi_version, send_bytes, chosen, oversubscribed, nodes, disturbed, duplex_gbps, planned_case,
                     core_latency_ns, over_ranks,
-                    (SELECT value FROM outcome_metrics WHERE (result, name, rank, peer) = (id, '{MEAN_US}', -1, -1))
+                    (SELECT value FROM outcome_metrics WHERE (result, name, rank, peer) = (id, '{MEAN_US}', -1, -1)),
+                    transport
              FROM outcomes WHERE run = ?1 {filtered} ORDER BY case_id, mpi, repeat"
         ))?;
         let mut rows =
@@ -100,6 +101,7 @@ impl Database {
                 uni_gbps: row.get(8)?,
                 duplex_gbps: row.get(15)?,
                 chosen: row.get(11)?,
+                transport: row.get(20)?,
                 nodes: row.get(13)?,
                 disturbances: row.get::<_, Disturbed>(14)?.0,
                 core_latency_ns: row.get(17)?,

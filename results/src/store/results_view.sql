@@ -14,5 +14,6 @@ SELECT o.id, o.run, r.label, r.machine, r.started, o.mpi, o.mpi_version,
        o.chosen, o.threads_granted, o.oversubscribed,
        c.nodes AS nodes_asked, c.iters AS iters_asked, c.warmup AS warmup_asked,
        o.disturbed, o.pages_granted, o.core_latency_ns, o.over_ranks,
-       c.pages, c.parameters, c.fields, c.layout, c.program, r.suite{}
+       c.pages, c.parameters, c.fields, c.layout, c.program, r.suite,
+       o.transport{}
 FROM outcomes o JOIN runs r ON r.id = o.run JOIN cases c ON c.id = o.case_id;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use halobench_dataset::Run;
-use halobench_model::{InvalidInput, Key, Measurement, TIME_US, unknown};
+use halobench_model::{Count, InvalidInput, Key, Measurement, TIME_US, unknown};
 use halobench_report::Section;
 use halobench_report::figures::FigureSpec;
 use halobench_report::formats::latex::latex;
@@ -20,8 +20,11 @@ use crate::execute::Deadline;
 use crate::exit::bad_input;
 use crate::output::{file_name, make_folder, note, print, print_json};
 use crate::signals;
+use crate::site::Allocation;
 use crate::site::{Site, keeps_locks_within_node};
-use crate::suite::{Override, Repeats, Suite, USUAL_MARGIN, check_keys, margin};
+use crate::suite::{
+    FEWEST_OF_ALL_RANKS, Override, Repeats, Suite, USUAL_MARGIN, check_keys, margin,
+};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Shared options")]
@@ -176,14 +179,23 @@ pub struct SuiteChoice {
     pub suite: PathBuf,
     #[command(flatten)]
     pub mpis: MpiChoice,
-    /// Replace a key's values in every block; also `repeats`, `budget`, `margin`, `timeout` and `seed`
+    /// Replace a key's values in every block; also `repeats`, `budget`, `margin`, `sampling`, `timeout` and `seed`
     #[arg(long, value_name = "KEY=V1,V2")]
     pub set: Vec<Override>,
 }
 
 impl SuiteChoice {
-    pub fn load(&self) -> Result<Suite> {
-        Suite::load(&self.suite, &self.set)
+    /// `ranks: all` is the cores that `site` has here, or without one the fewest that it can be.
+    pub fn load(&self, site: Option<&Site>) -> Result<Suite> {
+        let entries = site.iter().flat_map(|site| site.mpi.values());
+        let cores = site.map_or(0, |site| {
+            Allocation::here(site.oversubscribe).cores(entries.map(|entry| &entry.hosts))
+        });
+        Suite::load(
+            &self.suite,
+            &self.set,
+            Count::new(cores.max(1) as u32).max(FEWEST_OF_ALL_RANKS),
+        )
     }
 
     /// A baseline that nothing has is misspelt, unless this command line has left it out.
@@ -206,8 +218,10 @@ impl SuiteChoice {
     }
 
     /// The suite and the site to measure. With keys in `over`, the suite is a race among their values.
-    pub fn load_for(&self, shared: &Shared, over: &[Key]) -> Result<(Suite, Site)> {
-        let (mut suite, mut site) = (self.load()?, shared.site()?);
+    /// `is_here` says whether it is measured in this allocation, and not in a job that is yet to be submitted.
+    pub fn load_for(&self, shared: &Shared, over: &[Key], is_here: bool) -> Result<(Suite, Site)> {
+        let mut site = shared.site()?;
+        let mut suite = self.load(is_here.then_some(&site))?;
         site.complete(&self.mpis.mpi)?;
         if over.is_empty() {
             self.check_baseline(&suite, &site)?;

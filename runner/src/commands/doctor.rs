@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use halobench_model::protocol::Provenance;
+use halobench_model::protocol::USUAL_SAMPLING;
 use halobench_report::{Cell, Table, Tone, cells, counted, section};
 use halobench_results::secrets::{mask_known, mask_variable};
 use itertools::Itertools;
@@ -50,6 +51,7 @@ fn with_trial_launches(
     let mut folder =
         tempfile::Builder::new().prefix("doctor-").tempdir_in(std::path::absolute(&shared.out)?)?;
     let context = RunContext {
+        sampling: USUAL_SAMPLING,
         folder: folder.path().to_owned(),
         lock: None,
         allocation: Allocation::here(true),

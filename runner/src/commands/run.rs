@@ -67,7 +67,7 @@ pub(super) fn start(
     over: &[Key],
     margin: Option<f64>,
 ) -> Result<Exit> {
-    let (suite, site) = args.choice.load_for(shared, over)?;
+    let (suite, site) = args.choice.load_for(shared, over, true)?;
     signals::watch()?;
     let mut database = shared.create()?;
 
@@ -93,6 +93,7 @@ pub(super) fn start(
     let (programs, expect, builds) = (suite.programs, suite.expect, args.builds.clone());
     let settings = Settings {
         site,
+        sampling: Some(suite.sampling),
         timeout: suite.timeout,
         seed: suite.seed,
         allocation,

@@ -41,6 +41,10 @@ fn values_of(key: Key) -> Json {
             json!({"anyOf": [{"type": ["integer", "string", "array"]}, range]})
         }
         Form::Flag => json!({"type": ["boolean", "string", "array"]}),
+        Form::Choice(names) if key == Key::Op => json!({"enum": ([names, &["all"]].concat())}),
+        Form::Choice(names) if key == Key::Synchronization => {
+            json!({"enum": ([names, &["lock", "lock_all", "pscw"]].concat())})
+        }
         Form::Choice(names) => json!({"enum": names}),
         Form::Name => json!({"type": ["string", "number"]}),
         Form::Compound => json!({"type": ["string", "integer", "array"]}),

@@ -24,6 +24,7 @@ pub struct RunContext {
     pub lock: Option<File>,
     pub allocation: Allocation,
     pub oversubscribe: bool,
+    pub sampling: Duration,
     pub timeout: Duration,
     pub stop: StopTime,
 }
@@ -51,6 +52,7 @@ impl RunContext {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
     pub site: Site,
+    pub sampling: Option<Duration>,
     pub timeout: Duration,
     pub seed: u32,
     /// The allocation in which the run was started. `resume` may be in a different one.

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+pub use halobench_dataset::IGNORED_SETTINGS;
 use halobench_dataset::{HOSTS, MCA_SETTINGS};
 use halobench_model::protocol::{Awareness, Device, McaFiles, Provenance, RankReport};
 use halobench_model::{Backend, Bind};
@@ -16,7 +17,6 @@ use crate::site::{Job, LaunchRequest, MpiTools};
 pub const LIBRARY: &str = "library";
 pub const CHECKSUM: &str = "library_checksum";
 pub const MISPLACEMENT: &str = "misplacement";
-pub const IGNORED_SETTINGS: &str = "ignored_settings";
 
 /// Whether binding to cores was requested, but some rank may still run on more than one core.
 pub fn binding_was_ignored(reported: &Provenance, request: &LaunchRequest) -> bool {
@@ -78,6 +78,8 @@ pub fn provenance_entries(
     } else {
         ""
     };
+    let loaded =
+        Some(reported.support_libraries.keys().join(", ")).filter(|names| !names.is_empty());
     let general = [
         (LIBRARY, reported.library.version.clone()),
         ("library_path", reported.library.path.clone()),
@@ -91,6 +93,11 @@ pub fn provenance_entries(
         ("sample_start", reported.sample_starts.iter().join(", or ")),
         ("cpu", of_ranks(|rank| &rank.cpu)),
         ("kernel", of_ranks(|rank| &rank.kernel)),
+        ("governor", of_ranks(|rank| &rank.governor)),
+        ("microcode", of_ranks(|rank| &rank.microcode)),
+        ("adapter_firmware", of_ranks(|rank| &rank.adapter_firmware)),
+        ("single_copy", reported.single_copy.clone().unwrap_or_default()),
+        ("loaded_libraries", loaded.unwrap_or("none".into())),
         ("transparent_hugepage", of_ranks(|rank| &rank.huge_pages)),
         ("mca_files", reported.mca_files.iter().map(|files| files.paths.join(", ")).collect()),
         (MCA_SETTINGS, reported.mca_files.iter().map(mca_settings).collect()),
@@ -115,6 +122,10 @@ pub fn provenance_entries(
             entries.push((name.clone(), file.version.clone()));
             entries.push((format!("{name}_path"), file.path.clone()));
         }
+    }
+    for (name, file) in &reported.support_libraries {
+        entries.push((format!("library {name}"), file.version.clone()));
+        entries.push((format!("library {name}_path"), file.path.clone()));
     }
     let variables = reported.variables.iter().chain(&tools.entry.env);
     entries.extend(variables.map(|(name, value)| (format!("env {name}"), value.clone())));

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use halobench_dataset::{Adaptive, Dataset, Plan, Run};
 use halobench_model::Key;
+use halobench_model::protocol::USUAL_SAMPLING;
 use halobench_results::Database;
 
 use super::executor::Executor;
@@ -55,6 +56,7 @@ impl StoredRun {
             lock: Some(lock.file.try_clone()?),
             allocation: Allocation::here(oversubscribe),
             oversubscribe,
+            sampling: settings.sampling.unwrap_or(USUAL_SAMPLING),
             timeout: settings.timeout,
             stop: StopTime::new(deadline),
         };

@@ -118,6 +118,7 @@ impl Benchmark for WorkerBenchmark<'_> {
             oversubscribe: self.context.oversubscribe,
             oversubscribed: request.oversubscription == Oversubscription::Yes,
             awareness: task.awareness.clone(),
+            sampling: self.context.sampling,
             timeout_s: self.context.timeout.as_secs_f64(),
             gpu_libraries: match task.lists_gpu_libraries {
                 true => GpuLibrary::ALL.into(),

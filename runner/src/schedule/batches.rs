@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
-use halobench_model::{Case, GpuLibrary, Placement, Variables};
+use halobench_model::{Backend, Case, GpuLibrary, Placement, Variables, Workload};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -79,10 +79,18 @@ pub fn interleaved(
             random.shuffle(&mut lists);
         }
         // A GPU library keeps threads and memory until its launch ends, which would disturb other cases.
-        let mut sharing: IndexMap<(Variables, Option<GpuLibrary>), Vec<usize>> = IndexMap::new();
+        // A GPU is opened before `MPI_Init`, and would change what `startup` measures.
+        let has_gpu =
+            lists.iter().copied().flatten().any(|&index| cases[index].backend != Backend::Host);
+        let mut sharing: IndexMap<(Variables, Option<GpuLibrary>, bool), Vec<usize>> =
+            IndexMap::new();
         for &index in lists.into_iter().flatten() {
             let case = &cases[index];
-            sharing.entry((case.variables(), case.gpu_library())).or_default().push(index);
+            let avoids_gpu = has_gpu && case.workload == Workload::Startup;
+            sharing
+                .entry((case.variables(), case.gpu_library(), avoids_gpu))
+                .or_default()
+                .push(index);
         }
         let first = launches.len();
         for (cases, mpi) in sharing.into_values().cartesian_product(0..mpis) {

@@ -38,6 +38,21 @@ impl Allocation {
         }
     }
 
+    /// The cores that every one of several MPI builds has, each given by the hosts that its entry names.
+    /// A listed host is taken to be like this one.
+    pub fn cores<'a>(&self, entries: impl Iterator<Item = &'a Hosts>) -> usize {
+        let sum = |nodes: &Nodes| Some(nodes.cores.iter().sum()).filter(|&cores| cores > 0);
+        let unnamed = self.job.as_ref().and_then(sum).unwrap_or(self.cores);
+        let of_entry = |hosts: &Hosts| match hosts {
+            Hosts::List(hosts) => hosts.len() * self.cores,
+            Hosts::File(file) => {
+                Nodes::of_hostfile(file, Some(self.cores)).as_ref().and_then(sum).unwrap_or(unnamed)
+            }
+            Hosts::Unnamed => unnamed,
+        };
+        entries.map(of_entry).min().unwrap_or(unnamed)
+    }
+
     /// The nodes that this MPI build launches on. None if only the launcher knows them.
     fn nodes(&self, tools: &MpiTools) -> Option<Nodes> {
         let starts_here =

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use anyhow::Result;
 use halobench_model::{
-    Case, Grid, GridChoice, InvalidInput, Key, Method, Setting, Workload, unknown,
+    Case, Count, Grid, GridChoice, InvalidInput, Key, Method, Op, Setting, Workload, unknown,
 };
 
 use super::Programs;
@@ -46,11 +46,20 @@ impl Cases {
     }
 }
 
+fn resolve_all_ranks(sweeps: &mut [Sweep], count: Count) {
+    let values = sweeps.iter_mut().flat_map(|sweep| &mut sweep.1);
+    values
+        .filter(|value| **value == Setting::Ranks(Count::ALL))
+        .for_each(|value| *value = Setting::Ranks(count));
+}
+
 impl<'a> Block<'a> {
+    /// `all_ranks` is what `ranks: all` stands for.
     pub fn parse(
         node: Node<'a>,
         programs: &Programs,
         overrides: &[KeyOverride],
+        all_ranks: Count,
         budget: &mut usize,
     ) -> Result<Self> {
         let (excluded, swept): (Vec<_>, Vec<_>) =
@@ -72,8 +81,11 @@ impl<'a> Block<'a> {
             keys.check_all_given(&block.sweeps, node)?;
             block.program_keys = Some(keys);
         }
+        resolve_all_ranks(&mut block.sweeps, all_ranks);
         for rule in excluded.into_iter().flat_map(|entry| entry.1.items()) {
-            block.exclude(sweeps(rule.entries()?, runs_programs, budget)?)?;
+            let mut rule = sweeps(rule.entries()?, runs_programs, budget)?;
+            resolve_all_ranks(&mut rule, all_ranks);
+            block.exclude(rule)?;
         }
         // Cases are ordered by `Key`, whatever the order in the file. Size goes last and so varies
         // fastest, which keeps the sizes of one curve together.
@@ -202,9 +214,15 @@ impl<'a> Block<'a> {
     }
 
     pub fn expand(&self, cases: &mut Cases) -> Result<()> {
+        // `op: all` lists the operations of every workload, of which each takes its own.
+        let has_all_ops = self.values(Key::Op).len() >= Op::ALL.len();
+        let is_foreign =
+            |case: &Case| has_all_ops && case.uses(Key::Op) && !case.op.belongs_to(case.workload);
         for given in self.combinations() {
             for case in cases_of(&given) {
-                if !self.exclusions.exclude(&given, case.as_ref().ok()) {
+                if !case.as_ref().is_ok_and(is_foreign)
+                    && !self.exclusions.exclude(&given, case.as_ref().ok())
+                {
                     cases.insert(case.map_err(|error| self.node.error(error))?);
                 }
             }

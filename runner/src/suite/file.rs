@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use halobench_analysis::Expectation;
-use halobench_model::{Case, InvalidInput, Key, KeyValue, Method, UNSET, Value, invalid, unknown};
+use halobench_model::protocol::USUAL_SAMPLING;
+use halobench_model::{
+    Case, Count, InvalidInput, Key, KeyValue, Method, UNSET, Value, invalid, unknown,
+};
 use halobench_report::figures::FigureSpec;
 use halobench_results::Filter;
 use halobench_results::secrets::learn_json;
@@ -33,6 +36,10 @@ pub const SUITE: &[Field] = &[
         "margin",
         "The smallest difference that `repeats: auto` or `tune` must resolve; 5% by default.",
     ),
+    (
+        "sampling",
+        "How long each case is timed in one launch, unless it has `iters`; 40ms by default.",
+    ),
     ("timeout", "The time that one case may take, such as 60s (the default) or 10m."),
     ("seed", "Fixes the random order of the launches; 1 by default."),
     ("programs", "Your own programs by name, which a block runs with `program`."),
@@ -41,16 +48,23 @@ pub const SUITE: &[Field] = &[
         "baseline",
         "What `repeats: auto` and the report compare with, such as mpi=openmpi or method=datatype.",
     ),
+    (
+        "sign_off",
+        "Whether the report opens with whether each candidate can safely replace the baseline.",
+    ),
     ("figures", "Figures to draw besides the usual ones."),
     EXPECT,
 ];
 
+/// `ranks: all` is at least this many, and exactly so while no allocation is known.
+pub const FEWEST_OF_ALL_RANKS: Count = Count::new(2);
 pub const USUAL_MARGIN: f64 = 0.05;
 
 /// The part of a suite that concerns its report.
 #[derive(Clone, Debug, Default)]
 pub struct Presentation {
     pub baseline: Option<(Key, Value)>,
+    pub sign_off: bool,
     pub figures: Vec<(FigureSpec, Filter)>,
 }
 
@@ -90,6 +104,7 @@ impl Presentation {
         let figures = fields.get("figures").map(Node::items).unwrap_or_default().into_iter();
         Ok(Self {
             baseline: fields.parse("baseline", baseline)?,
+            sign_off: fields.parse("sign_off", bool::parse)?.unwrap_or(false),
             figures: figures.map(|node| figure(node, open_keys)).try_collect()?,
         })
     }
@@ -103,6 +118,7 @@ pub struct Suite {
     pub budget: Duration,
     pub margin: f64,
     pub expect: Vec<Expectation>,
+    pub sampling: Duration,
     pub timeout: Duration,
     pub seed: u32,
     pub programs: Programs,
@@ -114,8 +130,8 @@ pub struct Suite {
 }
 
 impl Suite {
-    /// `source` is a file, or else the name of a bundled suite.
-    pub fn load(source: &Path, overrides: &[Override]) -> Result<Self> {
+    /// `source` is a file, or else the name of a bundled suite. `all_ranks` is what `ranks: all` stands for.
+    pub fn load(source: &Path, overrides: &[Override], all_ranks: Count) -> Result<Self> {
         let name = source.to_string_lossy();
         let document = match bundled::text(&name) {
             Some(text) if !source.is_file() => Document::parse(&name, text)?,
@@ -127,7 +143,7 @@ impl Suite {
             }
             _ => Document::read(source)?,
         };
-        Self::parse(&document, source, overrides)
+        Self::parse(&document, source, overrides, all_ranks)
     }
 
     pub fn bundled(name: &str) -> Result<Self> {
@@ -135,10 +151,16 @@ impl Suite {
             &Document::parse(name, bundled::text(name).unwrap_or_default())?,
             name.as_ref(),
             &[],
+            FEWEST_OF_ALL_RANKS,
         )
     }
 
-    fn parse(document: &Document, source: &Path, overrides: &[Override]) -> Result<Self> {
+    fn parse(
+        document: &Document,
+        source: &Path,
+        overrides: &[Override],
+        all_ranks: Count,
+    ) -> Result<Self> {
         let root = document.root();
         if let Some((name, node)) = root.entries()?.into_iter().find(|entry| {
             (Key::named(entry.0).is_ok() || entry.0 == "env") && !entry.1.is_anchored()
@@ -154,6 +176,7 @@ impl Suite {
             budget: fields.parse("budget", duration)?.unwrap_or(Duration::from_secs(600)),
             margin: fields.parse("margin", margin)?.unwrap_or(USUAL_MARGIN),
             expect: Vec::new(),
+            sampling: fields.parse("sampling", duration)?.unwrap_or(USUAL_SAMPLING),
             timeout: fields.parse("timeout", duration)?.unwrap_or(Duration::from_secs(60)),
             seed: fields.parse("seed", u32::parse)?.unwrap_or(1),
             programs: ProgramSpec::parse_all(
@@ -171,6 +194,7 @@ impl Suite {
                 Override::Repeats(repeats) => suite.repeats = *repeats,
                 Override::Budget(budget) => suite.budget = *budget,
                 Override::Margin(margin) => suite.margin = *margin,
+                Override::Sampling(sampling) => suite.sampling = *sampling,
                 Override::Timeout(timeout) => suite.timeout = *timeout,
                 Override::Seed(seed) => suite.seed = *seed,
                 Override::Values(values) => {
@@ -191,7 +215,7 @@ impl Suite {
         })?;
         let (mut blocks, mut count, mut budget) = (Vec::new(), 0, MAX_CASES + MAX_CASES / 10);
         for node in sweep.items() {
-            let block = Block::parse(node, &suite.programs, &swept, &mut budget)?;
+            let block = Block::parse(node, &suite.programs, &swept, all_ranks, &mut budget)?;
             count += block.count();
             if count > MAX_CASES {
                 return Err(node.error(TOO_MANY));

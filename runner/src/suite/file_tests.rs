@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 fn parse(text: &str) -> Result<Suite> {
-    Suite::parse(&Document::parse("s.yaml", text)?, "s".as_ref(), &[])
+    Suite::parse(&Document::parse("s.yaml", text)?, "s".as_ref(), &[], Count::new(6))
 }
 
 fn cases(block: &str) -> Vec<Case> {

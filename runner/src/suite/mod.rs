@@ -16,7 +16,7 @@ mod values;
 
 pub use expect::{EXPECT, LIMIT, expectations};
 pub use figure::{FIGURE, check_keys};
-pub use file::{Presentation, SUITE, Suite, USUAL_MARGIN};
+pub use file::{FEWEST_OF_ALL_RANKS, Presentation, SUITE, Suite, USUAL_MARGIN};
 pub use overrides::{Override, Repeats, margin};
 pub use program::{Match, MetricPattern, PATTERN, PROGRAM, ProgramSpec, Programs};
 pub use values::RANGE;

@@ -149,7 +149,7 @@ impl MetricPattern {
 /// The key that a placeholder stands for, or `None` if it stands for a folder.
 fn key_of(name: &str) -> Result<Option<Key>, InvalidInput> {
     let key = Key::any(name);
-    let is_column = Filter::outcome_columns()
+    let is_column = Filter::reserved_names()
         .chain(["env", "exclude"])
         .any(|own| own.eq_ignore_ascii_case(name));
     match key {

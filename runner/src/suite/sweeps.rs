@@ -27,7 +27,7 @@ fn key_named(name: &str, node: Node, runs_programs: bool) -> Result<Key> {
             format!("`{name}` has no key; between braces, a list needs its brackets")
         }
         _ if runs_programs => return Ok(key),
-        "repeats" | "budget" | "timeout" | "name" | "expect" => {
+        "repeats" | "budget" | "sampling" | "timeout" | "name" | "expect" => {
             format!("`{name}` belongs at the top of the suite, not in a block")
         }
         _ => {

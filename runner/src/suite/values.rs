@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use halobench_model::{
-    Form, InvalidInput, Key, KeyValue, Setting, Size, Value, invalid, split_values,
+    Count, Form, InvalidInput, Key, KeyValue, Op, Setting, Size, Value, invalid, split_values,
 };
 use itertools::Itertools;
 
@@ -20,12 +20,19 @@ pub const RANGE: &[Field] = &[
     ("step", "Each value is this much more than the one before it."),
 ];
 
+fn is_all(text: &str) -> bool {
+    text.trim().eq_ignore_ascii_case("all")
+}
+
 fn one(key: Key, text: &str) -> Result<Setting, InvalidInput> {
     let text = text.trim();
     if text.len() == 3 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit()) {
         return Err(invalid!(
             "`{text}` begins with a zero; commas part values, so write 1024, not 1,024"
         ));
+    }
+    if key == Key::Ranks && is_all(text) {
+        return Ok(Setting::Ranks(Count::ALL));
     }
     match key.parse(text)? {
         Setting::Size(size) if size.edges().contains(&0) => {
@@ -91,6 +98,9 @@ fn along_axes(key: Key, item: Node) -> Result<Option<String>, InvalidInput> {
 
 /// Parses `text` as a single value or, failing that, as a list separated by commas or spaces.
 pub fn of_text(key: Key, text: &str) -> Result<Vec<Setting>, InvalidInput> {
+    if key == Key::Op && is_all(text) {
+        return Ok(Op::ALL.iter().copied().map(Setting::Op).collect());
+    }
     one(key, text).map(|only| vec![only]).or_else(|error| {
         let by = |separator: char| {
             text.split(separator)
@@ -196,7 +206,7 @@ fn typed_range(key: Key, node: Node, budget: &mut usize) -> Result<Vec<Setting>>
         );
     }
     let number = |text: &str| match one(key, text)? {
-        Setting::Size(Size::Plane(_) | Size::Volume(_)) => {
+        Setting::Size(Size::Plane(_) | Size::Volume(_)) | Setting::Ranks(Count::ALL) => {
             Err("a range runs over single numbers".into())
         }
         setting => {

@@ -2,6 +2,7 @@
 //! a measurement.
 
 mod agreed_start;
+mod carrier;
 mod core_latency;
 pub mod disturbance;
 mod global_clock;
@@ -10,6 +11,7 @@ mod rank_times;
 mod timing;
 
 pub use agreed_start::AgreedStart;
+pub use carrier::Carrier;
 pub use core_latency::CoreLatencyProbe;
 pub use disturbance::Suspensions;
 pub use phases::{Phase, Phases};

@@ -4,7 +4,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
-use halobench_model::protocol::Measured;
+use halobench_model::protocol::{Measured, USUAL_SAMPLING};
 use halobench_model::{Case, Disturbance, median};
 
 use super::agreed_start::{AgreedStart, Began};
@@ -44,9 +44,6 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub const WARMUP: Self = Self::new(10, 1, 100);
-    /// A short operation gets enough samples to have ten beyond their 99th percentile.
-    pub const TIMED: Self = Self::new(40, 5, 1000);
     /// For secondary figures, such as the times of the phases.
     pub const AUXILIARY: Self = Self::new(3, 3, 50);
 
@@ -59,12 +56,18 @@ impl Budget {
         count.map_or(self, |count| Self::new(0, count, count))
     }
 
-    pub fn warmup_of(case: &Case) -> Self {
-        Self::WARMUP.unless(case.warmup.map(|count| count as usize))
+    /// The warm-up of a case that is then sampled for `sampling`.
+    pub fn warmup_of(case: &Case, sampling: Duration) -> Self {
+        Self { time: sampling / 4, least: 1, most: 100 }
+            .unless(case.warmup.map(|count| count as usize))
     }
 
-    pub fn timed_of(case: &Case) -> Self {
-        Self::TIMED.unless(case.iters.map(|count| count.get()))
+    /// With the usual `sampling`, a short operation gets enough samples to have ten beyond their 99th
+    /// percentile.
+    pub fn timed_of(case: &Case, sampling: Duration) -> Self {
+        let most = (1000.0 * sampling.div_duration_f64(USUAL_SAMPLING)) as usize;
+        Self { time: sampling, least: 5, most: most.clamp(100, 100_000) }
+            .unless(case.iters.map(|count| count.get()))
     }
 
     /// Calls `iteration` until the budget is used up, the same number of times on every rank. It
@@ -177,11 +180,11 @@ impl<'a> Timer<'a> {
         median(&Vec::from_iter(samples.iter().map(|sample| sample.slowest_us)))
     }
 
-    /// Takes the samples that `case` asks for, and records the largest share of that time that any
+    /// Takes the samples of `budget`, and records the largest share of that time that any
     /// rank spent waiting for a core.
-    pub fn measure(&self, case: &Case, operation: &mut impl Timed) -> Measured {
+    pub fn measure(&self, budget: Budget, operation: &mut impl Timed) -> Measured {
         let watch = CoreWatch::start();
-        let samples = self.samples(Budget::timed_of(case), operation);
+        let samples = self.samples(budget, operation);
         let has_late = samples.iter().any(|sample| !sample.is_on_time());
         Measured {
             core_wait_share: self.comm.max(watch.wait_share()),

@@ -15,13 +15,13 @@ use super::{Buffer, Memory, MemorySpace, Stream};
 pub fn route_of(case: &Case, awareness: &BTreeMap<Backend, Awareness>) -> Result<Route, Failure> {
     let known = awareness.get(&case.backend);
     let aware = known.is_some_and(|known| known.aware);
-    let by_datatype = case.workload.has_field() && case.method == Method::Datatype;
+    let cannot_stage = case.cannot_stage();
     match case.route {
         _ if case.backend == Backend::Host || case.gpu_library().is_some() => Ok(Route::Aware),
         // An MPI that sends from device memory may still lack RMA windows on it, so `put` is staged
         // by default.
         Route::Auto if aware && case.method != Method::Put => Ok(Route::Aware),
-        Route::Auto if !by_datatype => Ok(Route::Staged),
+        Route::Auto if !cannot_stage => Ok(Route::Staged),
         Route::Auto | Route::Aware if !aware => Err(Failure::skipped(format!(
             "this MPI is not GPU-aware for {}: {}",
             case.backend,

@@ -1,16 +1,15 @@
 //! The techniques that pack faces into contiguous buffers themselves, and let MPI move those
 //! buffers: with nonblocking messages, persistent requests, a neighbourhood collective or puts.
 
-use std::mem::ManuallyDrop;
 use std::ops::Range;
 
+use halobench_model::Link;
 use halobench_model::protocol::Failure;
-use halobench_model::{Link, Unavailable};
 
 use super::pipeline::{self, Pipelining};
 use super::{Exchange, Setup};
 use crate::memory::StagingBuffer;
-use crate::ranks::{World, capacity};
+use crate::ranks::capacity;
 use crate::transport::mpi::{Neighborhood, Nonblocking, Parts, Persistent, Puts, Window};
 
 type Built = Result<Box<dyn Exchange>, Failure>;
@@ -36,14 +35,15 @@ pub fn neighborhood(setup: Setup, links: &[Link]) -> Built {
             |place: &Range<usize>| place.start / dtype.bytes()..place.end / dtype.bytes();
         let mut runs: Vec<_> = wire.places.iter().map(in_elements).collect();
         let targets: Vec<usize> = wire.links.iter().map(|link| link.peer).collect();
-        let send = world.or_skip(Parts::new(&wire.send.wire, dtype, &runs))?;
+        let send = Parts::new(&wire.send.wire, dtype, &runs);
         // MPI matches several messages between two ranks by their order. A peer sends first in its
         // lowest direction (such as -x), and that face arrives from our highest (+x), so the
         // receives are listed in reverse.
         let sources: Vec<usize> = targets.iter().rev().copied().collect();
         runs.reverse();
-        let receive = world.or_skip(Parts::new(&wire.receive.wire, dtype, &runs))?;
-        Ok(Box::new(Neighborhood::new(&world.comm, (&targets, send), (&sources, receive))))
+        let receive = Parts::new(&wire.receive.wire, dtype, &runs);
+        let transport = Neighborhood::new(&world.comm, (&targets, send), (&sources, receive));
+        Ok(Box::new(world.or_skip(transport)?))
     })
 }
 
@@ -51,22 +51,15 @@ pub fn puts(setup: Setup, links: &[Link]) -> Built {
     pipeline::build(setup, links, Pipelining::OnGpu, |wire| {
         let (world, space) = (setup.world, &setup.field.space);
         let window = if space.is_gpu() {
-            agree_on(world, Window::over(&world.comm, &wire.receive.wire))?
+            world.or_skip_leaking(Window::over(&world.comm, &wire.receive.wire))?
         } else {
             let bytes = wire.receive.wire.bytes();
             capacity::check_shared_memory(world, bytes)?;
-            let window = agree_on(world, Window::allocate(&world.comm, bytes))?;
+            let window = world.or_skip_leaking(Window::allocate(&world.comm, bytes))?;
             wire.receive = StagingBuffer::single(space, window.memory.clone());
             window
         };
         let [sends, receives] = wire.messages();
         Ok(Box::new(Puts::new(&world.comm, window, sends, &receives)))
     })
-}
-
-/// Skips the case on every rank if any rank failed to create its window. A rank that succeeded then
-/// leaks its window: `MPI_Win_free` is collective, and would wait for ever for the ranks that have
-/// none. All ranks must call this.
-fn agree_on(world: &World, window: Result<Window, Unavailable>) -> Result<Window, Failure> {
-    world.or_skip(window.map(ManuallyDrop::new)).map(ManuallyDrop::into_inner)
 }

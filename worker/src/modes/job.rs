@@ -92,6 +92,7 @@ pub fn run(world: &World, path: &Path, settings: Vec<UndecodedSetting>) -> ExitC
         awareness: job.awareness,
         print_field: false,
         oversubscribe: job.oversubscribe,
+        sampling: job.sampling,
         timeout: Duration::try_from_secs_f64(job.timeout_s).ok(),
     };
     let suspensions = Suspensions::watch();

@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::process::ExitCode;
 
-use halobench_model::protocol::{Awareness, Measured, Provenance};
+use halobench_model::protocol::{Awareness, Measured, Provenance, USUAL_SAMPLING};
 use halobench_model::{
     Backend, Case, Count, InvalidInput, Key, Route, Setting, Status, Traffic, invalid,
 };
@@ -57,6 +57,7 @@ pub fn run(world: &World, request: &TableRequest) -> ExitCode {
         oversubscribe: true,
         awareness: [(first.backend, awareness)].into(),
         print_field: request.print_field,
+        sampling: USUAL_SAMPLING,
         timeout: None,
     };
     let (mut status, mut warned) = (ExitCode::SUCCESS, false);

@@ -27,6 +27,25 @@ pub fn cpu() -> String {
     model.unwrap_or(std::env::consts::ARCH).to_owned()
 }
 
+pub fn microcode() -> String {
+    entry(&read("/proc/cpuinfo"), "microcode").unwrap_or_default().to_owned()
+}
+
+/// The frequency governor of the first core that this rank may run on.
+pub fn governor() -> String {
+    let core = cores().pop_first().unwrap_or(0);
+    read(&format!("/sys/devices/system/cpu/cpu{core}/cpufreq/scaling_governor"))
+}
+
+/// Each RDMA adapter with its firmware.
+pub fn adapter_firmware() -> String {
+    let names = fs::read_dir("/sys/class/infiniband").into_iter().flatten().flatten();
+    let names = BTreeSet::from_iter(names.filter_map(|entry| entry.file_name().into_string().ok()));
+    let describe =
+        |name| format!("{name} {}", read(&format!("/sys/class/infiniband/{name}/fw_ver")));
+    Vec::from_iter(names.into_iter().map(describe)).join(", ")
+}
+
 /// The processors that this rank may run on, such as `0-3,8`.
 pub fn affinity() -> String {
     let status = read("/proc/self/status");

@@ -4,7 +4,9 @@ pub mod capacity;
 mod gpu_libraries;
 pub mod machine;
 mod provenance;
+mod startup;
 mod world;
 
 pub use provenance::gather_provenance;
+pub use startup::StartupCosts;
 pub use world::{TOO_FEW_CORES, World, lack_cores, print_line};

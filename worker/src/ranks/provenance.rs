@@ -2,7 +2,8 @@
 //! library, the hosts, CPU affinity, GPUs and environment variables.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::{env, fs};
+use std::path::Path;
+use std::{env, fs, process, ptr};
 
 use halobench_model::protocol::{McaFiles, Provenance, RankReport, VERSION};
 use halobench_model::{Backend, GpuLibrary, MASK, is_secret};
@@ -10,6 +11,7 @@ use halobench_model::{Backend, GpuLibrary, MASK, is_secret};
 use super::{World, machine};
 use crate::transport;
 use crate::transport::mpi::{gpu_query, loaded_library, mca_file_paths};
+use crate::transport::support;
 
 /// Environment variables with these prefixes are recorded, because they configure MPI, its
 /// transports or the GPUs.
@@ -110,6 +112,28 @@ fn arrived(name: &str, expected: Option<&str>) -> bool {
     env::var(name).is_ok_and(|found| expected.contains(MASK) || fits(found))
 }
 
+/// The ways in which the first rank of a node can copy from the second without a buffer in between.
+/// CMA is tried, because containers and `ptrace_scope` forbid it in silence. All ranks must call this.
+fn single_copy(world: &World) -> Option<String> {
+    // Ranks in different PID namespaces may have one number, so the word must tell them apart.
+    let word = !(world.comm.rank() as u64);
+    let offers =
+        world.node.collect(&(process::id(), ptr::from_ref(&word).expose_provenance(), word));
+    let tried = offers.get(1).map(|&(process, address, word)| {
+        support::read_from_process(process, address).map(|found| found == word)
+    });
+    world.comm.barrier();
+    let modules =
+        ["xpmem", "knem"].into_iter().filter(|name| Path::new("/dev").join(name).exists());
+    let ways =
+        Vec::from_iter(matches!(tried, Some(Ok(true))).then_some("cma").into_iter().chain(modules));
+    Some(match tried? {
+        _ if !ways.is_empty() => ways.join(", "),
+        Err(error) => format!("none ({})", error.kind()),
+        Ok(_) => "none (the ranks do not see each other's processes)".into(),
+    })
+}
+
 /// Returns the provenance on rank 0, and `None` on the other ranks. `expected` holds the
 /// environment variables that every rank should have received. All ranks must call this.
 pub fn gather_provenance(
@@ -130,11 +154,15 @@ pub fn gather_provenance(
         socket: machine::socket(),
         cpu: machine::cpu(),
         kernel: machine::kernel(),
+        governor: machine::governor(),
+        microcode: machine::microcode(),
+        adapter_firmware: machine::adapter_firmware(),
         huge_pages: machine::huge_pages(),
         shared_memory_free: machine::shared_memory_free(),
         missing_variables: missing.map(|(name, _)| name.clone()).collect(),
         devices: gpus().map(device).collect(),
     });
+    let single_copy = single_copy(world);
     (world.comm.rank() == 0).then(|| Provenance {
         version: VERSION,
         world_size: world.comm.size(),
@@ -144,6 +172,8 @@ pub fn gather_provenance(
         mca_files: mca_file_paths().map(read_mca_files),
         gpu_queries: gpus().filter_map(|gpu| Some((gpu, gpu_query(gpu)?))).collect(),
         gpu_libraries: gpu_libraries.iter().map(|&one| (one, transport::find(one))).collect(),
+        support_libraries: support::loaded_libraries(),
+        single_copy,
         ranks,
         settings: Vec::new(),
         sample_starts: BTreeSet::new(),

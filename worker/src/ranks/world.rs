@@ -3,6 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::time::Duration;
 use std::{env, io, mem, thread};
@@ -11,6 +12,7 @@ use halobench_model::protocol::Failure;
 use halobench_model::{Backend, Threads, Unavailable};
 
 use super::machine;
+use super::startup::{StartupCosts, start_mpi};
 use crate::memory::{
     Gpu, GpuChoice, Host, MemorySpace, Processors, choose_gpu, open_gpu, presumed_ranks,
 };
@@ -39,6 +41,7 @@ pub struct World {
     /// Whether the ranks on this node outnumber the cores that they may use.
     pub oversubscribed: bool,
     pub threads_granted: Threads,
+    pub startup: StartupCosts,
     /// The cores of each rank of `node`.
     node_cores: Vec<Processors>,
     /// The GPUs that were opened before `MPI_Init`, when the other ranks' cores could only be presumed.
@@ -85,8 +88,8 @@ impl World {
             Some((backend, (choice, gpu)))
         };
         let early: BTreeMap<_, _> = gpus.iter().filter_map(open).collect();
-        let session = Session::start(threads);
-        let mut world = Self { early_gpus: early.clone(), ..Self::new(&session) };
+        let (session, startup) = start_mpi(threads);
+        let mut world = Self { early_gpus: early.clone(), ..Self::new(&session, startup) };
         let result = work(&world);
         drop(mem::take(&mut world.gpu_libraries));
         if world.node.size() < world.comm.size() {
@@ -96,7 +99,7 @@ impl World {
         result
     }
 
-    fn new(session: &Session) -> Self {
+    fn new(session: &Session, startup: StartupCosts) -> Self {
         let comm = Comm::world();
         let node = comm.node();
         let members = node.allgather_values(&(comm.rank(), machine::cores()));
@@ -110,6 +113,7 @@ impl World {
             node_ranks: members.iter().map(|member| member.0).collect(),
             oversubscribed,
             threads_granted: session.threads_granted,
+            startup,
             node_cores: members.into_iter().map(|member| member.1).collect(),
             early_gpus: BTreeMap::new(),
             gpus: RefCell::default(),
@@ -119,6 +123,12 @@ impl World {
 
     pub fn shares_node(&self, rank: usize) -> bool {
         self.node_ranks.binary_search(&rank).is_ok()
+    }
+
+    /// Whether a second thread of this rank can run without taking a core from any rank.
+    pub fn has_spare_core(&self) -> bool {
+        let of_node = BTreeSet::from_iter(self.node_cores.iter().flatten());
+        self.node_cores[self.node.rank()].len() > 1 && of_node.len() > self.node.size()
     }
 
     /// This rank's GPU. It is opened on first use, and later calls return the same result.
@@ -170,6 +180,12 @@ impl World {
     /// call this.
     pub fn or_skip<T>(&self, result: Result<T, Unavailable>) -> Result<T, Failure> {
         self.agree(result.map_err(|Unavailable(reason)| Failure::skipped(reason)))
+    }
+
+    /// Like [`Self::or_skip`], for something whose drop is collective, as a window's is. If some rank
+    /// has none, the others leak theirs, since they would wait for it for ever.
+    pub fn or_skip_leaking<T>(&self, result: Result<T, Unavailable>) -> Result<T, Failure> {
+        self.or_skip(result.map(ManuallyDrop::new)).map(ManuallyDrop::into_inner)
     }
 }
 

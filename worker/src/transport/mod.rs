@@ -1,5 +1,5 @@
-//! Wrappers around the libraries that move data between ranks: MPI, NCCL or RCCL, and NVSHMEM; and
-//! around the clock by which they are timed.
+//! Wrappers around the libraries that move data between ranks: MPI, NCCL or RCCL, and NVSHMEM;
+//! around the clock by which they are timed; and around the calls that show how they move it.
 #![allow(unsafe_code)]
 
 pub mod clock;
@@ -7,6 +7,8 @@ mod failure;
 pub mod mpi;
 pub mod nccl;
 pub mod shmem;
+pub mod sockets;
+pub mod support;
 
 use halobench_model::protocol::LibraryFile;
 use halobench_model::{GpuLibrary, Unavailable};

@@ -10,7 +10,7 @@ use halobench_model::{Backend, Case, Dtype, HaloPlan, Key, Method, Route, Unavai
 
 use super::application::ApplicationMemory;
 use super::payload::Payloads;
-use crate::measure::{AgreedStart, Budget, CoreLatencyProbe, Timed, Timer};
+use crate::measure::{AgreedStart, Budget, Carrier, CoreLatencyProbe, Timed, Timer};
 use crate::memory::{Field, Memory, MemorySpace, StagingBuffer, Storage};
 use crate::methods::{Setup, TechniquePlan, field_memory};
 use crate::ranks::World;
@@ -26,6 +26,8 @@ pub struct Options {
     pub oversubscribe: bool,
     /// The time after which the runner gives up on a case.
     pub timeout: Option<Duration>,
+    /// The time for which a case is sampled, unless it has `iters`.
+    pub sampling: Duration,
     pub core_latency_probe: Option<CoreLatencyProbe>,
     /// None if ranks share cores, so that they cannot all run at one time.
     pub agreed_start: Option<RefCell<AgreedStart>>,
@@ -36,6 +38,7 @@ pub struct Options {
 pub fn sample_start(case: &Case, has_own_cores: bool) -> Option<SampleStart> {
     match case.workload {
         Workload::Spawn | Workload::Program => None,
+        Workload::Startup if !case.uses(Key::Iters) => None,
         Workload::Links => Some(SampleStart::Barrier),
         _ => Some(if has_own_cores { SampleStart::AgreedTime } else { SampleStart::Barrier }),
     }
@@ -47,6 +50,7 @@ pub struct CaseContext<'a> {
     pub case: &'a Case,
     pub options: &'a Options,
     pub timer: Timer<'a>,
+    pub carrier: Carrier,
     pub space: Rc<dyn MemorySpace>,
     pub memory: ApplicationMemory,
     pub route: Route,
@@ -55,7 +59,8 @@ pub struct CaseContext<'a> {
 impl CaseContext<'_> {
     /// Runs the warm-up, and then takes the samples. All ranks must call this.
     pub fn measure(&self, operation: &mut impl Timed) -> Measured {
-        let warmup = self.timer.warm_up(Budget::warmup_of(self.case), operation);
+        let warmup =
+            self.timer.warm_up(Budget::warmup_of(self.case, self.options.sampling), operation);
         Measured { warmup, ..self.timed(operation) }
     }
 
@@ -64,7 +69,8 @@ impl CaseContext<'_> {
         let probe =
             || self.options.core_latency_probe.as_ref().map(|probe| probe.measure(self.world));
         let before = probe();
-        let measured = self.timer.measure(self.case, operation);
+        let measured =
+            self.timer.measure(Budget::timed_of(self.case, self.options.sampling), operation);
         Measured { core_latencies_ns: before.zip(probe()), ..measured }
     }
 

@@ -8,10 +8,12 @@ mod halo;
 mod jacobi;
 mod links;
 mod mismatch;
+mod one_sided;
 mod p2p;
 mod pair;
 mod payload;
 pub mod spawn;
+mod startup;
 mod verified;
 mod verifier;
 
@@ -21,7 +23,7 @@ pub use context::{Options, sample_start};
 use halobench_model::protocol::{Failure, Measured, SampleStart};
 use halobench_model::{Case, Key, Workload, unavailable};
 
-use crate::measure::{Timer, disturbance, gather_rank_times};
+use crate::measure::{Carrier, Timer, disturbance, gather_rank_times};
 use crate::memory::route_of;
 use crate::ranks::{World, capacity};
 
@@ -44,15 +46,26 @@ pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measured, Fa
         Workload::Collective => collective::measure,
         Workload::P2p => p2p::measure,
         Workload::Links => links::measure,
+        Workload::Startup => startup::measure,
         Workload::Spawn => spawn::measure,
         Workload::Program => unreachable!("the runner launches a user's program itself"),
     };
     let memory = ApplicationMemory::new(&space, case.pages);
     let is_agreed = sample_start(case, true) == Some(SampleStart::AgreedTime);
     let timer = Timer::new(&world.comm, options.agreed_start.as_ref().filter(|_| is_agreed));
-    let context = CaseContext { world, case, options, timer, space, memory, route };
+    let context = CaseContext {
+        world,
+        case,
+        options,
+        timer,
+        carrier: Carrier::default(),
+        space,
+        memory,
+        route,
+    };
     let gpu_before = disturbance::of_gpu(world, case.backend);
     let mut measured = measure(&context)?;
+    measured.transport = context.carrier.transport(world, case);
     measured.first_us = measured.first_us.max(context.timer.first_us());
     measured.disturbances.extend(disturbance::of_gpu(world, case.backend).or(gpu_before));
     measured.measurements.extend(gather_rank_times(world, measured.own_time_us));

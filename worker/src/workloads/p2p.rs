@@ -1,29 +1,54 @@
-//! The `p2p` workload: latency and bandwidth between the first and the last rank. A sample is the
-//! time of one message.
+//! The `p2p` workload: latency and bandwidth between two ranks, or in many pairs at once. A sample is
+//! the time of one message.
 
 use halobench_model::protocol::{Failure, Measured};
+use halobench_model::{Means, Measurement, Op};
 
 use super::context::CaseContext;
+use super::one_sided;
 use super::pair::{PairBuffers, Role, messages_in};
 use super::verified::{Call, Verified, verify};
+use crate::transport::mpi::PartitionedCalls;
 
-pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
+/// Returns the samples of whole batches, and the number of messages that one's time is divided by.
+fn two_sided(context: &CaseContext) -> Result<(Measured, f64), Failure> {
     let CaseContext { world, case, .. } = *context;
-    let (rank, last) = (world.comm.rank(), world.comm.size() - 1);
-    let role = Role { op: case.op, peer: last - rank, first: rank == 0, batch: case.p2p_batch() };
-    let buffers = (!case.is_idle(rank)).then(|| PairBuffers::for_role(context, role));
-    let buffers = world.or_skip(buffers.transpose())?;
-    let pair = |role| buffers.as_ref().map(|buffers| buffers.connect(context, role));
-
-    verify(context, &mut pair(Role { batch: 1, ..role }), Call::First)?;
-    let mut pair = pair(role);
+    let (op, rank, batch) = (case.op, world.comm.rank(), case.p2p_batch());
+    if op.means() == Some(Means::Partitions) {
+        world.or_skip(PartitionedCalls::find())?;
+    }
+    let role = case.p2p_peer(rank).map(|peer| Role { op, peer, first: rank < peer, batch });
+    let buffers =
+        world.or_skip(role.map(|role| PairBuffers::for_role(context, role)).transpose())?;
+    let pair = |batch| {
+        buffers
+            .as_ref()
+            .zip(role)
+            .map(|(buffers, role)| buffers.connect(context, Role { batch, ..role }))
+    };
+    verify(context, &mut pair(1), Call::First)?;
+    let mut pair = pair(batch);
     verify(context, &mut pair, Call::BeforeTiming)?;
     let mut verified = Verified::new(context, pair);
-    let mut measured = context.measure(&mut verified);
+    let measured = context.measure(&mut verified);
     verified.finish(context)?;
+    Ok((measured, messages_in(op, batch)))
+}
 
-    measured.own_time_us = measured.own_time_us.filter(|_| buffers.is_some());
+pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
+    let case = context.case;
+    let (mut measured, messages) = match case.op.point_to_point() {
+        Some((traversal, Means::OneSided(access))) => {
+            one_sided::measure(context, traversal, access)
+        }
+        _ => two_sided(context),
+    }?;
+    measured.own_time_us.take_if(|_| case.is_idle(context.world.comm.rank()));
     let times = measured.samples_us.iter_mut().chain(&mut measured.own_time_us);
-    times.for_each(|time| *time /= messages_in(case.op, role.batch));
+    times.for_each(|time| *time /= messages);
+    if case.op == Op::MultiBandwidth {
+        let rate = (case.ranks.get() / 2) as f64 * 1e6 / measured.time_us();
+        measured.measurements.push(Measurement::new("messages_per_s", rate, "1/s"));
+    }
     Ok(measured)
 }

@@ -20,6 +20,8 @@ pub trait Verifiable {
     fn restore(&mut self) {}
     /// Runs one iteration, and returns only when it is complete.
     fn run(&mut self);
+    /// Lets the checks see what [`Self::run`] has done, if that takes more than its returning.
+    fn settle(&mut self) {}
     fn check_received(&self) -> Result<(), Mismatch>;
     /// Checks the data that the operation must leave alone, such as what it sent.
     fn check_untouched(&self) -> Result<(), Mismatch>;
@@ -43,6 +45,10 @@ impl<V: Verifiable> Verifiable for Option<V> {
         self.iter_mut().for_each(V::run);
     }
 
+    fn settle(&mut self) {
+        self.iter_mut().for_each(V::settle);
+    }
+
     fn check_received(&self) -> Result<(), Mismatch> {
         self.iter().try_for_each(V::check_received)
     }
@@ -58,12 +64,18 @@ pub enum Call {
     /// The operation's very first, whose time is `first_us`.
     First,
     BeforeTiming,
+    /// It also shows what carries the bytes.
     AfterTiming,
+    WithUnevenCounts,
 }
 
 impl Call {
     pub fn when(self) -> &'static str {
-        if self == Self::AfterTiming { "after the timing" } else { "before the timing" }
+        match self {
+            Self::First | Self::BeforeTiming => "before the timing",
+            Self::AfterTiming => "after the timing",
+            Self::WithUnevenCounts => "with uneven counts",
+        }
     }
 }
 
@@ -77,8 +89,10 @@ pub fn verify(
     operation.renew();
     match call {
         Call::First => context.timer.first_call(&mut || operation.run()),
-        _ => operation.run(),
+        Call::AfterTiming => context.carrier.observe(context.world, || operation.run()),
+        Call::BeforeTiming | Call::WithUnevenCounts => operation.run(),
     }
+    operation.settle();
     context
         .judge(operation.check_received().and_then(|()| operation.check_untouched()), call.when())
 }
@@ -118,8 +132,11 @@ impl<V: Verifiable> Timed for Verified<V> {
     }
 
     fn check(&mut self) {
-        if self.data == Freshness::Fresh && self.outcome.is_ok() {
-            self.outcome = self.operation.check_received();
+        if self.data == Freshness::Fresh {
+            self.operation.settle();
+            if self.outcome.is_ok() {
+                self.outcome = self.operation.check_received();
+            }
         }
     }
 }

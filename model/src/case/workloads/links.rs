@@ -8,9 +8,6 @@ use crate::{Op, Size, TIME_US};
 pub const LINKS: Rules = Rules { complete, check, plotted: &[TIME_US], ..P2P };
 
 fn complete(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked {
-    if missing(Key::Op) {
-        case.op = Op::Latency;
-    }
     if missing(Key::Size) {
         case.size = Size::Bytes(if case.op == Op::Latency { 8 } else { 1 << 20 });
     }
@@ -18,10 +15,7 @@ fn complete(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked {
 }
 
 fn check(case: &Case) -> Checked {
-    require!(
-        matches!(case.op, Op::Latency | Op::Bandwidth),
-        "the `op` of links is latency or bandwidth"
-    );
+    require!(case.op.belongs_to(case.workload), "the `op` of links is latency or bandwidth");
     require!(case.ranks.get() >= 2, "links needs two ranks");
     require!(case.size.first() as usize <= MAX_COUNT, "a message of links is less than 2 GiB");
     Ok(())

@@ -8,6 +8,7 @@ mod messages;
 mod program;
 mod rules;
 mod spawn;
+mod startup;
 
 pub use messages::VERIFIED_CHUNK_BYTES;
 pub(crate) use rules::require;
@@ -22,6 +23,7 @@ impl crate::Workload {
             Self::P2p => &messages::P2P,
             Self::Links => &links::LINKS,
             Self::Spawn => &spawn::SPAWN,
+            Self::Startup => &startup::STARTUP,
             Self::Program => &program::PROGRAM,
         }
     }

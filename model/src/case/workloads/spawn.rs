@@ -1,14 +1,20 @@
 //! The rules of the `spawn` workload, in which one launched rank starts all the others.
 
 use super::messages::COLLECTIVE;
-use super::rules::{Checked, Rules, require};
+use super::rules::{Checked, MemoryUse, Rules, require};
 use crate::Bind;
 use crate::case::{Case, Placement};
 
 /// An application spawns once, and a second spawn in the same job takes a different time. So each
 /// case has a launch of its own.
-pub const SPAWN: Rules =
-    Rules { check, placement, runs_alone: true, traffic: |_| None, ..COLLECTIVE };
+pub const SPAWN: Rules = Rules {
+    check,
+    placement,
+    runs_alone: true,
+    traffic: |_| None,
+    memory: |_| MemoryUse::default(),
+    ..COLLECTIVE
+};
 
 fn check(case: &Case) -> Checked {
     require!(case.ranks.get() >= 2, "spawn needs two ranks: one to start and one to be spawned");

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use halobench_model::protocol::Failure;
-use halobench_model::{Key, Measurement, Parameters, Workload};
+use halobench_model::{Key, Measurement, Op, Parameters, Workload};
 use itertools::Itertools;
 use regex::Regex;
 
@@ -118,6 +118,8 @@ pub struct Reader {
     placements: Vec<Placement>,
     /// The variants that were printed before their title.
     early_variants: Parameters,
+    /// Whether a topology was made since the last title, as a neighbourhood test does before its own.
+    has_topology: bool,
 }
 
 /// Keeps enough to tell whether all command lines agree.
@@ -165,8 +167,17 @@ impl Format for Reader {
             let buffers = self.echoed.drain(..).exactly_one().ok();
             let placement = self.placements.drain(..).exactly_one().unwrap_or_default();
             let variants = mem::take(&mut self.early_variants);
-            self.test =
-                Title::parse(line.text).map(|title| Test::new(title, buffers, placement, variants));
+            let mut title = Title::parse(line.text);
+            // `osu_neighbor_alltoallw` prints the title of `osu_alltoallw`.
+            let has_topology = mem::take(&mut self.has_topology);
+            if let Some(title) =
+                title.as_mut().filter(|own| has_topology && own.op == Op::Alltoallw.name())
+            {
+                title.op = Op::NeighborhoodAlltoallw.name().into();
+            }
+            self.test = title.map(|title| Test::new(title, buffers, placement, variants));
+        } else if line.text.starts_with("Time took to create topology graph") {
+            self.has_topology = true;
         } else if let Some(program) = line.words.iter().rposition(|word| word.contains("osu_"))
             && !line.is_comment
         {
@@ -226,6 +237,11 @@ impl Test {
             }
             ["Datatype:", name] => self.begin_datatype(name.trim_end_matches('.')),
             ["[", "pairs:", pairs, ..] => self.pairs = parse_count(pairs),
+            ["nprocs:", ranks, "min:", least, "ms,", "max:", most, "ms,", "avg:", mean, "ms"]
+                if self.title.workload == Workload::Startup =>
+            {
+                rows.extend(self.init_row(ranks.trim_end_matches(','), [least, most, mean]));
+            }
             ["Message", "Rate", "Profile"] => return false,
             _ if line.is_comment && varies_window && self.windows.is_empty() => {
                 let windows = line.words.iter().map(|word| parse_count(word));
@@ -264,6 +280,17 @@ impl Test {
         let is_described = dtype.is_some() || name == "MPI_CHAR";
         self.variants.set(Key::Dtype, dtype);
         self.variants.set(Key::any("datatype"), Some(name).filter(|_| !is_described));
+    }
+
+    /// The time is the slowest rank's, as halobench's own is.
+    fn init_row(&self, ranks: &str, milliseconds: [&str; 3]) -> Option<Record> {
+        let [least, most, mean] = milliseconds.map(|word| Some(1e3 * parse_number(word)?));
+        let mut record =
+            message_row(Workload::Startup, &self.title.op, None, Some(parse_count(ranks)?));
+        (record.time_us, record.nodes) = (Some(most?), self.placement.nodes);
+        record.measurements =
+            vec![Measurement::new("min_us", least?, "us"), Measurement::new("avg_us", mean?, "us")];
+        Some(record)
     }
 
     fn rows(&self, words: &[&str]) -> Option<Vec<Record>> {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use halobench_model::Workload;
+use halobench_model::{Op, Workload};
 use regex::Regex;
 
 static TITLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -41,6 +41,9 @@ pub struct Title {
 fn operation(name: &str) -> (Workload, String) {
     if let Some((_, op)) = OPERATIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
         return (Workload::P2p, (*op).to_owned());
+    }
+    if name == "Init" {
+        return (Workload::Startup, Op::Init.name().into());
     }
     let name = name.to_lowercase().replace("non-blocking ", "i").replace("-to-all", "toall");
     let name = name.replace(" personalized exchange", "").replace("broadcast", "bcast");

@@ -1,49 +1,24 @@
-//! The collectives that are measured, on host or device buffers. Rank 0 is the root.
+//! The collectives that are measured, on host or device buffers. Each is one row of a table, from
+//! which its blocking, nonblocking and persistent forms all come. Rank 0 is the root.
 
-use std::ffi::{c_int, c_void};
-use std::ops::Range;
+use std::ffi::{CString, c_int, c_void};
+use std::mem::transmute;
 use std::ptr;
+use std::rc::Rc;
 
-use halobench_model::{Dtype, Reduce, Unavailable, unavailable};
+use halobench_model::{Collective, Reduce, Unavailable, unavailable};
 use mpi::ffi;
 
-use super::comm::wait_all;
-use super::datatype::basic;
-use super::{Comm, Handle, Items, call, constant, int};
-use crate::memory::Buffer;
+use super::comm::wait;
+use super::library::symbol;
+use super::messages::{free_all, start_all};
+use super::{Comm, Handle, Parts, call, check, constant, int};
 
-/// A buffer divided into one run of elements for each peer: the counts and displacements of a call
-/// such as `MPI_Alltoallv`. `new` checks that every run lies inside the buffer.
-pub struct Parts {
-    buffer: Buffer,
-    datatype: ffi::MPI_Datatype,
-    counts: Vec<c_int>,
-    starts: Vec<c_int>,
-}
-
-impl Parts {
-    pub fn new(buffer: &Buffer, dtype: Dtype, runs: &[Range<usize>]) -> Result<Self, Unavailable> {
-        assert!(runs.iter().all(|run| run.end * dtype.bytes() <= buffer.bytes()));
-        if runs.iter().any(|run| c_int::try_from(run.end).is_err()) {
-            return Err(unavailable!(
-                "the messages together have more elements than MPI can count"
-            ));
-        }
-        Ok(Self {
-            buffer: buffer.clone(),
-            datatype: basic(dtype),
-            counts: runs.iter().map(|run| int(run.len())).collect(),
-            starts: runs.iter().map(|run| int(run.start)).collect(),
-        })
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.counts.len()
-    }
-
-    pub(super) fn raw(&self) -> (*mut c_void, *const c_int, *const c_int, ffi::MPI_Datatype) {
-        (self.buffer.address(), self.counts.as_ptr(), self.starts.as_ptr(), self.datatype)
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Blocking,
+    Nonblocking,
+    Persistent,
 }
 
 /// The value of `MPI_IN_PLACE`, which the bindings lack because C defines it as a macro with a
@@ -54,103 +29,221 @@ fn in_place() -> *mut c_void {
     ptr::without_provenance_mut(if integer_handles { usize::MAX } else { 1 })
 }
 
-impl Comm {
-    pub fn bcast(&self, items: &Items) {
-        let (data, count, datatype) = items.raw();
-        // SAFETY: `Items` guarantees that the buffer holds `count` items of `datatype`, and it
-        // stays borrowed throughout this blocking call.
-        unsafe { call!(MPI_Bcast(data, count, datatype, 0, self.raw)) };
-    }
+/// The persistent form of the function `blocking`. It is looked up at run time, because it came
+/// with MPI 4. Open MPI had it earlier, as an extension.
+fn persistent(blocking: &str) -> Result<*mut c_void, Unavailable> {
+    let names = [blocking.to_owned(), blocking.replace("MPI_", "MPIX_")];
+    let found = names.iter().find_map(|name| symbol(&CString::new(format!("{name}_init")).ok()?));
+    found.ok_or_else(|| {
+        unavailable!("this MPI has no persistent collectives, which came with MPI 4")
+    })
+}
 
-    pub fn allreduce_in_place(&self, items: &Items, reduce: Reduce) {
+/// One buffer, in each of the ways in which MPI's functions take it.
+struct Side {
+    data: *mut c_void,
+    count: c_int,
+    datatype: ffi::MPI_Datatype,
+    counts: Vec<c_int>,
+    starts: Vec<c_int>,
+    /// `MPI_Neighbor_alltoallw` takes its displacements as wider numbers than the others.
+    addresses: Vec<ffi::MPI_Aint>,
+    datatypes: Vec<ffi::MPI_Datatype>,
+    _parts: Parts,
+}
+
+impl Side {
+    fn new(parts: Parts, collective: Collective) -> Result<Self, Unavailable> {
+        let width = parts.dtype.bytes();
+        Ok(Self {
+            data: parts.address(),
+            count: parts.count(),
+            datatype: parts.datatype(),
+            counts: parts.counts(),
+            starts: match collective {
+                Collective::Alltoallw => parts.starts(width)?,
+                _ if collective.takes_counts() => parts.starts(1)?,
+                _ => Vec::new(),
+            },
+            addresses: parts.starts(width)?,
+            datatypes: vec![parts.datatype(); parts.runs.len()],
+            _parts: parts,
+        })
+    }
+}
+
+/// A collective with its buffers, ready to be called many times. Each round calls `start` and `wait`.
+pub struct CollectiveCall {
+    collective: Collective,
+    form: Form,
+    comm: Rc<Comm>,
+    send: Side,
+    receive: Side,
+    op: ffi::MPI_Op,
+    /// The persistent request, or a nonblocking one until it is complete.
+    requests: Vec<ffi::MPI_Request>,
+}
+
+impl CollectiveCall {
+    /// A rank that calls in place gives no `send` parts. All ranks of `comm` must call this.
+    pub fn new(
+        (collective, form): (Collective, Form),
+        comm: &Rc<Comm>,
+        [send, receive]: [Parts; 2],
+        reduce: Reduce,
+    ) -> Result<Self, Unavailable> {
+        let flow = collective.flow();
+        let peers = if flow.is_among_neighbors() { comm.neighbor_count() } else { comm.size() };
+        let [sends, receives] = flow.messages(comm.rank() == 0, peers);
+        let is_in_place = collective.is_in_place() && receives > 0;
+        assert_eq!(
+            [send.runs.len(), receive.runs.len()],
+            [if is_in_place { 0 } else { sends }, receives]
+        );
+        let mut lengths = send.runs.iter().chain(&receive.runs).map(|run| run.len());
+        let first = lengths.next();
+        assert!(collective.takes_counts() || lengths.all(|length| Some(length) == first));
+        let has_starts = collective.takes_counts() && collective != Collective::ReduceScatter;
+        assert!(has_starts || (send.is_dense() && receive.is_dense()));
+        assert!(
+            collective != Collective::ReduceScatter
+                || send.runs[comm.rank()].len() == receive.runs[0].len()
+        );
+
         let op = match reduce {
             Reduce::Sum => constant!(RSMPI_SUM),
             Reduce::Min => constant!(RSMPI_MIN),
             Reduce::Max => constant!(RSMPI_MAX),
             Reduce::Prod => constant!(RSMPI_PROD),
         };
-        let (data, count, datatype) = items.raw();
-        // SAFETY: the call blocks and uses a single buffer, in place. `Items` guarantees that it
-        // holds `count` items of `datatype`.
-        unsafe { call!(MPI_Allreduce(in_place(), data, count, datatype, op, self.raw)) };
+        let (mut send, receive) = (Side::new(send, collective)?, Side::new(receive, collective)?);
+        if is_in_place {
+            send.data = in_place();
+        }
+        let (comm, requests) = (Rc::clone(comm), Vec::with_capacity(1));
+        Ok(Self { collective, form, comm, send, receive, op, requests })
     }
 
-    pub fn alltoall(&self, send: &Buffer, receive: &Buffer, dtype: Dtype) {
-        assert_eq!(send.bytes(), receive.bytes());
-        let (count, datatype) = (int(send.bytes() / dtype.bytes() / self.size()), basic(dtype));
-        let (from, to) = (send.address(), receive.address());
-        // SAFETY: both buffers hold `count` items for every rank.
-        unsafe { call!(MPI_Alltoall(from, count, datatype, to, count, datatype, self.raw)) };
+    /// Makes the persistent request, if this is one. That is collective, so the ranks must first have
+    /// agreed that each has got this far.
+    pub fn prepare(&mut self) -> Result<(), Unavailable> {
+        if self.form == Form::Persistent { self.call() } else { Ok(()) }
     }
 
-    pub fn ialltoallv_and_wait(&self, send: &Parts, receive: &Parts) {
-        assert!(send.len() == self.size() && receive.len() == self.size());
-        let (from, from_counts, from_starts, datatype) = send.raw();
-        let (to, to_counts, to_starts, _) = receive.raw();
-        let mut request = [Handle::blank()];
-        // SAFETY: both `Parts` have a run for every rank (asserted above) inside their buffers, and
-        // they stay borrowed until `wait_all` below has completed the request.
+    /// The blocking form is complete when this returns.
+    pub fn start(&mut self) {
+        match self.form {
+            // SAFETY: `prepare` made this persistent request, for buffers that `self` owns.
+            Form::Persistent => unsafe { start_all(&mut self.requests) },
+            _ => self.call().expect("only a persistent form can be missing"),
+        }
+    }
+
+    pub fn wait(&mut self) {
+        // SAFETY: `requests` holds only a request that MPI made, for buffers that `self` owns.
+        unsafe { wait(&mut self.requests) };
+        if self.form == Form::Nonblocking {
+            self.requests.clear();
+        }
+    }
+
+    fn call(&mut self) -> Result<(), Unavailable> {
+        const ROOT: c_int = 0;
+        let Self { send, receive, op, .. } = &*self;
+        let (from, to, op, comm) = (send.data, receive.data, *op, self.comm.raw);
+        let (sent, received, datatype) = (send.count, receive.count, receive.datatype);
+        let [
+            (from_counts, from_starts, from_addresses, from_types),
+            (to_counts, to_starts, to_addresses, to_types),
+        ] = [send, receive].map(|own| {
+            (
+                own.counts.as_ptr(),
+                own.starts.as_ptr(),
+                own.addresses.as_ptr(),
+                own.datatypes.as_ptr(),
+            )
+        });
+        let mut request = Handle::blank();
+
+        /// The three forms share their first arguments.
+        macro_rules! forms {
+            ($blocking:ident, $nonblocking:ident $(, $argument:ident)*) => {
+                // SAFETY: `new` checked that each buffer has the messages that this collective moves,
+                // and `self` keeps them and their descriptions alive until the request is gone. The
+                // persistent form has the blocking one's arguments, whose types the compiler checks,
+                // and then an `MPI_Info` and a request.
+                unsafe {
+                    match self.form {
+                        Form::Blocking => call!($blocking($($argument,)* comm)),
+                        Form::Nonblocking => call!($nonblocking($($argument,)* comm, &mut request)),
+                        Form::Persistent => {
+                            let address = persistent(stringify!($blocking))?;
+                            let init = transmute::<*mut c_void, unsafe extern "C" fn($(forms!(@any $argument),)* _, _, _) -> c_int>(address);
+                            let status = init($($argument,)* comm, ffi::RSMPI_INFO_NULL, &raw mut request);
+                            check(concat!(stringify!($blocking), "_init"), status);
+                        }
+                    }
+                }
+            };
+            (@any $argument:ident) => { _ };
+        }
+        /// Keeps each row on one line.
+        macro_rules! table {
+            ($($collective:ident: $blocking:ident, $nonblocking:ident($($argument:ident),*);)+) => {
+                match self.collective {
+                    $(Collective::$collective => forms!($blocking, $nonblocking $(, $argument)*),)+
+                    Collective::SendrecvReplace => self.pass_round_the_ring(),
+                }
+            };
+        }
+        table! {
+            Barrier: MPI_Barrier, MPI_Ibarrier();
+            Bcast: MPI_Bcast, MPI_Ibcast(to, received, datatype, ROOT);
+            Reduce: MPI_Reduce, MPI_Ireduce(from, to, sent, datatype, op, ROOT);
+            Allreduce: MPI_Allreduce, MPI_Iallreduce(from, to, received, datatype, op);
+            ReduceScatter: MPI_Reduce_scatter, MPI_Ireduce_scatter(from, to, from_counts, datatype, op);
+            ReduceScatterBlock: MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block(from, to, received, datatype, op);
+            Scan: MPI_Scan, MPI_Iscan(from, to, sent, datatype, op);
+            Exscan: MPI_Exscan, MPI_Iexscan(from, to, sent, datatype, op);
+            Gather: MPI_Gather, MPI_Igather(from, sent, datatype, to, received, datatype, ROOT);
+            Gatherv: MPI_Gatherv, MPI_Igatherv(from, sent, datatype, to, to_counts, to_starts, datatype, ROOT);
+            Scatter: MPI_Scatter, MPI_Iscatter(from, sent, datatype, to, received, datatype, ROOT);
+            Scatterv: MPI_Scatterv, MPI_Iscatterv(from, from_counts, from_starts, datatype, to, received, datatype, ROOT);
+            Allgather: MPI_Allgather, MPI_Iallgather(from, sent, datatype, to, received, datatype);
+            Allgatherv: MPI_Allgatherv, MPI_Iallgatherv(from, sent, datatype, to, to_counts, to_starts, datatype);
+            Alltoall: MPI_Alltoall, MPI_Ialltoall(from, sent, datatype, to, received, datatype);
+            Alltoallv: MPI_Alltoallv, MPI_Ialltoallv(from, from_counts, from_starts, datatype, to, to_counts, to_starts, datatype);
+            Alltoallw: MPI_Alltoallw, MPI_Ialltoallw(from, from_counts, from_starts, from_types, to, to_counts, to_starts, to_types);
+            NeighborhoodAllgather: MPI_Neighbor_allgather, MPI_Ineighbor_allgather(from, sent, datatype, to, received, datatype);
+            NeighborhoodAllgatherv: MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv(from, sent, datatype, to, to_counts, to_starts, datatype);
+            NeighborhoodAlltoall: MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall(from, sent, datatype, to, received, datatype);
+            NeighborhoodAlltoallv: MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv(from, from_counts, from_starts, datatype, to, to_counts, to_starts, datatype);
+            NeighborhoodAlltoallw: MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw(from, from_counts, from_addresses, from_types, to, to_counts, to_addresses, to_types);
+        }
+        self.requests.extend((self.form != Form::Blocking).then_some(request));
+        Ok(())
+    }
+
+    /// Sends the buffer to the next rank, and replaces it with that of the previous one.
+    fn pass_round_the_ring(&self) {
+        assert!(self.form == Form::Blocking);
+        let (Side { data, count, datatype, .. }, comm) = (&self.receive, &self.comm);
+        let [next, previous] =
+            [1, comm.size() - 1].map(|step| int((comm.rank() + step) % comm.size()));
+        let ignore = constant!(RSMPI_STATUS_IGNORE);
+        // SAFETY: the call blocks, and `Parts` guarantees that its one buffer holds `count` items.
         unsafe {
-            call!(MPI_Ialltoallv(
-                from,
-                from_counts,
-                from_starts,
-                datatype,
-                to,
-                to_counts,
-                to_starts,
-                datatype,
-                self.raw,
-                &mut request[0]
+            call!(MPI_Sendrecv_replace(
+                *data, *count, *datatype, next, 0, previous, 0, comm.raw, ignore
             ))
         };
-        // SAFETY: the request was made above, and its buffers are still borrowed.
-        unsafe { wait_all(&mut request) };
     }
+}
 
-    /// The root's side of `MPI_Gatherv`. The root's own contribution must already be in `all`.
-    pub fn gatherv_in_place(&self, all: &Parts) {
-        assert!(self.rank() == 0 && all.len() == self.size());
-        let (to, counts, starts, datatype) = all.raw();
-        // SAFETY: `all` has a run for every rank (asserted above) inside its buffer. This rank is
-        // the root, which may pass `MPI_IN_PLACE`.
-        unsafe {
-            call!(MPI_Gatherv(in_place(), 0, datatype, to, counts, starts, datatype, 0, self.raw))
-        };
-    }
-
-    /// The side of `MPI_Gatherv` that every rank except the root calls.
-    pub fn gatherv_contribute(&self, own: &Items) {
-        assert!(self.rank() != 0);
-        let (nothing, none) = (ptr::null_mut(), ptr::null());
-        let (from, count, datatype) = own.raw();
-        // SAFETY: the buffer of `own` holds `count` items. This rank is not the root (asserted
-        // above), so MPI ignores the null receive arguments.
-        unsafe {
-            call!(MPI_Gatherv(from, count, datatype, nothing, none, none, datatype, 0, self.raw))
-        };
-    }
-
-    pub fn allgatherv_in_place(&self, all: &Parts) {
-        assert_eq!(all.len(), self.size());
-        let (to, counts, starts, datatype) = all.raw();
-        // SAFETY: `all` has a run for every rank (asserted above) inside its buffer. With
-        // `MPI_IN_PLACE`, MPI ignores the send count and type.
-        unsafe {
-            call!(MPI_Allgatherv(in_place(), 0, datatype, to, counts, starts, datatype, self.raw))
-        };
-    }
-
-    /// Sends `items` to the next rank in a ring, and replaces them with those of the previous rank.
-    pub fn sendrecv_replace(&self, items: &Items) {
-        let [next, previous] =
-            [1, self.size() - 1].map(|step| int((self.rank() + step) % self.size()));
-        let ignore = constant!(RSMPI_STATUS_IGNORE);
-        let ((data, count, datatype), comm) = (items.raw(), self.raw);
-        // SAFETY: the call blocks and uses a single buffer, in place. `Items` guarantees that it
-        // holds `count` items of `datatype`.
-        unsafe {
-            call!(MPI_Sendrecv_replace(data, count, datatype, next, 0, previous, 0, comm, ignore))
-        };
+impl Drop for CollectiveCall {
+    fn drop(&mut self) {
+        self.wait();
+        // SAFETY: only a persistent request outlasts `wait`, after which it is inactive.
+        unsafe { free_all(&mut self.requests) };
     }
 }

@@ -14,6 +14,7 @@ use super::{Handle, call, constant, int};
 const SWAP_TAG: c_int = 100;
 /// The tag of [`Comm::send_time`], which is above those of `swap_with_peers`.
 const TIME_TAG: c_int = 200;
+const RANK_TAG: c_int = 201;
 
 /// An MPI communicator, whose handle stays valid until this is dropped. All of its ranks must call
 /// a collective method (such as `barrier`, `max`, `any`, `share` or `collect`) together.
@@ -22,6 +23,8 @@ pub struct Comm {
     rank: usize,
     size: usize,
     owned: bool,
+    /// The neighbours that this rank has, if the communicator has a topology.
+    neighbor_count: usize,
     /// Whether ranks share cores. If so, barriers and reductions are nonblocking and yield the core
     /// while they wait. MPICH spins in a blocking call, so each of the many small collectives
     /// around a measurement would otherwise take whole scheduler time slices.
@@ -44,20 +47,40 @@ impl Comm {
         unsafe { call!(MPI_Comm_rank(raw, &mut rank)) };
         // SAFETY: `raw` is valid as in the call above, and `size` is a live local.
         unsafe { call!(MPI_Comm_size(raw, &mut size)) };
-        Self { raw, rank: rank as usize, size: size as usize, owned, is_oversubscribed: false }
+        Self {
+            raw,
+            rank: rank as usize,
+            size: size as usize,
+            owned,
+            neighbor_count: 0,
+            is_oversubscribed: false,
+        }
     }
 
     pub fn world() -> Self {
         Self::new(constant!(RSMPI_COMM_WORLD), false)
     }
 
-    /// A duplicate for ranks that share cores. Its nonblocking collectives cannot mix with those that
-    /// Open MPI 5 starts on `MPI_COMM_WORLD` for its partitioned messages. All ranks must call this.
-    pub fn oversubscribed(&self) -> Self {
+    /// Takes ownership of a communicator that was made from this one.
+    pub(super) fn derived(&self, raw: ffi::MPI_Comm, neighbor_count: usize) -> Self {
+        let mut derived = Self::new(raw, true);
+        (derived.neighbor_count, derived.is_oversubscribed) =
+            (neighbor_count, self.is_oversubscribed);
+        derived
+    }
+
+    /// All ranks must call this.
+    pub fn duplicate(&self) -> Self {
         let mut raw = Handle::blank();
         // SAFETY: `self.raw` is a valid communicator, and the output `raw` is a live local.
         unsafe { call!(MPI_Comm_dup(self.raw, &mut raw)) };
-        let mut duplicate = Self::new(raw, true);
+        self.derived(raw, self.neighbor_count)
+    }
+
+    /// A duplicate for ranks that share cores. Its nonblocking collectives cannot mix with those that
+    /// Open MPI 5 starts on `MPI_COMM_WORLD` for its partitioned messages. All ranks must call this.
+    pub fn oversubscribed(&self) -> Self {
+        let mut duplicate = self.duplicate();
         duplicate.is_oversubscribed = true;
         duplicate
     }
@@ -78,7 +101,7 @@ impl Comm {
         let mut raw = Handle::blank();
         // SAFETY: `self.raw` is a valid communicator, and the output `raw` is a live local.
         unsafe { call!(MPI_Comm_split(self.raw, int(color), int(self.rank), &mut raw)) };
-        Self::new(raw, true)
+        self.derived(raw, 0)
     }
 
     pub fn rank(&self) -> usize {
@@ -87,6 +110,10 @@ impl Comm {
 
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    pub(super) fn neighbor_count(&self) -> usize {
+        self.neighbor_count
     }
 
     /// Runs `calls` with MPI returning its errors instead of aborting.
@@ -116,17 +143,12 @@ impl Comm {
     /// Waits for all ranks. If they share cores, it yields the core while it waits.
     pub fn barrier(&self) {
         if !self.is_oversubscribed {
-            return self.plain_barrier();
+            // SAFETY: `self.raw` is a valid communicator, and the call takes nothing else.
+            return unsafe { call!(MPI_Barrier(self.raw)) };
         }
         // SAFETY: `self.raw` is a valid communicator, and `request` points to a local of
         // `wait_yielding`, which completes the request.
         Self::wait_yielding(|request| unsafe { call!(MPI_Ibarrier(self.raw, request)) });
-    }
-
-    /// Always calls the blocking `MPI_Barrier`, which is what the `barrier` operation measures.
-    pub fn plain_barrier(&self) {
-        // SAFETY: `self.raw` is a valid communicator, and the call takes nothing else.
-        unsafe { call!(MPI_Barrier(self.raw)) };
     }
 
     /// Lets MPI move messages while this rank waits for something else.
@@ -228,6 +250,24 @@ impl Comm {
         time
     }
 
+    /// Sends this rank's number to `target`, and returns the number that comes from `source`.
+    pub fn pass_rank(&self, target: usize, source: usize) -> usize {
+        let (own, mut told, ignore) = (self.rank as u64, u64::MAX, constant!(RSMPI_STATUS_IGNORE));
+        let (from, to, word) = (
+            ptr::from_ref(&own).cast(),
+            ptr::from_mut(&mut told).cast(),
+            constant!(RSMPI_UINT64_T),
+        );
+        let (target, source) = (int(target), int(source));
+        // SAFETY: `from` and `to` each point to one word, which outlives this blocking call.
+        unsafe {
+            call!(MPI_Sendrecv(
+                from, 1, word, target, RANK_TAG, to, 1, word, source, RANK_TAG, self.raw, ignore
+            ))
+        };
+        told as usize
+    }
+
     /// Exchanges one small value with each of several peers. An offer is
     /// `(peer, tag to send with, tag to receive with, value)`, and the peers' values are returned
     /// in the order of `offers`. Only the peers need to call this, not all ranks.
@@ -271,6 +311,20 @@ pub(super) unsafe fn wait_all(requests: &mut [ffi::MPI_Request]) {
     if !requests.is_empty() {
         // SAFETY: the count is the slice's length, and the caller vouches for the requests.
         unsafe { call!(MPI_Waitall(int(requests.len()), requests.as_mut_ptr(), ignore)) };
+    }
+}
+
+/// As [`wait_all`], but a single request gets `MPI_Wait`, as it would in an application.
+///
+/// # Safety
+/// As for [`wait_all`].
+pub(super) unsafe fn wait(requests: &mut [ffi::MPI_Request]) {
+    let ignore = constant!(RSMPI_STATUS_IGNORE);
+    match requests {
+        // SAFETY: the caller vouches for the request.
+        [only] => unsafe { call!(MPI_Wait(only, ignore)) },
+        // SAFETY: the caller vouches for the requests.
+        _ => unsafe { wait_all(requests) },
     }
 }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use mpi::ffi;
 
-use super::comm::wait_all;
+use super::comm::{wait, wait_all};
 use super::{Comm, Handle, Items, Transport, call, constant, int};
 
 /// One message to send to, or receive from, the rank `peer`.
@@ -118,9 +118,12 @@ impl Persistent {
 /// # Safety
 /// Each must be a persistent request that MPI has made, whose buffers stay alive until it is freed.
 pub(super) unsafe fn start_all(requests: &mut [ffi::MPI_Request]) {
-    if !requests.is_empty() {
+    match requests {
+        [] => {}
+        // SAFETY: the caller vouches for the request.
+        [only] => unsafe { call!(MPI_Start(only)) },
         // SAFETY: the count is the slice's length, and the caller vouches for the requests.
-        unsafe { call!(MPI_Startall(int(requests.len()), requests.as_mut_ptr())) };
+        _ => unsafe { call!(MPI_Startall(int(requests.len()), requests.as_mut_ptr())) },
     }
 }
 
@@ -137,7 +140,7 @@ impl Transport for Persistent {
 
     fn wait(&mut self) {
         // SAFETY: `requests` holds only requests that MPI made, for buffers that `self` owns.
-        unsafe { wait_all(&mut self.requests) };
+        unsafe { wait(&mut self.requests) };
     }
 }
 

@@ -11,9 +11,13 @@ mod datatype;
 mod library;
 mod messages;
 mod neighborhood;
+mod one_sided;
 mod partitioned;
+mod parts;
+mod responder;
 mod settings;
 mod spawn;
+mod topology;
 mod window;
 
 use std::cell::Cell;
@@ -21,7 +25,7 @@ use std::ffi::{CStr, c_int};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{mem, panic, ptr};
 
-pub use collective::Parts;
+pub use collective::{CollectiveCall, Form};
 pub use comm::Comm;
 pub use datatype::Items;
 use halobench_model::Threads;
@@ -29,7 +33,10 @@ pub use library::{gpu_query, loaded_library, mca_file_paths};
 pub use messages::{Message, Nonblocking, Persistent};
 use mpi::ffi;
 pub use neighborhood::Neighborhood;
+pub use one_sided::{OneSided, Transfer};
 pub use partitioned::{Partitioned, PartitionedCalls};
+pub use parts::Parts;
+pub use responder::Responder;
 pub use settings::{UndecodedSetting, read_settings};
 pub use spawn::Intercomm;
 pub use window::{Puts, Window};
@@ -46,7 +53,7 @@ pub trait Transport {
 }
 
 thread_local! {
-    /// Whether this thread has initialised MPI and not yet finalised it.
+    /// Whether MPI is initialised, and this thread may call it.
     static RUNNING: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -111,7 +118,13 @@ fn explain(status: c_int) -> String {
     text(&buffer).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Keeps MPI initialised: `start` calls `MPI_Init_thread`, and dropping it calls `MPI_Finalize`.
+/// Panics unless `status`, from a function that was looked up at run time, is success.
+fn check(function: &str, status: c_int) {
+    assert!(status == 0, "{function} failed: {}", explain(status));
+}
+
+/// Keeps MPI initialised, until dropping it calls `MPI_Finalize`. As in an application, `start` calls
+/// `MPI_Init_thread` only if it wants threads, and otherwise `MPI_Init`.
 pub struct Session {
     pub threads_granted: Threads,
 }
@@ -130,7 +143,14 @@ impl Session {
         let (asked, mut granted) = (levels[threads as usize], 0);
         // SAFETY: the standard allows null for `argc` and `argv`, `granted` is a live local, and
         // the assertion above ensures that MPI is initialised only once.
-        unsafe { call!(MPI_Init_thread(ptr::null_mut(), ptr::null_mut(), asked, &mut granted)) };
+        unsafe {
+            if threads == Threads::Single {
+                call!(MPI_Init(ptr::null_mut(), ptr::null_mut()));
+                call!(MPI_Query_thread(&mut granted));
+            } else {
+                call!(MPI_Init_thread(ptr::null_mut(), ptr::null_mut(), asked, &mut granted));
+            }
+        }
 
         // A panic must abort the whole job. A rank that unwound would drop its session, and wait
         // for ever in `MPI_Finalize` for the other ranks.

@@ -11,7 +11,7 @@ use halobench_model::{Unavailable, unavailable};
 use super::comm::wait_all;
 use super::library::symbol;
 use super::messages::{free_all, start_all};
-use super::{Comm, Handle, Message, constant, explain, int};
+use super::{Comm, Handle, Message, check, constant, int};
 
 type Init = unsafe extern "C" fn(
     *mut c_void,
@@ -53,10 +53,6 @@ impl PartitionedCalls {
             }
         })
     }
-}
-
-fn check(function: &str, status: c_int) {
-    assert!(status == 0, "{function} failed: {}", explain(status));
 }
 
 /// A fixed set of partitioned messages. Each round calls `start`, then `mark_ready` until every

@@ -1,7 +1,8 @@
 //! RMA windows, and one-sided puts of packed buffers. Puts with subarray types are not offered,
 //! because Open MPI takes a hundred milliseconds to put one x face that way.
 
-use std::ffi::{c_int, c_void};
+use std::collections::BTreeSet;
+use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr;
 use std::rc::Rc;
@@ -40,7 +41,45 @@ pub struct Window {
     pub memory: Buffer,
 }
 
+/// Owns a group of ranks.
+pub(super) struct Group {
+    pub raw: ffi::MPI_Group,
+    is_empty: bool,
+}
+
+impl Group {
+    /// The group of `ranks` of `comm`, in which a rank may occur several times.
+    pub fn of(comm: &Comm, ranks: &[usize]) -> Self {
+        let ranks = Vec::from_iter(BTreeSet::from_iter(ranks.iter().copied().map(int)));
+        let (mut everyone, mut raw) = (Handle::blank(), constant!(RSMPI_GROUP_EMPTY));
+        if !ranks.is_empty() {
+            // SAFETY: `comm` is valid, and the output `everyone` is a live local.
+            unsafe { call!(MPI_Comm_group(comm.raw, &mut everyone)) };
+            // SAFETY: `everyone` was just created, `ranks` holds as many distinct ranks as the
+            // count says, and the output `raw` is a live local.
+            unsafe { call!(MPI_Group_incl(everyone, int(ranks.len()), ranks.as_ptr(), &mut raw)) };
+            // SAFETY: `everyone` was created just above and is not used again. `raw` stays valid
+            // without it.
+            unsafe { call!(MPI_Group_free(&mut everyone)) };
+        }
+        Self { raw, is_empty: ranks.is_empty() }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if !self.is_empty {
+            // SAFETY: this is the group that `of` created, and not the predefined empty one.
+            unsafe { call!(MPI_Group_free(&mut self.raw)) };
+        }
+    }
+}
+
 impl Window {
+    pub(super) fn raw(&self) -> ffi::MPI_Win {
+        self.handle.raw
+    }
+
     /// Creates a window in memory that MPI allocates, which lets MPI use its quickest path within a
     /// node. All ranks must call this.
     pub fn allocate(comm: &Comm, bytes: usize) -> Result<Self, Unavailable> {
@@ -80,7 +119,7 @@ impl Window {
 /// only the neighbours.
 pub struct Puts {
     window: Window,
-    peers: ffi::MPI_Group,
+    peers: Group,
     /// For each put: the data, the target rank, and the byte offset in that rank's window.
     puts: Vec<(Items, usize, usize)>,
 }
@@ -108,22 +147,7 @@ impl Puts {
             (send.items, send.peer, place.start)
         };
         let puts = Vec::from_iter(sends.into_iter().zip(places).map(put));
-        let mut ranks: Vec<c_int> = puts.iter().map(|put| int(put.1)).collect();
-        ranks.sort_unstable();
-        ranks.dedup();
-        let (mut everyone, mut peers) = (Handle::blank(), constant!(RSMPI_GROUP_EMPTY));
-        if !ranks.is_empty() {
-            // SAFETY: `comm` is valid, and the output `everyone` is a live local.
-            unsafe { call!(MPI_Comm_group(comm.raw, &mut everyone)) };
-            // SAFETY: `everyone` was just created, `ranks` holds as many distinct ranks as the
-            // count says, and the output `peers` is a live local.
-            unsafe {
-                call!(MPI_Group_incl(everyone, int(ranks.len()), ranks.as_ptr(), &mut peers))
-            };
-            // SAFETY: `everyone` was created just above and is not used again. `peers` stays valid
-            // without it.
-            unsafe { call!(MPI_Group_free(&mut everyone)) };
-        }
+        let peers = Group::of(comm, &Vec::from_iter(puts.iter().map(|put| put.1)));
         Self { window, peers, puts }
     }
 }
@@ -132,13 +156,13 @@ impl Transport for Puts {
     fn expect(&mut self) {
         // SAFETY: `self` owns the group and the window, and the window keeps the memory that it
         // exposes alive.
-        unsafe { call!(MPI_Win_post(self.peers, 0, self.window.handle.raw)) };
+        unsafe { call!(MPI_Win_post(self.peers.raw, 0, self.window.handle.raw)) };
     }
 
     fn send(&mut self) {
         let window = self.window.handle.raw;
         // SAFETY: `self` owns the group and the window, so both handles are valid.
-        unsafe { call!(MPI_Win_start(self.peers, 0, window)) };
+        unsafe { call!(MPI_Win_start(self.peers.raw, 0, window)) };
         for (items, peer, offset) in &self.puts {
             let ((from, count, datatype), offset) = (items.raw(), *offset as ffi::MPI_Aint);
             // SAFETY: the target reported this offset in its window, and `new` checked that the
@@ -155,16 +179,6 @@ impl Transport for Puts {
         // SAFETY: `self` owns the window, and `expect` has opened the exposure epoch that this
         // closes.
         unsafe { call!(MPI_Win_wait(self.window.handle.raw)) };
-    }
-}
-
-impl Drop for Puts {
-    fn drop(&mut self) {
-        if !self.puts.is_empty() {
-            // SAFETY: with at least one put, `peers` is the group that `new` created and not the
-            // predefined empty one. Nothing uses it after this drop.
-            unsafe { call!(MPI_Group_free(&mut self.peers)) };
-        }
     }
 }
 

@@ -2,19 +2,21 @@
 
 use std::ops::Range;
 
-use halobench_model::Op;
+use halobench_model::{Collective, Counts, Flow, Recipients};
 
-/// A run of `count` elements that rank `source` contributes for rank `target`.
+use super::neighbors::Neighbor;
+
+/// A run of `count` elements that rank `source` contributes. `label` tells it from the others of
+/// that rank: it is the rank that it is for, or its place among the neighbours.
 #[derive(Clone, Copy)]
 pub struct Piece {
     pub source: usize,
-    pub target: usize,
+    pub label: usize,
     pub count: usize,
 }
 
 /// The pieces in this rank's send and receive buffers. An in-place operation uses only the receive
 /// buffer.
-#[derive(Default)]
 pub struct Layout {
     pub send: Vec<Piece>,
     pub receive: Vec<Piece>,
@@ -24,30 +26,51 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(op: Op, rank: usize, ranks: usize, count: usize) -> Self {
-        let even = |source, target| Piece { source, target, count };
-        let uneven = |source: usize, target: usize| Piece {
-            source,
-            target,
-            count: count + ((source + 2 * target) % 3 * count).div_ceil(2),
+    /// `count` is the elements of the case's `size`.
+    pub fn of(
+        collective: Collective,
+        (count, counts): (usize, Counts),
+        [rank, ranks]: [usize; 2],
+        neighbors: &[Neighbor],
+    ) -> Self {
+        let (flow, is_root) = (collective.flow(), rank == 0);
+        let widened = |count: usize, turn: usize| match counts {
+            Counts::Equal => count,
+            Counts::Uneven => count + (turn % 3 * count).div_ceil(2),
         };
-        let to_all = |piece: &dyn Fn(usize, usize) -> Piece| Self {
-            send: (0..ranks).map(|target| piece(rank, target)).collect(),
-            receive: (0..ranks).map(|source| piece(source, rank)).collect(),
-            own: None,
+        let piece =
+            |source, label| Piece { source, label, count: widened(count, source + 2 * label) };
+        let block = |label| {
+            let share = if collective.takes_counts() {
+                count / ranks + usize::from(label < count % ranks)
+            } else {
+                count.div_ceil(ranks)
+            };
+            Piece { source: rank, label, count: widened(share, 2 * label) }
         };
-        let in_place = |receive, own| Self { send: Vec::new(), receive, own };
-        match op {
-            Op::Bcast => in_place(vec![even(0, 0)], (rank == 0).then_some(0)),
-            Op::Allreduce => in_place(vec![even(rank, 0)], Some(0)),
-            Op::SendrecvReplace => in_place(vec![even((rank + ranks - 1) % ranks, 0)], Some(0)),
-            Op::Alltoall => to_all(&even),
-            Op::Ialltoallv => to_all(&uneven),
-            Op::Gatherv if rank > 0 => Self { send: vec![uneven(rank, 0)], ..Self::default() },
-            Op::Gatherv | Op::Allgatherv => {
-                in_place((0..ranks).map(|source| uneven(source, 0)).collect(), Some(rank))
-            }
-            _ => Self::default(),
+        let sent = |index| match flow {
+            Flow::FromRootToEach | Flow::ToEach | Flow::ToEachNeighbor => piece(rank, index),
+            Flow::Reduced(Recipients::Scattered) => block(index),
+            _ => piece(rank, 0),
+        };
+        let received = |index: usize| match flow {
+            Flow::Nothing | Flow::FromRoot => piece(0, 0),
+            Flow::FromRootToEach => piece(0, rank),
+            Flow::ToRoot | Flow::ToAll => piece(index, 0),
+            Flow::ToEach => piece(index, rank),
+            Flow::ToAllNeighbors => piece(neighbors[index].rank, 0),
+            Flow::ToEachNeighbor => piece(neighbors[index].rank, neighbors[index].our_place),
+            Flow::ToNext => piece((rank + ranks - 1) % ranks, 0),
+            Flow::Reduced(Recipients::Scattered) => block(rank),
+            Flow::Reduced(_) => piece(rank, 0),
+        };
+        let [sends, receives] =
+            flow.messages(is_root, if flow.is_among_neighbors() { neighbors.len() } else { ranks });
+        let is_in_place = collective.is_in_place() && receives > 0;
+        Self {
+            send: (0..if is_in_place { 0 } else { sends }).map(sent).collect(),
+            receive: (0..receives).map(received).collect(),
+            own: (is_in_place && sends > 0).then_some(if receives == 1 { 0 } else { rank }),
         }
     }
 }
@@ -62,12 +85,16 @@ pub fn runs(pieces: &[Piece]) -> Vec<Range<usize>> {
 }
 
 /// The bytes that, divided by the time, give the bus bandwidth of nccl-tests: what a rank's link
-/// carries under the best algorithm. `received` is the bytes of the largest receive buffer.
-pub fn bus_bytes(op: Op, ranks: usize, received: f64) -> f64 {
-    let from_others = received * (ranks - 1) as f64 / ranks as f64;
-    match op {
-        Op::Bcast | Op::SendrecvReplace => received,
-        Op::Allreduce => 2.0 * from_others,
-        _ => from_others,
+/// carries under the best algorithm. `largest` is the bytes of the largest buffer.
+pub fn bus_bytes(flow: Flow, ranks: usize, largest: f64) -> f64 {
+    let from_others = largest * (ranks - 1) as f64 / ranks as f64;
+    match flow {
+        Flow::Reduced(Recipients::All) => 2.0 * from_others,
+        Flow::FromRootToEach
+        | Flow::ToRoot
+        | Flow::ToAll
+        | Flow::ToEach
+        | Flow::Reduced(Recipients::Scattered) => from_others,
+        _ => largest,
     }
 }

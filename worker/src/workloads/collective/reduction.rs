@@ -141,10 +141,14 @@ impl Operands {
         (0..PERIOD).flat_map(element).collect()
     }
 
-    fn result(self) -> Vec<u8> {
+    /// The result of the first `contributors` ranks.
+    fn result(self, contributors: usize) -> Vec<u8> {
         let element = |index| {
-            let operands = (0..self.ranks).map(|place| self.operand(place, index));
-            self.bytes(operands.reduce(|a, b| self.combine(a, b)).unwrap_or(0), self.scale(index))
+            let places = (0..contributors).map(|rank| self.place_of(rank, index));
+            let is_scaled = self.reduce != Reduce::Prod || places.clone().any(|place| place == 0);
+            let result =
+                places.map(|place| self.operand(place, index)).reduce(|a, b| self.combine(a, b));
+            self.bytes(result.unwrap_or(0), if is_scaled { self.scale(index) } else { 1.0 })
         };
         (0..PERIOD).flat_map(element).collect()
     }
@@ -160,9 +164,17 @@ pub struct Reduction {
 }
 
 impl Reduction {
-    pub fn new(dtype: Dtype, reduce: Reduce, [rank, ranks]: [usize; 2], count: usize) -> Self {
+    /// This rank gets the result of the first `contributors` ranks, from the element `first` on.
+    pub fn new(
+        dtype: Dtype,
+        reduce: Reduce,
+        [rank, ranks]: [usize; 2],
+        count: usize,
+        (contributors, first): (usize, usize),
+    ) -> Self {
         let rule = Operands { dtype, reduce, ranks };
-        let (operands, result) = (rule.of_rank(rank), rule.result());
+        let (operands, mut result) = (rule.of_rank(rank), rule.result(contributors));
+        result.rotate_left(first % PERIOD * dtype.bytes());
         Self { operands, result, element_bytes: dtype.bytes(), step: count.clamp(1, VARIETY) }
     }
 
@@ -201,7 +213,7 @@ mod tests {
     ) -> Vec<T> {
         let all = Vec::from_iter((0..rule.ranks).map(|rank| rule.of_rank(rank)));
         let element = |bytes: &[u8], index: usize| decode(bytes.as_chunks().0[index]);
-        let expected = rule.result();
+        let expected = rule.result(rule.ranks);
         for order in [|rank: u64| rank, |rank: u64| !rank, scramble] {
             let mut ranks = Vec::from_iter(0..rule.ranks);
             ranks.sort_by_key(|&rank| order(rank as u64));

@@ -88,7 +88,8 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     let mut rotation = Rotation::new(context)?;
     rotation.verify(context, Call::First)?;
     let fixed_norm = fixed_norm(context, &mut rotation.meshes[0])?;
-    let warmup = context.timer.warm_up(Budget::warmup_of(case), &mut rotation);
+    let warmup =
+        context.timer.warm_up(Budget::warmup_of(case, context.options.sampling), &mut rotation);
 
     rotation.meshes[0].reset(Start::Initial);
     (rotation.position, rotation.sweeps) = (0, 0);
@@ -107,6 +108,7 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     measured.measurements =
         [metrics, rates(case, mesh, measured.time_us()), parts(&context.timer, mesh)].concat();
     measured.measurements.push(fixed_norm);
+    context.carrier.observe(context.world, || mesh.sweep(&mut Phases::unclocked()));
     context.describe_exchange(mesh.fields()[0], mesh.technique_plan, &mut measured);
     rotation.verify(context, Call::AfterTiming)?;
     Ok(measured)

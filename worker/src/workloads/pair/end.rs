@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use halobench_model::{Freshness, Op, Unavailable};
+use halobench_model::{Freshness, Op, Traversal, Unavailable};
 
 use crate::memory::{Buffer, Host, Memory, StagingBuffer};
 use crate::transport::nccl::Nccl;
@@ -28,13 +28,10 @@ pub(super) struct Messages {
 }
 
 impl PairBuffers {
-    /// As in OSU, static messages share one buffer for each direction.
     pub fn for_static_data(context: &CaseContext) -> Result<Self, Unavailable> {
         Self::new(context, [1, 1])
     }
 
-    /// Each fresh message of a batch has a buffer of its own. Otherwise only the first would be fresh,
-    /// and only the last could be checked.
     pub fn for_role(context: &CaseContext, role: Role) -> Result<Self, Unavailable> {
         match context.case.data {
             Freshness::Static => Self::for_static_data(context),
@@ -80,9 +77,13 @@ pub struct Role {
 }
 
 impl Role {
+    pub(super) fn traversal(self) -> Traversal {
+        self.op.point_to_point().expect("a point-to-point operation").0
+    }
+
     /// The number of messages that this end sends in a batch, and the number that it receives.
     fn window(self) -> [usize; 2] {
-        let is_one_way = self.op == Op::Bandwidth;
+        let is_one_way = self.traversal() == Traversal::Window;
         [self.first, !self.first].map(|does| if does || !is_one_way { self.batch } else { 0 })
     }
 }

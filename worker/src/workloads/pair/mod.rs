@@ -9,7 +9,7 @@ use std::cell::Cell;
 
 use end::Batch;
 pub use end::{PairBuffers, Role};
-use halobench_model::{Dtype, Op};
+use halobench_model::{Dtype, Op, Traversal};
 
 use super::context::CaseContext;
 use super::payload::{Payload, Payloads};
@@ -28,7 +28,8 @@ pub struct Pair<'a> {
 
 /// The number of messages that one iteration's time is divided by.
 pub fn messages_in(op: Op, batch: usize) -> f64 {
-    (if op == Op::Latency { 2 * batch } else { batch }) as f64
+    (if matches!(op.point_to_point(), Some((Traversal::OneByOne, _))) { 2 * batch } else { batch })
+        as f64
 }
 
 impl PairBuffers {
@@ -43,7 +44,7 @@ impl PairBuffers {
             epoch: &self.epoch,
             batch: match &self.nccl {
                 Some(nccl) => over_nccl::batch(nccl, messages, &self.acknowledgement, role),
-                None => over_mpi::batch(&context.world.comm, messages, &self.acknowledgement, role),
+                None => over_mpi::batch(context, messages, &self.acknowledgement, role),
             },
         }
     }

@@ -1,6 +1,6 @@
 //! A pair's batch in NCCL's calls. The host waits once for each round trip, or once for a window.
 
-use halobench_model::Op;
+use halobench_model::Traversal;
 
 use super::end::{Batch, Role};
 use crate::memory::{Buffer, StagingBuffer};
@@ -10,7 +10,7 @@ pub(super) fn batch<'a>(
     nccl: &'a Nccl,
     messages: [Vec<StagingBuffer>; 2],
     acknowledgement: &Buffer,
-    Role { op, peer, first, batch }: Role,
+    role @ Role { peer, first, batch, .. }: Role,
 ) -> Batch<'a> {
     let [sends, receives] =
         messages.map(|all| Vec::from_iter(all.into_iter().map(|one| (one.wire, peer))));
@@ -18,7 +18,7 @@ pub(super) fn batch<'a>(
         true => nccl.group(std::slice::from_ref(message), &[]),
         false => nccl.group(&[], std::slice::from_ref(message)),
     };
-    if op == Op::Latency {
+    if role.traversal() == Traversal::OneByOne {
         return Box::new(move || {
             for trip in 0..batch {
                 for outward in [first, !first] {
@@ -31,7 +31,7 @@ pub(super) fn batch<'a>(
     let acknowledgement = (acknowledgement.clone(), peer);
     Box::new(move || {
         nccl.group(&sends, &receives);
-        if op == Op::Bandwidth {
+        if role.traversal() == Traversal::Window {
             alone(&acknowledgement, !first);
         }
         nccl.sync();
