@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use halobench_dataset::{Dataset, Detail, Difference, Run, Sources};
-use halobench_model::{Key, Keyed, Parameters, Status, Value};
+use halobench_model::{Key, Keyed, Parameters, Status, TRANSPORT, Value};
 use itertools::Itertools;
 
 use crate::sides::{Entry, Matched, Sides, judge};
@@ -48,6 +48,13 @@ fn differences(data: &dyn Dataset, pairs: &[[&Entry; 2]], by: Key) -> Result<Vec
     let side =
         |index: usize| Sources::provenance(data, pairs.iter().map(|pair| &pair[index].sources));
     let [mut before, mut after] = [side(0)?, side(1)?];
+    // Only the points whose transport has changed count, since it is theirs that is to be explained.
+    for [one, other] in pairs.iter().map(|pair| pair.map(|entry| &entry.transports)) {
+        if one.is_disjoint(other) && !one.is_empty() && !other.is_empty() {
+            one.iter().for_each(|own| before.add(TRANSPORT, own));
+            other.iter().for_each(|own| after.add(TRANSPORT, own));
+        }
+    }
     for [one, other] in pairs.iter().map(|pair| pair.map(|entry| &entry.identity)) {
         for key in one
             .keys()

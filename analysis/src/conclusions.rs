@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use crate::statistics::Fit;
 use crate::{
     Check, CheckOptions, CompareOptions, Comparison, Diagnosis, Expectation, NothingToCompare,
-    Ranking, Scope, SetupChange, check, compare, rank, rank_race, setup_changes,
+    Ranking, Scope, SetupChange, SignOff, check, compare, rank, rank_race, setup_changes,
 };
 
 /// A report's figures and tables show only its latest runs, up to about this many rows, because
@@ -71,6 +71,8 @@ pub struct Question {
     /// Otherwise the first of these counts that something can be compared with.
     pub usual_baselines: Vec<(Key, Value)>,
     pub margin: f64,
+    /// Whether the question is if each candidate can safely replace the baseline.
+    pub signs_off: bool,
     /// Those of the latest run.
     pub expectations: Vec<Expectation>,
 }
@@ -120,6 +122,8 @@ pub struct Conclusions {
     /// The groups, from all runs, in which some repeat failed or was skipped.
     pub troubled: Vec<Group>,
     pub comparison: Option<Comparison>,
+    /// The candidates of `comparison`, if the question asks for that.
+    pub sign_offs: Vec<SignOff>,
     /// The outcome of `tune`.
     pub race: Option<Ranking>,
     /// The methods' ranking, unless `comparison` is of the methods and so has the only verdicts on them.
@@ -143,7 +147,10 @@ impl Conclusions {
         let (comparison, groups) =
             (question.comparison(data).transpose()?, question.latest_groups());
         let ranks_methods = race.is_none() && comparison.iter().all(|own| own.by != Key::Method);
+        let signed = comparison.as_ref().filter(|_| question.signs_off);
         Ok(Self {
+            sign_offs: signed
+                .map_or(Ok(Vec::new()), |own| SignOff::of_all(data, &question.runs, own))?,
             counts: data.status_counts(question.latest().id)?,
             troubled: troubled_groups(data, &question.runs)?,
             methods: ranks_methods

@@ -31,6 +31,8 @@ pub struct Evidence {
     pub units: usize,
     /// How many would probably settle an inconclusive verdict.
     pub units_needed: Option<usize>,
+    /// With 95% confidence, the true ratio is no higher than this.
+    pub ratio_at_most: Option<f64>,
     /// How many were left out because their times were wild.
     pub wild: usize,
     pub is_paired: bool,
@@ -148,12 +150,18 @@ impl Finding {
     }
 
     pub(crate) fn of(subject: Parameters, judged: &Judged) -> Self {
-        let Judged { contrast: Contrast { estimate, .. }, judgement, cause, points, criteria } =
-            judged;
+        let Judged {
+            contrast: contrast @ Contrast { estimate, .. },
+            judgement,
+            cause,
+            points,
+            criteria,
+        } = judged;
         let evidence = Evidence {
             points: *points,
             units: estimate.units(),
             units_needed: estimate.repeats_needed(judgement, *criteria),
+            ratio_at_most: contrast.ratio_at_most(*criteria),
             wild: estimate.wild(),
             is_paired: estimate.is_paired(),
             ..Evidence::default()

@@ -2,7 +2,7 @@
 //! is no SQL here, no file and no sentence.
 //!
 //! A point is one case under one MPI build. The commands differ in what they set against what: they
-//! share `pairing`, the estimates of `statistics`, and `Finding`. Only `rules` and `caveats` know what
+//! share `pairing`, the estimates of `statistics`, and `Finding`. Only `rules`, `caveats` and `sign_off` know what
 //! particular suite keys mean.
 #![forbid(unsafe_code)]
 
@@ -16,6 +16,7 @@ mod pairing;
 mod rules;
 mod settling;
 mod sides;
+mod sign_off;
 pub mod statistics;
 mod tuning;
 
@@ -26,5 +27,6 @@ pub use conclusions::{Conclusions, Question, latest_that_fit};
 pub use diagnose::{Diagnosis, PairMatrix, Suspect};
 pub use finding::{Against, Breach, Evidence, Finding, Findings, Gap, GapKind, Outcome, Rename};
 pub use settling::Settling;
+pub use sign_off::{Decision, FamilyPoints, SignOff, Untested};
 pub use statistics::{Cause, Judgement, Verdict};
 pub use tuning::*;

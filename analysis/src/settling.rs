@@ -18,6 +18,8 @@ pub struct Settling {
     pub verdicts: Vec<Verdict>,
     /// For each point that is not settled, the indices of the groups that it rests on.
     pub open: Vec<Vec<usize>>,
+    /// The indices among `open` of the points whose ratio so far is beyond the margin.
+    pub suspects: BTreeSet<usize>,
 }
 
 impl Settling {
@@ -38,7 +40,11 @@ impl Settling {
                 );
                 compared.extend(own.clone());
                 settling.verdicts.push(point.judgement.verdict);
-                settling.add(point.judgement.verdict != Verdict::Inconclusive, &own);
+                let is_settled = point.judgement.verdict != Verdict::Inconclusive;
+                let is_beyond =
+                    point.judgement.ratio.is_some_and(|ratio| ratio.ln().abs() > margin.ln_1p());
+                settling.suspects.extend((is_beyond && !is_settled).then_some(settling.open.len()));
+                settling.add(is_settled, &own);
             }
             if settling.points > 0 {
                 settling.baseline = Some((*by, baseline.clone()));

@@ -39,6 +39,8 @@ pub struct Entry {
     /// All keys of that group, the ignored ones too.
     pub identity: Parameters,
     pub sources: Sources,
+    /// What carried its bytes, in any of its launches.
+    pub transports: BTreeSet<String>,
     observations: Vec<((i64, i64), Observation)>,
     /// The first repeat with the most severe status, among those that are not `ok`.
     pub worst_row: Option<Row>,
@@ -104,6 +106,11 @@ impl Sides {
         self.groups += 1;
         let entry = &mut entries[index];
         entry.sources.add(group);
+        for transport in group.measured().filter_map(|row| row.transport.as_ref()) {
+            if !entry.transports.contains(transport) {
+                entry.transports.insert(transport.clone());
+            }
+        }
         entry.observations.extend(sample_of(group, metric));
         entry.is_inverted |= group.is_higher_better(metric);
         entry.has_unusable_value |=

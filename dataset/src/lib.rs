@@ -5,6 +5,7 @@
 //! has been chosen.
 #![forbid(unsafe_code)]
 
+mod differences;
 mod group;
 mod order;
 mod provenance;
@@ -17,9 +18,10 @@ use anyhow::Result;
 use halobench_model::TIME_US;
 use halobench_model::links::PairTime;
 
+pub use differences::Difference;
 pub use group::{Group, Row, SEE_LOG, Spread};
 pub use order::Order;
-pub use provenance::{Difference, HOSTS, IGNORED_SETTINGS, MCA_SETTINGS, Provenance, Sources};
+pub use provenance::{HOSTS, IGNORED_SETTINGS, LIBRARY, MCA_SETTINGS, Provenance, Sources};
 pub use run::{
     Acceptance, AcceptedPoints, Adaptive, Launch, Plan, Run, StatusCounts, Trouble, timestamp,
 };

@@ -1,5 +1,4 @@
-//! Collects the provenance of a set of results, such as the machine and the MPI library, and lists
-//! how it differs between two sets.
+//! Collects the provenance of a set of results, such as the machine and the MPI library.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,6 +10,8 @@ use crate::{Dataset, Group, Run};
 
 /// The name of the entry that holds the settings from Open MPI's MCA parameter files.
 pub const MCA_SETTINGS: &str = "mca_settings";
+/// The name of the entry that holds the MPI library's version.
+pub const LIBRARY: &str = "library";
 /// The name of the entry that lists the hosts of a launch, joined by `, `.
 pub const HOSTS: &str = "hosts";
 /// The name of the entry that says which of the site file's settings have no effect, and why.
@@ -19,14 +20,6 @@ pub const IGNORED_SETTINGS: &str = "ignored_settings";
 /// The provenance of a set of results: each entry's name, with every value that it had among them.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Provenance(pub BTreeMap<String, BTreeSet<String>>);
-
-/// A provenance entry or a key whose value differs between two sets of results.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Difference {
-    pub name: String,
-    pub before: String,
-    pub after: String,
-}
 
 /// What is needed to load the provenance of some groups once those are gone.
 #[derive(Default)]
@@ -38,7 +31,7 @@ pub struct Sources {
 impl Sources {
     pub fn add(&mut self, group: &Group) {
         self.known.add_run(&group.run);
-        group.mpi_version.iter().for_each(|version| self.known.add("library", version));
+        group.mpi_version.iter().for_each(|version| self.known.add(LIBRARY, version));
         self.launches.extend(group.rows.iter().filter_map(|row| row.launch));
     }
 
@@ -92,18 +85,5 @@ impl Provenance {
     pub fn text(&self, name: &str) -> String {
         let joined = |values: &BTreeSet<String>| values.iter().map(String::as_str).join("; ");
         self.0.get(name).map_or("(none)".into(), joined)
-    }
-
-    /// The id of a batch job differs between any two runs, and so explains nothing.
-    pub fn differences(&self, after: &Self) -> Vec<Difference> {
-        let names: BTreeSet<&String> = self.0.keys().chain(after.0.keys()).collect();
-        let changed =
-            |name: &&String| self.0.get(*name) != after.0.get(*name) && !name.ends_with("_job");
-        let difference = |name: &String| Difference {
-            name: name.clone(),
-            before: self.text(name),
-            after: after.text(name),
-        };
-        names.into_iter().filter(changed).map(difference).collect()
     }
 }

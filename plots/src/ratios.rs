@@ -16,7 +16,7 @@ const WIDTH: f64 = 500.0;
 const ROW: f64 = 14.5;
 /// More rows than this share the same height, and have no labels.
 const MAX_LABELLED: usize = 32;
-const MAX_LABEL_WIDTH: f64 = 260.0;
+const MAX_LABEL_WIDTH: f64 = 300.0;
 /// An interval is drawn out to this factor beyond all ratios, so that a wide one does not squeeze them.
 const REACH: f64 = 2.0;
 

@@ -12,8 +12,8 @@ use crate::cells::{KeyColumns, number_cell};
 use crate::figures::{self, NamedFigure};
 use crate::page::Page;
 use crate::{
-    Block, Cell, Section, Tone, answer, checks, history, ranking, results, section, suspects,
-    verdicts,
+    Block, Cell, Section, Tone, answer, checks, families, history, ranking, results, section,
+    suspects, verdicts,
 };
 
 /// Limits on the rows of a table and the figures of a section. With more, a browser gets very slow.
@@ -121,8 +121,8 @@ pub fn html(
         .unwrap_or(Vec::from_iter(plot.map(Block::Picture)));
 
     let troubled = if runs.len() > 1 { &conclusions.troubled } else { groups };
-    let mut sections =
-        Vec::from_iter(results::reasons("Wrong data", troubled, |status| status == Status::Wrong));
+    let mut sections = Vec::from_iter(conclusions.sign_offs.iter().filter_map(families::changes));
+    sections.extend(results::reasons("Wrong data", troubled, |status| status == Status::Wrong));
     sections.extend(results::reasons("Failures", troubled, |status| {
         status.failed() && status != Status::Wrong
     }));

@@ -7,6 +7,7 @@ mod answer;
 mod cells;
 pub mod checks;
 mod distinctions;
+mod families;
 pub mod figures;
 pub mod formats;
 mod history;

@@ -64,12 +64,15 @@ pub fn cause(cause: Cause) -> &'static str {
     }
 }
 
+pub fn change(Difference { name, before, after }: &Difference) -> String {
+    format!("`{name}` changed from {before:.60} to {after:.60}")
+}
+
 /// Names the first of `differences`, of which there is at least one.
 pub fn changes(differences: &[Difference]) -> String {
-    let Difference { name, before, after } = &differences[0];
     let more = (differences.len() > 1)
         .then(|| format!(", with {}", counted(differences.len() - 1, "other change")));
-    format!("`{name}` changed from {before:.60} to {after:.60}{}", more.unwrap_or_default())
+    change(&differences[0]) + &more.unwrap_or_default()
 }
 
 pub fn onset(Onset { change, run, started, mpi, points, differences }: &Onset) -> String {

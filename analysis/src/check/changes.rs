@@ -5,15 +5,12 @@ use std::collections::btree_map::Entry;
 use std::rc::Rc;
 
 use anyhow::Result;
-use halobench_dataset::{Dataset, Difference, HOSTS, Provenance, Run};
+use halobench_dataset::{Dataset, Difference, Provenance, Run};
 use itertools::Itertools;
 
 use super::calendar::Calendar;
 use super::{Change, Onset, Shift};
 use crate::statistics::mean;
-
-/// Entries that follow from the nodes that a job happens to get.
-const OF_THE_ALLOCATION: [&str; 4] = [HOSTS, "affinity", "gpu_uuid", "gpu_pci_address"];
 
 /// The night before a shift, and each point that shifted as its index among the findings and its ratio.
 type ShiftedPoints = (u32, Vec<(usize, f64)>);
@@ -34,7 +31,7 @@ impl<'a> Changes<'a> {
         Self { data, calendar, provenances, shifts, onsets }
     }
 
-    /// What differs for `mpi`, with the nodes that the jobs got last.
+    /// What differs for `mpi`.
     fn between(&mut self, nights: [u32; 2], mpi: &str) -> Result<Vec<Difference>> {
         for night in nights {
             if let Entry::Vacant(unread) = self.provenances.entry(night) {
@@ -42,11 +39,7 @@ impl<'a> Changes<'a> {
             }
         }
         let [before, after] = nights.map(|night| self.provenances[&night].get(mpi));
-        let all =
-            before.zip(after).into_iter().flat_map(|(before, after)| before.differences(after));
-        let rank =
-            |one: &Difference| (OF_THE_ALLOCATION.contains(&&*one.name), one.name != "library");
-        Ok(all.sorted_by_key(rank).collect())
+        Ok(before.zip(after).map(|(before, after)| before.differences(after)).unwrap_or_default())
     }
 
     pub fn add_shift(&mut self, point: usize, mpi: &str, [before, after]: [u32; 2], ratio: f64) {
@@ -107,7 +100,7 @@ pub fn setup_changes(data: &dyn Dataset, runs: &[Rc<Run>]) -> Result<Vec<SetupCh
     for (index, run) in runs.iter().enumerate() {
         for (mpi, own) in Provenance::of_run(data, run)? {
             let all = latest.get(&mpi).into_iter().flat_map(|before| before.differences(&own));
-            let lasting = all.filter(|one| !OF_THE_ALLOCATION.contains(&&*one.name));
+            let lasting = all.filter(|one| !one.is_of_the_allocation());
             changes.extend(lasting.map(|difference| (index, mpi.clone(), difference)));
             latest.insert(mpi, own);
         }

@@ -195,7 +195,7 @@ impl Estimate {
 
     /// Whether one side has many more wild units than the other. The sides are then not the same,
     /// however well their other units agree.
-    fn is_wilder_on_one_side(&self) -> bool {
+    pub(super) fn is_wilder_on_one_side(&self) -> bool {
         let excess = self.candidate_less_baseline(|mean| mean.wild_above).abs();
         excess >= (MAX_WILD_EXCESS * self.units() as f64).max(2.0)
     }
@@ -233,11 +233,14 @@ impl Estimate {
         self.has_room(criteria.log_margin(), criteria)
     }
 
+    /// How far the true log ratio may lie from the estimate, on one side. This is the test for `same`.
+    pub(super) fn reach(&self, criteria: Criteria) -> Option<f64> {
+        let error = self.error_for(criteria)?;
+        Some(error.size * criteria.critical_value_for_same(error.freedom, self.units()))
+    }
+
     fn has_room(&self, room: f64, criteria: Criteria) -> bool {
-        let half_width = |error: Error| {
-            error.size * criteria.critical_value_for_same(error.freedom, self.units())
-        };
-        self.error_for(criteria).is_some_and(|error| half_width(error) <= room)
+        self.reach(criteria).is_some_and(|reach| reach <= room)
     }
 
     pub fn judge(&self, criteria: Criteria) -> Judgement {

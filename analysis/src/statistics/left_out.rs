@@ -156,6 +156,16 @@ impl Contrast {
             || self.tails.as_ref().is_some_and(|tails| is_clear(self.tail(), tails))
     }
 
+    /// An upper bound on the ratio. The greatest of several points' bounds holds for them all with the
+    /// same confidence, since it fails only if that of the truly slowest point does.
+    pub fn ratio_at_most(&self, criteria: Criteria) -> Option<f64> {
+        let bound = |own: &Estimate| Some(own.log_ratio() + own.reach(criteria)?);
+        let (usual, ratio) = (bound(&self.estimate)?, self.estimate.log_ratio());
+        let is_doubtful =
+            self.estimate.is_wilder_on_one_side() || self.casts_doubt(ratio, criteria.log_margin());
+        Some(if is_doubtful { usual.max(bound(&self.unfiltered)?) } else { usual }.exp())
+    }
+
     /// Revises the `usual` judgement, which comes from the filtered medians.
     pub(super) fn revised(
         &self,

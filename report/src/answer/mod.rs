@@ -5,15 +5,16 @@ mod faults;
 mod nights;
 mod phrases;
 mod sides;
+mod sign_off;
 
 use faults::{assurance, disturbances, suspects, unmeasured, wrong_data};
-use halobench_analysis::{Change, Comparison, Conclusions};
-use halobench_dataset::{Group, Spread};
+use halobench_analysis::{Change, Comparison, Conclusions, Finding, Verdict};
+use halobench_dataset::{Group, LIBRARY, Spread};
 use halobench_model::{Key, Status, TIME_US};
 use itertools::Itertools;
 use nights::{gain, missing, onsets, regression, steadiness};
 use phrases::{FEW, Namer, sentence};
-use sides::{best_method, compared};
+use sides::{best_method, compared, explanation};
 
 use crate::{Cell, KeyColumns, Tone, counted, ranking, results, words};
 
@@ -30,18 +31,50 @@ fn range_of_times(groups: &[Group]) -> Cell {
 /// The worst candidates come first, even those that are slower only at some points.
 fn between_sides(comparison: &Comparison, namer: &Namer) -> Vec<Cell> {
     let candidates = comparison.findings.overall.iter().sorted_by_key(|own| own.judgement.verdict);
-    let all = candidates.map(|overall| compared(comparison, overall, namer));
-    let mut all = all.sorted_by_key(|own| own.tone != Tone::Bad).collect_vec();
-    if all.len() > FEW {
-        let rest = counted(all.split_off(FEW).len(), "more candidate");
-        all.push(Cell::text(format!("`halobench compare` has the verdicts on {rest}.")));
+    let say = |overall: &Finding| {
+        // Between two MPIs so much differs that only the transport is worth a sentence.
+        let differences = &overall.evidence.differences;
+        let is_same_mpi = differences.iter().all(|own| own.name != LIBRARY);
+        let mut verdicts = comparison
+            .findings
+            .points_of(overall)
+            .chain([overall])
+            .map(|own| own.judgement.verdict);
+        let has_changed = is_same_mpi && verdicts.any(|verdict| verdict <= Verdict::Faster);
+        (compared(comparison, overall, namer), explanation(differences, has_changed))
+    };
+    let mut all = candidates.map(say).sorted_by_key(|own| own.0.tone != Tone::Bad).collect_vec();
+    let rest = (all.len() > FEW).then(|| counted(all.split_off(FEW).len(), "more candidate"));
+    let rest =
+        rest.map(|rest| Cell::text(format!("`halobench compare` has the verdicts on {rest}.")));
+    all.into_iter()
+        .flat_map(|(verdict, cause)| [Some(verdict), cause])
+        .chain([rest])
+        .flatten()
+        .collect()
+}
+
+/// Each candidate's decision, and then the details of each in turn.
+fn signed(conclusions: &Conclusions, comparison: &Comparison) -> Vec<Cell> {
+    let Conclusions { question, counts, sign_offs, .. } = conclusions;
+    let (mut all, mut details) = (Vec::new(), Vec::new());
+    for own in sign_offs {
+        let mut sentences = sign_off::sentences(own, comparison).into_iter();
+        all.extend(sentences.next());
+        let name = if sign_offs.len() > 1 { format!("{}: ", own.candidate) } else { String::new() };
+        details.extend(sentences.map(|one| Cell { text: format!("{name}{}", one.text), ..one }));
     }
-    all
+    let is_incomplete = counts.missing > 0 || counts.launch_faults > 0;
+    all.extend(is_incomplete.then(|| results::row_counts(question.latest(), counts)));
+    all.into_iter().chain(details).chain(disturbances(conclusions)).collect()
 }
 
 /// There is always at least one.
 pub fn sentences(conclusions: &Conclusions) -> Vec<Cell> {
     let Conclusions { question, counts, comparison, check, .. } = conclusions;
+    if let Some(comparison) = comparison.as_ref().filter(|_| !conclusions.sign_offs.is_empty()) {
+        return signed(conclusions, comparison);
+    }
     let identities = question.latest_groups().iter().map(Group::identity).collect_vec();
     let namer = Namer(KeyColumns::of(identities.iter()).columns);
     let mut all = Vec::from_iter(wrong_data(conclusions, &namer));

@@ -1,8 +1,10 @@
 //! Sentences on which side of a comparison is faster, and on the best method.
 
 use halobench_analysis::{Comparison, Finding, Ranking, Verdict};
+use halobench_dataset::{Difference, LIBRARY};
+use halobench_model::TRANSPORT;
 
-use super::phrases::{Namer, amount, sentence};
+use super::phrases::{Namer, amount, few, sentence};
 use crate::cells::side_name;
 use crate::ranking::short;
 use crate::{Cell, Tone, counted, words};
@@ -69,6 +71,24 @@ pub fn compared(comparison: &Comparison, overall: &Finding, namer: &Namer) -> Ce
         Verdict::Inconclusive => Cell::text(text),
         verdict => sentence(text, words::tone(verdict)),
     }
+}
+
+/// What can explain a change of speed, apart from the MPI being another one. Another transport is told
+/// even if nothing `has_changed` for certain.
+pub fn explanation(differences: &[Difference], has_changed: bool) -> Option<Cell> {
+    if let Some(Difference { before, after, .. }) =
+        differences.iter().find(|own| own.name == TRANSPORT)
+    {
+        let tone = if after.contains("tcp") { Tone::Bad } else { Tone::Plain };
+        return Some(sentence(
+            format!("The likely cause: the transport went from {before} to {after}."),
+            tone,
+        ));
+    }
+    let others =
+        differences.iter().filter(|own| has_changed && own.bears_on_speed() && own.name != LIBRARY);
+    let list = few(others.map(words::change));
+    (!list.is_empty()).then(|| Cell::text(format!("What else can explain it: {list}.")))
 }
 
 pub fn best_method(Ranking { overall, losses, .. }: &Ranking) -> String {

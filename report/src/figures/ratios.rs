@@ -1,11 +1,15 @@
 //! The one picture of a run: every point's ratio, with its interval.
 
-use halobench_analysis::{Against, Conclusions, Finding, Findings, Gap, Judgement};
-use halobench_model::Status;
+use halobench_analysis::{
+    Against, Comparison, Conclusions, FamilyPoints, Finding, Findings, Gap, Judgement, SignOff,
+    Verdict,
+};
+use halobench_model::{Family, Status};
 use halobench_plots::{Ratio, RatioPlot, Tone};
 use itertools::Itertools;
 
 use crate::cells::{KeyColumns, side_name, spelled};
+use crate::families::{operation, sizes, subjects};
 use crate::words;
 
 fn of<'a>(
@@ -44,11 +48,63 @@ fn of_findings(Findings { against, margin, overall, points, gaps, .. }: &Finding
     of(title, *margin, points.iter(), gaps)
 }
 
+/// A row for each family's slower points, for its faster ones and for its new faults, or one for a
+/// family that has none of these.
+fn of_sign_off(
+    sign_off: &SignOff,
+    Comparison { by, baseline, findings, .. }: &Comparison,
+) -> RatioPlot {
+    let is_change = |own: &&FamilyPoints| own.verdict <= Verdict::Faster;
+    let changed = sign_off.families.iter().filter(is_change).map(|own| {
+        let name = match subjects(own).map(operation).unique().exactly_one() {
+            Ok(only) => only,
+            Err(_) => format!("{} ({})", own.family, own.points.len()),
+        };
+        let label = [Some(name), sizes(subjects(own))].into_iter().flatten().join(", ");
+        Ratio { label, value: Ok(own.ratios()), tone: words::tone(own.verdict) }
+    });
+    let unchanged = Family::ALL.iter().filter_map(|&family| {
+        let own = sign_off.families.iter().filter(|own| own.family == family);
+        let verdict = own
+            .clone()
+            .map(|own| own.verdict)
+            .max()
+            .filter(|_| !own.clone().any(|own| is_change(&own)))?;
+        let all = FamilyPoints {
+            family,
+            verdict,
+            points: own.flat_map(|own| own.points.clone()).collect(),
+        };
+        Some(Ratio {
+            label: format!("{family} ({})", all.points.len()),
+            value: Ok(all.ratios()),
+            tone: words::tone(verdict),
+        })
+    });
+    let failing =
+        sign_off.new_faults.iter().map(|gap| gap.subject.family()).counts().into_iter().sorted();
+    let failing = failing.map(|(family, count)| Ratio {
+        label: format!("{family} ({count})"),
+        value: Err("new faults".into()),
+        tone: Tone::Bad,
+    });
+    let [name, baseline] = [&sign_off.candidate, baseline].map(|own| side_name(*by, own));
+    RatioPlot {
+        title: format!(
+            "The time of {name} over that of {baseline}. A bar spans its points' ratios"
+        ),
+        label_heading: "what (points), sizes".into(),
+        margin: findings.margin,
+        ratios: changed.chain(unchanged).chain(failing).collect(),
+    }
+}
+
 /// A regression outranks the usual comparison, unless the user asked for that.
 pub fn ratio_plot(conclusions: &Conclusions) -> Option<RatioPlot> {
-    let Conclusions { question, check, comparison, race, .. } = conclusions;
+    let Conclusions { question, check, comparison, race, sign_offs, .. } = conclusions;
     let history = &check.findings;
     let plot = match (race, comparison) {
+        (_, Some(own)) if !sign_offs.is_empty() => of_sign_off(&sign_offs[0], own),
         (Some(race), _) => {
             let title = format!("The time over that of {}", words::named(&race.overall.default));
             of(title, race.margin, race.overall.ranking.iter(), &race.disqualified)

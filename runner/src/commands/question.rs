@@ -42,9 +42,18 @@ pub fn about(database: &Database, runs: Vec<Rc<Run>>) -> Result<Question> {
     let mpis =
         settings.iter().flat_map(Settings::mpi_names).chain(first.map(|own| own.mpi.clone()));
     let cases = groups.iter().sorted_by_key(|group| group.case_id).map(|group| &*group.case);
-    let usual_baselines = presentation(database, latest)?
+    let presentation = presentation(database, latest)?;
+    let usual_baselines = presentation
         .baselines(&mpis.unique().collect_vec(), cases.flat_map(|case| case.iter().cloned()));
     let (margin, expectations) =
         (Margin { margin: None }.for_runs(&runs), expectations(database, latest, None)?);
-    Ok(Question { runs, groups, baseline: None, usual_baselines, margin, expectations })
+    Ok(Question {
+        runs,
+        groups,
+        baseline: None,
+        usual_baselines,
+        margin,
+        signs_off: presentation.sign_off,
+        expectations,
+    })
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
-use halobench_dataset::Plan;
+use halobench_dataset::{IGNORED_SETTINGS, Plan};
 use halobench_model::protocol::Failure;
 use halobench_model::{Case, Disturbance, Placement, Status, Variables};
 use halobench_report::counted;
@@ -16,7 +16,7 @@ use super::launch::{LaunchEnd, Outcomes, RunningLaunch};
 use super::preparation::{Preparation, Start};
 use super::program::{BINARY_CHECKSUM, Builds, ProgramBuild};
 use super::progress::Progress;
-use super::provenance::{IGNORED_SETTINGS, binding_was_ignored, misplacement, provenance_entries};
+use super::provenance::{binding_was_ignored, misplacement, provenance_entries};
 use super::recorder::{Recorder, StoredLaunch};
 use super::{RunContext, Settings};
 use crate::schedule::{LaunchSpec, Repeat, Scheduler};

@@ -3,8 +3,7 @@
 
 use std::collections::BTreeMap;
 
-pub use halobench_dataset::IGNORED_SETTINGS;
-use halobench_dataset::{HOSTS, MCA_SETTINGS};
+use halobench_dataset::{HOSTS, LIBRARY, MCA_SETTINGS};
 use halobench_model::protocol::{Awareness, Device, McaFiles, Provenance, RankReport};
 use halobench_model::{Backend, Bind};
 use halobench_results::secrets::mask_words;
@@ -14,7 +13,6 @@ use itertools::Itertools;
 use crate::output::shell_line;
 use crate::site::{Job, LaunchRequest, MpiTools};
 
-pub const LIBRARY: &str = "library";
 pub const CHECKSUM: &str = "library_checksum";
 pub const MISPLACEMENT: &str = "misplacement";
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::Result;
-use halobench_dataset::{Adaptive, Dataset, Detail, Group, Run};
+use halobench_dataset::{Adaptive, Dataset, Detail, Group, IGNORED_SETTINGS, LIBRARY, Run};
 use halobench_model::protocol::Provenance;
 use halobench_model::{Case, Disturbance, Status, Variables};
 use halobench_results::{Database, Record};
@@ -14,7 +14,7 @@ use itertools::Itertools;
 use super::Settings;
 use super::diagnosis::{UncleanEnd, lacks_shared_memory, ranks_by_node};
 use super::launch::{Outcomes, RunningLaunch};
-use super::provenance::{CHECKSUM, IGNORED_SETTINGS, LIBRARY, MISPLACEMENT};
+use super::provenance::{CHECKSUM, MISPLACEMENT};
 use crate::guard::read_log;
 use crate::schedule::{DoneRows, Place, Places, Repeat, StoredResults};
 use crate::site::Oversubscription;

@@ -1,5 +1,6 @@
 //! What `repeats: auto` and `tune` measure next.
 
+use halobench_analysis::statistics::MIN_SEQUENTIAL_REPEATS;
 use halobench_analysis::{Alternatives, Settling};
 use halobench_dataset::Group;
 use halobench_model::{Key, TIME_US, Value};
@@ -13,15 +14,20 @@ const RACE_SHARE: f64 = 0.6;
 /// The race has at least this many repeats, whatever they cost.
 const MIN_RACE_REPEATS: u32 = 2;
 
+/// Where more than this many open points look the same on both sides, they take turns at being measured,
+/// so that those which look different get more of the budget. With fewer, a launch's own cost outweighs them.
+const MANY_POINTS: usize = 100;
+const TURNS: usize = 3;
+
 /// Measures the points that are not settled. The first of `baselines` that the run has counts.
 pub struct SettlePoints {
     pub baselines: Vec<(Key, Value)>,
 }
 
 impl Strategy for SettlePoints {
-    fn choose(&self, groups: &[Group], _number: u32, status: &mut Status) -> Vec<Vec<usize>> {
-        let Settling { baseline, points, open, .. } =
-            Settling::of(groups, &self.baselines, status.adaptive.margin);
+    fn choose(&self, all: &[Group], number: u32, status: &mut Status) -> Vec<Vec<usize>> {
+        let Settling { baseline, points, open, suspects, .. } =
+            Settling::of(all, &self.baselines, status.adaptive.margin);
         let against =
             baseline.map(|(key, value)| format!(" against {key}={value}")).unwrap_or_default();
         status.counts = [points - open.len(), points];
@@ -29,7 +35,14 @@ impl Strategy for SettlePoints {
             0 => "no point settled".into(),
             _ => format!("{} of {} settled{against}", status.counts[0], counted(points, "point")),
         };
-        open
+        let is_screened = number as usize > MIN_SEQUENTIAL_REPEATS;
+        let take_turns =
+            is_screened && !suspects.is_empty() && open.len() - suspects.len() > MANY_POINTS;
+        let is_due = |(index, groups): &(usize, Vec<usize>)| {
+            let turn = all[groups[0]].case_id as usize % TURNS;
+            !take_turns || suspects.contains(index) || turn == number as usize % TURNS
+        };
+        open.into_iter().enumerate().filter(is_due).map(|own| own.1).collect()
     }
 }
 

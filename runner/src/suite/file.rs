@@ -74,8 +74,8 @@ impl Presentation {
     }
 
     /// What a run with these MPI builds is compared with, in order of preference: the suite's
-    /// baseline, the first MPI that works, a swept variable's `unset` or else its first value, and the
-    /// usual method. `values` are those of the cases' keys, in the suite's order.
+    /// baseline, the first MPI that works, a swept variable's `unset` or else its first value, and
+    /// except for a sign-off the usual method. `values` are those of the cases' keys, in the suite's order.
     pub fn baselines(
         &self,
         mpis: &[String],
@@ -84,6 +84,7 @@ impl Presentation {
         let variables = values.filter(|own| own.0.variable().is_some()).unique_by(|own| own.0);
         let variables = variables.flat_map(|first| [(first.0, UNSET.into()), first]);
         let methods = [Method::Datatype, Method::Mpi].map(|method| (Key::Method, method.value()));
+        let methods = methods.into_iter().filter(|_| !self.sign_off);
         let mpis = mpis.iter().map(|mpi| (Key::Mpi, mpi.as_str().into()));
         self.baseline.iter().cloned().chain(mpis).chain(variables).chain(methods).collect()
     }

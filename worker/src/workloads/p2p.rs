@@ -2,20 +2,43 @@
 //! the time of one message.
 
 use halobench_model::protocol::{Failure, Measured};
-use halobench_model::{Means, Measurement, Op};
+use halobench_model::{Dtype, Means, Measurement, Op};
 
 use super::context::CaseContext;
 use super::one_sided;
 use super::pair::{PairBuffers, Role, messages_in};
 use super::verified::{Call, Verified, verify};
-use crate::transport::mpi::PartitionedCalls;
+use crate::memory::{Host, Memory, MemorySpace};
+use crate::transport::mpi::{Items, Message, Partitioned, PartitionedCalls};
+
+/// Open MPI 5 duplicates `MPI_COMM_WORLD` for a process's first partitioned message, and so would wait
+/// for ever for a rank that sends none.
+fn send_partitions_to_self(context: &CaseContext, calls: PartitionedCalls) -> Result<(), Failure> {
+    let comm = &context.world.comm;
+    let memory = context.world.or_skip(Host.allocate(2, Memory::Private))?;
+    let message = |offset| {
+        vec![Message {
+            items: Items::dense(&memory.slice(offset, 1), Dtype::U8),
+            peer: comm.rank(),
+            tag: 0,
+        }]
+    };
+    let mut own = Partitioned::new(comm, calls, [0, 1].map(message), 1);
+    own.start();
+    own.mark_ready(&[1]);
+    own.wait();
+    Ok(())
+}
 
 /// Returns the samples of whole batches, and the number of messages that one's time is divided by.
 fn two_sided(context: &CaseContext) -> Result<(Measured, f64), Failure> {
     let CaseContext { world, case, .. } = *context;
     let (op, rank, batch) = (case.op, world.comm.rank(), case.p2p_batch());
     if op.means() == Some(Means::Partitions) {
-        world.or_skip(PartitionedCalls::find())?;
+        let calls = world.or_skip(PartitionedCalls::find())?;
+        if case.ranks.get() > 2 {
+            send_partitions_to_self(context, calls)?;
+        }
     }
     let role = case.p2p_peer(rank).map(|peer| Role { op, peer, first: rank < peer, batch });
     let buffers =

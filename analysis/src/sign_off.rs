@@ -1,0 +1,243 @@
+//! Whether a candidate can safely replace the baseline. That sums up a comparison's findings by
+//! family, and says what they do not cover.
+
+use std::collections::{BTreeSet, HashSet};
+use std::rc::Rc;
+
+use anyhow::Result;
+use halobench_dataset::{
+    Dataset, Detail, Difference, Group, IGNORED_SETTINGS, LIBRARY, Provenance, Run,
+};
+use halobench_model::{Backend, Family, Key, KeyValue, Parameters, Status, Value};
+use itertools::Itertools;
+
+use crate::{Comparison, Finding, Gap, GapKind, Verdict};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Decision {
+    NotSafe,
+    NotYetKnown,
+    Safe,
+}
+
+/// Something that an application may need, and that no measured point covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Untested {
+    SecondNode,
+    MoreThanTwoRanks,
+    Gpus,
+    Family(Family),
+    FileIo,
+}
+
+/// The points of one family that have one verdict. Those of halos also share their axis.
+#[derive(Clone, Debug)]
+pub struct FamilyPoints {
+    pub family: Family,
+    pub verdict: Verdict,
+    /// The furthest from the baseline comes first.
+    pub points: Vec<Finding>,
+}
+
+pub struct SignOff {
+    pub candidate: Value,
+    pub decision: Decision,
+    /// The baseline's library and the candidate's, where they are known.
+    pub libraries: [Option<String>; 2],
+    /// The furthest from the baseline comes first. A point that is shown to be no slower than the
+    /// margin allows counts as `same`, unless it is `faster`.
+    pub families: Vec<FamilyPoints>,
+    /// The verdict on all points together.
+    pub overall: Option<Finding>,
+    /// The points that fail under the candidate alone, under both sides, and under the baseline alone.
+    pub new_faults: Vec<Gap>,
+    pub shared_faults: Vec<Gap>,
+    pub mended_faults: Vec<Gap>,
+    /// The points that the baseline has measured and the candidate has not.
+    pub lost: Vec<Gap>,
+    /// The points that have no verdict because the baseline, or both sides, skipped them.
+    pub skipped: Vec<Gap>,
+    /// The candidate's settings that have no effect, each with the reason.
+    pub stale_settings: BTreeSet<String>,
+    pub untested: Vec<Untested>,
+}
+
+impl FamilyPoints {
+    fn log_ratio(point: &Finding) -> f64 {
+        point.judgement.ratio.unwrap_or(1.0).ln()
+    }
+
+    /// The least of the points' ratios, their geometric mean, and the greatest.
+    pub fn ratios(&self) -> [f64; 3] {
+        let logs = self.points.iter().map(Self::log_ratio).sorted_by(f64::total_cmp).collect_vec();
+        [logs[0], logs.iter().sum::<f64>() / logs.len() as f64, logs[logs.len() - 1]].map(f64::exp)
+    }
+}
+
+fn families<'a>(points: impl Iterator<Item = &'a Finding>, margin: f64) -> Vec<FamilyPoints> {
+    let distance = |point: &Finding| FamilyPoints::log_ratio(point).abs();
+    let place = |point: &&Finding| {
+        let is_cleared = point.evidence.ratio_at_most.is_some_and(|most| most <= 1.0 + margin);
+        let verdict = match point.judgement.verdict {
+            Verdict::Inconclusive if is_cleared => Verdict::Same,
+            verdict => verdict,
+        };
+        let axis = (verdict <= Verdict::Faster).then(|| point.subject.get(Key::Axis).clone());
+        (point.subject.family(), verdict, axis)
+    };
+    let groups =
+        points.sorted_by(|a, b| distance(b).total_cmp(&distance(a))).into_group_map_by(place);
+    let groups = groups
+        .into_iter()
+        .sorted_by(|a, b| distance(b.1[0]).total_cmp(&distance(a.1[0])).then(a.0.cmp(&b.0)));
+    groups
+        .map(|((family, verdict, _), own)| FamilyPoints {
+            family,
+            verdict,
+            points: own.into_iter().cloned().collect(),
+        })
+        .collect()
+}
+
+fn untested(measured: &[&Group]) -> Vec<Untested> {
+    let lacks = |is_it: &dyn Fn(&Group) -> bool| !measured.iter().any(|group| is_it(group));
+    let circumstances = [
+        (Untested::SecondNode, lacks(&|group| group.measured().any(|row| row.nodes > Some(1)))),
+        (
+            Untested::MoreThanTwoRanks,
+            lacks(&|group| group.case.get(Key::Ranks).integer() > Some(2)),
+        ),
+        (
+            Untested::Gpus,
+            lacks(&|group| {
+                ![Value::Null, Backend::Host.value()].contains(group.case.get(Key::Backend))
+            }),
+        ),
+    ];
+    let families = Family::ALL.iter().filter(|&&family| family != Family::Other);
+    let families = families
+        .map(|&family| (Untested::Family(family), lacks(&|group| group.case.family() == family)));
+    circumstances
+        .into_iter()
+        .chain(families)
+        .filter(|own| own.1)
+        .map(|own| own.0)
+        .chain([Untested::FileIo])
+        .collect()
+}
+
+impl SignOff {
+    /// One for each candidate of `comparison`, which is of `runs`. The least safe comes first.
+    pub fn of_all(
+        data: &dyn Dataset,
+        runs: &[Rc<Run>],
+        comparison: &Comparison,
+    ) -> Result<Vec<Self>> {
+        let (mut groups, mut is_whole) = (Vec::new(), true);
+        for run in runs {
+            groups.extend(data.groups(run, Detail::Times)?);
+            let counts = data.status_counts(run.id)?;
+            is_whole &= counts.missing == 0 && counts.launch_faults == 0;
+        }
+        let values = groups.iter().map(|group| group.value(comparison.by)).unique();
+        let candidates = values.filter(|value| *value != comparison.baseline);
+        let all: Vec<Self> = candidates
+            .map(|own| Self::of(data, &groups, comparison, own, is_whole))
+            .try_collect()?;
+        Ok(all.into_iter().sorted_by_key(|own| own.decision).collect())
+    }
+
+    fn of(
+        data: &dyn Dataset,
+        groups: &[Group],
+        comparison: &Comparison,
+        candidate: Value,
+        is_whole: bool,
+    ) -> Result<Self> {
+        let Comparison { by, baseline, findings, .. } = comparison;
+        let side =
+            |value: &Value| groups.iter().filter(|group| group.value(*by) == *value).collect_vec();
+        let [before, after] = [baseline, &candidate].map(|value| Provenance::of(data, side(value)));
+        let (before, after) = (before?, after?);
+        let point = |gap: &Gap| gap.subject.without(&[*by]);
+        let gaps = |value: &Value, is_it: fn(Option<Status>) -> bool| {
+            let own = findings
+                .gaps
+                .iter()
+                .filter(|gap| gap.subject.get(*by) == value && is_it(gap.status()));
+            own.cloned().collect_vec()
+        };
+        let points_of = |gaps: &[Gap]| HashSet::<Parameters>::from_iter(gaps.iter().map(point));
+        let without = |gaps: Vec<Gap>, others: &HashSet<Parameters>| -> (Vec<Gap>, Vec<Gap>) {
+            gaps.into_iter().partition(|gap| !others.contains(&point(gap)))
+        };
+        let [old_faults, faults] = [baseline, &candidate]
+            .map(|own| gaps(own, |status| status.is_some_and(Status::failed)));
+        let [old_skipped, skipped] =
+            [baseline, &candidate].map(|own| gaps(own, |status| status == Some(Status::Skipped)));
+        let mended_faults =
+            without(old_faults.clone(), &points_of(&[&faults[..], &skipped].concat())).0;
+        let (new_faults, shared_faults) = without(faults, &points_of(&old_faults));
+        let mut lost = without(skipped, &points_of(&[&old_skipped[..], &old_faults].concat())).0;
+        let is_absent = |gap: &&Gap| matches!(&gap.kind, GapKind::OneSided(_, lacking) if *lacking == candidate);
+        lost.extend(findings.gaps.iter().filter(is_absent).cloned());
+
+        let overall = findings.overall.iter().find(|own| *own.subject.get(*by) == candidate);
+        let families =
+            families(overall.iter().flat_map(|own| findings.points_of(own)), findings.margin);
+        let has = |verdict| families.iter().any(|own| own.verdict == verdict);
+        let decision = match () {
+            () if has(Verdict::Slower)
+                || overall.is_some_and(Finding::is_slower)
+                || !new_faults.is_empty() =>
+            {
+                Decision::NotSafe
+            }
+            () if has(Verdict::Inconclusive)
+                || families.is_empty()
+                || !lost.is_empty()
+                || !is_whole =>
+            {
+                Decision::NotYetKnown
+            }
+            () => Decision::Safe,
+        };
+        let measured =
+            side(&candidate).into_iter().filter(|group| group.is_measured()).collect_vec();
+        Ok(Self {
+            decision,
+            libraries: [&before, &after]
+                .map(|own| own.0.contains_key(LIBRARY).then(|| own.text(LIBRARY))),
+            families,
+            overall: overall.cloned(),
+            new_faults,
+            shared_faults,
+            mended_faults,
+            lost,
+            skipped: old_skipped,
+            stale_settings: after.0.get(IGNORED_SETTINGS).cloned().unwrap_or_default(),
+            untested: untested(&measured),
+            candidate,
+        })
+    }
+
+    pub fn with_verdict(&self, verdict: Verdict) -> impl Iterator<Item = &FamilyPoints> + Clone {
+        self.families.iter().filter(move |own| own.verdict == verdict)
+    }
+
+    /// The ratio that none of the points with these verdicts exceeds, with 95% confidence. It is `None`
+    /// if one of them has too few repeats for that.
+    pub fn ratio_at_most(&self, verdicts: &[Verdict]) -> Option<f64> {
+        let points = verdicts
+            .iter()
+            .flat_map(|&verdict| self.with_verdict(verdict))
+            .flat_map(|own| &own.points);
+        points
+            .map(|point| point.evidence.ratio_at_most)
+            .try_fold(0.0, |most: f64, own| Some(most.max(own?)))
+    }
+
+    pub fn differences(&self) -> &[Difference] {
+        self.overall.as_ref().map_or(&[], |own| &own.evidence.differences)
+    }
+}
