@@ -2,6 +2,7 @@
 //! family, and says what they do not cover.
 
 use std::collections::{BTreeSet, HashSet};
+use std::hash::Hash;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use halobench_dataset::{
     Dataset, Detail, Difference, Group, IGNORED_SETTINGS, LIBRARY, Provenance, Run,
 };
 use halobench_model::{Backend, Family, Key, KeyValue, Parameters, Status, Value};
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::{Comparison, Finding, Gap, GapKind, Verdict};
@@ -30,7 +32,7 @@ pub enum Untested {
     FileIo,
 }
 
-/// The points of one family that have one verdict. Those of halos also share their axis.
+/// The points of one family that have one verdict.
 #[derive(Clone, Debug)]
 pub struct FamilyPoints {
     pub family: Family,
@@ -63,6 +65,16 @@ pub struct SignOff {
 }
 
 impl FamilyPoints {
+    /// The points of each value of `name`, in the order of their furthest points.
+    pub fn parted_by<N: Eq + Hash>(&self, name: impl Fn(&Parameters) -> N) -> IndexMap<N, Self> {
+        let mut parts = IndexMap::<N, Self>::new();
+        for point in &self.points {
+            let empty = || Self { points: Vec::new(), ..*self };
+            parts.entry(name(&point.subject)).or_insert_with(empty).points.push(point.clone());
+        }
+        parts
+    }
+
     fn log_ratio(point: &Finding) -> f64 {
         point.judgement.ratio.unwrap_or(1.0).ln()
     }
@@ -82,8 +94,7 @@ fn families<'a>(points: impl Iterator<Item = &'a Finding>, margin: f64) -> Vec<F
             Verdict::Inconclusive if is_cleared => Verdict::Same,
             verdict => verdict,
         };
-        let axis = (verdict <= Verdict::Faster).then(|| point.subject.get(Key::Axis).clone());
-        (point.subject.family(), verdict, axis)
+        (point.subject.family(), verdict)
     };
     let groups =
         points.sorted_by(|a, b| distance(b).total_cmp(&distance(a))).into_group_map_by(place);
@@ -91,7 +102,7 @@ fn families<'a>(points: impl Iterator<Item = &'a Finding>, margin: f64) -> Vec<F
         .into_iter()
         .sorted_by(|a, b| distance(b.1[0]).total_cmp(&distance(a.1[0])).then(a.0.cmp(&b.0)));
     groups
-        .map(|((family, verdict, _), own)| FamilyPoints {
+        .map(|((family, verdict), own)| FamilyPoints {
             family,
             verdict,
             points: own.into_iter().cloned().collect(),
@@ -235,6 +246,24 @@ impl SignOff {
         points
             .map(|point| point.evidence.ratio_at_most)
             .try_fold(0.0, |most: f64, own| Some(most.max(own?)))
+    }
+
+    /// The MPI functions that every slower point calls. Of those, only the ones count that the fewest
+    /// other points call, since nearly all wait or send.
+    pub fn suspect_functions(&self) -> Vec<String> {
+        let calls = |own: &FamilyPoints| {
+            own.points.iter().map(|point| point.subject.mpi_functions()).collect_vec()
+        };
+        let (slower, all) = (
+            self.with_verdict(Verdict::Slower).flat_map(calls).collect_vec(),
+            self.families.iter().flat_map(calls).collect_vec(),
+        );
+        let shared = slower
+            .iter()
+            .take(1)
+            .flatten()
+            .filter(|&name| slower.iter().all(|own| own.contains(name)));
+        shared.cloned().min_set_by_key(|name| all.iter().filter(|own| own.contains(name)).count())
     }
 
     pub fn differences(&self) -> &[Difference] {

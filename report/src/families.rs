@@ -48,31 +48,33 @@ pub fn changes(sign_off: &SignOff) -> Option<Section> {
     let changed = [Verdict::Slower, Verdict::Faster]
         .into_iter()
         .flat_map(|verdict| sign_off.with_verdict(verdict));
-    let rows = changed.flat_map(|own| {
-        subjects(own).map(operation).unique().map(move |name| {
-            let points = own
-                .points
-                .iter()
-                .filter(|point| operation(&point.subject) == name)
-                .cloned()
-                .collect();
-            let part = FamilyPoints { points, ..own.clone() };
-            let verdict = Cell::text(own.verdict).toned(words::tone(own.verdict));
-            let [least, _, most] = part.ratios().map(|ratio| ratio_cell(Some(ratio)));
-            cells![
-                verdict,
-                own.family.to_string(),
-                name,
-                sizes(subjects(&part)),
-                part.points.len(),
-                least,
-                most
-            ]
-        })
-    });
-    let rows = rows.collect_vec();
-    let columns =
-        ["verdict", "family", "operation", "sizes", "points", "least ratio", "greatest ratio"];
+    let row = |(name, own): (String, FamilyPoints)| {
+        let verdict = Cell::text(own.verdict).toned(words::tone(own.verdict));
+        let [least, _, most] = own.ratios().map(|ratio| ratio_cell(Some(ratio)));
+        let [before, after] =
+            own.points[0].evidence.values.map(|time| words::duration(time.unwrap_or(f64::NAN), 3));
+        cells![
+            verdict,
+            own.family.to_string(),
+            name,
+            sizes(subjects(&own)),
+            own.points.len(),
+            least,
+            most,
+            format!("{before} to {after}")
+        ]
+    };
+    let rows = changed.flat_map(|own| own.parted_by(operation)).map(row).collect_vec();
+    let columns = [
+        "verdict",
+        "family",
+        "operation",
+        "sizes",
+        "points",
+        "least ratio",
+        "greatest ratio",
+        "largest change",
+    ];
     (!rows.is_empty()).then(|| {
         section(&format!("What changes with {}", sign_off.candidate), [Table::block(columns, rows)])
     })

@@ -65,7 +65,8 @@ pub fn cause(cause: Cause) -> &'static str {
 }
 
 pub fn change(Difference { name, before, after }: &Difference) -> String {
-    format!("`{name}` changed from {before:.60} to {after:.60}")
+    let [before, after] = [before, after].map(|value| console::truncate_str(value, 60, "..."));
+    format!("`{name}` changed from {before} to {after}")
 }
 
 /// Names the first of `differences`, of which there is at least one.

@@ -6,6 +6,7 @@
 //! runs a workload or works out its traffic and memory.
 
 mod family;
+mod functions;
 mod gpu_library;
 mod keys;
 mod parameters;

@@ -101,11 +101,15 @@ pub fn assurance(Conclusions { question, counts, .. }: &Conclusions) -> Option<C
     counts.is_success().then(|| Cell::text(text))
 }
 
-pub fn disturbances(Conclusions { question, comparison, .. }: &Conclusions) -> Option<Cell> {
+pub fn disturbances(
+    Conclusions { question, comparison, sign_offs, .. }: &Conclusions,
+) -> Option<Cell> {
     let compared = comparison.iter().map(|own| &own.findings);
     let caveats = compared.flat_map(|all| {
         all.overall.iter().flat_map(|own| &own.caveats).map(move |own| (own, &all.against))
     });
+    // A sign-off is of the candidate with its own parameter files, and names them among the causes.
+    let caveats = caveats.filter(|own| sign_offs.is_empty() || *own.0 != Caveat::DifferentMcaFiles);
     let is_said = |cause: &&_| {
         caveats.clone().any(|own| matches!(own.0, Caveat::Disturbed(_, said) if said == *cause))
     };

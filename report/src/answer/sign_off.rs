@@ -1,7 +1,7 @@
 //! Sentences on whether a candidate can safely replace the baseline.
 
 use halobench_analysis::{Comparison, Decision, FamilyPoints, Gap, SignOff, Untested, Verdict};
-use halobench_model::Status;
+use halobench_model::{Family, Key, Status};
 use itertools::Itertools;
 
 use super::phrases::{FEW, amount, few, sentence};
@@ -70,7 +70,7 @@ fn headline(sign_off: &SignOff, Comparison { by, baseline, findings, .. }: &Comp
     }
 }
 
-/// Such as `blocking collectives (bcast, gather; 8 B to 2 KiB; up to 2.1 times as long)`.
+/// Such as `blocking collectives (bcast, gather at 8 B to 2 KiB), up to 2.1 times as long`.
 fn change(own: &FamilyPoints) -> String {
     let [least, _, most] = own.ratios();
     let extent = match own.verdict {
@@ -78,18 +78,22 @@ fn change(own: &FamilyPoints) -> String {
         _ => format!("{most:.1} times as long"),
     };
     let up_to = if own.points.len() > 1 { "up to " } else { "" };
-    let parts = [
-        Some(words::some_of(subjects(own).map(operation), FEW, ", ")),
-        sizes(subjects(own)),
-        Some(format!("{up_to}{extent}")),
-    ];
-    format!("{} ({})", own.family, parts.into_iter().flatten().join("; "))
+    let names = subjects(own).map(|point| match own.family {
+        Family::Persistent => point.get(Key::Op).to_string(),
+        _ => operation(point),
+    });
+    let at = sizes(subjects(own)).map(|sizes| format!(" at {sizes}")).unwrap_or_default();
+    format!("{} ({}{at}), {up_to}{extent}", own.family, words::some_of(names, FEW, ", "))
 }
 
-/// The families that changed by the most. The picture and the table of changes have them all.
 fn changes(sign_off: &SignOff, verdict: Verdict, title: &str) -> Option<Cell> {
-    let list = words::some_of(sign_off.with_verdict(verdict).map(change), FEW + 1, ", ");
-    (!list.is_empty()).then(|| sentence(format!("{title}: {list}."), words::tone(verdict)))
+    let list = sign_off.with_verdict(verdict).map(change).join("; ");
+    let functions = Some(sign_off.suspect_functions())
+        .filter(|own| verdict == Verdict::Slower && !own.is_empty());
+    let shared = functions
+        .map(|own| format!(" Every slower point calls {}.", own.join(" and ")))
+        .unwrap_or_default();
+    (!list.is_empty()).then(|| sentence(format!("{title}: {list}.{shared}"), words::tone(verdict)))
 }
 
 fn faults(title: &str, gaps: &[Gap], tone: Tone) -> Option<Cell> {

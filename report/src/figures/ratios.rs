@@ -4,7 +4,7 @@ use halobench_analysis::{
     Against, Comparison, Conclusions, FamilyPoints, Finding, Findings, Gap, Judgement, SignOff,
     Verdict,
 };
-use halobench_model::{Family, Status};
+use halobench_model::{Family, Key, Status};
 use halobench_plots::{Ratio, RatioPlot, Tone};
 use itertools::Itertools;
 
@@ -55,8 +55,11 @@ fn of_sign_off(
     Comparison { by, baseline, findings, .. }: &Comparison,
 ) -> RatioPlot {
     let is_change = |own: &&FamilyPoints| own.verdict <= Verdict::Faster;
-    let changed = sign_off.families.iter().filter(is_change).map(|own| {
+    let by_axis =
+        |own: &FamilyPoints| own.parted_by(|point| point.get(Key::Axis).clone()).into_values();
+    let changed = sign_off.families.iter().filter(is_change).flat_map(by_axis).map(|ref own| {
         let name = match subjects(own).map(operation).unique().exactly_one() {
+            Ok(only) if own.family == Family::Startup => format!("{}: {only}", own.family),
             Ok(only) => only,
             Err(_) => format!("{} ({})", own.family, own.points.len()),
         };
@@ -93,7 +96,7 @@ fn of_sign_off(
         title: format!(
             "The time of {name} over that of {baseline}. A bar spans its points' ratios"
         ),
-        label_heading: "what (points), sizes".into(),
+        label_heading: "Operation, or family (number of points), and sizes".into(),
         margin: findings.margin,
         ratios: changed.chain(unchanged).chain(failing).collect(),
     }

@@ -3,6 +3,7 @@
 
 mod exchanges;
 mod libraries;
+mod qualify;
 mod scale;
 mod shapes;
 mod starts;
@@ -16,7 +17,7 @@ use std::env;
 
 use support::{Lab, MPICH, OPEN_MPI};
 
-const PARTS: [(&str, fn()); 18] = [
+const PARTS: [(&str, fn()); 20] = [
     ("host", exchanges::host),
     ("petsc", shapes::petsc),
     ("packed", shapes::packed),
@@ -28,7 +29,9 @@ const PARTS: [(&str, fn()); 18] = [
     ("pingpong", workloads::pingpong),
     ("latency", workloads::latency),
     ("starts", starts::starts),
-    ("collectives", starts::collectives),
+    ("osu", qualify::osu),
+    ("qualify", qualify::speed),
+    ("slowed", qualify::sureness),
     ("settling", verdicts::settling),
     ("tuning", verdicts::tuning),
     ("plan", scale::plan),

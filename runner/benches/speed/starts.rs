@@ -1,11 +1,9 @@
 //! What must not change a time: a barrier that releases its ranks unevenly, and hosts whose clocks
 //! differ. And collectives beside those of OSU.
 
-use std::env;
-
 use itertools::Itertools;
 
-use crate::support::{Lab, MPICH, OPEN_MPI};
+use crate::support::{Lab, OPEN_MPI};
 use crate::{setting, show};
 
 const SMALL: &str = "{workload: collective, op: [bcast, allreduce, alltoall], size: 8, PLACE}, {axis: z, size: 16, method: [datatype, direct], PLACE}";
@@ -66,36 +64,5 @@ pub fn starts() {
     show(
         "Two hosts whose clocks are 1000 s and 100 ppm apart, over two whose clocks agree",
         compared(&lab, "--by label --baseline agree --ignore mpi --run all"),
-    );
-}
-
-/// OSU prints each rank's mean, and with `-f` the slowest of those.
-pub fn collectives() {
-    let Ok(folder) = env::var("OSU") else {
-        let advice = "set OSU to the folder of osu_bcast and its like, built for Debian's MPICH";
-        return show("Collectives against OSU: not measured", vec![advice.into()]);
-    };
-    let (lab, ranks) =
-        (Lab::with_site(&format!("mpi: {{mpich: {{{MPICH}}}}}")), setting("RANKS", "2"));
-    let (ops, sizes) = ("[bcast, allreduce, alltoall]", "[8, 4096, 262144]");
-    lab.sweep(&format!(
-        r#"repeats: {}
-programs:
-  osu:
-    command: ['{folder}/osu_{{collective}}', -f, -m, '{{size}}:{{size}}']
-    time: {{pattern: '^\d+ +\S+ +\S+ +(\S+)', unit: us}}
-sweep:
-  - {{program: osu, ranks: {ranks}, collective: {ops}, size: {sizes}}}
-  - {{workload: collective, ranks: {ranks}, op: {ops}, size: {sizes}, dtype: i32}}"#,
-        setting("REPEATS", "15")
-    ))
-    .exits(0);
-    let sql = "SELECT ours.op, size, round(median(osu.time_us), 2), round(median(ours.time_us / osu.time_us), 2), round(median(mean.value / osu.time_us), 2),
-                      round(median((SELECT max(time_us) FROM rank_times WHERE result = ours.id) / osu.time_us), 2)
-               FROM results ours JOIN results osu USING (size, repeat) JOIN metrics mean ON mean.result = ours.id AND mean.name = 'mean_us'
-               WHERE osu.parameters ->> 'collective' = ours.op GROUP BY 1, 2";
-    show(
-        "Static collectives: op, bytes, OSU's slowest rank in µs; over it our time_us, our mean_us, and our slowest rank's own median",
-        lab.query(sql),
     );
 }

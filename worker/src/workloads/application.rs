@@ -54,6 +54,17 @@ impl ApplicationMemory {
         Ok(buffer)
     }
 
+    /// Allocates a buffer for messages, which on the host begins on a page, as OSU's do. Wherever
+    /// `malloc` happened to put it, some CPUs would copy it at half the speed in some launches.
+    pub fn allocate_messages(&self, bytes: usize) -> Result<Buffer, Unavailable> {
+        const PAGE: usize = 4096;
+        if self.space.is_gpu() || self.pages == Pages::Huge {
+            return self.allocate(bytes, Memory::Private);
+        }
+        let block = self.allocate(bytes + PAGE, Memory::Private)?;
+        Ok(block.slice(block.address().align_offset(PAGE), bytes))
+    }
+
     /// The share of this rank's large buffers that lies on huge pages, if it has any.
     fn huge_share(&self) -> Option<f64> {
         let large = self.large.borrow();

@@ -11,7 +11,7 @@ use halobench_model::{Backend, Case, Dtype, HaloPlan, Key, Method, Route, Unavai
 use super::application::ApplicationMemory;
 use super::payload::Payloads;
 use crate::measure::{AgreedStart, Budget, Carrier, CoreLatencyProbe, Timed, Timer};
-use crate::memory::{Field, Memory, MemorySpace, StagingBuffer, Storage};
+use crate::memory::{Field, MemorySpace, StagingBuffer, Storage};
 use crate::methods::{Setup, TechniquePlan, field_memory};
 use crate::ranks::World;
 use crate::transport::nccl::Nccl;
@@ -102,7 +102,7 @@ impl CaseContext<'_> {
     }
 
     pub fn message_buffer(&self, bytes: usize) -> Result<StagingBuffer, Unavailable> {
-        let buffer = self.memory.allocate(bytes, Memory::Private)?;
+        let buffer = self.memory.allocate_messages(bytes)?;
         StagingBuffer::around(&self.space, buffer, self.route)
     }
 

@@ -10,7 +10,7 @@ use super::context::CaseContext;
 use super::mismatch::Mismatch;
 use super::payload::{Payload, Payloads, scramble};
 use super::verified::{Call, Verifiable, Verified, verify};
-use crate::memory::{Buffer, Memory};
+use crate::memory::Buffer;
 use crate::ranks::capacity;
 use crate::transport::mpi::{OneSided, Transfer, Window};
 
@@ -76,7 +76,7 @@ impl<'a> End<'a> {
         let peer = case.p2p_peer(rank);
         let (comm, bytes) =
             (world.comm.split(usize::from(peer.is_none())), peer.map_or(0, |_| slots * size));
-        let allocate = || world.or_skip(context.memory.allocate(bytes, Memory::Private));
+        let allocate = || world.or_skip(context.memory.allocate_messages(bytes));
         // Only a swap compares, and no call both sends and fetches without being atomic.
         let operands = allocate()?;
         let fetched = if matches!(what.1, Access::Put | Access::Get) {

@@ -69,6 +69,10 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     measured.own_time_us.take_if(|_| case.is_idle(context.world.comm.rank()));
     let times = measured.samples_us.iter_mut().chain(&mut measured.own_time_us);
     times.for_each(|time| *time /= messages);
+    // A rank whose threads share a core waits for it by design.
+    if case.op == Op::ThreadedLatency && context.world.comm.any(!context.world.has_spare_core()) {
+        measured.core_wait_share = 0.0;
+    }
     if case.op == Op::MultiBandwidth {
         let rate = (case.ranks.get() / 2) as f64 * 1e6 / measured.time_us();
         measured.measurements.push(Measurement::new("messages_per_s", rate, "1/s"));

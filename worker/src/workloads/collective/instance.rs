@@ -11,7 +11,7 @@ use super::layout::{Layout, Piece, runs};
 use super::neighbors;
 use super::operations::{Calls, OverNccl};
 use super::reduction::Reduction;
-use crate::memory::{Buffer, Memory, StagingBuffer, Stream};
+use crate::memory::{Buffer, StagingBuffer, Stream};
 use crate::transport::mpi::{CollectiveCall, Form, Parts};
 use crate::workloads::context::CaseContext;
 use crate::workloads::mismatch::Mismatch;
@@ -100,7 +100,7 @@ impl<'a> Instance<'a> {
         };
         let operands =
             (reduction.is_some() && layout.own.is_some() && case.data == Freshness::Static)
-                .then(|| context.memory.allocate(receive.local.bytes(), Memory::Private));
+                .then(|| context.memory.allocate_messages(receive.local.bytes()));
         Ok(Self {
             form,
             payloads: context.payloads(dtype),
