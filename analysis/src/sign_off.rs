@@ -178,18 +178,21 @@ impl SignOff {
                 .filter(|gap| gap.subject.get(*by) == value && is_it(gap.status()));
             own.cloned().collect_vec()
         };
-        let points_of = |gaps: &[Gap]| HashSet::<Parameters>::from_iter(gaps.iter().map(point));
-        let without = |gaps: Vec<Gap>, others: &HashSet<Parameters>| -> (Vec<Gap>, Vec<Gap>) {
-            gaps.into_iter().partition(|gap| !others.contains(&point(gap)))
+        let without = |mut gaps: Vec<Gap>, others: [&[Gap]; 2]| {
+            let others = HashSet::<Parameters>::from_iter(others.into_iter().flatten().map(point));
+            gaps.retain(|gap| !others.contains(&point(gap)));
+            gaps
         };
         let [old_faults, faults] = [baseline, &candidate]
             .map(|own| gaps(own, |status| status.is_some_and(Status::failed)));
         let [old_skipped, skipped] =
             [baseline, &candidate].map(|own| gaps(own, |status| status == Some(Status::Skipped)));
-        let mended_faults =
-            without(old_faults.clone(), &points_of(&[&faults[..], &skipped].concat())).0;
-        let (new_faults, shared_faults) = without(faults, &points_of(&old_faults));
-        let mut lost = without(skipped, &points_of(&[&old_skipped[..], &old_faults].concat())).0;
+        let mended_faults = without(old_faults.clone(), [&faults, &skipped]);
+        // Wrong data in place of a crash is a new fault.
+        let old: HashSet<_> = old_faults.iter().map(|gap| (point(gap), gap.status())).collect();
+        let (shared_faults, new_faults): (Vec<_>, Vec<_>) =
+            faults.into_iter().partition(|gap| old.contains(&(point(gap), gap.status())));
+        let mut lost = without(skipped, [&old_skipped, &old_faults]);
         let is_absent = |gap: &&Gap| matches!(&gap.kind, GapKind::OneSided(_, lacking) if *lacking == candidate);
         lost.extend(findings.gaps.iter().filter(is_absent).cloned());
 

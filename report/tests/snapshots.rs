@@ -4,6 +4,7 @@
 mod support;
 
 use expect_test::expect_file;
+use halobench_analysis::{Conclusions, Question};
 use halobench_dataset::Dataset;
 use halobench_model::{Key, TIME_US};
 use halobench_report::formats::{json, junit, latex::latex, openmetrics, text};
@@ -74,6 +75,64 @@ fn two_builds_of_which_one_is_slower_and_crashes() {
         metrics.contains("halobench_run_age_seconds{machine=\"lumi\",suite=\"nightly\"} 3600\n")
     );
     assert_eq!(json::comparison(&comparison)["broken"], 1);
+}
+
+/// The summary of a sign-off, in which `new` gives the candidate's row for an operation and a size.
+fn signed(repeats: u32, new: impl Fn(&str, u32, f64) -> Json) -> Section {
+    let cases = [
+        ("bcast", 8),
+        ("bcast", 2048),
+        ("iscan", 8),
+        ("iscan", 2048),
+        ("gather", 8),
+        ("alltoall", 8),
+    ];
+    let point = |(repeat, (place, (op, size))): (u32, (u32, (&str, u32)))| {
+        ["old", "new"].map(|mpi| {
+            let time = noisy(10.0, repeat * place + mpi.as_bytes()[0] as u32);
+            let mut keys = json!({"workload": "collective", "axis": null, "op": op, "mpi_version": format!("MPI {mpi}")});
+            let more = match (op, mpi) {
+                ("alltoall", _) => json!({"time_us": null, "status": "wrong"}),
+                (_, "new") => new(op, size, time),
+                _ => json!({}),
+            };
+            keys.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap());
+            row(1, mpi, size, time, keys)
+        })
+    };
+    let stored = Stored::of(
+        (1..=repeats)
+            .flat_map(|repeat| (1..).zip(cases).map(move |case| (repeat, case)))
+            .flat_map(point),
+    );
+    let question = Question { signs_off: true, ..stored.question() };
+    summary(&Conclusions::of(&stored.database, question).unwrap(), None)
+}
+
+#[test]
+fn a_sign_off_is_safe_only_if_every_point_is_cleared() {
+    let changed = |op: &str, size, time: f64| match (op, size) {
+        ("iscan", _) => json!({"time_us": 2.0 * time}),
+        ("bcast", 2048) => json!({"time_us": time / 3.0}),
+        ("gather", _) => json!({"time_us": null, "status": "crashed"}),
+        _ => json!({}),
+    };
+    let lacking = |op: &str, _, _| match op {
+        "gather" => json!({"time_us": null, "status": "skipped", "reason": "it has none"}),
+        _ => json!({}),
+    };
+    let near_the_margin = |op: &str, _, time: f64| json!({"time_us": if op == "gather" { 1.05 * time } else { time }});
+    let same = |_: &str, _, _| json!({});
+    shows(
+        "sign-off.txt",
+        &[
+            signed(6, same),
+            signed(2, same),
+            signed(6, near_the_margin),
+            signed(6, lacking),
+            signed(6, changed),
+        ],
+    );
 }
 
 #[test]

@@ -36,7 +36,10 @@ fn gpu_nccl_fields() {
 #[test]
 #[ignore = "needs a GPU: make test-gpu"]
 fn gpu_nccl_messages() {
-    coverage::nccl_messages(&library_lab(&[]), &backend(), "[1, 2, 4]");
+    let lab = library_lab(&[]);
+    coverage::nccl_messages(&lab, &backend(), "[1, 2, 4]");
+    // These ranks pass for hosts of their own, between which NCCL has only sockets.
+    lab.none_where("ranks > 1 AND transport IS NOT 'tcp'");
 }
 
 #[test]
@@ -88,6 +91,16 @@ fn gpu_jacobi() {
 #[ignore = "needs a GPU: make test-gpu"]
 fn gpu_messages() {
     coverage::messages(&Lab::new(), &backend(), "[1, 2, 3]");
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
+fn gpu_operations() {
+    coverage::operations(
+        &Lab::new(),
+        "[2, 3]",
+        &format!("backend: {}, route: auto, data: fresh", backend()),
+    );
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn bounds(sign_off: &SignOff) -> Option<Cell> {
     let of_open = (open > 0).then(|| {
         let limit = sign_off
             .ratio_at_most(&unsettled)
-            .map(|most| format!(", and none of those is {}", more_than(most)));
+            .map(|most| format!(", though nothing there is {}", more_than(most)));
         format!(
             "{} did not settle{}; a larger `budget` settles more.",
             counted(open, "point"),

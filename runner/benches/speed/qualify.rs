@@ -1,5 +1,6 @@
 //! Our operations against OSU's, and how soon and how surely `qualify` reaches its verdicts.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 use std::{env, fs};
 
@@ -53,7 +54,7 @@ pub fn osu() {
     }
     let compared =
         lab.run("compare --by label --baseline osu --ignore mpi --run all --format json").json();
-    let mut ratios = std::collections::BTreeMap::<_, Vec<f64>>::new();
+    let mut ratios = BTreeMap::<_, Vec<f64>>::new();
     for point in compared["points"].as_array().unwrap() {
         let keys = point.as_object().unwrap().iter().filter_map(|(key, value)| {
             Some((halobench_model::Key::any(key), value.as_str()?.into()))
@@ -89,12 +90,15 @@ pub fn osu() {
         "Our static time over OSU's: family, bytes, points, median ratio",
         ratios.iter().map(line).collect(),
     );
-    let unpaired =
-        compared["left_out"].as_array().unwrap().iter().filter(|gap| gap["label"] == "osu");
-    let unpaired = unpaired.map(|gap| format!("{} {}", gap["op"], gap["size"]));
+    let imported = lab.number(
+        "SELECT count(*) FROM (SELECT DISTINCT op, calls FROM results WHERE label = 'osu')",
+    );
+    let points = compared["points"].as_array().unwrap().iter();
+    let paired =
+        BTreeSet::from_iter(points.map(|point| format!("{} {}", point["op"], point["calls"])));
     show(
-        &format!("Of {} programs, these points found no counterpart", commands.len()),
-        unpaired.collect(),
+        "Programs that were run, that were imported, and that have a counterpart",
+        vec![format!("{}|{imported}|{}", commands.len(), paired.len())],
     );
 }
 

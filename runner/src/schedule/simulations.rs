@@ -211,6 +211,23 @@ fn a_slowdown_of_15_percent_is_found_quickly() {
 }
 
 #[test]
+fn among_many_points_those_that_look_different_get_the_repeats() {
+    let (cases, mut noise) = (sizes(3 * 60), Noise(fastrand::Rng::with_seed(13)));
+    let mut run = Simulated::new(2 * 18, &[]);
+    // The first point is too noisy to settle soon, although its slowdown is far beyond the margin.
+    run.run(against_a(), &cases, &["a", "b"], usize::MAX, |(case, mpi), launch| match case {
+        0 => timed(
+            (1.0 + 0.3 * mpi as f64)
+                * [1.0, 1.0 + 0.4 * mpi as f64, 1.0 - 0.3 * mpi as f64][(launch - 1) / 2 % 3],
+        ),
+        _ => timed(noise.launch(0.04)),
+    });
+    let repeats =
+        Vec::from_iter((0..cases.len()).map(|case| run.groups[&(case, 1)].rows.len() as f64));
+    assert_eq!((repeats[0], halobench_model::median(&repeats)), (18.0, 10.0));
+}
+
+#[test]
 fn noise_that_a_whole_launch_shares_raises_no_alarm() {
     let mut shared = (0, 1.0);
     let rates = compare("identical, shared noise", POINTS, 60, |noise, _, launch| {

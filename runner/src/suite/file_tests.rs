@@ -28,6 +28,15 @@ fn what_people_type_means_what_they_meant() {
                 "size: [64, 128.0, 64]",
             ][..],
         ),
+        ("size: 8; ranks: [2, 6]", &["size: 8; ranks: [2, all]", "size: 8; ranks: 2, 6, ALL"]),
+        ("size: 8; ranks: 2", &["size: 8; ranks: [2, 6]; exclude: {ranks: all}"]),
+        ("workload: links; op: [latency, bandwidth]", &["workload: links; op: all"]),
+        (
+            "workload: p2p; op: fetch_and_op_latency; size: [1, 4, 8]; synchronization: lock/unlock",
+            &[
+                "workload: p2p; op: fetch_and_op_latency; size: [2, 4, 7, 8, 1MiB]; synchronization: lock",
+            ],
+        ),
         ("size: 8; backend: cuda; axis: y", &["size: 8; backends: CUDA; axes: [Y]"]),
         (
             "size: 8; grid: 2x1x1",

@@ -76,6 +76,26 @@ fn host_messages() {
 }
 
 #[test]
+fn host_operations() {
+    let lab = host_lab();
+    coverage::operations(&lab, "[1, 2, 3, 8]", "data: fresh");
+    coverage::operations(&lab, "2", "data: static");
+    lab.sweep("{repeats: 1, sweep: {workload: p2p, op: all, window_creation: create, size: [1, 4, 8], iters: 2, data: [static, fresh]}}").exits(0);
+}
+
+#[test]
+fn hip_operations() {
+    for aware in [false, true] {
+        let lab = stand_in(aware);
+        coverage::operations(&lab, "2", "backend: hip, data: fresh");
+        lab.none_where(&format!(
+            "synchronization NOT NULL AND status <> '{}'",
+            if aware { "ok" } else { "skipped" }
+        ));
+    }
+}
+
+#[test]
 fn hip_halos_with_an_mpi_that_is_not_gpu_aware() {
     let lab = stand_in(false);
     coverage::halos(&lab, "hip", "[1, 2]");

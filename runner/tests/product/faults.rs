@@ -257,15 +257,8 @@ fn damaged_data_is_wrong_in_jacobi() {
 }
 
 #[test]
-fn damaged_data_is_wrong_in_every_collective_and_in_p2p() {
-    let ops = "[bcast, allreduce, alltoall, ialltoallv, gatherv, allgatherv, sendrecv_replace]";
-    let p2p = "{workload: p2p, op: [latency, bandwidth, bibandwidth], size: 64, iters: 2}, {workload: links, op: [latency, bandwidth], size: 64, iters: 2}";
-    damage_is_found(
-        "",
-        &format!("{{workload: collective, op: {ops}, dtype: f32, size: 64, iters: 2}}, {p2p}"),
-        12,
-    );
-    damage_is_found("NO_BARRIER: 1", "{workload: collective, op: barrier, iters: 2}", 1);
+fn damaged_data_is_wrong_in_links() {
+    damage_is_found("", "{workload: links, op: [latency, bandwidth], size: 64, iters: 2}", 2);
 }
 
 #[test]

@@ -110,6 +110,53 @@ pub fn format_2() -> Lab {
 }
 
 #[test]
+fn parameters_that_have_become_keys_move_to_their_columns() {
+    let lab = format_2();
+    let rows = [
+        (
+            901,
+            "'p2p', 'put_latency', NULL",
+            r#"'{"synchronization":"fence","window_creation":"allocate"}'"#,
+        ),
+        (902, "'p2p', 'latency', NULL", r#"'{"calls":"persistent","topology":"ring"}'"#),
+        (903, "'collective', 'gatherv', 'single'", "NULL"),
+        (904, "'collective', 'ireduce_scatter', NULL", r#"'{"transport":"mine"}'"#),
+    ];
+    for (id, keys, parameters) in rows {
+        let sql = format!(
+            "INSERT INTO cases (id, workload, op, threads, ranks, size, shape, backend, parameters) VALUES ({id}, {keys}, 2, 8, '8', 'host', {parameters});
+             INSERT INTO outcomes (run, case_id, mpi, repeat, status, time_us) VALUES (1, {id}, 'old', 1, 'ok', 4.0)"
+        );
+        lab.database().execute_batch(&sql).unwrap();
+    }
+    lab.shell("sqlite3 -json halobench-out/results.db \"SELECT * FROM results WHERE mpi = 'old'\" > old.json").exits(0);
+    migrate(&lab);
+    let keys = "SELECT op, calls, synchronization, window_creation, counts, parameters FROM results WHERE mpi = 'old' ORDER BY op";
+    let expected = [
+        "gatherv|plain|||uneven|",
+        r#"ireduce_scatter||||equal|{"transport":"mine"}"#,
+        r#"latency|persistent||||{"program.topology":"ring"}"#,
+        "put_latency||fence|allocate||",
+    ];
+    assert_eq!(lab.query(keys), expected);
+    assert_eq!(
+        lab.run("show 1 --where transport=mine --format json").exits(0).json()["points"][0]["reduce"],
+        "sum"
+    );
+
+    // What the earlier release exported gives the same rows.
+    let (fresh, mut lines) = (Lab::new(), String::new());
+    for mut row in serde_json::from_str::<Vec<serde_json::Value>>(&lab.read("old.json")).unwrap() {
+        row["parameters"] =
+            serde_json::from_str(row["parameters"].as_str().unwrap_or("null")).unwrap();
+        lines += &format!("{row}\n");
+    }
+    fresh.write("old.jsonl", lines);
+    fresh.run("import old.jsonl").exits(0);
+    assert_eq!(fresh.query(keys), expected);
+}
+
+#[test]
 fn rows_of_format_2_stay_static_and_their_run_resumes() {
     let lab = format_2();
     let views =

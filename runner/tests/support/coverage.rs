@@ -136,7 +136,7 @@ pub fn messages(lab: &Lab, backend: &str, ranks: &str) {
         backend,
         &[
             format!(
-                "{common}, op: {moves}, dtype: [f64, i8, bool], size: [8, 40KiB], route: {routes}, exclude: {to_itself}"
+                "{common}, op: {moves}, counts: uneven, dtype: [f64, i8, bool], size: [8, 40KiB], route: {routes}, exclude: {to_itself}"
             ),
             format!(
                 "{common}, op: allreduce, reduce: [sum, min, max, prod], dtype: [f64, f32, i64, i32, i8], size: 2KiB"
@@ -150,12 +150,41 @@ pub fn messages(lab: &Lab, backend: &str, ranks: &str) {
                 "{common}, op: [bcast, allreduce, ialltoallv, gatherv, sendrecv_replace], dtype: f32, size: [4, 1200KiB], data: fresh"
             ),
             format!(
+                "{common}, op: [reduce, reduce_scatter, reduce_scatter_block, scan, exscan], reduce: [min, prod], dtype: [f32, i8], size: [4, 1004], counts: [equal, uneven]"
+            ),
+            format!(
                 "workload: p2p, ranks: 2, iters: 2, op: [latency, bandwidth, bibandwidth], size: [1, 70KiB], route: {routes}, data: [static, fresh]"
             ),
             format!(
                 "workload: links, ranks: [2, 3], iters: 2, op: [latency, bandwidth], size: 9KiB, route: {routes}"
             ),
         ],
+    );
+}
+
+/// The rows that fail by a fault of their library, as docs/qualify.md lists them.
+pub const KNOWN_FAULTS: &str = "coalesce(topology = 'cartesian' AND reason LIKE '%were swapped%'
+    OR calls = 'persistent' AND op IN ('gather', 'scatter', 'allgather') AND (mpi_version LIKE 'MPICH 4%' OR mpi_version LIKE 'Intel%')
+    OR op = 'compare_and_swap_latency' AND size = 8 AND window_creation = 'allocate' AND mpi_version LIKE 'Open MPI v4%', 0)";
+
+/// Every operation in every form, on each of `ranks`. `more` has further keys for those with data.
+pub fn operations(lab: &Lab, ranks: &str, more: &str) {
+    let common = format!("ranks: {ranks}, iters: 1, warmup: 0, op: all");
+    let forms = format!("{common}, {more}, calls: [plain, persistent]");
+    let synchronizations = "[flush, flush_local, lock, lock_all, fence, pscw]";
+    lab.sweep(&format!(
+        "repeats: 1\ntimeout: 3m\nsweep:
+  - {{{forms}, workload: collective, topology: [graph, cartesian], size: 2008}}
+  - {{{forms}, workload: p2p, synchronization: {synchronizations}, size: 17KiB, exclude: {{ranks: 1}}}}
+  - {{{common}, workload: startup}}"
+    ));
+    let lacks =
+        ["this MPI is not GPU-aware%", "this MPI has no partitioned%", "%is for host memory"];
+    let lacks = lacks.map(|reason| format!("reason LIKE '{reason}'")).join(" OR ");
+    lab.none_where(&format!("status <> 'ok' AND NOT {KNOWN_FAULTS} AND NOT ({lacks})"));
+    assert_eq!(
+        lab.number("SELECT count(DISTINCT op) FROM results") as usize,
+        halobench_model::Op::ALL.len()
     );
 }
 
@@ -195,7 +224,7 @@ pub fn nccl_messages(lab: &Lab, backend: &str, ranks: &str) {
             format!(
                 "{common}, op: allreduce, reduce: [sum, min, max, prod], dtype: [f64, f32, i64, i32, i8, u64, u32, u8], size: 2KiB"
             ),
-            "method: nccl, workload: p2p, iters: 1, op: [latency, bandwidth, bibandwidth], size: [1, 70KiB], data: [static, fresh]".into(),
+            "method: nccl, workload: p2p, iters: 1, op: [latency, bandwidth, bibandwidth, multi_bandwidth], size: [1, 70KiB], data: [static, fresh]".into(),
         ],
     );
     lab.none_where("status <> 'ok' OR method IS NOT 'nccl'");
