@@ -57,7 +57,7 @@ pub struct Awareness {
 /// runner, `O` is the rows that a case gave.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Event<O = Box<Outcome>> {
+pub enum Event<O = Outcome> {
     Provenance(Box<Provenance>),
     /// The case with this index in the job begins, or begins again after a disturbance.
     Started(usize),
@@ -190,7 +190,7 @@ pub struct Device {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
-    Measured(Measured),
+    Measured(Box<Measured>),
     Failed(Failure),
 }
 

@@ -88,8 +88,8 @@ impl<'a> WorkerBenchmark<'a> {
             protocol::Event::Started(index) => case(index).map(|_| Event::Started(index))?,
             protocol::Event::Finished(index, outcome) => {
                 let record = Record::of(case(index)?, "", 0);
-                let record = match *outcome {
-                    Outcome::Measured(measured) => record.measured(measured),
+                let record = match outcome {
+                    Outcome::Measured(measured) => record.measured(*measured),
                     Outcome::Failed(failure) => record.failed(failure),
                 };
                 Event::Finished(index, vec![record])

@@ -126,9 +126,9 @@ pub fn run(world: &World, path: &Path, settings: Vec<UndecodedSetting>) -> ExitC
         world.comm.barrier();
         let outcome = outcome.map_or_else(Outcome::Failed, |(mut measured, cause)| {
             measured.disturbances.extend(cause);
-            Outcome::Measured(Measured { first_us, ..measured })
+            Outcome::Measured(Box::new(Measured { first_us, ..measured }))
         });
-        events.send(&Event::Finished(index, Box::new(outcome)));
+        events.send(&Event::Finished(index, outcome));
     }
     ExitCode::SUCCESS
 }
