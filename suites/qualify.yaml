@@ -12,7 +12,7 @@ x-large: &large 512KiB
 x-everywhere: &everywhere {ranks: [2, all], data: fresh}
 sweep:
   - {workload: startup, op: all, ranks: [2, all]}
-  - {workload: startup, op: init, threads: multiple}
+  - {workload: startup, op: init, threads: multiple, bind: none}
   - {<<: *everywhere, axis: [x, y, z], size: [16, 64, 128], scaling: weak, method: [datatype, packed]}
   - {<<: *everywhere, workload: collective, op: all, calls: [plain, persistent], size: *small}
   # On all ranks, the operations with a message for each rank would need too much memory at this size.
@@ -30,10 +30,13 @@ sweep:
     op: all
     calls: [plain, persistent]
     size: [*small, *large]
-    # Their windows of 64 fresh messages would take most of the time.
     exclude:
-      op: [bibandwidth, multi_bandwidth, put_bandwidth, put_bi_directional_bandwidth, get_bandwidth]
-      size: *large
+      - op: threaded_latency
+      # Their windows of 64 fresh messages would take most of the time.
+      - op: [bibandwidth, multi_bandwidth, put_bandwidth, put_bi_directional_bandwidth, get_bandwidth]
+        size: *large
+  # Bound to one core, its threads could only take turns.
+  - {workload: p2p, op: threaded_latency, bind: none, size: *small, data: fresh}
   - <<: *everywhere
     workload: p2p
     op: [put_latency, get_latency, accumulate_latency]

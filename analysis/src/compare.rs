@@ -49,11 +49,9 @@ fn differences(data: &dyn Dataset, pairs: &[[&Entry; 2]], by: Key) -> Result<Vec
         |index: usize| Sources::provenance(data, pairs.iter().map(|pair| &pair[index].sources));
     let [mut before, mut after] = [side(0)?, side(1)?];
     // Only the points whose transport has changed count, since it is theirs that is to be explained.
-    for [one, other] in pairs.iter().map(|pair| pair.map(|entry| &entry.transports)) {
-        if one.is_disjoint(other) && !one.is_empty() && !other.is_empty() {
-            one.iter().for_each(|own| before.add(TRANSPORT, own));
-            other.iter().for_each(|own| after.add(TRANSPORT, own));
-        }
+    for [one, other] in pairs.iter().filter(|[one, other]| one.travels_apart_from(other)) {
+        one.transports.iter().for_each(|own| before.add(TRANSPORT, own));
+        other.transports.iter().for_each(|own| after.add(TRANSPORT, own));
     }
     for [one, other] in pairs.iter().map(|pair| pair.map(|entry| &entry.identity)) {
         for key in one
@@ -99,6 +97,7 @@ fn finding(matched: &Matched, [before, after]: [&Entry; 2], judged: &Judged, by:
     let baseline = judged.contrast.estimate.baseline_time();
     finding.evidence.values =
         [baseline, baseline * judged.judgement.ratio.unwrap_or(1.0)].map(value);
+    finding.evidence.has_other_transport = before.travels_apart_from(after);
     finding.caveats = before.conditions.caveats(
         &after.conditions,
         by,
@@ -145,6 +144,9 @@ pub fn compare(
         let pairs = own.clone().map(|(place, _)| entries(place.1)).collect_vec();
         overall.evidence.differences = differences(data, &pairs, by)?;
         for (_, point) in own {
+            let is_beyond =
+                point.judgement.ratio.is_some_and(|ratio| ratio.ln().abs() > margin.ln_1p());
+            overall.evidence.has_other_transport |= is_beyond && point.evidence.has_other_transport;
             // States that differ by chance matter only where they may have made the verdict.
             let matters = pairs.len() == 1 || point.judgement.verdict <= Verdict::Faster;
             let caveats = point

@@ -36,6 +36,9 @@ pub struct Evidence {
     /// How many were left out because their times were wild.
     pub wild: usize,
     pub is_paired: bool,
+    /// Whether the subject's bytes went another way than the baseline's. For several points, that must
+    /// hold of one whose ratio is beyond the margin.
+    pub has_other_transport: bool,
     /// The typical value of the metric for the baseline, and for the subject.
     pub values: [Option<f64>; 2],
     pub time_us: Option<f64>,

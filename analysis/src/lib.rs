@@ -27,6 +27,6 @@ pub use conclusions::{Conclusions, Question, latest_that_fit};
 pub use diagnose::{Diagnosis, PairMatrix, Suspect};
 pub use finding::{Against, Breach, Evidence, Finding, Findings, Gap, GapKind, Outcome, Rename};
 pub use settling::Settling;
-pub use sign_off::{Decision, FamilyPoints, SignOff, Untested};
+pub use sign_off::{Decision, FamilyPoints, Faults, SignOff, Untested};
 pub use statistics::{Cause, Judgement, Verdict};
 pub use tuning::*;

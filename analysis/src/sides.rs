@@ -55,6 +55,13 @@ impl Entry {
         self.observations.iter().map(|((run, _), _)| run).dedup().count() >= MIN_RUNS_AS_UNITS
     }
 
+    /// Whether its bytes never went the way of `other`'s, as far as that is known.
+    pub fn travels_apart_from(&self, other: &Self) -> bool {
+        !self.transports.is_empty()
+            && !other.transports.is_empty()
+            && self.transports.is_disjoint(&other.transports)
+    }
+
     fn sample(&self) -> Sample {
         let counts_runs = self.counts_runs();
         let by_unit = |&((run, repeat), one)| ((run, if counts_runs { 0 } else { repeat }), one);
@@ -106,9 +113,9 @@ impl Sides {
         self.groups += 1;
         let entry = &mut entries[index];
         entry.sources.add(group);
-        for transport in group.measured().filter_map(|row| row.transport.as_ref()) {
+        for transport in group.measured().filter_map(Row::carrier) {
             if !entry.transports.contains(transport) {
-                entry.transports.insert(transport.clone());
+                entry.transports.insert(transport.to_owned());
             }
         }
         entry.observations.extend(sample_of(group, metric));

@@ -110,7 +110,9 @@ impl Provenance {
                 || name.strip_prefix("setting ").is_some_and(|own| differs(&format!("env {own}")));
             let is_incidental = name.ends_with("_job")
                 || *name == "mca_files"
-                || (name.ends_with("_path") && *name != "library_path");
+                || (name.ends_with("_path")
+                    && *name != "library_path"
+                    && !name.starts_with("env "));
             differs(name) && !is_unknown && !is_repeated && !is_incidental
         };
         let difference = |name: &String| Difference {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use halobench_model::{
-    Better, DUPLEX_GBPS, Disturbance, Key, Measurement, Parameters, Scope, Status, TIME_US,
-    UNI_GBPS, Value, median,
+    Better, DUPLEX_GBPS, Disturbance, Key, Measurement, NCCL_CHOICE, Parameters, Scope, Status,
+    TIME_US, UNI_GBPS, Value, median,
 };
 
 use crate::Run;
@@ -100,6 +100,14 @@ impl Row {
     /// The logarithm of the iterations' mean over their median, which stalls make positive.
     pub fn tail(&self) -> Option<f64> {
         Some((self.mean_us? / self.time_us?).ln()).filter(|log| log.is_finite())
+    }
+
+    /// What carried the bytes, in NCCL's own terms if it has told them.
+    pub fn carrier(&self) -> Option<&str> {
+        self.chosen
+            .as_deref()
+            .filter(|own| own.starts_with(NCCL_CHOICE))
+            .or(self.transport.as_deref())
     }
 
     /// Why the row is not `ok`, without the path of its log, which differs from launch to launch.

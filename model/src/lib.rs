@@ -19,8 +19,9 @@ pub use disturbance::Disturbance;
 pub use error::{InvalidInput, Unavailable, nearest, unknown};
 pub use geometry::*;
 pub use measurement::{
-    ALONE_US, BUSBW_GBPS, Better, DUPLEX_GBPS, FIRST_US, MEAN_US, MEMORY_MIB, Measurement, P99_US,
-    Scope, TIME_UNITS, TIME_US, TRANSPORT, UNI_GBPS, is_same_state, median, microseconds_in,
+    ALONE_US, BUSBW_GBPS, Better, DUPLEX_GBPS, FIRST_US, MEAN_US, MEMORY_MIB, Measurement,
+    NCCL_CHOICE, P99_US, Scope, TIME_UNITS, TIME_US, TRANSPORT, UNI_GBPS, is_same_state, median,
+    microseconds_in,
 };
 pub use processors::processors;
 pub use secret_names::{MASK, is_secret};

@@ -11,6 +11,9 @@ pub const DUPLEX_GBPS: &str = "duplex_gbps";
 /// The column, and the provenance entry, that say what carried the bytes.
 pub const TRANSPORT: &str = "transport";
 
+/// What the column `chosen` begins with where it names NCCL's own transports.
+pub const NCCL_CHOICE: &str = "nccl=";
+
 /// The mean of a case's samples, their 99th percentile, and the time of its very first call.
 pub const MEAN_US: &str = "mean_us";
 pub const P99_US: &str = "p99_us";

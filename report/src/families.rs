@@ -36,7 +36,11 @@ pub fn subjects(own: &FamilyPoints) -> impl Iterator<Item = &Parameters> + Clone
 
 /// The first few operations that `gaps` are of.
 pub fn operations_of(gaps: &[Gap]) -> String {
-    let name = |gap: &Gap| match *gap.subject.get(Key::Topology) == Topology::Cartesian.value() {
+    let is_on_grid = |gap: &Gap| *gap.subject.get(Key::Topology) == Topology::Cartesian.value();
+    let are_alike =
+        gaps.iter().filter(|gap| is_on_grid(gap)).map(|gap| operation(&gap.subject)).all_equal();
+    let name = |gap: &Gap| match is_on_grid(gap) {
+        true if are_alike => format!("{} on a Cartesian grid", operation(&gap.subject)),
         true => "neighbourhood collectives on a Cartesian grid".into(),
         false => operation(&gap.subject),
     };

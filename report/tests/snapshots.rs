@@ -4,7 +4,7 @@
 mod support;
 
 use expect_test::expect_file;
-use halobench_analysis::{Conclusions, Question};
+use halobench_analysis::{Conclusions, Decision, Question};
 use halobench_dataset::Dataset;
 use halobench_model::{Key, TIME_US};
 use halobench_report::formats::{json, junit, latex::latex, openmetrics, text};
@@ -133,6 +133,41 @@ fn a_sign_off_is_safe_only_if_every_point_is_cleared() {
             signed(6, changed),
         ],
     );
+}
+
+#[test]
+fn a_fault_of_the_baseline_excuses_only_the_same_fault() {
+    let decision = |old: &[Json], new: Json| {
+        let steady = (1..=6).flat_map(|repeat| {
+            ["old", "new"].map(|mpi| row(1, mpi, 64, noisy(10.0, repeat), Json::Null))
+        });
+        let olds = old.iter().map(|keys| row(1, "old", 128, 20.0, keys.clone()));
+        let stored = Stored::of(steady.chain(olds).chain([row(1, "new", 128, 20.0, new)]));
+        let question = Question { signs_off: true, ..stored.question() };
+        Conclusions::of(&stored.database, question).unwrap().sign_offs[0].decision
+    };
+    let failed = |status: &str, reason: &str| json!({"status": status, "reason": reason});
+    let (hang, skip) = (|| failed("timeout", "it hung"), || failed("skipped", "it has none"));
+    let wrong = |reason| failed("wrong", reason);
+    assert_eq!(decision(&[hang()], hang()), Decision::Safe);
+    assert_eq!(decision(&[hang()], skip()), Decision::Safe);
+    assert_eq!(
+        decision(
+            &[wrong("before the timing, rank 0 element 3")],
+            wrong("after the timing, rank 1 element 9")
+        ),
+        Decision::Safe
+    );
+    assert_eq!(
+        decision(
+            &[wrong("before the timing, faces were swapped")],
+            wrong("before the timing, rank 1 element 9")
+        ),
+        Decision::NotSafe
+    );
+    assert_eq!(decision(&[hang()], wrong("at once, all of it")), Decision::NotSafe);
+    assert_eq!(decision(&[Json::Null, hang()], hang()), Decision::NotSafe);
+    assert_eq!(decision(&[Json::Null, hang()], skip()), Decision::NotYetKnown);
 }
 
 #[test]

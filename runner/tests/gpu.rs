@@ -39,7 +39,7 @@ fn gpu_nccl_messages() {
     let lab = library_lab(&[]);
     coverage::nccl_messages(&lab, &backend(), "[1, 2, 4]");
     // These ranks pass for hosts of their own, between which NCCL has only sockets.
-    lab.none_where("ranks > 1 AND transport IS NOT 'tcp'");
+    lab.none_where("ranks > 1 AND (transport IS NOT 'tcp' OR chosen NOT LIKE 'nccl=NET/Socket%' OR chosen IS NULL)");
 }
 
 #[test]

@@ -17,6 +17,7 @@ use halobench_model::Threads;
 use crate::modes::{Mode, USAGE, arguments, job, table};
 use crate::ranks::{World, print_line};
 use crate::transport::mpi::read_settings;
+use crate::transport::nccl;
 use crate::workloads::spawn;
 
 fn main() -> ExitCode {
@@ -33,6 +34,9 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Mode::Job { path, threads, gpus, lists_settings } => {
+            if !gpus.is_empty() {
+                nccl::log::keep_log();
+            }
             let settings = if lists_settings { read_settings() } else { Vec::new() };
             World::with(threads, &gpus, |world| job::run(world, &path, settings))
         }

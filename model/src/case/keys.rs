@@ -306,17 +306,10 @@ impl Key {
         self.declaration().map(|(_, form)| form)
     }
 
-    /// The key under which a row of `workload` keeps its parameter of this name and value. A release
-    /// may declare a key whose name rows already had for a parameter. If their value does not fit that key,
-    /// it means something else, and is kept under a prefix.
-    pub fn of_parameter(self, text: &str, workload: Workload) -> Self {
-        let fits =
-            self.applies_to(workload) && (self.parse(text).is_ok() || self.is_imported_value(text));
-        if fits || workload == Workload::Program {
-            self
-        } else {
-            Self::any(&format!("program.{self}"))
-        }
+    /// Whether this is a suite key that database format 2 did not have. Keys are declared in the order
+    /// in which they came.
+    pub fn is_after_format_2(self) -> bool {
+        self > Self::Program && self.form().is_some()
     }
 
     /// Whether `text` is a value that only rows from other tools' logs have for this key.

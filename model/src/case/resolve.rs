@@ -135,6 +135,17 @@ impl Parameters {
         }
     }
 
+    /// Sets a parameter whose name has since become that of `key`. If it does not fit that key, it
+    /// means something else, and is kept under a prefix.
+    pub fn adopt(&mut self, key: Key, value: Value) {
+        let text = value.to_string();
+        let has_key = self.workload().is_some_and(|own| key.applies_to(own))
+            && self.op().is_none_or(|op| key.suits(op));
+        let fits = self.is_open(key)
+            || (has_key && (key.parse(&text).is_ok() || key.is_imported_value(&text)));
+        self.set(if fits { key } else { Key::any(&format!("program.{key}")) }, value);
+    }
+
     /// These parameters with each of `keys` at its default. A variable's default is `unset`. A key
     /// that has none, such as `size` or a program's own, keeps its value.
     pub fn with_defaults(&self, keys: &[Key]) -> Self {

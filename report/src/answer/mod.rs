@@ -41,7 +41,7 @@ fn between_sides(comparison: &Comparison, namer: &Namer) -> Vec<Cell> {
             .chain([overall])
             .map(|own| own.judgement.verdict);
         let has_changed = is_same_mpi && verdicts.any(|verdict| verdict <= Verdict::Faster);
-        (compared(comparison, overall, namer), explanation(differences, has_changed))
+        (compared(comparison, overall, namer), explanation(overall, has_changed))
     };
     let mut all = candidates.map(say).sorted_by_key(|own| own.0.tone != Tone::Bad).collect_vec();
     let rest = (all.len() > FEW).then(|| counted(all.split_off(FEW).len(), "more candidate"));

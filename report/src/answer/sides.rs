@@ -3,6 +3,7 @@
 use halobench_analysis::{Comparison, Finding, Ranking, Verdict};
 use halobench_dataset::{Difference, LIBRARY};
 use halobench_model::TRANSPORT;
+use itertools::Itertools;
 
 use super::phrases::{Namer, amount, few, sentence};
 use crate::cells::side_name;
@@ -73,22 +74,28 @@ pub fn compared(comparison: &Comparison, overall: &Finding, namer: &Namer) -> Ce
     }
 }
 
-/// What can explain a change of speed, apart from the MPI being another one. Another transport is told
-/// even if nothing `has_changed` for certain.
-pub fn explanation(differences: &[Difference], has_changed: bool) -> Option<Cell> {
-    if let Some(Difference { before, after, .. }) =
-        differences.iter().find(|own| own.name == TRANSPORT)
-    {
-        let tone = if after.contains("tcp") { Tone::Bad } else { Tone::Plain };
-        return Some(sentence(
-            format!("The likely cause: the transport went from {before} to {after}."),
-            tone,
-        ));
-    }
-    let others =
-        differences.iter().filter(|own| has_changed && own.bears_on_speed() && own.name != LIBRARY);
-    let list = few(others.map(words::change));
-    (!list.is_empty()).then(|| Cell::text(format!("What else can explain it: {list}.")))
+/// What can explain a candidate's change of speed, apart from its MPI being another one. Another
+/// transport is told even if nothing `has_changed` for certain.
+pub fn explanation(Finding { evidence, .. }: &Finding, has_changed: bool) -> Option<Cell> {
+    let (transport, others): (Vec<_>, Vec<_>) =
+        evidence.differences.iter().partition(|own| own.name == TRANSPORT);
+    let transport = transport.first().map(|Difference { before, after, .. }| {
+        match evidence.has_other_transport {
+            true => format!("The likely cause: the transport went from {before} to {after}."),
+            false => format!(
+                "The transport went from {before} to {after}, at points whose times did not change."
+            ),
+        }
+    });
+    let others = few(others
+        .into_iter()
+        .filter(|own| has_changed && own.bears_on_speed() && own.name != LIBRARY)
+        .map(words::change));
+    let text = transport
+        .into_iter()
+        .chain((!others.is_empty()).then(|| format!("What else can explain it: {others}.")))
+        .join(" ");
+    (!text.is_empty()).then(|| Cell::text(text))
 }
 
 pub fn best_method(Ranking { overall, losses, .. }: &Ranking) -> String {

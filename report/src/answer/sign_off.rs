@@ -1,6 +1,8 @@
 //! Sentences on whether a candidate can safely replace the baseline.
 
-use halobench_analysis::{Comparison, Decision, FamilyPoints, Gap, SignOff, Untested, Verdict};
+use halobench_analysis::{
+    Comparison, Decision, FamilyPoints, Faults, Gap, SignOff, Untested, Verdict,
+};
 use halobench_model::{Family, Key, Status};
 use itertools::Itertools;
 
@@ -33,12 +35,11 @@ fn headline(sign_off: &SignOff, Comparison { by, baseline, findings, .. }: &Comp
         [Verdict::Slower, Verdict::Inconclusive].map(|verdict| count(sign_off, &[verdict]));
     match sign_off.decision {
         Decision::NotSafe => {
-            let failing = sign_off.new_faults.len();
+            let failing = sign_off.faults.new.len();
             let reasons = [
                 (slower > 0).then(|| format!("{slower} of {all} {} slower", are(slower))),
-                (failing > 0).then(|| {
-                    format!("it fails on {} that did not fail before", counted(failing, "case"))
-                }),
+                (failing > 0)
+                    .then(|| format!("it has a new fault in {}", counted(failing, "case"))),
             ];
             let reasons = reasons.into_iter().flatten().join(", and ");
             let on_average = sign_off
@@ -49,7 +50,7 @@ fn headline(sign_off: &SignOff, Comparison { by, baseline, findings, .. }: &Comp
             sentence(format!("Not safe to move from {from} to {to}: {reason}."), Tone::Bad)
         }
         Decision::NotYetKnown => {
-            let reason = match (open, sign_off.lost.len()) {
+            let reason = match (open, sign_off.faults.lost.len()) {
                 (0, 0) => "the run is incomplete".into(),
                 (0, lost) => format!("it did not run {}", counted(lost, "case")),
                 _ => format!("{open} of {all} {} not settled", are(open)),
@@ -62,7 +63,7 @@ fn headline(sign_off: &SignOff, Comparison { by, baseline, findings, .. }: &Comp
             let text = format!(
                 "Safe to move from {from} to {to}: none of {all} is more than {margin} slower"
             );
-            match sign_off.shared_faults.is_empty() {
+            match sign_off.faults.shared.is_empty() {
                 true => sentence(format!("{text}."), Tone::Good),
                 false => Cell::text(format!("{text}, and its only faults are old ones.")),
             }
@@ -147,8 +148,12 @@ fn untested(sign_off: &SignOff) -> Cell {
         Untested::Family(family) => family.to_string(),
         Untested::FileIo => "MPI-IO".into(),
     };
-    let skipped = (!sign_off.skipped.is_empty())
-        .then(|| format!("; and what the baseline skipped ({})", operations_of(&sign_off.skipped)));
+    let skipped = (!sign_off.faults.skipped.is_empty()).then(|| {
+        format!(
+            "; and what a library lacks or skipped ({})",
+            operations_of(&sign_off.faults.skipped)
+        )
+    });
     Cell::text(format!(
         "Not tested: {}{}.",
         sign_off.untested.iter().map(name).join(", "),
@@ -158,7 +163,7 @@ fn untested(sign_off: &SignOff) -> Cell {
 
 /// The first is the decision, and the rest come in the order in which they bear on it.
 pub fn sentences(sign_off: &SignOff, comparison: &Comparison) -> Vec<Cell> {
-    let SignOff { new_faults, shared_faults, mended_faults, lost, stale_settings, .. } = sign_off;
+    let SignOff { faults: Faults { new, shared, mended, lost, .. }, stale_settings, .. } = sign_off;
     let has_changed = count(sign_off, &[Verdict::Slower, Verdict::Faster]) > 0;
     let lost = lost.first().map(|first| {
         sentence(
@@ -171,16 +176,16 @@ pub fn sentences(sign_off: &SignOff, comparison: &Comparison) -> Vec<Cell> {
     });
     let all = [
         Some(headline(sign_off, comparison)),
-        faults("New faults", new_faults, Tone::Bad),
+        faults("New faults", new, Tone::Bad),
         changes(sign_off, Verdict::Slower, "Slower"),
-        explanation(sign_off.differences(), has_changed),
+        sign_off.overall.as_ref().and_then(|own| explanation(own, has_changed)),
         lost,
         stale,
         changes(sign_off, Verdict::Faster, "Faster"),
-        faults("Known faults of both", shared_faults, Tone::Plain),
+        faults("Known faults of both", shared, Tone::Plain),
         bounds(sign_off),
         Some(untested(sign_off)),
-        faults("Mended", mended_faults, Tone::Good),
+        faults("Mended", mended, Tone::Good),
     ];
     all.into_iter().flatten().collect()
 }

@@ -85,7 +85,7 @@ fn of_sign_off(
         })
     });
     let failing =
-        sign_off.new_faults.iter().map(|gap| gap.subject.family()).counts().into_iter().sorted();
+        sign_off.faults.new.iter().map(|gap| gap.subject.family()).counts().into_iter().sorted();
     let failing = failing.map(|(family, count)| Ratio {
         label: format!("{family} ({count})"),
         value: Err("new faults".into()),

@@ -95,7 +95,7 @@ pub fn message_row(workload: Workload, op: &str, bytes: Option<u64>, ranks: Opti
     case.set(Key::Workload, workload.name());
     case.set(Key::Op, op);
     case.set(Key::Ranks, ranks);
-    // The tools add, unless their log says otherwise.
+    // `complete_imported` does this for the other reductions, but this value is part of a log's `uid`.
     case.set(Key::Reduce, (op == Op::Allreduce.name()).then_some("sum"));
     if let Some(bytes) = bytes {
         case.set(Key::Size, bytes as i64);

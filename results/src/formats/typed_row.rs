@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use halobench_model::protocol::Failure;
 use halobench_model::{
-    Case, Counts, Disturbance, Key, KeyValue, Parameters, Setting, Status, TRANSPORT, Value,
+    Case, Counts, Disturbance, Key, KeyValue, Op, Parameters, Setting, Status, TRANSPORT, Value,
     Workload, nearest, unknown,
 };
 use itertools::Itertools;
@@ -232,7 +232,9 @@ impl TypedRow {
         };
         // A log may tell a key that the resolved case has no use for, such as the route of an unknown GPU.
         for setting in settings.iter().filter(|_| self.is_exported) {
-            if matches!(setting.key(), Key::Route | Key::Reduce | Key::Backend) {
+            if matches!(setting.key(), Key::Route | Key::Reduce | Key::Backend)
+                || setting.key().is_after_format_2()
+            {
                 record.case.set(setting.key(), setting.value());
             }
         }
@@ -262,23 +264,24 @@ impl TypedRow {
         for (name, text) in self.open_keys()? {
             let key = Key::any(name);
             // Earlier releases wrote these among the parameters.
-            let is_recent =
-                (key > Key::Program && key.form().is_some()) && !self.fields.contains_key(name);
+            if key.is_after_format_2() && !self.fields.contains_key(name) {
+                record.case.adopt(key, Value::of_text(&text));
+                continue;
+            }
             ensure!(
                 !is_column(key.name())
-                    || is_recent
                     || key.name() == TRANSPORT
                     || (key.is_free_for_programs() && case.workload == Workload::Program),
                 "`{name}` is a column of its own, and cannot be in `parameters`"
             );
-            record.case.set(
-                if is_recent { key.of_parameter(&text, case.workload) } else { key },
-                Value::of_text(&text),
-            );
+            record.case.set(key, Value::of_text(&text));
         }
-        // Before there was a key for it, halobench's own counts were uneven.
+        // Before there was a key for it, halobench's own three operations with counts had uneven ones.
         let is_own = self.is_exported && self.text("threads").is_some();
-        if is_own && case.uses(Key::Counts) && !self.fields.contains_key("counts") {
+        if is_own
+            && matches!(case.op, Op::Gatherv | Op::Allgatherv | Op::Ialltoallv)
+            && !self.fields.contains_key("counts")
+        {
             record.case.set(Key::Counts, Counts::Uneven.name());
         }
         record.case.complete_imported();

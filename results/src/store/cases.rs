@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use halobench_model::{Key, Parameters, Value, Workload};
+use halobench_model::{Key, Parameters, Value};
 use itertools::Itertools;
 use rusqlite::types::{Value as Sql, ValueRef};
 use rusqlite::{Connection, params_from_iter};
@@ -77,9 +77,9 @@ pub fn keys_missing_from(connection: &Connection, table: &str) -> Result<Vec<Key
 /// otherwise gets the value that a suite which omits the key would give it, so that it matches new
 /// results and its history continues.
 fn with_declared(stored: &Parameters, keys: &[Key]) -> Parameters {
-    let (mut case, workload) = (stored.without(keys), stored.workload().unwrap_or(Workload::Halo));
+    let mut case = stored.without(keys);
     for (key, value) in stored.iter().filter(|entry| keys.contains(&entry.0)) {
-        case.set(key.of_parameter(&value.to_string(), workload), value.clone());
+        case.adopt(*key, value.clone());
     }
     for &key in keys {
         if *case.get(key) == Value::Null {

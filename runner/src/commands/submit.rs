@@ -73,7 +73,7 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
     let is_built_here =
         !args.print && suite.programs.values().any(|program| program.build.is_some());
     let script = batch_script(command, &suite, &site, &logs, is_built_here.then_some(&builds))?;
-    missing_resource_warnings(&suite.cases, &site)
+    missing_resource_warnings(&suite, &site)
         .for_each(|omission| note(format!("warning: {omission}")));
     if args.print {
         let masked = mask(&script);

@@ -31,14 +31,17 @@ fn request<'a>(suite: &Suite, site: &Site, logs: &'a Path) -> JobRequest<'a> {
 }
 
 /// Warnings about resources that the job probably needs but does not request, such as GPUs.
-pub fn missing_resource_warnings(cases: &[Case], site: &Site) -> impl Iterator<Item = String> {
+pub fn missing_resource_warnings(
+    suite: &Suite,
+    site: &Site,
+) -> impl Iterator<Item = String> + use<> {
     let (scheduler, given) = scheduler_for(&site.batch);
     let (gpu_options, example) = scheduler.names().gpu_options;
     let asks = |parts: &[&str]| {
         let mut options = given.options.iter().chain(&given.chunk);
         options.any(|option| parts.iter().any(|part| option.contains(part)))
     };
-    let any = |test: fn(&Case) -> bool| cases.iter().any(test);
+    let any = |test: fn(&Case) -> bool| suite.cases.iter().any(test);
     let names_nodes =
         any(|case| case.placement().nodes.is_some()) || asks(&["--nodes", "-N", "select="]);
     let lacks_gpus = any(|case| case.backend != Backend::Host) && !asks(gpu_options);
@@ -46,10 +49,13 @@ pub fn missing_resource_warnings(cases: &[Case], site: &Site) -> impl Iterator<I
         "the suite has GPU cases and the job asks for no GPU; most clusters need `{example}` in the site file"
     );
     let nodes = "with `oversubscribe` and no `nodes`, the job takes one node for all ranks".into();
-    lacks_gpus
-        .then_some(gpus)
+    let lacks_size =
+        suite.has_all_ranks && !asks(&["--ntasks=", "--ntasks-per-node", "select=", ":ppn="]);
+    let size = "`ranks: all` is as many as the job gets, and it asks only for what the other cases need; give its size in the site file, as with Slurm's `args: [--nodes=4, --ntasks=512]`".into();
+    [(lacks_gpus, gpus), (site.oversubscribe && !names_nodes, nodes), (lacks_size, size)]
         .into_iter()
-        .chain((site.oversubscribe && !names_nodes).then_some(nodes))
+        .filter(|own| own.0)
+        .map(|own| own.1)
 }
 
 /// The batch script, which repeats this command line with `command` in place of `submit`. The job

@@ -21,6 +21,7 @@ pub struct Block<'a> {
     node: Node<'a>,
     sweeps: Vec<Sweep<'a>>,
     exclusions: Exclusions,
+    pub has_all_ranks: bool,
     /// `None` unless the block runs programs.
     program_keys: Option<ProgramKeys>,
 }
@@ -69,6 +70,7 @@ impl<'a> Block<'a> {
             node,
             sweeps: sweeps(swept, runs_programs, budget)?,
             exclusions: Exclusions::default(),
+            has_all_ranks: false,
             program_keys: None,
         };
         match runs_programs {
@@ -81,6 +83,7 @@ impl<'a> Block<'a> {
             keys.check_all_given(&block.sweeps, node)?;
             block.program_keys = Some(keys);
         }
+        block.has_all_ranks = block.values(Key::Ranks).contains(&Setting::Ranks(Count::ALL));
         resolve_all_ranks(&mut block.sweeps, all_ranks);
         for rule in excluded.into_iter().flat_map(|entry| entry.1.items()) {
             let mut rule = sweeps(rule.entries()?, runs_programs, budget)?;

@@ -122,6 +122,8 @@ pub struct Suite {
     pub sampling: Duration,
     pub timeout: Duration,
     pub seed: u32,
+    /// Whether some block has `ranks: all`.
+    pub has_all_ranks: bool,
     pub programs: Programs,
     pub baseline: Option<(Key, Value)>,
     /// The cases in the order of their blocks, without duplicates.
@@ -184,6 +186,7 @@ impl Suite {
                 fields.get("programs"),
                 path.parent().unwrap_or(&path),
             )?,
+            has_all_ranks: false,
             baseline: None,
             cases: Vec::new(),
             text: document.text.clone(),
@@ -195,9 +198,16 @@ impl Suite {
                 Override::Repeats(repeats) => suite.repeats = *repeats,
                 Override::Budget(budget) => suite.budget = *budget,
                 Override::Margin(margin) => suite.margin = *margin,
-                Override::Sampling(sampling) => suite.sampling = *sampling,
                 Override::Timeout(timeout) => suite.timeout = *timeout,
                 Override::Seed(seed) => suite.seed = *seed,
+                // A program's own key of this name comes first.
+                Override::Values(KeyOverride {
+                    key: key @ Key::Open("sampling"), exact, ..
+                }) if !suite.programs.values().flat_map(ProgramSpec::keys).contains(key) => {
+                    let text = exact.iter().map(|own| own.value()).join(",");
+                    suite.sampling = duration(&text)
+                        .map_err(|error| bad_input(format!("--set sampling: {error}")))?;
+                }
                 Override::Values(values) => {
                     let key = values.key;
                     suite.check_values(values)?;
@@ -221,6 +231,7 @@ impl Suite {
             if count > MAX_CASES {
                 return Err(node.error(TOO_MANY));
             }
+            suite.has_all_ranks |= block.has_all_ranks;
             blocks.push(block);
         }
         let mut cases = Cases::with_capacity(count);

@@ -33,7 +33,6 @@ pub enum Override {
     Repeats(Repeats),
     Budget(Duration),
     Margin(f64),
-    Sampling(Duration),
     Timeout(Duration),
     Seed(u32),
     Values(KeyOverride),
@@ -89,7 +88,6 @@ impl FromStr for Override {
             "repeats" => repeats(value).map(Self::Repeats),
             "budget" => duration(value).map(Self::Budget),
             "margin" => margin(value).map(Self::Margin),
-            "sampling" => duration(value).map(Self::Sampling),
             "timeout" => duration(value).map(Self::Timeout),
             "seed" => u32::parse(value).map(Self::Seed),
             _ => {

@@ -23,7 +23,7 @@ fn a_slower_function_is_named_on_the_first_screen_beside_the_faults_of_both() {
             "Slower: blocking collectives (scan at 8 B to 2 KiB)",
             "Every slower point calls MPI_Scan.",
             "has no setting OMPI_MCA_btl_gone",
-            "Known faults of both: wrong data from neighbourhood collectives on a Cartesian grid.",
+            "Known faults of both: wrong data from ineighborhood_alltoall on a Cartesian grid.",
             "Not tested: a second node, more than two ranks, GPUs,",
         ] {
             assert!(text.contains(part), "no `{part}` in:\n{text}");

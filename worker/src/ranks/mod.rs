@@ -8,5 +8,5 @@ mod startup;
 mod world;
 
 pub use provenance::gather_provenance;
-pub use startup::StartupCosts;
+pub use startup::{StartupCosts, resident_mib};
 pub use world::{TOO_FEW_CORES, World, lack_cores, print_line};

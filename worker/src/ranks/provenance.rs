@@ -73,6 +73,7 @@ fn transport_variables() -> BTreeMap<String, String> {
     let wanted = |name: &str| {
         TRANSPORT.iter().any(|start| name.starts_with(start))
             && !NOT_RECORDED.iter().any(|part| name.contains(part))
+            && !transport::nccl::log::is_for_log(name)
     };
     variables
         .filter(|(name, _)| wanted(name))
@@ -106,7 +107,9 @@ fn read_mca_files(paths: Vec<String>) -> McaFiles {
 /// `LD_PRELOAD` only has to contain that value, because launchers prepend their own entries. If no
 /// value is expected, the variable must be absent. A secret's value is not told, so any will do.
 fn arrived(name: &str, expected: Option<&str>) -> bool {
-    let Some(expected) = expected else { return env::var_os(name).is_none() };
+    let Some(expected) = expected else {
+        return env::var_os(name).is_none() || transport::nccl::log::is_for_log(name);
+    };
     let extended = name.ends_with("PATH") || name == "LD_PRELOAD" || name.ends_with("_env_list");
     let fits = |found: String| found == expected || (extended && found.contains(expected));
     env::var(name).is_ok_and(|found| expected.contains(MASK) || fits(found))

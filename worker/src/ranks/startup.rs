@@ -23,7 +23,7 @@ pub struct StartupCosts {
     pub wrong_contact: Option<[usize; 2]>,
 }
 
-fn resident_mib() -> f64 {
+pub fn resident_mib() -> f64 {
     let pages = Process::myself().and_then(|own| own.statm()).map_or(0, |own| own.resident);
     (pages * procfs::page_size()) as f64 / f64::from(1 << 20)
 }

@@ -1,12 +1,14 @@
 //! The context that a workload gets for measuring one case, with helpers to allocate its buffers.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
 use halobench_model::protocol::{Awareness, Failure, Measured, SampleStart};
-use halobench_model::{Backend, Case, Dtype, HaloPlan, Key, Method, Route, Unavailable, Workload};
+use halobench_model::{
+    Backend, Case, Dtype, HaloPlan, Key, Method, NCCL_CHOICE, Route, Unavailable, Workload,
+};
 
 use super::application::ApplicationMemory;
 use super::payload::Payloads;
@@ -14,7 +16,7 @@ use crate::measure::{AgreedStart, Budget, Carrier, CoreLatencyProbe, Timed, Time
 use crate::memory::{Field, MemorySpace, StagingBuffer, Storage};
 use crate::methods::{Setup, TechniquePlan, field_memory};
 use crate::ranks::World;
-use crate::transport::nccl::Nccl;
+use crate::transport::nccl::{self, Nccl};
 use crate::workloads::mismatch::Mismatch;
 
 /// The options that apply to all cases of a launch.
@@ -110,6 +112,16 @@ impl CaseContext<'_> {
     pub fn nccl(&self) -> Option<&Rc<Nccl>> {
         (self.case.method == Method::Nccl)
             .then(|| self.world.nccl().expect("it was started for this case"))
+    }
+
+    /// The transports that NCCL has connected in this launch, such as `nccl=NET/IB+P2P/CUMEM`, if it
+    /// moves the case's data. All ranks must call this.
+    pub fn nccl_transports(&self) -> Option<String> {
+        self.nccl()?;
+        let all = BTreeSet::from_iter(
+            self.world.comm.collect(&nccl::log::transports()).into_iter().flatten(),
+        );
+        (!all.is_empty()).then(|| format!("{NCCL_CHOICE}{}", Vec::from_iter(all).join("+")))
     }
 
     pub fn setup<'a>(&'a self, field: &'a Field) -> Setup<'a> {

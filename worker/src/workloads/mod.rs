@@ -75,5 +75,6 @@ pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measured, Fa
     if !case.workload.has_field() {
         measured.chosen = measured.chosen.or(context.chosen_route());
     }
+    measured.chosen = measured.chosen.or(context.nccl_transports());
     Ok(measured)
 }

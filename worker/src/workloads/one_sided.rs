@@ -77,9 +77,9 @@ impl<'a> End<'a> {
         let (comm, bytes) =
             (world.comm.split(usize::from(peer.is_none())), peer.map_or(0, |_| slots * size));
         let allocate = || world.or_skip(context.memory.allocate_messages(bytes));
-        // Only a swap compares, and no call both sends and fetches without being atomic.
+        // A buffer that the call does not use gets no memory of its own.
         let operands = allocate()?;
-        let fetched = if matches!(what.1, Access::Put | Access::Get) {
+        let fetched = if matches!(what.1, Access::Put | Access::Get | Access::Accumulate) {
             operands.clone()
         } else {
             allocate()?
@@ -173,6 +173,7 @@ impl Verifiable for End<'_> {
         match self.what.1 {
             Access::Put => self.write(self.peer, Content::After, self.link.memory()),
             Access::Get => self.write(rank, Content::Fetched, fetched),
+            Access::Accumulate => {}
             _ => self.payloads.write(Payload::Periodic { period: &[0; PERIOD], first: 0 }, fetched),
         }
     }

@@ -6,7 +6,7 @@ use halobench_model::{Better, MEMORY_MIB, Measurement, Operation, Startup};
 use super::context::CaseContext;
 use super::mismatch::{Mismatch, mismatch};
 use crate::measure::Timed;
-use crate::ranks::StartupCosts;
+use crate::ranks::{StartupCosts, resident_mib};
 use crate::transport::mpi::Comm;
 
 /// Makes a communicator in each iteration. Checking and freeing it are not timed.
@@ -39,13 +39,17 @@ impl Timed for Creation<'_> {
     }
 }
 
-fn creation(context: &CaseContext, colors: usize) -> Result<Measured, Failure> {
+/// Returns also the memory that this rank gains by its first such communicator.
+fn creation(context: &CaseContext, colors: usize) -> Result<(Measured, f64), Failure> {
     let mut creation = Creation { world: &context.world.comm, colors, made: None, outcome: Ok(()) };
-    context.timer.first_call(&mut creation);
+    let before_mib = resident_mib();
+    context.timer.first_call(&mut || creation.run());
+    let gained_mib = (resident_mib() - before_mib).max(0.0);
+    creation.check();
     let measured = context.measure(&mut creation);
     context.carrier.observe(context.world, || creation.run());
     creation.check();
-    context.judge(creation.outcome, "during the timing").map(|()| measured)
+    context.judge(creation.outcome, "during the timing").map(|()| (measured, gained_mib))
 }
 
 pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
@@ -66,15 +70,16 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
             ..Measured::default()
         })
     };
-    let mut measured = match step {
-        Startup::Init => once(comm.max(init.time_us), Some(init.time_us)),
+    let (mut measured, gained_mib) = match step {
+        Startup::Init => (once(comm.max(init.time_us), Some(init.time_us))?, 0.0),
         // No rank can finish before all have begun, and they leave `MPI_Init` at different times. The
         // quickest is the one that came last, and so waited for no other.
-        Startup::FirstContact => once(-comm.max(-first_contact.time_us), None),
-        Startup::CommDup => creation(context, 1),
-        Startup::CommSplit => creation(context, 2),
-    }?;
-    let memory = comm.max(if step == Startup::Init { init } else { first_contact }.memory_mib);
+        Startup::FirstContact => (once(-comm.max(-first_contact.time_us), None)?, 0.0),
+        Startup::CommDup => creation(context, 1)?,
+        Startup::CommSplit => creation(context, 2)?,
+    };
+    let memory =
+        comm.max(if step == Startup::Init { init } else { first_contact }.memory_mib + gained_mib);
     measured.measurements.push(Measurement {
         better: Some(Better::Lower),
         ..Measurement::new(MEMORY_MIB, memory, "MiB")

@@ -193,14 +193,15 @@ impl Case {
     }
 
     /// The places in memory that those messages have in each direction. As in OSU, static ones share
-    /// one, except that concurrent one-sided calls must not. Fresh ones each have their own, since
+    /// one, except that threads and concurrent one-sided calls must not. Fresh ones each have their own, since
     /// otherwise only the first would be fresh, and only the last could be checked.
     pub fn p2p_slots(&self) -> usize {
         let are_concurrent = matches!(
             self.op.point_to_point(),
             Some((Traversal::Window | Traversal::BothWays, Means::OneSided(_)))
         );
-        if are_concurrent || self.data == Freshness::Fresh { self.p2p_batch() } else { 1 }
+        let threads = if self.op == Op::ThreadedLatency { 2 } else { 1 };
+        if are_concurrent || self.data == Freshness::Fresh { self.p2p_batch() } else { threads }
     }
 
     /// The other end of `rank`'s pair in a `p2p` case. That is the first rank with the last, or each

@@ -3,6 +3,7 @@
 //! the streams have been synchronised.
 
 mod api;
+pub mod log;
 
 use std::ffi::{CStr, c_int};
 use std::ptr;

@@ -34,7 +34,7 @@ impl PairBuffers {
 
     pub fn for_role(context: &CaseContext, role: Role) -> Result<Self, Unavailable> {
         match context.case.data {
-            Freshness::Static => Self::for_static_data(context),
+            Freshness::Static => Self::new(context, [context.case.p2p_slots(); 2]),
             Freshness::Fresh => Self::new(context, role.window()),
         }
     }

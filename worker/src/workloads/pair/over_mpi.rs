@@ -151,7 +151,11 @@ fn with_threads<'a>(
 ) -> Batch<'a> {
     let (comm, half) = (&context.world.comm, role.batch.div_ceil(2));
     let in_order = |(send, receive)| if role.first { [send, receive] } else { [receive, send] };
-    let mut trips: Vec<[Message; 2]> = sends.into_iter().zip(receives).map(in_order).collect();
+    // Static messages alternate between two buffers, and each thread is to have one of them.
+    let (even, odd): (Vec<_>, Vec<_>) =
+        (0..).zip(sends.into_iter().zip(receives)).partition(|trip| trip.0 % 2 == 0);
+    let mut trips: Vec<[Message; 2]> =
+        even.into_iter().chain(odd).map(|trip| in_order(trip.1)).collect();
     trips[half..].as_flattened_mut().iter_mut().for_each(|message| message.tag = SECOND_THREAD_TAG);
     let responder = (!role.first).then(|| Responder::new(comm, trips.split_off(half)));
     let (is_early, ways) =

@@ -1,19 +1,21 @@
 //! Whether a candidate can safely replace the baseline. That sums up a comparison's findings by
 //! family, and says what they do not cover.
 
+mod faults;
+
 use std::collections::{BTreeSet, HashSet};
 use std::hash::Hash;
 use std::rc::Rc;
 
 use anyhow::Result;
-use halobench_dataset::{
-    Dataset, Detail, Difference, Group, IGNORED_SETTINGS, LIBRARY, Provenance, Run,
-};
-use halobench_model::{Backend, Family, Key, KeyValue, Parameters, Status, Value};
+use halobench_dataset::{Dataset, Detail, Group, IGNORED_SETTINGS, LIBRARY, Provenance, Run};
+use halobench_model::{Backend, Family, Key, KeyValue, Parameters, Value};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::{Comparison, Finding, Gap, GapKind, Verdict};
+pub use faults::Faults;
+
+use crate::{Comparison, Finding, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Decision {
@@ -22,7 +24,7 @@ pub enum Decision {
     Safe,
 }
 
-/// Something that an application may need, and that no measured point covers.
+/// Something that an application may need, and that no compared point covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Untested {
     SecondNode,
@@ -51,14 +53,7 @@ pub struct SignOff {
     pub families: Vec<FamilyPoints>,
     /// The verdict on all points together.
     pub overall: Option<Finding>,
-    /// The points that fail under the candidate alone, under both sides, and under the baseline alone.
-    pub new_faults: Vec<Gap>,
-    pub shared_faults: Vec<Gap>,
-    pub mended_faults: Vec<Gap>,
-    /// The points that the baseline has measured and the candidate has not.
-    pub lost: Vec<Gap>,
-    /// The points that have no verdict because the baseline, or both sides, skipped them.
-    pub skipped: Vec<Gap>,
+    pub faults: Faults,
     /// The candidate's settings that have no effect, each with the reason.
     pub stale_settings: BTreeSet<String>,
     pub untested: Vec<Untested>,
@@ -91,8 +86,10 @@ fn families<'a>(points: impl Iterator<Item = &'a Finding>, margin: f64) -> Vec<F
     let place = |point: &&Finding| {
         let is_cleared = point.evidence.ratio_at_most.is_some_and(|most| most <= 1.0 + margin);
         let verdict = match point.judgement.verdict {
-            Verdict::Inconclusive if is_cleared => Verdict::Same,
-            verdict => verdict,
+            Verdict::Slower => Verdict::Slower,
+            _ if !is_cleared => Verdict::Inconclusive,
+            Verdict::Faster => Verdict::Faster,
+            Verdict::Same | Verdict::Inconclusive => Verdict::Same,
         };
         (point.subject.family(), verdict)
     };
@@ -168,33 +165,10 @@ impl SignOff {
         let Comparison { by, baseline, findings, .. } = comparison;
         let side =
             |value: &Value| groups.iter().filter(|group| group.value(*by) == *value).collect_vec();
-        let [before, after] = [baseline, &candidate].map(|value| Provenance::of(data, side(value)));
-        let (before, after) = (before?, after?);
-        let point = |gap: &Gap| gap.subject.without(&[*by]);
-        let gaps = |value: &Value, is_it: fn(Option<Status>) -> bool| {
-            let own = findings
-                .gaps
-                .iter()
-                .filter(|gap| gap.subject.get(*by) == value && is_it(gap.status()));
-            own.cloned().collect_vec()
-        };
-        let without = |mut gaps: Vec<Gap>, others: [&[Gap]; 2]| {
-            let others = HashSet::<Parameters>::from_iter(others.into_iter().flatten().map(point));
-            gaps.retain(|gap| !others.contains(&point(gap)));
-            gaps
-        };
-        let [old_faults, faults] = [baseline, &candidate]
-            .map(|own| gaps(own, |status| status.is_some_and(Status::failed)));
-        let [old_skipped, skipped] =
-            [baseline, &candidate].map(|own| gaps(own, |status| status == Some(Status::Skipped)));
-        let mended_faults = without(old_faults.clone(), [&faults, &skipped]);
-        // Wrong data in place of a crash is a new fault.
-        let old: HashSet<_> = old_faults.iter().map(|gap| (point(gap), gap.status())).collect();
-        let (shared_faults, new_faults): (Vec<_>, Vec<_>) =
-            faults.into_iter().partition(|gap| old.contains(&(point(gap), gap.status())));
-        let mut lost = without(skipped, [&old_skipped, &old_faults]);
-        let is_absent = |gap: &&Gap| matches!(&gap.kind, GapKind::OneSided(_, lacking) if *lacking == candidate);
-        lost.extend(findings.gaps.iter().filter(is_absent).cloned());
+        let sides = [baseline, &candidate].map(side);
+        let [before, after] = sides.each_ref().map(|own| Provenance::of(data, own.iter().copied()));
+        let (before, after, faults) =
+            (before?, after?, Faults::of(comparison, &candidate, [&sides[0], &sides[1]]));
 
         let overall = findings.overall.iter().find(|own| *own.subject.get(*by) == candidate);
         let families =
@@ -203,32 +177,35 @@ impl SignOff {
         let decision = match () {
             () if has(Verdict::Slower)
                 || overall.is_some_and(Finding::is_slower)
-                || !new_faults.is_empty() =>
+                || !faults.new.is_empty() =>
             {
                 Decision::NotSafe
             }
             () if has(Verdict::Inconclusive)
                 || families.is_empty()
-                || !lost.is_empty()
+                || !faults.lost.is_empty()
                 || !is_whole =>
             {
                 Decision::NotYetKnown
             }
             () => Decision::Safe,
         };
-        let measured =
-            side(&candidate).into_iter().filter(|group| group.is_measured()).collect_vec();
+        let point = |subject: &Parameters| subject.without(&[*by, Key::Machine]);
+        let judged = HashSet::<_>::from_iter(
+            families.iter().flat_map(|own| &own.points).map(|own| point(&own.subject)),
+        );
+        let measured = sides[1]
+            .iter()
+            .copied()
+            .filter(|group| judged.contains(&point(&group.identity())))
+            .collect_vec();
         Ok(Self {
             decision,
             libraries: [&before, &after]
                 .map(|own| own.0.contains_key(LIBRARY).then(|| own.text(LIBRARY))),
             families,
             overall: overall.cloned(),
-            new_faults,
-            shared_faults,
-            mended_faults,
-            lost,
-            skipped: old_skipped,
+            faults,
             stale_settings: after.0.get(IGNORED_SETTINGS).cloned().unwrap_or_default(),
             untested: untested(&measured),
             candidate,
@@ -267,9 +244,5 @@ impl SignOff {
             .flatten()
             .filter(|&name| slower.iter().all(|own| own.contains(name)));
         shared.cloned().min_set_by_key(|name| all.iter().filter(|own| own.contains(name)).count())
-    }
-
-    pub fn differences(&self) -> &[Difference] {
-        self.overall.as_ref().map_or(&[], |own| &own.evidence.differences)
     }
 }
