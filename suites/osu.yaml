@@ -14,4 +14,4 @@ sweep:
     op: all
     dtype: i8
     size: *sizes
-    exclude: {op: [*reductions, scan, iscan, exscan, iexscan, sendrecv_replace]}
+    exclude: [{op: *reductions}, {op: [scan, iscan, exscan, iexscan, sendrecv_replace]}]

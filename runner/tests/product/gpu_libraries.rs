@@ -82,7 +82,7 @@ fn a_library_meets_the_other_methods_on_each_of_their_routes() {
 fn bus_bandwidth_is_that_of_nccl_tests() {
     let lab = Lab::with_site(&format!("oversubscribe: true\nmpi: {{openmpi: {{{OPEN_MPI}}}}}"));
     let ops = "[barrier, bcast, allreduce, alltoall, allgatherv, sendrecv_replace]";
-    lab.sweep(&format!("{{repeats: 1, sweep: {{workload: collective, op: {ops}, ranks: [1, 4], size: 800, iters: 3}}}}")).exits(0);
+    lab.sweep(&format!("{{repeats: 1, sweep: {{workload: collective, op: {ops}, counts: uneven, ranks: [1, 4], size: 800, iters: 3}}}}")).exits(0);
     let sql = "SELECT op, ranks, round(value * time_us * 1000) FROM results JOIN metrics ON result = id WHERE name = 'busbw_gbps' ORDER BY op";
     // The parts of `allgatherv` are 800, 1200, 1600 and 800 bytes.
     assert_eq!(

@@ -16,11 +16,11 @@ fn upc_tables_have_a_method_so_that_they_do_not_pass_for_mpi() {
 #[test]
 fn each_variant_is_a_case_of_its_own() {
     let expected = [
-        r#"get_latency|hip|device-to-host||5|{"synchronization":"lock/unlock","window_creation":"create"}"#,
+        "get_latency|hip|device-to-host||5|",
         "multi_latency||aware||6|",
         r#"latency|cuda|aware||7|{"managed":"MD-MH"}"#,
-        r#"latency|host|||1|{"calls":"persistent"}"#,
-        r#"latency|host|||1.25|{"calls":"persistent","datatype":"MPI_INT"}"#,
+        "latency|host|||1|",
+        r#"latency|host|||1.25|{"datatype":"MPI_INT"}"#,
         r#"multi_bandwidth|host|||0.5|{"window":"8"}"#,
         r#"multi_bandwidth|host|||1|{"window":"1"}"#,
         "multi_bandwidth|host|||0.125|",
@@ -46,6 +46,10 @@ fn each_variant_is_a_case_of_its_own() {
     lab.write("log", VARIANTS);
     assert!(!lab.run("import log").exits(0).err.contains("left out"));
     lab.none_where("method IS NULL");
+    assert_eq!(
+        lab.query("SELECT op, calls, synchronization, window_creation FROM results WHERE calls = 'persistent' OR synchronization NOT NULL ORDER BY id"),
+        ["get_latency||lock/unlock|create", "latency|persistent||", "latency|persistent||"]
+    );
     assert_eq!(
         lab.query("SELECT uni_gbps, duplex_gbps FROM results WHERE op = 'pingping'"),
         ["0.25|0.5"]

@@ -132,11 +132,10 @@ fn all_ranks_are_the_cores_that_the_site_file_gives_the_job() {
     let cluster = Cluster::start();
     let lab = &cluster.lab;
     lab.run("submit qualify --print").exits(0).says("`ranks: all` is as many as the job gets");
-    lab.write(
-        "site.yaml",
-        lab.read("site.yaml")
-            + "\noversubscribe: true\nslurm: {args: [--nodes=2, --ntasks=4, --exclusive]}",
-    );
+    let site = lab
+        .read("site.yaml")
+        .replace("time: 10m", "time: 10m, args: [--nodes=2, --ntasks=4, --exclusive]");
+    lab.write("site.yaml", site + "\noversubscribe: true");
     lab.write("suite.yaml", "{repeats: 1, sweep: {workload: startup, ranks: [2, all]}}");
     lab.run("submit suite.yaml --wait --no-report").exits(0);
     assert_eq!(lab.query("SELECT DISTINCT ranks, nodes FROM results ORDER BY 1"), ["2|1", "4|2"]);

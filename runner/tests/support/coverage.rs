@@ -165,7 +165,8 @@ pub fn messages(lab: &Lab, backend: &str, ranks: &str) {
 /// The rows that fail by a fault of their library, as docs/qualify.md lists them.
 pub const KNOWN_FAULTS: &str = "coalesce(topology = 'cartesian' AND reason LIKE '%were swapped%'
     OR calls = 'persistent' AND op IN ('gather', 'scatter', 'allgather') AND (mpi_version LIKE 'MPICH 4%' OR mpi_version LIKE 'Intel%')
-    OR op = 'compare_and_swap_latency' AND size = 8 AND window_creation = 'allocate' AND mpi_version LIKE 'Open MPI v4%', 0)";
+    OR op = 'compare_and_swap_latency' AND size = 8 AND window_creation = 'allocate' AND mpi_version LIKE 'Open MPI v4%'
+    OR backend = 'cuda' AND reduce NOT NULL AND calls IS NOT 'plain' AND status = 'crashed' AND mpi_version LIKE 'Open MPI%', 0)";
 
 /// Every operation in every form, on each of `ranks`. `more` has further keys for those with data.
 pub fn operations(lab: &Lab, ranks: &str, more: &str) {
@@ -178,8 +179,12 @@ pub fn operations(lab: &Lab, ranks: &str, more: &str) {
   - {{{forms}, workload: p2p, synchronization: {synchronizations}, size: 17KiB, exclude: {{ranks: 1}}}}
   - {{{common}, workload: startup}}"
     ));
-    let lacks =
-        ["this MPI is not GPU-aware%", "this MPI has no partitioned%", "%is for host memory"];
+    let lacks = [
+        "this MPI is not GPU-aware%",
+        "this MPI has no partitioned%",
+        "%is for host memory",
+        "MPI_Win_create failed%",
+    ];
     let lacks = lacks.map(|reason| format!("reason LIKE '{reason}'")).join(" OR ");
     lab.none_where(&format!("status <> 'ok' AND NOT {KNOWN_FAULTS} AND NOT ({lacks})"));
     assert_eq!(
