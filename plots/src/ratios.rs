@@ -16,7 +16,7 @@ const WIDTH: f64 = 500.0;
 const ROW: f64 = 14.5;
 /// More rows than this share the same height, and have no labels.
 const MAX_LABELLED: usize = 32;
-const MAX_LABEL_WIDTH: f64 = 300.0;
+const MAX_LABEL_WIDTH: f64 = 260.0;
 /// An interval is drawn out to this factor beyond all ratios, so that a wide one does not squeeze them.
 const REACH: f64 = 2.0;
 
@@ -33,6 +33,8 @@ pub struct RatioPlot {
     pub title: String,
     /// The keys whose values make up the labels.
     pub label_heading: String,
+    /// Whether the rows keep their labels however many and however long those are.
+    pub needs_labels: bool,
     pub margin: f64,
     pub ratios: Vec<Ratio>,
 }
@@ -75,13 +77,15 @@ impl RatioPlot {
         let shown = values().flatten().map(|value| value.clamp(least, most)).chain(band);
         let mut x = Scale::new(&Axis::new("", Ticks::Decades), shown);
         let labels = rows.iter().map(|row| row.label.clone()).collect_vec();
-        let label_width = widest(labels.iter().chain([&self.label_heading]), SMALL);
+        let label_width =
+            widest(labels.iter().chain((!self.needs_labels).then_some(&self.label_heading)), SMALL);
         let mut y = Scale::new(
             &Axis::new("", Ticks::Categories(labels)),
             (0..rows.len()).map(|index| index as f64),
         );
 
-        let has_labels = rows.len() <= MAX_LABELLED && label_width <= MAX_LABEL_WIDTH;
+        let has_labels =
+            self.needs_labels || (rows.len() <= MAX_LABELLED && label_width <= MAX_LABEL_WIDTH);
         let (left, right) = (if has_labels { label_width + 14.0 } else { 14.0 }, WIDTH - 14.0);
         let height = (ROW * MAX_LABELLED as f64 * 0.8 / rows.len() as f64)
             .clamp(if has_labels { ROW } else { 0.0 }, 24.0);

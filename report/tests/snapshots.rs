@@ -122,6 +122,11 @@ fn a_sign_off_is_safe_only_if_every_point_is_cleared() {
         _ => json!({}),
     };
     let near_the_margin = |op: &str, _, time: f64| json!({"time_us": if op == "gather" { 1.05 * time } else { time }});
+    let mostly = |op: &str, _, time: f64| match op {
+        "bcast" => json!({"time_us": 3.0 * time}),
+        "gather" => json!({"time_us": 1.2 * time}),
+        _ => json!({}),
+    };
     let same = |_: &str, _, _| json!({});
     shows(
         "sign-off.txt",
@@ -131,6 +136,7 @@ fn a_sign_off_is_safe_only_if_every_point_is_cleared() {
             signed(6, near_the_margin),
             signed(6, lacking),
             signed(6, changed),
+            signed(6, mostly),
         ],
     );
 }

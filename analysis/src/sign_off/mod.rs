@@ -228,21 +228,32 @@ impl SignOff {
             .try_fold(0.0, |most: f64, own| Some(most.max(own?)))
     }
 
-    /// The MPI functions that every slower point calls. Of those, only the ones count that the fewest
-    /// other points call, since nearly all wait or send.
-    pub fn suspect_functions(&self) -> Vec<String> {
-        let calls = |own: &FamilyPoints| {
-            own.points.iter().map(|point| point.subject.mpi_functions()).collect_vec()
-        };
-        let (slower, all) = (
-            self.with_verdict(Verdict::Slower).flat_map(calls).collect_vec(),
-            self.families.iter().flat_map(calls).collect_vec(),
-        );
-        let shared = slower
+    /// The MPI functions whose callers have most of the slowdown, and whether they are all the slower
+    /// points. Of equals, those count that the fewest other points call, since nearly all wait or send.
+    pub fn suspect_functions(&self) -> (Vec<String>, bool) {
+        const MOST: f64 = 0.6;
+        let all = self
+            .families
             .iter()
-            .take(1)
-            .flatten()
-            .filter(|&name| slower.iter().all(|own| own.contains(name)));
-        shared.cloned().min_set_by_key(|name| all.iter().filter(|own| own.contains(name)).count())
+            .flat_map(|own| &own.points)
+            .map(|point| (point, point.subject.mpi_functions()))
+            .collect_vec();
+        let slower = all.iter().filter(|own| own.0.is_slower()).collect_vec();
+        let slowdown = |name: Option<&String>| -> f64 {
+            let callers = slower.iter().filter(|own| name.is_none_or(|name| own.1.contains(name)));
+            callers.map(|own| FamilyPoints::log_ratio(own.0)).sum()
+        };
+        let names = slower
+            .iter()
+            .flat_map(|own| &own.1)
+            .unique()
+            .filter(|&name| slowdown(Some(name)) > MOST * slowdown(None));
+        let worst = names.max_set_by(|a, b| slowdown(Some(a)).total_cmp(&slowdown(Some(b))));
+        let rarest = worst
+            .into_iter()
+            .cloned()
+            .min_set_by_key(|name| all.iter().filter(|own| own.1.contains(name)).count());
+        let are_all = rarest.iter().all(|name| slower.iter().all(|own| own.1.contains(name)));
+        (rarest, are_all)
     }
 }

@@ -89,11 +89,13 @@ fn change(own: &FamilyPoints) -> String {
 
 fn changes(sign_off: &SignOff, verdict: Verdict, title: &str) -> Option<Cell> {
     let list = sign_off.with_verdict(verdict).map(change).join("; ");
-    let functions = Some(sign_off.suspect_functions())
-        .filter(|own| verdict == Verdict::Slower && !own.is_empty());
-    let shared = functions
-        .map(|own| format!(" Every slower point calls {}.", own.join(" and ")))
-        .unwrap_or_default();
+    let shared = match sign_off.suspect_functions() {
+        (names, _) if names.is_empty() || verdict != Verdict::Slower => String::new(),
+        (names, true) => format!(" Every slower point calls {}.", names.join(" and ")),
+        (names, false) => {
+            format!(" Most of the slowdown is at points that call {}.", names.join(" and "))
+        }
+    };
     (!list.is_empty()).then(|| sentence(format!("{title}: {list}.{shared}"), words::tone(verdict)))
 }
 

@@ -33,7 +33,13 @@ fn of<'a>(
         let values = columns.iter().map(|&key| spelled(point, key));
         Ratio { label: values.filter(|value| !value.is_empty()).join(", "), value, tone }
     });
-    RatioPlot { title, label_heading: columns.iter().join(", "), margin, ratios: ratios.collect() }
+    RatioPlot {
+        title,
+        label_heading: columns.iter().join(", "),
+        needs_labels: false,
+        margin,
+        ratios: ratios.collect(),
+    }
 }
 
 fn of_findings(Findings { against, margin, overall, points, gaps, .. }: &Findings) -> RatioPlot {
@@ -97,6 +103,7 @@ fn of_sign_off(
             "The time of {name} over that of {baseline}. A bar spans its points' ratios"
         ),
         label_heading: "Operation, or family (number of points), and sizes".into(),
+        needs_labels: true,
         margin: findings.margin,
         ratios: changed.chain(unchanged).chain(failing).collect(),
     }

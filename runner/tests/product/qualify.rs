@@ -17,6 +17,10 @@ fn a_slower_function_is_named_on_the_first_screen_beside_the_faults_of_both() {
     let summary = lab.run("run suite.yaml").exits(1).out;
     let bottom = "Math.max(...[...document.querySelectorAll('header li, header svg')].map(own => own.getBoundingClientRect().bottom))";
     assert!(lab.in_browser(bottom).parse::<f64>().unwrap() < 768.0);
+    assert!(
+        lab.in_browser("document.querySelector('header svg').textContent")
+            .contains("scan, 8 B to 2 KiB")
+    );
     for text in [summary, lab.printed_pages().remove(0)] {
         for part in [
             "Not safe to move from old (Open MPI v4",

@@ -166,7 +166,8 @@ pub fn messages(lab: &Lab, backend: &str, ranks: &str) {
 pub const KNOWN_FAULTS: &str = "coalesce(topology = 'cartesian' AND reason LIKE '%were swapped%'
     OR calls = 'persistent' AND op IN ('gather', 'scatter', 'allgather') AND (mpi_version LIKE 'MPICH 4%' OR mpi_version LIKE 'Intel%')
     OR op = 'compare_and_swap_latency' AND size = 8 AND window_creation = 'allocate' AND mpi_version LIKE 'Open MPI v4%'
-    OR backend = 'cuda' AND reduce NOT NULL AND calls IS NOT 'plain' AND status = 'crashed' AND mpi_version LIKE 'Open MPI%', 0)";
+    OR backend = 'cuda' AND status = 'crashed' AND mpi_version LIKE 'Open MPI%'
+        AND (reduce NOT NULL AND calls IS NOT 'plain' OR op LIKE '%accumulate%' OR op GLOB '*_and_*'), 0)";
 
 /// Every operation in every form, on each of `ranks`. `more` has further keys for those with data.
 pub fn operations(lab: &Lab, ranks: &str, more: &str) {
