@@ -220,9 +220,9 @@ impl TypedRow {
             );
             settings.push(shape);
         }
-        // Such an operation may have no size, as with another tool's variant of a barrier.
-        let sizeless =
-            !foreign.is_empty() && settings.iter().all(|setting| setting.key() != Key::Size);
+        // Another tool's row may have no size, as with its variant of a barrier or a test that crashed.
+        let sizeless = (self.is_exported || !foreign.is_empty())
+            && settings.iter().all(|setting| setting.key() != Key::Size);
         settings.extend(Case::default().get(Key::Size).filter(|_| sizeless));
         let case = Case::resolve(&settings)?;
         let mut record = if foreign.is_empty() {
@@ -242,10 +242,11 @@ impl TypedRow {
             record.case.set(key, text.as_str());
         }
         // In an exported row, a null means that the value is unknown, so it must not become the
-        // default.
-        for &key in Key::ALL.iter().filter(|&&key| {
-            self.is_exported && self.fields.get(self.asked(key)) == Some(&Json::Null)
-        }) {
+        // default. Nor must a key that the exporting release did not have.
+        let is_unknown = |key: Key| {
+            self.fields.get(self.asked(key)).map_or(key.is_after_format_2(), Json::is_null)
+        };
+        for &key in Key::ALL.iter().filter(|&&key| self.is_exported && is_unknown(key)) {
             record.case.set(key, Value::Null);
         }
         // The rows of a program's table have the workload that the table names.

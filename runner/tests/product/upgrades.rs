@@ -121,6 +121,7 @@ fn parameters_that_have_become_keys_move_to_their_columns() {
         (902, "'p2p', 'latency', NULL", r#"'{"calls":"persistent","topology":"ring"}'"#),
         (903, "'collective', 'gatherv', 'single'", "NULL"),
         (904, "'collective', 'ireduce_scatter', NULL", r#"'{"transport":"mine"}'"#),
+        (905, "'p2p', 'uniband', NULL", "NULL"),
     ];
     for (id, keys, parameters) in rows {
         let sql = format!(
@@ -137,6 +138,7 @@ fn parameters_that_have_become_keys_move_to_their_columns() {
         r#"ireduce_scatter||||equal|{"transport":"mine"}"#,
         r#"latency|persistent||||{"program.topology":"ring"}"#,
         "put_latency||fence|allocate||",
+        "uniband|||||",
     ];
     assert_eq!(lab.query(keys), expected);
     assert_eq!(
