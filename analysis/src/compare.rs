@@ -144,8 +144,7 @@ pub fn compare(
         let pairs = own.clone().map(|(place, _)| entries(place.1)).collect_vec();
         overall.evidence.differences = differences(data, &pairs, by)?;
         for (_, point) in own {
-            let is_beyond =
-                point.judgement.ratio.is_some_and(|ratio| ratio.ln().abs() > margin.ln_1p());
+            let is_beyond = point.judgement.is_beyond(margin);
             overall.evidence.has_other_transport |= is_beyond && point.evidence.has_other_transport;
             // States that differ by chance matter only where they may have made the verdict.
             let matters = pairs.len() == 1 || point.judgement.verdict <= Verdict::Faster;

@@ -41,8 +41,7 @@ impl Settling {
                 compared.extend(own.clone());
                 settling.verdicts.push(point.judgement.verdict);
                 let is_settled = point.judgement.verdict != Verdict::Inconclusive;
-                let is_beyond =
-                    point.judgement.ratio.is_some_and(|ratio| ratio.ln().abs() > margin.ln_1p());
+                let is_beyond = point.judgement.is_beyond(margin);
                 settling.suspects.extend((is_beyond && !is_settled).then_some(settling.open.len()));
                 settling.add(is_settled, &own);
             }

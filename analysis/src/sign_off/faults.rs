@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use halobench_dataset::Group;
-use halobench_model::{Key, Parameters, Status, Value};
+use halobench_model::{Parameters, Status, Value};
 use itertools::Itertools;
 
+use super::on_either_side;
 use crate::{Comparison, Gap, GapKind};
 
 #[derive(Default)]
@@ -34,7 +35,7 @@ impl Faults {
     /// `sides` has the groups of the baseline, and those of `candidate`.
     pub(super) fn of(comparison: &Comparison, candidate: &Value, sides: [&[&Group]; 2]) -> Self {
         let Comparison { by, baseline, findings, .. } = comparison;
-        let point = |subject: &Parameters| subject.without(&[*by, Key::Machine]);
+        let point = |subject: &Parameters| on_either_side(subject, *by);
         let [was_measured, is_measured] = sides.map(|groups| {
             HashSet::<_>::from_iter(
                 groups

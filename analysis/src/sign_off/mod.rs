@@ -134,6 +134,11 @@ fn untested(measured: &[&Group]) -> Vec<Untested> {
         .collect()
 }
 
+/// What identifies a point under the baseline and under the candidate alike.
+fn on_either_side(subject: &Parameters, by: Key) -> Parameters {
+    subject.without(&[by, Key::Machine])
+}
+
 impl SignOff {
     /// One for each candidate of `comparison`, which is of `runs`. The least safe comes first.
     pub fn of_all(
@@ -190,7 +195,7 @@ impl SignOff {
             }
             () => Decision::Safe,
         };
-        let point = |subject: &Parameters| subject.without(&[*by, Key::Machine]);
+        let point = |subject: &Parameters| on_either_side(subject, *by);
         let judged = HashSet::<_>::from_iter(
             families.iter().flat_map(|own| &own.points).map(|own| point(&own.subject)),
         );
@@ -216,14 +221,14 @@ impl SignOff {
         self.families.iter().filter(move |own| own.verdict == verdict)
     }
 
+    pub fn points(&self, verdicts: &[Verdict]) -> impl Iterator<Item = &Finding> {
+        verdicts.iter().flat_map(|&verdict| self.with_verdict(verdict)).flat_map(|own| &own.points)
+    }
+
     /// The ratio that none of the points with these verdicts exceeds, with 95% confidence. It is `None`
     /// if one of them has too few repeats for that.
     pub fn ratio_at_most(&self, verdicts: &[Verdict]) -> Option<f64> {
-        let points = verdicts
-            .iter()
-            .flat_map(|&verdict| self.with_verdict(verdict))
-            .flat_map(|own| &own.points);
-        points
+        self.points(verdicts)
             .map(|point| point.evidence.ratio_at_most)
             .try_fold(0.0, |most: f64, own| Some(most.max(own?)))
     }

@@ -146,6 +146,11 @@ impl Judgement {
         self.low.is_some() || self.verdict != Verdict::Inconclusive
     }
 
+    /// Whether the ratio itself is outside the margin, in either direction, whatever its interval.
+    pub(crate) fn is_beyond(&self, margin: f64) -> bool {
+        self.ratio.is_some_and(|ratio| ratio.ln().abs() > margin.ln_1p())
+    }
+
     /// The verdict is `slower` or `faster` only if the whole interval lies beyond the margin.
     /// Otherwise `is_same` chooses between `same` and `inconclusive`.
     pub(super) fn of(log_ratio: f64, half_width: f64, is_same: bool, margin: f64) -> Self {

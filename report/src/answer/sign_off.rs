@@ -13,11 +13,7 @@ use crate::families::{operation, operations_of, sizes, subjects};
 use crate::{Cell, Tone, counted, words};
 
 fn count(sign_off: &SignOff, verdicts: &[Verdict]) -> usize {
-    verdicts
-        .iter()
-        .flat_map(|&verdict| sign_off.with_verdict(verdict))
-        .map(|own| own.points.len())
-        .sum()
+    sign_off.points(verdicts).count()
 }
 
 fn are(count: usize) -> &'static str {
@@ -87,15 +83,19 @@ fn change(own: &FamilyPoints) -> String {
     format!("{} ({}{at}), {up_to}{extent}", own.family, words::some_of(names, FEW, ", "))
 }
 
-fn changes(sign_off: &SignOff, verdict: Verdict, title: &str) -> Option<Cell> {
-    let list = sign_off.with_verdict(verdict).map(change).join("; ");
-    let shared = match sign_off.suspect_functions() {
-        (names, _) if names.is_empty() || verdict != Verdict::Slower => String::new(),
+fn suspects(sign_off: &SignOff) -> String {
+    match sign_off.suspect_functions() {
+        (names, _) if names.is_empty() => String::new(),
         (names, true) => format!(" Every slower point calls {}.", names.join(" and ")),
         (names, false) => {
             format!(" Most of the slowdown is at points that call {}.", names.join(" and "))
         }
-    };
+    }
+}
+
+fn changes(sign_off: &SignOff, verdict: Verdict, title: &str) -> Option<Cell> {
+    let list = sign_off.with_verdict(verdict).map(change).join("; ");
+    let shared = if verdict == Verdict::Slower { suspects(sign_off) } else { String::new() };
     (!list.is_empty()).then(|| sentence(format!("{title}: {list}.{shared}"), words::tone(verdict)))
 }
 
