@@ -152,7 +152,7 @@ fn untested(sign_off: &SignOff) -> Cell {
     };
     let skipped = (!sign_off.faults.skipped.is_empty()).then(|| {
         format!(
-            "; and what a library lacks or skipped ({})",
+            "; and what was skipped under either library ({})",
             operations_of(&sign_off.faults.skipped)
         )
     });
