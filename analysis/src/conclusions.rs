@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use crate::statistics::Fit;
 use crate::{
     Check, CheckOptions, CompareOptions, Comparison, Diagnosis, Expectation, NothingToCompare,
-    Ranking, Scope, SetupChange, SignOff, check, compare, rank, rank_race, setup_changes,
+    Ranking, Scope, SetupChange, SignOff, Tuning, check, compare, rank, setup_changes,
 };
 
 /// A report's figures and tables show only its latest runs, up to about this many rows, because
@@ -125,7 +125,7 @@ pub struct Conclusions {
     /// The candidates of `comparison`, if the question asks for that.
     pub sign_offs: Vec<SignOff>,
     /// The outcome of `tune`.
-    pub race: Option<Ranking>,
+    pub race: Option<Tuning>,
     /// The methods' ranking, unless `comparison` is of the methods and so has the only verdicts on them.
     pub methods: Option<Ranking>,
     pub diagnosis: Diagnosis,
@@ -141,7 +141,7 @@ pub struct Conclusions {
 
 impl Conclusions {
     pub fn of(data: &dyn Dataset, mut question: Question) -> Result<Self> {
-        let race = rank_race(data, question.latest())?;
+        let race = Tuning::of_race(data, question.latest())?;
         // The launches of a race are no fair sample of anything but its own candidates.
         question.usual_baselines.retain(|_| race.is_none());
         let (comparison, groups) =

@@ -2,17 +2,20 @@
 //! is no SQL here, no file and no sentence.
 //!
 //! A point is one case under one MPI build. The commands differ in what they set against what: they
-//! share `pairing`, the estimates of `statistics`, and `Finding`. Only `rules`, `caveats` and `sign_off` know what
-//! particular suite keys mean.
+//! share `pairing`, the estimates of `statistics`, and `Finding`. `pairing`, `statistics` and `tuning`
+//! know no particular suite key.
 #![forbid(unsafe_code)]
 
+mod algorithms;
 mod caveats;
 mod check;
 mod compare;
 mod conclusions;
 mod diagnose;
 mod finding;
+mod guidelines;
 mod pairing;
+mod race;
 mod rules;
 mod settling;
 mod sides;
@@ -20,12 +23,15 @@ mod sign_off;
 pub mod statistics;
 mod tuning;
 
+pub use algorithms::{ConfirmedRule, Curves, Elsewhere, RuleLimits, RuleSet};
 pub use caveats::{Caveat, Side};
 pub use check::*;
 pub use compare::{CompareOptions, Comparison, NothingToCompare, compare};
 pub use conclusions::{Conclusions, Question, latest_that_fit};
 pub use diagnose::{Diagnosis, PairMatrix, Suspect};
 pub use finding::{Against, Breach, Evidence, Finding, Findings, Gap, GapKind, Outcome, Rename};
+pub use guidelines::{GUIDELINE_MARGIN, Guideline, Guidelines, SlowOperation};
+pub use race::{Edge, Tuning};
 pub use settling::Settling;
 pub use sign_off::{Decision, FamilyPoints, Faults, SignOff, Untested};
 pub use statistics::{Cause, Judgement, Verdict};

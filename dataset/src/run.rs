@@ -6,6 +6,8 @@ use halobench_model::{Case, Key, Parameters, Status, Value};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::RuleRace;
+
 /// Formats a time as ISO 8601 in UTC, with microseconds unless they are zero.
 pub fn timestamp(time: Timestamp) -> String {
     match time.subsec_microsecond() {
@@ -46,6 +48,11 @@ pub struct Adaptive {
     pub over: Vec<String>,
     /// The first repeat in which `tune` confirmed its winners, once the race has ended.
     pub confirmed_from: Option<u32>,
+    /// The number of the plan's first cases, which `tune` must measure. It measures the others, such as
+    /// the sizes between those, only where it needs them.
+    pub required_cases: Option<usize>,
+    /// Only a race over `algorithm` has it.
+    pub rule_race: Option<RuleRace>,
 }
 
 impl Adaptive {

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The protocol version. Increase it whenever the format of a job or an event changes.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
 
 /// The default of a suite's `sampling`.
 pub const USUAL_SAMPLING: Duration = Duration::from_millis(40);
@@ -43,6 +43,17 @@ pub struct Job {
     /// The libraries that the provenance is to describe.
     pub gpu_libraries: BTreeSet<GpuLibrary>,
     pub cases: Vec<Parameters>,
+    /// For the index of each case whose algorithm is forced, how the worker does that.
+    pub switches: BTreeMap<usize, Switch>,
+}
+
+/// How to force a collective's algorithm within a launch. Each setting is the name of one of the
+/// library's control variables, with a value.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Switch {
+    pub settings: Vec<(String, i32)>,
+    /// The setting under which the library fails, where it would otherwise use another algorithm.
+    pub strict: Option<(String, i32)>,
 }
 
 /// Whether the MPI is GPU-aware for one backend, that is, accepts its device pointers, and how that
@@ -115,6 +126,8 @@ pub struct ControlVariable {
     pub number: Option<f64>,
     /// The names that the library has for the setting's values, if it has any.
     pub choices: Vec<String>,
+    /// The number that each of `choices` stands for.
+    pub choice_numbers: Vec<i32>,
 }
 
 /// The files that Open MPI reads its settings from, and what they set together.

@@ -13,7 +13,7 @@ use crate::figures::{self, NamedFigure};
 use crate::page::Page;
 use crate::{
     Block, Cell, Section, Tone, answer, checks, families, history, ranking, results, section,
-    suspects, verdicts,
+    suspects, tuning, verdicts,
 };
 
 /// Limits on the rows of a table and the figures of a section. With more, a browser gets very slow.
@@ -129,7 +129,7 @@ pub fn html(
     if !diagnosis.matrices.is_empty() {
         sections.extend([suspects::findings("Suspects", diagnosis), suspects::matrices(diagnosis)]);
     }
-    sections.extend(conclusions.race.iter().flat_map(ranking::sections));
+    sections.extend(conclusions.race.iter().flat_map(tuning::sections));
     let mut folded = Vec::new();
     if let Some(comparison) = comparison {
         sections.extend(verdicts::other_differences(comparison));

@@ -10,6 +10,7 @@ mod distinctions;
 mod families;
 pub mod figures;
 pub mod formats;
+pub mod guidelines;
 mod history;
 mod html;
 mod page;
@@ -17,6 +18,7 @@ pub mod ranking;
 pub mod results;
 mod summary;
 pub mod suspects;
+pub mod tuning;
 pub mod verdicts;
 mod words;
 

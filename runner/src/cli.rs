@@ -91,7 +91,7 @@ pub enum Command {
         after_help = "Example:\n  halobench accept --where mpi=openmpi --note \"slower since the security patch\""
     )]
     Accept(accept::AcceptArgs),
-    /// Name the slow nodes, links and ranks of a run that measured `links`
+    /// Name slow nodes, links and ranks, and operations that are slower than they need be
     #[command(
         after_help = "Example:\n  halobench submit health --set nodes=64 --wait && halobench diagnose"
     )]

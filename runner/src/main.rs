@@ -2,6 +2,7 @@
 //! stores the results as rows in a database, and makes tables, figures and verdicts from those.
 #![forbid(unsafe_code)]
 
+mod algorithms;
 mod cli;
 mod commands;
 mod execute;

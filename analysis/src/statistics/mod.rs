@@ -24,6 +24,7 @@ pub use fit::Fit;
 pub(crate) use gate::{ACCEPTED_NIGHTS, nightly_noise};
 pub use gate::{Gate, LEVEL_NIGHTS, Night, Standing, Step, shared_nights};
 pub use left_out::Contrast;
+pub(crate) use pooled_noise::judge_with_pooled_noise;
 pub(crate) use summaries::{mean, trimmed_mean};
 pub use suspects::{Outliers, SlowRanks, SuspectKind, find_suspects};
 pub use verdicts::{Judged, Verdicts};

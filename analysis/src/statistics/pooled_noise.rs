@@ -72,7 +72,14 @@ impl PooledNoise {
 /// The verdicts on all points of one comparison. Only a sequential one pools its noise, which makes
 /// up for the wider intervals that it needs.
 pub fn judge_together(estimates: &[&Estimate], criteria: Criteria) -> Vec<Judgement> {
-    let paired = estimates.iter().filter(|estimate| criteria.is_sequential && estimate.is_paired());
+    match criteria.is_sequential {
+        true => judge_with_pooled_noise(estimates, criteria),
+        false => estimates.iter().map(|estimate| estimate.judge(criteria)).collect(),
+    }
+}
+
+pub fn judge_with_pooled_noise(estimates: &[&Estimate], criteria: Criteria) -> Vec<Judgement> {
+    let paired = estimates.iter().filter(|estimate| estimate.is_paired());
     let errors = paired.filter_map(|estimate| estimate.error());
     let pooled = PooledNoise::of(&errors.map(Variance::of_one).collect_vec());
     let judge = |estimate: &&Estimate| match pooled.as_ref().filter(|_| estimate.is_paired()) {

@@ -78,6 +78,11 @@ impl Race {
         }
     }
 
+    /// The logarithm of a candidate's typical time, and the number of launches behind it.
+    pub fn score(&self, candidate: usize) -> Option<(f64, usize)> {
+        self.scores.get(&candidate).copied()
+    }
+
     /// The quickest of `candidates`.
     pub fn leader(&self, candidates: impl IntoIterator<Item = usize>) -> Option<usize> {
         let known = candidates.into_iter().filter(|candidate| self.scores.contains_key(candidate));

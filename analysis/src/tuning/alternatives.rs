@@ -49,7 +49,7 @@ pub struct Alternatives {
     pub(super) disqualified: BTreeMap<usize, Row>,
 }
 
-fn candidate_of(identity: &Parameters, over: &[Key]) -> Parameters {
+pub(super) fn candidate_of(identity: &Parameters, over: &[Key]) -> Parameters {
     let is_set = |(key, value): &(Key, Value)| key.variable().is_none() || *value != UNSET.into();
     over.iter().map(|&key| (key, identity.get(key).clone())).filter(is_set).collect()
 }

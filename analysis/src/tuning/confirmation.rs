@@ -1,7 +1,14 @@
 //! The second stage of `tune`: the winners of the race are measured against the default on new
 //! launches. The best of many candidates owes part of its lead to luck, which these do not share.
 
+use std::collections::HashMap;
+
+use halobench_dataset::Group;
+use halobench_model::{Key, Parameters};
+use itertools::Itertools;
+
 use super::Alternatives;
+use super::alternatives::candidate_of;
 use crate::statistics::{Judged, MIN_SEQUENTIAL_REPEATS, Verdict};
 
 /// The confirmation ends once a gain beyond the margin is this many standard errors away. Ending it
@@ -9,7 +16,7 @@ use crate::statistics::{Judged, MIN_SEQUENTIAL_REPEATS, Verdict};
 const HOPELESS_ERRORS: f64 = 1.3;
 
 /// Whether further launches may yet give the verdict `faster`, or with `sign` 1, `slower`.
-fn may_become(sign: f64, Judged { contrast, judgement, .. }: &Judged, log_margin: f64) -> bool {
+pub fn may_become(sign: f64, Judged { contrast, judgement, .. }: &Judged, log_margin: f64) -> bool {
     let estimate = &contrast.estimate;
     let reach = estimate.standard_error().filter(|_| estimate.units() >= MIN_SEQUENTIAL_REPEATS);
     judgement.verdict == Verdict::Inconclusive
@@ -18,6 +25,35 @@ fn may_become(sign: f64, Judged { contrast, judgement, .. }: &Judged, log_margin
 }
 
 impl Alternatives {
+    /// The groups that have no rows yet, in pairs of the default and the winner of the race that ended before
+    /// the repeat `from`. Those are at sizes that it did not have.
+    pub fn untried_pairs(
+        &self,
+        groups: &[Group],
+        over: &[Key],
+        from: u32,
+        margin: f64,
+    ) -> Vec<Vec<usize>> {
+        let Some(standings) = self.standings(i64::from(from) - 1, margin.ln_1p()) else {
+            return Vec::new();
+        };
+        let untried = groups.iter().positions(|group| group.rows.is_empty()).collect_vec();
+        let places: HashMap<Parameters, usize> =
+            untried.iter().map(|&index| (groups[index].identity(), index)).collect();
+        let is_skipped = |line: Parameters| {
+            !groups.iter().any(|own| own.is_measured() && own.identity().curve() == line)
+        };
+        let pair = |&own: &usize| {
+            let identity = Some(groups[own].identity())
+                .filter(|own| candidate_of(own, over) == self.candidates[standings.leader])?;
+            let default = *places.get(
+                &groups[own].case.with_defaults(over).with(Key::Mpi, groups[own].mpi.as_str()),
+            )?;
+            (default != own && !is_skipped(identity.curve())).then(|| vec![default, own])
+        };
+        untried.iter().filter_map(pair).collect()
+    }
+
     /// The pairs of groups that the confirmation, which began with the repeat `from`, must measure next.
     pub fn still_unconfirmed(&self, from: u32, margin: f64) -> Vec<Vec<usize>> {
         let log_margin = margin.ln_1p();

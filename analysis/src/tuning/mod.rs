@@ -7,4 +7,5 @@ mod racing;
 mod ranking;
 
 pub use alternatives::Alternatives;
-pub use ranking::{Choice, Loss, Ranking, rank, rank_race};
+pub(crate) use confirmation::may_become;
+pub use ranking::{Choice, Loss, Ranking, rank};

@@ -1,10 +1,7 @@
 //! Ranks the candidates against the default, at each point and over all points.
 
-use std::rc::Rc;
-
-use anyhow::Result;
-use halobench_dataset::{Dataset, Detail, Group, Run};
-use halobench_model::{Key, Parameters, TIME_US, UNSET, Value};
+use halobench_dataset::Group;
+use halobench_model::{Key, Parameters, UNSET, Value};
 use itertools::Itertools;
 
 use super::Alternatives;
@@ -214,12 +211,4 @@ pub fn rank(groups: &[Group], over: &[Key], metric: &str, margin: f64) -> Option
         points,
         disqualified: alternatives.disqualified.iter().map(gap).collect(),
     })
-}
-
-/// The ranking of `run`, if it is a race in which something was measured.
-pub fn rank_race(data: &dyn Dataset, run: &Rc<Run>) -> Result<Option<Ranking>> {
-    let Some(race) = run.adaptive.as_ref().filter(|adaptive| !adaptive.over.is_empty()) else {
-        return Ok(None);
-    };
-    Ok(rank(&data.groups_where(run, &[], Detail::Times)?, &race.raced_keys(), TIME_US, race.margin))
 }

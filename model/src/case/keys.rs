@@ -11,10 +11,10 @@ use std::fmt;
 use std::sync::Mutex;
 
 use crate::{
-    Axis, Backend, Bind, Calls, Collective, Count, Counts, Decomposition, Dtype, Flow, Form,
-    Freshness, Grid, GridChoice, HaloWidths, Hosts, InvalidInput, KeyValue, Layout, Method, Name,
-    Op, Order, Pages, Periodicity, Problem, Reduce, Route, Scaling, Size, Synchronization, Threads,
-    Topology, Value, WindowCreation, Workload, invalid, unescaped, unknown,
+    Algorithm, Axis, Backend, Bind, Calls, Collective, Count, Counts, Decomposition, Dtype, Flow,
+    Form, Freshness, Grid, GridChoice, HaloWidths, Hosts, InvalidInput, KeyValue, Layout, Method,
+    Name, Op, Order, Pages, Periodicity, Problem, Reduce, Route, Scaling, Size, Synchronization,
+    Threads, Topology, Value, WindowCreation, Workload, invalid, unescaped, unknown,
 };
 
 /// Whether a key that is declared `for` or `except` some workloads applies to one of those.
@@ -223,6 +223,8 @@ keys! {
     Topology topology: Topology = Topology::Graph, for Collective;
     /// Whether the messages of a collective such as alltoallv are equal, or uneven up to twice `size`.
     Counts counts: Counts = Counts::Equal, for Collective;
+    /// How the library carries out a collective: default, one of its own algorithms, or all.
+    Algorithm algorithm: Algorithm = Algorithm::DEFAULT, for Collective;
 }
 
 impl Key {
@@ -298,6 +300,7 @@ impl Key {
             Self::Synchronization | Self::WindowCreation => op.access().is_some(),
             Self::Topology => op.flow().is_some_and(Flow::is_among_neighbors),
             Self::Counts => op.collective().is_some_and(Collective::takes_counts),
+            Self::Algorithm => op.flow().is_some_and(|flow| flow != Flow::ToNext),
             _ => true,
         }
     }

@@ -168,7 +168,7 @@ impl Parameters {
 
     /// Fills in what other benchmarks leave unsaid, because it is all that they do: they send static
     /// data through MPI, by plain calls, with equal counts and among the neighbours of a graph, and
-    /// their reductions add.
+    /// their reductions add. A log does not tell if an algorithm was forced, so it counts as the default.
     pub fn complete_imported(&mut self) {
         let Some(workload) = self.workload() else { return };
         let lacks = |key: Key| key.applies_to(workload) && *self.get(key) == Value::Null;
@@ -182,7 +182,8 @@ impl Parameters {
         let Some(op) = self.op() else { return };
         // nccl-tests has reductions that `reduce` cannot name.
         let adds = (*self.get(Key::Open("redop")) == Value::Null).then_some(Key::Reduce);
-        for key in [Key::Calls, Key::Topology, Key::Counts].into_iter().chain(adds) {
+        for key in [Key::Calls, Key::Topology, Key::Counts, Key::Algorithm].into_iter().chain(adds)
+        {
             if key.applies_to(workload) && key.suits(op) && *self.get(key) == Value::Null {
                 self.set(key, Case::default().get(key).map(|usual| usual.value()));
             }

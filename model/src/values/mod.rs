@@ -1,5 +1,6 @@
 //! The types of the keys' values: how each is read from text, and how it is stored.
 
+mod algorithm;
 mod choices;
 mod grid;
 mod lists;
@@ -8,6 +9,7 @@ mod per_axis;
 mod size;
 mod value;
 
+pub use algorithm::Algorithm;
 pub use choices::{
     Axis, Backend, Bind, Calls, Counts, Dtype, Freshness, Layout, Method, Pages, Problem, Reduce,
     Route, Scaling, Status, Synchronization, Threads, Topology, WindowCreation, Workload,

@@ -242,6 +242,10 @@ impl Op {
         }
     }
 
+    pub fn is_blocking(self) -> bool {
+        !matches!(self.operation(), Operation::Collective { is_nonblocking: true, .. })
+    }
+
     pub fn flow(self) -> Option<Flow> {
         self.collective().map(Collective::flow)
     }

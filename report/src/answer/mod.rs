@@ -16,7 +16,7 @@ use nights::{gain, missing, onsets, regression, steadiness};
 use phrases::{FEW, Namer, sentence};
 use sides::{best_method, compared, explanation};
 
-use crate::{Cell, KeyColumns, Tone, counted, ranking, results, words};
+use crate::{Cell, KeyColumns, Tone, counted, ranking, results, tuning, words};
 
 fn range_of_times(groups: &[Group]) -> Cell {
     let times = groups.iter().filter_map(|group| group.median(TIME_US));
@@ -84,7 +84,7 @@ pub fn sentences(conclusions: &Conclusions) -> Vec<Cell> {
         all.push(results::row_counts(question.latest(), counts));
     }
     all.extend(suspects(&conclusions.diagnosis));
-    all.extend(conclusions.race.iter().map(|race| Cell::text(ranking::answer(race))));
+    all.extend(conclusions.race.iter().map(|race| Cell::text(tuning::answer(race))));
 
     // What changed tells the reader where to look, so it comes straight after the regression.
     let slower =

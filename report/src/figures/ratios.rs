@@ -2,7 +2,7 @@
 
 use halobench_analysis::{
     Against, Comparison, Conclusions, FamilyPoints, Finding, Findings, Gap, Judgement, SignOff,
-    Verdict,
+    Tuning, Verdict,
 };
 use halobench_model::{Family, Key, Status};
 use halobench_plots::{Ratio, RatioPlot, Tone};
@@ -115,7 +115,16 @@ pub fn ratio_plot(conclusions: &Conclusions) -> Option<RatioPlot> {
     let history = &check.findings;
     let plot = match (race, comparison) {
         (_, Some(own)) if !sign_offs.is_empty() => of_sign_off(&sign_offs[0], own),
-        (Some(race), _) => {
+        (Some(Tuning { rules: Some(set), ranking, .. }), _) => {
+            let points = set.confirmed.iter().flat_map(|rule| &rule.points);
+            of(
+                "The time under the rules over that of the default".into(),
+                ranking.margin,
+                points,
+                &[],
+            )
+        }
+        (Some(Tuning { ranking: race, .. }), _) => {
             let title = format!("The time over that of {}", words::named(&race.overall.default));
             of(title, race.margin, race.overall.ranking.iter(), &race.disqualified)
         }

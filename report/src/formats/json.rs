@@ -2,12 +2,15 @@
 
 use anyhow::Result;
 use halobench_analysis::{Check, Choice, Comparison, Finding, Gap, GapKind, Loss, Ranking};
+use halobench_analysis::{Diagnosis, Guidelines, Judgement, SlowOperation, Tuning};
 use halobench_dataset::{Dataset, Group, Row, Run, Spread, States, StatusCounts};
+use halobench_dataset::{Dropped, Rule};
 use halobench_model::{DUPLEX_GBPS, Key, Parameters, Status, TIME_US, UNI_GBPS};
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use crate::guidelines;
 use crate::{results, words};
 
 /// Merges the fields of two objects.
@@ -135,6 +138,48 @@ pub fn ranking(ranking: &Ranking) -> Json {
         "losses": each(&ranking.losses, loss), "points": each(&ranking.points, |own| joined(&own.0, choice(&own.1))),
         "disqualified": each(&ranking.disqualified, failed),
     })
+}
+
+pub fn diagnosis(diagnosis: &Diagnosis, operations: &Guidelines) -> Json {
+    let operation = |own: &SlowOperation| {
+        let Judgement { ratio, low, high, .. } = own.judgement;
+        let finding = json!({
+            "case": own.case, "guideline": own.guideline, "beaten_by": own.beaten_by, "ratio": ratio, "low": low, "high": high,
+            "sizes": own.sizes, "command": guidelines::remedy(own),
+        });
+        joined(json!({"kind": "operation"}), joined(&own.case, finding))
+    };
+    let suspects = diagnosis
+        .suspects
+        .iter()
+        .map(|own| json!(own))
+        .chain(operations.slow.iter().map(operation));
+    joined(diagnosis, json!({"suspects": suspects.collect_vec(), "comparisons": operations.judged}))
+}
+
+fn rule(rule: &Rule) -> Json {
+    let [from, to] = [0, 1].map(|end| rule.bytes().map(|bytes| bytes[end]));
+    json!({"mpi": rule.mpi, "op": rule.op, "ranks": rule.ranks, "from_bytes": from, "to_bytes": to, "algorithm": rule.algorithm})
+}
+
+pub fn tuning(Tuning { ranking: ranked, rules, edges }: &Tuning) -> Json {
+    let edges = json!({"edges": each(edges, |(key, edge)| json!({"key": key, "edge": edge}))});
+    let Some(set) = rules else { return joined(ranking(ranked), edges) };
+    let confirmed = each(&set.confirmed, |own| {
+        let points = each(&own.points, |point| joined(&point.subject, json!(point.judgement)));
+        let rest = json!({"repeats": own.overall.evidence.units, "reaches_largest_size": own.reaches_largest, "points": points});
+        joined(rule(&own.rule), joined(own.overall.judgement, rest))
+    });
+    let dropped = each(&set.dropped, |(own, why)| {
+        let (why, bytes) = match *why {
+            Dropped::FailedAt(bytes) => ("failed", Some(bytes)),
+            Dropped::LostAt(bytes) => ("lost", Some(bytes)),
+            Dropped::Unconfirmed => ("unconfirmed", None),
+            Dropped::OutOfTime => ("out_of_time", None),
+        };
+        joined(rule(own), json!({"why": why, "at_bytes": bytes}))
+    });
+    joined(ranking(ranked), joined(edges, json!({"rules": confirmed, "dropped": dropped})))
 }
 
 pub fn run_heading(run: &Run, counts: &StatusCounts) -> Json {

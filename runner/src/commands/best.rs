@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result};
 use clap::Args;
-use halobench_analysis::rank;
+use halobench_analysis::Tuning;
 use halobench_dataset::Detail;
 use halobench_model::Key;
 use halobench_report::formats::json;
-use halobench_report::ranking;
+use halobench_report::tuning;
 use itertools::Itertools;
 
 use super::arguments::{Margin, MetricChoice, any_key};
@@ -40,10 +40,10 @@ pub fn best(shared: &Shared, args: &BestArgs) -> Result<Exit> {
     };
     let (metric, margin) = (args.metric.find(&database, &runs)?, args.margin.for_runs(&runs));
     let groups = database.load(run, &database.selection, Detail::needed_for(&metric))?;
-    let ranked = rank(&groups, &over, &metric, margin).with_context(|| {
+    let ranked = Tuning::of(&groups, &over, &metric, margin).with_context(|| {
         let names = over.iter().join(",");
         format!("nothing to rank: no measured point of run {} has several values of {names}; --run chooses another run", run.id)
     })?;
-    args.printing.print(|| Ok(ranking::sections(&ranked)), || Ok(json::ranking(&ranked)))?;
+    args.printing.print(|| Ok(tuning::sections(&ranked)), || Ok(json::tuning(&ranked)))?;
     Ok(Exit::Success)
 }

@@ -1,11 +1,13 @@
-//! `diagnose`: names the slow nodes, links and ranks of a run.
+//! `diagnose`: names the slow nodes, links and ranks of a run, and the operations that are slower than
+//! they need be.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use clap::Args;
-use halobench_analysis::Diagnosis;
+use halobench_analysis::{Diagnosis, Guidelines};
 use halobench_dataset::{Dataset, Detail};
 use halobench_model::Workload;
-use halobench_report::{results, suspects};
+use halobench_report::formats::json;
+use halobench_report::{guidelines, results, suspects};
 
 use super::selection::{Conditions, all_runs, one_run};
 use super::{Printing, Shared};
@@ -14,7 +16,7 @@ use crate::output::note;
 
 #[derive(Args)]
 pub struct DiagnoseArgs {
-    /// A run's number or label [default: the latest with a `links` case]
+    /// A run's number or label [default: the latest with a `links` case, and any later one that has operations to compare]
     run: Option<String>,
     #[command(flatten)]
     conditions: Conditions,
@@ -29,19 +31,28 @@ pub fn diagnose(shared: &Shared, args: &DiagnoseArgs) -> Result<Exit> {
     } else {
         all_runs(&database)?
     };
+    let (mut sections, mut is_partial) = (Vec::new(), false);
+    let (mut diagnosis, mut operations) = (Diagnosis::default(), Guidelines::default());
+    // The operations are those of the latest run that has anything to diagnose. The links may be an earlier run's.
     for run in runs.iter().rev() {
         let mut groups = database.groups(run, Detail::Times)?;
+        let own = sections
+            .is_empty()
+            .then(|| Guidelines::of(&groups))
+            .filter(|own| own.judged + own.unjudged > 0);
         groups.retain(|group| group.case.workload() == Some(Workload::Links));
+        if let Some(own) = own {
+            is_partial = own.judged == 0 && groups.is_empty();
+            sections.push(guidelines::findings(&results::title(run), &own));
+            operations = own;
+        }
         if groups.is_empty() {
             continue;
         }
-        let diagnosis = Diagnosis::of(&database, &groups)?;
-        let findings = suspects::findings(&results::title(run), &diagnosis);
-        args.printing.print(
-            || Ok([findings].into_iter().chain(results::unmeasured(&groups)).collect()),
-            || Ok(&diagnosis),
-        )?;
-        let is_partial =
+        diagnosis = Diagnosis::of(&database, &groups)?;
+        sections.insert(0, suspects::findings(&results::title(run), &diagnosis));
+        sections.extend(results::unmeasured(&groups));
+        is_partial =
             diagnosis.matrices.is_empty() || groups.iter().any(|own| own.status().failed());
         if is_partial {
             note(format!(
@@ -49,13 +60,17 @@ pub fn diagnose(shared: &Shared, args: &DiagnoseArgs) -> Result<Exit> {
                 run.id
             ));
         }
-        return Ok(match () {
-            () if !diagnosis.suspects.is_empty() => Exit::Slower,
-            () if is_partial => Exit::Failed,
-            () => Exit::Success,
-        });
+        break;
     }
-    bail!(
-        "there is no `links` case to diagnose; measure one with `halobench run health --set nodes=N`"
-    )
+    ensure!(
+        !sections.is_empty(),
+        "there is no `links` case to diagnose, and no operation to compare with another; \
+         measure them with `halobench run health --set nodes=N` or `halobench run qualify`"
+    );
+    args.printing.print(|| Ok(sections), || Ok(json::diagnosis(&diagnosis, &operations)))?;
+    Ok(match () {
+        () if !diagnosis.suspects.is_empty() || !operations.slow.is_empty() => Exit::Slower,
+        () if is_partial => Exit::Failed,
+        () => Exit::Success,
+    })
 }

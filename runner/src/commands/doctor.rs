@@ -1,11 +1,9 @@
 //! `doctor`: tries each MPI build and GPU, and lists what it found.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use clap::Args;
 use halobench_model::protocol::Provenance;
-use halobench_model::protocol::USUAL_SAMPLING;
+use halobench_model::{Flow, Op};
 use halobench_report::{Cell, Table, Tone, cells, counted, section};
 use halobench_results::secrets::{mask_known, mask_variable};
 use itertools::Itertools;
@@ -13,11 +11,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::arguments::MpiChoice;
+use super::trial_launches::with_trial_launches;
 use super::{Printing, Shared};
-use crate::execute::{RunContext, StopTime, by_variable, check_install, report_settings};
+use crate::execute::{by_variable, check_install, report_settings};
 use crate::exit::{BadInput, Exit};
-use crate::output::{make_folder, note};
-use crate::site::{Allocation, MpiInstall, Site, default_machine, local_cores, scheduler_for};
+use crate::output::note;
+use crate::site::{MpiInstall, Site, default_machine, local_cores, scheduler_for};
 
 #[derive(Args)]
 pub struct DoctorArgs {
@@ -26,6 +25,9 @@ pub struct DoctorArgs {
     /// Instead, list each MPI's settings that have this word in their name, with defaults and help
     #[arg(long, value_name = "WORD")]
     settings: Option<String>,
+    /// List the algorithms of nonblocking and neighbourhood collectives too
+    #[arg(long, conflicts_with = "settings")]
+    algorithms: bool,
     #[command(flatten)]
     printing: Printing,
 }
@@ -37,38 +39,6 @@ struct Finding {
     found: String,
     /// False for a problem that keeps an MPI build from being measured. A missing GPU is not one.
     ok: bool,
-}
-
-/// Calls `work` with a context for trial launches. Those keep their files in the output folder, as
-/// a run does, so that they also test whether the ranks can reach that folder. The files stay only
-/// if one of the problems that `work` returns points to them.
-fn with_trial_launches(
-    shared: &Shared,
-    work: impl FnOnce(&RunContext) -> Vec<String>,
-) -> Result<Vec<String>> {
-    let out_is_new = !shared.out.exists();
-    make_folder(&shared.out)?;
-    let mut folder =
-        tempfile::Builder::new().prefix("doctor-").tempdir_in(std::path::absolute(&shared.out)?)?;
-    let context = RunContext {
-        sampling: USUAL_SAMPLING,
-        folder: folder.path().to_owned(),
-        lock: None,
-        allocation: Allocation::here(true),
-        oversubscribe: true,
-        timeout: Duration::from_secs(30),
-        stop: StopTime::default(),
-    };
-    let problems = work(&context);
-    folder.disable_cleanup(
-        problems.iter().any(|problem| problem.contains(&*context.folder.to_string_lossy())),
-    );
-    drop(folder);
-    if out_is_new {
-        // This fails, harmlessly, if the folder holds the log of a failed launch.
-        let _ = std::fs::remove_dir(&shared.out);
-    }
-    Ok(problems)
 }
 
 #[derive(Serialize)]
@@ -156,6 +126,9 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
         other => other?,
     }
 
+    let is_listed = |op: Op| {
+        args.algorithms || (op.is_blocking() && !op.flow().is_some_and(Flow::is_among_neighbors))
+    };
     site.give_srun_the_account();
     with_trial_launches(shared, |context| {
         for (mpi, entry) in &site.mpi {
@@ -163,7 +136,7 @@ pub fn doctor(shared: &Shared, args: &DoctorArgs) -> Result<Exit> {
                 mpi: Some(mpi.clone()),
                 ..general(name, found, ok)
             };
-            let outcome = check_install(mpi, entry, context, &mut |name, found| {
+            let outcome = check_install(mpi, entry, context, is_listed, &mut |name, found| {
                 findings.push(finding(name, found, true))
             });
             findings

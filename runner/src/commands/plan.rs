@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
+use halobench_model::Algorithm;
 
 use super::arguments::{Format, SuiteChoice};
 use super::plan_summary::PlanSummary;
@@ -23,6 +24,11 @@ pub fn plan(shared: &Shared, args: &PlanArgs) -> Result<Exit> {
     match site.complete(&args.choice.mpis.mpi) {
         Err(error) if !error.is::<BadInput>() => note(format!("warning: {error:#}")),
         other => other.and_then(|()| args.choice.check_baseline(&suite, &site))?,
+    }
+    if suite.cases.iter().any(|case| case.algorithm == Algorithm::ALL) {
+        note(
+            "note: `algorithm: all` counts as one case here. A run has one for each algorithm that `halobench doctor` lists",
+        );
     }
     let summary = PlanSummary::of(&suite, &site, &shared.log_folder("RUN")?);
     match args.printing.format {

@@ -6,18 +6,18 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use clap::Args;
-use halobench_analysis::{Conclusions, rank_race};
-use halobench_dataset::{Adaptive, Dataset, Plan, Run};
+use halobench_analysis::{Conclusions, Tuning};
+use halobench_dataset::{Adaptive, Dataset, Plan, RuleRace, Run};
 use halobench_model::{Key, Status};
 use halobench_report::formats::{json, text};
-use halobench_report::{ranking, results, summary};
+use halobench_report::{Block, results, section, summary, tuning};
 use halobench_results::Database;
 use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::arguments::{Format, RunOptions, SuiteChoice};
 use super::publish::publish;
-use super::{Printing, Shared, question, tuned_site};
+use super::{Printing, Shared, catalogs, question, tuned_files};
 use crate::execute::{Settings, StoredRun};
 use crate::exit::Exit;
 use crate::output::{lasting_path, note, print, shell_line};
@@ -67,9 +67,14 @@ pub(super) fn start(
     over: &[Key],
     margin: Option<f64>,
 ) -> Result<Exit> {
-    let (suite, site) = args.choice.load_for(shared, over, true)?;
+    let (mut suite, site) = args.choice.load_for(shared, over, true)?;
     signals::watch()?;
     let mut database = shared.create()?;
+    let catalogs = catalogs::resolve(shared, &mut suite, &site, over)?;
+    if let Some(signal) = signals::received() {
+        return Ok(Exit::Interrupted(signal));
+    }
+    let required = suite.add_optional_cases(over);
 
     let machine = site.machine.clone().unwrap_or_else(default_machine);
     let run = Run {
@@ -78,7 +83,9 @@ pub(super) fn start(
         adaptive: (suite.repeats == Repeats::Auto).then(|| Adaptive {
             budget_s: suite.budget.as_secs_f64(),
             margin: margin.unwrap_or(suite.margin),
-            missing_rows: (suite.cases.len() * site.mpi.len()) as u64,
+            missing_rows: (required * site.mpi.len()) as u64,
+            required_cases: Some(required),
+            rule_race: catalogs.as_ref().map(|_| RuleRace::default()),
             over: over.iter().unique().map(Key::to_string).collect(),
             ..Adaptive::default()
         }),
@@ -102,6 +109,7 @@ pub(super) fn start(
         expect,
         job: Job::current().map(|job| job.id),
         job_logs: Job::current().map(|job| job.own_logs()).unwrap_or_default(),
+        catalogs,
         suite_file: lasting_path(&args.choice.suite),
     };
     let plan = Plan {
@@ -135,13 +143,23 @@ pub fn measure_and_show(
         return Ok(Exit::Interrupted(signal));
     }
     let (question, race) =
-        (question::about(database, vec![Rc::clone(run)])?, rank_race(database, run)?);
+        (question::about(database, vec![Rc::clone(run)])?, Tuning::of_race(database, run)?);
     let (groups, mut paths) = (&question.groups, Vec::new());
     let wants_summary = race.is_none() && printing.format.is_none();
     if let Some(ranked) = &race {
-        let sections = ranking::sections(ranked).into_iter().chain(results::unmeasured(groups));
-        printing.print(|| Ok(sections.collect()), || Ok(json::ranking(ranked)))?;
-        paths.extend(tuned_site::save(&shared.out, run, &stored.settings.site, ranked)?);
+        // The answer is printed even if its files cannot be written.
+        let written = tuned_files::save(database, &shared.out, run, &stored.settings, ranked);
+        let notes = written.iter().flat_map(|own| own.notes.clone()).collect_vec();
+        let advice = (!notes.is_empty())
+            .then(|| section("Before you deploy it", notes.iter().cloned().map(Block::Text)));
+        let sections =
+            tuning::sections(ranked).into_iter().chain(advice).chain(results::unmeasured(groups));
+        printing.print(|| Ok(sections.collect()), || Ok(json::tuning(ranked)))?;
+        notes
+            .iter()
+            .filter(|_| printing.format == Some(Format::Json))
+            .for_each(|own| note(format!("note: {own}")));
+        paths.extend(written?.paths);
     } else if !wants_summary {
         let sections = || Ok(results::sections(run, &counts, groups, &[]));
         printing.print(sections, || json::run(database, run, groups))?;

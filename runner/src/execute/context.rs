@@ -11,6 +11,7 @@ use halobench_results::Database;
 use serde::{Deserialize, Serialize};
 
 use super::StopTime;
+use crate::algorithms::Catalogs;
 use crate::output::file_name;
 use crate::site::{Allocation, Site};
 use crate::suite::Programs;
@@ -68,6 +69,8 @@ pub struct Settings {
     pub job_logs: Vec<String>,
     /// The suite's file, from which `resume` takes what was masked in `programs`.
     pub suite_file: Option<PathBuf>,
+    /// For a race over `algorithm`, what each library said about its algorithms.
+    pub catalogs: Option<Catalogs>,
 }
 
 impl Settings {

@@ -9,6 +9,7 @@ use halobench_model::protocol::{Failure, Provenance};
 use halobench_model::{Placement, Status};
 use itertools::Itertools;
 
+use crate::algorithms::REPLACED;
 use crate::guard::CANNOT_START;
 use crate::guard::end_of_output;
 use crate::site::{Family, MpiTools};
@@ -53,6 +54,8 @@ impl Stage {
     }
 }
 
+pub const REPLACED_PRESET: &str =
+    "Intel MPI cannot apply this preset here, and would use another algorithm";
 const NO_CORES: &str = "the launcher has too few cores for these ranks; give it more, or set `oversubscribe: true` in the site file";
 const SHARED_MEMORY: &str =
     "/dev/shm is full or too small; free it, or enlarge it (in a container: --shm-size)";
@@ -218,6 +221,9 @@ pub fn diagnose_exit(
             || log.contains(name)
     };
     let own_scope = if stage == Stage::InCase { FaultScope::Case } else { FaultScope::Launch };
+    if stage == Stage::InCase && log.contains(REPLACED) {
+        return Fault { failure: Failure::skipped(REPLACED_PRESET), scope: FaultScope::Case };
+    }
     let known = KNOWN_AT_ANY_STAGE
         .iter()
         .find(|known| log.contains(known.0))

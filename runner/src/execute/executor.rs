@@ -11,6 +11,7 @@ use halobench_report::counted;
 use halobench_results::Record;
 
 use super::diagnosis::Fault;
+use super::forcing::{Forcer, Switches};
 use super::health::{FaultAction, MpiHealth};
 use super::launch::{LaunchEnd, Outcomes, RunningLaunch};
 use super::preparation::{Preparation, Start};
@@ -35,6 +36,7 @@ pub struct Executor<'a> {
     failed_builds: Builds,
     /// The cases of programs that have been launched again because the job was suspended.
     relaunched: HashSet<(usize, Repeat)>,
+    forcer: Forcer<'a>,
     progress: Progress,
     launches: usize,
 }
@@ -57,6 +59,7 @@ impl<'a> Executor<'a> {
             health: HashMap::new(),
             failed_builds: Builds::new(),
             relaunched: HashSet::new(),
+            forcer: Forcer::new(&plan.cases, settings, &context.folder),
             progress: Progress::new(rows as u64, plan.repeats),
         })
     }
@@ -101,6 +104,8 @@ impl<'a> Executor<'a> {
         if let Some(status) = scheduler.status() {
             self.recorder.store_progress(&status.adaptive)?;
             self.progress.set_status(status);
+            self.forcer.rules =
+                status.adaptive.rule_race.iter().flat_map(|race| race.rules.clone()).collect();
         }
         Ok(spec)
     }
@@ -159,7 +164,9 @@ impl<'a> Executor<'a> {
         let had_room =
             self.settings.allocation.as_ref().is_some_and(|first| refusal(first).is_none());
         match refusal(&self.context.allocation) {
-            None => self.launch(spec, placement, &install.with_variables(&first.variables())),
+            None => {
+                self.check_and_launch(spec, placement, install.with_variables(&first.variables()))
+            }
             // The run's first allocation was large enough for these cases, but this one is not.
             // They get no row, so that a later `resume` can still measure them.
             Some(reason) if had_room => {
@@ -172,11 +179,68 @@ impl<'a> Executor<'a> {
         }
     }
 
+    /// Checks the settings of `spec`, stores the cases on which they would have no effect as skipped, and
+    /// launches those of the others that can share a launch.
+    fn check_and_launch(
+        &mut self,
+        spec: &LaunchSpec,
+        placement: Placement,
+        mut install: MpiInstall,
+    ) -> Result<()> {
+        let (name, variables) = (install.tools.name.clone(), self.cases[spec.cases[0]].variables());
+        let (context, number, has_algorithms) =
+            (self.context, self.launches + 1, self.forcer.has_algorithms);
+        let health =
+            self.health.get_mut(&(spec.repeat.mpi, variables.clone())).expect("looked up before");
+        let mut preparation = Preparation {
+            context,
+            install: &install,
+            placement,
+            number,
+            health,
+            progress: &self.progress,
+        };
+        let Some(checked) = preparation.check_settings(&variables, has_algorithms)? else {
+            return Ok(());
+        };
+        if let Some(reason) = checked.refusal {
+            return self.refuse(spec, &name, &Failure::skipped(reason));
+        }
+        checked.notes.iter().for_each(|note| self.progress.say_once(note.clone()));
+        for reason in &checked.ignored {
+            self.progress.say_once(format!("warning: {name}: a setting of the site file is ignored, so its rows are marked as disturbed: {reason}"));
+        }
+        let mut chosen = self.forcer.choose(spec, &install.tools, &checked)?;
+        if !chosen.skipped.is_empty() {
+            let skipped = chosen
+                .skipped
+                .drain(..)
+                .map(|(case, why)| self.failed(case, Failure::skipped(why)));
+            return self.store(spec.repeat, None, skipped.collect());
+        }
+        chosen
+            .notes
+            .iter()
+            .for_each(|note| self.progress.say_once(format!("note: {name}: {note}")));
+        install.tools.entry.change(&chosen.variables);
+        let ignored = Some(checked.ignored.join("; ")).filter(|list| !list.is_empty());
+        let mut entries = [checked.in_effect, chosen.entries].concat();
+        entries.extend(ignored.map(|list| (IGNORED_SETTINGS.into(), list)));
+        let spec = LaunchSpec { cases: chosen.cases, ..spec.clone() };
+        self.launch(&spec, placement, &install, (chosen.switches, entries))
+    }
+
+    fn refuse(&mut self, spec: &LaunchSpec, name: &str, failure: &Failure) -> Result<()> {
+        self.progress.say_once(format!("{name}: {}: {}", failure.status, failure.reason));
+        self.fail(spec.repeat, None, &spec.cases, failure)
+    }
+
     fn start<'b>(
         &mut self,
         spec: &LaunchSpec,
         placement: Placement,
         install: &'b MpiInstall,
+        switches: Switches,
     ) -> Result<Start<'b>>
     where
         'a: 'b,
@@ -185,36 +249,21 @@ impl<'a> Executor<'a> {
         let (first, number) = (&cases[spec.cases[0]], self.launches + 1);
         let health =
             self.health.get_mut(&(spec.repeat.mpi, first.variables())).expect("looked up before");
-        let mut preparation =
+        let preparation =
             Preparation { context, install, placement, number, health, progress: &self.progress };
-        let Some(checked) = preparation.check_settings(&first.variables())? else {
-            return Ok(Start::Stopped);
-        };
-        if let Some(reason) = checked.refusal {
-            return Ok(Start::Refused(Failure::skipped(reason)));
-        }
-        checked.notes.into_iter().for_each(|note| self.progress.say_once(note));
-        for reason in &checked.ignored {
-            let name = &install.tools.name;
-            self.progress.say_once(format!("warning: {name}: a setting of the site file is ignored, so its rows are marked as disturbed: {reason}"));
-        }
-        let mut start = match first.program.get() {
+        match first.program.get() {
             Some(name) => {
                 let folder = settings.builds_folder(&context.folder);
                 preparation.start_program(
                     first,
                     &ProgramBuild::new(name, &settings.programs, &install.tools, &folder),
-                )?
+                )
             }
-            None => preparation
-                .start_worker(spec.cases.iter().map(|&case| cases[case].clone()).collect())?,
-        };
-        if let Start::Running(_, entries) = &mut start {
-            entries.extend(checked.in_effect);
-            let ignored = Some(checked.ignored.join("; ")).filter(|list| !list.is_empty());
-            entries.extend(ignored.map(|list| (IGNORED_SETTINGS.into(), list)));
+            None => preparation.start_worker(
+                spec.cases.iter().map(|&case| cases[case].clone()).collect(),
+                switches,
+            ),
         }
-        Ok(start)
     }
 
     fn launch(
@@ -222,14 +271,12 @@ impl<'a> Executor<'a> {
         spec: &LaunchSpec,
         placement: Placement,
         install: &MpiInstall,
+        (switches, of_settings): (Switches, Vec<(String, String)>),
     ) -> Result<()> {
         let (repeat, name) = (spec.repeat, &install.tools.name);
-        let (mut running, mut entries) = match self.start(spec, placement, install)? {
-            Start::Running(running, entries) => (running, entries),
-            Start::Refused(failure) => {
-                self.progress.say_once(format!("{name}: {}: {}", failure.status, failure.reason));
-                return self.fail(repeat, None, &spec.cases, &failure);
-            }
+        let (mut running, mut entries) = match self.start(spec, placement, install, switches)? {
+            Start::Running(running, entries) => (running, [entries, of_settings].concat()),
+            Start::Refused(failure) => return self.refuse(spec, name, &failure),
             Start::Failed(fault) => return self.handle_failure(spec, name, None, None, &fault),
             Start::Stopped => return Ok(()),
         };
@@ -334,6 +381,9 @@ impl<'a> Executor<'a> {
                 bail!("{}; all that was stored before is intact", failure.reason)
             }
             FaultAction::FailCase => {
+                current
+                    .into_iter()
+                    .for_each(|case| self.forcer.on_failure(repeat.mpi, case, failure));
                 let failed = current.map(|case| {
                     let library = self.cases[case].gpu_library();
                     let named =

@@ -6,6 +6,7 @@ mod context;
 mod deadline;
 mod diagnosis;
 mod executor;
+mod forcing;
 mod health;
 mod launch;
 mod lock;
@@ -22,6 +23,7 @@ mod worker;
 
 pub use context::{RunContext, Settings, start_timeout};
 pub use deadline::{Deadline, StopTime};
+pub use forcing::SUPPLIED;
 pub use lock::Lock;
 pub use probes::{check_install, report_settings};
 pub use program::{ProgramBuild, program_command};

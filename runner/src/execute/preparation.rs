@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 
 use anyhow::Result;
-use halobench_model::protocol::{Awareness, Failure};
+use halobench_model::protocol::{Awareness, Failure, Switch};
 use halobench_model::{Backend, Case, Placement, Status, Variables};
 
 use super::RunContext;
@@ -18,6 +18,7 @@ use super::progress::Progress;
 use super::provenance::awareness_entries;
 use super::settings::{self, CheckedSettings, is_for_mpi, unchecked_note};
 use super::worker::{WorkerBenchmark, WorkerTask};
+use crate::algorithms::Catalog;
 use crate::site::{MpiInstall, TOO_FEW_CORES};
 
 /// The result of trying to start a launch.
@@ -47,14 +48,21 @@ pub struct Preparation<'a, 'b> {
 
 impl<'a> Preparation<'a, '_> {
     /// Returns `None` if the run was stopped.
-    pub fn check_settings(&mut self, variables: &Variables) -> Result<Option<CheckedSettings>> {
+    pub fn check_settings(
+        &mut self,
+        variables: &Variables,
+        has_algorithms: bool,
+    ) -> Result<Option<CheckedSettings>> {
         let unchecked = || CheckedSettings {
             notes: variables.iter().map(|(name, _)| unchecked_note(name)).collect(),
             ..CheckedSettings::default()
         };
         if self.health.settings.is_none() {
             let (mut reported, of_site) = (None, settings::of_site(&self.install.tools, variables));
-            if !of_site.is_empty() || variables.iter().any(|(name, _)| is_for_mpi(name)) {
+            if has_algorithms
+                || !of_site.is_empty()
+                || variables.iter().any(|(name, _)| is_for_mpi(name))
+            {
                 self.progress
                     .launching(format!("{}: asking for its settings", self.install.tools.name));
                 reported = try_launch(
@@ -67,9 +75,10 @@ impl<'a> Preparation<'a, '_> {
             }
             // If the probe failed, the real launch is still tried. It fails too if a variable is to
             // blame, and succeeds if the library's tool interface is.
-            let checked = reported.map_or_else(unchecked, |reported| CheckedSettings {
-                ignored: settings::ignored(&of_site, &reported),
-                ..CheckedSettings::of(variables, &reported)
+            let checked = reported.map_or_else(unchecked, |reported| {
+                let catalog = Catalog::of(&reported, &self.install.tools);
+                let ignored = settings::ignored(&of_site, &reported, &catalog);
+                CheckedSettings { ignored, ..CheckedSettings::of(variables, &reported, catalog) }
             });
             self.health.settings = Some(checked).filter(|_| self.context.stop.reason().is_none());
         }
@@ -95,10 +104,14 @@ impl<'a> Preparation<'a, '_> {
         Ok(known.clone())
     }
 
-    pub fn start_worker(mut self, cases: Vec<Case>) -> Result<Start<'a>> {
+    pub fn start_worker(
+        mut self,
+        cases: Vec<Case>,
+        switches: BTreeMap<usize, Switch>,
+    ) -> Result<Start<'a>> {
         let awareness = self.awareness(&cases)?;
         let entries = awareness_entries(&awareness);
-        let task = WorkerTask { cases, awareness, ..WorkerTask::default() };
+        let task = WorkerTask { cases, switches, awareness, ..WorkerTask::default() };
         let running = WorkerBenchmark::start(
             self.context,
             self.install,

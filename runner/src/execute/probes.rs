@@ -3,12 +3,15 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use halobench_model::protocol::{Awareness, Provenance};
-use halobench_model::{Backend, Bind, Case, GpuLibrary, Key, Method, Placement, Status, Threads};
+use halobench_model::{
+    Backend, Bind, Case, GpuLibrary, Key, Method, Op, Placement, Status, Threads,
+};
 use itertools::Itertools;
 
 use super::launch::LaunchEnd;
 use super::worker::{WorkerBenchmark, WorkerTask};
 use super::{RunContext, settings};
+use crate::algorithms::Catalog;
 use crate::site::{MpiEntry, MpiInstall, MpiTools};
 
 pub const ONE_RANK: Placement = Placement {
@@ -115,12 +118,13 @@ pub fn probe(
 }
 
 /// The checks of `doctor` for one MPI build: its launcher, its worker, a launch of two ranks,
-/// the GPUs and their libraries, and the site's settings. It calls `found` for each finding, and returns the error of the
+/// the GPUs and their libraries, its collective algorithms, and the site's settings. It calls `found` for each finding, and returns the error of the
 /// first step that fails.
 pub fn check_install(
     name: &str,
     entry: &MpiEntry,
     context: &RunContext,
+    is_listed: impl Fn(Op) -> bool,
     found: &mut dyn FnMut(&str, String),
 ) -> Result<()> {
     let tools = MpiTools::resolve(name, entry)?;
@@ -162,9 +166,14 @@ pub fn check_install(
         found(&library.to_string(), finding);
     }
     let of_site = settings::of_site(&install.tools, &Vec::new());
-    let listing = (!of_site.is_empty()).then(|| report_settings(context, &install).ok()).flatten();
-    let ignored =
-        listing.map(|reported| settings::ignored(&of_site, &reported)).unwrap_or_default();
+    let Ok(reported) = report_settings(context, &install) else { return Ok(()) };
+    let catalog = Catalog::of(&reported, &install.tools);
+    for op in
+        Op::ALL.iter().copied().filter(|&op| is_listed(op) && catalog.names(op).next().is_some())
+    {
+        found(&format!("{op} algorithms"), catalog.names(op).join(", "));
+    }
+    let ignored = settings::ignored(&of_site, &reported, &catalog);
     ensure!(ignored.is_empty(), "a setting of the site file is ignored: {}", ignored.join("; "));
     Ok(())
 }

@@ -2,11 +2,12 @@
 //! Libraries ignore a misspelt name in silence, and sweeping it would give a flat curve.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use halobench_model::protocol::{ControlVariable, Provenance};
 use halobench_model::{Variables, nearest};
-use itertools::Itertools;
 
+use crate::algorithms::{Catalog, Changes, DYNAMIC_RULES};
 use crate::site::MpiTools;
 
 const OPEN_MPI: &str = "OMPI_MCA_";
@@ -49,6 +50,10 @@ pub struct CheckedSettings {
     pub notes: Vec<String>,
     /// For each setting of the site file that has no effect, why.
     pub ignored: Vec<String>,
+    /// The variables without which those of the case would have no effect.
+    pub supplied: Changes,
+    /// What the library said about its collectives, if it was asked.
+    pub catalog: Option<Rc<Catalog>>,
 }
 
 /// Whether the library must be asked about `name`. Even a name with a mistake in its prefix, such
@@ -69,17 +74,7 @@ pub fn of_site(tools: &MpiTools, variables: &Variables) -> BTreeMap<String, Stri
     let assigned = words.filter_map(|word| Some(word.split_once('=')?.0));
     let in_setup =
         assigned.filter_map(|name| Some((name.to_owned(), tools.environment.get(name)?)));
-    let in_args = (0..entry.args.len()).filter_map(|index| match &entry.args[index..] {
-        [option, pair, ..] if option == "-x" => {
-            pair.split_once('=').map(|(name, value)| (name.into(), value.into()))
-        }
-        [option, name, value, ..] => match option.trim_start_matches('-') {
-            "mca" | "gmca" | "omca" => Some((format!("{OPEN_MPI}{name}"), value.clone())),
-            "genv" | "env" => Some((name.clone(), value.clone())),
-            _ => None,
-        },
-        _ => None,
-    });
+    let in_args = entry.variables_in_args().map(|(name, value, _)| (name, value));
     let is_checked = |name: &str| {
         let part = name.strip_prefix(OPEN_MPI).and_then(|rest| rest.split('_').next());
         is_for_mpi(name)
@@ -92,12 +87,25 @@ pub fn of_site(tools: &MpiTools, variables: &Variables) -> BTreeMap<String, Stri
 
 /// Why each of the site's `settings` that has no effect has none. Entries often share one `env`, so a
 /// setting of another family of MPIs is no mistake.
-pub fn ignored(settings: &BTreeMap<String, String>, reported: &Provenance) -> Vec<String> {
-    let own = settings.iter().filter(|(name, _)| other_family(name, reported).is_none());
-    own.filter_map(|(name, value)| {
-        CheckedSettings::default().add(name, Some(value), reported).err()
-    })
-    .collect()
+pub fn ignored(
+    settings: &BTreeMap<String, String>,
+    reported: &Provenance,
+    catalog: &Catalog,
+) -> Vec<String> {
+    let why = |(name, value): (&String, &String)| {
+        let unread = || match catalog.needs(name) {
+            Ok(needed) => needed
+                .contains_key(DYNAMIC_RULES)
+                .then(|| format!("{name} has no effect without {DYNAMIC_RULES}=1")),
+            Err(why) => Some(format!("{name} has no effect: {why}")),
+        };
+        CheckedSettings::default().add(name, Some(value), reported).err().or_else(unread)
+    };
+    settings
+        .iter()
+        .filter(|(name, _)| other_family(name, reported).is_none())
+        .filter_map(why)
+        .collect()
 }
 
 pub fn unchecked_note(name: &str) -> String {
@@ -168,13 +176,23 @@ fn other_family(name: &str, reported: &Provenance) -> Option<&'static str> {
 
 impl CheckedSettings {
     /// `reported` comes from a launch with `variables` that listed the settings.
-    pub fn of(variables: &Variables, reported: &Provenance) -> Self {
+    pub fn of(variables: &Variables, reported: &Provenance, catalog: Catalog) -> Self {
         let mut checked = Self::default();
-        let refusals = variables
-            .iter()
-            .filter_map(|(name, value)| checked.add(name, value.as_deref(), reported).err());
-        let refusal = refusals.collect_vec().join("; ");
-        Self { refusal: Some(refusal).filter(|text| !text.is_empty()), ..checked }
+        let mut check = |(name, value): &(&str, Option<String>)| {
+            checked.add(name, value.as_deref(), reported)?;
+            let needed = value.as_ref().map_or(Ok(Changes::new()), |_| catalog.needs(name));
+            let needed = needed.map_err(|why| format!("{name} has no effect: {why}"))?;
+            Catalog::contradiction(&needed, variables).map_or(Ok(()), Err)?;
+            checked.supplied.extend(needed);
+            Ok(())
+        };
+        let refusal =
+            variables.iter().filter_map(|own| check(own).err()).collect::<Vec<String>>().join("; ");
+        Self {
+            refusal: Some(refusal).filter(|text| !text.is_empty()),
+            catalog: Some(catalog.into()),
+            ..checked
+        }
     }
 
     fn add(
@@ -215,16 +233,18 @@ impl CheckedSettings {
                 "{name}={asked} has no effect: {library} uses `{value}` instead{choices}"
             ));
         }
-        self.in_effect.push((format!("setting {name}"), value.to_owned()));
         let own = name.strip_prefix(MPICH).unwrap_or_default();
         let is_foreign = |device: &&String| {
             DEVICES.iter().any(|(start, part)| own.starts_with(start) && !device.contains(part))
         };
-        if let Some(device) = reported.library.device.as_ref().filter(is_foreign) {
-            self.notes.push(format!(
-                "warning: {library} was built with the device {device}, which does not read {name}"
+        if let Some(device) =
+            reported.library.device.as_ref().filter(is_foreign).filter(|_| asked.is_some())
+        {
+            return Err(format!(
+                "{library} was built with the device {device}, which does not read {name}"
             ));
         }
+        self.in_effect.push((format!("setting {name}"), value.to_owned()));
         Ok(())
     }
 }

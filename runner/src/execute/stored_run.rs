@@ -17,7 +17,8 @@ use super::recorder::Recorder;
 use super::{Deadline, RunContext, Settings, StopTime};
 use crate::output::{make_folder, note};
 use crate::schedule::{
-    AdaptiveScheduler, FixedScheduler, RaceCandidates, Scheduler, SettlePoints, Status,
+    AdaptiveScheduler, FixedScheduler, RaceAlgorithms, RaceCandidates, Scheduler, SettlePoints,
+    Status,
 };
 use crate::site::Allocation;
 use crate::suite::Presentation;
@@ -89,6 +90,17 @@ impl StoredRun {
                     .baselines(&mpis, cases.iter().flat_map(|case| case.open.iter().cloned()));
                 Box::new(AdaptiveScheduler::new(
                     SettlePoints { baselines },
+                    cases,
+                    &mpis,
+                    seed,
+                    adaptive,
+                ))
+            }
+            Some(adaptive) if adaptive.rule_race.is_some() => {
+                let catalog = |mpi: &str| self.settings.catalogs.as_ref()?.get(mpi);
+                let limits = move |mpi: &str, op| catalog(mpi)?.rule_limits(op).ok();
+                Box::new(AdaptiveScheduler::new(
+                    RaceAlgorithms { limits },
                     cases,
                     &mpis,
                     seed,

@@ -8,7 +8,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use halobench_model::protocol::{self, Awareness, Job, Outcome, VERSION};
+use halobench_model::protocol::{self, Awareness, Job, Outcome, Switch, VERSION};
 use halobench_model::{Backend, Case, GpuLibrary, Placement, Threads};
 use halobench_results::Record;
 use halobench_results::secrets::{mask, mask_variable};
@@ -23,6 +23,8 @@ use crate::site::{LaunchRequest, MpiInstall, Oversubscription};
 #[derive(Default)]
 pub struct WorkerTask {
     pub cases: Vec<Case>,
+    /// By the index in `cases`.
+    pub switches: BTreeMap<usize, Switch>,
     pub awareness: BTreeMap<Backend, Awareness>,
     /// Whether the provenance is to include the MPI library's settings.
     pub lists_settings: bool,
@@ -125,6 +127,7 @@ impl Benchmark for WorkerBenchmark<'_> {
                 false => task.cases.iter().filter_map(Case::gpu_library).collect(),
             },
             cases: task.cases.iter().map(Case::parameters).collect(),
+            switches: task.switches.clone(),
         };
         let path = log.with_extension("job");
         let written =

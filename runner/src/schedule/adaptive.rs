@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::Result;
 use halobench_dataset::{Adaptive, Group};
 use halobench_model::{Case, Status as RowStatus};
+use itertools::Itertools;
 
 use super::queue::LaunchQueue;
 use super::{DoneRows, LaunchSpec, Place, Places, Repeat, Scheduler, Status, StoredResults};
@@ -20,7 +21,7 @@ const MAX_FAILURES: usize = 2;
 
 pub trait Strategy {
     /// Chooses the groups to measure in the repeat `number`, and updates `status`. `groups` has the
-    /// rows of the earlier repeats. Each inner list is of use only if all of it can be measured.
+    /// rows of the earlier repeats, and an empty group for each case that is measured only if it is chosen. Each inner list is of use only if all of it can be measured.
     fn choose(&self, groups: &[Group], number: u32, status: &mut Status) -> Vec<Vec<usize>>;
 }
 
@@ -28,6 +29,8 @@ pub struct AdaptiveScheduler<'a, S> {
     strategy: S,
     queue: LaunchQueue<'a>,
     places: Places,
+    /// The places beyond [`Adaptive::required_cases`], each with a group that has no rows.
+    optional: Vec<(Place, Group)>,
     status: Status,
     seconds_before: f64,
     /// Failed rows that `resume --retry-failed` measures again, whatever is left of the budget.
@@ -58,7 +61,18 @@ impl<'a, S: Strategy> AdaptiveScheduler<'a, S> {
         seed: u32,
         adaptive: Adaptive,
     ) -> Self {
+        let optional =
+            cases.iter().enumerate().skip(adaptive.required_cases.unwrap_or(cases.len()));
+        let optional = optional.cartesian_product(mpis.iter().enumerate()).map(
+            |((index, case), (mpi, name))| {
+                (
+                    (index, mpi),
+                    Group { case: case.parameters().into(), mpi: name.clone(), ..Group::default() },
+                )
+            },
+        );
         Self {
+            optional: optional.collect(),
             strategy,
             queue: LaunchQueue::new(cases, mpis.len(), seed),
             places: Places::new(cases, mpis.to_vec()),
@@ -121,6 +135,9 @@ impl<'a, S: Strategy> AdaptiveScheduler<'a, S> {
         let is_incomplete = outcomes.values().any(|own| own.contains_key(&i64::from(number)));
         groups.iter_mut().for_each(|group| group.rows.retain(|row| row.repeat < i64::from(number)));
 
+        let untried = self.optional.iter().filter(|own| !self.tried.contains(&own.0));
+        groups.extend(untried.map(|own| own.1.clone()));
+
         let can_run = |place: &Place| {
             !self.left_out.contains(place) && !outcomes.get(place).is_some_and(is_hopeless)
         };
@@ -130,7 +147,9 @@ impl<'a, S: Strategy> AdaptiveScheduler<'a, S> {
                 .is_some_and(|own| own.values().any(|&status| status == RowStatus::Ok))
         };
         let mut wanted = HashSet::from_iter(
-            self.queue.places().filter(|place| can_run(place) && !is_measured(place)),
+            self.queue
+                .places()
+                .filter(|place| self.is_required(*place) && can_run(place) && !is_measured(place)),
         );
         for together in self.strategy.choose(&groups, number, &mut self.status) {
             let places = Vec::from_iter(
@@ -139,12 +158,16 @@ impl<'a, S: Strategy> AdaptiveScheduler<'a, S> {
             wanted.extend(places.iter().filter(|_| places.iter().all(can_run)));
         }
         if self.is_spent() || number > MAX_ADAPTIVE_REPEATS {
-            wanted.retain(|place| !self.tried.contains(place));
+            wanted.retain(|&place| self.is_required(place) && !self.tried.contains(&place));
         }
         self.queue.add_repeat(number, |place| wanted.contains(&place));
         let goes_on = is_incomplete || !wanted.is_empty();
         self.current = Some((number, wanted));
         Ok(goes_on)
+    }
+
+    fn is_required(&self, (case, _): Place) -> bool {
+        self.optional.first().is_none_or(|first| case < first.0.0)
     }
 
     fn is_spent(&self) -> bool {
@@ -165,7 +188,9 @@ impl<S: Strategy> Scheduler for AdaptiveScheduler<'_, S> {
         loop {
             if self.is_spent() {
                 // A case that was never launched must not vanish from the run in silence.
-                self.queue.skip_the_rest(|place| !self.tried.contains(&place));
+                let required = self.status.adaptive.required_cases.unwrap_or(usize::MAX);
+                self.queue
+                    .skip_the_rest(|place| place.0 < required && !self.tried.contains(&place));
             }
             let next = self.queue.front(stored.done());
             if next.is_some() || !self.advance(stored)? {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
-use halobench_model::{Backend, Case, GpuLibrary, Placement, Variables, Workload};
+use halobench_model::{Algorithm, Backend, Case, GpuLibrary, Placement, Variables, Workload};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -16,7 +16,8 @@ const MAX_CASES_A_LAUNCH: usize = 500;
 #[derive(Clone, Debug)]
 pub struct Batch {
     pub placement: Placement,
-    /// Each case's index in the plan. The cases of one inner list differ only in their variables.
+    /// Each case's index in the plan. The cases of one inner list differ only in their variables and
+    /// their algorithm.
     pub cases: Vec<Vec<usize>>,
 }
 
@@ -31,7 +32,9 @@ pub struct BatchLaunch {
 
 /// Groups the cases by placement. Cases that cannot run on any machine are left out.
 pub fn batches(cases: &[Case]) -> Vec<Batch> {
-    let has_variables = cases.iter().any(|case| !case.variables().is_empty());
+    let has_variables = cases
+        .iter()
+        .any(|case| !case.variables().is_empty() || case.algorithm != Algorithm::DEFAULT);
     let mut sharing: IndexMap<(Placement, bool), Vec<Vec<usize>>> = IndexMap::new();
     // Maps the hash of a case without its variables to its place. The cases themselves would
     // double the memory of a large plan.
@@ -39,10 +42,16 @@ pub fn batches(cases: &[Case]) -> Vec<Batch> {
     for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.why_invalid().is_none()) {
         let lists =
             sharing.entry((case.placement(), case.workload.rules().runs_alone)).or_default();
-        let place = match has_variables {
-            true => *places.entry(hasher.hash_one(case.without_variables())).or_insert(lists.len()),
-            false => lists.len(),
-        };
+        let place =
+            match has_variables {
+                true => *places
+                    .entry(hasher.hash_one(Case {
+                        algorithm: Algorithm::DEFAULT,
+                        ..case.without_variables()
+                    }))
+                    .or_insert(lists.len()),
+                false => lists.len(),
+            };
         match lists.get_mut(place) {
             Some(list) => list.push(index),
             None => lists.push(vec![index]),
@@ -82,15 +91,15 @@ pub fn interleaved(
         // A GPU is opened before `MPI_Init`, and would change what `startup` measures.
         let has_gpu =
             lists.iter().copied().flatten().any(|&index| cases[index].backend != Backend::Host);
-        let mut sharing: IndexMap<(Variables, Option<GpuLibrary>, bool), Vec<usize>> =
+        let mut sharing: IndexMap<(Variables, Option<GpuLibrary>, [bool; 3]), Vec<usize>> =
             IndexMap::new();
         for &index in lists.into_iter().flatten() {
             let case = &cases[index];
             let avoids_gpu = has_gpu && case.workload == Workload::Startup;
-            sharing
-                .entry((case.variables(), case.gpu_library(), avoids_gpu))
-                .or_default()
-                .push(index);
+            // Forced algorithms and tuned ones each need settings that the default must not have.
+            let marks =
+                [avoids_gpu, case.algorithm.is_forced(), case.algorithm == Algorithm::TUNED];
+            sharing.entry((case.variables(), case.gpu_library(), marks)).or_default().push(index);
         }
         let first = launches.len();
         for (cases, mpi) in sharing.into_values().cartesian_product(0..mpis) {

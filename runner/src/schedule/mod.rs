@@ -4,6 +4,7 @@ mod adaptive;
 mod batches;
 mod fixed;
 mod queue;
+mod rule_race;
 mod scheduler;
 #[cfg(test)]
 mod simulations;
@@ -12,6 +13,7 @@ mod strategies;
 pub use adaptive::{AdaptiveScheduler, MAX_ADAPTIVE_REPEATS};
 pub use batches::{Batch, BatchLaunch, batches, interleaved};
 pub use fixed::FixedScheduler;
+pub use rule_race::RaceAlgorithms;
 pub use scheduler::{
     DoneRows, LaunchSpec, Place, Places, Repeat, Scheduler, Status, StoredResults,
 };

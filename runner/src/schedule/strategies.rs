@@ -71,7 +71,8 @@ impl Strategy for RaceCandidates {
             }
         }
         let from = *adaptive.confirmed_from.get_or_insert(number);
-        let pairs = alternatives.still_unconfirmed(from, adaptive.margin);
+        let mut pairs = alternatives.still_unconfirmed(from, adaptive.margin);
+        pairs.extend(alternatives.untried_pairs(groups, &self.over, from, adaptive.margin));
         status.counts = [all - all.min(usize::from(!pairs.is_empty())), all];
         status.summary = match pairs.is_empty() {
             true => format!("{} ranked", counted(all, "candidate")),

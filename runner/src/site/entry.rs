@@ -1,6 +1,7 @@
 //! One MPI installation, as the site file describes it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -55,4 +56,42 @@ pub struct MpiEntry {
     pub family: Option<Family>,
     pub template: Option<Vec<String>>,
     pub hosts: Hosts,
+}
+
+impl MpiEntry {
+    /// The variables that `args` give the ranks, each with its value and the place of its words.
+    pub fn variables_in_args(&self) -> impl Iterator<Item = (String, String, Range<usize>)> {
+        (0..self.args.len()).filter_map(|index| match &self.args[index..] {
+            [option, pair, ..] if option == "-x" => pair
+                .split_once('=')
+                .map(|(name, value)| (name.into(), value.into(), index..index + 2)),
+            [option, name, value, ..] => match option.trim_start_matches('-') {
+                "mca" | "gmca" | "omca" => {
+                    Some((format!("OMPI_MCA_{name}"), value.clone(), index..index + 3))
+                }
+                "genv" | "env" => Some((name.clone(), value.clone(), index..index + 3)),
+                _ => None,
+            },
+            _ => None,
+        })
+    }
+
+    /// The value that `args` or `env` gives a variable.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let in_args = self.variables_in_args().filter(|own| own.0 == name).last();
+        in_args.map(|own| own.1).or(self.env.get(name).cloned())
+    }
+
+    /// Takes each variable of `changes` out of `args` and `env`, and then gives it its new value if it has one.
+    pub fn change(&mut self, changes: &BTreeMap<String, Option<String>>) {
+        while let Some(words) =
+            { self.variables_in_args().find(|own| changes.contains_key(&own.0)).map(|own| own.2) }
+        {
+            self.args.drain(words);
+        }
+        self.env.retain(|name, _| !changes.contains_key(name));
+        self.env.extend(
+            changes.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?))),
+        );
+    }
 }

@@ -155,6 +155,15 @@ impl MpiTools {
         tools
     }
 
+    /// What one of this MPI's own programs prints. It lies beside the launcher, or else on the path.
+    pub fn output_of(&self, name: &str, arguments: &[&str]) -> Option<String> {
+        let tool = self
+            .environment
+            .find(self.launcher.with_file_name(name))
+            .or(self.environment.find(name))?;
+        Some(self.environment.run_captured(tool, arguments, TOOL_TIMEOUT).ok()?.1)
+    }
+
     /// The environment of a tool that must see what the ranks will, such as a compiler or `ldd`.
     /// `LD_PRELOAD` is left out, as it is meant for the ranks alone.
     pub fn environment_of_ranks(&self) -> Environment {

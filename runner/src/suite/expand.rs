@@ -5,7 +5,8 @@ use std::hash::BuildHasher;
 
 use anyhow::Result;
 use halobench_model::{
-    Case, Count, Grid, GridChoice, InvalidInput, Key, Method, Op, Setting, Workload, unknown,
+    Algorithm, Case, Count, Grid, GridChoice, InvalidInput, Key, Method, Op, Setting, Workload,
+    unknown,
 };
 
 use super::Programs;
@@ -21,6 +22,8 @@ pub struct Block<'a> {
     node: Node<'a>,
     sweeps: Vec<Sweep<'a>>,
     exclusions: Exclusions,
+    /// The algorithms that `exclusions` name.
+    excluded_algorithms: Vec<Algorithm>,
     pub has_all_ranks: bool,
     /// `None` unless the block runs programs.
     program_keys: Option<ProgramKeys>,
@@ -29,13 +32,19 @@ pub struct Block<'a> {
 /// A list of cases without duplicates, in the order in which they were added.
 pub struct Cases {
     pub list: Vec<Case>,
+    /// What exclusions leave out of `algorithm: all`, which is expanded only once the libraries have been asked.
+    pub excluded: HashSet<Case>,
     /// Maps a case's hash to its index in `list`. A set of the cases would double the memory.
     places: HashMap<u64, u32>,
 }
 
 impl Cases {
     pub fn with_capacity(count: usize) -> Self {
-        Self { list: Vec::with_capacity(count), places: HashMap::with_capacity(count) }
+        Self {
+            list: Vec::with_capacity(count),
+            excluded: HashSet::new(),
+            places: HashMap::with_capacity(count),
+        }
     }
 
     fn insert(&mut self, case: Case) {
@@ -70,6 +79,7 @@ impl<'a> Block<'a> {
             node,
             sweeps: sweeps(swept, runs_programs, budget)?,
             exclusions: Exclusions::default(),
+            excluded_algorithms: Vec::new(),
             has_all_ranks: false,
             program_keys: None,
         };
@@ -115,6 +125,11 @@ impl<'a> Block<'a> {
             if matches!(values[0], Setting::Open(..)) && self.values(*key).is_empty() {
                 let known = self.sweeps.iter().map(|sweep| sweep.0.name());
                 return Err(node.error(unknown("key", key.name(), known)));
+            }
+        }
+        for setting in rule.iter().flat_map(|sweep| &sweep.1) {
+            if let Setting::Algorithm(algorithm) = setting {
+                self.excluded_algorithms.push(algorithm.clone());
             }
         }
         let sets = rule.into_iter().map(|(key, values, _)| (key, values.into_iter().collect()));
@@ -226,7 +241,16 @@ impl<'a> Block<'a> {
                 if !case.as_ref().is_ok_and(is_foreign)
                     && !self.exclusions.exclude(&given, case.as_ref().ok())
                 {
-                    cases.insert(case.map_err(|error| self.node.error(error))?);
+                    let case = case.map_err(|error| self.node.error(error))?;
+                    let named = self
+                        .excluded_algorithms
+                        .iter()
+                        .filter(|_| case.algorithm == Algorithm::ALL);
+                    let named = named.map(|own| Case { algorithm: own.clone(), ..case.clone() });
+                    cases
+                        .excluded
+                        .extend(named.filter(|own| self.exclusions.exclude(&given, Some(own))));
+                    cases.insert(case);
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! Parses a suite file. A suite says what to measure, and holds nothing specific to a cluster.
 
+use std::collections::HashSet;
 use std::path::{self, Path};
 use std::time::Duration;
 
@@ -128,6 +129,8 @@ pub struct Suite {
     pub baseline: Option<(Key, Value)>,
     /// The cases in the order of their blocks, without duplicates.
     pub cases: Vec<Case>,
+    /// The cases that `algorithm: all` must not stand for.
+    pub(super) excluded: HashSet<Case>,
     /// The suite's YAML source, which is stored with the run.
     pub text: String,
 }
@@ -189,6 +192,7 @@ impl Suite {
             has_all_ranks: false,
             baseline: None,
             cases: Vec::new(),
+            excluded: HashSet::new(),
             text: document.text.clone(),
         };
         learn_json(&serde_json::json!(suite.programs));
@@ -236,7 +240,7 @@ impl Suite {
         }
         let mut cases = Cases::with_capacity(count);
         blocks.iter().try_for_each(|block| block.expand(&mut cases))?;
-        suite.cases = cases.list;
+        (suite.cases, suite.excluded) = (cases.list, cases.excluded);
         if suite.cases.is_empty() {
             return Err(
                 sweep.error("the sweep has no cases: it is empty, or all of it is excluded")

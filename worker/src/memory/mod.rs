@@ -24,7 +24,8 @@ pub use gpu::{
     file_of, function, load, open_gpu, presumed_ranks,
 };
 pub use host::{
-    CACHE_LINE, Host, MIN_HUGE_BYTES, PREFETCH_BYTES, free_spare_memory, limit_mapping_to,
+    CACHE_LINE, Host, MIN_HUGE_BYTES, MallocState, PREFETCH_BYTES, free_spare_memory,
+    limit_mapping_to,
 };
 pub use pattern::{Pattern, Patterns};
 pub use space::{Memory, MemorySpace, Stream, Sweep, Task};

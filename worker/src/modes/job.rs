@@ -105,7 +105,7 @@ pub fn run(world: &World, path: &Path, settings: Vec<UndecodedSetting>) -> ExitC
             if is_oversubscribed {
                 return Err(Failure::skipped(TOO_FEW_CORES));
             }
-            let measured = workloads::run(world, case, &options)?;
+            let measured = workloads::run(world, case, job.switches.get(&index), &options)?;
             let suspended = suspensions.take(world).then_some(Disturbance::Suspended);
             let lost_cores = disturbance::of_cores(&measured).filter(|_| expects_own_cores);
             Ok((measured, suspended.or(lost_cores)))

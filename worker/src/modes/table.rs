@@ -62,7 +62,7 @@ pub fn run(world: &World, request: &TableRequest) -> ExitCode {
     };
     let (mut status, mut warned) = (ExitCode::SUCCESS, false);
     for case in &cases {
-        let outcome = workloads::run(world, case, &options);
+        let outcome = workloads::run(world, case, None, &options);
         if outcome.as_ref().is_err_and(|failure| failure.status.failed()) {
             status = ExitCode::FAILURE;
         }

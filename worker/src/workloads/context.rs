@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use halobench_model::protocol::{Awareness, Failure, Measured, SampleStart};
+use halobench_model::protocol::{Awareness, Failure, Measured, SampleStart, Switch};
 use halobench_model::{
     Backend, Case, Dtype, HaloPlan, Key, Method, NCCL_CHOICE, Route, Unavailable, Workload,
 };
@@ -50,6 +50,7 @@ pub fn sample_start(case: &Case, has_own_cores: bool) -> Option<SampleStart> {
 pub struct CaseContext<'a> {
     pub world: &'a World,
     pub case: &'a Case,
+    pub switch: Option<&'a Switch>,
     pub options: &'a Options,
     pub timer: Timer<'a>,
     pub carrier: Carrier,

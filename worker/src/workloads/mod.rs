@@ -20,7 +20,7 @@ mod verifier;
 use application::ApplicationMemory;
 use context::CaseContext;
 pub use context::{Options, sample_start};
-use halobench_model::protocol::{Failure, Measured, SampleStart};
+use halobench_model::protocol::{Failure, Measured, SampleStart, Switch};
 use halobench_model::{Case, Key, Workload, unavailable};
 
 use crate::measure::{Carrier, Timer, disturbance, gather_rank_times};
@@ -28,7 +28,12 @@ use crate::memory::route_of;
 use crate::ranks::{World, capacity};
 
 /// Measures and verifies one case, or says why it was skipped or failed. All ranks must call this.
-pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measured, Failure> {
+pub fn run(
+    world: &World,
+    case: &Case,
+    switch: Option<&Switch>,
+    options: &Options,
+) -> Result<Measured, Failure> {
     if let Some(why_invalid) = case.why_invalid() {
         return Err(Failure::skipped(why_invalid));
     }
@@ -56,6 +61,7 @@ pub fn run(world: &World, case: &Case, options: &Options) -> Result<Measured, Fa
     let context = CaseContext {
         world,
         case,
+        switch,
         options,
         timer,
         carrier: Carrier::default(),

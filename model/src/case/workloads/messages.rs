@@ -3,9 +3,9 @@
 use super::rules::{Checked, MAX_COUNT, MemoryUse, Rules, Traffic, require};
 use crate::case::{Case, Key, Placement};
 use crate::{
-    Access, BUSBW_GBPS, Backend, Counts, Dtype, Flow, Freshness, Means, Method, Op, Recipients,
-    Route, Size, Synchronization, TIME_US, Threads, Traversal, UNI_GBPS, WindowCreation, Workload,
-    invalid,
+    Access, BUSBW_GBPS, Backend, Calls, Counts, Dtype, Flow, Freshness, Means, Method, Op,
+    Recipients, Route, Size, Synchronization, TIME_US, Threads, Traversal, UNI_GBPS,
+    WindowCreation, Workload, invalid,
 };
 
 /// Messages are written and checked in pieces of at most this size, so that verifying a large one
@@ -121,6 +121,10 @@ fn check_collective(case: &Case) -> Checked {
     require!(
         !(op.is_reduction() && case.dtype == Dtype::Bool),
         "MPI defines no arithmetic on bool; use u8, or an operation that only moves data"
+    );
+    require!(
+        !case.algorithm.is_forced() || (case.method == Method::Mpi && case.calls == Calls::Plain),
+        "an `algorithm` can be chosen only for MPI's plain calls"
     );
     let is_whole = bytes.is_multiple_of(element);
     require!(is_whole, "{bytes} bytes are not a whole number of {} elements", case.dtype);

@@ -12,7 +12,7 @@ use mpi::ffi;
 use super::comm::wait;
 use super::library::symbol;
 use super::messages::{free_all, start_all};
-use super::{Comm, Handle, Parts, call, check, constant, int};
+use super::{Comm, Handle, Parts, attempt, call, check, constant, int};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
@@ -135,8 +135,15 @@ impl CollectiveCall {
         match self.form {
             // SAFETY: `prepare` made this persistent request, for buffers that `self` owns.
             Form::Persistent => unsafe { start_all(&mut self.requests) },
-            _ => self.call().expect("only a persistent form can be missing"),
+            _ => self.call().unwrap_or_else(|error| panic!("{error}")),
         }
+    }
+
+    /// Makes one call, and returns whether the library carried it out rather than refuse it.
+    pub fn is_accepted(&mut self) -> bool {
+        let is_started = Rc::clone(&self.comm).with_errors_returned(|| self.call().is_ok());
+        self.wait();
+        is_started
     }
 
     pub fn wait(&mut self) {
@@ -174,8 +181,8 @@ impl CollectiveCall {
                 // and then an `MPI_Info` and a request.
                 unsafe {
                     match self.form {
-                        Form::Blocking => call!($blocking($($argument,)* comm)),
-                        Form::Nonblocking => call!($nonblocking($($argument,)* comm, &mut request)),
+                        Form::Blocking => attempt!($blocking($($argument,)* comm))?,
+                        Form::Nonblocking => attempt!($nonblocking($($argument,)* comm, &mut request))?,
                         Form::Persistent => {
                             let address = persistent(stringify!($blocking))?;
                             let init = transmute::<*mut c_void, unsafe extern "C" fn($(forms!(@any $argument),)* _, _, _) -> c_int>(address);

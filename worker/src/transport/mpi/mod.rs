@@ -37,7 +37,7 @@ pub use one_sided::{OneSided, Transfer};
 pub use partitioned::{Partitioned, PartitionedCalls};
 pub use parts::Parts;
 pub use responder::Responder;
-pub use settings::{UndecodedSetting, read_settings};
+pub use settings::{ChangedSetting, UndecodedSetting, read_settings};
 pub use spawn::Intercomm;
 pub use window::{Puts, Window};
 

@@ -1,13 +1,15 @@
-//! Reads the library's settings, which the standard calls control variables, through its tool
+//! Reads and changes the library's settings, which the standard calls control variables, through its tool
 //! interface (MPI_T).
 //!
-//! They must be read before `MPI_Init`. Afterwards Open MPI has unloaded the components that the
+//! They must be listed before `MPI_Init`. Afterwards Open MPI has unloaded the components that the
 //! job does not use: it no longer knows their settings, and reading some others crashes it.
 
-use std::ffi::c_int;
+use std::ffi::{CString, c_int};
+use std::sync::Once;
 use std::{mem, ptr};
 
 use halobench_model::protocol::ControlVariable;
+use halobench_model::{Unavailable, unavailable};
 use mpi::ffi;
 
 use super::{Handle, call, constant, text};
@@ -23,8 +25,6 @@ const BOUND_TO_NO_OBJECT: [c_int; 2] = [0, 9700];
 /// of its datatype.
 pub struct UndecodedSetting {
     described: ControlVariable,
-    /// The number that each of `described.choices` stands for.
-    choice_numbers: Vec<c_int>,
     datatype: ffi::MPI_Datatype,
     /// The first eight bytes of the value, and all of it read as text.
     value: Option<([u8; 8], String)>,
@@ -95,25 +95,35 @@ fn read_setting(index: c_int, buffer: &mut [u8]) -> Option<UndecodedSetting> {
     };
     (status == 0).then(|| {
         let (choice_numbers, choices) = choices(enumeration).into_iter().unzip();
-        let described =
-            ControlVariable { name: text(&name), help: text(&help), choices, ..Default::default() };
+        let described = ControlVariable {
+            name: text(&name),
+            help: text(&help),
+            choices,
+            choice_numbers,
+            ..Default::default()
+        };
         let is_global = BOUND_TO_NO_OBJECT.contains(&binding);
         let value = is_global.then(|| read_value(index, buffer)).flatten();
-        UndecodedSetting { described, choice_numbers, datatype, value }
+        UndecodedSetting { described, datatype, value }
     })
 }
 
-/// Every setting that the library describes. Call this before MPI is initialised. The interface
-/// stays open until the process ends, because closing it first would unload parts of Open MPI that
-/// `MPI_Init` needs.
+/// The interface stays open until the process ends, because closing it first would unload parts of
+/// Open MPI that `MPI_Init` needs.
+fn open_interface() {
+    static OPENED: Once = Once::new();
+    let level = constant!(RSMPI_THREAD_SINGLE);
+    // SAFETY: the tool interface may be opened at any time, and the pointer is to a temporary that
+    // outlives the call. If this fails, so does every later call of the interface.
+    OPENED.call_once(|| _ = unsafe { ffi::MPI_T_init_thread(level, &mut 0) });
+}
+
+/// Every setting that the library describes. Call this before MPI is initialised.
 pub fn read_settings() -> Vec<UndecodedSetting> {
-    let (level, mut granted, mut count) = (constant!(RSMPI_THREAD_SINGLE), 0, 0);
-    // SAFETY: the tool interface may be used before `MPI_Init`, and the pointers are to live locals.
-    unsafe {
-        if ffi::MPI_T_init_thread(level, &mut granted) == 0 {
-            ffi::MPI_T_cvar_get_num(&mut count);
-        }
-    }
+    let mut count = 0;
+    open_interface();
+    // SAFETY: the pointer is to a live local.
+    unsafe { ffi::MPI_T_cvar_get_num(&mut count) };
     let mut buffer = vec![0_u64; VALUE_BYTES / 8];
     // SAFETY: every byte of a `u64` is a valid `u8`. The buffer is allocated as `u64` so that it is
     // aligned for a value of any type.
@@ -141,9 +151,49 @@ impl UndecodedSetting {
             // An unsigned setting holds its largest value if it was given -1, and reads as -1 here.
             _ => i64::from_ne_bytes(bytes) as f64,
         };
-        let choice = self.choice_numbers.iter().position(|&choice| f64::from(choice) == number);
+        let choice =
+            self.described.choice_numbers.iter().position(|&choice| f64::from(choice) == number);
         let value =
             choice.map_or(number.to_string(), |index| self.described.choices[index].clone());
         ControlVariable { value: Some(value), number: Some(number), ..self.described }
+    }
+}
+
+/// A setting that has another value until this is dropped. It must hold one `int` or `bool`.
+pub struct ChangedSetting {
+    handle: ffi::MPI_T_cvar_handle,
+    before: u64,
+}
+
+impl ChangedSetting {
+    pub fn new((name, value): &(String, i32)) -> Result<Self, Unavailable> {
+        let refusal = || unavailable!("the library does not let its setting {name} be changed");
+        let name = CString::new(&**name).map_err(|_| refusal())?;
+        let (mut index, mut handle, mut count, mut before) = (0, ptr::null_mut(), 0, 0_u64);
+        let after = [*value, 0];
+        open_interface();
+        // SAFETY: `name` is a C string, and the other pointers are to live locals. The value is read
+        // and written only if it is one element, which has at most eight bytes.
+        let is_changed = unsafe {
+            ffi::MPI_T_cvar_get_index(name.as_ptr(), &mut index) == 0
+                && ffi::MPI_T_cvar_handle_alloc(index, ptr::null_mut(), &mut handle, &mut count)
+                    == 0
+                && count == 1
+                && ffi::MPI_T_cvar_read(handle, ptr::from_mut(&mut before).cast()) == 0
+                && ffi::MPI_T_cvar_write(handle, after.as_ptr().cast()) == 0
+        };
+        is_changed.then(|| Self { handle, before }).ok_or_else(refusal)
+    }
+}
+
+impl Drop for ChangedSetting {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated the handle, and read `before` through it.
+        let status = unsafe {
+            let status = ffi::MPI_T_cvar_write(self.handle, ptr::from_ref(&self.before).cast());
+            ffi::MPI_T_cvar_handle_free(&mut self.handle);
+            status
+        };
+        assert!(status == 0, "a setting of the library cannot be restored");
     }
 }

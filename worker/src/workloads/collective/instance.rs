@@ -7,6 +7,7 @@ use halobench_model::{
     Calls as CallKind, Counts, Flow, Freshness, Operation, Recipients, Topology,
 };
 
+use super::algorithm::ForcedAlgorithm;
 use super::layout::{Layout, Piece, runs};
 use super::neighbors;
 use super::operations::{Calls, OverNccl};
@@ -40,6 +41,7 @@ impl<'a> Instance<'a> {
     /// The case's collective with so many elements and such counts. All ranks must call this.
     pub fn new(
         context: &'a CaseContext,
+        algorithm: &ForcedAlgorithm,
         (count, counts): (usize, Counts),
     ) -> Result<Self, Failure> {
         let CaseContext { world, case, .. } = *context;
@@ -53,12 +55,13 @@ impl<'a> Instance<'a> {
         };
         let (flow, dtype, rank, ranks) =
             (collective.flow(), case.dtype, world.comm.rank(), world.comm.size());
-        let (comm, neighbors) =
-            match flow.is_among_neighbors().then(|| neighbors::connect(&world.comm, case.topology))
-            {
-                Some((comm, neighbors)) => (Rc::new(comm), neighbors),
-                None => (Rc::clone(&world.comm), Vec::new()),
-            };
+        let (comm, neighbors) = match flow
+            .is_among_neighbors()
+            .then(|| neighbors::connect(&algorithm.comm, case.topology))
+        {
+            Some((comm, neighbors)) => (Rc::new(comm), neighbors),
+            None => (Rc::clone(&algorithm.comm), Vec::new()),
+        };
         let layout = Layout::of(collective, (count, counts), [rank, ranks], &neighbors);
         let [send_runs, receive_runs] = [&layout.send, &layout.receive].map(|pieces| runs(pieces));
         let [send, receive] = [&send_runs, &receive_runs].map(|runs| {
@@ -85,6 +88,7 @@ impl<'a> Instance<'a> {
                     case.reduce,
                 ))?;
                 world.or_skip(call.prepare())?;
+                algorithm.check_used(context, &mut call)?;
                 Box::new(call)
             }
         };

@@ -1,6 +1,7 @@
 //! The `collective` workload: the time of one collective operation, and for one that does not block,
 //! how much of that time a computation can hide.
 
+mod algorithm;
 mod instance;
 mod layout;
 mod neighbors;
@@ -10,6 +11,7 @@ mod reduction;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use algorithm::ForcedAlgorithm;
 use halobench_model::protocol::{Failure, Measured};
 use halobench_model::{BUSBW_GBPS, Counts, Flow, Key, Measurement, median};
 use instance::Instance;
@@ -18,6 +20,7 @@ use layout::bus_bytes;
 use super::context::CaseContext;
 use super::verified::{Call, Verifiable, Verified, verify};
 use crate::measure::{Budget, Timed};
+use crate::memory::MallocState;
 use crate::transport::mpi::Form;
 
 /// The most elements of a message in the check of uneven counts.
@@ -27,7 +30,10 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     let (case, comm) = (context.case, &context.world.comm);
     let (flow, count) =
         (case.op.flow().expect("a collective"), case.size.first() as usize / case.dtype.bytes());
-    let mut instance = Instance::new(context, (count, case.counts))?;
+    let (algorithm, mut malloc) = (ForcedAlgorithm::new(context)?, MallocState::initial());
+    let mut instance = Instance::new(context, &algorithm, (count, case.counts))?;
+    let largest = comm.max(instance.largest_buffer_bytes() as f64);
+    malloc.as_after_freeing(largest as usize);
     verify(context, &mut instance, Call::First)?;
     for _ in 1..instance.checks_needed() {
         verify(context, &mut instance, Call::BeforeTiming)?;
@@ -35,6 +41,7 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     if flow == Flow::Nothing {
         check_barrier(context, &mut instance, 0)?;
     }
+    malloc.fill_gaps();
     let mut verified = Verified::new(context, instance);
     let mut measured = context.measure(&mut verified);
     if verified.operation.form != Form::Blocking {
@@ -44,12 +51,13 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     if flow == Flow::Nothing {
         return check_barrier(context, &mut instance, comm.size() - 1).map(|()| measured);
     }
-    // With equal counts, a library that took the first count for all would pass.
-    if case.uses(Key::Counts) && case.counts == Counts::Equal {
-        let mut uneven = Instance::new(context, (count.min(UNEVEN_CHECK_COUNT), Counts::Uneven))?;
+    // With equal counts, a library that took the first count for all would pass. A forced algorithm
+    // need not serve uneven ones.
+    if case.uses(Key::Counts) && case.counts == Counts::Equal && context.switch.is_none() {
+        let mut uneven =
+            Instance::new(context, &algorithm, (count.min(UNEVEN_CHECK_COUNT), Counts::Uneven))?;
         verify(context, &mut uneven, Call::WithUnevenCounts)?;
     }
-    let largest = comm.max(instance.largest_buffer_bytes() as f64);
     if comm.size() > 1 {
         let rate = bus_bytes(flow, comm.size(), largest) / measured.time_us() / 1e3;
         measured.measurements.push(Measurement::new(BUSBW_GBPS, rate, "GB/s"));

@@ -1,0 +1,227 @@
+//! The confirmation: the rules' files are in force, and are measured against the default on new launches.
+
+use std::collections::HashMap;
+
+use halobench_dataset::{Dropped, Group, Rule, RuleRace};
+use halobench_model::{Algorithm, Key, Parameters, TIME_US};
+use itertools::Itertools;
+
+use super::curves::{Curves, Elsewhere, algorithm_of, size_of};
+use crate::sides::sample_of;
+use crate::statistics::{Contrast, Criteria, Verdict, Verdicts};
+use crate::tuning::may_become;
+
+/// A size without a rule loses if its ratio is beyond the margin, and above 1 by this many standard errors.
+const LOSING_ERRORS: f64 = 2.0;
+
+/// How one size fares under the files, the best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    Gains,
+    /// It is shown not to lose by the margin.
+    Harmless,
+    /// That is not shown, but it does not seem to lose.
+    Doubtful,
+    Loses,
+    Fails,
+}
+
+/// The rules against the default, from the repeats since `from`. A point is named by its `tuned` group.
+pub(super) struct Trial<'a> {
+    groups: &'a [Group],
+    rules: &'a [Rule],
+    margin: f64,
+    /// By the index of each rule that promises a gain.
+    pub verdicts: Verdicts<usize>,
+    of_gaps: HashMap<usize, Contrast>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn of(groups: &'a [Group], rules: &'a [Rule], from: u32, margin: f64) -> Self {
+        let point = |group: &Group| group.identity().without(&[Key::Algorithm]);
+        let with = |algorithm: Algorithm| {
+            groups.iter().enumerate().filter(move |own| algorithm_of(own.1) == algorithm.name())
+        };
+        let defaults: HashMap<Parameters, &Group> =
+            with(Algorithm::DEFAULT).map(|own| (point(own.1), own.1)).collect();
+        let contrast = |(index, tuned): (usize, &Group)| {
+            let rule = rules.iter().position(|rule| rule.covers(&tuned.mpi, &tuned.case))?;
+            let [usual, own] = [*defaults.get(&point(tuned))?, tuned].map(|group| {
+                sample_of(group, TIME_US)
+                    .into_iter()
+                    .filter(|(unit, _)| unit.1 >= from.into())
+                    .collect()
+            });
+            Some(((rule, index), Contrast::between(&usual, &own, true)?))
+        };
+        let (gaps, others): (Vec<_>, _) =
+            with(Algorithm::TUNED).filter_map(contrast).partition(|own| rules[own.0.0].fills_gap);
+        let of_gaps = gaps.into_iter().map(|((_, index), contrast)| (index, contrast)).collect();
+        Self { groups, rules, margin, verdicts: Verdicts::of(others, margin, true), of_gaps }
+    }
+
+    fn is_faster(&self, rule: usize) -> bool {
+        self.verdicts.overall.get(&rule).is_some_and(|own| own.judgement.verdict == Verdict::Faster)
+    }
+
+    fn standing(&self, rule: usize, tuned: usize) -> Standing {
+        let (judged, limit) = (self.verdicts.points.get(&(rule, tuned)), self.margin.ln_1p());
+        if self.groups[tuned].status().failed() {
+            return Standing::Fails;
+        }
+        let Some(contrast) = judged.map(|own| &own.contrast).or(self.of_gaps.get(&tuned)) else {
+            return Standing::Doubtful;
+        };
+        let (ratio, criteria) = (
+            contrast.estimate.log_ratio(),
+            Criteria { margin: self.margin, points: 1, is_sequential: true },
+        );
+        let is_clear =
+            contrast.estimate.standard_error().is_some_and(|error| ratio > LOSING_ERRORS * error);
+        match () {
+            () if judged.is_some_and(|own| own.judgement.verdict == Verdict::Slower) => {
+                Standing::Loses
+            }
+            () if ratio < -limit => Standing::Gains,
+            () if contrast.ratio_at_most(criteria).is_some_and(|most| most.ln() <= limit) => {
+                Standing::Harmless
+            }
+            // A gap's true ratio is often 1, where the stricter test for a rule would fail half the time.
+            () if self.rules[rule].fills_gap && (ratio <= limit || !is_clear) => Standing::Doubtful,
+            () if ratio <= 0.0 => Standing::Doubtful,
+            () => Standing::Loses,
+        }
+    }
+}
+
+impl Curves<'_> {
+    /// The `default` and the `tuned` group of each point at which `rule` is confirmed.
+    fn pairs_of(&self, rule: &Rule) -> Vec<[usize; 2]> {
+        let curves = self.all.iter().filter(|curve| curve.whole.shares_curve(rule));
+        let points = curves.flat_map(|curve| {
+            self.trial_sizes(curve)
+                .into_iter()
+                .filter(|&size| rule.has_size(size))
+                .flat_map(|size| &curve.points[&size])
+        });
+        let pairs = points.filter_map(|point| {
+            Some([*point.get(Algorithm::DEFAULT.name())?, *point.get(Algorithm::TUNED.name())?])
+        });
+        pairs.collect()
+    }
+
+    /// The groups that each repeat of the confirmation measures.
+    pub fn trial_pairs(&self, rules: &[Rule]) -> Vec<Vec<usize>> {
+        rules.iter().flat_map(|rule| self.pairs_of(rule)).map(Vec::from).collect()
+    }
+
+    /// Each size of a rule, with the standing of its worst point.
+    fn standings(&self, trial: &Trial, rule: usize) -> Vec<(u64, Standing)> {
+        let pairs = self.pairs_of(&trial.rules[rule]).into_iter();
+        let all =
+            pairs.map(|[_, tuned]| (size_of(&self.groups[tuned]), trial.standing(rule, tuned)));
+        all.into_grouping_map().max().into_iter().sorted().collect()
+    }
+
+    /// Whether further repeats are unlikely to change what becomes of `rules`.
+    pub fn is_decided(&self, rules: &[Rule], from: u32) -> bool {
+        let trial = Trial::of(self.groups, rules, from, self.margin);
+        let is_open = |rule: usize| {
+            let standings = self.standings(&trial, rule);
+            let has = |standing| standings.iter().any(|own| own.1 == standing);
+            let judged = trial.verdicts.overall.get(&rule);
+            let may_win = judged.is_some_and(|own| may_become(-1.0, own, self.margin.ln_1p()));
+            let counts = trial.is_faster(rule) || rules[rule].fills_gap;
+            !has(Standing::Fails) && (may_win || (counts && has(Standing::Doubtful)))
+        };
+        !(0..rules.len()).any(is_open)
+    }
+
+    /// What is left of a rule: its runs of several sizes without a loss. With `trims`, their ends that
+    /// gain too little go too.
+    fn pieces(rule: &Rule, standings: &[(u64, Standing)], trims: bool) -> Vec<Rule> {
+        let is_whole = |own: &[(u64, Standing)]| own.len() == standings.len();
+        let runs = standings.split(|own| own.1 >= Standing::Loses);
+        let piece = |mut own: &[(u64, Standing)]| {
+            while trims && own.len() > 2 && own[0].1 != Standing::Gains {
+                own = &own[1..];
+            }
+            while trims && own.len() > 2 && own[own.len() - 1].1 != Standing::Gains {
+                own = &own[..own.len() - 1];
+            }
+            Rule { sizes: rule.sizes.map(|_| [own[0].0, own[own.len() - 1].0]), ..rule.clone() }
+        };
+        runs.filter(|own| {
+            !own.is_empty() && (is_whole(own) || (own.len() > 1 && rule.sizes.is_some()))
+        })
+        .map(piece)
+        .collect()
+    }
+
+    /// Ends a round of the confirmation, which began with the repeat `from`, and returns whether that
+    /// changed the rules. Unless `has_time` for another round, what is kept was all measured in this one.
+    pub fn revise(&self, race: &mut RuleRace, from: u32, has_time: bool) -> bool {
+        let before = race.rules.clone();
+        let trial = Trial::of(self.groups, &before, from, self.margin);
+        let standings = (0..before.len()).map(|rule| self.standings(&trial, rule)).collect_vec();
+        let fault = |own: &[(u64, Standing)]| match own.iter().max_by_key(|own| own.1)? {
+            (size, Standing::Fails) => Some(Dropped::FailedAt(*size)),
+            (size, Standing::Loses) => Some(Dropped::LostAt(*size)),
+            _ => None,
+        };
+        let shares_op = |a: &Rule, b: &Rule| (&a.mpi, a.op) == (&b.mpi, b.op);
+        let mut kept = Vec::new();
+        for (rule, own) in before.iter().zip(&standings).filter(|own| !own.0.fills_gap) {
+            let gaps = before
+                .iter()
+                .zip(&standings)
+                .filter(|gap| gap.0.fills_gap && shares_op(gap.0, rule));
+            let fatal = fault(own)
+                .filter(|why| matches!(why, Dropped::FailedAt(_)))
+                .or(gaps.filter_map(|gap| fault(gap.1)).next());
+            let pieces = if fatal.is_some() {
+                Vec::new()
+            } else {
+                Self::pieces(rule, own, race.round == 1 && has_time)
+            };
+            // A rule's ends are guesses, so a loss there only shortens it.
+            let counted = if pieces.is_empty() {
+                &own[..]
+            } else {
+                own.get(1..own.len() - 1).unwrap_or_default()
+            };
+            race.dropped.extend(fatal.or(fault(counted)).map(|why| (rule.clone(), why)));
+            kept.extend(pieces);
+        }
+        loop {
+            let (all, count) = (kept.clone(), kept.len());
+            let trial = Trial::of(self.groups, &all, from, self.margin);
+            let changes_gaps = |rule: &Rule| {
+                let is_open = self.all.iter().any(|own| {
+                    own.whole.shares_curve(rule) && own.limits.elsewhere != Elsewhere::Unchanged
+                });
+                is_open
+                    && before
+                        .iter()
+                        .any(|old| shares_op(old, rule) && !old.fills_gap && !all.contains(old))
+            };
+            kept.clear();
+            for (index, rule) in all.iter().enumerate() {
+                match () {
+                    () if !trial.is_faster(index) => {
+                        race.dropped.push((rule.clone(), Dropped::Unconfirmed))
+                    }
+                    () if !has_time && changes_gaps(rule) => {
+                        race.dropped.push((rule.clone(), Dropped::OutOfTime))
+                    }
+                    () => kept.push(rule.clone()),
+                }
+            }
+            if kept.len() == count {
+                break;
+            }
+        }
+        race.rules = self.completed(&kept);
+        race.rules != before
+    }
+}

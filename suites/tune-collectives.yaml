@@ -1,0 +1,9 @@
+name: tune-collectives
+description: Every algorithm of the common collectives over the message size, for `tune --over algorithm`
+budget: 4m
+sampling: 4ms
+x-all: &all {workload: collective, algorithm: all, ranks: all, data: fresh}
+sweep:
+  - {<<: *all, op: [barrier, allreduce, bcast, reduce, reduce_scatter_block], size: {from: 8, to: 2MiB, times: 4}}
+  # These have a message of this size for each rank.
+  - {<<: *all, op: [allgather, alltoall, gather, scatter], size: {from: 8, to: 128KiB, times: 4}}
