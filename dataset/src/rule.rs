@@ -37,11 +37,21 @@ pub enum Dropped {
     OutOfTime,
 }
 
+/// An algorithm that led the race at one size, but that no rule may name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Withheld {
+    pub rule: Rule,
+    /// Its time over the default's, from the race alone.
+    pub ratio: f64,
+    pub why: String,
+}
+
 /// How far the confirmation of the rules has come.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RuleRace {
     pub rules: Vec<Rule>,
     pub dropped: Vec<(Rule, Dropped)>,
+    pub withheld: Vec<Withheld>,
     /// The confirmation begins again when the rules change. This counts those rounds from 1.
     pub round: u32,
     /// The seconds that had been spent when this round began.

@@ -1,7 +1,7 @@
 //! Presents what `tune` adds to a ranking: its rules, and where more values are worth trying.
 
 use halobench_analysis::{ConfirmedRule, Finding, RuleSet, Tuning};
-use halobench_dataset::{Dropped, Rule};
+use halobench_dataset::{Dropped, Rule, Withheld};
 use halobench_model::{Key, Op, human_bytes};
 use itertools::Itertools;
 
@@ -68,7 +68,7 @@ pub fn answer(Tuning { ranking, rules, .. }: &Tuning) -> String {
 fn why_dropped(why: Dropped) -> String {
     match why {
         Dropped::FailedAt(bytes) => format!("it failed at {}", human_bytes(bytes)),
-        Dropped::LostAt(bytes) => format!("it lost at {}", human_bytes(bytes)),
+        Dropped::LostAt(bytes) => format!("it lost, or gained nothing, at {}", human_bytes(bytes)),
         Dropped::Unconfirmed => "its gain was not confirmed".into(),
         Dropped::OutOfTime => "the budget ended before it was confirmed".into(),
     }
@@ -108,6 +108,14 @@ fn rule_sections(tuning: &Tuning, set: &RuleSet) -> Vec<Section> {
     if !at_edge.is_empty() {
         blocks.push(Block::Text(format!("The gain of {at_edge} reaches the edge of the sizes tried. Try larger ones, with --set size=...")));
     }
+    blocks.extend(set.withheld.iter().map(|Withheld { rule, ratio, why }| {
+        Block::Text(format!(
+            "In the race, {} took {ratio:.2} times as long for {} under {}, but {why}.",
+            rule.algorithm,
+            calls(rule),
+            rule.mpi
+        ))
+    }));
     let mut sections = vec![section("The best algorithms", blocks)];
 
     let points = set.confirmed.iter().flat_map(|rule| &rule.points).collect_vec();

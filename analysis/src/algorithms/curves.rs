@@ -15,6 +15,8 @@ pub struct RuleLimits {
     pub elsewhere: Elsewhere,
     /// The algorithms that no rule may name.
     pub barred: Vec<String>,
+    /// Why not, as the end of a sentence that begins with "but".
+    pub why_barred: &'static str,
 }
 
 /// What the sizes without a rule get, once their operation has some rule.
@@ -151,10 +153,12 @@ impl<'a> Curves<'a> {
 }
 
 impl Curve {
-    /// The middle one of the plan's sizes between these two.
+    /// The size of the plan that lies halfway between these two. If there are several, that is the one at which
+    /// algorithms can be raced.
     pub fn size_between(&self, below: u64, above: u64) -> Option<u64> {
-        let sizes = self.points.range(below + 1..above).map(|own| *own.0).collect_vec();
-        sizes.get(sizes.len() / 2).copied()
+        let can_race =
+            |points: &[Point]| points.iter().flat_map(Point::keys).any(|name| is_forced(name));
+        self.points.range(below + 1..above).max_by_key(|own| can_race(own.1)).map(|own| *own.0)
     }
 
     pub fn rule(&self, algorithm: &str, sizes: [u64; 2]) -> Rule {

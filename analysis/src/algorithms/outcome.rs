@@ -1,6 +1,6 @@
 //! The rules of a finished race, each with the gain that its confirmation measured.
 
-use halobench_dataset::{Adaptive, Dropped, Group, Rule};
+use halobench_dataset::{Adaptive, Dropped, Group, Rule, Withheld};
 use halobench_model::{Algorithm, Key};
 use itertools::Itertools;
 
@@ -11,6 +11,7 @@ use crate::Finding;
 pub struct RuleSet {
     pub confirmed: Vec<ConfirmedRule>,
     pub dropped: Vec<(Rule, Dropped)>,
+    pub withheld: Vec<Withheld>,
     /// Whether the confirmation came to its end.
     pub is_settled: bool,
 }
@@ -68,6 +69,7 @@ pub fn with_final_rules(groups: &[Group]) -> Option<(RuleSet, Vec<Group>)> {
     let set = RuleSet {
         confirmed: confirmed.collect(),
         dropped: race.dropped.clone(),
+        withheld: race.withheld.clone(),
         is_settled: race.is_settled,
     };
     Some((set, kept))

@@ -68,10 +68,17 @@ impl Curves<'_> {
             [gap[0], gap[gap.len() - 1]].map(|size| raced.partition_point(|&own| own < size));
         let near = &raced[if raced[first] == gap[0] { first } else { first - 1 }..=last];
         let ratios = near.iter().map(|&size| self.ratios(curve, size)).collect_vec();
-        // An algorithm that was not raced at some size comes after all that were raced at more.
+        let is_skipped = |name: &String, size: &u64| {
+            let groups = curve.points[size].iter().filter_map(|point| point.get(name));
+            groups
+                .map(|&group| &self.groups[group])
+                .any(|group| !group.rows.is_empty() && !group.is_measured())
+        };
+        // One that the library would replace at some size comes after all that it would replace at fewer.
         let harm = |name: &String| {
-            let own = ratios.iter().filter_map(|own| own.get(name)).copied().collect_vec();
-            (ratios.len() - own.len(), own.into_iter().fold(f64::MIN, f64::max))
+            let worst =
+                ratios.iter().filter_map(|own| own.get(name)).copied().fold(f64::MIN, f64::max);
+            (near.iter().filter(|size| is_skipped(name, size)).count(), worst)
         };
         let names = ratios.iter().flat_map(Ratios::keys);
         names.min_by(|a, b| harm(a).partial_cmp(&harm(b)).expect("times are finite")).cloned()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use halobench_dataset::{Rule, Withheld};
 use halobench_model::{Algorithm, TIME_US};
 use itertools::Itertools;
 
@@ -12,6 +13,8 @@ use crate::statistics::race::{Race, in_one_state};
 /// An algorithm that leads alone gets this many launches, and those that are close to each other at
 /// most the second number. A wrong choice among close ones costs little.
 const LAUNCHES: [usize; 2] = [3, 6];
+/// A gain that is not confirmed is worth a mention if it is this many margins.
+const WELL_AHEAD: f64 = 4.0;
 
 /// The logarithm of each eligible algorithm's time over the default's.
 pub(super) type Ratios = BTreeMap<String, f64>;
@@ -90,6 +93,45 @@ impl Curves<'_> {
             }
         }
         wanted
+    }
+
+    /// For each curve, the barred algorithm that gains most, if it is well ahead of all others at some size.
+    pub fn withheld(&self) -> Vec<Withheld> {
+        let of_curve = |curve: &Curve| {
+            let at = |(&size, points): (&u64, &Vec<Point>)| {
+                let time = |name: &str| self.groups[*points[0].get(name)?].median(TIME_US);
+                let best = self.ratios(curve, size).into_values().fold(0.0, f64::min);
+                let working = curve
+                    .limits
+                    .barred
+                    .iter()
+                    .filter(|name| is_forced(name) && !self.has_failed(curve, name));
+                let ratios = working.filter_map(|name| {
+                    Some((time(name)? / time(Algorithm::DEFAULT.name())?, name))
+                });
+                let ahead =
+                    ratios.filter(|own| own.0.ln() < best - WELL_AHEAD * self.margin.ln_1p());
+                let why = curve.limits.why_barred;
+                ahead
+                    .map(|(ratio, name)| Withheld {
+                        rule: Rule { sizes: Some([size; 2]), ..curve.rule(name, [size; 2]) },
+                        ratio,
+                        why: why.into(),
+                    })
+                    .collect_vec()
+            };
+            curve.points.iter().flat_map(at).min_by(|a, b| a.ratio.total_cmp(&b.ratio))
+        };
+        self.all.iter().filter_map(of_curve).collect()
+    }
+
+    fn has_failed(&self, curve: &Curve, name: &str) -> bool {
+        curve
+            .points
+            .values()
+            .flatten()
+            .filter_map(|point| point.get(name))
+            .any(|&group| self.groups[group].status().failed())
     }
 
     /// The groups that the race measures next. There are none once it is decided.

@@ -11,9 +11,6 @@ use crate::sides::sample_of;
 use crate::statistics::{Contrast, Criteria, Verdict, Verdicts};
 use crate::tuning::may_become;
 
-/// A size without a rule loses if its ratio is beyond the margin, and above 1 by this many standard errors.
-const LOSING_ERRORS: f64 = 2.0;
-
 /// How one size fares under the files, the best first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Standing {
@@ -76,8 +73,8 @@ impl<'a> Trial<'a> {
             contrast.estimate.log_ratio(),
             Criteria { margin: self.margin, points: 1, is_sequential: true },
         );
-        let is_clear =
-            contrast.estimate.standard_error().is_some_and(|error| ratio > LOSING_ERRORS * error);
+        let among_gaps = Criteria::fixed(self.margin, self.of_gaps.len());
+        let is_clear = contrast.estimate.judge(among_gaps).low.is_some_and(|low| low > 1.0);
         match () {
             () if judged.is_some_and(|own| own.judgement.verdict == Verdict::Slower) => {
                 Standing::Loses
@@ -108,6 +105,11 @@ impl Curves<'_> {
             Some([*point.get(Algorithm::DEFAULT.name())?, *point.get(Algorithm::TUNED.name())?])
         });
         pairs.collect()
+    }
+
+    fn elsewhere(&self, rule: &Rule) -> Elsewhere {
+        let curve = self.all.iter().find(|curve| curve.whole.shares_curve(rule));
+        curve.map_or(Elsewhere::Unchanged, |curve| curve.limits.elsewhere)
     }
 
     /// The groups that each repeat of the confirmation measures.
@@ -179,11 +181,10 @@ impl Curves<'_> {
             let fatal = fault(own)
                 .filter(|why| matches!(why, Dropped::FailedAt(_)))
                 .or(gaps.filter_map(|gap| fault(gap.1)).next());
-            let pieces = if fatal.is_some() {
-                Vec::new()
-            } else {
-                Self::pieces(rule, own, race.round == 1 && has_time)
-            };
+            // Where a gap needs some algorithm too, one that is known to be harmless there is the best.
+            let trims =
+                race.round == 1 && has_time && self.elsewhere(rule) != Elsewhere::SomeAlgorithm;
+            let pieces = if fatal.is_some() { Vec::new() } else { Self::pieces(rule, own, trims) };
             // A rule's ends are guesses, so a loss there only shortens it.
             let counted = if pieces.is_empty() {
                 &own[..]
@@ -197,9 +198,7 @@ impl Curves<'_> {
             let (all, count) = (kept.clone(), kept.len());
             let trial = Trial::of(self.groups, &all, from, self.margin);
             let changes_gaps = |rule: &Rule| {
-                let is_open = self.all.iter().any(|own| {
-                    own.whole.shares_curve(rule) && own.limits.elsewhere != Elsewhere::Unchanged
-                });
+                let is_open = self.elsewhere(rule) != Elsewhere::Unchanged;
                 is_open
                     && before
                         .iter()

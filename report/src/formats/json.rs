@@ -179,7 +179,11 @@ pub fn tuning(Tuning { ranking: ranked, rules, edges }: &Tuning) -> Json {
         };
         joined(rule(own), json!({"why": why, "at_bytes": bytes}))
     });
-    joined(ranking(ranked), joined(edges, json!({"rules": confirmed, "dropped": dropped})))
+    let withheld = each(&set.withheld, |own| joined(rule(&own.rule), json!({"ratio": own.ratio})));
+    joined(
+        ranking(ranked),
+        joined(edges, json!({"rules": confirmed, "dropped": dropped, "withheld": withheld})),
+    )
 }
 
 pub fn run_heading(run: &Run, counts: &StatusCounts) -> Json {

@@ -4,6 +4,7 @@
 mod exchanges;
 mod libraries;
 mod qualify;
+mod rules;
 mod scale;
 mod shapes;
 mod starts;
@@ -17,7 +18,7 @@ use std::env;
 
 use support::{Lab, MPICH, OPEN_MPI};
 
-const PARTS: [(&str, fn()); 20] = [
+const PARTS: [(&str, fn()); 21] = [
     ("host", exchanges::host),
     ("petsc", shapes::petsc),
     ("packed", shapes::packed),
@@ -34,6 +35,7 @@ const PARTS: [(&str, fn()); 20] = [
     ("slowed", qualify::sureness),
     ("settling", verdicts::settling),
     ("tuning", verdicts::tuning),
+    ("rules", rules::rules),
     ("plan", scale::plan),
     ("database", scale::database),
     ("gpu", exchanges::gpu),

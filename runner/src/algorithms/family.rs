@@ -151,8 +151,7 @@ impl Catalog {
     /// What rules for `op` can say, or why there can be none.
     pub fn rule_limits(&self, op: Op) -> Result<RuleLimits, String> {
         let choices = self.choices_of(op).filter(|_| op.is_blocking());
-        let choices =
-            choices.ok_or("rules are written for blocking collectives that have algorithms")?;
+        let choices = choices.ok_or("the library offers no choice of algorithm for it")?;
         let mut limits = match self.kind {
             Kind::OpenMpi => open_mpi::rule_limits(self, op),
             Kind::Mpich => mpich::rule_limits(self, op)?,
@@ -162,16 +161,6 @@ impl Catalog {
             limits.elsewhere = Elsewhere::LibraryChoice;
         }
         Ok(limits)
-    }
-
-    /// Why [`RuleLimits::barred`] has what it has.
-    pub fn why_barred(&self) -> &'static str {
-        match self.kind {
-            Kind::OpenMpi => {
-                "As rules they would give wrong results for a user's operation that is not commutative. To allow one, name it under `algorithm`"
-            }
-            _ => "A selection file cannot name them safely",
-        }
     }
 
     /// The files in `folder`, and the variables, that put `rules` in force under `entry`. `fixed` has

@@ -53,7 +53,13 @@ pub fn switch(catalog: &Catalog) -> Switch {
 /// library's own choice: preset 0 is only one more algorithm.
 pub fn rule_limits(op: Op) -> RuleLimits {
     let by_size = Key::Size.suits(op) && !Key::Counts.suits(op);
-    RuleLimits { by_size, by_ranks: false, elsewhere: Elsewhere::SomeAlgorithm, barred: Vec::new() }
+    RuleLimits {
+        why_barred: "",
+        by_size,
+        by_ranks: false,
+        elsewhere: Elsewhere::SomeAlgorithm,
+        barred: Vec::new(),
+    }
 }
 
 pub fn deploy(catalog: &Catalog, by_op: &[(Op, Vec<&Rule>)], deployment: &mut Deployment) {

@@ -198,6 +198,7 @@ pub fn rule_limits(catalog: &Catalog, op: Op) -> Result<RuleLimits, String> {
     let barred =
         catalog.names(op).filter(|name| leaf(catalog, op, name).is_none()).cloned().collect();
     Ok(RuleLimits {
+        why_barred: "a selection file cannot name it safely",
         by_size: size_condition(op).is_some(),
         by_ranks: true,
         elsewhere: Elsewhere::Unchanged,

@@ -23,6 +23,9 @@ pub const RULE_FILE_VARIABLES: [&str; 2] = [RULES, RULES_OF_HAN];
 /// The components that may take a collective before `tuned` gets it.
 const RIVALS: [&str; 7] = ["han", "hcoll", "ucc", "xhc", "acoll", "adapt", "sm"];
 
+/// `han`'s settings give a component by its place here, but its rules file takes only the name.
+const COMPONENTS_OF_HAN: [&str; 6] = ["self", "basic", "libnbc", "tuned", "sm", "adapt"];
+
 /// The collectives in the order of their numbers in a rules file.
 const NUMBERED: [Op; 16] = {
     use Op::*;
@@ -204,6 +207,7 @@ pub fn rule_limits(catalog: &Catalog, op: Op) -> RuleLimits {
             Elsewhere::LibraryChoice
         },
         barred: catalog.names(op).filter(is_barred).cloned().collect(),
+        why_barred: "as a rule it would give wrong results for a user's operation that is not commutative. If no program has one, add the algorithm to `all` by its name",
     }
 }
 
@@ -256,7 +260,9 @@ pub fn deploy(
 
         // Across nodes `han` gets the call first, and its own rules must hand it on.
         let usual =
-            catalog.setting(&format!("{PREFIX}coll_han_{op}_dynamic_global_communicator_module"));
+            catalog.number(&format!("{PREFIX}coll_han_{op}_dynamic_global_communicator_module"));
+        let usual =
+            usual.map_or("", |number| COMPONENTS_OF_HAN.get(number as usize).unwrap_or(&"han"));
         let across = rules.iter().copied().filter(|rule| rule.nodes > 1).collect_vec();
         if rivals(catalog).contains(&"han") && !usual.is_empty() && !across.is_empty() {
             let sections =

@@ -35,28 +35,11 @@ fn ask(shared: &Shared, site: &Site) -> Result<Catalogs> {
     Ok(catalogs)
 }
 
-/// Tells of the operations and algorithms of `suite` that can have no rule.
-fn note_limits(suite: &Suite, mpi: &str, catalog: &Catalog) {
-    let mut barred = Vec::new();
-    for op in suite
-        .cases
-        .iter()
-        .map(|case| case.op)
-        .unique()
-        .filter(|&op| catalog.choices_of(op).is_some())
-    {
-        match catalog.rule_limits(op) {
-            Ok(limits) if limits.barred.is_empty() => {}
-            Ok(limits) => barred.push(format!("{} for {op}", limits.barred.join(", "))),
-            Err(why) => note(format!("warning: {mpi}: no rule can be written for {op}: {why}")),
+fn warn_of_operations_without_rules(suite: &Suite, mpi: &str, catalog: &Catalog) {
+    for op in suite.cases.iter().map(|case| case.op).unique() {
+        if let Err(why) = catalog.rule_limits(op) {
+            note(format!("warning: {mpi}: no rule can be written for {op}: {why}"));
         }
-    }
-    if !barred.is_empty() {
-        note(format!(
-            "note: {mpi}: no rule will use {}. {}",
-            barred.join("; "),
-            catalog.why_barred()
-        ));
     }
 }
 
@@ -85,7 +68,7 @@ pub fn resolve(
     suite.keep_contested(over, &site.mpi.keys().cloned().collect_vec())?;
     for (mpi, catalog) in &mut catalogs {
         catalog.prepare_for_rules(&written);
-        note_limits(suite, mpi, catalog);
+        warn_of_operations_without_rules(suite, mpi, catalog);
     }
     Ok(Some(catalogs))
 }

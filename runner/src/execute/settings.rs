@@ -141,10 +141,8 @@ fn number(text: &str) -> Option<f64> {
 fn took_effect(asked: &str, setting: &ControlVariable, is_open_mpi: bool) -> bool {
     let Some(value) = &setting.value else { return true };
     let Some(held) = setting.number else {
-        // Open MPI expands `~/`, and MPICH reports only the beginning of a long text.
-        return asked == value
-            || asked.contains("~/")
-            || (value.len() > 255 && asked.starts_with(value));
+        // Open MPI expands `~/`.
+        return asked == value || asked.contains("~/");
     };
     let word = asked.trim().to_lowercase();
     let is_choice =

@@ -61,6 +61,7 @@ impl<L: Fn(&str, Op) -> Option<RuleLimits>> Strategy for RaceAlgorithms<L> {
             }
             *race = RuleRace {
                 rules: curves.proposed(),
+                withheld: curves.withheld(),
                 round: 1,
                 round_began_s: *spent_s,
                 ..RuleRace::default()

@@ -7,7 +7,7 @@ use crate::support::{Lab, MPICH, OPEN_MPI, coverage};
 const SPAWN_ARGS: &str = "args: [--mca, pml, ob1, --mca, btl_tcp_if_include, lo]";
 
 /// Debian's two builds, or those of the site file that MORE_MPIS names.
-fn host_lab() -> Lab {
+pub fn host_lab() -> Lab {
     let mut lab = Lab::new();
     let site = env::var("MORE_MPIS").unwrap_or_else(|_| {
         lab.write(

@@ -2,6 +2,7 @@
 //! one at a time; `make test` sees to that.
 
 mod adaptive;
+mod algorithms;
 mod answers;
 mod backends;
 mod cray;
@@ -40,6 +41,7 @@ mod spreadsheets;
 mod states;
 mod sweeps;
 mod timing;
+mod tuned_files;
 mod tuning;
 mod upgrades;
 mod variables;

@@ -6,7 +6,7 @@
 
 use std::ffi::{CString, c_int};
 use std::sync::Once;
-use std::{mem, ptr};
+use std::{env, mem, ptr};
 
 use halobench_model::protocol::ControlVariable;
 use halobench_model::{Unavailable, unavailable};
@@ -143,7 +143,13 @@ impl UndecodedSetting {
         unsafe { call!(MPI_Type_get_name(self.datatype, name.as_mut_ptr().cast(), &mut length)) };
         let half = bytes[..4].try_into().expect("four bytes");
         let number = match &*text(&name) {
-            "MPI_CHAR" => return ControlVariable { value: Some(as_text), ..self.described },
+            "MPI_CHAR" => {
+                // MPICH tells a text's default, even where it uses the value of its variable.
+                let given = env::var(&self.described.name)
+                    .ok()
+                    .filter(|_| self.described.name.starts_with("MPIR_CVAR_"));
+                return ControlVariable { value: given.or(Some(as_text)), ..self.described };
+            }
             "MPI_INT" | "MPI_INT32_T" => f64::from(i32::from_ne_bytes(half)),
             "MPI_UNSIGNED" | "MPI_UINT32_T" => f64::from(u32::from_ne_bytes(half)),
             "MPI_C_BOOL" => f64::from(bytes[0]),

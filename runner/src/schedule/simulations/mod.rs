@@ -1,6 +1,8 @@
 //! The error rates and the costs of `repeats: auto` and `tune`, with the real schedulers and seeded
 //! noise in place of launches. `SIMULATED_RUNS` sets the number of runs behind each figure.
 
+mod rules;
+
 use std::collections::BTreeMap;
 use std::env;
 use std::rc::Rc;
