@@ -22,7 +22,7 @@ fn sizes(rule: &Rule) -> String {
 fn calls(rule: &Rule) -> String {
     let ranks =
         rule.ranks.map(|ranks| format!(" on {}", counted(ranks, "rank"))).unwrap_or_default();
-    let sizes = (rule.op != Op::Barrier).then(|| format!(", {}", sizes(rule))).unwrap_or_default();
+    let sizes = if rule.op == Op::Barrier { String::new() } else { format!(", {}", sizes(rule)) };
     format!("{}{ranks}{sizes}", rule.op)
 }
 
