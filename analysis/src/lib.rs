@@ -7,6 +7,8 @@
 #![forbid(unsafe_code)]
 
 mod algorithms;
+mod answers;
+mod bisection;
 mod caveats;
 mod check;
 mod compare;
@@ -24,6 +26,8 @@ pub mod statistics;
 mod tuning;
 
 pub use algorithms::{ConfirmedRule, Curves, Elsewhere, RuleLimits, RuleSet};
+pub use answers::{Disagreement, disagreements};
+pub use bisection::{Bisected, Search};
 pub use caveats::{Caveat, Side};
 pub use check::*;
 pub use compare::{CompareOptions, Comparison, NothingToCompare, compare};

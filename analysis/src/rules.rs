@@ -1,6 +1,7 @@
 //! What comparisons know about particular keys.
 
 use halobench_model::Key::{self, *};
+use halobench_model::THREAD_COUNT;
 
 use crate::pairing::Leeway;
 
@@ -13,12 +14,13 @@ const CIRCUMSTANCES: &[Key] = &[
     Iters,
     Threads,
     Bind,
+    CoresPerRank,
     RanksPerNode,
     Nodes,
     WindowCreation,
 ];
 /// Those of them that halobench always sets, and other tools do not record.
-const OFTEN_UNKNOWN: &[Key] = &[Pages, Threads, Bind];
+const OFTEN_UNKNOWN: &[Key] = &[Pages, Threads, Bind, CoresPerRank];
 
 /// The keys that change along with `key`. With `--by ranks` the grid changes too, so points pair even
 /// though their grids differ.
@@ -34,6 +36,7 @@ fn dependent_keys(key: Key) -> &'static [Key] {
         Axis | Scaling => &[Grid],
         Problem => &[Periodic],
         Op => &[Reduce, Calls, Counts, Topology, Synchronization, WindowCreation, Threads],
+        THREAD_COUNT => &[CoresPerRank],
         MpiVersion => &[Mpi],
         _ => &[],
     }

@@ -5,6 +5,7 @@
 //! has been chosen.
 #![forbid(unsafe_code)]
 
+mod bisection;
 mod differences;
 mod group;
 mod order;
@@ -19,6 +20,7 @@ use anyhow::Result;
 use halobench_model::TIME_US;
 use halobench_model::links::PairTime;
 
+pub use bisection::{Bisection, Step};
 pub use differences::Difference;
 pub use group::{Group, Row, SEE_LOG, Spread};
 pub use order::Order;

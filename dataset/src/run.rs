@@ -6,7 +6,7 @@ use halobench_model::{Case, Key, Parameters, Status, Value};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::RuleRace;
+use crate::{Bisection, RuleRace};
 
 /// Formats a time as ISO 8601 in UTC, with microseconds unless they are zero.
 pub fn timestamp(time: Timestamp) -> String {
@@ -53,6 +53,8 @@ pub struct Adaptive {
     pub required_cases: Option<usize>,
     /// Only a race over `algorithm` has it.
     pub rule_race: Option<RuleRace>,
+    /// Only `bisect` has it.
+    pub bisection: Option<Bisection>,
 }
 
 impl Adaptive {

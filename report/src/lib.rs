@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod answer;
+pub mod bisection;
 mod cells;
 pub mod checks;
 mod distinctions;

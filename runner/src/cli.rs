@@ -7,9 +7,9 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    Printing, Shared, accept, best, build, check, compare, delete, diagnose, doctor, export,
-    import, init, manual, merge, plan, plot, prune, report, resume, run, runs, schema, show,
-    submit, suites, tune,
+    Printing, Shared, accept, best, bisect, build, check, compare, delete, diagnose, doctor,
+    export, import, init, manual, merge, plan, plot, prune, report, resume, run, runs, schema,
+    show, submit, suites, tune,
 };
 use crate::exit::Exit;
 use crate::guard;
@@ -83,6 +83,11 @@ pub enum Command {
         after_help = "Example:\n  halobench tune tune-eager --mpi openmpi --over env.OMPI_MCA_btl_vader_eager_limit --set budget=2m"
     )]
     Tune(tune::TuneArgs),
+    /// Find the first of a key's values that is slower than the first: a commit, an MPI build or a setting
+    #[command(
+        after_help = "Example:\n  halobench bisect solver.yaml --over commit --set commit=$(git rev-list --reverse v1^..v2 | paste -sd,)"
+    )]
+    Bisect(bisect::BisectArgs),
     /// Hold the latest results against the earlier runs of their machine
     #[command(after_help = "Example:\n  halobench check --format junit > check.xml")]
     Check(check::CheckArgs),
@@ -147,6 +152,7 @@ impl Cli {
             Command::Check(args) => check::check(shared, &args),
             Command::Best(args) => best::best(shared, &args),
             Command::Tune(args) => tune::tune(shared, &args),
+            Command::Bisect(args) => bisect::bisect(shared, &args),
             Command::Accept(args) => accept::accept(shared, &args),
             Command::Diagnose(args) => diagnose::diagnose(shared, &args),
             Command::Delete(args) => delete::delete(shared, &args),

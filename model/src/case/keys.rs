@@ -225,6 +225,8 @@ keys! {
     Counts counts: Counts = Counts::Equal, for Collective;
     /// How the library carries out a collective: default, one of its own algorithms, or all.
     Algorithm algorithm: Algorithm = Algorithm::DEFAULT, for Collective;
+    /// The cores that each rank gets: 1, or for a program its OMP_NUM_THREADS.
+    CoresPerRank cores_per_rank: Count = Count::new(1), except Spawn;
 }
 
 impl Key {

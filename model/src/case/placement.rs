@@ -10,6 +10,7 @@ pub struct Placement {
     pub ranks: usize,
     pub nodes: Option<usize>,
     pub per_node: Option<usize>,
+    pub cores_per_rank: usize,
     pub bind: Bind,
     pub threads: Threads,
     /// Extra slots to reserve for ranks that the launched ranks will spawn.
@@ -23,6 +24,14 @@ impl Placement {
         let per_node = case.ranks_per_node.map(|each| each.get().min(ranks));
         let per_node = per_node.or(nodes.map(|nodes| ranks.div_ceil(nodes)));
         let nodes = per_node.map(|each| ranks.div_ceil(each));
-        Self { ranks, nodes, per_node, bind: case.bind, threads: case.threads, spare_slots: 0 }
+        Self {
+            ranks,
+            nodes,
+            per_node,
+            cores_per_rank: case.cores_per_rank.get(),
+            bind: case.bind,
+            threads: case.threads,
+            spare_slots: 0,
+        }
     }
 }

@@ -3,7 +3,7 @@
 
 use super::gpu_library::check_gpu_library;
 use super::workloads::{Checked, Footprint, MemoryUse, Traffic, require};
-use super::{Case, Key, Parameters, Placement, Setting, UNSET};
+use super::{Case, Key, Parameters, Placement, Setting, THREAD_COUNT, UNSET};
 use crate::{
     Access, Backend, Count, Freshness, GridChoice, InvalidInput, Method, Op, Route, Value,
     Workload, invalid,
@@ -125,7 +125,13 @@ impl Parameters {
     /// Every case has a thread level, except those of OSU and IMB logs. They get what a new import of
     /// the same log would give them.
     pub fn default_for(&self, key: Key) -> Value {
-        match self.case().ok().filter(|_| *self.get(Key::Threads) != Value::Null) {
+        let is_own = *self.get(Key::Threads) != Value::Null
+            || (key == Key::CoresPerRank && *self.get(Key::Program) != Value::Null);
+        match self.case().ok().filter(|_| is_own) {
+            // Until there was that key, every rank had one core, whatever its threads.
+            Some(case) if key == Key::CoresPerRank => {
+                Case { cores_per_rank: Count::new(1), ..case }.value(key)
+            }
             Some(case) => case.value(key),
             None => {
                 let mut imported = self.clone();
@@ -152,7 +158,12 @@ impl Parameters {
         let mut changed = self.clone();
         for &key in keys {
             if key.variable().is_some() && *self.get(key) != Value::Null {
+                let follows =
+                    key == THREAD_COUNT && self.with_defaults(&[Key::CoresPerRank]) == *self;
                 changed.set(key, UNSET);
+                if follows {
+                    changed = changed.with_defaults(&[Key::CoresPerRank]);
+                }
             } else if let Some(case) =
                 changed.without(&[key]).case().ok().filter(|_| self.has_default(key))
             {

@@ -7,6 +7,9 @@ const PREFIX: &str = "env.";
 /// The value that leaves a variable out of the ranks' environment, even if the site file sets it.
 pub const UNSET: &str = "unset";
 
+/// The variable from which a program's `cores_per_rank` follows.
+pub const THREAD_COUNT: Key = Key::Open("env.OMP_NUM_THREADS");
+
 /// The variables that a case sets, sorted by name. A value of `None` removes the variable.
 pub type Variables = Vec<(&'static str, Option<String>)>;
 

@@ -18,7 +18,7 @@ pub struct Line<'a> {
 }
 
 /// Reads one tool's tables. It sees every line, since a job's log may hold several tools' output.
-pub trait Format {
+pub trait Format: Send {
     /// Whether this text begins one of this tool's outputs or tables.
     fn is_title(&self, text: &str) -> bool;
     /// Another tool's table begins, so the rows that follow are not this tool's.

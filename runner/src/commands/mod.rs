@@ -3,6 +3,7 @@
 pub mod accept;
 mod arguments;
 pub mod best;
+pub mod bisect;
 pub mod build;
 mod catalogs;
 pub mod check;

@@ -58,9 +58,8 @@ impl PlannedLaunch {
         let (request, skipped) = allocation.request(launch.placement, &install.tools);
         let install = install.with_variables(&first.variables());
         let tools = &install.tools;
-        let program = match first.program.get() {
-            Some(name) => {
-                let build = ProgramBuild::new(name, &suite.programs, tools, &logs.join("builds"));
+        let program = match ProgramBuild::of(first, &suite.programs, tools, &logs.join("builds")) {
+            Some(build) => {
                 let command = program_command(first, &build, tools).0;
                 tools.launch_in(&logs.join("LAUNCH"), &request, &command)
             }

@@ -6,11 +6,11 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use clap::Args;
-use halobench_analysis::{Conclusions, Tuning};
-use halobench_dataset::{Adaptive, Dataset, Plan, RuleRace, Run};
+use halobench_analysis::{Conclusions, Search, Tuning};
+use halobench_dataset::{Adaptive, Dataset, Detail, Plan, RuleRace, Run, Step};
 use halobench_model::{Key, Status};
 use halobench_report::formats::{json, text};
-use halobench_report::{Block, results, section, summary, tuning};
+use halobench_report::{Block, bisection, results, section, summary, tuning};
 use halobench_results::Database;
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -42,7 +42,7 @@ pub struct RunArgs {
 }
 
 pub fn run(shared: &Shared, args: &RunArgs) -> Result<Exit> {
-    start(shared, args, &[], None)
+    start(shared, args, Goal::Measure, None)
 }
 
 /// The incomplete run that this batch job began with the same command, before it was requeued. Its
@@ -60,21 +60,35 @@ fn left_by_this_job(database: &Database, new: &Run) -> Result<Option<StoredRun>>
     Ok(stored.map(|(plan, settings)| StoredRun { run, plan, settings, retry_failed: true }))
 }
 
-/// With keys in `over`, the run is a race among their values. `margin` replaces the suite's.
+/// What a new run is for.
+#[derive(Clone, Copy)]
+pub(super) enum Goal<'a> {
+    Measure,
+    /// A race among the values of these keys.
+    Tune(&'a [Key]),
+    Bisect(Key),
+}
+
+/// `margin` replaces the suite's.
 pub(super) fn start(
     shared: &Shared,
     args: &RunArgs,
-    over: &[Key],
+    goal: Goal,
     margin: Option<f64>,
 ) -> Result<Exit> {
+    let over = if let Goal::Tune(over) = goal { over } else { &[] };
     let (mut suite, site) = args.choice.load_for(shared, over, true)?;
+    let bisection = match goal {
+        Goal::Bisect(key) => Some(suite.bisect(key, site.mpi.keys().cloned().collect())?),
+        _ => None,
+    };
     signals::watch()?;
     let mut database = shared.create()?;
     let catalogs = catalogs::resolve(shared, &mut suite, &site, over)?;
     if let Some(signal) = signals::received() {
         return Ok(Exit::Interrupted(signal));
     }
-    let required = suite.add_optional_cases(over);
+    let required = if bisection.is_some() { 0 } else { suite.add_optional_cases(over) };
 
     let machine = site.machine.clone().unwrap_or_else(default_machine);
     let run = Run {
@@ -83,7 +97,8 @@ pub(super) fn start(
         adaptive: (suite.repeats == Repeats::Auto).then(|| Adaptive {
             budget_s: suite.budget.as_secs_f64(),
             margin: margin.unwrap_or(suite.margin),
-            missing_rows: (required * site.mpi.len()) as u64,
+            missing_rows: (required.max(1) * site.mpi.len()) as u64,
+            bisection,
             required_cases: Some(required),
             rule_race: catalogs.as_ref().map(|_| RuleRace::default()),
             over: over.iter().unique().map(Key::to_string).collect(),
@@ -141,6 +156,23 @@ pub fn measure_and_show(
     let counts = database.status_counts(run.id)?;
     if let Some(signal) = signals::received() {
         return Ok(Exit::Interrupted(signal));
+    }
+    if let Some(Adaptive { bisection: Some(state), margin, .. }) = &run.adaptive {
+        let groups = database.groups_where(run, &[], Detail::Times)?;
+        let (found, launches) =
+            (Search::of(&groups, state, *margin).outcome(), database.launches(run.id)?.len());
+        let sections = || {
+            Ok([bisection::findings(&found, launches)]
+                .into_iter()
+                .chain(results::unmeasured(&groups))
+                .collect())
+        };
+        printing.print(sections, || Ok(bisection::json(&found, launches)))?;
+        return Ok(match state.step {
+            Step::Found => Exit::Slower,
+            Step::NothingSlower => Exit::Success,
+            _ => Exit::Failed,
+        });
     }
     let (question, race) =
         (question::about(database, vec![Rc::clone(run)])?, Tuning::of_race(database, run)?);

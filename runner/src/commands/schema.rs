@@ -82,7 +82,7 @@ fn block(runs_programs: bool) -> Json {
 fn program() -> Json {
     let pattern = json!({"anyOf": [{"type": "string"}, object(PATTERN, |_| scalar())]});
     object(PROGRAM, |name| match name {
-        "build" | "command" => json!({"type": ["string", "array"]}),
+        "build" | "command" | "build_per" | "inputs" => json!({"type": ["string", "array"]}),
         "time" => pattern.clone(),
         "metrics" => json!({"type": "object", "additionalProperties": pattern}),
         _ => scalar(),

@@ -102,8 +102,12 @@ pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
         let failed = needed
             .iter()
             .filter(|build| build.run(&StopTime::default()).inspect_err(report).is_err());
-        let failed = Vec::from_iter(failed.map(|build| Some(build.name)));
-        suite.cases.iter().find(|case| !failed.contains(&case.program.get()))
+        let failed = Vec::from_iter(failed.map(|build| &build.folder));
+        let build_of = |case| ProgramBuild::of(case, &suite.programs, &install.tools, &builds);
+        suite
+            .cases
+            .iter()
+            .find(|case| build_of(case).is_none_or(|build| !failed.contains(&&build.folder)))
     };
     ensure!(
         site.mpi.iter().filter_map(prepare).count() > 0,

@@ -6,7 +6,7 @@ use halobench_model::Key;
 
 use super::Shared;
 use super::arguments::{Margin, any_key};
-use super::run::{RunArgs, start};
+use super::run::{Goal, RunArgs, start};
 use crate::exit::Exit;
 
 #[derive(Args)]
@@ -21,5 +21,5 @@ pub struct TuneArgs {
 }
 
 pub fn tune(shared: &Shared, args: &TuneArgs) -> Result<Exit> {
-    start(shared, &args.run, &args.over, args.margin.margin)
+    start(shared, &args.run, Goal::Tune(&args.over), args.margin.margin)
 }

@@ -29,6 +29,10 @@ pub trait Benchmark {
     fn unreadable_event(&self) -> Option<&str> {
         None
     }
+    /// What the user should be told about how the results were read.
+    fn take_notes(&mut self) -> Vec<String> {
+        Vec::new()
+    }
     /// Whether it is a user's program, whose own output is the best explanation of a failure.
     fn is_program(&self) -> bool {
         false

@@ -73,10 +73,19 @@ impl<'a> Executor<'a> {
         let mut installs = Vec::new();
         for mpi in 0..self.settings.site.mpi.len() {
             let is_needed = scheduler.may_launch(mpi, &self.recorder.done) && !self.must_stop();
-            installs.push(is_needed.then(|| self.prepare(mpi)));
+            installs.push(is_needed.then(|| self.prepare(mpi, scheduler.required_cases())));
         }
         self.recorder.first_launch = Instant::now();
+        let mut repeat = None;
         while let Some(spec) = self.next(scheduler)?.filter(|_| !self.must_stop()) {
+            if repeat.replace(spec.repeat.number).is_some_and(|last| last != spec.repeat.number) {
+                self.check_answers()?;
+            }
+            if installs[spec.repeat.mpi].is_none() && spec.placement.is_some() {
+                installs[spec.repeat.mpi] =
+                    Some(self.outside_budget(|own| own.prepare(spec.repeat.mpi, 0)));
+                continue;
+            }
             match (spec.placement, &installs[spec.repeat.mpi]) {
                 (Some(placement), Some(Ok(install))) => {
                     self.carry_out(&spec, placement, install)?
@@ -96,7 +105,37 @@ impl<'a> Executor<'a> {
                 }
             }
         }
+        // The baseline may still be missing from an unfinished repeat.
+        if self.must_stop() { Ok(()) } else { self.check_answers() }
+    }
+
+    fn check_answers(&mut self) -> Result<()> {
+        self.recorder.mark_wrong_answers()?.into_iter().for_each(|line| self.progress.say(line));
         Ok(())
+    }
+
+    /// The budget is for measuring, and a build can take longer than all of it.
+    fn outside_budget<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (start, result) = (Instant::now(), work(self));
+        self.recorder.first_launch += start.elapsed();
+        result
+    }
+
+    /// Builds a program unless that has been done or has failed. Returns why it failed.
+    fn build(&mut self, mpi: &str, build: &ProgramBuild) -> Option<&String> {
+        if !self.failed_builds.contains_key(&build.folder)
+            && let Err(error) = self.progress.paused(|| build.run(&self.context.stop))
+        {
+            self.failed_builds.insert(build.folder.clone(), self.reported(mpi, &error));
+        }
+        self.failed_builds.get(&build.folder)
+    }
+
+    fn reported(&self, mpi: &str, error: &anyhow::Error) -> String {
+        if !self.must_stop() {
+            self.progress.say(format!("{mpi}: {error:#}"));
+        }
+        format!("{error:#}")
     }
 
     fn next(&mut self, scheduler: &mut dyn Scheduler) -> Result<Option<LaunchSpec>> {
@@ -110,25 +149,17 @@ impl<'a> Executor<'a> {
         Ok(spec)
     }
 
-    /// Builds the worker and the programs for one MPI. Everything is built before the first launch,
-    /// so that a failed build is seen at once.
-    fn prepare(&mut self, mpi: usize) -> Result<MpiInstall, Failure> {
-        let (name, entry) = self.settings.site.mpi.get_index(mpi).expect("an MPI of the site");
-        let reported = |error: anyhow::Error| {
-            if self.context.stop.reason().is_none() {
-                self.progress.say(format!("{name}: {error:#}"));
-            }
-            format!("{error:#}")
-        };
+    /// Builds the worker for one MPI, and the programs of the first `required` cases. Those are built before
+    /// the first launch, so that a failed build is seen at once.
+    fn prepare(&mut self, mpi: usize, required: usize) -> Result<MpiInstall, Failure> {
+        let (settings, cases) = (self.settings, &self.cases[..required.min(self.cases.len())]);
+        let (name, entry) = settings.site.mpi.get_index(mpi).expect("an MPI of the site");
         let install = self.progress.paused(|| MpiInstall::prepare(name, entry));
-        let install = install.map_err(|error| Failure::new(Status::Crashed, reported(error)))?;
-        let folder = self.settings.builds_folder(&self.context.folder);
-        for build in
-            ProgramBuild::needed(self.cases, &self.settings.programs, &install.tools, &folder)
-        {
-            if let Err(error) = self.progress.paused(|| build.run(&self.context.stop)) {
-                self.failed_builds.insert((name.clone(), build.name.to_owned()), reported(error));
-            }
+        let install =
+            install.map_err(|error| Failure::new(Status::Crashed, self.reported(name, &error)))?;
+        let folder = settings.builds_folder(&self.context.folder);
+        for build in ProgramBuild::needed(cases, &settings.programs, &install.tools, &folder) {
+            self.build(name, &build);
         }
         Ok(install)
     }
@@ -151,11 +182,14 @@ impl<'a> Executor<'a> {
     ) -> Result<()> {
         let LaunchSpec { repeat, ref cases, .. } = *spec;
         let (name, first) = (&install.tools.name, &self.cases[cases[0]]);
-        let failed_build = first
-            .program
-            .get()
-            .and_then(|program| self.failed_builds.get(&(name.clone(), program.to_owned())));
+        let folder = self.settings.builds_folder(&self.context.folder);
+        let build = ProgramBuild::of(first, &self.settings.programs, &install.tools, &folder);
+        let failed_build =
+            build.and_then(|build| self.outside_budget(|own| own.build(name, &build).cloned()));
         let failed_build = failed_build.map(|reason| Failure::new(Status::Crashed, reason));
+        if self.must_stop() {
+            return Ok(());
+        }
         if let Some(failure) = failed_build.or(self.health(spec)?.why_disabled(placement).cloned())
         {
             return self.fail(repeat, None, cases, &failure);
@@ -251,14 +285,9 @@ impl<'a> Executor<'a> {
             self.health.get_mut(&(spec.repeat.mpi, first.variables())).expect("looked up before");
         let preparation =
             Preparation { context, install, placement, number, health, progress: &self.progress };
-        match first.program.get() {
-            Some(name) => {
-                let folder = settings.builds_folder(&context.folder);
-                preparation.start_program(
-                    first,
-                    &ProgramBuild::new(name, &settings.programs, &install.tools, &folder),
-                )
-            }
+        let folder = settings.builds_folder(&context.folder);
+        match ProgramBuild::of(first, &settings.programs, &install.tools, &folder) {
+            Some(build) => preparation.start_program(first, &build),
             None => preparation.start_worker(
                 spec.cases.iter().map(|&case| cases[case].clone()).collect(),
                 switches,
@@ -295,6 +324,7 @@ impl<'a> Executor<'a> {
                 entries.extend(self.checked_provenance(spec, install, &running)?);
                 stored = Some(self.recorder.store_launch(&running, &entries)?);
             }
+            running.take_notes().into_iter().for_each(|note| self.progress.say_once(note));
             outcomes.iter_mut().for_each(|(place, _)| *place = spec.cases[*place]);
             if running.was_suspended {
                 outcomes.retain_mut(|(case, rows)| self.keeps_suspended(*case, repeat, rows));

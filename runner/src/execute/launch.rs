@@ -94,6 +94,10 @@ impl<'a> RunningLaunch<'a> {
         })
     }
 
+    pub fn take_notes(&mut self) -> Vec<String> {
+        self.benchmark.take_notes()
+    }
+
     /// Waits for up to `POLL`, and returns the outcomes that are new since the last call. Once the
     /// launch is over and its processes are gone, it also returns how the launch ended.
     pub fn poll(&mut self) -> Result<(Outcomes, Option<LaunchEnd>)> {
@@ -143,7 +147,12 @@ impl<'a> RunningLaunch<'a> {
         let (exit, path) = (exit.ok_or(limit), &self.launch.log);
         let log = || read_log(path.as_ref());
         let end = match () {
-            () if complete && (exit == Ok(0) || self.context.stop.reason().is_some()) => {
+            // A program that has failed with a reason of its own may well exit with an error.
+            () if complete
+                && (exit == Ok(0)
+                    || self.benchmark.is_program()
+                    || self.context.stop.reason().is_some()) =>
+            {
                 LaunchEnd::Complete
             }
             () if complete => LaunchEnd::Unclean(diagnosis::of_unclean_end(exit, &log(), path)),

@@ -145,18 +145,23 @@ impl<'a> Preparation<'a, '_> {
             ))));
         }
         let binary = Binary::of(&command, &build.folder, &install.tools);
-        let binary = match binary
-            .and_then(|binary| binary.check_library(&reported.library).map(|()| binary))
-        {
+        let binary = match binary.and_then(|binary| {
+            binary.check_library(&reported.library, "is linked to another MPI").map(|()| binary)
+        }) {
             _ if context.stop.reason().is_some() => return Ok(Start::Stopped),
             Ok(binary) => binary,
             Err(error) => {
                 return Ok(Start::Refused(Failure::new(Status::Crashed, format!("{error:#}"))));
             }
         };
-        let benchmark = ProgramBenchmark::new(case, build.spec, &install.tools, command, reported);
+        let entries = binary.provenance().into();
+        let benchmark =
+            ProgramBenchmark::new(case, build, &install.tools, (command, binary), reported);
+        if let Err(failure) = benchmark.inputs.check(&context.folder) {
+            return Ok(Start::Refused(failure));
+        }
         let running =
             RunningLaunch::start(context, install, placement, number, Box::new(benchmark))?;
-        Ok(Start::Running(running.into(), binary.provenance().into()))
+        Ok(Start::Running(running.into(), entries))
     }
 }

@@ -18,6 +18,7 @@ pub const ONE_RANK: Placement = Placement {
     ranks: 1,
     nodes: None,
     per_node: None,
+    cores_per_rank: 1,
     bind: Bind::None,
     threads: Threads::Single,
     spare_slots: 0,

@@ -11,14 +11,15 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use crate::output::shell_line;
-use crate::site::{Job, LaunchRequest, MpiTools};
+use crate::site::{Job, LaunchRequest, MpiTools, Oversubscription};
 
 pub const CHECKSUM: &str = "library_checksum";
 pub const MISPLACEMENT: &str = "misplacement";
 
-/// Whether binding to cores was requested, but some rank may still run on more than one core.
+/// Whether binding to cores was requested, but some rank may still run on more cores than it asked for.
 pub fn binding_was_ignored(reported: &Provenance, request: &LaunchRequest) -> bool {
-    request.binding() == Bind::Core && reported.ranks.iter().any(|rank| rank.cores > 1)
+    request.binding() == Bind::Core
+        && reported.ranks.iter().any(|rank| rank.cores > request.cores_per_rank)
 }
 
 /// How the ranks' places differ from the documented ones, unless the site's entry has its own way
@@ -33,7 +34,12 @@ pub fn misplacement(
         own.iter().all(|rank| rank.cores == 1)
             && !own.iter().filter_map(|rank| rank.socket).dedup().all_unique()
     };
+    let has_too_few_cores = request.oversubscription != Oversubscription::Yes
+        && reported.ranks.iter().any(|rank| (1..request.cores_per_rank).contains(&rank.cores));
     match request.nodes {
+        _ if has_too_few_cores => {
+            Some(format!("a rank is bound to fewer than its {} cores", request.cores_per_rank))
+        }
         _ if tools.places_ranks_itself() => None,
         _ if !nodes.iter().all_unique() => {
             Some("consecutive ranks were dealt round the nodes".into())

@@ -5,9 +5,10 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::Result;
+use halobench_analysis::{Disagreement, disagreements};
 use halobench_dataset::{Adaptive, Dataset, Detail, Group, IGNORED_SETTINGS, LIBRARY, Run};
-use halobench_model::protocol::Provenance;
-use halobench_model::{Case, Disturbance, Status, Variables};
+use halobench_model::protocol::{Failure, Provenance};
+use halobench_model::{Case, Disturbance, Key, Status, Variables};
 use halobench_results::{Database, Record};
 use itertools::Itertools;
 
@@ -18,6 +19,7 @@ use super::provenance::{CHECKSUM, MISPLACEMENT};
 use crate::guard::read_log;
 use crate::schedule::{DoneRows, Place, Places, Repeat, StoredResults};
 use crate::site::Oversubscription;
+use crate::suite::Presentation;
 
 /// A launch that is in the database: its ID, and what each of its rows needs to know about it.
 pub struct StoredLaunch {
@@ -109,6 +111,45 @@ impl<'a> Recorder<'a> {
         let launch = self.ok_launches.get(&(case, mpi));
         let fact = launch.map(|&launch| self.database.launch_fact(launch, name)).transpose()?;
         Ok(fact.flatten().map(|value| value.to_string()))
+    }
+
+    /// Makes each row `wrong` whose program's answer differs from the baseline's, and returns a line for each.
+    pub fn mark_wrong_answers(&mut self) -> Result<Vec<String>> {
+        let programs = &self.settings.programs;
+        let tolerances = |group: &Group| {
+            let patterns = programs
+                .get(&group.case.get(Key::Program).to_string())
+                .into_iter()
+                .flat_map(|own| &own.patterns);
+            patterns.filter_map(|own| Some((own.name.as_str(), own.agree?))).collect()
+        };
+        if programs.values().flat_map(|own| &own.patterns).all(|own| own.agree.is_none()) {
+            return Ok(Vec::new());
+        }
+        let presentation =
+            Presentation::of_stored(&self.database.suite_text(self.run.id)?.unwrap_or_default())?;
+        let baselines = presentation.baselines(
+            &self.settings.mpi_names(),
+            self.cases.iter().flat_map(|case| case.open.iter().cloned()),
+        );
+        let (groups, mut lines) =
+            (self.database.groups_where(&self.run, &[], Detail::Metrics)?, Vec::new());
+        for Disagreement { group, row, metric, tolerance, values: [own, right], reference } in
+            disagreements(&groups, &baselines, tolerances)
+        {
+            let (case, other) = (group.case.case()?, reference.0.case.case()?);
+            let setting = if other == case { String::new() } else { format!(" of {other}") };
+            let (mpi, repeat) = (&reference.0.mpi, reference.1.repeat);
+            let reason = format!(
+                "the answer {metric} is {own:?}, but {right:?} in repeat {repeat}{setting} under {mpi}; `agree` allows a share of {tolerance:e}"
+            );
+            lines.push(format!("{}: wrong: {case}: {reason}", group.mpi));
+            let wrong = Record::of(&case, &group.mpi, row.repeat).failed(Failure::wrong(reason));
+            let wrong =
+                Record { launch: row.launch, mpi_version: group.mpi_version.clone(), ..wrong };
+            self.database.write(|writer| writer.record(self.run.id, &wrong, true))?;
+        }
+        Ok(lines)
     }
 
     pub fn launch_count(&self) -> Result<usize> {

@@ -17,8 +17,8 @@ use super::recorder::Recorder;
 use super::{Deadline, RunContext, Settings, StopTime};
 use crate::output::{make_folder, note};
 use crate::schedule::{
-    AdaptiveScheduler, FixedScheduler, RaceAlgorithms, RaceCandidates, Scheduler, SettlePoints,
-    Status,
+    AdaptiveScheduler, Bisect, FixedScheduler, RaceAlgorithms, RaceCandidates, Scheduler,
+    SettlePoints, Status,
 };
 use crate::site::Allocation;
 use crate::suite::Presentation;
@@ -85,6 +85,9 @@ impl StoredRun {
             (&self.plan, self.settings.seed, self.settings.mpi_names());
         Ok(match adaptive {
             None => Box::new(FixedScheduler::new(cases, mpis.len(), *repeats, seed)),
+            Some(adaptive) if adaptive.bisection.is_some() => {
+                Box::new(AdaptiveScheduler::new(Bisect, cases, &mpis, seed, adaptive))
+            }
             Some(adaptive) if adaptive.over.is_empty() => {
                 let baselines = Presentation::of_stored(suite_text)?
                     .baselines(&mpis, cases.iter().flat_map(|case| case.open.iter().cloned()));

@@ -5,9 +5,15 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
+use std::sync::LazyLock;
 use std::{fs, io};
 
 use halobench_results::secrets::mask;
+use regex::Regex;
+
+/// What Open MPI puts before each piece of a rank's output if asked to, and what Hydra is asked to put there.
+pub static BRACKETED_LABEL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\[[^\[\]\s]*,(\d+)\]<\w+>:").expect("a valid pattern"));
 
 const HEAD_BYTES: usize = 512 << 10;
 const TAIL_BYTES: usize = 512 << 10;
@@ -75,7 +81,8 @@ pub fn end_of_output(log: &str) -> String {
         "srun: error:",
     ];
     let own = LAUNCHER_REPORTS.iter().filter_map(|mark| log.find(mark)).min().unwrap_or(log.len());
-    let lines = log[..own].split(['\n', '\r']).map(str::trim);
+    let unlabelled = BRACKETED_LABEL.replace_all(&log[..own], "");
+    let lines = unlabelled.split(['\n', '\r']).map(str::trim);
     let said = lines.rev().filter(|line| line.contains(|c| !"-=* ".contains(c))).take(4);
     let mut last =
         Vec::from_iter(said.map(|line| format!("{:.160}", console::strip_ansi_codes(line))));

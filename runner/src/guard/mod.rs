@@ -24,7 +24,7 @@ use std::{env, io, thread};
 
 use anyhow::{Context, Result};
 use halobench_results::secrets;
-pub use log::{end_of_output, read_log};
+pub use log::{BRACKETED_LABEL, end_of_output, read_log};
 use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper};
 use shared_memory::Segments;
 pub use stopwatch::Stopwatch;

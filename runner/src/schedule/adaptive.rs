@@ -167,7 +167,7 @@ impl<'a, S: Strategy> AdaptiveScheduler<'a, S> {
     }
 
     fn is_required(&self, (case, _): Place) -> bool {
-        self.optional.first().is_none_or(|first| case < first.0.0)
+        case < self.required_cases()
     }
 
     fn is_spent(&self) -> bool {
@@ -188,7 +188,7 @@ impl<S: Strategy> Scheduler for AdaptiveScheduler<'_, S> {
         loop {
             if self.is_spent() {
                 // A case that was never launched must not vanish from the run in silence.
-                let required = self.status.adaptive.required_cases.unwrap_or(usize::MAX);
+                let required = self.required_cases();
                 self.queue
                     .skip_the_rest(|place| place.0 < required && !self.tried.contains(&place));
             }
@@ -202,7 +202,7 @@ impl<S: Strategy> Scheduler for AdaptiveScheduler<'_, S> {
     }
 
     fn may_launch(&self, _mpi: usize, _done: &DoneRows) -> bool {
-        true
+        self.required_cases() > 0
     }
 
     fn status(&self) -> Option<&Status> {

@@ -17,4 +17,4 @@ pub use rule_race::RaceAlgorithms;
 pub use scheduler::{
     DoneRows, LaunchSpec, Place, Places, Repeat, Scheduler, Status, StoredResults,
 };
-pub use strategies::{RaceCandidates, SettlePoints};
+pub use strategies::{Bisect, RaceCandidates, SettlePoints};

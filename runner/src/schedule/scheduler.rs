@@ -71,8 +71,12 @@ pub trait Scheduler {
     /// have rows, so the answer must depend on `stored`, not on which launches were returned
     /// before.
     fn next(&mut self, stored: &dyn StoredResults) -> Result<Option<LaunchSpec>>;
-    /// Whether the MPI build with this index may still be launched, and so needs a worker.
+    /// Whether the MPI build with this index is sure to be launched, and so needs its worker at once.
     fn may_launch(&self, mpi: usize, done: &DoneRows) -> bool;
+    /// The number of the plan's first cases that are sure to be launched.
+    fn required_cases(&self) -> usize {
+        self.status().and_then(|own| own.adaptive.required_cases).unwrap_or(usize::MAX)
+    }
     /// None if the number of launches is known in advance.
     fn status(&self) -> Option<&Status> {
         None

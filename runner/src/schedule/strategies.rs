@@ -1,8 +1,8 @@
-//! What `repeats: auto` and `tune` measure next.
+//! What `repeats: auto`, `tune` and `bisect` measure next.
 
 use halobench_analysis::statistics::MIN_SEQUENTIAL_REPEATS;
-use halobench_analysis::{Alternatives, Settling};
-use halobench_dataset::Group;
+use halobench_analysis::{Alternatives, Search, Settling};
+use halobench_dataset::{Group, Step};
 use halobench_model::{Key, TIME_US, Value};
 use halobench_report::counted;
 
@@ -79,5 +79,31 @@ impl Strategy for RaceCandidates {
             false => "confirming the winner".into(),
         };
         pairs
+    }
+}
+
+/// Searches for the first slower value of a key.
+pub struct Bisect;
+
+impl Strategy for Bisect {
+    fn choose(&self, groups: &[Group], number: u32, status: &mut Status) -> Vec<Vec<usize>> {
+        let Some(state) = &mut status.adaptive.bisection else { return Vec::new() };
+        let mut search = Search::of(groups, state, status.adaptive.margin);
+        let wanted = search.advance(number);
+        *state = search.state;
+        let (all, good) = (state.values.len(), state.good.last().copied().unwrap_or(0));
+        let open = state.slow.last().map_or(all, |slow| slow - good);
+        status.counts = [all - open, all];
+        status.summary = match state.step {
+            Step::Testing(value) => format!(
+                "testing {}={}, with {} open",
+                state.key,
+                state.values[value],
+                counted(open, "value")
+            ),
+            Step::Confirming => "confirming the boundary".into(),
+            _ => format!("{} measured", counted(state.good.len() + state.slow.len(), "value")),
+        };
+        wanted
     }
 }

@@ -4,6 +4,7 @@
 use std::env;
 
 use halobench_model::{Bind, Placement};
+use halobench_report::counted;
 use serde::{Deserialize, Serialize};
 
 use super::batch::BATCH_SCHEDULERS;
@@ -78,8 +79,9 @@ impl Allocation {
         placement: Placement,
         tools: &MpiTools,
     ) -> (LaunchRequest, Option<String>) {
-        let Placement { ranks, nodes, per_node, bind, spare_slots, .. } = placement;
-        let available = self.nodes(tools).unwrap_or(Nodes::new(usize::MAX, Vec::new()));
+        let Placement { ranks, nodes, per_node, cores_per_rank, bind, spare_slots, .. } = placement;
+        let all = self.nodes(tools).unwrap_or(Nodes::new(usize::MAX, Vec::new()));
+        let available = all.for_ranks_of(cores_per_rank);
         let hosts =
             if let Hosts::List(hosts) = &tools.entry.hosts { Some(hosts.len()) } else { None };
         let is_srun = tools.family == Some(Family::Srun);
@@ -98,6 +100,14 @@ impl Allocation {
         };
         let (count, oversubscribed) =
             (available.count, available.oversubscription(ranks + spare_slots, per_node));
+        let oversubscribed = oversubscribed.map(|cause| match cores_per_rank {
+            1 => cause,
+            _ => format!(
+                "{} with `cores_per_rank` {cores_per_rank} on nodes of {}",
+                counted(ranks, "rank"),
+                counted(all.cores[0], "core")
+            ),
+        });
         let (oversubscription, bind) = match &oversubscribed {
             _ if !self.oversubscribe => (Oversubscription::No, bind),
             // Two ranks that are bound to one core would only take turns on it.
@@ -108,11 +118,12 @@ impl Allocation {
             None => (Oversubscription::No, bind),
         };
         let (exceeds_slots, slots_per_host) =
-            (oversubscription != Oversubscription::No, per_node.unwrap_or(1));
+            (oversubscription != Oversubscription::No, per_node.unwrap_or(1) * cores_per_rank);
         let mut request = LaunchRequest {
             ranks,
             nodes: nodes_used,
             per_node,
+            cores_per_rank,
             bind: Some(bind),
             oversubscription,
             exceeds_slots,

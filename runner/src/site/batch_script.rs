@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use halobench_model::{Backend, Case};
+use halobench_model::{Backend, Case, Placement};
 
 use super::Site;
 use super::batch::{JobRequest, SUBMITTED, scheduler_for};
@@ -15,9 +15,14 @@ use crate::suite::{Repeats, Suite};
 fn request<'a>(suite: &Suite, site: &Site, logs: &'a Path) -> JobRequest<'a> {
     let valid = suite.cases.iter().filter(|case| case.why_invalid().is_none());
     let placements = Vec::from_iter(valid.map(Case::placement));
-    let ranks = placements.iter().map(|one| one.ranks + one.spare_slots).max().unwrap_or(1);
+    let cores_per_rank = placements.iter().map(|one| one.cores_per_rank).min().unwrap_or(1);
+    let tasks =
+        |ranks: usize, one: &Placement| (ranks * one.cores_per_rank).div_ceil(cores_per_rank);
+    let ranks =
+        placements.iter().map(|one| tasks(one.ranks + one.spare_slots, one)).max().unwrap_or(1);
     let nodes = placements.iter().filter_map(|placement| placement.nodes).max();
-    let fullest = placements.iter().filter_map(|placement| placement.per_node).max().unwrap_or(1);
+    let fullest =
+        placements.iter().filter_map(|one| Some(tasks(one.per_node?, one))).max().unwrap_or(1);
     // After the budget, the last launch must finish and the report must be written.
     let needed = suite.budget.mul_f64(1.1) + suite.timeout + Duration::from_secs(60);
     JobRequest {
@@ -25,6 +30,7 @@ fn request<'a>(suite: &Suite, site: &Site, logs: &'a Path) -> JobRequest<'a> {
         logs,
         oversubscribe: site.oversubscribe,
         ranks,
+        cores_per_rank,
         nodes: nodes.map(|count| (count, fullest.max(ranks.div_ceil(count)))),
         time: (suite.repeats == Repeats::Auto).then_some((suite.budget, needed)),
     }

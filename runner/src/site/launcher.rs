@@ -22,6 +22,7 @@ pub struct LaunchRequest {
     pub ranks: usize,
     pub nodes: Option<usize>,
     pub per_node: Option<usize>,
+    pub cores_per_rank: usize,
     /// None if the launcher should get no binding option where possible. The ranks are then
     /// unbound.
     pub bind: Option<Bind>,
@@ -51,6 +52,11 @@ impl LaunchRequest {
         self.bind.unwrap_or(Bind::None)
     }
 
+    /// The cores that each rank is bound to, if that is more than one. A wider binding has them all anyway.
+    fn bound_cores(&self) -> Option<usize> {
+        Some(self.cores_per_rank).filter(|&cores| cores > 1 && self.binding() == Bind::Core)
+    }
+
     /// The listed hosts that this launch uses, joined by commas, each followed by `suffix`.
     fn host_list(&self, entry: &MpiEntry, suffix: &str) -> Option<String> {
         let Hosts::List(hosts) = &entry.hosts else { return None };
@@ -78,8 +84,12 @@ fn open_mpi(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry, inherite
     // By default Open MPI spreads more than two ranks across sockets, unlike the other launchers,
     // so the mapping is given explicitly.
     let mapping = request.per_node.map(|each| format!("ppr:{each}:node"));
-    let mapping =
-        mapping.or((request.binding() != Bind::None).then(|| request.binding().to_string()));
+    let mapping = match request.bound_cores() {
+        Some(cores) => Some(format!("{}:PE={cores}", mapping.unwrap_or("slot".into()))),
+        None => {
+            mapping.or((request.binding() != Bind::None).then(|| request.binding().to_string()))
+        }
+    };
     line.option("--map-by", mapping.filter(|_| !overridden(entry, &["map-by", "rankfile"])));
     let overload = if request.oversubscription == Oversubscription::Unknown
         && request.binding() != Bind::None
@@ -108,10 +118,28 @@ fn hydra(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry, intel: bool
     line.option("-ppn", request.per_node);
     match request.binding() {
         _ if !intel => {
-            line.option("-bind-to", request.bind.filter(|_| !overridden(entry, &["bind-to"])))
+            let width = request.bound_cores().map(|cores| format!(":{cores}")).unwrap_or_default();
+            let binding = request.bind.map(|unit| format!("{unit}{width}"));
+            line.option("-bind-to", binding.filter(|_| !overridden(entry, &["bind-to"])))
         }
         _ if entry.env.keys().any(|name| name.starts_with("I_MPI_PIN")) => {}
         Bind::None => line.add([&"-genv", &"I_MPI_PIN", &0]),
+        // A domain's size counts hardware threads, unless the cell is a core.
+        Bind::Core if request.cores_per_rank > 1 => {
+            line.add([
+                &"-genv",
+                &"I_MPI_PIN_DOMAIN",
+                &format!("{}:compact", request.cores_per_rank),
+            ]);
+            line.add([
+                &"-genv",
+                &"I_MPI_PIN_CELL",
+                &"core",
+                &"-genv",
+                &"I_MPI_PIN_ORDER",
+                &"compact",
+            ]);
+        }
         // Intel's default order shares consecutive ranks out among the sockets.
         Bind::Core => line.add([
             &"-genv",
@@ -131,7 +159,9 @@ fn hydra(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry, intel: bool
 fn pals(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry) {
     line.add([&"-n", &request.ranks]);
     line.option("--ppn", request.per_node);
-    line.option("--cpu-bind", (!overridden(entry, &["cpu-bind"])).then_some(request.binding()));
+    let binding = request.bound_cores().map_or(request.binding().to_string(), |_| "depth".into());
+    line.option("--cpu-bind", (!overridden(entry, &["cpu-bind"])).then_some(binding));
+    line.option("--depth", request.bound_cores().filter(|_| !overridden(entry, &["depth", "d"])));
     line.option("--hosts", request.host_list(entry, ""));
     line.option("--hostfile", hostfile(entry));
     entry.env.iter().for_each(|(name, value)| line.add([&"--env", &format!("{name}={value}")]));
@@ -149,10 +179,13 @@ fn srun(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry) {
     let distribution = if request.binding() == Bind::Core { "block:block" } else { "block:cyclic" };
     let has_whole_cores = request.oversubscription == Oversubscription::No
         && !overridden(entry, &["hint", "threads-per-core", "B", "extra-node-info"]);
+    let has_several_cores =
+        request.cores_per_rank > 1 && request.oversubscription != Oversubscription::Yes;
     let options = [
         ("ntasks", Some(request.ranks.to_string())),
         ("nodes", request.nodes.map(|nodes| nodes.to_string())),
         ("ntasks-per-node", request.per_node.map(|each| each.to_string())),
+        ("cpus-per-task", has_several_cores.then(|| request.cores_per_rank.to_string())),
         ("distribution", (!overridden(entry, &["distribution", "m"])).then(|| distribution.into())),
         ("threads-per-core", has_whole_cores.then(|| "1".into())),
         ("cpu-bind", Some(bind)),
@@ -232,7 +265,8 @@ impl Family {
     }
 }
 
-const PLACEHOLDERS: [&str; 6] = ["ranks", "nodes", "ranks_per_node", "bind", "hosts", "hostfile"];
+const PLACEHOLDERS: [&str; 7] =
+    ["ranks", "nodes", "ranks_per_node", "cores_per_rank", "bind", "hosts", "hostfile"];
 
 pub fn check_template(words: Vec<String>) -> Result<Vec<String>, InvalidInput> {
     let names = words
@@ -256,6 +290,7 @@ pub fn fill_template(
         request.ranks.to_string(),
         request.nodes.unwrap_or(1).to_string(),
         request.per_node.unwrap_or(request.ranks).to_string(),
+        request.cores_per_rank.to_string(),
         request.binding().to_string(),
         request.host_list(entry, "").unwrap_or_default(),
         hostfile(entry).unwrap_or_default(),

@@ -57,6 +57,14 @@ impl Nodes {
             .filter(|nodes| nodes.count > 0)
     }
 
+    /// These nodes with the number of ranks that each has room for, in place of its cores.
+    pub fn for_ranks_of(&self, cores_per_rank: usize) -> Self {
+        Self {
+            cores: self.cores.iter().map(|cores| cores / cores_per_rank).collect(),
+            ..self.clone()
+        }
+    }
+
     /// The fewest nodes that have a core for each of `ranks`.
     pub fn holding(&self, ranks: usize) -> Option<usize> {
         let mut total = 0;

@@ -1,5 +1,6 @@
 //! Suites: parsing their YAML, and expanding their sweeps into cases.
 
+mod bisection;
 pub mod bundled;
 mod exclusions;
 mod expand;

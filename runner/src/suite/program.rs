@@ -23,19 +23,33 @@ pub const PROGRAM: &[Field] = &[
         "Bash commands that build it, once for each MPI, with $MPICC, $MPICXX, $MPIFC and $SUITE_DIR.",
     ),
     (
+        "build_per",
+        "Keys for whose every value it is built again. The build gets each as a variable.",
+    ),
+    ("inputs", "Files or folders beside the suite, which are copied into each launch's folder."),
+    ("output", "A file that it writes in that folder. The patterns read it too."),
+    (
         "command",
         "The program and its arguments. No shell reads them, and {name} stands for a key's value.",
     ),
     ("time", "The pattern and unit of the time that it prints; by default the launch's wall time."),
     ("metrics", "Further numbers that it prints, each with a name and a pattern."),
     ("success", "A pattern that its output must have; otherwise the result is `wrong`."),
+    ("failure", "A pattern that makes the result `wrong` if any line has it."),
     ("format", "The format of a table that it prints, which then gives many rows."),
 ];
 pub const PATTERN: &[Field] = &[
     ("pattern", "A regular expression for one line, whose first group is the number."),
     ("unit", "The number's unit."),
     ("better", "Whether lower or higher is better."),
-    ("match", "Which match counts: last (the default), first, min, max, sum, mean or median."),
+    (
+        "match",
+        "Which match counts: last, first, min, max, sum, mean or median. By default, the worst of the ranks' last.",
+    ),
+    (
+        "agree",
+        "Makes the number an answer, which may differ from the baseline's by at most this share.",
+    ),
 ];
 
 /// The programs of a suite by name.
@@ -46,7 +60,6 @@ pub type Programs = BTreeMap<String, ProgramSpec>;
     Clone,
     Copy,
     Debug,
-    Default,
     PartialEq,
     Eq,
     Serialize,
@@ -56,7 +69,6 @@ pub type Programs = BTreeMap<String, ProgramSpec>;
 )]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Match {
-    #[default]
     Last,
     First,
     Min,
@@ -74,18 +86,27 @@ pub struct MetricPattern {
     pub pattern: String,
     pub unit: String,
     pub better: Option<Better>,
-    pub pick: Match,
+    /// By default each rank's last match counts, and the worst of those.
+    pub pick: Option<Match>,
+    /// The relative tolerance, if the number is an answer.
+    pub agree: Option<f64>,
 }
 
 /// One entry of `programs`. It is stored with each run for `resume`, so a new field needs a default.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ProgramSpec {
     pub suite_dir: PathBuf,
     pub build: Option<String>,
+    /// The names of keys.
+    pub build_per: Vec<String>,
+    pub inputs: Vec<String>,
+    pub output: Option<String>,
     pub command: Vec<String>,
     /// The patterns of the time, if it has one, and of the other metrics.
     pub patterns: Vec<MetricPattern>,
     pub success: Option<String>,
+    pub failure: Option<String>,
     pub format: Option<String>,
 }
 
@@ -122,11 +143,16 @@ impl MetricPattern {
         let pick = |text: &str| {
             text.parse().map_err(|_| unknown("match", text, Match::VARIANTS.iter().copied()))
         };
+        let tolerance = |text: &str| {
+            let share = text.parse().ok().filter(|share: &f64| (0.0..1.0).contains(share));
+            share.ok_or_else(|| invalid!("`{text}` is not a relative tolerance, such as 1e-9 or 0"))
+        };
         Ok(Self {
             name: name.to_owned(),
             pattern: pattern.to_string(),
             better: better.or(Measurement::new(name, 0.0, &unit).better),
-            pick: fields.parse("match", pick)?.unwrap_or_default(),
+            pick: fields.parse("match", pick)?,
+            agree: fields.parse("agree", tolerance)?,
             unit,
         })
     }
@@ -134,6 +160,9 @@ impl MetricPattern {
     fn of_time(node: Node) -> Result<Self> {
         let time = Self::parse(TIME_US, node)?;
         match microseconds_in(&time.unit) {
+            _ if time.agree.is_some() => {
+                Err(node.error("a time is no answer; `agree` belongs under `metrics`"))
+            }
             Some(_) if time.better == Some(Better::Lower) => Ok(time),
             Some(_) => {
                 Err(node.error("a time is better when it is lower; put a rate under `metrics`"))
@@ -187,6 +216,23 @@ fn command(node: Node) -> Result<Vec<String>> {
     Ok(words)
 }
 
+/// A path, which may have placeholders.
+fn path(node: Node) -> Result<String> {
+    let path = node.word()?;
+    names(&path).try_for_each(|name| key_of(name).map(drop)).map_err(|error| node.error(error))?;
+    if path.trim().is_empty() { Err(node.error("the path is empty")) } else { Ok(path) }
+}
+
+fn build_key(node: Node) -> Result<String> {
+    node.parse(|name| {
+        let is_variable = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !name.starts_with(|c: char| c.is_ascii_digit());
+        match key_of(name)? {
+            Some(_) if is_variable => Ok(name.to_owned()),
+            _ => Err(invalid!("the build gets `{name}` as a variable, so it must be a key of letters, digits and `_`")),
+        }
+    })
+}
+
 impl ProgramSpec {
     fn parse(node: Node, suite_dir: &Path) -> Result<Self> {
         let fields = node.fields(PROGRAM)?;
@@ -213,6 +259,18 @@ impl ProgramSpec {
             return Err(node
                 .error("a `format` gives the times and metrics; leave out `time` and `metrics`"));
         }
+        if let Some(node) = fields.get("build_per").filter(|_| fields.get("build").is_none()) {
+            return Err(node.error("`build_per` needs a `build`"));
+        }
+        let each = |name: &str, parse: fn(Node) -> Result<String>| {
+            fields.get(name).into_iter().flat_map(Node::items).map(parse).collect::<Result<_>>()
+        };
+        let pattern = |name: &str| {
+            fields
+                .get(name)
+                .map(|node| Ok::<_, anyhow::Error>(regex(node)?.to_string()))
+                .transpose()
+        };
         Ok(Self {
             suite_dir: suite_dir.to_owned(),
             build: fields.get("build").map(Node::lines).transpose()?,
@@ -220,11 +278,11 @@ impl ProgramSpec {
                 fields.get("command").ok_or_else(|| node.error("the program needs a `command`"))?,
             )?,
             patterns,
-            success: fields
-                .get("success")
-                .map(regex)
-                .transpose()?
-                .map(|pattern| pattern.to_string()),
+            build_per: each("build_per", build_key)?,
+            inputs: each("inputs", path)?,
+            output: fields.get("output").map(path).transpose()?,
+            success: pattern("success")?,
+            failure: pattern("failure")?,
             format,
         })
     }
@@ -237,9 +295,11 @@ impl ProgramSpec {
             .collect()
     }
 
-    /// The keys that the command's placeholders stand for.
+    /// The keys that its placeholders stand for, and those that it is built for.
     pub fn keys(&self) -> Vec<Key> {
-        let names = self.command.iter().flat_map(|word| names(word));
+        let words = self.command.iter().chain(&self.inputs).chain(&self.output);
+        let names =
+            words.flat_map(|word| names(word)).chain(self.build_per.iter().map(String::as_str));
         names.filter_map(|name| key_of(name).ok().flatten()).unique().collect()
     }
 }

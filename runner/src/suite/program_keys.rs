@@ -11,8 +11,15 @@ use super::sweeps::Sweep;
 use crate::yaml::Node;
 
 /// The keys that matter to a launch even if no placeholder uses them.
-const LAUNCH_KEYS: [Key; 6] =
-    [Key::Workload, Key::Program, Key::Ranks, Key::Nodes, Key::RanksPerNode, Key::Bind];
+const LAUNCH_KEYS: [Key; 7] = [
+    Key::Workload,
+    Key::Program,
+    Key::Ranks,
+    Key::Nodes,
+    Key::RanksPerNode,
+    Key::Bind,
+    Key::CoresPerRank,
+];
 
 fn needs_placeholder(key: Key) -> bool {
     !LAUNCH_KEYS.contains(&key) && key.variable().is_none()
@@ -58,7 +65,9 @@ impl ProgramKeys {
                     None if ["repeats", "budget", "timeout"].contains(&key.name()) => {
                         "it belongs at the top of the suite".into()
                     }
-                    None => format!("put {{{key}}} into the command, or leave the key out"),
+                    None => format!(
+                        "put {{{key}}} into the command or under `build_per`, or leave the key out"
+                    ),
                 };
                 let names = self.0.keys().join(" or ");
                 return Err(node.error(format!(
@@ -69,7 +78,7 @@ impl ProgramKeys {
         Ok(())
     }
 
-    /// Rejects a placeholder whose key has no value. Only `ranks` and `bind` have defaults.
+    /// Rejects a placeholder whose key has no value. Only `ranks`, `bind` and `cores_per_rank` have defaults.
     pub fn check_all_given(&self, sweeps: &[Sweep], block: Node) -> Result<()> {
         let has_default =
             |key: Key| LAUNCH_KEYS.contains(&key) && Case::default().value(key) != Value::Null;

@@ -72,6 +72,23 @@ fn each_family_gets_its_own_words() {
 }
 
 #[test]
+fn each_family_gives_a_rank_several_cores() {
+    for (banner, words) in [
+        ("mpirun (Open MPI) 5.0.8", "--map-by ppr:2:node:PE=3 --bind-to core"),
+        ("HYDRA build details:", "-ppn 2 -bind-to core:3"),
+        ("Intel(R) MPI Library for Linux", "I_MPI_PIN_DOMAIN 3:compact -genv I_MPI_PIN_CELL core"),
+        ("mpiexec version 1.2.12 revision", "--cpu-bind depth --depth 3"),
+        ("slurm 23.02.7", "--cpus-per-task=3"),
+    ] {
+        let block = "nodes: 2, ranks_per_node: 2, cores_per_rank: 3";
+        let command = command_of(banner, "hosts: [a, b]", block);
+        assert!(command.contains(words), "{command}");
+    }
+    let template = "template: [-n, '{ranks}', -c, '{cores_per_rank}'], hosts: [a, b]";
+    assert_eq!(command_of("jsrun", template, "cores_per_rank: 3"), "V=a,b launch -n 2 -c 3");
+}
+
+#[test]
 fn a_launch_that_spawns_has_room_on_every_host() {
     let spawning = |banner| planned_command(banner, "hosts: [a, b]", "workload: spawn, ranks: 4");
     assert_eq!(spawning("HYDRA build details:"), "launch -n 1 -hosts a,b -genv V a,b");

@@ -4,7 +4,9 @@
 mod adaptive;
 mod algorithms;
 mod answers;
+mod applications;
 mod backends;
+mod bisection;
 mod cray;
 mod disturbances;
 mod drop_in;

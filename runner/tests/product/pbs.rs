@@ -40,6 +40,9 @@ fn the_job_is_sized_from_the_plan_unless_the_site_selects_its_own() {
     ];
     assert_eq!(lines[5..], expected);
 
+    let threaded = "sweep: {size: 64, nodes: 2, ranks_per_node: 4, cores_per_rank: 3}";
+    assert_eq!(directives("pbs: {}", threaded)[5], "-l select=2:ncpus=12:mpiprocs=4");
+
     let adaptive = "{repeats: auto, budget: 1h, timeout: 1m, sweep: {size: 64}}";
     assert_eq!(
         directives("pbs: {args: '-l select=2:system=x,walltime=00:10:00'}", adaptive)[5..],

@@ -253,6 +253,23 @@ $halobench run large.yaml --mpi mpich --no-report";
 }
 
 #[test]
+fn a_job_and_its_steps_give_each_rank_its_cores() {
+    let cluster = Cluster::with_nodes(
+        "Sockets=2 CoresPerSocket=4 ThreadsPerCore=2",
+        Some("package:2 core:4 pu:2"),
+    );
+    let lab = &cluster.lab;
+    lab.write("suite.yaml", "{repeats: 1, sweep: {size: 12, ranks: 3, cores_per_rank: 2}}");
+    let script = lab.run("submit suite.yaml --print").exits(0).out;
+    let directives = &script[..script.find("\nexport ").unwrap()];
+    lab.script("worker", "echo $SLURM_CPU_BIND_LIST > masks-$SLURM_PROCID");
+    lab.write("step.yaml", "mpi: {x: {worker: ./worker, launcher: srun}}");
+    lab.write("job.sh", format!("{directives}\n$halobench run suite.yaml --site step.yaml"));
+    lab.shell("sbatch --wait --output=job.log job.sh").exits(1);
+    assert_eq!(lab.read("masks-0"), "0x000F,0x00F0,0x0F00\n", "{}", lab.read("job.log"));
+}
+
+#[test]
 fn a_requeued_job_ends_as_one_complete_run() {
     let cluster = Cluster::start();
     let lab = &cluster.lab;

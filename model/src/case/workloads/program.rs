@@ -1,8 +1,8 @@
 //! The rules of the `program` workload, in which the ranks run a user's own program.
 
 use super::rules::{Checked, MemoryUse, Rules, require};
-use crate::case::{Case, Key, Placement};
-use crate::{Size, TIME_US};
+use crate::case::{Case, Key, Placement, THREAD_COUNT};
+use crate::{Count, KeyValue, Size, TIME_US};
 
 pub const PROGRAM: Rules = Rules {
     complete,
@@ -18,6 +18,16 @@ pub const PROGRAM: Rules = Rules {
 
 fn complete(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked {
     require!(!missing(Key::Program), "a program case needs a `program`");
+    if missing(Key::CoresPerRank) {
+        // A list gives the threads of each level of nested regions.
+        let levels = case.value(THREAD_COUNT).to_string();
+        let threads = levels
+            .split(',')
+            .try_fold(1_u32, |all, level| all.checked_mul(level.trim().parse().ok()?));
+        case.cores_per_rank = threads
+            .and_then(|all| Count::parse(&all.to_string()).ok())
+            .unwrap_or(case.cores_per_rank);
+    }
     // Only the program knows what its size counts, so `4KiB` and `4096` are the same size.
     if let Size::Bytes(bytes) = case.size {
         case.size = Size::Number(bytes);

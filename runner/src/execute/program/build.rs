@@ -1,13 +1,13 @@
-//! Builds a user's program, once for each MPI build.
+//! Builds a user's program, once for each MPI build and each value of its `build_per`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use halobench_dataset::SEE_LOG;
-use halobench_model::Case;
+use halobench_model::{Case, Key};
 use halobench_results::secrets::mask;
 use itertools::Itertools;
 
@@ -25,12 +25,14 @@ pub struct ProgramBuild<'a> {
     pub name: &'a str,
     pub spec: &'a ProgramSpec,
     tools: &'a MpiTools,
+    /// The name and the value of each key of `build_per`.
+    keys: Vec<(&'a str, String)>,
     /// Where the program is built. One that needs no build is run from the suite's folder.
     pub folder: PathBuf,
 }
 
-/// Why each program failed to build, by the names of the MPI and of the program.
-pub type Builds = HashMap<(String, String), String>;
+/// Why each build that failed did, by its folder.
+pub type Builds = HashMap<PathBuf, String>;
 
 /// A folder's name for `name`. Names that differ only in punctuation must not share a folder.
 fn folder_name(name: &str) -> String {
@@ -40,15 +42,33 @@ fn folder_name(name: &str) -> String {
     }
 }
 
+/// A key's value as a program gets it.
+pub fn value_of(case: &Case, key: Key) -> String {
+    if key == Key::Size { case.size.to_string() } else { case.value(key).to_string() }
+}
+
 impl<'a> ProgramBuild<'a> {
     /// `builds` is the folder that holds all builds of a run.
-    pub fn new(name: &'a str, programs: &'a Programs, tools: &'a MpiTools, builds: &Path) -> Self {
-        let spec = &programs[name];
+    pub fn of(
+        case: &'a Case,
+        programs: &'a Programs,
+        tools: &'a MpiTools,
+        builds: &Path,
+    ) -> Option<Self> {
+        let (name, spec) = case.program.get().map(|name| (name, &programs[name]))?;
+        let keys = spec
+            .build_per
+            .iter()
+            .map(|key| (key.as_str(), value_of(case, Key::any(key))))
+            .collect_vec();
         let folder = match spec.build {
             Some(_) => builds.join(folder_name(&tools.name)).join(folder_name(name)),
             None => spec.suite_dir.clone(),
         };
-        Self { name, spec, tools, folder }
+        let folder = keys.iter().fold(folder, |folder, (key, value)| {
+            folder.join(folder_name(&format!("{key}-{value}")))
+        });
+        Some(Self { name, spec, tools, keys, folder })
     }
 
     /// The builds that `cases` need.
@@ -58,15 +78,19 @@ impl<'a> ProgramBuild<'a> {
         tools: &'a MpiTools,
         builds: &Path,
     ) -> Vec<Self> {
-        let names = BTreeSet::from_iter(cases.iter().filter_map(|case| case.program.get()));
-        let all = names.into_iter().map(|name| Self::new(name, programs, tools, builds));
-        all.filter(|build| build.spec.build.is_some()).collect()
+        let all = cases.iter().filter_map(|case| Self::of(case, programs, tools, builds));
+        all.filter(|build| build.spec.build.is_some())
+            .unique_by(|build| build.folder.clone())
+            .collect()
     }
 
-    fn variables(&self) -> Vec<(&'static str, String)> {
+    fn variables(&self) -> Vec<(&str, String)> {
         let paths =
             self.tools.compilers().into_iter().chain([("SUITE_DIR", self.spec.suite_dir.clone())]);
-        paths.map(|(name, path)| (name, path.to_string_lossy().into_owned())).collect()
+        paths
+            .map(|(name, path)| (name, path.to_string_lossy().into_owned()))
+            .chain(self.keys.clone())
+            .collect()
     }
 
     /// The build as it could be typed into a shell.
@@ -85,7 +109,8 @@ impl<'a> ProgramBuild<'a> {
     /// Builds the program unless that has been done. A resumed run thus goes on with the binary that
     /// it began with. If the build fails, the end of its log is shown.
     pub fn run(&self, stop: &StopTime) -> Result<()> {
-        let (mpi, name) = (&self.tools.name, self.name);
+        let keys = self.keys.iter().map(|(key, value)| format!(" {key}={value}")).join("");
+        let (mpi, name) = (&self.tools.name, format!("{}{keys}", self.name));
         let [done, log] = ["done", "log"].map(|ending| self.folder.with_extension(ending));
         let Some(script) = self.spec.build.as_ref().filter(|_| !done.exists()) else {
             return Ok(());

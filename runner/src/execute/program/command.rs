@@ -6,8 +6,18 @@ use halobench_model::protocol::Failure;
 use halobench_model::{Case, Key, Status};
 
 use super::ProgramBuild;
+use super::build::value_of;
 use crate::site::MpiTools;
 use crate::suite::placeholders::{BUILD_DIR, SUITE_DIR, fill};
+
+/// `word` with the values of its placeholders.
+pub fn filled(word: &str, case: &Case, build: &ProgramBuild) -> String {
+    fill(word, |name| match name {
+        SUITE_DIR => build.spec.suite_dir.to_string_lossy().into_owned(),
+        BUILD_DIR => build.folder.to_string_lossy().into_owned(),
+        _ => value_of(case, Key::any(name)),
+    })
+}
 
 /// The command with its placeholders filled in, and the reason that it cannot run, if there is one.
 /// Its first word is made an absolute path, because the ranks work in another folder.
@@ -16,13 +26,7 @@ pub fn program_command(
     build: &ProgramBuild,
     tools: &MpiTools,
 ) -> (Vec<String>, Option<Failure>) {
-    let value_of = |name: &str| match (name, Key::any(name)) {
-        (SUITE_DIR, _) => build.spec.suite_dir.to_string_lossy().into_owned(),
-        (BUILD_DIR, _) => build.folder.to_string_lossy().into_owned(),
-        (_, Key::Size) => case.size.to_string(),
-        (_, key) => case.value(key).to_string(),
-    };
-    let mut words = Vec::from_iter(build.spec.command.iter().map(|word| fill(word, value_of)));
+    let mut words = Vec::from_iter(build.spec.command.iter().map(|word| filled(word, case, build)));
     let (environment, first) = (tools.environment_of_ranks(), words[0].clone());
     let is_bare = !first.contains('/');
     let path: PathBuf = if is_bare {

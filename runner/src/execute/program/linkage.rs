@@ -19,12 +19,20 @@ use crate::site::MpiTools;
 
 pub const BINARY_CHECKSUM: &str = "binary_checksum";
 
-/// Matches the line of `ldd` for the core library of an MPI, but not for its language bindings, such
-/// as `libmpi_mpifh`. Cray names the library after the compiler, as in `libmpi_gnu_123`.
+/// Matches the name of the core library of an MPI, but not of its language bindings, such as
+/// `libmpi_mpifh`. Cray names the library after the compiler, as in `libmpi_gnu_123`.
+const NAME: &str =
+    r"lib(?:mpi|mpich|mpi_abi|mpi_ibm|mpi(?:ch)?_(?:cray|gnu|intel|nvidia|amd|aocc)\w*)\.so[.\d]*";
+/// Its line in the output of `ldd`.
 static MPI_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r"lib(?:mpi|mpich|mpi_abi|mpi_ibm|mpi(?:ch)?_(?:cray|gnu|intel|nvidia|amd|aocc)\w*)\.so[.\d]*";
-    Regex::new(&format!(r"(?m)^\s*({name}) => (.+?)(?: \(0x\w+\))?$")).expect("a valid pattern")
+    Regex::new(&format!(r"(?m)^\s*({NAME}) => (.+?)(?: \(0x\w+\))?$")).expect("a valid pattern")
 });
+
+pub fn is_mpi_library(file_name: &str) -> bool {
+    static WHOLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!("^{NAME}$")).expect("a valid pattern"));
+    WHOLE.is_match(file_name)
+}
 
 /// The file that a command runs.
 #[derive(Clone)]
@@ -34,7 +42,7 @@ pub struct Binary {
     name: String,
     pub checksum: String,
     /// The paths of the MPI libraries that it loads. There are none for a script.
-    libraries: Vec<String>,
+    pub libraries: Vec<String>,
 }
 
 fn checksum(path: &Path) -> Result<String> {
@@ -84,13 +92,13 @@ impl Binary {
         })
     }
 
-    /// Fails unless the binary loads `expected`, a copy of it, or no MPI at all.
-    pub fn check_library(&self, expected: &Library) -> Result<()> {
+    /// Fails unless the binary loads `expected`, a copy of it, or no MPI at all. `fault` says what it does otherwise.
+    pub fn check_library(&self, expected: &Library, fault: &str) -> Result<()> {
         for path in self.libraries.iter().filter(|&path| *path != expected.path) {
             let checksum = fs::read(path).map(|bytes| format!("{:08x}", crc32fast::hash(&bytes)));
             ensure!(
                 checksum.is_ok_and(|checksum| checksum == expected.checksum),
-                "{} is linked to another MPI: it loads {path}, and this entry's is {} ({}); build it with $MPICC",
+                "{} {fault}: it loads {path}, and this entry's is {} ({}); build it with $MPICC",
                 self.name,
                 expected.path,
                 expected.version

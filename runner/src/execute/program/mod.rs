@@ -4,8 +4,11 @@
 mod benchmark;
 mod build;
 mod command;
+mod inputs;
 mod linkage;
+mod loads;
 mod output;
+mod rank_labels;
 
 pub use benchmark::ProgramBenchmark;
 pub use build::{Builds, ProgramBuild};

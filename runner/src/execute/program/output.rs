@@ -1,19 +1,19 @@
 //! Reads the output of a user's program, one line at a time, and makes rows of it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, BufReader, Read};
 
 use halobench_model::protocol::Failure;
-use halobench_model::{Case, Key, Measurement, Status, TIME_US, median, microseconds_in};
+use halobench_model::{Better, Case, Key, Measurement, Status, TIME_US, median, microseconds_in};
 use halobench_results::secrets::mask;
 use halobench_results::{LogReader, Record};
+use itertools::Itertools;
 use regex::Regex;
 
+use super::rank_labels::{MAX_LINE_BYTES, RankLabels, Source};
 use crate::output::note;
 use crate::suite::{Match, MetricPattern, ProgramSpec};
 
-/// A longer line is read as several, so that output with no line breaks cannot fill the memory.
-const MAX_LINE_BYTES: u64 = 1 << 20;
 const MAX_ROWS: usize = 100_000;
 /// A median needs all its values in memory.
 const MAX_MEDIAN_VALUES: usize = 10_000_000;
@@ -31,19 +31,25 @@ struct Matches {
     /// The result so far, or else the text that should have been a number.
     value: Result<f64, String>,
     for_median: Vec<f64>,
+    /// The last match of each rank, unless the pattern has a `match`.
+    last: BTreeMap<Source, Result<f64, String>>,
 }
 
 impl Matches {
-    fn read(&mut self, line: &str) {
+    fn read(&mut self, source: Source, line: &str) {
         for found in self.regex.captures_iter(line) {
             // With alternatives such as `a=(\S+)|b=(\S+)`, only one of the groups takes part.
             let text = found.iter().skip(1).flatten().next().map_or("", |group| group.as_str());
             let new = number(text).ok_or_else(|| text.to_owned());
             self.count += 1;
-            if self.pattern.pick == Match::Median && self.count <= MAX_MEDIAN_VALUES {
+            let Some(pick) = self.pattern.pick else {
+                self.last.insert(source, new);
+                continue;
+            };
+            if pick == Match::Median && self.count <= MAX_MEDIAN_VALUES {
                 self.for_median.extend(new.clone());
             }
-            self.value = match (self.pattern.pick, self.value.clone(), new) {
+            self.value = match (pick, self.value.clone(), new) {
                 (pick, _, new) if self.count == 1 || pick == Match::Last => new,
                 (Match::First, old, _) => old,
                 (_, Err(text), _) | (_, _, Err(text)) => Err(text),
@@ -54,10 +60,21 @@ impl Matches {
         }
     }
 
+    /// The worst of the ranks' last matches, or the lowest rank's if no direction is worse.
+    fn worst(&self) -> Result<f64, String> {
+        let all = self.last.values().cloned().collect::<Result<Vec<_>, _>>()?.into_iter();
+        let worse = match self.pattern.better {
+            Some(Better::Lower) => f64::max,
+            Some(Better::Higher) => f64::min,
+            None => |first, _| first,
+        };
+        Ok(all.reduce(worse).unwrap_or(0.0))
+    }
+
     fn measurement(&self) -> Result<Measurement, String> {
-        let MetricPattern { name, pattern, unit, better, pick } = &self.pattern;
+        let MetricPattern { name, pattern, unit, better, pick, .. } = &self.pattern;
         let what = if name == TIME_US { "the time" } else { name };
-        let value = match (&self.value, pick) {
+        let value = match (&if pick.is_some() { self.value.clone() } else { self.worst() }, pick) {
             _ if self.count == 0 => {
                 return Err(format!("the pattern `{pattern}` for {what} matches no line"));
             }
@@ -67,13 +84,13 @@ impl Matches {
                     "the pattern `{pattern}` for {what} matches `{text:.60}`, which is not a number"
                 ));
             }
-            (_, Match::Median) if self.count > MAX_MEDIAN_VALUES => {
+            (_, Some(Match::Median)) if self.count > MAX_MEDIAN_VALUES => {
                 return Err(format!(
                     "the pattern for {what} matches over {MAX_MEDIAN_VALUES} times, too often for a median"
                 ));
             }
-            (_, Match::Median) => median(&self.for_median),
-            (Ok(sum), Match::Mean) => sum / self.count as f64,
+            (_, Some(Match::Median)) => median(&self.for_median),
+            (Ok(sum), Some(Match::Mean)) => sum / self.count as f64,
             (Ok(value), _) => *value,
         };
         Ok(Measurement { better: *better, ..Measurement::new(name, value, unit) })
@@ -85,6 +102,8 @@ pub struct Output {
     matches: Vec<Matches>,
     /// The `success` pattern, until a line has matched it.
     unseen_success: Option<Regex>,
+    /// The `failure` pattern, or the first line that has matched it.
+    failure: Option<Result<Regex, String>>,
     /// The reader of the program's `format`, or its first error.
     table: Option<Result<LogReader, String>>,
     lines: u64,
@@ -99,36 +118,70 @@ impl Output {
             count: 0,
             value: Ok(0.0),
             for_median: Vec::new(),
+            last: BTreeMap::new(),
         };
         Self {
             matches: spec.patterns.iter().map(matches).collect(),
             unseen_success: spec.success.as_ref().map(regex),
+            failure: spec.failure.as_ref().map(regex).map(Ok),
             table: spec.format.as_deref().map(|name| Ok(LogReader::new(Some(name)))),
             lines: 0,
         }
     }
 
-    /// Reads `output` to its end. Colour codes are removed, and a carriage return, with which
-    /// progress reports overwrite each other, ends a line too.
-    pub fn read(mut self, output: impl Read) -> io::Result<Self> {
+    /// Reads `output` to its end. Unless it `is_file`, `labels` tell its ranks apart.
+    pub fn read(
+        mut self,
+        output: impl Read,
+        mut labels: RankLabels,
+        is_file: bool,
+    ) -> io::Result<Self> {
         let (mut output, mut bytes) = (BufReader::with_capacity(64 << 10, output), Vec::new());
-        while output.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? > 0 {
-            self.lines += 1;
-            let text = String::from_utf8_lossy(&bytes);
-            let text = if text.contains('\x1b') {
-                console::strip_ansi_codes(&text)
-            } else {
-                text.as_ref().into()
-            };
-            text.trim_end_matches(['\r', '\n']).split('\r').for_each(|line| self.read_line(line));
+        let mut each =
+            |source, text: &str| self.read_text(if is_file { Source::File } else { source }, text);
+        while output.by_ref().take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut bytes)? > 0 {
+            labels.read(&String::from_utf8_lossy(&bytes), &mut each);
             bytes.clear();
         }
+        labels.finish(each);
         Ok(self)
     }
 
-    fn read_line(&mut self, line: &str) {
-        self.matches.iter_mut().for_each(|matches| matches.read(line));
+    /// Colour codes are removed, and a carriage return, with which progress reports overwrite each other,
+    /// ends a line too.
+    fn read_text(&mut self, source: Source, text: &str) {
+        self.lines += 1;
+        let text =
+            if text.contains('\x1b') { console::strip_ansi_codes(text) } else { text.into() };
+        text.trim_end_matches(['\r', '\n'])
+            .split('\r')
+            .for_each(|line| self.read_line(source, line));
+    }
+
+    /// Why the result is `wrong`, if a line has matched the `failure` pattern.
+    pub fn failure(&self) -> Option<Failure> {
+        let line = self.failure.as_ref()?.as_ref().err()?;
+        Some(Failure::wrong(format!(
+            "the line `{:.160}` matches the `failure` pattern",
+            mask(line.trim())
+        )))
+    }
+
+    /// What the user should be told once: that the ranks print different numbers, and which counts.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.matches.iter().filter(|own| !own.last.values().all_equal()).map(|own| {
+            let what = if own.pattern.name == TIME_US { "time" } else { &own.pattern.name };
+            let which = if own.pattern.better.is_some() { "worst" } else { "lowest rank's" };
+            format!("note: the ranks print different values of `{what}`, so the {which} counts; `match` chooses otherwise")
+        })
+    }
+
+    fn read_line(&mut self, source: Source, line: &str) {
+        self.matches.iter_mut().for_each(|matches| matches.read(source, line));
         self.unseen_success.take_if(|success| success.is_match(line));
+        if matches!(&self.failure, Some(Ok(failure)) if failure.is_match(line)) {
+            self.failure = Some(Err(line.to_owned()));
+        }
         if let Some(Ok(reader)) = &mut self.table {
             let fault = match reader.read(self.lines, line) {
                 Ok(()) if reader.rows.len() <= MAX_ROWS => return,
@@ -199,16 +252,20 @@ mod tests {
 
     fn time_of(output: &[u8], pick: Match) -> Result<f64, Failure> {
         let (name, pattern, unit) = (TIME_US.into(), r"t=(\S+)".into(), "us".into());
-        let spec = ProgramSpec {
-            suite_dir: "/".into(),
-            build: None,
-            command: Vec::new(),
-            patterns: vec![MetricPattern { name, pattern, unit, better: None, pick }],
-            success: None,
-            format: None,
-        };
+        let patterns = vec![MetricPattern {
+            name,
+            pattern,
+            unit,
+            better: None,
+            pick: Some(pick),
+            agree: None,
+        }];
+        let spec = ProgramSpec { patterns, ..ProgramSpec::default() };
         let case = Case::resolve(&[Key::Program.parse("app").unwrap()]).unwrap();
-        let rows = Output::new(&spec).read(output).unwrap().rows(&case, 1.0)?;
+        let rows = Output::new(&spec)
+            .read(output, RankLabels::default(), false)
+            .unwrap()
+            .rows(&case, 1.0)?;
         Ok(rows[0].time_us.unwrap())
     }
 

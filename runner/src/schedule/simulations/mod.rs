@@ -1,6 +1,7 @@
 //! The error rates and the costs of `repeats: auto` and `tune`, with the real schedulers and seeded
 //! noise in place of launches. `SIMULATED_RUNS` sets the number of runs behind each figure.
 
+mod bisection;
 mod rules;
 
 use std::collections::BTreeMap;
@@ -149,6 +150,12 @@ fn sizes(count: usize) -> Vec<Case> {
 
 fn runs() -> usize {
     env::var("SIMULATED_RUNS").map_or(100, |count| count.parse().unwrap())
+}
+
+fn share(holds: impl Fn(usize) -> bool) -> f64 {
+    let share = (0..runs()).filter(|&seed| holds(seed)).count() as f64 / runs() as f64;
+    println!("{share}");
+    share
 }
 
 /// The outcome of many comparisons of two builds.

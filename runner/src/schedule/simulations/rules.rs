@@ -77,12 +77,6 @@ impl<S: Strategy> Strategy for Watched<S> {
     }
 }
 
-fn share(holds: impl Fn(usize) -> bool) -> f64 {
-    let share = (0..runs()).filter(|&seed| holds(seed)).count() as f64 / runs() as f64;
-    println!("{share}");
-    share
-}
-
 #[test]
 fn equal_algorithms_get_no_rule() {
     assert!(share(|seed| raced(seed, Elsewhere::Unchanged, &|_, _, _| 1.0).1.is_empty()) >= 0.95);

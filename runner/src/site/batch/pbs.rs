@@ -112,7 +112,7 @@ impl BatchScheduler for Pbs {
         // PBS refuses `select` or `place` beside the older `nodes`.
         if !asks("select=") && !asks("nodes=") {
             let (count, each) = request.nodes.unwrap_or((1, request.ranks));
-            let cpus = if request.oversubscribe { 1 } else { each };
+            let cpus = if request.oversubscribe { 1 } else { each * request.cores_per_rank };
             let more = given.chunk.iter().map(|more| format!(":{more}")).collect::<String>();
             let ncpus =
                 if more.contains("ncpus=") { String::new() } else { format!(":ncpus={cpus}") };

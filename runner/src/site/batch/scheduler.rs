@@ -28,6 +28,8 @@ pub struct JobRequest<'a> {
     pub name: String,
     pub logs: &'a Path,
     pub ranks: usize,
+    /// The fewest that any case gives a rank. A rank with more counts as several in `ranks` and `nodes`.
+    pub cores_per_rank: usize,
     /// The nodes and the ranks on each, if any case names its nodes.
     pub nodes: Option<(usize, usize)>,
     /// With `repeats: auto`: the budget, and the time to ask for if the site's limit is less.

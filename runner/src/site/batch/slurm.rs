@@ -161,9 +161,16 @@ impl BatchScheduler for Slurm {
                 .any(|name| option.starts_with(name))
         };
         // Slurm counts hardware threads as CPUs, and would give two tasks one core.
+        let has_several_cores = request.cores_per_rank > 1 && !request.oversubscribe;
         if !request.oversubscribe && !given.options.iter().any(chooses_threads) {
-            options.push("--ntasks-per-core=1".into());
+            options.push(
+                if has_several_cores { "--threads-per-core=1" } else { "--ntasks-per-core=1" }
+                    .into(),
+            );
         }
+        options.extend(
+            has_several_cores.then(|| format!("--cpus-per-task={}", request.cores_per_rank)),
+        );
         // A requeued job keeps its earlier output.
         options.extend(["--distribution=block:block", "--open-mode=append"].map(String::from));
         // The site's options come last, so that they override the ones above.

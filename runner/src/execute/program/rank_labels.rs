@@ -1,0 +1,117 @@
+//! Tells which rank printed a line, through the labels that launchers can put before each rank's output.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::guard::BRACKETED_LABEL;
+use crate::site::Family;
+
+/// A longer line is read as several, so that output with no line breaks cannot fill the memory.
+pub const MAX_LINE_BYTES: usize = 1 << 20;
+
+/// `srun` writes `12: `, and PALS `host 12: `. Both label whole lines only.
+static NUMBER_LABEL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(?:[\w.-]+ )? *(\d+): ").expect("a valid pattern"));
+
+/// Where a line came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Rank(u32),
+    /// The launcher, or any rank if the output has no labels.
+    Unlabelled,
+    /// The program's `output` file.
+    File,
+}
+
+/// Sorts labelled output into each rank's lines. Launchers label each piece as it comes, so the pieces of one
+/// line may have other ranks' between them.
+#[derive(Default)]
+pub struct RankLabels {
+    label: Option<&'static Regex>,
+    /// Whether a space follows each label.
+    has_space: bool,
+    /// The beginning of the current line of each rank and stream.
+    unfinished: BTreeMap<(Source, bool), String>,
+}
+
+impl RankLabels {
+    /// The launcher's options that label the output, and their reader. `library` is the MPI's version.
+    pub fn of(family: Family, library: &str) -> (&'static [&'static str], Self) {
+        let (options, label): (&[&str], &Regex) = match family {
+            Family::OpenMpi => (&["--tag-output"], &BRACKETED_LABEL),
+            Family::Mpich | Family::Intel => {
+                (&["-prepend-pattern", "[1,%r]<output>:"], &BRACKETED_LABEL)
+            }
+            Family::Srun => (&["--label"], &NUMBER_LABEL),
+            Family::Pals => (&["--label", "--line-buffer"], &NUMBER_LABEL),
+        };
+        let release = library
+            .strip_prefix("Open MPI v")
+            .and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
+        let has_space = family == Family::OpenMpi && release >= Some(5);
+        (options, Self { label: Some(label), has_space, unfinished: BTreeMap::new() })
+    }
+
+    /// Takes the output up to one line break, and calls `each` for the lines that are complete with it.
+    pub fn read(&mut self, text: &str, mut each: impl FnMut(Source, &str)) {
+        let (mut stream, mut start) = ((Source::Unlabelled, false), 0);
+        for found in self.label.iter().flat_map(|label| label.captures_iter(text)) {
+            let whole = found.get_match();
+            self.unfinished.entry(stream).or_default().push_str(&text[start..whole.start()]);
+            stream = (
+                found[1].parse().map_or(Source::Unlabelled, Source::Rank),
+                whole.as_str().contains("stderr"),
+            );
+            start =
+                whole.end() + usize::from(self.has_space && text[whole.end()..].starts_with(' '));
+        }
+        let line = self.unfinished.entry(stream).or_default();
+        line.push_str(&text[start..]);
+        if line.ends_with('\n') || line.len() >= MAX_LINE_BYTES {
+            each(stream.0, line);
+            line.clear();
+        }
+    }
+
+    /// Calls `each` for the last lines, which had no line break.
+    pub fn finish(self, mut each: impl FnMut(Source, &str)) {
+        self.unfinished
+            .iter()
+            .filter(|own| !own.1.is_empty())
+            .for_each(|(stream, line)| each(stream.0, line));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(family: Family, library: &str, output: &str) -> String {
+        let (mut labels, mut all) = (RankLabels::of(family, library).1, String::new());
+        let mut each = |source, line: &str| all += &format!("{source:?}={};", line.trim_end());
+        output.split_inclusive('\n').for_each(|text| labels.read(text, &mut each));
+        labels.finish(each);
+        all
+    }
+
+    #[test]
+    fn the_pieces_of_a_line_are_put_together_again() {
+        let mixed =
+            "[1,0]<stdout>:t=9[1,1]<stdout>: t=1[1,0]<stderr>:note\n[1,0]<stdout>:00\nwarning\n";
+        assert_eq!(
+            lines(Family::OpenMpi, "Open MPI v4.1.4", mixed),
+            "Rank(0)=note;Rank(0)=t=900;Unlabelled=warning;Rank(1)= t=1;"
+        );
+        assert_eq!(
+            lines(Family::OpenMpi, "Open MPI v5.0.11", "[1,3]<stdout>:  t=1\n"),
+            "Rank(3)= t=1;"
+        );
+        assert_eq!(
+            lines(Family::Srun, "", " 3: 1: t=1\n12: t=2\nsrun: error\n"),
+            "Rank(3)=1: t=1;Rank(12)=t=2;Unlabelled=srun: error;"
+        );
+        assert_eq!(lines(Family::Pals, "", "nid001 3: t=1\n"), "Rank(3)=t=1;");
+    }
+}
