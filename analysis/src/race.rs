@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use halobench_dataset::{Dataset, Detail, Group, Run};
-use halobench_model::{Algorithm, Key, KeyValue, Size, TIME_US, Value};
+use halobench_model::{Algorithm, Key, KeyValue, TIME_US, Value, setting_number};
 use itertools::Itertools;
 
 use crate::algorithms::{RuleSet, with_final_rules};
@@ -29,17 +29,10 @@ pub enum Edge {
 
 /// A value that stands for an amount, such as `64`, `0.5` or `32k`. The numbers of algorithms do not.
 fn amount(key: Key, value: &Value) -> Option<f64> {
-    let (name, text) = (key.name().to_lowercase(), value.to_string().to_lowercase());
+    let name = key.name().to_lowercase();
     let is_identifier =
         name.ends_with("algorithm") || (name.contains("i_mpi_adjust_") && !name.ends_with("size"));
-    let text = if text.ends_with(['k', 'm', 'g']) { text + "ib" } else { text };
-    let with_unit = || {
-        Size::parse(&text)
-            .ok()
-            .filter(|size| matches!(size, Size::Bytes(_)))
-            .map(|size| size.first() as f64)
-    };
-    value.number().or_else(with_unit).filter(|_| !is_identifier)
+    value.number().or_else(|| setting_number(&value.to_string())).filter(|_| !is_identifier)
 }
 
 fn edges(ranking: &Ranking) -> Vec<(Key, Edge)> {

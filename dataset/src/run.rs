@@ -35,7 +35,7 @@ pub struct Run {
     pub adaptive: Option<Adaptive>,
 }
 
-/// The terms and the progress of a run with `repeats: auto`, or of `tune`. It is stored as JSON, so
+/// The terms and the progress of a run with `repeats: auto`, or of `tune` or `bisect`. It is stored as JSON, so
 /// a new field needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Adaptive {
@@ -58,6 +58,9 @@ pub struct Adaptive {
 }
 
 impl Adaptive {
+    /// The most repeats of such a run, whatever its budget.
+    pub const MAX_REPEATS: u32 = 1000;
+
     pub fn raced_keys(&self) -> Vec<Key> {
         self.over.iter().map(|name| Key::any(name)).collect()
     }

@@ -20,5 +20,5 @@ pub use gpu_library::GpuLibrary;
 pub use keys::{Case, Key, Setting};
 pub use parameters::{Keyed, Parameters};
 pub use placement::Placement;
-pub use variables::{THREAD_COUNT, UNSET, Variables};
+pub use variables::{THREAD_COUNT, UNSET, Variables, setting_number};
 pub use workloads::{Footprint, MemoryUse, Rules, Traffic, VERIFIED_CHUNK_BYTES, jacobi_checks};

@@ -41,3 +41,15 @@ impl Case {
         case
     }
 }
+
+/// Reads a setting's value as Open MPI does: decimal or hexadecimal, with a binary `k`, `m` or `g`.
+pub fn setting_number(text: &str) -> Option<f64> {
+    let text = text.trim().to_lowercase();
+    if let Some(digits) = text.strip_prefix("0x") {
+        return u64::from_str_radix(digits, 16).ok().map(|number| number as f64);
+    }
+    let digits = text.trim_end_matches(char::is_alphabetic);
+    let unit = text[digits.len()..].trim_end_matches(['i', 'b']);
+    let power = ["", "k", "m", "g"].iter().position(|&known| known == unit)?;
+    Some(digits.parse::<f64>().ok()? * 1024_f64.powi(power as i32))
+}

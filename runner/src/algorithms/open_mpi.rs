@@ -7,7 +7,7 @@ use std::path::Path;
 use halobench_analysis::{Elsewhere, RuleLimits};
 use halobench_dataset::Rule;
 use halobench_model::protocol::{ControlVariable, Provenance, Switch};
-use halobench_model::{Case, KeyValue, Op, Size};
+use halobench_model::{Case, Op, setting_number};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -126,10 +126,8 @@ pub fn needs(catalog: &Catalog, variable: &str) -> Result<Changes, String> {
 }
 
 fn parameter(catalog: &Catalog, op: Op, name: &str) -> u64 {
-    let text = catalog.setting(&format!("{PREFIX}coll_tuned_{op}_algorithm_{name}")).to_lowercase();
-    // Open MPI's `k` and `m` are binary.
-    let text = if text.ends_with(['k', 'm']) { text + "ib" } else { text };
-    Size::parse(&text).map_or(0, Size::first)
+    let text = catalog.setting(&format!("{PREFIX}coll_tuned_{op}_algorithm_{name}"));
+    setting_number(text).map_or(0, |number| number as u64)
 }
 
 /// Open MPI cannot be made to tell when it falls back, so these conditions are those of its source, in

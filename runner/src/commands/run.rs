@@ -170,7 +170,7 @@ pub fn measure_and_show(
         printing.print(sections, || Ok(bisection::json(&found, launches)))?;
         return Ok(match state.step {
             Step::Found => Exit::Slower,
-            Step::NothingSlower => Exit::Success,
+            Step::NothingSlower if counts.is_success() => Exit::Success,
             _ => Exit::Failed,
         });
     }

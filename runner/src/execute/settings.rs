@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use halobench_model::protocol::{ControlVariable, Provenance};
-use halobench_model::{Variables, nearest};
+use halobench_model::{Variables, nearest, setting_number};
 
 use crate::algorithms::{Catalog, Changes, DYNAMIC_RULES};
 use crate::site::MpiTools;
@@ -124,18 +124,6 @@ pub fn by_variable(reported: &Provenance) -> Vec<(String, &ControlVariable)> {
     reported.settings.iter().map(|setting| (format!("{prefix}{}", setting.name), setting)).collect()
 }
 
-/// Reads a number as Open MPI does: decimal or hexadecimal, with a binary `k`, `m` or `g`.
-fn number(text: &str) -> Option<f64> {
-    let text = text.trim().to_lowercase();
-    if let Some(digits) = text.strip_prefix("0x") {
-        return u64::from_str_radix(digits, 16).ok().map(|number| number as f64);
-    }
-    let digits = text.trim_end_matches(char::is_alphabetic);
-    let unit = text[digits.len()..].trim_end_matches(['i', 'b']);
-    let power = ["", "k", "m", "g"].iter().position(|&known| known == unit)?;
-    Some(digits.parse::<f64>().ok()? * 1024_f64.powi(power as i32))
-}
-
 /// Whether a setting that was given `asked` has that value. Open MPI carries on with another when
 /// it cannot read one: it takes `abc` for 0.
 fn took_effect(asked: &str, setting: &ControlVariable, is_open_mpi: bool) -> bool {
@@ -147,7 +135,7 @@ fn took_effect(asked: &str, setting: &ControlVariable, is_open_mpi: bool) -> boo
     let word = asked.trim().to_lowercase();
     let is_choice =
         |part: &str| setting.choices.iter().any(|choice| choice.eq_ignore_ascii_case(part.trim()));
-    match number(asked) {
+    match setting_number(asked) {
         _ if value.eq_ignore_ascii_case(&word) => true,
         Some(number) if value == "true" => number != 0.0,
         Some(number) => number == held || number + 2_f64.powi(32) == held,

@@ -14,8 +14,6 @@ use itertools::Itertools;
 use super::queue::LaunchQueue;
 use super::{DoneRows, LaunchSpec, Place, Places, Repeat, Scheduler, Status, StoredResults};
 
-/// The most repeats of an adaptive run, whatever its budget.
-pub const MAX_ADAPTIVE_REPEATS: u32 = 1000;
 /// A case is not launched again once this many of its launches in a row have failed.
 const MAX_FAILURES: usize = 2;
 
@@ -157,7 +155,7 @@ impl<'a, S: Strategy> AdaptiveScheduler<'a, S> {
             );
             wanted.extend(places.iter().filter(|_| places.iter().all(can_run)));
         }
-        if self.is_spent() || number > MAX_ADAPTIVE_REPEATS {
+        if self.is_spent() || number > Adaptive::MAX_REPEATS {
             wanted.retain(|&place| self.is_required(place) && !self.tried.contains(&place));
         }
         self.queue.add_repeat(number, |place| wanted.contains(&place));

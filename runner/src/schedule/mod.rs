@@ -10,7 +10,7 @@ mod scheduler;
 mod simulations;
 mod strategies;
 
-pub use adaptive::{AdaptiveScheduler, MAX_ADAPTIVE_REPEATS};
+pub use adaptive::AdaptiveScheduler;
 pub use batches::{Batch, BatchLaunch, batches, interleaved};
 pub use fixed::FixedScheduler;
 pub use rule_race::RaceAlgorithms;

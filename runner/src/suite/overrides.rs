@@ -3,11 +3,11 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use halobench_dataset::Adaptive;
 use halobench_model::{Count, InvalidInput, Key, KeyValue, Setting, invalid};
 
 use super::values;
 use crate::output::note;
-use crate::schedule::MAX_ADAPTIVE_REPEATS;
 use crate::yaml::duration;
 
 const MAX_REPEATS: usize = 10_000;
@@ -23,7 +23,7 @@ impl Repeats {
     pub fn most(self) -> u32 {
         match self {
             Self::Fixed(count) => count,
-            Self::Auto => MAX_ADAPTIVE_REPEATS,
+            Self::Auto => Adaptive::MAX_REPEATS,
         }
     }
 }

@@ -65,6 +65,7 @@ fn several_steps_a_hidden_boundary_and_no_slowdown_are_each_said() {
         .prints("or one of c3")
         .prints("several steps: commit=c6");
     lab.run(&format!("{BISECT} --set commit=c4,c5,c1")).exits(0).prints("nothing to bisect");
+    lab.run(&format!("{BISECT} --set commit=c4,c5,c3")).exits(1).prints("nothing to bisect");
     lab.run(&format!("{BISECT} --set commit=c1,c3")).exits(1).prints("Cannot tell");
     lab.run(&format!("{BISECT} --set commit=c1")).exits(2).says("several values");
 }
