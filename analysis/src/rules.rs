@@ -1,7 +1,7 @@
 //! What comparisons know about particular keys.
 
 use halobench_model::Key::{self, *};
-use halobench_model::THREAD_COUNT;
+use halobench_model::{MESSAGES_CHECKSUM, THREAD_COUNT};
 
 use crate::pairing::Leeway;
 
@@ -36,6 +36,7 @@ fn dependent_keys(key: Key) -> &'static [Key] {
         Axis | Scaling => &[Grid],
         Problem => &[Periodic],
         Op => &[Reduce, Calls, Counts, Topology, Synchronization, WindowCreation, Threads],
+        Messages => &[Size, Shape, MESSAGES_CHECKSUM],
         THREAD_COUNT => &[CoresPerRank],
         MpiVersion => &[Mpi],
         _ => &[],

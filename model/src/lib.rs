@@ -9,6 +9,7 @@ mod error;
 mod geometry;
 pub mod links;
 mod measurement;
+mod pattern;
 mod processors;
 pub mod protocol;
 mod secret_names;
@@ -23,6 +24,7 @@ pub use measurement::{
     NCCL_CHOICE, P99_US, Scope, TIME_UNITS, TIME_US, TRANSPORT, UNI_GBPS, is_same_state, median,
     microseconds_in,
 };
+pub use pattern::{MESSAGES_CHECKSUM, Pattern, Patterns, Transfer};
 pub use processors::processors;
 pub use secret_names::{MASK, is_secret};
 pub use values::*;

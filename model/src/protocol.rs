@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Backend, Disturbance, FIRST_US, GpuLibrary, MEAN_US, Measurement, P99_US, Parameters, Status,
-    Threads, Unavailable, is_same_state, median,
+    Backend, Disturbance, FIRST_US, GpuLibrary, MEAN_US, Measurement, P99_US, Parameters, Patterns,
+    Status, Threads, Unavailable, is_same_state, median,
 };
 
 /// The protocol version. Increase it whenever the format of a job or an event changes.
@@ -45,6 +45,8 @@ pub struct Job {
     pub cases: Vec<Parameters>,
     /// For the index of each case whose algorithm is forced, how the worker does that.
     pub switches: BTreeMap<usize, Switch>,
+    /// The messages that the cases name.
+    pub patterns: Patterns,
 }
 
 /// How to force a collective's algorithm within a launch. Each setting is the name of one of the

@@ -89,6 +89,12 @@ fn gpu_jacobi() {
 
 #[test]
 #[ignore = "needs a GPU: make test-gpu"]
+fn gpu_patterns() {
+    coverage::patterns(&Lab::new(), &backend());
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
 fn gpu_messages() {
     coverage::messages(&Lab::new(), &backend(), "[1, 2, 3]");
 }

@@ -57,7 +57,7 @@ impl Parameters {
 
     pub fn family(&self) -> Family {
         match (self.workload(), self.op().map(Op::operation)) {
-            (Some(Workload::Halo), _) => Family::Halos,
+            (Some(Workload::Halo | Workload::Pattern), _) => Family::Halos,
             (Some(Workload::Spawn | Workload::Startup), _) => Family::Startup,
             (_, Some(Operation::PointToPoint(_, Means::OneSided(_)))) => Family::OneSided,
             (_, Some(Operation::PointToPoint(..))) => Family::Messages,

@@ -186,7 +186,7 @@ keys! {
     /// The halo's width in cells, or one width for each axis (2x2x1).
     Halo halo: HaloWidths = HaloWidths::Uniform(Count::new(1)), for Halo | Jacobi;
     /// Whether what is sent is rewritten before each iteration: fresh (a halo's default) or static.
-    Data data: Freshness = Freshness::Static, for Halo | Collective | P2p;
+    Data data: Freshness = Freshness::Static, for Halo | Collective | P2p | Pattern;
     /// Cells along an edge (256, 512x256x64), or bytes for collective, p2p and links (8, 4MiB).
     Size size: Size = Size::Number(0), except Spawn | Startup;
     /// How a face travels; for collective and p2p, the library: mpi or nccl.
@@ -214,7 +214,7 @@ keys! {
     /// The program to run, by its name under `programs`.
     Program program: Name = Name::default(), for Program;
     /// Whether each message or collective is a call of its own (plain), or a persistent request.
-    Calls calls: Calls = Calls::Plain, for Collective | P2p;
+    Calls calls: Calls = Calls::Plain, for Collective | P2p | Pattern;
     /// How a one-sided call is completed: flush, flush_local, lock, lock_all, fence or pscw.
     Synchronization synchronization: Synchronization = Synchronization::Flush, for P2p;
     /// Whether MPI allocates a one-sided window's memory, or creates it over the application's.
@@ -227,6 +227,8 @@ keys! {
     Algorithm algorithm: Algorithm = Algorithm::DEFAULT, for Collective;
     /// The cores that each rank gets: 1, or for a program its OMP_NUM_THREADS.
     CoresPerRank cores_per_rank: Count = Count::new(1), except Spawn;
+    /// The messages of an irregular exchange, by their name under `patterns`.
+    Messages messages: Name = Name::default(), for Pattern;
 }
 
 impl Key {

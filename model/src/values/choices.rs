@@ -35,7 +35,7 @@ macro_rules! choice {
 }
 pub(super) use choice;
 
-choice! { Workload "workload" { Halo, Jacobi, Collective, P2p, Spawn, Program, Links, Startup } }
+choice! { Workload "workload" { Halo, Jacobi, Collective, P2p, Spawn, Program, Links, Startup, Pattern } }
 choice! { Axis "axis" { Faces, X, Y, Z, All } }
 choice! { Scaling "scaling" { Strong, Weak } }
 choice! { Backend "backend" { Host, Cuda, Hip } }
@@ -85,12 +85,16 @@ impl Workload {
     /// The default of `data`. A halo is measured as an application pays for it, and messages as the
     /// OSU micro-benchmarks define them.
     pub fn usual_data(self) -> Freshness {
-        if self == Self::Halo { Freshness::Fresh } else { Freshness::Static }
+        if matches!(self, Self::Halo | Self::Pattern) {
+            Freshness::Fresh
+        } else {
+            Freshness::Static
+        }
     }
 
-    /// Whether the workload's `size` is the bytes of a message.
+    /// Whether the workload's `size` is in bytes.
     pub fn sizes_in_bytes(self) -> bool {
-        matches!(self, Self::Collective | Self::P2p | Self::Links)
+        matches!(self, Self::Collective | Self::P2p | Self::Links | Self::Pattern)
     }
 }
 

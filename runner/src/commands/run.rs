@@ -120,6 +120,7 @@ pub(super) fn start(
         seed: suite.seed,
         allocation,
         programs,
+        patterns: Some(suite.patterns),
         builds,
         expect,
         job: Job::current().map(|job| job.id),

@@ -9,7 +9,7 @@ use strum::VariantNames;
 use crate::exit::Exit;
 use crate::output::print_json;
 use crate::site::{BATCH_SCHEDULERS, Family, MPI, SITE};
-use crate::suite::{FIGURE, LIMIT, PATTERN, PROGRAM, RANGE, SUITE};
+use crate::suite::{FIGURE, LIMIT, PATTERN, PROGRAM, RANGE, SUITE, TRANSFER};
 use crate::yaml::Field;
 
 fn scalar() -> Json {
@@ -98,6 +98,9 @@ fn expect() -> Json {
 fn suite() -> Json {
     let mut schema = object(SUITE, |name| match name {
         "programs" => json!({"type": "object", "additionalProperties": program()}),
+        "patterns" => {
+            json!({"type": "object", "additionalProperties": one_or_list(object(TRANSFER, |_| scalar()))})
+        }
         "sweep" => one_or_list(json!({"$ref": "#/definitions/block"})),
         "figures" => one_or_list(object(FIGURE, |_| json!({}))),
         "expect" => expect(),

@@ -22,6 +22,7 @@ pub fn with_trial_launches(
     let mut folder =
         tempfile::Builder::new().prefix("trial-").tempdir_in(std::path::absolute(&shared.out)?)?;
     let context = RunContext {
+        patterns: Default::default(),
         sampling: USUAL_SAMPLING,
         folder: folder.path().to_owned(),
         lock: None,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use halobench_analysis::Expectation;
+use halobench_model::Patterns;
 use halobench_results::Database;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,7 @@ pub struct RunContext {
     pub lock: Option<File>,
     pub allocation: Allocation,
     pub oversubscribe: bool,
+    pub patterns: Patterns,
     pub sampling: Duration,
     pub timeout: Duration,
     pub stop: StopTime,
@@ -59,6 +61,7 @@ pub struct Settings {
     /// The allocation in which the run was started. `resume` may be in a different one.
     pub allocation: Option<Allocation>,
     pub programs: Programs,
+    pub patterns: Option<Patterns>,
     /// The folder in which `submit` built the programs. Otherwise they are built among the logs.
     pub builds: Option<PathBuf>,
     /// The suite's rules. The site's are in `site`.

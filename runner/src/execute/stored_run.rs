@@ -57,6 +57,7 @@ impl StoredRun {
             lock: Some(lock.file.try_clone()?),
             allocation: Allocation::here(oversubscribe),
             oversubscribe,
+            patterns: settings.patterns.clone().unwrap_or_default(),
             sampling: settings.sampling.unwrap_or(USUAL_SAMPLING),
             timeout: settings.timeout,
             stop: StopTime::new(deadline),

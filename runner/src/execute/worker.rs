@@ -112,6 +112,7 @@ impl Benchmark for WorkerBenchmark<'_> {
             .env
             .iter()
             .map(|(name, value)| (name.clone(), Some(mask_variable(name, value).into_owned())));
+        let names = task.cases.iter().filter_map(|case| case.messages.get());
         let job = Job {
             version: VERSION,
             events: log.with_extension("events"),
@@ -128,6 +129,9 @@ impl Benchmark for WorkerBenchmark<'_> {
             },
             cases: task.cases.iter().map(Case::parameters).collect(),
             switches: task.switches.clone(),
+            patterns: names
+                .map(|name| (name.into(), self.context.patterns[name].clone()))
+                .collect(),
         };
         let path = log.with_extension("job");
         let written =

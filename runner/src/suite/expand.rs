@@ -5,13 +5,14 @@ use std::hash::BuildHasher;
 
 use anyhow::Result;
 use halobench_model::{
-    Algorithm, Case, Count, Grid, GridChoice, InvalidInput, Key, Method, Op, Setting, Workload,
-    unknown,
+    Algorithm, Case, Count, Grid, GridChoice, InvalidInput, Key, Method, Op, Patterns, Setting,
+    Workload, unknown,
 };
 
 use super::Programs;
 use super::exclusions::Exclusions;
 use super::overrides::KeyOverride;
+use super::patterns::{add_pattern_keys, check_pattern_ranks};
 use super::program_keys::ProgramKeys;
 use super::sweeps::{Sweep, is_open, sweeps};
 use super::values::{MAX_CASES, TOO_MANY};
@@ -83,6 +84,10 @@ impl<'a> Block<'a> {
             has_all_ranks: false,
             program_keys: None,
         };
+        let has = |key| !block.values(key).is_empty();
+        if !runs_programs && has(Key::Messages) && !has(Key::Workload) {
+            block.sweeps.push((Key::Workload, vec![Setting::Workload(Workload::Pattern)], node));
+        }
         match runs_programs {
             true => ProgramKeys::of(&block.sweeps, programs)?.check_all_used(&block.sweeps)?,
             false => block.check_keys_apply()?,
@@ -231,16 +236,18 @@ impl<'a> Block<'a> {
         })
     }
 
-    pub fn expand(&self, cases: &mut Cases) -> Result<()> {
+    pub fn expand(&self, cases: &mut Cases, patterns: &Patterns) -> Result<()> {
         // `op: all` lists the operations of every workload, of which each takes its own.
         let has_all_ops = self.values(Key::Op).len() >= Op::ALL.len();
         let is_foreign =
             |case: &Case| has_all_ops && case.uses(Key::Op) && !case.op.belongs_to(case.workload);
-        for given in self.combinations() {
+        for mut given in self.combinations() {
+            add_pattern_keys(&mut given, patterns).map_err(|error| self.node.error(error))?;
             for case in cases_of(&given) {
                 if !case.as_ref().is_ok_and(is_foreign)
                     && !self.exclusions.exclude(&given, case.as_ref().ok())
                 {
+                    let case = case.and_then(|case| check_pattern_ranks(case, patterns));
                     let case = case.map_err(|error| self.node.error(error))?;
                     let named = self
                         .excluded_algorithms
@@ -285,5 +292,7 @@ fn cases_of(given: &[Setting]) -> Vec<Result<Case, InvalidInput>> {
 }
 
 fn workloads_of(key: Key) -> impl Iterator<Item = &'static Workload> {
-    Workload::ALL.iter().filter(move |&&workload| key.applies_to(workload))
+    // A pattern's size follows from its messages.
+    let is_derived = move |workload| key == Key::Size && workload == Workload::Pattern;
+    Workload::ALL.iter().filter(move |&&workload| key.applies_to(workload) && !is_derived(workload))
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use halobench_analysis::Expectation;
 use halobench_model::protocol::USUAL_SAMPLING;
 use halobench_model::{
-    Case, Count, InvalidInput, Key, KeyValue, Method, UNSET, Value, invalid, unknown,
+    Case, Count, InvalidInput, Key, KeyValue, Method, Patterns, UNSET, Value, invalid, unknown,
 };
 use halobench_report::figures::FigureSpec;
 use halobench_results::Filter;
@@ -18,6 +18,7 @@ use itertools::Itertools;
 use super::expand::{Block, Cases};
 use super::figure::{check_keys, figure};
 use super::overrides::{KeyOverride, margin, repeats};
+use super::patterns::parse_patterns;
 use super::sweeps::{is_open, refuse_secrets};
 use super::values::{MAX_CASES, TOO_MANY};
 use super::{EXPECT, Override, ProgramSpec, Programs, Repeats, bundled, expectations};
@@ -44,6 +45,7 @@ pub const SUITE: &[Field] = &[
     ("timeout", "The time that one case may take, such as 60s (the default) or 10m."),
     ("seed", "Fixes the random order of the launches; 1 by default."),
     ("programs", "Your own programs by name, which a block runs with `program`."),
+    ("patterns", "Lists of messages by name, which a block exchanges with `messages`."),
     ("sweep", "Blocks. Each is the product of its keys, and the blocks are joined."),
     (
         "baseline",
@@ -126,6 +128,7 @@ pub struct Suite {
     /// Whether some block has `ranks: all`.
     pub has_all_ranks: bool,
     pub programs: Programs,
+    pub patterns: Patterns,
     pub baseline: Option<(Key, Value)>,
     /// The cases in the order of their blocks, without duplicates.
     pub cases: Vec<Case>,
@@ -189,6 +192,7 @@ impl Suite {
                 fields.get("programs"),
                 path.parent().unwrap_or(&path),
             )?,
+            patterns: parse_patterns(fields.get("patterns"))?,
             has_all_ranks: false,
             baseline: None,
             cases: Vec::new(),
@@ -239,7 +243,7 @@ impl Suite {
             blocks.push(block);
         }
         let mut cases = Cases::with_capacity(count);
-        blocks.iter().try_for_each(|block| block.expand(&mut cases))?;
+        blocks.iter().try_for_each(|block| block.expand(&mut cases, &suite.patterns))?;
         (suite.cases, suite.excluded) = (cases.list, cases.excluded);
         if suite.cases.is_empty() {
             return Err(
@@ -251,6 +255,7 @@ impl Suite {
         let is_used = |key: &Key| {
             let has_it = |case: &Case| {
                 key.applies_to(case.workload)
+                    && (*key != Key::Size || case.messages.get().is_none())
                     && (*key != Key::Size || case.program.get().is_none() || case.uses(*key))
             };
             open_keys.contains(key) || suite.cases.iter().any(has_it)

@@ -71,6 +71,11 @@ fn host_jacobi_on_blocks_that_are_prefetched() {
 }
 
 #[test]
+fn host_patterns() {
+    coverage::patterns(&host_lab(), "host");
+}
+
+#[test]
 fn host_messages() {
     coverage::messages(&host_lab(), "host", "[1, 2, 3, 4]");
 }
@@ -169,6 +174,11 @@ fn each_rank_takes_the_gpu_that_is_local_to_its_core() {
 #[test]
 fn hip_jacobi() {
     coverage::jacobi(&stand_in(false), "hip", "[1, 2]");
+}
+
+#[test]
+fn hip_patterns() {
+    coverage::patterns(&stand_in(true), "hip");
 }
 
 #[test]

@@ -32,6 +32,7 @@ mod operations;
 mod other_formats;
 mod other_hosts;
 mod papers;
+mod patterns;
 mod pbs;
 mod programs;
 mod qualify;

@@ -162,6 +162,30 @@ pub fn messages(lab: &Lab, backend: &str, ranks: &str) {
     );
 }
 
+/// Uneven, one-way, empty and repeated messages, one of them to the rank itself.
+pub const PATTERNS: &str = "patterns:
+  mesh:
+    - {from: 0, to: 1, bytes: 13}
+    - {from: 1, to: 0, bytes: 70KiB}
+    - {from: 0, to: 1, bytes: 13}
+    - {from: 2, to: 1, bytes: 1200KiB}
+    - {from: 0, to: 2, bytes: 0}
+    - {from: 2, to: 2, bytes: 8}
+  pair: [{from: 1, to: 0, bytes: 8KiB}]";
+
+pub fn patterns(lab: &Lab, backend: &str) {
+    let keys = format!(
+        "messages: [mesh, pair], ranks: 3, iters: 2, calls: [plain, persistent], data: [fresh, static], backend: {backend}, route: {}",
+        routes(backend)
+    );
+    lab.sweep(&format!("repeats: 1\n{PATTERNS}\nsweep: {{{keys}}}")).exits(0);
+    lab.none_where("status != 'ok' AND reason NOT LIKE '%not GPU-aware%'");
+    assert!(
+        lab.number("SELECT count(*) FROM results WHERE status = 'ok' AND workload = 'pattern'")
+            >= 8.0
+    );
+}
+
 /// The rows that fail by a fault of their library, as docs/qualify.md lists them.
 pub const KNOWN_FAULTS: &str = "coalesce(topology = 'cartesian' AND reason LIKE '%were swapped%'
     OR calls = 'persistent' AND op IN ('gather', 'scatter', 'allgather') AND (mpi_version LIKE 'MPICH 4%' OR mpi_version LIKE 'Intel%')

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::fs;
 use std::path::Path;
 
-use halobench_model::{Case, HaloPlan, Method, Workload};
+use halobench_model::{Case, HaloPlan, Method, Patterns, Workload};
 
 use crate::ranks::World;
 use crate::transport::sockets;
@@ -83,7 +83,7 @@ impl Carrier {
     }
 
     /// The value of the column `transport`.
-    pub fn transport(&self, world: &World, case: &Case) -> Option<String> {
+    pub fn transport(&self, world: &World, case: &Case, patterns: &Patterns) -> Option<String> {
         let (bytes, rank) = (self.0.get()?, world.comm.rank());
         let peers: Vec<usize> = match case.workload {
             _ if case.method == Method::Copy => Vec::new(),
@@ -91,6 +91,10 @@ impl Carrier {
                 let links =
                     HaloPlan::of(&case.decomposition(), case.axis, rank).links_under(case.method);
                 links.iter().map(|link| link.peer).collect()
+            }
+            Workload::Pattern => {
+                let all = patterns[case.messages.get()?].0.iter();
+                all.filter(|own| own.from == rank).map(|own| own.to).collect()
             }
             Workload::P2p => case.p2p_peer(rank).into_iter().collect(),
             _ => (0..world.comm.size()).collect(),

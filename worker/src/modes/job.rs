@@ -90,6 +90,7 @@ pub fn run(world: &World, path: &Path, settings: Vec<UndecodedSetting>) -> ExitC
         core_latency_probe: expects_own_cores.then(|| CoreLatencyProbe::new(world)).flatten(),
         agreed_start: expects_own_cores.then(|| RefCell::new(AgreedStart::new(world))),
         awareness: job.awareness,
+        patterns: job.patterns,
         print_field: false,
         oversubscribe: job.oversubscribe,
         sampling: job.sampling,

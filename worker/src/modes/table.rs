@@ -57,6 +57,7 @@ pub fn run(world: &World, request: &TableRequest) -> ExitCode {
         oversubscribe: true,
         awareness: [(first.backend, awareness)].into(),
         print_field: request.print_field,
+        patterns: Default::default(),
         sampling: USUAL_SAMPLING,
         timeout: None,
     };

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use halobench_model::protocol::{Awareness, Failure, Measured, SampleStart, Switch};
 use halobench_model::{
-    Backend, Case, Dtype, HaloPlan, Key, Method, NCCL_CHOICE, Route, Unavailable, Workload,
+    Backend, Case, Dtype, HaloPlan, Key, Method, NCCL_CHOICE, Patterns, Route, Unavailable,
+    Workload,
 };
 
 use super::application::ApplicationMemory;
@@ -23,6 +24,7 @@ use crate::workloads::mismatch::Mismatch;
 pub struct Options {
     /// For each GPU backend, whether MPI accepts its device pointers.
     pub awareness: BTreeMap<Backend, Awareness>,
+    pub patterns: Patterns,
     pub print_field: bool,
     /// Whether spawned ranks may outnumber a node's cores.
     pub oversubscribe: bool,

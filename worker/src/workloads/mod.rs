@@ -11,6 +11,7 @@ mod mismatch;
 mod one_sided;
 mod p2p;
 mod pair;
+mod pattern;
 mod payload;
 pub mod spawn;
 mod startup;
@@ -50,6 +51,7 @@ pub fn run(
         Workload::Jacobi => jacobi::measure,
         Workload::Collective => collective::measure,
         Workload::P2p => p2p::measure,
+        Workload::Pattern => pattern::measure,
         Workload::Links => links::measure,
         Workload::Startup => startup::measure,
         Workload::Spawn => spawn::measure,
@@ -71,7 +73,7 @@ pub fn run(
     };
     let gpu_before = disturbance::of_gpu(world, case.backend);
     let mut measured = measure(&context)?;
-    measured.transport = context.carrier.transport(world, case);
+    measured.transport = context.carrier.transport(world, case, &options.patterns);
     measured.first_us = measured.first_us.max(context.timer.first_us());
     measured.disturbances.extend(disturbance::of_gpu(world, case.backend).or(gpu_before));
     measured.measurements.extend(gather_rank_times(world, measured.own_time_us));

@@ -178,7 +178,7 @@ fn p2p_messages(case: &Case) -> usize {
     }
 }
 
-fn memory(case: &Case, messages: usize) -> MemoryUse {
+pub(super) fn memory(case: &Case, messages: usize) -> MemoryUse {
     let data = case.size.first().saturating_mul(messages as u64);
     // One piece holds what is expected, and one what was found.
     MemoryUse { data, packed: 0, verification: 2 * data.min(VERIFIED_CHUNK_BYTES as u64) }

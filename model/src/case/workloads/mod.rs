@@ -5,6 +5,7 @@ mod jacobi;
 pub mod jacobi_checks;
 mod links;
 mod messages;
+mod pattern;
 mod program;
 mod rules;
 mod spawn;
@@ -22,6 +23,7 @@ impl crate::Workload {
             Self::Collective => &messages::COLLECTIVE,
             Self::P2p => &messages::P2P,
             Self::Links => &links::LINKS,
+            Self::Pattern => &pattern::PATTERN,
             Self::Spawn => &spawn::SPAWN,
             Self::Startup => &startup::STARTUP,
             Self::Program => &program::PROGRAM,
