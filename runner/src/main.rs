@@ -7,6 +7,7 @@ mod cli;
 mod commands;
 mod execute;
 mod exit;
+mod fingerprint;
 mod guard;
 mod output;
 mod schedule;

@@ -10,10 +10,11 @@ use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 
 use super::MpiTools;
-use super::cache::{FILE_NAME, cache, fingerprint};
+use super::cache::{FILE_NAME, cache};
 use super::environment::Environment;
 use super::tools::TOOL_TIMEOUT;
 use super::wrapper::Wrapper;
+use crate::fingerprint::fingerprint;
 use crate::guard::{Guarded, read_log};
 use crate::output::{make_folder, note, save};
 use crate::signals;

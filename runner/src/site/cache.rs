@@ -1,10 +1,9 @@
-//! The cache folder that workers are built into, and the hashes that name its entries.
+//! The cache folder that workers are built into.
 
 use std::env;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use sha2::{Digest, Sha256};
 
 pub const FILE_NAME: &str = "halobench-worker";
 
@@ -18,12 +17,4 @@ pub fn cache() -> Result<PathBuf> {
         .or_else(usual)
         .context("there is no home folder for workers; set HALOBENCH_CACHE")?;
     Ok(std::path::absolute(folder)?)
-}
-
-pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    let hash = parts
-        .into_iter()
-        .fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]))
-        .finalize();
-    hash[..6].iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -7,10 +7,11 @@ use std::{env, io};
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::cache::{FILE_NAME, cache, fingerprint};
+use super::cache::{FILE_NAME, cache};
 use super::cray::CrayMpich;
 use super::wrapper::Wrapper;
 use super::{Family, MpiTools};
+use crate::fingerprint::fingerprint;
 use crate::output::make_folder;
 
 /// For each ABI: the folder of the prebuilt worker, the library name that the worker is linked

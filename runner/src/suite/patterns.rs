@@ -7,7 +7,7 @@ use halobench_model::{
 };
 use itertools::Itertools;
 
-use crate::site::fingerprint;
+use crate::fingerprint::fingerprint;
 use crate::yaml::{Field, Node};
 
 pub const TRANSFER: &[Field] = &[

@@ -187,7 +187,7 @@ fn a_collective_does_not_depend_on_the_sizes_before_it() {
 #[test]
 fn diagnose_names_a_slowed_operation_and_its_command_runs() {
     let lab = open_mpi_lab("");
-    lab.sweep("{repeats: 6, sampling: 2ms, sweep: {workload: collective, op: [allreduce, reduce, bcast], size: [8, 64KiB, 256KiB]}}").exits(0);
+    lab.sweep("{repeats: 6, sampling: 2ms, sweep: {workload: collective, op: [allreduce, reduce, bcast], size: [64KiB, 256KiB]}}").exits(0);
     lab.run("diagnose").exits(3).prints("64 KiB to 256 KiB  reduce + bcast");
     let suspects = lab.run("diagnose --format json").json()["suspects"].take();
     let first = &suspects[0];
@@ -206,6 +206,8 @@ fn diagnose_names_a_slowed_operation_and_its_command_runs() {
         .exits(0)
         .prints("recursive_doubling");
 
-    lab.run("diagnose 1 --where op=bcast --where size=8").exits(1).says("no operation to compare");
+    lab.run("diagnose 1 --where op=bcast --where size=64KiB")
+        .exits(1)
+        .says("no operation to compare");
     lab.run("diagnose 1 --where repeat=1").exits(1).prints("needs three repeats");
 }

@@ -12,9 +12,10 @@ use halobench_results::secrets::mask;
 use itertools::Itertools;
 
 use crate::execute::StopTime;
+use crate::fingerprint::fingerprint;
 use crate::guard::{Guarded, end_of_output, read_log};
 use crate::output::{file_name, make_folder, note, shell_line};
-use crate::site::{MpiTools, fingerprint};
+use crate::site::MpiTools;
 use crate::suite::{ProgramSpec, Programs};
 
 /// How many lines of a failed build's log are shown.
