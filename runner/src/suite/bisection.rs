@@ -11,14 +11,8 @@ use crate::exit::bad_input;
 impl Suite {
     /// Keeps the cases that have the key `over`, and returns the search among its values.
     pub fn bisect(&mut self, over: Key, mpis: Vec<String>) -> Result<Bisection> {
-        let open_keys = self
-            .cases
-            .iter()
-            .flat_map(|case| &case.open)
-            .map(|entry| entry.0)
-            .unique()
-            .collect_vec();
-        check_keys([over], &open_keys).map_err(|error| bad_input(format!("--over: {error}")))?;
+        check_keys([over], &self.open_keys())
+            .map_err(|error| bad_input(format!("--over: {error}")))?;
         self.cases.retain(|case| over == Key::Mpi || case.value(over) != Value::Null);
         let values = match over {
             Key::Mpi => mpis,

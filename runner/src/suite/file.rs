@@ -250,8 +250,7 @@ impl Suite {
                 sweep.error("the sweep has no cases: it is empty, or all of it is excluded")
             );
         }
-        let open_keys = suite.cases.iter().flat_map(|case| &case.open).map(|entry| entry.0);
-        let open_keys = open_keys.unique().collect_vec();
+        let open_keys = suite.open_keys();
         let is_used = |key: &Key| {
             let has_it = |case: &Case| {
                 key.applies_to(case.workload)
@@ -269,6 +268,11 @@ impl Suite {
         suite.baseline = Presentation::parse(&fields, open_keys)?.baseline;
         suite.expect = expectations(fields.get("expect"), true, open_keys)?;
         Ok(suite)
+    }
+
+    /// The variables and the programs' own keys that the cases have.
+    pub(super) fn open_keys(&self) -> Vec<Key> {
+        self.cases.iter().flat_map(|case| &case.open).map(|entry| entry.0).unique().collect()
     }
 
     /// Fails if no row under `mpis` can have the baseline's value. That is not known of a key that

@@ -16,14 +16,7 @@ impl Suite {
     /// Adds the default of the keys `over` wherever the suite lacks it, and drops the cases that
     /// have no alternative.
     pub fn race(&mut self, over: &[Key], mpis: &[String]) -> Result<()> {
-        let open_keys = self
-            .cases
-            .iter()
-            .flat_map(|case| &case.open)
-            .map(|entry| entry.0)
-            .unique()
-            .collect_vec();
-        check_keys(over.iter().copied(), &open_keys).map_err(|error| {
+        check_keys(over.iter().copied(), &self.open_keys()).map_err(|error| {
             bad_input(format!(
                 "--over: {error}; a variable needs values in the suite, or from --set"
             ))
