@@ -38,7 +38,7 @@ struct call {
 void count_traffic(const struct call *call);
 void count_call(const struct call *call);
 
-/* Writes one JSON object, which runner/src/capture/profile.rs reads. */
+/* Writes one JSON object, which analysis/src/capture/profile.rs reads. */
 void write_counters(FILE *file, int rank, int ranks, uint64_t elapsed_ns);
 
 #pragma GCC visibility pop

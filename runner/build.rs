@@ -1,4 +1,4 @@
-//! Embeds the worker's source and the bundled suites, so that an installed runner needs no checkout.
+//! Embeds the sources of the worker and of the profiler, and the bundled suites, so that an installed runner needs no checkout.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -38,5 +38,6 @@ fn main() -> io::Result<()> {
         "model/src",
     ];
     embed("worker_source.rs", root, &worker)?;
+    embed("profiler_source.rs", &root.join("profiler"), &[""])?;
     embed("suites.rs", &root.join("suites"), &[""])
 }

@@ -34,7 +34,7 @@ pub struct NothingToCompare(String);
 pub struct Comparison {
     pub by: Key,
     pub baseline: Value,
-    /// An overall finding has the geometric mean of one candidate's ratios.
+    /// An overall finding has the geometric mean of one candidate's ratios, or with weights the ratio of their total.
     pub findings: Findings,
     /// Whether either side of any point counts whole runs as its samples, rather than launches.
     pub counts_runs: bool,

@@ -8,7 +8,7 @@ use halobench_dataset::{Difference, Row, Run};
 use halobench_model::{Key, Parameters, Status, Value};
 
 use crate::Caveat;
-use crate::statistics::{Cause, Contrast, Judged, Judgement, Verdict};
+use crate::statistics::{AddedTime, Cause, Contrast, Judged, Judgement, Verdict};
 
 /// The verdict on a point, or on several points together.
 #[derive(Clone, Debug)]
@@ -50,6 +50,8 @@ pub struct Evidence {
     pub since: Option<String>,
     /// How else the subject's setup differs from the baseline's, or what changed in it with that run.
     pub differences: Vec<Difference>,
+    /// For an overall finding on points with weights, what the subject adds to their application's time.
+    pub application: Option<AddedTime>,
 }
 
 /// A median beyond a limit of `expect`.
@@ -159,6 +161,7 @@ impl Finding {
             cause,
             points,
             criteria,
+            application,
         } = judged;
         let evidence = Evidence {
             points: *points,
@@ -167,6 +170,7 @@ impl Finding {
             ratio_at_most: contrast.ratio_at_most(*criteria),
             wild: estimate.wild(),
             is_paired: estimate.is_paired(),
+            application: application.clone(),
             ..Evidence::default()
         };
         Self { cause: *cause, ..Self::new(subject, *judgement, evidence) }

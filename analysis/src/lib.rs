@@ -9,6 +9,7 @@
 mod algorithms;
 mod answers;
 mod bisection;
+pub mod capture;
 mod caveats;
 mod check;
 mod compare;
@@ -38,5 +39,5 @@ pub use guidelines::{GUIDELINE_MARGIN, Guideline, Guidelines, SlowOperation};
 pub use race::{Edge, Tuning};
 pub use settling::Settling;
 pub use sign_off::{Decision, FamilyPoints, Faults, SignOff, Untested};
-pub use statistics::{Cause, Judgement, Verdict};
+pub use statistics::{AddedTime, Cause, Judgement, Verdict};
 pub use tuning::*;

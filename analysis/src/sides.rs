@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use halobench_dataset::{Group, Row, Sources};
+use halobench_dataset::{Group, Row, Sources, Weight};
 use halobench_model::{Key, Parameters, TIME_US, Value};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -48,6 +48,8 @@ pub struct Entry {
     pub is_inverted: bool,
     pub has_unusable_value: bool,
     pub conditions: Conditions,
+    /// That of its latest run.
+    weight: Option<Weight>,
 }
 
 impl Entry {
@@ -119,6 +121,8 @@ impl Sides {
             }
         }
         entry.observations.extend(sample_of(group, metric));
+        let weights = entry.weight.iter().chain(group.weight_for(metric));
+        entry.weight = weights.max_by_key(|own| own.run).cloned();
         entry.is_inverted |= group.is_higher_better(metric);
         entry.has_unusable_value |=
             group.measured().any(|row| row.value(metric).is_some_and(|own| own <= 0.0));
@@ -151,7 +155,9 @@ impl Sides {
 pub fn judge<'a>(matched: &[Matched<'a>], margin: f64, is_sequential: bool) -> Verdicts<&'a Value> {
     let contrast = |(index, point): (usize, &Matched<'a>)| {
         let [before, after] = point.entries.map(|entry| entry.map(Entry::sample));
-        Some(((point.value, index), Contrast::between(&before?, &after?, is_sequential)?))
+        let contrast = Contrast::between(before.as_ref()?, &after?, is_sequential)?;
+        let weights = point.entries.iter().flatten().filter_map(|entry| entry.weight.as_ref());
+        Some(((point.value, index), contrast.weighted(weights.max_by_key(|own| own.run), &before?)))
     };
     Verdicts::of(matched.iter().enumerate().filter_map(contrast).collect(), margin, is_sequential)
 }

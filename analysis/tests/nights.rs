@@ -19,7 +19,9 @@ fn judged(logs: &[Vec<f64>], accepted: Option<usize>) -> Vec<Standing> {
         (0..logs[0].len()).map(|point| (0..logs.len()).map(|own| night(point, own)).collect_vec());
     let (series, gate) = (series.collect_vec(), Gate::new(0.05));
     let mut all = gate.judge(&series.iter().map(Vec::as_slice).collect_vec());
-    let shared = shared_nights(&series.iter().map(Vec::as_slice).zip(&all).collect_vec());
+    let shared = shared_nights(
+        &series.iter().zip(&all).map(|(nights, own)| (&nights[..], own, None)).collect_vec(),
+    );
     all.extend(Gate { averaged: series.len(), ..gate }.judge(&[&shared]));
     all
 }

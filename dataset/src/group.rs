@@ -9,7 +9,7 @@ use halobench_model::{
     TIME_US, UNI_GBPS, Value, median,
 };
 
-use crate::Run;
+use crate::{Run, Weight};
 
 /// What stands in a failure's reason before the path of its log.
 pub const SEE_LOG: &str = "; see ";
@@ -59,6 +59,7 @@ pub struct Group {
     pub is_mean_over_ranks: Option<bool>,
     /// Whether none of its rows is from the state of the machine that was usual in its run.
     pub is_in_other_state: bool,
+    pub weight: Option<Weight>,
     pub rows: Vec<Row>,
 }
 
@@ -202,6 +203,11 @@ impl Group {
             let value = row.value(metric).filter(|&value| value > 0.0)?;
             Some((row, if is_rate { value.recip() } else { value }))
         })
+    }
+
+    /// A weight counts calls, so it says nothing about another metric than their time.
+    pub fn weight_for(&self, metric: &str) -> Option<&Weight> {
+        self.weight.as_ref().filter(|_| metric == TIME_US)
     }
 
     pub fn is_higher_better(&self, metric: &str) -> bool {

@@ -13,6 +13,7 @@ mod provenance;
 mod rule;
 mod run;
 mod states;
+mod weight;
 
 use std::rc::Rc;
 
@@ -30,6 +31,7 @@ pub use run::{
     Acceptance, AcceptedPoints, Adaptive, Launch, Plan, Run, StatusCounts, Trouble, timestamp,
 };
 pub use states::States;
+pub use weight::{Application, Call, Weight, Weights};
 
 /// How much of each row to load.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use halobench_model::{Case, Key, Parameters, Status, Value};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bisection, RuleRace};
+use crate::{Bisection, RuleRace, Weights};
 
 /// Formats a time as ISO 8601 in UTC, with microseconds unless they are zero.
 pub fn timestamp(time: Timestamp) -> String {
@@ -128,6 +128,7 @@ pub struct Plan {
     pub cases: Vec<Case>,
     pub mpis: Vec<String>,
     pub repeats: u32,
+    pub weights: Weights,
     pub suite_text: String,
     /// The runner's settings as JSON, which this crate stores without interpreting.
     pub settings: String,

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::cells::{JUDGEMENT, described, judgement_cells, number_cell, ratio_cell, status_cell};
 use crate::results::to_the_second;
 use crate::verdicts::{differences, key_columns, verdict_counts};
-use crate::{Block, Cell, Section, Table, Tone, cells, counted, section, words};
+use crate::{Block, Cell, Section, Table, Tone, application, cells, counted, section, words};
 
 /// One sentence for the points of each MPI build that are absent in the same way.
 pub(crate) fn absences<'a>(gaps: impl Iterator<Item = &'a Gap>) -> impl Iterator<Item = String> {
@@ -17,6 +17,16 @@ pub(crate) fn absences<'a>(gaps: impl Iterator<Item = &'a Gap>) -> impl Iterator
     kinds.sorted().dedup_with_count().map(|(count, (is_harmless, mpi, text))| {
         let word = if is_harmless { "No longer in the suite" } else { "Missing" };
         format!("{word}: {} of {mpi}, {text}", counted(count, "point"))
+    })
+}
+
+/// What has changed for each application whose finding is `wanted`.
+pub(crate) fn spending(check: &Check, wanted: fn(&Finding) -> bool) -> impl Iterator<Item = Cell> {
+    check.findings.overall.iter().filter(move |own| wanted(own)).filter_map(|own| {
+        let [suite, mpi] = [Key::Suite, Key::Mpi].map(|key| own.subject.get(key));
+        let text =
+            application::sentence(&format!("Against earlier runs of {suite} under {mpi},"), own)?;
+        Some(Cell::text(text).toned(words::tone(own.judgement.verdict)))
     })
 }
 
@@ -114,6 +124,7 @@ pub(crate) fn headlines(check: &Check) -> Section {
         Block::Headline(Cell::text(words::onset(onset)).toned(words::onset_tone(onset)))
     });
     let mut blocks = Vec::from_iter([verdict_counts(&check.findings)].into_iter().chain(onsets));
+    blocks.extend(spending(check, Finding::is_judged).map(Block::Headline));
     blocks.extend(warnings(check).into_iter().map(Block::warning));
     blocks.extend(advice(check).into_iter().map(Block::Text));
     section(&title(check), blocks)

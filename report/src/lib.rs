@@ -4,7 +4,9 @@
 #![forbid(unsafe_code)]
 
 mod answer;
+mod application;
 pub mod bisection;
+pub mod capture;
 mod cells;
 pub mod checks;
 mod distinctions;

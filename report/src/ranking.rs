@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::cells::{JUDGEMENT, KeyColumns, described, judgement_cells, status_cell};
 use crate::words::{self, named, some_of};
-use crate::{Block, Cell, Section, Table, Tone, cells, counted, section};
+use crate::{Block, Cell, Section, Table, Tone, application, cells, counted, section};
 
 /// The most tied candidates or losing points that a sentence names.
 const MAX_NAMED: usize = 5;
@@ -39,10 +39,16 @@ pub fn answer(Ranking { overall, metric, confirmed, default_failed, .. }: &Ranki
     }
 }
 
+/// What the winner saves the application, if the points have weights.
+pub(crate) fn saving(Ranking { overall, .. }: &Ranking) -> Option<String> {
+    application::sentence("With that", &overall.best)
+}
+
 fn headlines(ranking: &Ranking, keys: &KeyColumns) -> Vec<Block> {
     let Ranking { overall, losses, margin, .. } = ranking;
     let (verdict, first) = (overall.best.judgement.verdict, &overall.ranking[0]);
     let mut blocks = vec![Block::Headline(Cell::text(answer(ranking)).toned(words::tone(verdict)))];
+    blocks.extend(saving(ranking).map(|text| Block::Headline(Cell::text(text).toned(Tone::Good))));
     if !overall.tied.is_empty() {
         blocks.push(Block::Text(format!("Tied with it: {}", tied(overall))));
     }

@@ -77,6 +77,9 @@ fn why_dropped(why: Dropped) -> String {
 fn rule_sections(tuning: &Tuning, set: &RuleSet) -> Vec<Section> {
     let tone = if set.confirmed.is_empty() { Tone::Plain } else { Tone::Good };
     let mut blocks = vec![Block::Headline(Cell::text(answer(tuning)).toned(tone))];
+    blocks.extend(
+        ranking::saving(&tuning.ranking).map(|text| Block::Headline(Cell::text(text).toned(tone))),
+    );
     let described = |rule: &Rule| {
         cells![
             &rule.mpi,

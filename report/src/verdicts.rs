@@ -6,7 +6,7 @@ use halobench_model::TIME_US;
 use halobench_plots::Tone;
 
 use crate::cells::{JUDGEMENT, KeyColumns, judgement_cells, number_cell, status_cell};
-use crate::{Block, Cell, Section, Table, cells, counted, section, words};
+use crate::{Block, Cell, Section, Table, application, cells, counted, section, words};
 
 pub(crate) fn verdict_counts(Findings { points, margin, .. }: &Findings) -> Block {
     let counts = if points.is_empty() { "none".into() } else { words::verdict_counts(points) };
@@ -41,11 +41,16 @@ fn headlines(comparison: &Comparison) -> Vec<Block> {
             metric => format!("{name} is {ratio} times as bad in {metric} as {by}={baseline}"),
         };
         let paired = if evidence.is_paired { "paired" } else { "unpaired" };
-        let (points, verdict) = (counted(evidence.points, "point"), judgement.verdict);
+        let noun = if evidence.application.is_some() { "weighted point" } else { "point" };
+        let (points, verdict) = (counted(evidence.points, noun), judgement.verdict);
         let cause =
             overall.cause.map(|cause| format!(", {}", words::cause(cause))).unwrap_or_default();
         let text = format!("{contrast} over {points}, {paired}: {verdict}{cause}");
         blocks.push(Block::Headline(Cell::text(text).toned(words::tone(verdict))));
+        let spending = application::sentence(&format!("Under {name}"), overall);
+        blocks.extend(
+            spending.map(|text| Block::Headline(Cell::text(text).toned(words::tone(verdict)))),
+        );
         let caveats = words::caveats(overall, &findings.against);
         blocks.extend(caveats.map(|caveats| Block::warning(format!("Disturbed: {caveats}"))));
     }

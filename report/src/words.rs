@@ -42,6 +42,11 @@ pub fn margin(share: f64) -> String {
     format!("{}%", (share * 1e4).round() / 1e2)
 }
 
+/// A share in percent, with one decimal where it is small.
+pub fn share(part: f64) -> String {
+    format!("{:.*}%", usize::from(part < 0.095), 100.0 * part)
+}
+
 /// Times from this many microseconds on are long, and printed in ms or s.
 pub const LONG_US: f64 = 1e4;
 
@@ -120,6 +125,13 @@ pub fn named(point: &Parameters) -> String {
 pub fn shared_name(subject: &Parameters) -> String {
     let mpi = Some(subject.get(Key::Mpi)).filter(|mpi| **mpi != Value::Null);
     let of_mpi = mpi.map(|mpi| format!(" of {mpi}")).unwrap_or_default();
+    if let suite @ Value::Text(_) = subject.get(Key::Suite) {
+        return format!(
+            "the weighted calls of {suite} under {} on {}",
+            subject.get(Key::Mpi),
+            subject.get(Key::Machine)
+        );
+    }
     format!("the points{of_mpi} on {} together", subject.get(Key::Machine))
 }
 

@@ -7,9 +7,9 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    Printing, Shared, accept, best, bisect, build, check, compare, delete, diagnose, doctor,
-    export, import, init, manual, merge, plan, plot, prune, report, resume, run, runs, schema,
-    show, submit, suites, tune,
+    Printing, Shared, accept, best, bisect, build, capture, check, compare, delete, diagnose,
+    doctor, export, import, init, manual, merge, plan, plot, prune, report, resume, run, runs,
+    schema, show, submit, suites, tune,
 };
 use crate::exit::Exit;
 use crate::guard;
@@ -83,6 +83,11 @@ pub enum Command {
         after_help = "Example:\n  halobench tune tune-eager --mpi openmpi --over env.OMPI_MCA_btl_vader_eager_limit --set budget=2m"
     )]
     Tune(tune::TuneArgs),
+    /// Profile a suite's programs, and write a suite with weights that stands for their communication
+    #[command(
+        after_help = "Example:\n  halobench capture lammps.yaml && halobench run halobench-out/captured.yaml"
+    )]
+    Capture(capture::CaptureArgs),
     /// Find the first of a key's values that is slower than the first: a commit, an MPI build or a setting
     #[command(
         after_help = "Example:\n  halobench bisect solver.yaml --over commit --set commit=$(git rev-list --reverse v1^..v2 | paste -sd,)"
@@ -152,6 +157,7 @@ impl Cli {
             Command::Check(args) => check::check(shared, &args),
             Command::Best(args) => best::best(shared, &args),
             Command::Tune(args) => tune::tune(shared, &args),
+            Command::Capture(args) => capture::capture(shared, &args),
             Command::Bisect(args) => bisect::bisect(shared, &args),
             Command::Accept(args) => accept::accept(shared, &args),
             Command::Diagnose(args) => diagnose::diagnose(shared, &args),

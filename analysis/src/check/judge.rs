@@ -3,12 +3,13 @@
 use std::array;
 use std::collections::BTreeMap;
 
+use halobench_dataset::Weight;
 use halobench_model::median;
 use itertools::Itertools;
 
 use super::series::Aspects;
 use crate::statistics::{
-    Cause, Gate, Judgement, LEVEL_NIGHTS, Night, Standing, Verdict, shared_nights,
+    Cause, Gate, Judgement, LEVEL_NIGHTS, Night, Standing, Verdict, Weighting, shared_nights,
 };
 
 /// For each series of a point: the cause of a rise in it, unless the gate tells that, and whether its
@@ -106,34 +107,58 @@ impl Judged {
     }
 }
 
+/// A point that was measured tonight.
+pub struct Member<'a> {
+    pub mpi: &'a str,
+    pub aspects: &'a Aspects,
+    pub judged: &'a Judged,
+    pub weight: Option<&'a Weight>,
+    /// Its reference, and tonight's value in the same state of the machine.
+    pub costs: [f64; 2],
+}
+
 /// Some points, and the series that they share.
 pub struct Together<'a> {
     /// There is none for the points of all MPI builds.
     pub mpi: Option<&'a str>,
-    /// The MPI and the series of each.
-    pub members: Vec<(&'a str, &'a Aspects)>,
+    pub members: Vec<&'a Member<'a>>,
+    /// The suite and its weighting, if the points are an application's calls.
+    pub application: Option<(&'a str, Weighting)>,
     pub aspects: Aspects,
 }
 
-/// The points of each MPI build, and all of them, where there are enough that have a verdict. `points`
-/// share a machine, and come with the name of their MPI.
-pub fn together<'a>(points: &[(&'a str, &'a Aspects, &Judged)]) -> Vec<Together<'a>> {
+/// The points of each MPI build, and all of them, where there are enough that have a verdict. Points
+/// with weights are instead taken together with the other calls of their application. `points` share a machine.
+pub fn together<'a>(points: &'a [Member<'a>]) -> Vec<Together<'a>> {
     let mut sets = BTreeMap::<_, Vec<_>>::new();
-    for point in points.iter().filter(|point| point.2.typical().judgement.is_made()) {
-        [None, Some(point.0)].into_iter().for_each(|mpi| sets.entry(mpi).or_default().push(point));
+    for point in points.iter().filter(|point| point.judged.typical().judgement.is_made()) {
+        let suite = point.weight.map(|own| &*own.application.suite);
+        for mpi in suite.is_none().then_some(None).into_iter().chain([Some(point.mpi)]) {
+            sets.entry((suite, mpi)).or_default().push(point);
+        }
     }
-    let has_one_mpi = sets.len() == 2;
-    sets.retain(|mpi, own| own.len() >= MIN_POINTS_TOGETHER && !(has_one_mpi && mpi.is_some()));
-    let shared = |(mpi, own): (_, Vec<&(_, &'a Aspects, &Judged)>)| {
+    let has_one_mpi = sets.keys().filter(|set| set.0.is_none()).count() == 2;
+    sets.retain(|(suite, mpi), _| suite.is_some() || !(has_one_mpi && mpi.is_some()));
+    let shared = |((suite, mpi), members): ((Option<&'a str>, _), Vec<&'a Member>)| {
+        let weighting =
+            Weighting::of(&members.iter().map(|one| (one.weight, one.costs[0])).collect_vec());
+        let fewest = if weighting.is_some() { 1 } else { MIN_POINTS_TOGETHER };
         let aspects: Aspects = array::from_fn(|aspect| {
-            let known =
-                own.iter().filter_map(|one| Some((&one.1[aspect][..], one.2.0[aspect].as_ref()?)));
+            let known = members.iter().enumerate().filter_map(|(place, one)| {
+                let part = weighting.as_ref().map(|own| own.parts[place]);
+                let standing = one.judged.0[aspect].as_ref().filter(|_| part != Some(0.0))?;
+                Some((&one.aspects[aspect][..], standing, part))
+            });
             Some(known.collect_vec())
-                .filter(|own| own.len() >= MIN_POINTS_TOGETHER)
+                .filter(|own| own.len() >= fewest)
                 .map_or(Vec::new(), |own| shared_nights(&own))
         });
-        let members = own.iter().map(|one| (one.0, one.1)).collect();
-        (!aspects[0].is_empty()).then_some(Together { mpi, members, aspects })
+        (!aspects[0].is_empty()).then_some(Together {
+            mpi,
+            members,
+            application: suite.zip(weighting),
+            aspects,
+        })
     };
     sets.into_iter().filter_map(shared).collect()
 }

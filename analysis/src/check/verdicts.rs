@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::calendar::Calendar;
 use super::changes::Changes;
 use super::hosts::SlowHosts;
-use super::judge::{Judged, Ruling, Together, judge, together};
+use super::judge::{Judged, Member, Ruling, Together, judge, together};
 use super::points::Point;
 use super::series::Series;
 use super::{Change, CheckOptions, Timeline, timelines};
@@ -31,6 +31,12 @@ pub struct Verdicts<'a> {
     pub timelines: Vec<Timeline>,
     pub changes: Changes<'a>,
     pub slow_hosts: SlowHosts,
+}
+
+/// The level that a point is held to, in tonight's state of the machine.
+fn reference_cost(Series { aspects, cost, .. }: &Series, judged: &Judged) -> f64 {
+    let last = aspects[0].len() - 1;
+    cost * (judged.typical().reference_at(last) - aspects[0][last].log).exp()
 }
 
 impl<'a> Verdicts<'a> {
@@ -94,7 +100,7 @@ impl<'a> Verdicts<'a> {
         points: Vec<(&Point, Option<Vec<Breach>>)>,
         causes: &IndexSet<Disturbance>,
     ) -> Result<()> {
-        let CheckOptions { margin, nights, .. } = *self.options;
+        let CheckOptions { metric, margin, nights, .. } = *self.options;
         let (machine, first) = (points[0].0.latest.value(Key::Machine), self.points.len());
         let mut measured = Vec::new();
         for (point, breaches) in points {
@@ -114,14 +120,24 @@ impl<'a> Verdicts<'a> {
         for ((point, series, breaches), judged) in measured.iter().zip(&standings) {
             if let Some(breaches) = breaches {
                 self.add_point(point, series, judged, breaches)?;
-                all.push((&*point.latest.mpi, &series.aspects, judged));
+                let (group, aspects) = (&point.latest, &series.aspects);
+                let costs = [reference_cost(series, judged), series.cost];
+                all.push(Member {
+                    mpi: &group.mpi,
+                    aspects,
+                    judged,
+                    weight: group.weight_for(metric),
+                    costs,
+                });
             }
         }
-        for Together { mpi, members, aspects } in together(&all) {
-            let (points, (mpis, members)): (_, (Vec<_>, Vec<_>)) =
-                (members.len(), members.into_iter().unzip());
+        for Together { mpi, members, application, aspects } in together(&all) {
+            let (points, (mpis, own)): (_, (Vec<_>, Vec<_>)) =
+                (members.len(), members.iter().map(|own| (own.mpi, own.aspects)).unzip());
+            let averaged =
+                application.as_ref().map_or(points, |own| own.1.effective_points().max(1));
             let mut ruling =
-                judge(&[&aspects], margin, points)[0].ruling(&aspects, &members, false, margin);
+                judge(&[&aspects], margin, averaged)[0].ruling(&aspects, &own, false, margin);
             // Points that have changed by themselves have already dated it.
             let mut own = self.points[first..].iter().chain(&self.overall);
             let is_dated = own.any(|own| {
@@ -133,9 +149,17 @@ impl<'a> Verdicts<'a> {
                     && own.judgement.verdict == ruling.judgement.verdict
             });
             ruling.since = ruling.since.filter(|_| !is_dated);
-            let subject =
-                Parameters::from_iter([(Key::Machine, machine.clone())]).with(Key::Mpi, mpi);
-            let evidence = Evidence { points, units: aspects[0].len() - 1, ..Evidence::default() };
+            let subject = Parameters::from_iter([(Key::Machine, machine.clone())])
+                .with(Key::Mpi, mpi)
+                .with(Key::Suite, application.as_ref().map(|own| own.0));
+            let ratios = members.iter().map(|own| own.costs[1] / own.costs[0]).collect_vec();
+            let application = application.and_then(|own| own.1.added(&ruling.judgement, &ratios));
+            let evidence = Evidence {
+                points,
+                units: aspects[0].len() - 1,
+                application,
+                ..Evidence::default()
+            };
             let finding = self.finding(subject, &ruling, evidence, &mpis)?;
             self.overall.push(finding);
         }
@@ -156,12 +180,11 @@ impl<'a> Verdicts<'a> {
         let accepted = typical.iter().rfind(|night| night.is_accepted);
         let value = |cost: f64| if group.is_higher_better(metric) { cost.recip() } else { cost };
         let reference = standing.reference_at(typical.len() - 1);
-        let in_tonights_state = cost * (reference - typical[typical.len() - 1].log).exp();
         let evidence = Evidence {
             points: 1,
             units: typical.len() - 1,
             values: [
-                standing.judgement.is_made().then(|| value(in_tonights_state)),
+                standing.judgement.is_made().then(|| value(reference_cost(series, judged))),
                 Some(value(*cost)),
             ],
             time_us: if metric == TIME_US { Some(*cost) } else { group.median(TIME_US) },

@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use super::criteria::{Criteria, Judgement, MIN_SEQUENTIAL_REPEATS, Verdict};
 use super::summaries::{MIN_NOISE, mean};
+use super::weighting::log_of_mean;
 use super::wild::{MIN_DISTANCE, wild_indices};
 
 /// The fewest units on each side that allow a verdict. With only two, a chance agreement between
@@ -105,22 +106,33 @@ impl Mean {
         }
     }
 
-    /// The sum of `means`, divided by `count`. The points measured in one launch drift together, so
+    /// The sum of `terms`, each times its factor. The points measured in one launch drift together, so
     /// each launch still counts as only one unit.
-    fn combined(means: &[&Self], count: usize) -> Self {
+    fn combined(terms: &[(f64, &Self)]) -> Option<Self> {
         let mut influences = BTreeMap::new();
-        for (&unit, influence) in means.iter().flat_map(|mean| &mean.influences) {
-            *influences.entry(unit).or_default() += influence / count as f64;
+        for (factor, mean) in terms {
+            for (&unit, influence) in &mean.influences {
+                *influences.entry(unit).or_default() += factor * influence;
+            }
         }
-        Self {
-            value: means.iter().map(|mean| mean.value).sum::<f64>() / count as f64,
+        let sum = |figure: fn(&Self) -> f64| {
+            terms.iter().map(|(factor, mean)| factor * figure(mean)).sum()
+        };
+        let means = terms.iter().map(|term| term.1);
+        Some(Self {
+            units: means.clone().map(|mean| mean.units).sum::<usize>().checked_div(terms.len())?,
+            value: sum(|mean| mean.value),
             influences,
-            units: means.iter().map(|mean| mean.units).sum::<usize>() / means.len(),
-            freedom: (means.iter().map(|mean| mean.freedom).sum::<f64>() / means.len() as f64)
+            freedom: (means.clone().map(|mean| mean.freedom).sum::<f64>() / terms.len() as f64)
                 .floor(),
-            wild: means.iter().map(|mean| mean.wild).sum(),
-            wild_above: means.iter().map(|mean| mean.wild_above).sum::<f64>() / count as f64,
-        }
+            wild: means.map(|mean| mean.wild).sum(),
+            wild_above: sum(|mean| mean.wild_above),
+        })
+    }
+
+    /// The same, but without a count of wild units.
+    pub fn without_wild_count(self) -> Self {
+        Self { wild: 0, wild_above: 0.0, ..self }
     }
 
     pub fn has(&self, unit: Unit) -> bool {
@@ -155,20 +167,71 @@ pub struct Estimate {
     pub(super) may_be_chance: bool,
 }
 
+/// A point's part of a total time, its estimate, and the mean of its baseline's logarithms.
+pub(super) type Part<'a> = (f64, &'a Estimate, Option<&'a Mean>);
+
+/// An estimate within a sum. The logarithms of its baseline and of its candidate each have a factor.
+struct Term<'a> {
+    estimate: &'a Estimate,
+    factors: [f64; 2],
+    level: Option<&'a Mean>,
+}
+
 impl Estimate {
     /// Combines many estimates into one whose ratio is the geometric mean of theirs.
     pub fn overall(all: &[&Self]) -> Self {
-        let combined = |part: fn(&Self) -> Option<&Mean>| {
-            let means = all.iter().filter_map(|estimate| part(estimate)).collect_vec();
-            (!means.is_empty()).then(|| Mean::combined(&means, all.len()))
+        let factors = [(all.len() as f64).recip(); 2];
+        Self::combined(
+            &all.iter().map(|&estimate| Term { estimate, factors, level: None }).collect_vec(),
+        )
+    }
+
+    fn combined(terms: &[Term]) -> Self {
+        let of = |side: usize, part: fn(&Self) -> Option<&Mean>| {
+            terms.iter().filter_map(move |term| Some((term.factors[side], part(term.estimate)?)))
         };
+        // A pair's candidate is its baseline plus its difference.
+        let levels = terms.iter().filter(|term| term.estimate.is_paired());
+        let levels =
+            levels.filter_map(|term| Some((term.factors[1] - term.factors[0], term.level?)));
         Self {
-            differences: combined(|one| one.differences.as_ref()),
-            baseline: combined(|one| one.baseline.as_ref()),
-            candidate: combined(|one| one.candidate.as_ref()),
-            may_be_chance: all.iter().all(|one| one.may_be_chance),
+            differences: Mean::combined(
+                &of(1, |one| one.differences.as_ref()).chain(levels).collect_vec(),
+            ),
+            baseline: Mean::combined(&of(0, |one| one.baseline.as_ref()).collect_vec()),
+            candidate: Mean::combined(&of(1, |one| one.candidate.as_ref()).collect_vec()),
+            may_be_chance: terms.iter().all(|term| term.estimate.may_be_chance),
             ..Self::default()
         }
+    }
+
+    /// The terms of a sum of times, over the baseline's sum. `points` have each its part of that sum.
+    fn terms<'a>(points: &[Part<'a>], divisor: f64) -> Vec<Term<'a>> {
+        let term = |&(part, estimate, level): &Part<'a>| Term {
+            estimate,
+            factors: [part, part * estimate.log_ratio().exp() / divisor],
+            level,
+        };
+        points.iter().map(term).collect()
+    }
+
+    /// Combines many estimates into that of their total time. Its error is that of the first order.
+    pub(super) fn of_total(points: &[Part]) -> Self {
+        let log_ratio = log_of_mean(points.iter().map(|own| (own.0, own.1.log_ratio())));
+        let mut total = Self::combined(&Self::terms(points, log_ratio.exp()));
+        let correction = log_ratio - total.log_ratio();
+        if let Some(mean) = total.differences.as_mut().or(total.candidate.as_mut()) {
+            mean.value += correction;
+        }
+        total
+    }
+
+    /// Half the interval of the time that the candidate adds to the total of `points`, over the
+    /// baseline's total. Unlike a ratio, it depends on how well the baseline's time is known.
+    pub(super) fn doubt_of_added_time(points: &[Part], criteria: Criteria) -> Option<f64> {
+        let added = Self::combined(&Self::terms(points, 1.0));
+        let error = added.error_for(criteria)?;
+        Some(error.size * criteria.critical_value(error.freedom, added.units()))
     }
 
     fn means(&self) -> impl Iterator<Item = &Mean> {

@@ -3,14 +3,15 @@
 
 use std::collections::BTreeSet;
 
-use halobench_dataset::States;
+use halobench_dataset::{States, Weight};
 use halobench_model::median;
 use itertools::Itertools;
 
 use super::contrast::{Observation, Sample};
 use super::criteria::{Cause, Criteria, Judgement, Verdict};
-use super::estimate::{Estimate, MIN_UNITS, Unit};
+use super::estimate::{Estimate, MIN_UNITS, Mean, Part, Unit};
 use super::summaries::mean;
+use super::weighting::{AddedTime, Weighting, log_of_mean};
 
 /// A launch is grossly slow at this distance (a factor of 1.8) from the others in its state.
 const GROSS: f64 = 0.6;
@@ -31,6 +32,8 @@ pub struct Contrast {
     core: f64,
     /// The grossly slow launches of the baseline and of the candidate.
     gross: [BTreeSet<Unit>; 2],
+    /// How often an application makes the call, and the mean of the baseline's logarithms.
+    weight: Option<(Weight, Option<Mean>)>,
 }
 
 fn gross(sample: &Sample) -> BTreeSet<Unit> {
@@ -91,10 +94,80 @@ impl Contrast {
             tails: has_tails.then(|| Estimate::filtered(with(&tail).each_ref(), is_paired)),
             core: core(sides),
             gross: sides.map(gross),
+            weight: None,
         })
     }
 
-    pub(super) fn overall(all: &[&Self]) -> Self {
+    pub fn weighted(self, weight: Option<&Weight>, baseline: &Sample) -> Self {
+        let level = || {
+            let pairs = self.estimate.differences.as_ref()?;
+            let paired =
+                Sample::from_iter(baseline.clone().into_iter().filter(|one| pairs.has(one.0)));
+            Estimate::of_one_side(&paired).candidate.map(Mean::without_wild_count)
+        };
+        Self { weight: weight.map(|own| (own.clone(), level())), ..self }
+    }
+
+    fn weighting(all: &[&Self]) -> Option<Weighting> {
+        let points = all
+            .iter()
+            .map(|own| (own.weight.as_ref().map(|own| &own.0), own.estimate.baseline_time()));
+        Weighting::of(&points.collect_vec())
+    }
+
+    /// One estimate of each point that has a weight. It is `None` if one of them lacks that estimate.
+    fn parts<'a>(
+        all: &[&'a Self],
+        weighting: &Weighting,
+        estimate: fn(&Self) -> Option<&Estimate>,
+    ) -> Option<Vec<Part<'a>>> {
+        let weighted = all.iter().zip(&weighting.parts).filter(|own| *own.1 > 0.0);
+        weighted
+            .map(|(own, &part)| Some((part, estimate(own)?, own.weight.as_ref()?.1.as_ref())))
+            .collect()
+    }
+
+    /// What the candidate adds to the time of the application whose calls are `all`, if they have weights.
+    /// `judgement` is their overall one.
+    pub fn added_time(
+        all: &[&Self],
+        judgement: &Judgement,
+        criteria: Criteria,
+    ) -> Option<AddedTime> {
+        let weighting = Self::weighting(all)?;
+        let ratios = all.iter().map(|own| own.estimate.log_ratio().exp()).collect_vec();
+        let mut added = weighting.added(judgement, &ratios)?;
+        let parts = Self::parts(all, &weighting, |own| Some(&own.estimate))?;
+        let usual = Estimate::of_total(&parts).log_ratio().exp();
+        // A judgement that stalls or slow launches have revised keeps its own interval.
+        if (judgement.ratio? / usual - 1.0).abs() < 1e-9 && added.interval_s.is_some() {
+            let doubt = Estimate::doubt_of_added_time(&parts, criteria);
+            added.interval_s = doubt
+                .map(|doubt| [-doubt, doubt].map(|own| added.added_s + own * added.baseline_s));
+        }
+        Some(added)
+    }
+
+    fn of_application(all: &[&Self]) -> Option<Self> {
+        let weighting = Self::weighting(all)?;
+        let total = |estimate| Some(Estimate::of_total(&Self::parts(all, &weighting, estimate)?));
+        let weighted = all.iter().zip(&weighting.parts).filter(|own| *own.1 > 0.0);
+        Some(Self {
+            estimate: total(|own| Some(&own.estimate))?,
+            unfiltered: total(|own| Some(&own.unfiltered))?,
+            tails: total(|own| own.tails.as_ref()),
+            core: log_of_mean(weighted.clone().map(|(own, &part)| (part, own.core))),
+            gross: [0, 1]
+                .map(|side| weighted.clone().flat_map(|own| &own.0.gross[side]).copied().collect()),
+            weight: None,
+        })
+    }
+
+    /// The ratio of the application's total time if the points have weights, and else the geometric mean.
+    pub fn overall(all: &[&Self]) -> Self {
+        if let Some(application) = Self::of_application(all) {
+            return application;
+        }
         let tails = all.iter().map(|own| own.tails.as_ref()).collect::<Option<Vec<_>>>();
         Self {
             estimate: Estimate::overall(&all.iter().map(|own| &own.estimate).collect_vec()),
@@ -103,6 +176,7 @@ impl Contrast {
             core: mean(&all.iter().map(|own| own.core).collect_vec()),
             gross: [0, 1]
                 .map(|side| all.iter().flat_map(|own| &own.gross[side]).copied().collect()),
+            weight: None,
         }
     }
 

@@ -15,6 +15,7 @@ mod reference_tests;
 mod summaries;
 mod suspects;
 mod verdicts;
+mod weighting;
 mod wild;
 
 pub use contrast::{Observation, Sample};
@@ -28,3 +29,5 @@ pub(crate) use pooled_noise::judge_with_pooled_noise;
 pub(crate) use summaries::{mean, trimmed_mean};
 pub use suspects::{Outliers, SlowRanks, SuspectKind, find_suspects};
 pub use verdicts::{Judged, Verdicts};
+pub(crate) use weighting::log_of_mean;
+pub use weighting::{AddedTime, Weighting};

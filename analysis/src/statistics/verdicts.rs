@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::pooled_noise::judge_together;
-use super::{Cause, Contrast, Criteria, Judgement, Verdict};
+use super::{AddedTime, Cause, Contrast, Criteria, Judgement, Verdict};
 
 #[derive(Clone)]
 pub struct Judged {
@@ -17,13 +17,15 @@ pub struct Judged {
     pub criteria: Criteria,
     /// The number of points that it sums up.
     pub points: usize,
+    /// An overall verdict on points with weights has it.
+    pub application: Option<AddedTime>,
 }
 
 impl Judged {
     /// `usual` is the judgement of the contrast's estimate.
     fn new(contrast: Contrast, usual: Judgement, criteria: Criteria, points: usize) -> Self {
         let (judgement, cause) = contrast.revised(usual, criteria);
-        Self { contrast, judgement, cause, criteria, points }
+        Self { contrast, judgement, cause, criteria, points, application: None }
     }
 
     /// Its candidate is erratic over all points, which one point's few launches seldom show.
@@ -55,12 +57,14 @@ impl<C: Copy + Eq + Hash> Verdicts<C> {
         // The overall verdicts get half of the error rate, since the points have theirs too.
         let criteria = Criteria { points: 2 * candidates.len(), ..criteria };
         let overall = |(candidate, own): (C, Vec<&Judged>)| {
-            let contrast =
-                Contrast::overall(&own.iter().map(|point| &point.contrast).collect_vec());
+            let contrasts = own.iter().map(|point| &point.contrast).collect_vec();
+            let contrast = Contrast::overall(&contrasts);
             let usual = contrast.estimate.judge(criteria);
             let all = Judged::new(contrast, usual, criteria, own.len());
             // A single point must not get a second, different interval.
-            (candidate, if let [only] = own[..] { only.clone() } else { all })
+            let all = if let [only] = own[..] { only.clone() } else { all };
+            let application = Contrast::added_time(&contrasts, &all.judgement, all.criteria);
+            (candidate, Judged { application, ..all })
         };
         let overall: IndexMap<C, Judged> = candidates.into_iter().map(overall).collect();
         let erratic =

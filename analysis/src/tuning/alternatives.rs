@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use halobench_dataset::{Group, Row};
+use halobench_dataset::{Group, Row, Weight};
 use halobench_model::{Key, Parameters, UNSET, Value};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -37,6 +37,7 @@ pub(super) struct Point {
     /// The candidate that the others are compared with.
     pub default: usize,
     pub default_failed: bool,
+    pub weight: Option<Weight>,
     /// The candidates that have times here and may win.
     pub entries: BTreeMap<usize, Entry>,
 }
@@ -124,6 +125,7 @@ impl Alternatives {
             let first = own.iter().copied().find(|&group| is_default(group));
             let default_failed =
                 first.is_some_and(|group| disqualified.contains_key(&number(group)));
+            let weight = own.iter().find_map(|&group| groups[group].weight_for(metric)).cloned();
             let eligible =
                 own.into_iter().filter(|&group| !disqualified.contains_key(&number(group)));
             let eligible =
@@ -133,7 +135,7 @@ impl Alternatives {
             );
             let entries =
                 eligible.into_iter().rev().map(|entry| (number(entry.group), entry)).collect();
-            Some(Point { keys, default, default_failed, entries })
+            Some(Point { keys, default, default_failed, weight, entries })
         };
         let points = contested.iter().cloned().filter_map(point).collect();
         Self { candidates, points, disqualified }

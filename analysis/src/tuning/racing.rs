@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::Alternatives;
 use super::alternatives::Point;
 use crate::statistics::race::{Race, Times, in_one_state};
-use crate::statistics::trimmed_mean;
+use crate::statistics::{Weighting, log_of_mean, mean, trimmed_mean};
 
 /// The races after some number of repeats.
 pub(super) struct Standings {
@@ -43,22 +43,32 @@ fn remaining(times: &BTreeMap<usize, Times>) -> Vec<usize> {
 impl Alternatives {
     /// Each candidate's mean time over all points, relative to the default, in the repeats in which
     /// it was measured at all of its points. Where it does not apply, the default takes its place.
+    /// Points with weights count by the time that their application spends in them.
     fn overall_times(&self, times: &[BTreeMap<usize, Times>]) -> BTreeMap<usize, Times> {
         let level = |(point, times): (&Point, &BTreeMap<usize, Times>)| {
             Some(trimmed_mean(&times[&point.default].values().copied().collect_vec()))
                 .filter(|level| level.is_finite())
         };
         let levels = self.points.iter().zip(times).map(level).collect_vec();
+        let weights = self.points.iter().zip(&levels);
+        let weights =
+            weights.map(|(point, level)| (point.weight.as_ref(), level.map_or(f64::NAN, f64::exp)));
+        let weighting = Weighting::of(&weights.collect_vec());
         let of_candidate = |candidate: usize| {
             let points = times.iter().zip(&levels);
-            let own = Vec::from_iter(
-                points.filter_map(|(times, level)| times.get(&candidate).zip(*level)),
-            );
+            let own =
+                Vec::from_iter(points.map(|(times, level)| times.get(&candidate).zip(*level)));
             let in_repeat = |&repeat: &i64| {
-                let all = own.iter().map(|(times, level)| Some(times.get(&repeat)? - level));
-                Some((repeat, all.sum::<Option<f64>>()? / times.len() as f64))
+                let log = |own: &Option<(&Times, f64)>| {
+                    own.map_or(Some(0.0), |(times, level)| Some(times.get(&repeat)? - level))
+                };
+                let logs = own.iter().map(log).collect::<Option<Vec<f64>>>()?;
+                let weighted = |own: &Weighting| {
+                    log_of_mean(own.parts.iter().copied().zip(logs.iter().copied()))
+                };
+                Some((repeat, weighting.as_ref().map_or_else(|| mean(&logs), weighted)))
             };
-            Some((candidate, own.first()?.0.keys().filter_map(in_repeat).collect()))
+            Some((candidate, own.iter().flatten().next()?.0.keys().filter_map(in_repeat).collect()))
         };
         (0..self.candidates.len()).filter_map(of_candidate).collect()
     }

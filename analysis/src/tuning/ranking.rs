@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::Alternatives;
 use super::alternatives::Point;
-use crate::statistics::{Contrast, Estimate, Judged, Judgement, Verdict, Verdicts};
+use crate::statistics::{Contrast, Criteria, Estimate, Judged, Judgement, Verdict, Verdicts};
 use crate::{Evidence, Finding, Gap};
 
 /// A candidate whose time is beyond the margin of the best one's is still tied with it, if that
@@ -58,7 +58,8 @@ impl Point {
     fn contrast(&self, pair: [usize; 2], from: i64, is_sequential: bool) -> Option<Contrast> {
         let [other, own] =
             pair.map(|own| Some(self.entries.get(&own)?.repeats(|repeat| repeat >= from)));
-        Contrast::between(&other?, &own?, is_sequential)
+        let contrast = Contrast::between(other.as_ref()?, &own?, is_sequential)?;
+        Some(contrast.weighted(self.weight.as_ref(), &other?))
     }
 }
 
@@ -104,18 +105,19 @@ impl Chooser<'_> {
         self.over.iter().map(|&key| (key, value(key))).collect()
     }
 
-    /// The second of `pair` against the first over those of `points` that have both, from all repeats.
+    /// The second of `pair` against the first at those of `points` that have both, from all repeats.
     /// `None` stands for each point's default.
-    fn between(&self, points: &[Point], pair: [Option<usize>; 2]) -> Option<(Estimate, usize)> {
+    fn contrasts(&self, points: &[Point], pair: [Option<usize>; 2]) -> Vec<Contrast> {
         let at = |point: &Point| {
             let pair = pair.map(|own| own.unwrap_or(point.default));
-            point
-                .contrast(pair, i64::MIN, self.is_sequential)
-                .filter(|_| pair[0] != pair[1])
-                .map(|own| own.estimate)
+            point.contrast(pair, i64::MIN, self.is_sequential).filter(|_| pair[0] != pair[1])
         };
-        let all = points.iter().filter_map(at).collect_vec();
-        (!all.is_empty()).then(|| (Estimate::overall(&all.iter().collect_vec()), all.len()))
+        points.iter().filter_map(at).collect()
+    }
+
+    fn between(&self, points: &[Point], pair: [Option<usize>; 2]) -> Option<Estimate> {
+        let all = self.contrasts(points, pair);
+        (!all.is_empty()).then(|| Contrast::overall(&all.iter().collect_vec()).estimate)
     }
 
     fn is_tied(&self, against_best: &Estimate) -> bool {
@@ -135,12 +137,20 @@ impl Chooser<'_> {
             if let Some(judged) = verdict(candidate) {
                 return Some((Some(candidate), Finding::of(subject, judged)));
             }
-            let (estimate, points) = self.between(points, [None, Some(candidate)])?;
-            let evidence = Evidence { points, units: estimate.units(), ..Evidence::default() };
-            Some((
-                Some(candidate),
-                Finding::new(subject, Judgement::undecided(Some(estimate.log_ratio())), evidence),
-            ))
+            let all = Some(self.contrasts(points, [None, Some(candidate)]))
+                .filter(|all| !all.is_empty())?;
+            let all = all.iter().collect_vec();
+            let estimate = Contrast::overall(&all).estimate;
+            let judgement = Judgement::undecided(Some(estimate.log_ratio()));
+            let application =
+                Contrast::added_time(&all, &judgement, Criteria::fixed(self.margin, 1));
+            let evidence = Evidence {
+                points: all.len(),
+                units: estimate.units(),
+                application,
+                ..Evidence::default()
+            };
+            Some((Some(candidate), Finding::new(subject, judgement, evidence)))
         };
         let units = points.iter().map(|point| point.entries[&point.default].sample.len()).min();
         let evidence =
@@ -149,8 +159,12 @@ impl Chooser<'_> {
             vec![(None, Finding::new(default.clone(), Judgement::IDENTICAL, evidence))];
         ranking.extend(points.iter().flat_map(Point::challengers).unique().filter_map(ranked));
         // A gain counts once for each point, so a candidate that applies to few of them is not favoured.
-        let gain =
-            |one: &Finding| one.judgement.ratio.map_or(0.0, f64::ln) * one.evidence.points as f64;
+        // With weights it is the time that the application saves.
+        let has_weights = ranking.iter().any(|one| one.1.evidence.application.is_some());
+        let gain = |one: &Finding| match has_weights {
+            true => one.evidence.application.as_ref().map_or(0.0, |own| own.added_s),
+            false => one.judgement.ratio.map_or(0.0, f64::ln) * one.evidence.points as f64,
+        };
         ranking.sort_by(|a, b| gain(&a.1).total_cmp(&gain(&b.1)));
 
         let faster = ranking.iter().find(|one| one.1.judgement.verdict == Verdict::Faster);
@@ -158,9 +172,7 @@ impl Chooser<'_> {
         let (winner, best) = best.expect("the default is ranked").clone();
         // If there is a winner, the default has been shown to be slower.
         let is_tied = |other: Option<usize>| {
-            other
-                .and(self.between(points, [winner, other]))
-                .is_some_and(|(own, _)| self.is_tied(&own))
+            other.and(self.between(points, [winner, other])).is_some_and(|own| self.is_tied(&own))
         };
         let tied =
             ranking.iter().filter(|one| is_tied(one.0)).map(|one| one.1.subject.clone()).collect();
@@ -190,7 +202,7 @@ pub fn rank(groups: &[Group], over: &[Key], metric: &str, margin: f64) -> Option
         let (choice, own_winner) = chooser.choose(only, verdict);
         let is_slower =
             winner.and_then(verdict).is_some_and(|one| one.judgement.verdict == Verdict::Slower);
-        if let Some((behind, _)) = chooser.between(only, [own_winner, winner])
+        if let Some(behind) = chooser.between(only, [own_winner, winner])
             && (is_slower
                 || (own_winner.is_some() && behind.log_ratio() > 0.0 && !chooser.is_tied(&behind)))
         {

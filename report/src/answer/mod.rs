@@ -16,6 +16,7 @@ use nights::{gain, missing, onsets, regression, steadiness};
 use phrases::{FEW, Namer, sentence};
 use sides::{best_method, compared, explanation};
 
+use crate::checks::spending;
 use crate::{Cell, KeyColumns, Tone, counted, ranking, results, tuning, words};
 
 fn range_of_times(groups: &[Group]) -> Cell {
@@ -85,10 +86,13 @@ pub fn sentences(conclusions: &Conclusions) -> Vec<Cell> {
     }
     all.extend(suspects(&conclusions.diagnosis));
     all.extend(conclusions.race.iter().map(|race| Cell::text(tuning::answer(race))));
+    all.extend(
+        conclusions.race.iter().filter_map(|race| ranking::saving(&race.ranking)).map(Cell::text),
+    );
 
     // What changed tells the reader where to look, so it comes straight after the regression.
-    let slower =
-        regression(check, &namer).into_iter().chain(onsets(check, Change::Slower)).collect_vec();
+    let slower = regression(check, &namer).into_iter().chain(spending(check, Finding::is_slower));
+    let slower = slower.chain(onsets(check, Change::Slower)).collect_vec();
     // A baseline that the user named is the question. Otherwise a regression is, and no method mends it.
     let is_history_first = !slower.is_empty() && question.baseline.is_none();
     let comparison = comparison.as_ref().filter(|own| !is_history_first || own.by != Key::Method);

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::phrases::{Namer, amount, few, sentence};
 use crate::cells::side_name;
 use crate::ranking::short;
-use crate::{Cell, Tone, counted, words};
+use crate::{Cell, Tone, application, counted, words};
 
 fn because(finding: &Finding) -> String {
     finding.cause.map(|cause| format!(", {}", words::cause(cause))).unwrap_or_default()
@@ -20,7 +20,11 @@ pub fn compared(comparison: &Comparison, overall: &Finding, namer: &Namer) -> Ce
     let [name, baseline] =
         [overall.subject.get(*by), &comparison.baseline].map(|own| side_name(*by, own));
     let (points, takes) = (findings.points_of(overall), amount(judgement));
-    let average = if evidence.points > 1 { " on average" } else { "" };
+    let average = match evidence.points {
+        _ if evidence.application.is_some() => " in the weighted calls",
+        1 => "",
+        _ => " on average",
+    };
     let mut text = match judgement.verdict {
         Verdict::Same => format!(
             "{name} is as fast as {baseline}{}, to within {}.",
@@ -49,6 +53,7 @@ pub fn compared(comparison: &Comparison, overall: &Finding, namer: &Namer) -> Ce
             because(overall)
         ),
     };
+    text.extend(application::sentence(&format!(" Under {name}"), overall));
     if !points.clone().any(Finding::is_judged)
         && !comparison.is_sequential
         && !comparison.counts_runs

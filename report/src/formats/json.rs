@@ -10,8 +10,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use crate::guidelines;
-use crate::{results, words};
+use crate::{application, guidelines, results, words};
 
 /// Merges the fields of two objects.
 fn joined(first: impl Serialize, second: Json) -> Json {
@@ -42,6 +41,7 @@ pub fn comparison(comparison: &Comparison) -> Json {
             "cause": finding.cause, "points": own.points, "paired": own.is_paired,
             "disturbed": words::caveats(finding, &findings.against), "differences": own.differences,
         });
+        let more = joined(more, application::json(finding));
         joined(json!({"candidate": finding.subject.get(*by)}), joined(finding.judgement, more))
     });
     let points = each(&findings.points, |finding| {
@@ -67,8 +67,13 @@ pub fn check(check: &Check) -> Json {
     let overall = each(&findings.overall, |own| {
         let [machine, mpi] = [Key::Machine, Key::Mpi].map(|key| own.subject.get(key));
         let subject = json!({"machine": machine, "mpi": mpi, "points": own.evidence.points});
+        let suite = own
+            .subject
+            .iter()
+            .filter(|entry| entry.0 == Key::Suite)
+            .map(|(key, name)| (key.name(), json!(name)));
         joined(
-            subject,
+            joined(joined(subject, suite.collect()), application::json(own)),
             joined(own.judgement, json!({"cause": own.cause, "pending": own.is_pending})),
         )
     });
@@ -121,10 +126,14 @@ fn candidate(keys: &Parameters) -> Json {
 fn choice(Choice { best, default, tied, ranking }: &Choice) -> Json {
     let ranking = each(ranking, |own| {
         let counts = json!({"repeats": own.evidence.units, "points": own.evidence.points});
+        let counts = joined(counts, application::json(own));
         joined(json!({"candidate": candidate(&own.subject)}), joined(own.judgement, counts))
     });
     let names = json!({"best": candidate(&best.subject), "default": candidate(default), "tied": each(tied, candidate)});
-    joined(names, joined(best.judgement, json!({"ranking": ranking})))
+    joined(
+        joined(names, application::json(best)),
+        joined(best.judgement, json!({"ranking": ranking})),
+    )
 }
 
 pub fn ranking(ranking: &Ranking) -> Json {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::Result;
-use halobench_dataset::{Detail, Group, Row, Run, States};
+use halobench_dataset::{Application, Detail, Group, Row, Run, States, Weight, Weights};
 use halobench_model::{MEAN_US, Status};
 use itertools::Itertools;
 use rusqlite::params_from_iter;
@@ -29,6 +29,14 @@ impl Database {
             (case, mpis.iter().position(|mpi| *mpi == group.mpi), first_row)
         });
         let mut groups = groups.into_iter().map(|(_, group)| group).collect_vec();
+        let Weights { calls, application_s: time_s } = self.weights(run.id)?;
+        let kinds = calls.values().unique_by(|call| call.number).count();
+        let application = Rc::new(Application { suite: run.suite.clone(), calls: kinds, time_s });
+        for group in groups.iter_mut().filter(|_| !calls.is_empty()) {
+            let call = cases.get(&group.case_id).and_then(|&place| calls.get(&(place as usize)));
+            let (case, application) = (Rc::clone(&group.case), Rc::clone(&application));
+            group.weight = call.map(|&call| Weight { call, case, run: run.id, application });
+        }
         if detail == Detail::Metrics {
             let mut metrics = self.metrics(run.id, Scopes::World)?;
             for row in groups.iter_mut().flat_map(|group| &mut group.rows) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use halobench_dataset::{Plan, Run};
+use halobench_dataset::{Call, Plan, Run, Weights};
 use halobench_model::{Better, Key, KeyValue, Measurement, Parameters, Scope, Status};
 use itertools::Itertools;
 use rusqlite::OptionalExtension;
@@ -111,7 +111,22 @@ impl Database {
         let case = |id| self.case(id)?.case().context("a stored case cannot be read");
         let (cases, mpis) = (ids.into_iter().map(case).try_collect()?, self.planned_mpis(run)?);
         let repeats = self.list("SELECT repeats FROM runs WHERE id = ?", run, |row| row.get(0))?[0];
-        Ok(Some(Plan { cases, mpis, repeats, suite_text, settings }))
+        Ok(Some(Plan { cases, mpis, repeats, weights: self.weights(run)?, suite_text, settings }))
+    }
+
+    pub(super) fn weights(&self, run: i64) -> Result<Weights> {
+        let sql =
+            "SELECT position, call, weight FROM planned_cases WHERE run = ? AND weight NOT NULL";
+        let calls = self.list(sql, run, |row| {
+            let (position, number, count): (u32, _, _) = row.try_into()?;
+            Ok((position as usize, Call { number, count }))
+        })?;
+        let times =
+            self.list("SELECT application_s FROM runs WHERE id = ?", run, |row| row.get(0))?;
+        Ok(Weights {
+            calls: calls.into_iter().collect(),
+            application_s: times.into_iter().next().flatten(),
+        })
     }
 
     pub(super) fn planned_mpis(&self, run: i64) -> Result<Vec<String>> {

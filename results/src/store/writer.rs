@@ -110,8 +110,8 @@ impl Writer<'_> {
 
     pub fn plan(&mut self, run: i64, plan: &Plan) -> Result<()> {
         self.transaction.execute(
-            "UPDATE runs SET repeats = ?, suite_text = ?, settings = ? WHERE id = ?",
-            params![plan.repeats, mask(&plan.suite_text), masked_settings(&plan.settings)?, run],
+            "UPDATE runs SET repeats = ?, suite_text = ?, settings = ?, application_s = ? WHERE id = ?",
+            params![plan.repeats, mask(&plan.suite_text), masked_settings(&plan.settings)?, plan.weights.application_s, run],
         )?;
         for (position, mpi) in (0_i64..).zip(&plan.mpis) {
             let sql = "INSERT OR IGNORE INTO planned_mpis VALUES (?, ?, ?)";
@@ -121,8 +121,10 @@ impl Writer<'_> {
             let case = self.case_id(&case.parameters())?;
             let mut insert = self
                 .transaction
-                .prepare_cached("INSERT OR IGNORE INTO planned_cases VALUES (?, ?, ?)")?;
-            insert.execute([run, position, case])?;
+                .prepare_cached("INSERT OR IGNORE INTO planned_cases VALUES (?, ?, ?, ?, ?)")?;
+            let call = plan.weights.calls.get(&(position as usize));
+            let (weight, call) = call.map(|own| (own.count, own.number)).unzip();
+            insert.execute((run, position, case, weight, call))?;
         }
         Ok(())
     }

@@ -5,6 +5,8 @@ mod arguments;
 pub mod best;
 pub mod bisect;
 pub mod build;
+pub mod capture;
+mod captured_suite;
 mod catalogs;
 pub mod check;
 pub mod compare;

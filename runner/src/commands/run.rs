@@ -1,7 +1,7 @@
 //! `run`: stores the plan of a suite, measures it, and shows the result.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -22,8 +22,8 @@ use crate::execute::{Settings, StoredRun};
 use crate::exit::Exit;
 use crate::output::{lasting_path, note, print, shell_line};
 use crate::signals;
-use crate::site::{Allocation, Job, default_machine};
-use crate::suite::Repeats;
+use crate::site::{Allocation, Job, Site, default_machine};
+use crate::suite::{Repeats, Suite};
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -60,6 +60,59 @@ fn left_by_this_job(database: &Database, new: &Run) -> Result<Option<StoredRun>>
     Ok(stored.map(|(plan, settings)| StoredRun { run, plan, settings, retry_failed: true }))
 }
 
+pub(super) fn new_run(suite: &Suite, site: &Site, label: Option<&str>) -> Run {
+    let machine = site.machine.clone().unwrap_or_else(default_machine);
+    Run {
+        command: Some(shell_line(env::args_os().map(|word| word.to_string_lossy().into_owned()))),
+        version: Some(env!("CARGO_PKG_VERSION").into()),
+        ..Run::new(&machine, Timestamp::now(), label, &suite.name)
+    }
+}
+
+/// `source` is the suite's file.
+pub(super) fn settings(suite: &Suite, site: Site, source: &Path) -> Settings {
+    Settings {
+        allocation: Some(Allocation::here(site.oversubscribe)),
+        site,
+        sampling: Some(suite.sampling),
+        timeout: suite.timeout,
+        seed: suite.seed,
+        programs: suite.programs.clone(),
+        patterns: Some(suite.patterns.clone()),
+        builds: None,
+        expect: suite.expect.clone(),
+        job: Job::current().map(|job| job.id),
+        job_logs: Job::current().map(|job| job.own_logs()).unwrap_or_default(),
+        catalogs: None,
+        suite_file: lasting_path(source),
+        profiler: None,
+    }
+}
+
+/// Stores a new run and its plan. `over` are the keys that it races.
+pub(super) fn store(
+    database: &mut Database,
+    run: Run,
+    suite: Suite,
+    settings: Settings,
+    over: &[Key],
+) -> Result<StoredRun> {
+    let plan = Plan {
+        weights: suite.weights(over),
+        cases: suite.cases,
+        mpis: settings.mpi_names(),
+        repeats: suite.repeats.most(),
+        suite_text: suite.text,
+        settings: serde_json::to_string(&settings)?,
+    };
+    let id = database.write(|writer| {
+        let (id, _) = writer.run(&run)?;
+        run.adaptive.iter().try_for_each(|adaptive| writer.adaptive(id, adaptive))?;
+        writer.plan(id, &plan).map(|()| id)
+    })?;
+    Ok(StoredRun { run: Rc::new(Run { id, ..run }), plan, settings, retry_failed: false })
+}
+
 /// What a new run is for.
 #[derive(Clone, Copy)]
 pub(super) enum Goal<'a> {
@@ -90,10 +143,7 @@ pub(super) fn start(
     }
     let required = if bisection.is_some() { 0 } else { suite.add_optional_cases(over) };
 
-    let machine = site.machine.clone().unwrap_or_else(default_machine);
     let run = Run {
-        command: Some(shell_line(env::args_os().map(|word| word.to_string_lossy().into_owned()))),
-        version: Some(env!("CARGO_PKG_VERSION").into()),
         adaptive: (suite.repeats == Repeats::Auto).then(|| Adaptive {
             budget_s: suite.budget.as_secs_f64(),
             margin: margin.unwrap_or(suite.margin),
@@ -104,43 +154,16 @@ pub(super) fn start(
             over: over.iter().unique().map(Key::to_string).collect(),
             ..Adaptive::default()
         }),
-        ..Run::new(&machine, Timestamp::now(), args.label.as_deref(), &suite.name)
+        ..new_run(&suite, &site, args.label.as_deref())
     };
     if let Some(mut stored) = left_by_this_job(&database, &run)? {
         stored.settings.unmask()?;
         note(format!("the job was requeued, so it resumes run {}", stored.run.id));
         return measure_and_show(shared, &mut database, &stored, &args.options, args.printing);
     }
-    let allocation = Some(Allocation::here(site.oversubscribe));
-    let (programs, expect, builds) = (suite.programs, suite.expect, args.builds.clone());
-    let settings = Settings {
-        site,
-        sampling: Some(suite.sampling),
-        timeout: suite.timeout,
-        seed: suite.seed,
-        allocation,
-        programs,
-        patterns: Some(suite.patterns),
-        builds,
-        expect,
-        job: Job::current().map(|job| job.id),
-        job_logs: Job::current().map(|job| job.own_logs()).unwrap_or_default(),
-        catalogs,
-        suite_file: lasting_path(&args.choice.suite),
-    };
-    let plan = Plan {
-        cases: suite.cases,
-        mpis: settings.mpi_names(),
-        repeats: suite.repeats.most(),
-        suite_text: suite.text,
-        settings: serde_json::to_string(&settings)?,
-    };
-    let id = database.write(|writer| {
-        let (id, _) = writer.run(&run)?;
-        run.adaptive.iter().try_for_each(|adaptive| writer.adaptive(id, adaptive))?;
-        writer.plan(id, &plan).map(|()| id)
-    })?;
-    let stored = StoredRun { run: Rc::new(Run { id, ..run }), plan, settings, retry_failed: false };
+    let builds = args.builds.clone();
+    let settings = Settings { builds, catalogs, ..settings(&suite, site, &args.choice.suite) };
+    let stored = store(&mut database, run, suite, settings, over)?;
     measure_and_show(shared, &mut database, &stored, &args.options, args.printing)
 }
 

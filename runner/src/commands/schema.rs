@@ -9,7 +9,7 @@ use strum::VariantNames;
 use crate::exit::Exit;
 use crate::output::print_json;
 use crate::site::{BATCH_SCHEDULERS, Family, MPI, SITE};
-use crate::suite::{FIGURE, LIMIT, PATTERN, PROGRAM, RANGE, SUITE, TRANSFER};
+use crate::suite::{FIGURE, LIMIT, PATTERN, PROGRAM, RANGE, SUITE, TRANSFER, WEIGHT};
 use crate::yaml::Field;
 
 fn scalar() -> Json {
@@ -76,6 +76,11 @@ fn keys(runs_programs: bool) -> Json {
 fn block(runs_programs: bool) -> Json {
     let mut block = keys(runs_programs);
     block["properties"]["exclude"] = one_or_list(keys(runs_programs));
+    if !runs_programs {
+        let description = "How often an application makes each call of this block.";
+        block["properties"][WEIGHT] =
+            json!({"type": "number", "exclusiveMinimum": 0, "description": description});
+    }
     block
 }
 

@@ -15,7 +15,7 @@ use super::StopTime;
 use crate::algorithms::Catalogs;
 use crate::output::file_name;
 use crate::site::{Allocation, Site};
-use crate::suite::Programs;
+use crate::suite::{ProgramSpec, Programs};
 
 /// The log folder, lock, allocation and time limits that every launch of a run uses.
 pub struct RunContext {
@@ -74,6 +74,9 @@ pub struct Settings {
     pub suite_file: Option<PathBuf>,
     /// For a race over `algorithm`, what each library said about its algorithms.
     pub catalogs: Option<Catalogs>,
+    /// How to build the profiler that the programs run under. It is not stored, since `capture` does not resume.
+    #[serde(skip)]
+    pub profiler: Option<ProgramSpec>,
 }
 
 impl Settings {

@@ -121,6 +121,22 @@ impl<'a> Executor<'a> {
         result
     }
 
+    /// The build of the program of `case`, and that of the profiler which it runs under.
+    fn builds_of<'b>(
+        &self,
+        case: &'b Case,
+        install: &'b MpiInstall,
+    ) -> [Option<ProgramBuild<'b>>; 2]
+    where
+        'a: 'b,
+    {
+        let (settings, tools) = (self.settings, &install.tools);
+        let folder = settings.builds_folder(&self.context.folder);
+        let profiler =
+            settings.profiler.as_ref().map(|spec| ProgramBuild::of_profiler(spec, tools, &folder));
+        [ProgramBuild::of(case, &settings.programs, tools, &folder), profiler]
+    }
+
     /// Builds a program unless that has been done or has failed. Returns why it failed.
     fn build(&mut self, mpi: &str, build: &ProgramBuild) -> Option<&String> {
         if !self.failed_builds.contains_key(&build.folder)
@@ -182,10 +198,11 @@ impl<'a> Executor<'a> {
     ) -> Result<()> {
         let LaunchSpec { repeat, ref cases, .. } = *spec;
         let (name, first) = (&install.tools.name, &self.cases[cases[0]]);
-        let folder = self.settings.builds_folder(&self.context.folder);
-        let build = ProgramBuild::of(first, &self.settings.programs, &install.tools, &folder);
-        let failed_build =
-            build.and_then(|build| self.outside_budget(|own| own.build(name, &build).cloned()));
+        let failed_build = self
+            .builds_of(first, install)
+            .into_iter()
+            .flatten()
+            .find_map(|build| self.outside_budget(|own| own.build(name, &build).cloned()));
         let failed_build = failed_build.map(|reason| Failure::new(Status::Crashed, reason));
         if self.must_stop() {
             return Ok(());
@@ -279,15 +296,15 @@ impl<'a> Executor<'a> {
     where
         'a: 'b,
     {
-        let (context, cases, settings) = (self.context, self.cases, self.settings);
+        let (context, cases) = (self.context, self.cases);
         let (first, number) = (&cases[spec.cases[0]], self.launches + 1);
+        let [program, profiler] = self.builds_of(first, install);
         let health =
             self.health.get_mut(&(spec.repeat.mpi, first.variables())).expect("looked up before");
         let preparation =
             Preparation { context, install, placement, number, health, progress: &self.progress };
-        let folder = settings.builds_folder(&context.folder);
-        match ProgramBuild::of(first, &settings.programs, &install.tools, &folder) {
-            Some(build) => preparation.start_program(first, &build),
+        match program {
+            Some(build) => preparation.start_program(first, &build, profiler.map(|own| own.folder)),
             None => preparation.start_worker(
                 spec.cases.iter().map(|&case| cases[case].clone()).collect(),
                 switches,

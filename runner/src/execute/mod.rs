@@ -26,7 +26,7 @@ pub use deadline::{Deadline, StopTime};
 pub use forcing::SUPPLIED;
 pub use lock::Lock;
 pub use probes::{check_install, report_settings};
-pub use program::{ProgramBuild, program_command};
+pub use program::{ProgramBuild, program_command, read_profile, unpack_profiler};
 pub use settings::by_variable;
 pub use stored_run::StoredRun;
 pub use worker::worker_command;

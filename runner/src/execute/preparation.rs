@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use halobench_model::protocol::{Awareness, Failure, Switch};
@@ -123,7 +124,12 @@ impl<'a> Preparation<'a, '_> {
 
     /// A user's program cannot tell us its world size, placement or variables. So the worker is
     /// first launched in the same way, and vouches for the launcher.
-    pub fn start_program(self, case: &'a Case, build: &ProgramBuild<'a>) -> Result<Start<'a>> {
+    pub fn start_program(
+        self,
+        case: &'a Case,
+        build: &ProgramBuild<'a>,
+        profiler: Option<PathBuf>,
+    ) -> Result<Start<'a>> {
         let Self { context, install, placement, number, health, .. } = self;
         let (command, refusal) = program_command(case, build, &install.tools);
         if let Some(failure) = refusal {
@@ -155,8 +161,9 @@ impl<'a> Preparation<'a, '_> {
             }
         };
         let entries = binary.provenance().into();
-        let benchmark =
+        let mut benchmark =
             ProgramBenchmark::new(case, build, &install.tools, (command, binary), reported);
+        benchmark.profiler = profiler;
         if let Err(failure) = benchmark.inputs.check(&context.folder) {
             return Ok(Start::Refused(failure));
         }

@@ -69,7 +69,10 @@ impl StoredRun {
         }
         let mut scheduler = self.scheduler(adaptive)?;
         let recorder = Recorder::new(database, run, &plan.cases, settings, *retry_failed)?;
-        let resuming = format!("`halobench resume {}` goes on with it", run.id);
+        let resuming = match settings.profiler {
+            Some(_) => "`halobench capture` starts it again".into(),
+            None => format!("`halobench resume {}` goes on with it", run.id),
+        };
         let ended = Executor::new(&context, settings, plan, recorder)?.run(&mut *scheduler);
         ended.with_context(|| format!("run {} stopped early ({resuming})", run.id))?;
         if database.status_counts(run.id)?.missing > 0 {

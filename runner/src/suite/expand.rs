@@ -16,6 +16,7 @@ use super::patterns::{add_pattern_keys, check_pattern_ranks};
 use super::program_keys::ProgramKeys;
 use super::sweeps::{Sweep, is_open, sweeps};
 use super::values::{MAX_CASES, TOO_MANY};
+use super::weights::{WEIGHT, weight};
 use crate::yaml::Node;
 
 /// One block of a suite's `sweep`, with the `--set` overrides applied.
@@ -26,6 +27,7 @@ pub struct Block<'a> {
     /// The algorithms that `exclusions` name.
     excluded_algorithms: Vec<Algorithm>,
     pub has_all_ranks: bool,
+    pub weight: Option<f64>,
     /// `None` unless the block runs programs.
     program_keys: Option<ProgramKeys>,
 }
@@ -73,10 +75,15 @@ impl<'a> Block<'a> {
         all_ranks: Count,
         budget: &mut usize,
     ) -> Result<Self> {
-        let (excluded, swept): (Vec<_>, Vec<_>) =
+        let (excluded, mut swept): (Vec<_>, Vec<_>) =
             node.entries()?.into_iter().partition(|entry| entry.0.eq_ignore_ascii_case("exclude"));
         let runs_programs = swept.iter().any(|entry| Key::any(entry.0) == Key::Program);
+        // A program's own key may have this name.
+        let weights =
+            swept.extract_if(.., |entry| !runs_programs && entry.0.eq_ignore_ascii_case(WEIGHT));
+        let weight = weights.last().map(|entry| entry.1.parse(weight)).transpose()?;
         let mut block = Self {
+            weight,
             node,
             sweeps: sweeps(swept, runs_programs, budget)?,
             exclusions: Exclusions::default(),
@@ -236,7 +243,9 @@ impl<'a> Block<'a> {
         })
     }
 
-    pub fn expand(&self, cases: &mut Cases, patterns: &Patterns) -> Result<()> {
+    /// Adds its cases to `cases`. If it has a weight, it returns them too.
+    pub fn expand(&self, cases: &mut Cases, patterns: &Patterns) -> Result<Vec<Case>> {
+        let mut weighted = Vec::new();
         // `op: all` lists the operations of every workload, of which each takes its own.
         let has_all_ops = self.values(Key::Op).len() >= Op::ALL.len();
         let is_foreign =
@@ -257,11 +266,12 @@ impl<'a> Block<'a> {
                     cases
                         .excluded
                         .extend(named.filter(|own| self.exclusions.exclude(&given, Some(own))));
+                    weighted.extend(self.weight.map(|_| case.clone()));
                     cases.insert(case);
                 }
             }
         }
-        Ok(())
+        Ok(weighted)
     }
 }
 

@@ -21,6 +21,7 @@ use super::overrides::{KeyOverride, margin, repeats};
 use super::patterns::parse_patterns;
 use super::sweeps::{is_open, refuse_secrets};
 use super::values::{MAX_CASES, TOO_MANY};
+use super::weights::WeightedCases;
 use super::{EXPECT, Override, ProgramSpec, Programs, Repeats, bundled, expectations};
 use crate::exit::bad_input;
 use crate::output::note;
@@ -46,6 +47,10 @@ pub const SUITE: &[Field] = &[
     ("seed", "Fixes the random order of the launches; 1 by default."),
     ("programs", "Your own programs by name, which a block runs with `program`."),
     ("patterns", "Lists of messages by name, which a block exchanges with `messages`."),
+    (
+        "application_time",
+        "How long the application runs for which the blocks have a `weight`, such as 12s.",
+    ),
     ("sweep", "Blocks. Each is the product of its keys, and the blocks are joined."),
     (
         "baseline",
@@ -134,6 +139,8 @@ pub struct Suite {
     pub cases: Vec<Case>,
     /// The cases that `algorithm: all` must not stand for.
     pub(super) excluded: HashSet<Case>,
+    pub(super) weighted: WeightedCases,
+    pub(super) application_time: Option<Duration>,
     /// The suite's YAML source, which is stored with the run.
     pub text: String,
 }
@@ -197,6 +204,8 @@ impl Suite {
             baseline: None,
             cases: Vec::new(),
             excluded: HashSet::new(),
+            weighted: WeightedCases::default(),
+            application_time: fields.parse("application_time", duration)?,
             text: document.text.clone(),
         };
         learn_json(&serde_json::json!(suite.programs));
@@ -243,7 +252,15 @@ impl Suite {
             blocks.push(block);
         }
         let mut cases = Cases::with_capacity(count);
-        blocks.iter().try_for_each(|block| block.expand(&mut cases, &suite.patterns))?;
+        for (number, block) in blocks.iter().enumerate() {
+            let weighted = block.expand(&mut cases, &suite.patterns)?;
+            suite.weighted.add(number, block.weight.unwrap_or_default(), weighted);
+        }
+        if let Some(node) = fields.get("application_time")
+            && blocks.iter().all(|block| block.weight.is_none())
+        {
+            return Err(node.error("it makes no difference, because no block has a `weight`"));
+        }
         (suite.cases, suite.excluded) = (cases.list, cases.excluded);
         if suite.cases.is_empty() {
             return Err(

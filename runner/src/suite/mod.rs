@@ -15,6 +15,7 @@ mod program_keys;
 mod sweeps;
 mod tuning;
 mod values;
+mod weights;
 
 pub use expect::{EXPECT, LIMIT, expectations};
 pub use figure::{FIGURE, check_keys};
@@ -23,3 +24,4 @@ pub use overrides::{Override, Repeats, margin};
 pub use patterns::TRANSFER;
 pub use program::{Match, MetricPattern, PATTERN, PROGRAM, ProgramSpec, Programs};
 pub use values::RANGE;
+pub use weights::WEIGHT;

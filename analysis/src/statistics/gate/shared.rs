@@ -7,25 +7,38 @@ use itertools::Itertools;
 
 use super::{Night, Standing};
 use crate::statistics::summaries::trimmed_mean;
+use crate::statistics::weighting::log_of_mean;
 
 /// The typical distance of the points from their own references, on each night that has at least half
 /// of them. The points may come from different runs of a day, so a night is known here by its day and
 /// by the number of later nights that the point has on that day.
-pub fn shared_nights(points: &[(&[Night], &Standing)]) -> Vec<Night> {
-    let mut all = BTreeMap::<(u32, isize), Vec<(&Night, f64)>>::new();
-    for (nights, standing) in points {
+///
+/// Points that each have their part of an application's time give the distance of its total instead.
+pub fn shared_nights(points: &[(&[Night], &Standing, Option<f64>)]) -> Vec<Night> {
+    let mut all = BTreeMap::<(u32, isize), Vec<(&Night, f64, Option<f64>)>>::new();
+    for &(nights, standing, part) in points {
         let mut later = 0;
         for (place, night) in nights.iter().enumerate().rev() {
             let is_last_of_day = nights.get(place + 1).is_none_or(|next| next.day != night.day);
             later = if is_last_of_day { 0 } else { later + 1 };
-            all.entry((night.day, -later)).or_default().push((night, standing.reference_at(place)));
+            all.entry((night.day, -later)).or_default().push((
+                night,
+                standing.reference_at(place),
+                part,
+            ));
         }
     }
-    let shared = |own: Vec<(&Night, f64)>| {
+    let shared = |own: Vec<(&Night, f64, Option<f64>)>| {
         let typical = |value: fn(&Night) -> f64| {
-            trimmed_mean(
-                &own.iter().map(|(night, reference)| value(night) - reference).collect_vec(),
-            )
+            let distances = own.iter().map(|(night, reference, _)| value(night) - reference);
+            match own.iter().map(|one| one.2).collect::<Option<Vec<f64>>>() {
+                Some(parts) => {
+                    // A point that lacks this night counts as unchanged.
+                    let rest = (1.0 - parts.iter().sum::<f64>(), 0.0);
+                    log_of_mean(parts.iter().copied().zip(distances).chain([rest]))
+                }
+                None => trimmed_mean(&distances.collect_vec()),
+            }
         };
         Night {
             log: typical(|night| night.log),

@@ -18,6 +18,7 @@ use super::inputs::Inputs;
 use super::linkage::Binary;
 use super::loads::LoadWatch;
 use super::output::Output;
+use super::profiler::preloading;
 use super::rank_labels::RankLabels;
 use crate::execute::benchmark::{Benchmark, Event};
 use crate::guard::{Program, end_of_output, read_log};
@@ -33,6 +34,8 @@ pub struct ProgramBenchmark<'a> {
     binary: Binary,
     library: Library,
     pub inputs: Inputs,
+    /// The folder in which the profiler is built, if the program runs under it.
+    pub profiler: Option<PathBuf>,
     /// The file that the patterns read too, within the ranks' folder.
     output_file: Option<String>,
     /// What the worker reported when it was launched in the same way, which a user's program cannot
@@ -68,6 +71,7 @@ impl<'a> ProgramBenchmark<'a> {
                     .map(|path| spec.suite_dir.join(filled(path, case, build)))
                     .collect(),
             ),
+            profiler: None,
             output_file: spec.output.as_ref().map(|path| filled(path, case, build)),
             reported: Some(reported),
             log: PathBuf::new(),
@@ -153,6 +157,9 @@ impl Benchmark for ProgramBenchmark<'_> {
             let (loads, watching) = LoadWatch::beside(log)?;
             self.loads = Some(loads);
             words.extend(watching);
+        }
+        if let Some(build) = &self.profiler {
+            words.extend(preloading(build, log)?);
         }
         let launch =
             self.tools.launch_in(&self.folder(), request, &[words, self.command.clone()].concat());

@@ -72,6 +72,12 @@ impl<'a> ProgramBuild<'a> {
         Some(Self { name, spec, tools, keys, folder })
     }
 
+    pub fn of_profiler(spec: &'a ProgramSpec, tools: &'a MpiTools, builds: &Path) -> Self {
+        let name = "the profiler";
+        let folder = builds.join(folder_name(&tools.name)).join(folder_name(name));
+        Self { name, spec, tools, keys: Vec::new(), folder }
+    }
+
     /// The builds that `cases` need.
     pub fn needed(
         cases: &'a [Case],

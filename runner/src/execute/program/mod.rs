@@ -8,9 +8,11 @@ mod inputs;
 mod linkage;
 mod loads;
 mod output;
+mod profiler;
 mod rank_labels;
 
 pub use benchmark::ProgramBenchmark;
 pub use build::{Builds, ProgramBuild};
 pub use command::program_command;
 pub use linkage::{BINARY_CHECKSUM, Binary};
+pub use profiler::{read_profile, unpack_profiler};
