@@ -2,9 +2,13 @@
 
 mod noise;
 
+use std::rc::Rc;
+
 use halobench_analysis::statistics::{
-    Cause, Contrast, Criteria, Estimate, Observation, Sample, Verdict, Verdicts,
+    AddedTime, Cause, Contrast, Criteria, Estimate, Observation, Sample, Verdict, Verdicts,
 };
+use halobench_dataset::{Application, Call, Weight};
+use itertools::Itertools;
 use noise::{Noise, share};
 
 const POINTS: usize = 24;
@@ -170,4 +174,42 @@ fn stalls_are_a_tail_unless_a_quicker_median_makes_up_for_them() {
     assert!(
         share(TRIALS, |noise| compared(noise, 6, stalls(0.5, 2.0))[0].0 == Verdict::Faster) <= 0.05
     );
+}
+
+/// What a candidate adds to an application with eight kinds of call, and the truth.
+fn added_time(noise: &mut Noise, run: i64, ratios: [f64; 8]) -> (AddedTime, f64) {
+    const COUNTS: [f64; 8] = [9e4, 4e4, 2e4, 8e3, 3e3, 900.0, 100.0, 5.0];
+    let application = Rc::new(Application { suite: "app".into(), calls: 8, time_s: None });
+    // The calls of one launch are slow together.
+    let shared = [1, run].map(|run| noise.launches(run, 10, 1.0));
+    let contrast = |point: usize| {
+        let [baseline, candidate] = [(0, 1.0), (1, ratios[point])].map(|(side, ratio)| {
+            let mut sample = shared[side].clone();
+            sample
+                .values_mut()
+                .for_each(|own| own.log += (10.0 * ratio).ln() + noise.student(0.04));
+            sample
+        });
+        let call = Call { number: point as u32, count: COUNTS[point] };
+        let weight = Weight { call, case: Rc::default(), run, application: application.clone() };
+        let contrast = Contrast::between(&baseline, &candidate, false).unwrap();
+        (((), point), contrast.weighted(Some(&weight), &baseline))
+    };
+    let verdicts = Verdicts::of((0..8).map(contrast).collect(), 0.05, false);
+    let truth = COUNTS.iter().zip(ratios).map(|(count, ratio)| count * 1e-5 * (ratio - 1.0)).sum();
+    (verdicts.overall[&()].application.clone().unwrap(), truth)
+}
+
+#[test]
+fn the_interval_of_an_applications_added_time_holds_the_truth() {
+    let mixed = [0.7, 1.0, 3.0, 1.0, 0.5, 10.0, 1.0, 40.0];
+    for (run, ratios) in [1, 2].into_iter().cartesian_product([[1.0; 8], [5.0; 8], [0.3; 8], mixed])
+    {
+        let held = share(TRIALS, |noise| {
+            let (added, truth) = added_time(noise, run, ratios);
+            let [low, high] = added.interval_s.unwrap();
+            (low..high).contains(&truth) && high - low < 0.4 * (added.baseline_s + truth.max(0.0))
+        });
+        assert!(held >= 0.92, "{run} {ratios:?}");
+    }
 }

@@ -121,7 +121,71 @@ fn take_pattern(ranks: &mut BTreeMap<usize, Vec<Exchange>>) -> Option<Joined> {
 pub fn patterns(
     ranks: &BTreeMap<usize, Vec<Exchange>>,
     classes: u32,
-) -> impl Iterator<Item = Joined> {
+) -> impl Iterator<Item = Joined> + use<> {
     let mut left = ranks.iter().map(|(&rank, own)| (rank, merged(own, classes))).collect();
     std::iter::from_fn(move || take_pattern(&mut left))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn random_exchange(random: &mut fastrand::Rng, ranks: usize, order: usize) -> Exchange {
+        let peers = (0..random.usize(1..4)).map(|_| random.usize(..ranks)).collect_vec();
+        let sizes = peers.iter().map(|_| f64::from(random.u32(..1 << 20) >> random.u32(..20)));
+        let sizes = sizes.collect();
+        Exchange {
+            count: f64::from(random.u32(1..1 << 12) >> random.u32(..12)) + 1.0,
+            order,
+            peers,
+            sizes,
+        }
+    }
+
+    #[test]
+    fn the_patterns_cover_each_message_once() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..200 {
+            let count = random.usize(1..9);
+            let mut ranks = BTreeMap::<usize, Vec<Exchange>>::new();
+            for order in 0..random.usize(1..30) {
+                let exchange = random_exchange(&mut random, count, order);
+                ranks.entry(random.usize(..count)).or_default().push(exchange);
+            }
+            let sent = ranks
+                .values()
+                .flatten()
+                .flat_map(|own| own.sizes.iter().map(|size| own.count * size));
+            let joined = patterns(&ranks, random.u32(1..9)).take(10_000).collect_vec();
+            let covered: f64 = joined.iter().map(|own| own.covered[1]).sum();
+            assert!((covered - sent.sum::<f64>()).abs() <= 1e-9 * covered);
+            for own in joined {
+                // A rank that makes the exchange less often than the others is replayed as often as they are.
+                let replayed = own.count * own.pattern.0.len() as f64;
+                assert!((own.covered[0]..=2.0 * own.covered[0]).contains(&replayed));
+            }
+        }
+    }
+
+    #[test]
+    fn the_exchanges_of_a_ring_are_found_again() {
+        let exchange =
+            |rank: usize, (order, (step, count, size)): (usize, (usize, f64, f64))| Exchange {
+                count,
+                order,
+                peers: vec![(rank + step) % 6],
+                sizes: vec![size * (1.0 + rank as f64 / 20.0)],
+            };
+        let kinds = [(1, 100.0, 8000.0), (5, 100.0, 8000.0), (3, 7.0, 64.0)];
+        let of_rank =
+            |rank| (rank, kinds.into_iter().enumerate().map(|own| exchange(rank, own)).collect());
+        let found = patterns(&(0..6).map(of_rank).collect(), 1).map(|own| {
+            let steps = own.pattern.0.iter().map(|message| (6 + message.to - message.from) % 6);
+            (steps.collect_vec(), own.count as u32)
+        });
+        assert_eq!(
+            found.sorted().collect_vec(),
+            [(vec![1; 6], 100), (vec![3; 6], 7), (vec![5; 6], 100)]
+        );
+    }
 }

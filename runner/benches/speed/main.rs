@@ -1,6 +1,7 @@
 //! The figures of docs/performance.md. `make bench` runs every part but the GPU's; name parts to
 //! run only those. Each ratio comes from one run in which both sides take turns.
 
+mod capture;
 mod exchanges;
 mod libraries;
 mod qualify;
@@ -18,7 +19,7 @@ use std::env;
 
 use support::{Lab, MPICH, OPEN_MPI};
 
-const PARTS: [(&str, fn()); 21] = [
+const PARTS: [(&str, fn()); 22] = [
     ("host", exchanges::host),
     ("petsc", shapes::petsc),
     ("packed", shapes::packed),
@@ -36,6 +37,7 @@ const PARTS: [(&str, fn()); 21] = [
     ("settling", verdicts::settling),
     ("tuning", verdicts::tuning),
     ("rules", rules::rules),
+    ("capture", capture::capture),
     ("plan", scale::plan),
     ("database", scale::database),
     ("gpu", exchanges::gpu),

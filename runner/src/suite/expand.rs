@@ -79,8 +79,9 @@ impl<'a> Block<'a> {
             node.entries()?.into_iter().partition(|entry| entry.0.eq_ignore_ascii_case("exclude"));
         let runs_programs = swept.iter().any(|entry| Key::any(entry.0) == Key::Program);
         // A program's own key may have this name.
-        let weights =
-            swept.extract_if(.., |entry| !runs_programs && entry.0.eq_ignore_ascii_case(WEIGHT));
+        let is_key =
+            runs_programs && programs.values().any(|own| own.keys().contains(&Key::any(WEIGHT)));
+        let weights = swept.extract_if(.., |entry| !is_key && entry.0.eq_ignore_ascii_case(WEIGHT));
         let weight = weights.last().map(|entry| entry.1.parse(weight)).transpose()?;
         let mut block = Self {
             weight,

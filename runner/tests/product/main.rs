@@ -7,6 +7,7 @@ mod answers;
 mod applications;
 mod backends;
 mod bisection;
+mod capture;
 mod cray;
 mod disturbances;
 mod drop_in;
@@ -51,6 +52,7 @@ mod variables;
 mod verdicts;
 mod verification;
 mod watched;
+mod weights;
 
 #[path = "../support/mod.rs"]
 mod support;
