@@ -93,6 +93,8 @@ pub struct Provenance {
     pub gpu_queries: BTreeMap<Backend, bool>,
     /// The job's GPU libraries as rank 0 finds them, or why it cannot use them.
     pub gpu_libraries: BTreeMap<GpuLibrary, Result<LibraryFile, Unavailable>>,
+    /// What those libraries need on this machine, and lack.
+    pub advice: Vec<(GpuLibrary, String)>,
     /// The communication libraries under MPI that rank 0 has loaded, such as `ucx`.
     pub support_libraries: BTreeMap<String, LibraryFile>,
     /// The ways in which rank 0 can copy straight from another rank of its node, or why it has none.
@@ -191,14 +193,27 @@ pub struct RankReport {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Device {
     pub name: String,
-    /// The index among the devices that are visible to the rank. Only the UUID identifies the card.
+    /// The index among the devices that are visible to the rank. See [`Self::identity`].
     pub index: usize,
     pub uuid: String,
+    /// What tells apart the partitions of an AMD GPU, which may share their UUID and their address.
+    pub partition: String,
     /// Such as `0000:c1:00.0`.
     pub pci_address: String,
     /// Whether the rank runs on cores that are local to the card, if the kernel tells.
     pub is_near: Option<bool>,
     pub driver: String,
+    /// Whether its memory is the host's, as on an MI300A.
+    pub is_integrated: bool,
+    /// Whether the CPU can read its memory, as on Frontier. Any MPI can then send from it, by copying slowly.
+    pub is_host_readable: bool,
+}
+
+impl Device {
+    /// It is equal for the ranks of a node that share a GPU.
+    pub fn identity(&self) -> String {
+        format!("{} {}", self.uuid, self.partition)
+    }
 }
 
 /// How one case ended.

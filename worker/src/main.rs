@@ -33,16 +33,16 @@ fn main() -> ExitCode {
             print_line(USAGE.trim_end());
             ExitCode::SUCCESS
         }
-        Mode::Job { path, threads, gpus, lists_settings } => {
+        Mode::Job { path, threads, gpus, cores_beside_gpu, lists_settings } => {
             if !gpus.is_empty() {
                 nccl::log::keep_log();
             }
             let settings = if lists_settings { read_settings() } else { Vec::new() };
-            World::with(threads, &gpus, |world| job::run(world, &path, settings))
+            World::with(threads, &gpus, cores_beside_gpu, |world| job::run(world, &path, settings))
         }
         Mode::Spawned(threads) => spawn::child(threads),
         Mode::Table(request, gpus) => {
-            World::with(Threads::Single, &gpus, |world| table::run(world, &request))
+            World::with(Threads::Single, &gpus, None, |world| table::run(world, &request))
         }
     }
 }

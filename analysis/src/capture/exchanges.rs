@@ -8,14 +8,17 @@ use std::collections::BTreeMap;
 use halobench_model::{Pattern, Transfer};
 use itertools::Itertools;
 
-use super::profile::size_class;
-
 /// A message's latency costs about as much as this many bytes do.
 pub const BYTES_PER_MESSAGE: f64 = 4096.0;
 /// A rank's other exchanges are dropped, so that memory grows only with the number of ranks.
 const MAX_OF_RANK: usize = 256;
 /// Exchanges whose counts or bytes differ by more than this factor do not share a pattern.
 const MAX_FACTOR: f64 = 8.0;
+
+/// Sizes within one class differ by at most a fifth.
+pub(super) fn size_class(bytes: f64) -> u32 {
+    (4.0 * (bytes + 1.0).log2()) as u32
+}
 
 /// The messages that one rank sends between two waits.
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use halobench_model::{Case, Flow, KeyValue, Op, Operation};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::exchanges::{Exchange, most_important};
+use super::exchanges::{Exchange, most_important, size_class};
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 pub struct Totals {
@@ -119,11 +119,6 @@ pub struct RankCounts {
     peers: Vec<Row<Peer>>,
     omitted: Vec<Row<Omitted>>,
     exchanges: Vec<CountedExchange>,
-}
-
-/// Sizes within one class differ by at most a fifth.
-pub(super) fn size_class(bytes: f64) -> u32 {
-    (4.0 * (bytes + 1.0).log2()) as u32
 }
 
 /// One launch of a program. All totals are sums over its ranks.

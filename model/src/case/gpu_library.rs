@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Case;
 use super::workloads::{Checked, require};
+use super::{Case, Placement};
 use crate::{Backend, Calls, Means, Method, Op, Workload};
 
 #[derive(
@@ -18,6 +18,9 @@ pub enum GpuLibrary {
 
 impl GpuLibrary {
     pub const ALL: [Self; 3] = [Self::Nccl, Self::Rccl, Self::Nvshmem];
+
+    pub const UNEVEN_NODES: &str =
+        "NVSHMEM needs as many ranks on every node; give `nodes` and `ranks_per_node`";
 
     pub fn backend(self) -> Backend {
         if self == Self::Rccl { Backend::Hip } else { Backend::Cuda }
@@ -45,6 +48,8 @@ pub(super) fn check_gpu_library(case: &Case) -> Checked {
             case.backend != Backend::Hip,
             "`shmem` under hip would be rocSHMEM, which needs an AMD toolchain and is not supported"
         );
+        let Placement { ranks, per_node, .. } = case.placement();
+        require!(per_node.is_none_or(|each| ranks % each == 0), "{}", GpuLibrary::UNEVEN_NODES);
     }
     if method == Method::Nccl && case.workload == Workload::Collective {
         require!(

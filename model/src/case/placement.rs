@@ -1,7 +1,7 @@
 //! What a case needs from the MPI launcher: ranks, nodes, binding and thread level.
 
 use super::Case;
-use crate::{Bind, Count, Threads};
+use crate::{Backend, Bind, Count, Threads};
 
 /// The number and layout of the processes in a launch. Cases with equal placements can share a
 /// launch.
@@ -12,6 +12,8 @@ pub struct Placement {
     pub per_node: Option<usize>,
     pub cores_per_rank: usize,
     pub bind: Bind,
+    /// The kind of GPU that each rank uses, if any. It decides which cores suit the rank.
+    pub backend: Backend,
     pub threads: Threads,
     /// Extra slots to reserve for ranks that the launched ranks will spawn.
     pub spare_slots: usize,
@@ -30,6 +32,7 @@ impl Placement {
             per_node,
             cores_per_rank: case.cores_per_rank.get(),
             bind: case.bind,
+            backend: case.backend,
             threads: case.threads,
             spare_slots: 0,
         }

@@ -11,7 +11,8 @@ use crate::cells::{described, is_worth_showing};
 use crate::words;
 
 fn case(name: String, mut status: TestCaseStatus, message: String) -> TestCase {
-    status.set_message(message);
+    // GitLab shows only the body of a failure, and other servers only its message.
+    status.set_description(message.as_str()).set_message(message);
     let mut case = TestCase::new(name, status);
     case.set_classname("halobench");
     case

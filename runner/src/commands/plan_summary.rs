@@ -55,8 +55,8 @@ impl PlannedLaunch {
     ) -> Self {
         let (cases, first) =
             (launch.cases.iter().map(|&case| &suite.cases[case]), &suite.cases[launch.cases[0]]);
-        let (request, skipped) = allocation.request(launch.placement, &install.tools);
         let install = install.with_variables(&first.variables());
+        let (request, skipped) = allocation.request(launch.placement, &install.tools);
         let tools = &install.tools;
         let program = match ProgramBuild::of(first, &suite.programs, tools, &logs.join("builds")) {
             Some(build) => {
@@ -67,7 +67,13 @@ impl PlannedLaunch {
                 let job = logs.join("LAUNCH.job");
                 install.launch(
                     &request,
-                    &worker_command(&install.worker, &job, launch.placement.threads, cases),
+                    &worker_command(
+                        &install.worker,
+                        &job,
+                        launch.placement.threads,
+                        &request,
+                        cases,
+                    ),
                 )
             }
         };

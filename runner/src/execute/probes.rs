@@ -20,6 +20,7 @@ pub const ONE_RANK: Placement = Placement {
     per_node: None,
     cores_per_rank: 1,
     bind: Bind::None,
+    backend: Backend::Host,
     threads: Threads::Single,
     spare_slots: 0,
 };
@@ -77,6 +78,16 @@ pub fn report_settings(context: &RunContext, install: &MpiInstall) -> Result<Pro
     report(context, install, ONE_RANK, WorkerTask::listing_settings())
 }
 
+/// Whether a verified exchange proves nothing, because an MPI that knows no GPU would pass it too.
+fn may_copy_on_cpu(reported: &Provenance, backend: Backend) -> bool {
+    let mut devices = reported.ranks.iter().filter_map(|rank| rank.devices.get(&backend)).flatten();
+    // Open MPI can leave GPUs to UCX, and then does not claim them. MVAPICH2 has no query for AMD's.
+    let has_support = reported.gpu_queries.get(&backend) == Some(&true)
+        || reported.support_libraries.contains_key(&format!("ucx_{backend}"))
+        || reported.variables.get("MV2_USE_ROCM").is_some_and(|value| value == "1");
+    !has_support && devices.any(|device| device.is_host_readable)
+}
+
 /// Tests whether MPI takes device pointers. Returns the answer, which is None if the run was
 /// stopped, and the provenance that the ranks reported.
 ///
@@ -93,6 +104,7 @@ pub fn probe(
     let task = WorkerTask { cases, awareness, ..WorkerTask::default() };
     let mut running = WorkerBenchmark::start(context, install, (placement, 0), task)?;
     let (outcomes, end) = running.finish()?;
+    let reported = running.reported.take();
     let refusal = outcomes.into_iter().find(|row| row.status != Status::Ok);
     // The evidence names no path or process ID, so that it is the same from run to run.
     let (aware, finding) = match (refusal, end) {
@@ -105,11 +117,14 @@ pub fn probe(
             false,
             format!("a trial exchange of device pointers ended as {}", fault.failure.status),
         ),
+        _ if reported.as_ref().is_some_and(|reported| may_copy_on_cpu(reported, backend)) => (
+            false,
+            "an exchange was verified, but the CPU can read this GPU's memory, and MPI shows no sign of GPU support".into(),
+        ),
         (None, LaunchEnd::Complete | LaunchEnd::Unclean(_)) => {
             (true, "an exchange of device pointers was verified".into())
         }
     };
-    let reported = running.reported.take();
     let claim = match reported.as_ref().and_then(|reported| reported.gpu_queries.get(&backend)) {
         Some(true) => "; MPI's own query says yes",
         Some(false) => "; MPI's own query says no",
@@ -140,7 +155,8 @@ pub fn check_install(
         reported.ranks.iter().map(|rank| format!("{} cpu {}", rank.host, rank.affinity));
     found("two ranks", places.join(", "));
     for backend in [Backend::Cuda, Backend::Hip] {
-        let (awareness, reported) = probe(context, &install, backend, pair)?;
+        let (awareness, reported) =
+            probe(context, &install, backend, Placement { backend, ..pair })?;
         match reported
             .and_then(|reported| reported.ranks.into_iter().next()?.devices.remove(&backend))
             .zip(awareness)
@@ -157,10 +173,16 @@ pub fn check_install(
         }
     }
     let task = WorkerTask { lists_gpu_libraries: true, ..WorkerTask::default() };
-    let libraries = report(context, &install, ONE_RANK, task).map(|own| own.gpu_libraries);
+    let libraries = report(context, &install, ONE_RANK, task);
     for library in GpuLibrary::ALL {
-        let finding = match libraries.as_ref().map(|all| &all[&library]) {
-            Ok(Ok(file)) => format!("{} ({})", file.version, file.path),
+        let finding = match libraries.as_ref().map(|all| &all.gpu_libraries[&library]) {
+            Ok(Ok(file)) => {
+                let advice =
+                    libraries.iter().flat_map(|all| &all.advice).filter(|own| own.0 == library);
+                advice.fold(format!("{} ({})", file.version, file.path), |text, own| {
+                    format!("{text}; {}", own.1)
+                })
+            }
             Ok(Err(reason)) => format!("none: {reason}"),
             Err(_) => "none: the launch that looks for it failed".into(),
         };

@@ -48,6 +48,7 @@ pub fn misplacement(
             Some(format!("the ranks are on {} nodes, though they fit on {asked}", nodes.len()))
         }
         _ if request.binding() == Bind::Core
+            && !request.moves_beside_gpu
             && reported.ranks.chunk_by(|a, b| a.node == b.node).any(alternates) =>
         {
             Some("consecutive ranks were dealt round the sockets".into())

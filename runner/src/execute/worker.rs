@@ -53,12 +53,13 @@ pub struct WorkerBenchmark<'a> {
     unreadable_event: Option<String>,
 }
 
-/// The worker's command line. The thread level and the GPU backends are arguments, because the
+/// The worker's command line. The thread level and what concerns GPUs are arguments, because the
 /// worker needs them before it initialises MPI.
 pub fn worker_command<'a>(
     worker: &Path,
     job: &Path,
     threads: Threads,
+    request: &LaunchRequest,
     cases: impl Iterator<Item = &'a Case>,
 ) -> Vec<String> {
     let gpus = BTreeSet::from_iter(
@@ -66,7 +67,14 @@ pub fn worker_command<'a>(
     );
     let words =
         [&worker.to_string_lossy(), "--job", &job.to_string_lossy(), "--threads", threads.name()];
-    words.map(str::to_owned).into_iter().chain(gpus.iter().map(|gpu| format!("--{gpu}"))).collect()
+    let beside =
+        request.moves_beside_gpu.then(|| format!("--cores-beside-gpu={}", request.cores_per_rank));
+    words
+        .map(str::to_owned)
+        .into_iter()
+        .chain(gpus.iter().map(|gpu| format!("--{gpu}")))
+        .chain(beside)
+        .collect()
 }
 
 impl<'a> WorkerBenchmark<'a> {
@@ -139,7 +147,7 @@ impl Benchmark for WorkerBenchmark<'_> {
         written.with_context(|| format!("cannot write {}", path.display()))?;
         self.log = log.to_owned();
         let mut command =
-            worker_command(&self.install.worker, &path, self.threads, task.cases.iter());
+            worker_command(&self.install.worker, &path, self.threads, request, task.cases.iter());
         command.extend(task.lists_settings.then(|| "--settings".into()));
         Ok(self.install.launch(request, &command))
     }

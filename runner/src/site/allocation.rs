@@ -3,13 +3,13 @@
 
 use std::env;
 
-use halobench_model::{Bind, Placement};
+use halobench_model::{Backend, Bind, Placement};
 use halobench_report::counted;
 use serde::{Deserialize, Serialize};
 
-use super::batch::BATCH_SCHEDULERS;
+use super::batch::{BATCH_SCHEDULERS, share_of_task};
 use super::entry::Hosts;
-use super::nodes::{Nodes, local_cores};
+use super::nodes::{Nodes, RankShare, local_cores};
 use super::{Family, LaunchRequest, MpiTools, Oversubscription};
 
 pub const TOO_FEW_CORES: &str =
@@ -81,32 +81,52 @@ impl Allocation {
     ) -> (LaunchRequest, Option<String>) {
         let Placement { ranks, nodes, per_node, cores_per_rank, bind, spare_slots, .. } = placement;
         let all = self.nodes(tools).unwrap_or(Nodes::new(usize::MAX, Vec::new()));
-        let available = all.for_ranks_of(cores_per_rank);
+        let is_srun = tools.family == Some(Family::Srun);
+        // srun holds a rank to its own options, and to the job's GPUs for each task. The job's cores for
+        // each task only say how thinly its owner wants ranks to be spread.
+        let of_step = if is_srun { share_of_task(&tools.entry.args) } else { RankShare::default() };
+        let gpus = if of_step.gpus > 0 { of_step.gpus } else { all.of_task.gpus };
+        let needed = RankShare {
+            cores: cores_per_rank.max(of_step.cores),
+            gpus: if is_srun { gpus } else { 0 },
+        };
+        let available = all.for_ranks_of(needed);
+        let preferred =
+            all.for_ranks_of(RankShare { cores: needed.cores.max(all.of_task.cores), gpus });
         let hosts =
             if let Hosts::List(hosts) = &tools.entry.hosts { Some(hosts.len()) } else { None };
-        let is_srun = tools.family == Some(Family::Srun);
         // Launchers disagree on where ranks go if the case does not say. So they are spread evenly
         // over listed hosts, and otherwise kept on as few nodes as they fit.
-        let even_share = available
+        let even_share = preferred
             .even_share(ranks)
             .filter(|_| available.count > 1 && !is_srun && !tools.places_ranks_itself());
         let (nodes_used, per_node) = match hosts.map(|hosts| ranks.div_ceil(hosts)).or(even_share) {
             _ if nodes.is_some() => (nodes, per_node),
             Some(each) => (Some(ranks.div_ceil(each)), Some(each)),
             None if is_srun && !available.cores.is_empty() => {
-                (available.holding(ranks).or(Some(available.count)), None)
+                (preferred.holding(ranks).or(Some(available.count)), None)
             }
             None => (None, None),
         };
         let (count, oversubscribed) =
             (available.count, available.oversubscription(ranks + spare_slots, per_node));
-        let oversubscribed = oversubscribed.map(|cause| match cores_per_rank {
-            1 => cause,
-            _ => format!(
-                "{} with `cores_per_rank` {cores_per_rank} on nodes of {}",
-                counted(ranks, "rank"),
-                counted(all.cores[0], "core")
-            ),
+        let oversubscribed = oversubscribed.map(|cause| {
+            let (ranks, cores) = (counted(ranks, "rank"), counted(all.cores[0], "core"));
+            match (needed, all.gpus) {
+                (RankShare { gpus: each @ 1.., .. }, Some(gpus))
+                    if available.cores[0] == gpus / each =>
+                {
+                    format!(
+                        "{ranks} with --gpus-per-task={each} on nodes of {}",
+                        counted(gpus, "GPU")
+                    )
+                }
+                (RankShare { cores: 1, .. }, _) => cause,
+                (RankShare { cores: each, .. }, _) if each > cores_per_rank => {
+                    format!("{ranks} with --cpus-per-task={each} on nodes of {cores}")
+                }
+                _ => format!("{ranks} with `cores_per_rank` {cores_per_rank} on nodes of {cores}"),
+            }
         });
         let (oversubscription, bind) = match &oversubscribed {
             _ if !self.oversubscribe => (Oversubscription::No, bind),
@@ -119,12 +139,15 @@ impl Allocation {
         };
         let (exceeds_slots, slots_per_host) =
             (oversubscription != Oversubscription::No, per_node.unwrap_or(1) * cores_per_rank);
+        let uses_gpu = placement.backend != Backend::Host;
         let mut request = LaunchRequest {
             ranks,
             nodes: nodes_used,
             per_node,
             cores_per_rank,
             bind: Some(bind),
+            uses_gpu,
+            moves_beside_gpu: uses_gpu && bind == Bind::Core && !tools.places_ranks_itself(),
             oversubscription,
             exceeds_slots,
             slots_per_host,
@@ -139,7 +162,7 @@ impl Allocation {
                 (request.nodes, request.per_node) = (None, None);
             }
         }
-        let refusal = match (nodes, oversubscribed) {
+        let refusal = match (nodes, oversubscribed.or(all.lack_of_slots(ranks, per_node))) {
             (Some(nodes), _) if nodes > count => Some(format!(
                 "needs {nodes} nodes and has {count}; use `halobench submit`, a larger allocation, or `hosts` in the site file"
             )),

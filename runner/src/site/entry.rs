@@ -59,6 +59,14 @@ pub struct MpiEntry {
 }
 
 impl MpiEntry {
+    /// Whether `args` have one of these options, which are named without their dashes.
+    pub fn has_option(&self, names: &[&str]) -> bool {
+        let mut options = self.args.iter().filter(|word| word.starts_with('-'));
+        options.any(|word| {
+            word.trim_start_matches('-').split('=').next().is_some_and(|name| names.contains(&name))
+        })
+    }
+
     /// The variables that `args` give the ranks, each with its value and the place of its words.
     pub fn variables_in_args(&self) -> impl Iterator<Item = (String, String, Range<usize>)> {
         (0..self.args.len()).filter_map(|index| match &self.args[index..] {
@@ -69,6 +77,7 @@ impl MpiEntry {
                 "mca" | "gmca" | "omca" => {
                     Some((format!("OMPI_MCA_{name}"), value.clone(), index..index + 3))
                 }
+                "prtemca" => Some((format!("PRTE_MCA_{name}"), value.clone(), index..index + 3)),
                 "genv" | "env" => Some((name.clone(), value.clone(), index..index + 3)),
                 _ => None,
             },

@@ -17,13 +17,14 @@ use crate::signals;
 /// The script that runs a site's `setup` commands and saves the resulting environment.
 ///
 /// It first defines `module` if need be: that is a shell function which only login shells have, so
-/// cron and batch jobs lack it. Any command that fails ends the script, because going on would find
-/// the system's MPI instead of the intended one.
+/// cron and batch jobs lack it. Lmod's `init/bash` defines it too, but only its profile sets `MODULEPATH`.
+/// Any command that fails ends the script, because going on would find the system's MPI instead of the
+/// intended one.
 const SETUP_SCRIPT: &str = r#"
-if ! type module >/dev/null 2>&1; then
-    for init in "${MODULESHOME-}/init/bash" /usr/share/lmod/lmod/init/bash /usr/share/[mM]odules/init/bash \
-        /opt/cray/pe/lmod/lmod/init/bash /etc/profile.d/modules.sh; do
-        if [ -r "$init" ]; then . "$init"; break; fi
+if ! type module >/dev/null 2>&1 || [ -z "${MODULEPATH-}" ]; then
+    for init in "${MODULESHOME-}"/init/{profile,bash} {/usr/share,/opt/cray/pe}/lmod/lmod/init/profile \
+        /usr/share/[mM]odules/init/bash /etc/profile.d/{z00_lmod,lmod,modules}.sh; do
+        if [ -r "$init" ]; then . "$init"; type module >/dev/null 2>&1 && break; fi
     done
 fi
 halobench_setup=$1 halobench_variables=$2

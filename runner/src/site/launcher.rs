@@ -26,6 +26,9 @@ pub struct LaunchRequest {
     /// None if the launcher should get no binding option where possible. The ranks are then
     /// unbound.
     pub bind: Option<Bind>,
+    pub uses_gpu: bool,
+    /// Whether each rank is to leave the cores that the launcher gave it for some beside its GPU.
+    pub moves_beside_gpu: bool,
     pub oversubscription: Oversubscription,
     /// Whether more processes may start than the launcher believes there are slots for.
     pub exceeds_slots: bool,
@@ -70,15 +73,6 @@ fn hostfile(entry: &MpiEntry) -> Option<String> {
     Some(file.display().to_string())
 }
 
-/// Whether the site's `args` already set one of these options, so that it must not be added again.
-fn overridden(entry: &MpiEntry, names: &[&str]) -> bool {
-    let name_of = |argument: &'_ String| {
-        argument.trim_start_matches('-').split('=').next().map(str::to_owned)
-    };
-    let options = entry.args.iter().filter(|argument| argument.starts_with('-'));
-    options.filter_map(name_of).any(|name| names.contains(&name.as_str()))
-}
-
 fn open_mpi(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry, inherited: &[String]) {
     line.add([&"-n", &request.ranks]);
     // By default Open MPI spreads more than two ranks across sockets, unlike the other launchers,
@@ -90,7 +84,7 @@ fn open_mpi(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry, inherite
             mapping.or((request.binding() != Bind::None).then(|| request.binding().to_string()))
         }
     };
-    line.option("--map-by", mapping.filter(|_| !overridden(entry, &["map-by", "rankfile"])));
+    line.option("--map-by", mapping.filter(|_| !entry.has_option(&["map-by", "rankfile"])));
     let overload = if request.oversubscription == Oversubscription::Unknown
         && request.binding() != Bind::None
     {
@@ -99,8 +93,8 @@ fn open_mpi(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry, inherite
         ""
     };
     let binding = format!("{}{overload}", request.binding());
-    line.option("--bind-to", (!overridden(entry, &["bind-to", "rankfile"])).then_some(binding));
-    if request.exceeds_slots && !overridden(entry, &["oversubscribe"]) {
+    line.option("--bind-to", (!entry.has_option(&["bind-to", "rankfile"])).then_some(binding));
+    if request.exceeds_slots && !entry.has_option(&["oversubscribe"]) {
         line.add([&"--oversubscribe"]);
     }
     line.option("--host", request.host_list(entry, &format!(":{}", request.slots_per_host)));
@@ -120,7 +114,7 @@ fn hydra(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry, intel: bool
         _ if !intel => {
             let width = request.bound_cores().map(|cores| format!(":{cores}")).unwrap_or_default();
             let binding = request.bind.map(|unit| format!("{unit}{width}"));
-            line.option("-bind-to", binding.filter(|_| !overridden(entry, &["bind-to"])))
+            line.option("-bind-to", binding.filter(|_| !entry.has_option(&["bind-to"])))
         }
         _ if entry.env.keys().any(|name| name.starts_with("I_MPI_PIN")) => {}
         Bind::None => line.add([&"-genv", &"I_MPI_PIN", &0]),
@@ -160,8 +154,8 @@ fn pals(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry) {
     line.add([&"-n", &request.ranks]);
     line.option("--ppn", request.per_node);
     let binding = request.bound_cores().map_or(request.binding().to_string(), |_| "depth".into());
-    line.option("--cpu-bind", (!overridden(entry, &["cpu-bind"])).then_some(binding));
-    line.option("--depth", request.bound_cores().filter(|_| !overridden(entry, &["depth", "d"])));
+    line.option("--cpu-bind", (!entry.has_option(&["cpu-bind"])).then_some(binding));
+    line.option("--depth", request.bound_cores().filter(|_| !entry.has_option(&["depth", "d"])));
     line.option("--hosts", request.host_list(entry, ""));
     line.option("--hostfile", hostfile(entry));
     entry.env.iter().for_each(|(name, value)| line.add([&"--env", &format!("{name}={value}")]));
@@ -178,7 +172,7 @@ fn srun(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry) {
     // srun's default deals consecutive ranks round the sockets, and may put two on one core's threads.
     let distribution = if request.binding() == Bind::Core { "block:block" } else { "block:cyclic" };
     let has_whole_cores = request.oversubscription == Oversubscription::No
-        && !overridden(entry, &["hint", "threads-per-core", "B", "extra-node-info"]);
+        && !entry.has_option(&["hint", "threads-per-core", "B", "extra-node-info"]);
     let has_several_cores =
         request.cores_per_rank > 1 && request.oversubscription != Oversubscription::Yes;
     let options = [
@@ -186,7 +180,7 @@ fn srun(line: &mut Line, request: &LaunchRequest, entry: &MpiEntry) {
         ("nodes", request.nodes.map(|nodes| nodes.to_string())),
         ("ntasks-per-node", request.per_node.map(|each| each.to_string())),
         ("cpus-per-task", has_several_cores.then(|| request.cores_per_rank.to_string())),
-        ("distribution", (!overridden(entry, &["distribution", "m"])).then(|| distribution.into())),
+        ("distribution", (!entry.has_option(&["distribution", "m"])).then(|| distribution.into())),
         ("threads-per-core", has_whole_cores.then(|| "1".into())),
         ("cpu-bind", Some(bind)),
         ("nodelist", request.host_list(entry, "").or(hostfile(entry))),
@@ -247,26 +241,44 @@ impl Family {
     }
 
     /// Variables to set in the launcher's own environment. A value of `None` removes the variable.
-    pub fn own_variables(self) -> &'static [(&'static str, Option<&'static str>)] {
-        match self {
-            Self::OpenMpi => &[
-                ("OMPI_ALLOW_RUN_AS_ROOT", Some("1")),
-                ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", Some("1")),
-            ],
+    pub fn own_variables(self) -> Vec<(&'static str, Option<&'static str>)> {
+        // Hydra starts one proxy on each node as a task of `srun`, and the ranks get no more than it has.
+        // These would give it the cores and GPUs of a single rank.
+        let of_one_task = [
+            "SLURM_NTASKS_PER_CORE",
+            "SLURM_THREADS_PER_CORE",
+            "SLURM_CPUS_PER_TASK",
+            "SRUN_CPUS_PER_TASK",
+            "SLURM_GPUS_PER_TASK",
+            "SLURM_TRES_PER_TASK",
+        ];
+        let (set, removed): (&[_], &[_]) = match self {
+            Self::OpenMpi => {
+                (&[("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")], &[])
+            }
             // Without this, the batch scheduler's placement silently overrides `-ppn`.
-            Self::Intel => &[("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", Some("0"))],
+            Self::Intel => (&[("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "0")], &of_one_task),
+            Self::Mpich => (&[], &of_one_task),
             // The job's numbers of tasks per node and of GPUs need not be right for each launch within
             // it, and srun refuses a hint beside `--threads-per-core`.
-            Self::Srun => {
-                &[("SLURM_NTASKS_PER_NODE", None), ("SLURM_GPUS", None), ("SLURM_HINT", None)]
-            }
-            Self::Mpich | Self::Pals => &[],
-        }
+            Self::Srun => (&[], &["SLURM_NTASKS_PER_NODE", "SLURM_GPUS", "SLURM_HINT"]),
+            Self::Pals => (&[], &[]),
+        };
+        let set = set.iter().map(|&(name, value)| (name, Some(value)));
+        set.chain(removed.iter().map(|&name| (name, None))).collect()
     }
 }
 
-const PLACEHOLDERS: [&str; 7] =
-    ["ranks", "nodes", "ranks_per_node", "cores_per_rank", "bind", "hosts", "hostfile"];
+const PLACEHOLDERS: [&str; 8] = [
+    "ranks",
+    "nodes",
+    "ranks_per_node",
+    "cores_per_rank",
+    "gpus_per_rank",
+    "bind",
+    "hosts",
+    "hostfile",
+];
 
 pub fn check_template(words: Vec<String>) -> Result<Vec<String>, InvalidInput> {
     let names = words
@@ -291,6 +303,7 @@ pub fn fill_template(
         request.nodes.unwrap_or(1).to_string(),
         request.per_node.unwrap_or(request.ranks).to_string(),
         request.cores_per_rank.to_string(),
+        u8::from(request.uses_gpu).to_string(),
         request.binding().to_string(),
         request.host_list(entry, "").unwrap_or_default(),
         hostfile(entry).unwrap_or_default(),

@@ -23,20 +23,45 @@ pub fn local_cores() -> usize {
     processors.map(core).unique().count().max(1)
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// What one rank takes of a node.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct RankShare {
+    pub cores: usize,
+    pub gpus: usize,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Nodes {
     pub count: usize,
     /// The number of cores of each node, the largest first. It is empty if that is not known.
     pub cores: Vec<usize>,
-    /// Whether `cores` are only a hostfile's slots. Those guide the placement, but refuse no case.
-    #[serde(default)]
+    /// Whether `cores` come from a hostfile. They then guide the placement, but may not be the real ones.
     pub are_slots: bool,
+    /// The most ranks that a hostfile allows on each node, the largest first. It is empty if it sets no limit.
+    pub slots: Vec<usize>,
+    /// The GPUs of each node, if the batch scheduler tells.
+    pub gpus: Option<usize>,
+    /// What the batch job asked for each of its tasks.
+    pub of_task: RankShare,
+}
+
+/// Why `ranks` do not fit on nodes with so much `room` each, in `unit`s, if they do not.
+fn excess(room: &[usize], unit: &str, ranks: usize, per_node: Option<usize>) -> Option<String> {
+    let total = room.iter().copied().reduce(usize::saturating_add)?;
+    let of_last_full_node = |each: usize| room[(ranks / each).clamp(1, room.len()) - 1];
+    match per_node.filter(|&each| each > of_last_full_node(each)) {
+        Some(each) => {
+            Some(format!("{each} ranks on a node with {}", counted(of_last_full_node(each), unit)))
+        }
+        None => (ranks > total).then(|| format!("{ranks} ranks on {}", counted(total, unit))),
+    }
 }
 
 impl Nodes {
     pub fn new(count: usize, mut cores: Vec<usize>) -> Self {
         cores.sort_unstable_by(|a, b| b.cmp(a));
-        Self { count, cores, are_slots: false }
+        Self { count, cores, ..Self::default() }
     }
 
     /// Reads lines of `host`, `host:4` or `host slots=4`. A repeated host gains slots. If the file
@@ -53,14 +78,16 @@ impl Nodes {
             *slots.entry(host).or_default() += usize::from(count.unwrap_or(1));
         }
         let cores = slots.values().filter_map(|&own| has_counts.then_some(own).or(presumed_cores));
-        Some(Self { are_slots: true, ..Self::new(slots.len(), cores.collect()) })
-            .filter(|nodes| nodes.count > 0)
+        let nodes = Self::new(slots.len(), cores.collect());
+        let slots = if has_counts { nodes.cores.clone() } else { Vec::new() };
+        (nodes.count > 0).then_some(Self { are_slots: true, slots, ..nodes })
     }
 
     /// These nodes with the number of ranks that each has room for, in place of its cores.
-    pub fn for_ranks_of(&self, cores_per_rank: usize) -> Self {
+    pub fn for_ranks_of(&self, share: RankShare) -> Self {
+        let most = self.gpus.and_then(|gpus| gpus.checked_div(share.gpus)).unwrap_or(usize::MAX);
         Self {
-            cores: self.cores.iter().map(|cores| cores / cores_per_rank).collect(),
+            cores: self.cores.iter().map(|cores| most.min(cores / share.cores)).collect(),
             ..self.clone()
         }
     }
@@ -85,12 +112,11 @@ impl Nodes {
 
     /// Why some ranks would have to share a core, if they would.
     pub fn oversubscription(&self, ranks: usize, per_node: Option<usize>) -> Option<String> {
-        let largest = *self.cores.first().filter(|_| !self.are_slots)?;
-        match per_node.filter(|&each| each > largest) {
-            Some(each) => Some(format!("{each} ranks on a node with {}", counted(largest, "core"))),
-            None => self.holding(ranks).is_none().then(|| {
-                format!("{ranks} ranks on {}", counted(self.cores.iter().sum::<usize>(), "core"))
-            }),
-        }
+        excess(&self.cores, "core", ranks, per_node).filter(|_| !self.are_slots)
+    }
+
+    /// Why the ranks are more than the hostfile allows, if they are.
+    pub fn lack_of_slots(&self, ranks: usize, per_node: Option<usize>) -> Option<String> {
+        excess(&self.slots, "slot", ranks, per_node)
     }
 }

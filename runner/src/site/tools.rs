@@ -47,23 +47,62 @@ pub fn sibling(tool: &Path, name: &str) -> PathBuf {
 impl MpiTools {
     /// Whether the entry has its own way of placing ranks, which then outranks the documented one.
     pub fn places_ranks_itself(&self) -> bool {
-        const OPTIONS: [&str; 8] =
-            ["map-by", "rankfile", "distribution", "m", "ppn", "cpu-bind", "bind-to", "hint"];
-        let is_placement = |word: &String| {
-            let option = word.strip_prefix('-').and_then(|rest| rest.split('=').next());
-            option.is_some_and(|option| OPTIONS.contains(&option.trim_start_matches('-')))
-        };
-        self.entry.template.is_some() || self.entry.args.iter().any(is_placement)
+        const OPTIONS: &[&str] = &[
+            "map-by",
+            "rankfile",
+            "rf",
+            "distribution",
+            "m",
+            "ppn",
+            "cpu-bind",
+            "cpu_bind",
+            "bind-to",
+            "cpu-set",
+            "cpu-list",
+            "hint",
+        ];
+        self.entry.template.is_some()
+            || self.entry.has_option(OPTIONS)
+            || (self.family == Some(Family::Intel)
+                && self.entry.env.keys().any(|name| name.starts_with("I_MPI_PIN")))
     }
 
     /// Whether the entry's `args` or `env` tell the launcher its hosts.
     pub fn names_hosts_itself(&self) -> bool {
-        let about_hosts = |word: &String| {
-            let word = word.to_lowercase();
-            ["-h", "-f"].contains(&word.as_str())
-                || ["host", "machinefile", "rankfile"].iter().any(|part| word.contains(part))
-        };
-        self.entry.args.iter().chain(self.entry.env.keys()).any(about_hosts)
+        const OPTIONS: &[&str] = &[
+            "H",
+            "host",
+            "hosts",
+            "hostlist",
+            "f",
+            "hostfile",
+            "default-hostfile",
+            "machine",
+            "machinefile",
+            "rf",
+            "rankfile",
+            "w",
+            "nodelist",
+            "F",
+            "nodefile",
+        ];
+        const VARIABLES: &[&str] = &[
+            "HYDRA_HOST_FILE",
+            "I_MPI_HYDRA_HOST_FILE",
+            "OMPI_MCA_orte_default_hostfile",
+            "OMPI_MCA_orte_default_dash_host",
+            "OMPI_MCA_orte_rankfile",
+            "OMPI_MCA_rmaps_rank_file_path",
+            "PRTE_MCA_prte_default_hostfile",
+            "PRTE_MCA_prte_default_dash_host",
+            "PALS_HOSTFILE",
+            "PALS_HOSTLIST",
+            "SLURM_HOSTFILE",
+        ];
+        // Open MPI 5 takes a rankfile as a value of `--map-by`.
+        self.entry.args.iter().any(|word| word.to_lowercase().contains("rankfile:file="))
+            || self.entry.has_option(OPTIONS)
+            || VARIABLES.iter().any(|name| self.entry.variable(name).is_some())
     }
 
     /// The entry, with the batch job's node file as its hostfile if it names no hosts. PALS and
@@ -232,7 +271,7 @@ impl MpiTools {
             None => fill_template(entry.template.as_deref().unwrap_or_default(), request, &entry),
         };
         arguments.extend(entry.args.iter().chain(command).cloned());
-        for &(name, value) in self.family.map_or(&[][..], Family::own_variables) {
+        for (name, value) in self.family.into_iter().flat_map(Family::own_variables) {
             match value {
                 Some(value) => environment.set(name, value),
                 None => environment.remove(name),

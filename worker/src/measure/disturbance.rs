@@ -59,8 +59,8 @@ pub fn of_cores(measured: &Measured) -> Option<Disturbance> {
 /// ranks must call this.
 pub fn of_gpu(world: &World, backend: Backend) -> Option<Disturbance> {
     let gpu = world.gpu(backend).ok().filter(|_| backend != Backend::Host)?;
-    let ranks = world.node.allgather_values(&(gpu.device().uuid.clone(), process::id()));
-    let sharers = ranks.iter().filter(|(uuid, _)| *uuid == gpu.device().uuid).count();
+    let ranks = world.node.allgather_values(&(gpu.device().identity(), process::id()));
+    let sharers = ranks.iter().filter(|(other, _)| *other == gpu.device().identity()).count();
     // In a container the driver may list other PIDs than the ones that the ranks see. A foreign
     // process is therefore assumed only if the driver lists more processes than we recognise by
     // PID, and also more than there are ranks on this GPU.

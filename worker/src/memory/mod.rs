@@ -20,8 +20,8 @@ pub(crate) use gpu::api;
 #[cfg(test)]
 pub use gpu::{Compiler, THREADS, headers};
 pub use gpu::{
-    DeviceLibrary, Gpu, GpuChoice, PROFILER, Processors, Profiler, RawHandle, Strided, choose_gpu,
-    file_of, function, load, open_gpu, presumed_ranks,
+    DeviceLibrary, Gpu, GpuChoice, PROFILER, Processors, Profiler, RawHandle, Strided, VisibleGpus,
+    file_of, function, load,
 };
 pub use host::{
     CACHE_LINE, Host, MIN_HUGE_BYTES, MallocState, PREFETCH_BYTES, free_spare_memory,

@@ -45,6 +45,8 @@ pub enum Mode {
         path: PathBuf,
         threads: Threads,
         gpus: Vec<Backend>,
+        /// The number of cores beside its GPU that each rank is to move to.
+        cores_beside_gpu: Option<usize>,
         /// Whether the provenance is to include the library's settings.
         lists_settings: bool,
     },
@@ -96,12 +98,13 @@ pub fn parse(mut parser: Parser) -> Result<Mode, Box<dyn std::error::Error>> {
         ..TableRequest::default()
     };
     let (mut job, mut spawned, mut threads, mut gpus) = (None, false, Threads::Single, Vec::new());
-    let mut lists_settings = false;
+    let (mut lists_settings, mut cores_beside_gpu) = (false, None);
     while let Some(argument) = parser.next()? {
         match argument {
             Short('h') | Long("help") => return Ok(Mode::Help),
             Long("job") => job = Some(PathBuf::from(parser.value()?)),
             Long("settings") => lists_settings = true,
+            Long("cores-beside-gpu") => cores_beside_gpu = Some(parser.value()?.parse()?),
             Long("spawned") => spawned = true,
             Long("threads") => threads = Threads::parse(&parser.value()?.string()?)?,
             Long(name @ ("cuda" | "hip")) => gpus.push(Backend::parse(name)?),
@@ -128,7 +131,7 @@ pub fn parse(mut parser: Parser) -> Result<Mode, Box<dyn std::error::Error>> {
         }
     }
     Ok(match job {
-        Some(path) => Mode::Job { path, threads, gpus, lists_settings },
+        Some(path) => Mode::Job { path, threads, gpus, cores_beside_gpu, lists_settings },
         None if spawned => Mode::Spawned(threads),
         None => {
             request.settings.insert(0, grid()?);

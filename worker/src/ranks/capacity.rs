@@ -20,19 +20,22 @@ pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
     let on_node = world.node_ranks.iter().filter(|&&rank| !case.is_idle(rank)).count();
     // Every rank must have freed the previous case's memory before any rank reads what is free.
     world.comm.barrier();
-    let on_host =
-        || world.or_skip(fits("memory", footprint.host_bytes, on_node, available(Path::new("/"))));
+    let gpu = (case.backend != Backend::Host)
+        .then(|| world.or_skip(world.gpu(case.backend)))
+        .transpose()?;
+    let is_one_memory = gpu.as_ref().is_some_and(|gpu| gpu.device().is_integrated);
+    let host_bytes =
+        footprint.host_bytes.saturating_add(if is_one_memory { footprint.device_bytes } else { 0 });
+    let on_host = || world.or_skip(fits("memory", host_bytes, on_node, available(Path::new("/"))));
     on_host().or_else(|_| {
         free_spare_memory();
         world.comm.barrier();
         on_host()
     })?;
-    if case.backend == Backend::Host {
-        return Ok(());
-    }
-    let gpu = world.or_skip(world.gpu(case.backend))?;
-    let uuids = world.node.allgather_values(&(!is_idle).then(|| gpu.device().uuid.clone()));
-    let sharers = uuids.iter().flatten().filter(|&uuid| *uuid == gpu.device().uuid).count();
+    let Some(gpu) = gpu else { return Ok(()) };
+    let own = gpu.device().identity();
+    let in_use = world.node.allgather_values(&(!is_idle).then(|| own.clone()));
+    let sharers = in_use.iter().flatten().filter(|&other| *other == own).count();
     let in_heaps = world.shmem().map_or(0, |shmem| shmem.spare_bytes() * sharers);
     let free = gpu.free_bytes().map(|free| free + in_heaps);
     let on_gpu =
@@ -91,9 +94,9 @@ fn available(root: &Path) -> u64 {
 
 /// Checks that `/dev/shm`, where MPI keeps its RMA windows, has room for the `bytes` of all ranks
 /// on the node. If it ran out, a rank would die of a bus error when it first touched its window.
-/// All ranks must call this.
+/// A rank that is alone on its node gets ordinary memory. All ranks must call this.
 pub fn check_shared_memory(world: &World, bytes: usize) -> Result<(), Failure> {
-    let needed = world.node.sum(bytes as f64) as u64;
+    let needed = if world.node.size() > 1 { world.node.sum(bytes as f64) as u64 } else { 0 };
     world.or_skip(fits("/dev/shm", needed, 1, machine::shared_memory_free().unwrap_or(u64::MAX)))
 }
 

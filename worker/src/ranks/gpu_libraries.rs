@@ -8,7 +8,6 @@ use std::rc::Rc;
 use halobench_model::protocol::Failure;
 use halobench_model::{Backend, GpuLibrary, processors};
 use rustix::process::getppid;
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use super::world::GpuLibraries;
 use super::{World, machine};
@@ -35,17 +34,21 @@ impl World {
         self.or_skip(match sharers {
             1 => Ok(()),
             _ => Err(halobench_model::unavailable!(
-                "{library} refuses two ranks on one GPU; give each rank a GPU of its own"
+                "{library} refuses two ranks on one GPU, or on partitions with one PCI address; give each rank a GPU of its own"
             )),
         })?;
         Ok(Rc::new(self.with_spare_processors(|| Nccl::start(installation, &self.comm, gpu))))
     }
 
     fn start_shmem(&self) -> Result<Rc<Shmem>, Failure> {
+        if self.comm.any(self.node.size() < self.comm.max(self.node.size() as f64) as usize) {
+            return Err(Failure::skipped(GpuLibrary::UNEVEN_NODES));
+        }
         let gpu = self.or_skip(self.gpu(Backend::Cuda))?;
         let installation = self.or_skip(shmem::Installation::find())?;
         self.or_skip(gpu.can_link())?;
-        Ok(Rc::new(self.with_spare_processors(|| Shmem::start(installation, &self.comm, gpu))))
+        let started = self.with_spare_processors(|| Shmem::start(installation, &self.comm, gpu));
+        self.or_skip_leaking(started).map(Rc::new)
     }
 
     /// Lets the threads that `start` creates run also on the launcher's processors that no rank is
@@ -54,19 +57,10 @@ impl World {
     fn with_spare_processors<T>(&self, start: impl FnOnce() -> T) -> T {
         let lists = self.node.allgather_values(&machine::affinity());
         let taken = BTreeSet::from_iter(lists.iter().flat_map(|list| processors(list)));
-        let (Ok(own), Ok(launchers)) = (sched_getaffinity(None), sched_getaffinity(getppid()))
-        else {
-            return start();
-        };
-        let mut wider = own;
-        let is_spare =
-            |processor: &usize| launchers.is_set(*processor) && !taken.contains(processor);
-        (0..CpuSet::MAX_CPU).filter(is_spare).for_each(|processor| wider.set(processor));
-        let allow =
-            |set| sched_setaffinity(None, set).expect("the set holds this rank's own processors");
-        allow(&wider);
+        let own = machine::processors_of(None);
+        machine::bind(None, &(&own | &(&machine::processors_of(getppid()) - &taken)));
         let started = start();
-        allow(&own);
+        machine::bind(None, &own);
         started
     }
 }

@@ -3,6 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use rustix::process::Pid;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
 fn read(path: &str) -> String {
     fs::read_to_string(path).unwrap_or_default().trim().to_owned()
 }
@@ -52,14 +55,51 @@ pub fn affinity() -> String {
     entry(&status, "Cpus_allowed_list").unwrap_or_default().to_owned()
 }
 
-/// The physical cores that this rank may run on, each named by its first hardware thread.
+/// The physical core of a processor, named by its first hardware thread.
+pub fn core_of(processor: usize) -> usize {
+    let siblings =
+        read(&format!("/sys/devices/system/cpu/cpu{processor}/topology/thread_siblings_list"));
+    halobench_model::processors(&siblings).next().unwrap_or(processor)
+}
+
+pub fn cores_among(processors: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
+    processors.into_iter().map(core_of).collect()
+}
+
+/// The physical cores that this rank may run on.
 pub fn cores() -> BTreeSet<usize> {
-    let core = |processor| {
-        let siblings =
-            read(&format!("/sys/devices/system/cpu/cpu{processor}/topology/thread_siblings_list"));
-        halobench_model::processors(&siblings).next().unwrap_or(processor)
-    };
-    halobench_model::processors(&affinity()).map(core).collect()
+    cores_among(halobench_model::processors(&affinity()))
+}
+
+/// The processors that a process may run on. `None` stands for this thread.
+pub fn processors_of(process: Option<Pid>) -> BTreeSet<usize> {
+    let set = sched_getaffinity(process).unwrap_or_default();
+    (0..CpuSet::MAX_CPU).filter(|&processor| set.is_set(processor)).collect()
+}
+
+/// Those processors of another process that this rank's cgroup allows too. Only trying them tells.
+pub fn usable_processors_of(process: Option<Pid>) -> BTreeSet<usize> {
+    let own = processors_of(None);
+    bind(None, &processors_of(process));
+    let usable = processors_of(None);
+    bind(None, &own);
+    usable
+}
+
+/// Binds a thread, or with `None` this one. It stays as it is if it may use none of `processors`.
+pub fn bind(thread: Option<Pid>, processors: &BTreeSet<usize>) {
+    let mut set = CpuSet::new();
+    processors.iter().for_each(|&processor| set.set(processor));
+    let _ = sched_setaffinity(thread, &set);
+}
+
+/// Binds all threads of this rank, among them those that a GPU's driver has started.
+pub fn move_to(processors: impl Iterator<Item = usize>) {
+    let processors = processors.collect();
+    let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    for thread in threads.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+        bind(Pid::from_raw(thread), &processors);
+    }
 }
 
 /// The socket that this rank runs in, if it is bound to one.

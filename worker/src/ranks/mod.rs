@@ -1,7 +1,9 @@
 //! The ranks of a launch, and the machines that they run on.
 
 pub mod capacity;
+mod early_gpu;
 mod gpu_libraries;
+mod local_ranks;
 pub mod machine;
 mod provenance;
 mod startup;

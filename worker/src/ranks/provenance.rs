@@ -137,6 +137,12 @@ fn single_copy(world: &World) -> Option<String> {
     })
 }
 
+fn advice(world: &World, library: GpuLibrary) -> Vec<(GpuLibrary, String)> {
+    let gpu = (library != GpuLibrary::Nvshmem).then(|| world.gpu(library.backend()).ok()).flatten();
+    let lines = gpu.map(|gpu| transport::nccl::advice(library, &gpu.device().name));
+    lines.into_iter().flatten().map(|line| (library, line)).collect()
+}
+
 /// Returns the provenance on rank 0, and `None` on the other ranks. `expected` holds the
 /// environment variables that every rank should have received. All ranks must call this.
 pub fn gather_provenance(
@@ -173,8 +179,9 @@ pub fn gather_provenance(
         threads_granted: world.threads_granted,
         variables: transport_variables(),
         mca_files: mca_file_paths().map(read_mca_files),
-        gpu_queries: gpus().filter_map(|gpu| Some((gpu, gpu_query(gpu)?))).collect(),
+        gpu_queries: gpus().filter_map(|gpu| Some((gpu, gpu_query(&world.comm, gpu)?))).collect(),
         gpu_libraries: gpu_libraries.iter().map(|&one| (one, transport::find(one))).collect(),
+        advice: gpu_libraries.iter().flat_map(|&one| advice(world, one)).collect(),
         support_libraries: support::loaded_libraries(),
         single_copy,
         ranks,

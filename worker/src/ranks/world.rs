@@ -6,21 +6,18 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::time::Duration;
-use std::{env, io, mem, thread};
+use std::{io, mem, thread};
 
 use halobench_model::protocol::Failure;
 use halobench_model::{Backend, Threads, Unavailable};
 
+use super::early_gpu::{EarlyGpu, OpenGpu};
 use super::machine;
 use super::startup::{StartupCosts, start_mpi};
-use crate::memory::{
-    Gpu, GpuChoice, Host, MemorySpace, Processors, choose_gpu, open_gpu, presumed_ranks,
-};
+use crate::memory::{Gpu, Host, MemorySpace, Processors, VisibleGpus};
 use crate::transport::mpi::{Comm, Session};
 use crate::transport::nccl::Nccl;
 use crate::transport::shmem::Shmem;
-
-type OpenGpu = Result<Rc<Gpu>, Unavailable>;
 
 type Started<T> = OnceCell<Result<Rc<T>, Failure>>;
 
@@ -44,21 +41,10 @@ pub struct World {
     pub startup: StartupCosts,
     /// The cores of each rank of `node`.
     node_cores: Vec<Processors>,
-    /// The GPUs that were opened before `MPI_Init`, when the other ranks' cores could only be presumed.
-    early_gpus: BTreeMap<Backend, (GpuChoice, OpenGpu)>,
+    early_gpus: BTreeMap<Backend, EarlyGpu>,
     gpus: RefCell<BTreeMap<Backend, OpenGpu>>,
     pub(super) gpu_libraries: GpuLibraries,
 }
-
-/// The environment variables in which launchers give a rank its node-local number. Unlike a
-/// communicator, they can be read before `MPI_Init`.
-const LOCAL_RANK: [&str; 5] = [
-    "OMPI_COMM_WORLD_LOCAL_RANK",
-    "MPI_LOCALRANKID",
-    "MV2_COMM_WORLD_LOCAL_RANK",
-    "PALS_LOCAL_RANKID",
-    "SLURM_LOCALID",
-];
 
 /// MPICH 4.0 over UCX's TCP transport often hangs in `MPI_Finalize` if one rank enters it while
 /// another is still in an earlier call. A short pause lets every rank leave its last call first.
@@ -74,19 +60,15 @@ pub fn lack_cores<'a>(ranks: impl Iterator<Item = &'a BTreeSet<usize>> + Clone) 
 }
 
 impl World {
-    /// Initialises MPI, runs `work`, and finalises MPI. The `gpus` are opened before `MPI_Init`, as
-    /// applications do: an MPI that starts without a GPU context may leave its fast paths for GPUs
-    /// off for the whole run.
-    pub fn with<T>(threads: Threads, gpus: &[Backend], work: impl FnOnce(&Self) -> T) -> T {
-        let announced =
-            LOCAL_RANK.iter().find_map(|name| env::var(name).ok()?.parse::<usize>().ok());
-        let open = |&backend: &Backend| {
-            let choice =
-                choose_gpu(backend, &presumed_ranks(&machine::cores(), announced?), announced?)
-                    .ok()?;
-            let gpu = open_gpu(backend, &choice).map(Rc::new);
-            Some((backend, (choice, gpu)))
-        };
+    /// Opens the `gpus`, initialises MPI, runs `work`, and finalises MPI. With `cores_beside_gpu`, each
+    /// rank first moves to so many cores beside its GPU.
+    pub fn with<T>(
+        threads: Threads,
+        gpus: &[Backend],
+        cores_beside_gpu: Option<usize>,
+        work: impl FnOnce(&Self) -> T,
+    ) -> T {
+        let open = |&backend: &Backend| Some((backend, EarlyGpu::open(backend, cores_beside_gpu)?));
         let early: BTreeMap<_, _> = gpus.iter().filter_map(open).collect();
         let (session, startup) = start_mpi(threads);
         let mut world = Self { early_gpus: early.clone(), ..Self::new(&session, startup) };
@@ -134,10 +116,11 @@ impl World {
     /// This rank's GPU. It is opened on first use, and later calls return the same result.
     pub fn gpu(&self, backend: Backend) -> Result<Rc<Gpu>, Unavailable> {
         let open = || {
-            let choice = choose_gpu(backend, &self.node_cores, self.node.rank())?;
-            match self.early_gpus.get(&backend).filter(|early| early.0 == choice) {
-                Some((_, gpu)) => gpu.clone(),
-                None => open_gpu(backend, &choice).map(Rc::new),
+            let choice = VisibleGpus::of(backend)?.nearest(&self.node_cores, self.node.rank());
+            let early = self.early_gpus.get(&backend);
+            match early.filter(|early| !early.is_guess || early.choice == choice) {
+                Some(early) => early.gpu.clone(),
+                None => choice.open().map(Rc::new),
             }
         };
         self.gpus.borrow_mut().entry(backend).or_insert_with(open).clone()

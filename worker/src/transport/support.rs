@@ -20,8 +20,10 @@ enum Version {
 }
 
 /// Each with the name of its provenance entry, and that of its file up to the first `.` or `-`.
-const LIBRARIES: [(&str, &str, Version); 10] = [
+const LIBRARIES: [(&str, &str, Version); 12] = [
     ("ucx", "libucp", Version::Text("ucp_get_version_string")),
+    ("ucx_cuda", "libuct_cuda", Version::Untold),
+    ("ucx_hip", "libuct_rocm", Version::Untold),
     ("libfabric", "libfabric", Version::Packed("fi_version")),
     ("pmix", "libpmix", Version::Text("PMIx_Get_version")),
     ("ucc", "libucc", Version::Text("ucc_get_version_string")),

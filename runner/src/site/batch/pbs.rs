@@ -114,9 +114,11 @@ impl BatchScheduler for Pbs {
             let (count, each) = request.nodes.unwrap_or((1, request.ranks));
             let cpus = if request.oversubscribe { 1 } else { each * request.cores_per_rank };
             let more = given.chunk.iter().map(|more| format!(":{more}")).collect::<String>();
-            let ncpus =
-                if more.contains("ncpus=") { String::new() } else { format!(":ncpus={cpus}") };
-            options.extend(["-l".into(), format!("select={count}{ncpus}:mpiprocs={each}{more}")]);
+            // Without `ompthreads`, PBS sets OMP_NUM_THREADS to `ncpus` for every rank.
+            let own = [("ncpus", cpus), ("mpiprocs", each), ("ompthreads", request.cores_per_rank)];
+            let own = own.iter().filter(|(name, _)| !more.contains(&format!(":{name}=")));
+            let own = String::from_iter(own.map(|(name, value)| format!(":{name}={value}")));
+            options.extend(["-l".into(), format!("select={count}{own}{more}")]);
         }
         if !asks("place=") && !asks("nodes=") {
             let sharing = if request.oversubscribe { ":exclhost" } else { "" };

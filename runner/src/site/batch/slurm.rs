@@ -12,8 +12,9 @@ use super::scheduler::{
     BatchOptions, BatchScheduler, JobRequest, JobState, Names, as_time_limit, ask, clock_duration,
     directives, setting,
 };
+use super::slurm_options::{gpu_count, size_options};
 use crate::output::note;
-use crate::site::nodes::Nodes;
+use crate::site::nodes::{Nodes, RankShare};
 use crate::site::words::words;
 use crate::yaml::{Field, Fields, duration};
 
@@ -37,19 +38,6 @@ fn time_limit(text: &str) -> Result<String, InvalidInput> {
         return Ok(text.to_owned());
     }
     duration(text).map(as_time_limit)
-}
-
-fn allocation(request: &JobRequest) -> Vec<String> {
-    match request.nodes {
-        // Whole nodes are requested, because with --overcommit the job would get one core a node.
-        nodes if request.oversubscribe => {
-            vec![format!("--nodes={}", nodes.map_or(1, |(count, _)| count)), "--exclusive".into()]
-        }
-        Some((count, each)) => {
-            vec![format!("--nodes={count}"), format!("--ntasks-per-node={each}")]
-        }
-        None => vec![format!("--ntasks={}", request.ranks)],
-    }
 }
 
 /// Reads a time limit as `sbatch` does: `minutes[:seconds]`, `hours:minutes:seconds` or
@@ -154,7 +142,7 @@ impl BatchScheduler for Slurm {
             format!("--job-name={}", request.name),
             format!("--output={}/slurm-%j.log", request.logs.to_string_lossy().replace('%', "%%")),
         ];
-        options.extend(allocation(request));
+        options.extend(size_options(request, &given.options));
         let chooses_threads = |option: &String| {
             ["--hint", "--threads-per-core", "--ntasks-per-core", "--extra-node-info", "-B"]
                 .iter()
@@ -211,7 +199,17 @@ impl BatchScheduler for Slurm {
         };
         let cpus = env::var("SLURM_JOB_CPUS_PER_NODE").unwrap_or_default();
         let cores = cpus.split(',').map(alike).collect::<Option<Vec<_>>>().unwrap_or_default();
-        Some(Nodes::new(count, cores.concat()))
+        let gpus = |name| env::var(name).ok().map(|text| gpu_count(&text));
+        let of_task =
+            env::var("SLURM_CPUS_PER_TASK").ok().and_then(|cpus| cpus.parse::<usize>().ok());
+        Some(Nodes {
+            gpus: gpus("SLURM_GPUS_PER_NODE").or(gpus("SLURM_GPUS_ON_NODE")),
+            of_task: RankShare {
+                cores: of_task.unwrap_or(0).div_ceil(per_core),
+                gpus: gpus("SLURM_GPUS_PER_TASK").unwrap_or(0),
+            },
+            ..Nodes::new(count, cores.concat())
+        })
     }
 
     fn state(&self, job: &str) -> Option<JobState> {

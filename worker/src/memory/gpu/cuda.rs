@@ -50,7 +50,7 @@ impl Cuda {
     pub fn open(chosen: Device) -> DriverResult<Self> {
         let (mut device, mut context) = (0, ptr::null_mut());
         let (mut name, mut uuid) = ([0_u8; 256], [0_u8; 16]);
-        let (mut major, mut minor, mut version) = (0, 0, 0);
+        let (mut major, mut minor, mut version, mut is_integrated) = (0, 0, 0, 0);
         let [of_major, of_minor] = [
             Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
             Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
@@ -64,6 +64,11 @@ impl Cuda {
             call!(cuDeviceGetUuid_v2(uuid.as_mut_ptr().cast(), device))?;
             call!(cuDeviceGetAttribute(&mut major, of_major, device))?;
             call!(cuDeviceGetAttribute(&mut minor, of_minor, device))?;
+            call!(cuDeviceGetAttribute(
+                &mut is_integrated,
+                Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED,
+                device
+            ))?;
             call!(cuDriverGetVersion(&mut version))?;
         }
         let module = fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
@@ -73,6 +78,7 @@ impl Cuda {
                 name: text(&name),
                 uuid: hex(&uuid),
                 driver: driver.trim().into(),
+                is_integrated: is_integrated != 0,
                 ..chosen
             },
             driver_major: version / 1000,

@@ -9,13 +9,9 @@ use halobench_model::unavailable;
 
 use super::compiler::Compiler;
 use super::driver::{Driver, DriverResult, RawHandle, hex, text};
-use super::hip_api::{Event, Function, HipStream, IpcHandle, Module, Runtime, Uuid};
+use super::hip_api::{Event, Function, HipStream, IpcHandle, Module, Properties, Runtime, Uuid};
 use super::kernels::THREADS;
 use super::{hip_api as api, libraries, processes};
-
-/// Turns fused multiply-adds off. They round differently, and results must not depend on the
-/// backend.
-pub const COMPILER_OPTION: &str = "-ffp-contract=off";
 
 /// Calls the runtime, and turns its status into an error that names the call.
 macro_rules! call {
@@ -40,6 +36,36 @@ pub struct Hip {
     runtime: Runtime,
     device: Device,
     uuid: [u8; 16],
+    /// Such as `gfx90a:sramecc+:xnack-`.
+    architecture: String,
+}
+
+/// Without an architecture, hipRTC would look for one through `libamdhip64.so`, a name that only the
+/// development package has. Fused multiply-adds round differently, and results must not depend on the backend.
+pub fn compile(compiler: &Compiler, source: &str, architecture: &str) -> DriverResult<Vec<u8>> {
+    compiler.build(source, &[&format!("--offload-arch={architecture}"), "-ffp-contract=off"])
+}
+
+/// The text of `gcnArchName`, whose place among the properties differs between releases.
+fn architecture_in(Properties(bytes): &Properties) -> DriverResult<String> {
+    let after_name = &bytes[api::NAME_BYTES..];
+    let start = after_name.windows(3).position(|letters| letters == b"gfx");
+    start
+        .map(|start| text(&after_name[start..]))
+        .ok_or(unavailable!("HIP does not tell the GPU's architecture"))
+}
+
+/// The name of the visible device `index` among all of the node's. HIP's list of visible devices chooses
+/// from the list of the runtime below it.
+fn name_on_node(index: usize, variable: impl Fn(&str) -> Option<String>) -> String {
+    let of_hip = variable("HIP_VISIBLE_DEVICES").or(variable("CUDA_VISIBLE_DEVICES"));
+    [of_hip, variable("ROCR_VISIBLE_DEVICES")].iter().flatten().fold(
+        index.to_string(),
+        |name, list| {
+            let listed = name.parse().ok().and_then(|index| list.split(',').nth(index));
+            listed.map_or(name, |own| own.trim().into())
+        },
+    )
 }
 
 fn runtime() -> DriverResult<Runtime> {
@@ -78,8 +104,21 @@ impl Hip {
         // SAFETY: the only pointer is to `version`, a live local.
         unsafe { call!(runtime, version(&mut version)) }?;
         let driver = format!("HIP {}.{}", version / 10_000_000, version / 100_000 % 100);
-        let device = Device { name: text(&name), uuid: hex(&uuid.0), driver, ..chosen };
-        Ok(Self { runtime, device, uuid: uuid.0 })
+        let (mut properties, mut is_integrated) = (Properties([0; 8192]), 0);
+        // SAFETY: the outputs are live locals, and `properties` is several times as large as any release's.
+        unsafe {
+            call!(runtime, properties(&mut properties, index as i32))?;
+            call!(runtime, attribute(&mut is_integrated, api::IS_INTEGRATED, index as i32))?;
+        }
+        let device = Device {
+            name: text(&name),
+            uuid: hex(&uuid.0),
+            partition: name_on_node(index, |name| env::var(name).ok()),
+            is_integrated: is_integrated != 0,
+            driver,
+            ..chosen
+        };
+        Ok(Self { runtime, device, uuid: uuid.0, architecture: architecture_in(&properties)? })
     }
 }
 
@@ -199,10 +238,9 @@ impl Driver for Hip {
         }
     }
 
-    /// With no architecture named, hipRTC compiles for the current device.
     fn module(&self, source: &str) -> DriverResult<RawHandle> {
         // Some ROCm releases read the code only when a kernel is first used, so it is never freed.
-        let code = Compiler::hiprtc(library()?)?.build(source, &[COMPILER_OPTION])?.leak();
+        let code = compile(&Compiler::hiprtc(library()?)?, source, &self.architecture)?.leak();
         let mut module = Module(ptr::null_mut());
         // SAFETY: the code is the compiler's own output and is never freed, and the output `module`
         // is a live local.
@@ -241,5 +279,24 @@ impl Driver for Hip {
         unsafe {
             call!(runtime, launch(kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream, none, extra))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::name_on_node;
+
+    #[test]
+    fn a_device_has_one_name_whatever_a_rank_may_see() {
+        let name = |index, rocr: Option<&str>, hip: Option<&str>| {
+            name_on_node(index, |name| match name {
+                "ROCR_VISIBLE_DEVICES" => rocr.map(String::from),
+                "HIP_VISIBLE_DEVICES" => hip.map(String::from),
+                _ => None,
+            })
+        };
+        let names =
+            [name(5, None, None), name(0, Some("5"), None), name(1, Some("4,5,6"), Some("2,1"))];
+        assert_eq!(names, ["5"; 3]);
     }
 }

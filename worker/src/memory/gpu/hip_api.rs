@@ -1,5 +1,5 @@
-//! Declares the part of HIP's C interface that the worker uses. `hipDeviceProp_t` and
-//! `hipMemoryType` are left out on purpose, because they changed between ROCm 5, 6 and 7.
+//! Declares the part of HIP's C interface that the worker uses. `hipMemoryType` and the fields of
+//! `hipDeviceProp_t` are left out on purpose, because they changed between ROCm 5, 6 and 7.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
@@ -19,6 +19,18 @@ pub struct IpcHandle(pub [u8; 64]);
 
 #[repr(C)]
 pub struct Uuid(pub [u8; 16]);
+
+/// Room for a `hipDeviceProp_t` of any release.
+#[repr(C, align(16))]
+pub struct Properties(pub [u8; 8192]);
+
+/// The bytes of the device's name, with which its properties begin.
+pub const NAME_BYTES: usize = 256;
+
+#[repr(transparent)]
+pub struct Attribute(pub c_int);
+
+pub const IS_INTEGRATED: Attribute = Attribute(16);
 
 #[repr(transparent)]
 pub struct CopyKind(pub c_int);
@@ -43,6 +55,8 @@ api! { Runtime {
     device_name = "hipDeviceGetName"(*mut c_char, c_int, c_int);
     device_uuid = "hipDeviceGetUuid"(*mut Uuid, c_int);
     pci_address = "hipDeviceGetPCIBusId"(*mut c_char, c_int, c_int);
+    properties = "hipGetDeviceProperties"(*mut Properties, c_int);
+    attribute = "hipDeviceGetAttribute"(*mut c_int, Attribute, c_int);
     version = "hipRuntimeGetVersion"(*mut c_int);
     memory_info = "hipMemGetInfo"(*mut usize, *mut usize);
     allocate = "hipMalloc"(*mut *mut c_void, usize);

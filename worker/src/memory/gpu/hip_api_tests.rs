@@ -17,6 +17,8 @@ spellings!(
     Function = "hipFunction_t",
     IpcHandle = "hipIpcMemHandle_t",
     Uuid = "hipUUID",
+    Properties = "hipDeviceProp_t",
+    Attribute = "hipDeviceAttribute_t",
     CopyKind = "hipMemcpyKind",
     NvmlProcess = "nvmlProcessInfo_t",
     Program = "hiprtcProgram",
@@ -35,6 +37,9 @@ fn signatures_and_constants_match_the_headers() {
         ("hipSuccess", 0),
         ("HIPRTC_SUCCESS", 0),
         ("hipMemcpyDefault", COPY_BY_ADDRESS.0 as usize),
+        ("hipDeviceAttributeIntegrated", IS_INTEGRATED.0 as usize),
+        ("sizeof(hipDeviceProp_t::name)", NAME_BYTES),
+        ("sizeof(hipDeviceProp_t) < 4096", 1),
         ("hipStreamNonBlocking", STREAM_NON_BLOCKING as usize),
         ("hipEventDisableTiming", EVENT_DISABLE_TIMING as usize),
         ("hipErrorNotReady", NOT_READY as usize),
@@ -58,8 +63,7 @@ fn signatures_and_constants_match_the_headers() {
 #[test]
 fn hiprtc_compiles_every_kernel_for_gfx90a() {
     let compiler = Compiler::hiprtc(hip::library().unwrap()).unwrap();
-    let options = [hip::COMPILER_OPTION, "--offload-arch=gfx90a"];
-    let code = compiler.build(kernels::SOURCE, &options).unwrap();
+    let code = hip::compile(&compiler, kernels::SOURCE, "gfx90a:sramecc+:xnack-").unwrap();
     let code = String::from_utf8_lossy(&code);
     assert!(code.contains("gfx90a"));
     for name in kernels::names() {

@@ -13,6 +13,9 @@ const MAX_PAIRS: usize = 13;
 const SWEEP_ROWS: u32 = 8;
 const MAX_TILE: usize = 32;
 
+/// HIP refuses a launch of 2³² threads or more.
+const MAX_BLOCKS: u32 = u32::MAX / THREADS;
+
 const KINDS: [&str; 4] = ["copy", "fill", "sweep", "sweep_tiled"];
 
 /// The name of every kernel, in the order of [`Launch::kernel`].
@@ -139,30 +142,59 @@ pub struct SweepJob {
     tile: u32,
 }
 
-pub fn sweep(sweep: &Sweep) -> Launch<SweepJob> {
+/// Prepares the launches of a sweep, each for as many rows as one launch may have blocks for.
+pub fn sweep(sweep: &Sweep) -> Vec<Launch<SweepJob>> {
     let [nx, ny, _] = sweep.to().cells().map(|cells| cells as u32);
     assert!(sweep.tile.is_none_or(|tile| tile <= MAX_TILE));
     let (kind, width, height) = match sweep.tile {
         Some(tile) => ("sweep_tiled", tile as u32, tile as u32),
         None => ("sweep", THREADS, SWEEP_ROWS),
     };
-    let job = SweepJob {
-        from: sweep.from().buffer().device_address(),
-        to: sweep.to().buffer().device_address(),
-        stride: sweep.to().strides()[0] as u64,
-        weights: sweep.weights,
-        nx,
-        ny,
-        blocks_across: nx.div_ceil(width),
-        tile: sweep.tile.unwrap_or(0) as u32,
+    let (stride, blocks_across) = (sweep.to().strides()[0] as u64, nx.div_ceil(width));
+    let most_rows = (MAX_BLOCKS / blocks_across.max(1)).max(1) * height;
+    let launch = |first_row: u32| {
+        let offset = u64::from(first_row) * stride * sweep.to().cell_bytes() as u64;
+        let job = SweepJob {
+            from: sweep.from().buffer().device_address() + offset,
+            to: sweep.to().buffer().device_address() + offset,
+            stride,
+            weights: sweep.weights,
+            nx,
+            ny: most_rows.min(ny - first_row),
+            blocks_across,
+            tile: sweep.tile.unwrap_or(0) as u32,
+        };
+        Launch::new(kind, &[sweep.from(), sweep.to()], blocks_across * job.ny.div_ceil(height), job)
     };
-    let blocks = job.blocks_across * ny.div_ceil(height);
-    Launch::new(kind, &[sweep.from(), sweep.to()], blocks, job)
+    (0..ny).step_by(most_rows as usize).map(launch).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use std::rc::Rc;
+
+    use halobench_model::Region;
+
     use super::*;
+    use crate::memory::Allocation;
+
+    #[test]
+    fn a_sweep_of_billions_of_cells_is_split_into_launches_that_hip_takes() {
+        struct Unused;
+        impl Allocation for Unused {}
+        let (edge, bytes) = (70_002, 70_002 * 70_002 * 4);
+        // SAFETY: nothing is launched, so the addresses are never used.
+        let arrays =
+            [1, 2].map(|n| unsafe { Buffer::new(None, Some(n << 40), bytes, Rc::new(Unused)) });
+        let region = Region { start: [1, 1, 0], cells: [edge - 2, edge - 2, 1] };
+        let mut large = Sweep::new(arrays.each_ref(), 4, [edge, edge, 1], region, [0.25; 2]);
+        large.tile = Some(16);
+        let [first, second] = &sweep(&large)[..] else { panic!("two launches are enough") };
+        assert!([first, second].iter().all(|own| own.blocks.checked_mul(THREADS).is_some()));
+        assert_eq!((first.job.ny % 16, first.job.ny + second.job.ny), (0, 70_000));
+        let rows = u64::from(first.job.ny) * edge as u64 * 4;
+        assert_eq!([second.job.from - first.job.from, second.job.to - first.job.to], [rows; 2]);
+    }
 
     #[test]
     fn constants_match_the_kernel_source() {

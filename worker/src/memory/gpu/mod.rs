@@ -31,45 +31,77 @@ pub use kernels::Strided;
 pub use kernels::THREADS;
 pub(crate) use libraries::api;
 pub use libraries::{file_of, function, load};
-pub use nearest::{Processors, presumed_ranks};
+pub use nearest::Processors;
 pub use profiler::{PROFILER, Profiler};
 pub use space::Gpu;
+
+/// The GPUs of one kind that a rank can see.
+pub struct VisibleGpus {
+    backend: Backend,
+    pci_addresses: Vec<String>,
+    /// The processors that are local to each.
+    local: Vec<Processors>,
+}
 
 /// Which of the visible GPUs a rank should use.
 #[derive(Clone, PartialEq, Eq)]
 pub struct GpuChoice {
-    index: usize,
-    pci_address: String,
-    is_near: Option<bool>,
-}
-
-/// `ranks` has the processors of each rank of this node.
-pub fn choose_gpu(
     backend: Backend,
-    ranks: &[Processors],
-    local_rank: usize,
-) -> DriverResult<GpuChoice> {
-    let mut addresses = match backend {
-        Backend::Cuda => Cuda::pci_addresses()?,
-        Backend::Hip => Hip::pci_addresses()?,
-        Backend::Host => return Err(unavailable!("the host is no GPU")),
-    };
-    if addresses.is_empty() {
-        return Err(unavailable!("no {} device", backend.name().to_uppercase()));
-    }
-    let local = Vec::from_iter(
-        addresses.iter().map(|address| nearest::local_processors("/".as_ref(), address)),
-    );
-    let index = nearest::assign(ranks, &local)[local_rank];
-    let is_near = (!local[index].is_empty()).then(|| ranks[local_rank].is_subset(&local[index]));
-    Ok(GpuChoice { index, pci_address: addresses.swap_remove(index).to_lowercase(), is_near })
+    device: Device,
 }
 
-pub fn open_gpu(backend: Backend, choice: &GpuChoice) -> DriverResult<Gpu> {
-    let GpuChoice { index, pci_address, is_near } = choice.clone();
-    let device = Device { index, pci_address, is_near, ..Device::default() };
-    match backend {
-        Backend::Hip => Gpu::new(Box::new(Hip::open(device)?)),
-        _ => Gpu::new(Box::new(Cuda::open(device)?)),
+impl VisibleGpus {
+    /// It is an error if there is none.
+    pub fn of(backend: Backend) -> DriverResult<Self> {
+        let pci_addresses = match backend {
+            Backend::Cuda => Cuda::pci_addresses()?,
+            Backend::Hip => Hip::pci_addresses()?,
+            Backend::Host => return Err(unavailable!("the host is no GPU")),
+        };
+        if pci_addresses.is_empty() {
+            return Err(unavailable!("no {} device", backend.name().to_uppercase()));
+        }
+        let local =
+            pci_addresses.iter().map(|address| nearest::local_processors("/".as_ref(), address));
+        Ok(Self { backend, local: local.collect(), pci_addresses })
+    }
+
+    /// Whether the choice among them depends on where the ranks run.
+    pub fn differ_in_place(&self) -> bool {
+        self.local.iter().any(|local| *local != self.local[0])
+    }
+
+    fn choice(&self, index: usize, cores: &Processors) -> GpuChoice {
+        let (pci_address, local) = (self.pci_addresses[index].to_lowercase(), &self.local[index]);
+        let is_near = (!local.is_empty()).then(|| cores.is_subset(local));
+        GpuChoice {
+            backend: self.backend,
+            device: Device { index, pci_address, is_near, ..Device::default() },
+        }
+    }
+
+    /// The GPU of a rank that stays where it is. `ranks` has the cores of each rank of this node.
+    pub fn nearest(&self, ranks: &[Processors], local_rank: usize) -> GpuChoice {
+        self.choice(nearest::assign(ranks, &self.local)[local_rank], &ranks[local_rank])
+    }
+
+    /// The GPU of a rank that may move, and `count` of the `allowed` cores for it. `None` if moving gains nothing.
+    pub fn with_cores_beside(
+        &self,
+        allowed: &Processors,
+        local_rank: usize,
+        count: usize,
+    ) -> Option<(GpuChoice, Processors)> {
+        let (index, cores) = nearest::gpu_and_cores(&self.local, allowed, local_rank, count)?;
+        Some((self.choice(index, &cores), cores))
+    }
+}
+
+impl GpuChoice {
+    pub fn open(&self) -> DriverResult<Gpu> {
+        match self.backend {
+            Backend::Hip => Gpu::new(Box::new(Hip::open(self.device.clone())?)),
+            _ => Gpu::new(Box::new(Cuda::open(self.device.clone())?)),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Gives each rank of a node the nearest GPU that is still free. A GPU's number says nothing about
+//! Brings each rank of a node together with a GPU, by choosing the GPU or the cores. A GPU's number says nothing about
 //! its place: on Frontier and LUMI the first cores are nearest to GPU 4, and on Polaris to GPU 3.
 
 use std::collections::BTreeSet;
@@ -11,9 +11,17 @@ pub type Processors = BTreeSet<usize>;
 /// The processors that are local to the card with this PCI address, or none if the kernel does not
 /// tell. `root` is `/`, except in tests.
 pub fn local_processors(root: &Path, pci_address: &str) -> Processors {
-    let path =
-        root.join("sys/bus/pci/devices").join(pci_address.to_lowercase()).join("local_cpulist");
-    halobench_model::processors(fs::read_to_string(path).unwrap_or_default().trim()).collect()
+    // The partitions of an MI300 count up the address's last digit, but the kernel lists only the card.
+    let card =
+        pci_address.rsplit_once('.').map(|(card, _)| format!("{card}.0")).unwrap_or_default();
+    let read = |address: &str| {
+        let folder = root.join("sys/bus/pci/devices").join(address.to_lowercase());
+        fs::read_to_string(folder.join("local_cpulist"))
+    };
+    halobench_model::processors(
+        read(pci_address).or_else(|_| read(&card)).unwrap_or_default().trim(),
+    )
+    .collect()
 }
 
 /// The index of each rank's GPU. No GPU gets a second rank while another has none. The ranks that
@@ -34,13 +42,31 @@ pub fn assign(ranks: &[Processors], gpus: &[Processors]) -> Vec<usize> {
     chosen.into_iter().flatten().collect()
 }
 
-/// The processors that the ranks up to `local_rank` probably have, for a choice that must be made
-/// before they can be asked. Launchers place ranks at equal distances from the first core.
-pub fn presumed_ranks(own: &Processors, local_rank: usize) -> Vec<Processors> {
-    let first = own.first().copied().unwrap_or(0);
-    let earlier =
-        |rank: usize| own.iter().map(|core| core - first + first * rank / local_rank).collect();
-    (0..local_rank).map(earlier).chain([own.clone()]).collect()
+/// The index of a rank's GPU, and `count` of the `allowed` cores, beside that GPU as long as some are free.
+/// Each rank works out the earlier ranks' cores too, so they need not talk. `None` if there are too few cores,
+/// or if no GPU is nearer to some of them than to others.
+pub fn gpu_and_cores(
+    gpus: &[Processors],
+    allowed: &Processors,
+    local_rank: usize,
+    count: usize,
+) -> Option<(usize, Processors)> {
+    let near = Vec::from_iter(gpus.iter().map(|local| local & allowed));
+    near.iter().find(|near| (1..allowed.len()).contains(&near.len()))?;
+    let (mut order, mut free) = (Vec::from_iter(0..gpus.len()), allowed.clone());
+    order.sort_by_key(|&gpu| near[gpu].is_empty());
+    let take = |&gpu: &usize| {
+        // GPUs that share their cores each begin in their own part of them, which often has its own cache.
+        let alike = |among: &[Processors]| among.iter().filter(|own| **own == near[gpu]).count();
+        let start = alike(&near[..gpu]) * near[gpu].len() / alike(&near);
+        let candidates = near[gpu].iter().skip(start).chain(&near[gpu]).chain(allowed);
+        (
+            gpu,
+            Processors::from_iter(candidates.copied().filter(|core| free.remove(core)).take(count)),
+        )
+    };
+    let earlier_and_own = order.iter().cycle().take(local_rank + 1).map(take);
+    earlier_and_own.fold(None, |_, own| Some(own)).filter(|(_, cores)| cores.len() == count)
 }
 
 #[cfg(test)]
@@ -53,7 +79,7 @@ mod tests {
             let folder = root.path().join(format!("sys/bus/pci/devices/0000:c{index}:00.0"));
             fs::create_dir_all(&folder).unwrap();
             fs::write(folder.join("local_cpulist"), format!("{list}\n")).unwrap();
-            local_processors(root.path(), &format!("0000:C{index}:00.0"))
+            local_processors(root.path(), &format!("0000:C{index}:00.{}", index % 2))
         };
         cpu_lists.iter().enumerate().map(read).collect()
     }
@@ -74,13 +100,28 @@ mod tests {
             (on_cores(2, 1), &polaris, &[3, 0]),
         ] {
             assert_eq!(assign(&ranks, gpus), expected);
-            let early = ranks
-                .iter()
-                .enumerate()
-                .map(|(rank, own)| assign(&presumed_ranks(own, rank), gpus)[rank]);
-            assert_eq!(Vec::from_iter(early), expected, "the choice before MPI_Init is the same");
         }
         assert_eq!(assign(&on_cores(5, 1), &polaris), [3, 0, 1, 2, 3]);
         assert_eq!(assign(&on_cores(3, 1), &vec![Processors::new(); 2]), [0, 1, 0]);
+    }
+
+    #[test]
+    fn each_rank_gets_cores_of_its_own_beside_its_gpu() {
+        let domains = ["48-63,112-127", "16-31,80-95", "0-15,64-79", "32-47,96-111"];
+        let frontier = gpus(&domains.map(|list| [list; 2]).concat());
+        let first_cores = |gpus: &[Processors], allowed: &Processors, ranks: usize, count| {
+            let all = (0..ranks).map(|rank| gpu_and_cores(gpus, allowed, rank, count).unwrap());
+            Vec::from_iter(all.map(|(gpu, cores)| (gpu, *cores.first().unwrap())))
+        };
+        // The first core of every eight belongs to the system. This is the map that LUMI's guide gives.
+        let allowed = (0..64).filter(|core| core % 8 > 0).collect();
+        let lumi = Vec::from_iter([49, 57, 17, 25, 1, 9, 33, 41].into_iter().enumerate());
+        assert_eq!(first_cores(&frontier, &allowed, 8, 7), lumi);
+        assert_eq!(first_cores(&frontier, &allowed, 9, 2)[8], (0, 51));
+        assert_eq!(gpu_and_cores(&frontier, &allowed, 8, 7), None, "no core is left");
+
+        // A job that shares its node has cores beside only some of the GPUs.
+        assert_eq!(first_cores(&frontier, &[1, 2, 17].into(), 3, 1), [(2, 17), (3, 1), (4, 2)]);
+        assert_eq!(gpu_and_cores(&frontier, &[1, 2].into(), 0, 1), None);
     }
 }

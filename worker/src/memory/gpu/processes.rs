@@ -53,8 +53,10 @@ pub fn of_amd(kfd: &Path, uuid: &[u8]) -> Option<Vec<u32>> {
     let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default().trim().to_owned();
     let unique_id =
         format!("unique_id {}", u64::from_str_radix(str::from_utf8(uuid).ok()?, 16).ok()?);
-    let node = folders(kfd.join("topology/nodes"))
-        .find(|node| read(node.path().join("properties")).lines().any(|line| line == unique_id))?;
+    let mut nodes = folders(kfd.join("topology/nodes"))
+        .filter(|node| read(node.path().join("properties")).lines().any(|line| line == unique_id));
+    // Where a card's partitions share its id, the users of one would be blamed on another.
+    let node = nodes.next().filter(|_| nodes.next().is_none())?;
     let gpu = read(node.path().join("gpu_id"));
     let users = folders(kfd.join("proc")).filter(|process| {
         folders(process.path().join("queues")).any(|queue| read(queue.path().join("gpuid")) == gpu)
@@ -74,6 +76,7 @@ mod tests {
             ("topology/nodes/1/gpu_id", "41\n"),
             ("topology/nodes/2/properties", "unique_id 2550\n"),
             ("topology/nodes/2/gpu_id", "42\n"),
+            ("topology/nodes/3/properties", "unique_id 2550\n"),
             ("proc/100/queues/0/gpuid", "41"),
             ("proc/200/queues/0/gpuid", "42"),
         ] {
@@ -83,5 +86,6 @@ mod tests {
         }
         assert_eq!(of_amd(kfd.path(), b"00000000000000ff"), Some(vec![100]));
         assert_eq!(of_amd(kfd.path(), &[1; 16]), None);
+        assert_eq!(of_amd(kfd.path(), b"00000000000009f6"), None, "two partitions");
     }
 }

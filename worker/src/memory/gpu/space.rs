@@ -1,8 +1,9 @@
 //! Implements [`MemorySpace`] for a GPU, on top of either vendor's [`Driver`].
 
 use std::ffi::{CStr, CString, c_void};
-use std::ptr;
+use std::os::fd::AsRawFd;
 use std::rc::Rc;
+use std::{io, ptr};
 
 use halobench_model::protocol::Device;
 use halobench_model::{Pages, unavailable};
@@ -98,6 +99,7 @@ impl Drop for GpuMemory {
 
 /// One opened GPU, with its compiled kernels and its two streams.
 pub struct Gpu {
+    device: Device,
     context: Rc<Context>,
     /// Eight bytes of device memory in which the kernel of `first_mismatch` leaves the index of the
     /// first wrong cell.
@@ -115,6 +117,14 @@ fn buffer(context: &Rc<Context>, origin: Origin, device: u64, bytes: usize) -> B
     unsafe { Buffer::new(host, Some(device), bytes, owner) }
 }
 
+/// Whether the CPU can read a byte of device memory. The kernel tries it, since it survives a fault.
+fn is_readable(address: u64) -> bool {
+    // SAFETY: `write` only reads, and answers an address that it cannot read with an error.
+    io::pipe().is_ok_and(
+        |(_reader, writer)| unsafe { libc::write(writer.as_raw_fd(), address as _, 1) } == 1,
+    )
+}
+
 impl Gpu {
     pub(super) fn new(driver: Box<dyn Driver>) -> DriverResult<Self> {
         let module = driver.module(kernels::SOURCE)?;
@@ -128,11 +138,13 @@ impl Gpu {
         let (event, address) = (driver.event()?, driver.allocate(8)?);
         let context = Rc::new(Context { driver, streams, event, kernels });
         let mismatch = buffer(&context, Origin::Allocated(address), address, 8);
-        Ok(Self { context, mismatch })
+        let device =
+            Device { is_host_readable: is_readable(address), ..context.driver.device().clone() };
+        Ok(Self { device, context, mismatch })
     }
 
     pub fn device(&self) -> &Device {
-        self.context.driver.device()
+        &self.device
     }
 
     /// The PIDs of the processes that use this GPU. The list is empty if the driver does not tell.
@@ -243,8 +255,8 @@ impl MemorySpace for Gpu {
     }
 
     fn sweep(&self, sweep: Sweep, stream: Stream) -> Task {
-        let (context, launch) = (Rc::clone(&self.context), kernels::sweep(&sweep));
-        Box::new(move || context.launch(&launch, stream))
+        let (context, launches) = (Rc::clone(&self.context), kernels::sweep(&sweep));
+        Box::new(move || launches.iter().for_each(|launch| context.launch(launch, stream)))
     }
 
     fn transfer(&self, from: &Buffer, to: &Buffer) {

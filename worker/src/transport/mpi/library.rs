@@ -7,7 +7,7 @@ use std::{fs, mem, ptr};
 use halobench_model::Backend;
 use halobench_model::protocol::Library;
 
-use super::{call, constant, text};
+use super::{Comm, call, constant, text};
 use crate::memory::file_of;
 
 pub(super) fn symbol(name: &CStr) -> Option<*mut c_void> {
@@ -48,12 +48,19 @@ pub fn loaded_library() -> Library {
 
 /// Whether the library claims to accept the device pointers of `backend`, or `None` if it has no
 /// function for asking.
-pub fn gpu_query(backend: Backend) -> Option<bool> {
-    let names: &[&CStr] = match backend {
-        Backend::Cuda => &[c"MPIX_Query_cuda_support"],
-        Backend::Hip => &[c"MPIX_Query_rocm_support", c"MPIX_Query_hip_support"],
-        Backend::Host => &[],
+pub fn gpu_query(world: &Comm, backend: Backend) -> Option<bool> {
+    let (kind, names): (c_int, &[&CStr]) = match backend {
+        Backend::Cuda => (0, &[c"MPIX_Query_cuda_support"]),
+        Backend::Hip => (2, &[c"MPIX_Query_rocm_support", c"MPIX_Query_hip_support"]),
+        Backend::Host => return None,
     };
+    // Cray MPICH 8 has only this function. MPICH 3.4 may abort in the others, and takes HIP for an error.
+    if let Some(address) = symbol(c"MPIX_GPU_query_support") {
+        type Query = extern "C" fn(c_int, &mut c_int) -> c_int;
+        // SAFETY: this is the function's type in MPICH's header.
+        let (query, mut answer) = (unsafe { mem::transmute::<*mut c_void, Query>(address) }, 0);
+        return Some(world.with_errors_returned(|| query(kind, &mut answer)) == 0 && answer != 0);
+    }
     let address = names.iter().find_map(|name| symbol(name))?;
     // SAFETY: each function in `names` takes no arguments and returns an `int`.
     let query = unsafe { mem::transmute::<*mut c_void, extern "C" fn() -> c_int>(address) };

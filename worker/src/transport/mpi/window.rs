@@ -119,7 +119,8 @@ impl Window {
 /// only the neighbours.
 pub struct Puts {
     window: Window,
-    peers: Group,
+    /// `None` without peers, since Open MPI 4.1.0 and 4.1.1 abort in an epoch whose group is empty.
+    peers: Option<Group>,
     /// For each put: the data, the target rank, and the byte offset in that rank's window.
     puts: Vec<(Items, usize, usize)>,
 }
@@ -147,22 +148,25 @@ impl Puts {
             (send.items, send.peer, place.start)
         };
         let puts = Vec::from_iter(sends.into_iter().zip(places).map(put));
-        let peers = Group::of(comm, &Vec::from_iter(puts.iter().map(|put| put.1)));
+        let ranks = Vec::from_iter(puts.iter().map(|put| put.1));
+        let peers = (!ranks.is_empty()).then(|| Group::of(comm, &ranks));
         Self { window, peers, puts }
     }
 }
 
 impl Transport for Puts {
     fn expect(&mut self) {
+        let Some(peers) = &self.peers else { return };
         // SAFETY: `self` owns the group and the window, and the window keeps the memory that it
         // exposes alive.
-        unsafe { call!(MPI_Win_post(self.peers.raw, 0, self.window.handle.raw)) };
+        unsafe { call!(MPI_Win_post(peers.raw, 0, self.window.handle.raw)) };
     }
 
     fn send(&mut self) {
+        let Some(peers) = &self.peers else { return };
         let window = self.window.handle.raw;
         // SAFETY: `self` owns the group and the window, so both handles are valid.
-        unsafe { call!(MPI_Win_start(self.peers.raw, 0, window)) };
+        unsafe { call!(MPI_Win_start(peers.raw, 0, window)) };
         for (items, peer, offset) in &self.puts {
             let ((from, count, datatype), offset) = (items.raw(), *offset as ffi::MPI_Aint);
             // SAFETY: the target reported this offset in its window, and `new` checked that the
@@ -174,6 +178,9 @@ impl Transport for Puts {
     }
 
     fn wait(&mut self) {
+        if self.peers.is_none() {
+            return;
+        }
         // SAFETY: `self` owns the window, and `send` has opened the access epoch that this closes.
         unsafe { call!(MPI_Win_complete(self.window.handle.raw)) };
         // SAFETY: `self` owns the window, and `expect` has opened the exposure epoch that this

@@ -2,6 +2,7 @@
 //! `Stream::Data`. That makes it sound to pass buffers by reference: GPU memory is freed only after
 //! the streams have been synchronised.
 
+mod advice;
 mod api;
 pub mod log;
 
@@ -13,6 +14,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+pub use advice::advice;
 pub use api::Installation;
 use api::{DataType, IN_PROGRESS, RawComm, RawStream, Reduction, Status, UniqueId};
 use halobench_model::{Dtype, Reduce};

@@ -59,20 +59,28 @@ impl Drop for SymmetricMemory {
 }
 
 impl Shmem {
-    /// All ranks must call this, each with the GPU that it has opened last.
+    /// All ranks must call this, each with the GPU that it has opened last. The error says why the library
+    /// cannot start here.
     pub fn start(
         Installation { api, device_library, .. }: Installation,
         comm: &Comm,
         gpu: Rc<Gpu>,
-    ) -> Self {
+    ) -> Result<Self, Unavailable> {
         let linked = gpu.link(puts::SOURCE, &device_library, &puts::KERNELS);
-        let (module, kernels) = linked.unwrap_or_else(|error| fail(GpuLibrary::Nvshmem, &error.0));
-        let id: Vec<u8> = comm.share(0, || {
+        let (module, kernels) = match comm.any(linked.is_err()) {
+            true => Err(linked
+                .err()
+                .unwrap_or(unavailable!("NVSHMEM's kernel did not build on some rank"))),
+            false => linked,
+        }?;
+        let id: Option<Vec<u8>> = comm.share(0, || {
             let mut id = UniqueId::new([0; 124]);
             // SAFETY: the output `id` is a live local, with the layout that it announces.
-            unsafe { call!(api, unique_id(&mut id)) };
-            id.internal.into()
+            (unsafe { (api.unique_id)(&mut id) } == 0).then(|| id.internal.into())
         });
+        let id = id.ok_or(unavailable!(
+            "NVSHMEM cannot start: it finds no network interface; name one in NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME"
+        ))?;
         let (id, mut attributes) =
             (UniqueId::new(id.try_into().expect("a whole id")), InitAttributes::blank());
         // SAFETY: both structs have the layout that they announce, and outlive the initialisation.
@@ -82,17 +90,17 @@ impl Shmem {
                 api,
                 set_unique_id(comm.rank() as c_int, comm.size() as c_int, &id, &mut attributes)
             );
-            call!(api, init(INIT_WITH_UNIQUE_ID, &mut attributes));
             // The initialisation can fail and still return success.
-            if (api.init_status)() < IS_INITIALIZED {
-                fail(
-                    GpuLibrary::Nvshmem,
-                    "it did not start; without a network, set NVSHMEM_REMOTE_TRANSPORT=none",
-                );
+            if (api.init)(INIT_WITH_UNIQUE_ID, &mut attributes) != 0
+                || (api.init_status)() < IS_INITIALIZED
+            {
+                return Err(unavailable!(
+                    "NVSHMEM cannot start; without a network that it supports, set NVSHMEM_REMOTE_TRANSPORT=none. NVSHMEM_DEBUG=INFO tells more"
+                ));
             }
             call!(api, init_module(RawModule(module.0)));
         }
-        Self { api, gpu, module, kernels, bytes_in_use: Cell::new(0), heap_bytes: Cell::new(0) }
+        Ok(Self { api, gpu, module, kernels, bytes_in_use: Cell::new(0), heap_bytes: Cell::new(0) })
     }
 
     /// Allocates the most `bytes` that any rank asks for. All ranks must call this.
