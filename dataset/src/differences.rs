@@ -6,7 +6,7 @@ use halobench_model::TRANSPORT;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::{HOSTS, LIBRARY, MCA_SETTINGS, Provenance};
+use crate::{HOSTS, LIBRARY, MCA_SETTINGS, NODE_NAMES, Provenance, SWITCHES};
 
 /// The beginnings of the names of the entries that bear on speed, in that order. `library ` begins
 /// those of the libraries under MPI.
@@ -34,7 +34,8 @@ const EXPLANATIONS: [&str; 21] = [
     "cpu",
 ];
 /// Entries that follow from the nodes that a job happens to get.
-const OF_THE_ALLOCATION: [&str; 4] = [HOSTS, "affinity", "gpu_uuid", "gpu_pci_address"];
+const OF_THE_ALLOCATION: [&str; 6] =
+    [HOSTS, NODE_NAMES, SWITCHES, "affinity", "gpu_uuid", "gpu_pci_address"];
 /// Where one side lacks these, it is not known: an imported log, an older release or a system did not tell.
 const MAY_BE_UNKNOWN: [&str; 7] = [
     TRANSPORT,

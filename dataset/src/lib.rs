@@ -25,7 +25,9 @@ pub use bisection::{Bisection, Step};
 pub use differences::Difference;
 pub use group::{Group, Row, SEE_LOG, Spread};
 pub use order::Order;
-pub use provenance::{HOSTS, IGNORED_SETTINGS, LIBRARY, MCA_SETTINGS, Provenance, Sources};
+pub use provenance::{
+    HOSTS, IGNORED_SETTINGS, LIBRARY, MCA_SETTINGS, NODE_NAMES, Provenance, SWITCHES, Sources,
+};
 pub use rule::{Dropped, Rule, RuleRace, Withheld};
 pub use run::{
     Acceptance, AcceptedPoints, Adaptive, Launch, Plan, Run, StatusCounts, Trouble, timestamp,

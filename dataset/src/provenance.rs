@@ -14,6 +14,10 @@ pub const MCA_SETTINGS: &str = "mca_settings";
 pub const LIBRARY: &str = "library";
 /// The name of the entry that lists the hosts of a launch, joined by `, `.
 pub const HOSTS: &str = "hosts";
+/// The names of the entries with the batch scheduler's name for each of those hosts, and with the
+/// switches above each.
+pub const NODE_NAMES: &str = "node_names";
+pub const SWITCHES: &str = "switches";
 /// The name of the entry that says which of the site file's settings have no effect, and why.
 pub const IGNORED_SETTINGS: &str = "ignored_settings";
 

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The protocol version. Increase it whenever the format of a job or an event changes.
-pub const VERSION: u32 = 7;
+pub const VERSION: u32 = 8;
 
 /// The default of a suite's `sampling`.
 pub const USUAL_SAMPLING: Duration = Duration::from_millis(40);
@@ -163,6 +163,10 @@ pub struct LibraryFile {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RankReport {
     pub host: String,
+    /// The batch scheduler's name for the node, which need not be its host name. It is empty if not known.
+    pub node_name: String,
+    /// The switches above the node from the top down, such as `spine.leaf3`, if the scheduler tells.
+    pub switches: String,
     /// Identifies the node, as the lowest rank that shares memory with this one.
     pub node: usize,
     /// The logical processors that the rank may run on, such as `0-3,8`.

@@ -19,8 +19,19 @@ pub fn ranges(ranks: &[usize]) -> String {
     ranks.chunk_by(|a, b| a + 1 == *b).map(range).join(",")
 }
 
+pub(crate) fn slow_or_distant(Suspect { kind, hosts, ranks, ratio, .. }: &Suspect) -> String {
+    let (subject, place) = match kind {
+        SuspectKind::Node => (hosts.join(", "), "behind another switch"),
+        _ => (format!("Rank {} on {}", ranges(ranks), hosts.join(", ")), "further from the others"),
+    };
+    format!(
+        "{subject} takes {ratio:.2} times as long to reach all its peers. It may be slow or only {place}, so it is not \
+         excluded. Measure it beside its neighbours to tell."
+    )
+}
+
 pub fn findings(title: &str, diagnosis: &Diagnosis) -> Section {
-    let Diagnosis { suspects, exclude, congested_pairs, pairs, matrices } = diagnosis;
+    let Diagnosis { suspects, exclude, undecided, congested_pairs, pairs, matrices } = diagnosis;
     let keys = KeyColumns::of(matrices.iter().map(|matrix| &matrix.case));
     let rows = suspects.iter().map(|Suspect { kind, hosts, ranks, ratio, case }| {
         let (ratio, case) =
@@ -33,6 +44,9 @@ pub fn findings(title: &str, diagnosis: &Diagnosis) -> Section {
         (_, 1) => vec![Block::Headline(Cell::text(
             "One pair has nothing to be compared with; --set ranks=N or --set nodes=N gives more",
         ))],
+        (0, _) if !undecided.is_empty() => {
+            vec![Block::Headline(Cell::text(format!("No suspect {among}")))]
+        }
         (0, _) => {
             let text = format!("No node, rank or link stands out {among}");
             vec![Block::Headline(Cell::text(text).toned(Tone::Good))]
@@ -43,8 +57,9 @@ pub fn findings(title: &str, diagnosis: &Diagnosis) -> Section {
             Block::Verbatim(format!("--exclude={}", exclude.join(","))),
         ],
     };
+    blocks.extend(undecided.iter().map(|own| Block::Text(slow_or_distant(own))));
     if *congested_pairs > 0 {
-        let text = "Slow only beside other pairs, which suggests congestion";
+        let text = "Slow, but not shown to be so when measured alone, which suggests congestion";
         blocks.push(Block::Text(format!("{text}: {}", counted(congested_pairs, "pair"))));
     }
     section(title, blocks)

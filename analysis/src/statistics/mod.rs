@@ -27,7 +27,7 @@ pub use gate::{Gate, LEVEL_NIGHTS, Night, Standing, Step, shared_nights};
 pub use left_out::Contrast;
 pub(crate) use pooled_noise::judge_with_pooled_noise;
 pub(crate) use summaries::{mean, trimmed_mean};
-pub use suspects::{Outliers, SlowRanks, SuspectKind, find_suspects};
+pub use suspects::{Layout, Outliers, SlowRanks, SuspectKind, find_suspects};
 pub use verdicts::{Judged, Verdicts};
 pub(crate) use weighting::log_of_mean;
 pub use weighting::{AddedTime, Weighting};

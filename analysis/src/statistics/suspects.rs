@@ -3,9 +3,9 @@
 //! Pairs within a node are compared only with each other, as are pairs between nodes. The threshold
 //! follows the noise among them, so it needs no setting for a particular network.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
-use halobench_model::links::{PairTime, PairTimes};
+use halobench_model::links::{Changes, PairTime, PairTimes, SUSPICIOUS, Slowness, TimesByPair};
 use halobench_model::median;
 use itertools::Itertools;
 use serde::Serialize;
@@ -14,8 +14,11 @@ use super::summaries::deviation_from_distances;
 
 /// Nothing is a suspect unless it is this much slower than expected, and also this many standard
 /// deviations. Among half a million healthy pairs, one is five deviations out.
-const MIN_RATIO: f64 = 1.25;
-const DEVIATIONS: f64 = 7.0;
+const MIN_RATIO: f64 = 1.18;
+const DEVIATIONS: f64 = 6.0;
+/// The most that distance is taken to explain. Two more levels of switches add four hops to a path that
+/// already has two adapters and a switch, and a hop takes less than half as long as an adapter.
+const MAX_BY_DISTANCE: f64 = 1.75;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -37,8 +40,49 @@ pub struct SlowRanks {
 #[derive(Debug, Default)]
 pub struct Outliers {
     pub suspects: Vec<SlowRanks>,
-    /// The pairs that were slow only while other pairs were communicating.
+    /// The nodes or ranks that are slower than all others, but may only be further away.
+    pub undecided: Vec<SlowRanks>,
+    /// The nodes that are as quick to some other node as most are to their nearest.
+    pub near_nodes: BTreeSet<usize>,
+    /// The slow pairs that were quick, or were not measured, once the others rested.
     pub congested_pairs: usize,
+}
+
+/// Where the ranks are, as far as that is known beforehand.
+#[derive(Default)]
+pub struct Layout {
+    /// Each rank's node.
+    pub nodes: Vec<usize>,
+    /// For each node the switches above it, from the top down. It is empty if they are not known.
+    pub switches: Vec<Vec<String>>,
+    /// The nodes that another measurement has shown to be near some other.
+    pub near_nodes: BTreeSet<usize>,
+}
+
+impl Layout {
+    /// The levels of switches that a message between two ranks climbs above the first.
+    fn level(&self, ranks: [usize; 2]) -> Option<usize> {
+        let [own, other] = ranks.map(|rank| self.switches.get(self.nodes[rank]));
+        let shared = own?.iter().zip(other?).take_while(|(a, b)| a == b).count();
+        Some(own?.len().max(other?.len()) - shared)
+    }
+
+    /// The time of `rank` to its nearest peers, over that of other nodes' pairs that are as far apart.
+    fn ratio_at_same_level(&self, times: &PairTimes, rank: usize) -> Option<f64> {
+        let level =
+            times.peers(rank, false).iter().filter_map(|peer| self.level([rank, peer.0])).min()?;
+        let at_level = |own: usize| {
+            let is_alike = move |peer: usize| {
+                self.level([own, peer]) == Some(level) && !times.is_local([rank, peer])
+            };
+            times.peers(own, false).iter().filter(move |peer| is_alike(peer.0)).map(|peer| peer.1)
+        };
+        let others = (0..self.nodes.len())
+            .filter(|&other| !times.is_local([rank, other]))
+            .flat_map(at_level);
+        Some(median(&at_level(rank).collect_vec()) / median(&others.collect_vec()))
+            .filter(|ratio| !ratio.is_nan())
+    }
 }
 
 fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
@@ -59,22 +103,74 @@ fn threshold(ratios: impl Iterator<Item = f64> + Clone) -> f64 {
         .clamp(MIN_RATIO, 1.8 * centre.max(1.0))
 }
 
-/// The ranks that are slow to all their peers, within their node or else beyond it, each with its
-/// ratio. A rank that is only far from most others, as behind a small switch, is quick to some.
-fn slow_ranks(times: &PairTimes, ranks: usize, is_local: bool) -> Vec<(usize, f64)> {
-    let figures = |rank| match times.peers(rank, is_local) {
-        [quickest, _, ..] => Some((rank, quickest.1, times.typical_us(rank, is_local)?)),
-        _ => None,
-    };
-    let all = (0..ranks).filter_map(figures).collect_vec();
+/// The pairs that are slower than expected, alone too, each with its ratio. The number counts those that
+/// were not slow alone. Without any `changes`, the first times must do.
+fn slow_pairs(times: &PairTimes, changes: &Changes) -> (BTreeMap<[usize; 2], f64>, usize) {
+    let (mut slow, mut congested) = (BTreeMap::new(), 0);
+    for alike in times.excesses().into_group_map_by(|pair| times.is_local(pair.0)).into_values() {
+        let limit = threshold(alike.iter().map(|pair| pair.1));
+        for (ranks, ratio) in alike.into_iter().filter(|pair| pair.1 > limit) {
+            match changes
+                .get(&ranks)
+                .map_or(changes.is_empty(), |change| ratio * change > SUSPICIOUS)
+            {
+                true => drop(slow.insert(ranks, ratio)),
+                false => congested += 1,
+            }
+        }
+    }
+    (slow, congested)
+}
+
+/// The ranks that are slow to all their peers, within their node or else beyond it. Each has its ratio,
+/// and whether distance is ruled out as the cause.
+fn slow_ranks(
+    layout: &Layout,
+    times: &PairTimes,
+    changes: &Changes,
+    is_local: bool,
+) -> Vec<(usize, f64, bool)> {
+    let all = (0..layout.nodes.len())
+        .filter_map(|rank| Some((rank, times.slowness(rank, is_local)?)))
+        .collect_vec();
     if all.is_empty() {
         return Vec::new();
     }
-    let (near, typical) =
-        (quantile(all.iter().map(|one| one.1), 0.1), quantile(all.iter().map(|one| one.2), 0.5));
-    let limit = threshold(all.iter().map(|one| one.2 / typical));
-    let slow = all.into_iter().filter(|one| one.2 / typical > limit && one.1 / near > limit);
-    slow.map(|(rank, _, own)| (rank, own / typical)).collect()
+    let limit = threshold(all.iter().map(|own| own.1.ratio));
+    let quick_nodes = BTreeSet::from_iter(
+        all.iter().filter(|own| own.1.ratio <= SUSPICIOUS.sqrt()).map(|own| layout.nodes[own.0]),
+    );
+    let judge = |&(rank, Slowness { ratio, spread, is_like_for_like, .. }): &(usize, Slowness)| {
+        let retests = times
+            .peers(rank, is_local)
+            .iter()
+            .filter_map(|&(peer, _)| changes.get(&[rank.min(peer), rank.max(peer)]));
+        if ratio <= limit
+            || retests.copied().reduce(f64::max).is_some_and(|change| ratio * change <= SUSPICIOUS)
+        {
+            return None;
+        }
+        if let Some(ratio) =
+            layout.ratio_at_same_level(times, rank).filter(|_| !is_local && !is_like_for_like)
+        {
+            return (ratio > limit).then_some((rank, ratio, true));
+        }
+        let node = &layout.nodes[rank];
+        let is_near = !is_local && (quick_nodes.contains(node) || layout.near_nodes.contains(node));
+        Some((
+            rank,
+            ratio,
+            is_like_for_like || is_near || spread > limit || ratio > MAX_BY_DISTANCE,
+        ))
+    };
+    all.iter().filter_map(judge).collect()
+}
+
+fn near_nodes(nodes: &[usize], times: &PairTimes) -> BTreeSet<usize> {
+    let nearest = (0..nodes.len())
+        .filter_map(|rank| Some((nodes[rank], times.peers(rank, false).first()?.1)));
+    let usual = quantile(nearest.clone().map(|own| own.1), 0.5);
+    nearest.filter(|own| own.1 <= usual * SUSPICIOUS.sqrt()).map(|own| own.0).collect()
 }
 
 fn nodes_and_ranks(nodes: &[usize], slow: &BTreeMap<usize, f64>) -> Vec<SlowRanks> {
@@ -93,59 +189,48 @@ fn nodes_and_ranks(nodes: &[usize], slow: &BTreeMap<usize, f64>) -> Vec<SlowRank
     suspects
 }
 
-/// `nodes` has each rank's node. `alone` has the pairs that were measured again by themselves.
-pub fn find_suspects(
-    nodes: &[usize],
-    pairs: &[PairTime],
-    alone: &HashMap<[usize; 2], f64>,
-) -> Outliers {
-    let times = PairTimes::new(nodes, pairs.iter().copied());
-    let slow = BTreeMap::from_iter(
-        [true, false].into_iter().flat_map(|is_local| slow_ranks(&times, nodes.len(), is_local)),
-    );
-    let mut findings = Outliers { suspects: nodes_and_ranks(nodes, &slow), congested_pairs: 0 };
-
-    let others = pairs
-        .iter()
-        .filter(|pair| pair.ranks.iter().all(|rank| !slow.contains_key(rank)))
-        .copied()
-        .collect_vec();
-    let times = if slow.is_empty() { times } else { PairTimes::new(nodes, others.iter().copied()) };
-    let is_local = |pair: &PairTime| nodes[pair.ranks[0]] == nodes[pair.ranks[1]];
-    let judged = others
-        .iter()
-        .filter_map(|pair| Some((pair, pair.time_us / times.expected_us(pair.ranks)?)));
-    // All slow pairs between two nodes are one link.
-    let mut links: BTreeMap<[usize; 3], (BTreeSet<usize>, Vec<f64>)> = BTreeMap::new();
-    for alike in judged.into_group_map_by(|(pair, _)| is_local(pair)).into_values() {
-        let limit = threshold(alike.iter().map(|one| one.1));
-        let change_alone = |pair: &PairTime| Some(alone.get(&pair.ranks)? / pair.time_us);
-        let controls = alike
-            .iter()
-            .filter(|one| one.1 < MIN_RATIO.sqrt())
-            .filter_map(|one| change_alone(one.0));
-        let usual_change = median(&controls.collect_vec()).min(1.0);
-        for &(pair, ratio) in alike.iter().filter(|one| one.1 > limit) {
-            if change_alone(pair).is_some_and(|change| ratio * change / usual_change <= limit) {
-                findings.congested_pairs += 1;
-                continue;
-            }
-            let ([rank, peer], ends) = (pair.ranks, pair.ranks.map(|rank| nodes[rank]));
-            let place = if is_local(pair) {
-                [rank, peer, 1]
-            } else {
-                [ends[0].min(ends[1]), ends[0].max(ends[1]), 0]
-            };
-            let link = links.entry(place).or_default();
-            link.0.extend(pair.ranks);
-            link.1.push(ratio);
-        }
-    }
-    let link = |(ranks, ratios): (BTreeSet<usize>, Vec<f64>)| SlowRanks {
-        kind: SuspectKind::Link,
-        ranks: Vec::from_iter(ranks),
-        ratio: median(&ratios),
+/// All slow pairs between two nodes are one link.
+fn links(nodes: &[usize], slow: BTreeMap<[usize; 2], f64>) -> Vec<SlowRanks> {
+    let place = |(ranks, _): &([usize; 2], f64)| match ranks.map(|rank| nodes[rank]) {
+        [a, b] if a == b => (*ranks, true),
+        [a, b] => ([a.min(b), a.max(b)], false),
     };
-    findings.suspects.extend(links.into_values().map(link));
-    findings
+    let link = |pairs: Vec<([usize; 2], f64)>| SlowRanks {
+        kind: SuspectKind::Link,
+        ranks: pairs.iter().flat_map(|pair| pair.0).sorted().dedup().collect(),
+        ratio: median(&pairs.iter().map(|pair| pair.1).collect_vec()),
+    };
+    BTreeMap::from_iter(slow.into_iter().into_group_map_by(place)).into_values().map(link).collect()
+}
+
+/// `alone` has the pairs that were measured again by themselves.
+pub fn find_suspects(layout: &Layout, pairs: &[PairTime], alone: &TimesByPair) -> Outliers {
+    let (nodes, times) = (&layout.nodes, PairTimes::new(&layout.nodes, pairs.iter().copied()));
+    let (changes, near_nodes) = (times.changes(alone), near_nodes(nodes, &times));
+    let (mut slow_links, mut congested_pairs) = slow_pairs(&times, &changes);
+    // Distance makes no pair slower than expected, so a slow rank with such a pair has a fault.
+    let with_slow_link = BTreeSet::from_iter(slow_links.keys().flatten().copied());
+    let (mut slow, mut undecided) = (BTreeMap::new(), BTreeMap::new());
+    for (rank, ratio, is_sure) in [true, false]
+        .into_iter()
+        .flat_map(|is_local| slow_ranks(layout, &times, &changes, is_local))
+    {
+        if is_sure || with_slow_link.contains(&rank) { &mut slow } else { &mut undecided }
+            .insert(rank, ratio);
+    }
+    // The ranks of a node are equally far from other nodes, so proof for one of them holds for all.
+    let slow_nodes = BTreeSet::from_iter(slow.keys().map(|&rank| nodes[rank]));
+    slow.extend(undecided.extract_if(.., |&rank, _| slow_nodes.contains(&nodes[rank])));
+    if !slow.is_empty() {
+        let others =
+            pairs.iter().filter(|pair| pair.ranks.iter().all(|rank| !slow.contains_key(rank)));
+        (slow_links, congested_pairs) =
+            slow_pairs(&PairTimes::new(nodes, others.copied()), &changes);
+    }
+    Outliers {
+        suspects: [nodes_and_ranks(nodes, &slow), links(nodes, slow_links)].concat(),
+        undecided: nodes_and_ranks(nodes, &undecided),
+        near_nodes,
+        congested_pairs,
+    }
 }

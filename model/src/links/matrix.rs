@@ -6,10 +6,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::positions::{level_positions, positions};
+use crate::median;
+
 /// How many of each end's quickest peers are tried as third ranks.
 const THIRD_RANKS: usize = 8;
 /// Pairs within a node are compared with the same pairs of other nodes, if this many nodes have them.
 const MIN_NODES: usize = 3;
+/// Times within this factor of each other are taken to be of one level of the network.
+const ONE_LEVEL: f64 = 1.1;
 
 #[derive(Clone, Copy, Debug)]
 pub struct PairTime {
@@ -18,17 +23,32 @@ pub struct PairTime {
     pub time_us: f64,
 }
 
+/// How a rank's times to its peers compare with those that its nearest peers have.
+#[derive(Clone, Copy, Debug)]
+pub struct Slowness {
+    /// It is about 1 unless the rank is slower to its near peers and to its far ones alike.
+    pub ratio: f64,
+    /// Its time to its far peers over that to its nearest. For a rank that is slower than all others only
+    /// because it is further out, this is about 1.
+    pub spread: f64,
+    /// Whether the comparison was with ranks that are certainly no nearer to the others.
+    pub is_like_for_like: bool,
+    pub nearest: usize,
+}
+
+/// The times are those that the pairs would take if all ranks had the same position on their node.
 pub struct PairTimes<'a> {
     /// For each rank, a number that only the ranks of its node share.
     nodes: &'a [usize],
+    node_count: usize,
+    pub(super) measured: Vec<PairTime>,
     /// For each rank, its times by peer.
     times: Vec<BTreeMap<usize, f64>>,
     /// For each rank, its peers on other nodes and those on its own, each with the quickest first.
     peers: Vec<[Vec<(usize, f64)>; 2]>,
-    /// Each rank's number within its node.
-    local_ranks: Vec<usize>,
-    /// The times of the pairs within nodes, by those numbers, in ascending order.
-    by_local_ranks: HashMap<[usize; 2], Vec<f64>>,
+    positions: Vec<usize>,
+    /// The times of the pairs within nodes, by the positions of their ranks, in ascending order.
+    by_positions: HashMap<[usize; 2], Vec<f64>>,
 }
 
 /// The middle one of sorted values, or the lower of two. Faults only add time.
@@ -36,33 +56,38 @@ fn lower_median<T>(sorted: &[T]) -> Option<&T> {
     sorted.get(sorted.len().checked_sub(1)? / 2)
 }
 
+/// The lower and the upper quartile of sorted values, each rounded towards the quicker one.
+fn quartiles(sorted: &[f64]) -> Option<[f64; 2]> {
+    let last = sorted.len().checked_sub(1)?;
+    Some([sorted[last / 4], sorted[3 * last / 4]])
+}
+
 impl<'a> PairTimes<'a> {
     pub fn new(nodes: &'a [usize], pairs: impl IntoIterator<Item = PairTime>) -> Self {
-        let mut counts = HashMap::new();
-        let local_ranks = Vec::from_iter(
-            nodes
-                .iter()
-                .map(|node| *counts.entry(node).and_modify(|count| *count += 1).or_insert(0)),
-        );
+        let (measured, positions) = (Vec::from_iter(pairs), positions(nodes));
+        let mut leveled = measured.clone();
+        level_positions(nodes, &mut leveled);
         let (mut times, mut peers) =
             (vec![BTreeMap::new(); nodes.len()], vec![[Vec::new(), Vec::new()]; nodes.len()]);
-        let mut by_local_ranks: HashMap<_, Vec<f64>> = HashMap::new();
-        for PairTime { ranks: [rank, peer], time_us } in pairs {
+        let mut by_positions: HashMap<_, Vec<f64>> = HashMap::new();
+        for PairTime { ranks: [rank, peer], time_us } in leveled {
             let is_local = nodes[rank] == nodes[peer];
             for (own, other) in [(rank, peer), (peer, rank)] {
                 times[own].insert(other, time_us);
                 peers[own][usize::from(is_local)].push((other, time_us));
             }
             if is_local {
-                by_local_ranks
-                    .entry([local_ranks[rank], local_ranks[peer]])
-                    .or_default()
-                    .push(time_us);
+                by_positions.entry([positions[rank], positions[peer]]).or_default().push(time_us);
             }
         }
         peers.iter_mut().flatten().for_each(|own| own.sort_by(|a, b| a.1.total_cmp(&b.1)));
-        by_local_ranks.values_mut().for_each(|times| times.sort_by(f64::total_cmp));
-        Self { nodes, times, peers, local_ranks, by_local_ranks }
+        by_positions.values_mut().for_each(|times| times.sort_by(f64::total_cmp));
+        let node_count = positions.iter().filter(|&&position| position == 0).count();
+        Self { nodes, node_count, measured, times, peers, positions, by_positions }
+    }
+
+    pub fn is_local(&self, [rank, peer]: [usize; 2]) -> bool {
+        self.nodes[rank] == self.nodes[peer]
     }
 
     /// The peers of `rank` on its own node, or else on other nodes, with the quickest first.
@@ -70,32 +95,80 @@ impl<'a> PairTimes<'a> {
         &self.peers[rank][usize::from(is_local)]
     }
 
-    pub fn typical_us(&self, rank: usize, is_local: bool) -> Option<f64> {
-        lower_median(self.peers(rank, is_local)).map(|peer| peer.1)
+    /// What ranks in the same positions take on other nodes, if these two share a node.
+    fn on_other_nodes(&self, ranks: [usize; 2]) -> Option<f64> {
+        let [a, b] = ranks.map(|rank| self.positions[rank]);
+        let times = self.by_positions.get(&[a.min(b), a.max(b)]);
+        lower_median(times.filter(|times| self.is_local(ranks) && times.len() >= MIN_NODES)?)
+            .copied()
     }
 
-    /// What the pair should take, if its peers allow that to be said.
-    pub fn expected_us(&self, [rank, peer]: [usize; 2]) -> Option<f64> {
-        let is_local = self.nodes[rank] == self.nodes[peer];
-        let elsewhere = self.by_local_ranks.get(&[self.local_ranks[rank], self.local_ranks[peer]]);
-        if let Some(times) = elsewhere.filter(|times| is_local && times.len() >= MIN_NODES) {
-            return lower_median(times).copied();
-        }
+    fn by_third_ranks(&self, ranks @ [rank, peer]: [usize; 2]) -> Option<f64> {
+        let is_local = self.is_local(ranks);
         let quickest =
             |end| self.peers(end, is_local).iter().take(THIRD_RANKS).map(|third| third.0);
         let mut thirds = Vec::from_iter(quickest(rank).chain(quickest(peer)));
         thirds.sort_unstable();
         thirds.dedup();
+        // The time to a rank of one's own node says nothing about the network.
+        thirds.retain(|&third| ranks.iter().all(|&end| self.is_local([end, third]) == is_local));
         let reach =
             |third: &usize| Some(self.times[rank].get(third)?.max(*self.times[peer].get(third)?));
         let mut bounds = Vec::from_iter(thirds.iter().filter_map(reach));
         bounds.sort_by(f64::total_cmp);
         // The lowest bound may be low by chance. In a sample there may be none.
         let typical = || {
-            let is_only_peer = self.peers(rank, is_local).len() < 2;
-            Some(self.typical_us(rank, is_local)?.max(self.typical_us(peer, is_local)?))
-                .filter(|_| !is_only_peer)
+            let [own, theirs] = ranks.map(|end| lower_median(self.peers(end, is_local)));
+            Some(own?.1.max(theirs?.1)).filter(|_| self.peers(rank, is_local).len() > 1)
         };
         bounds.get(1).or(bounds.first()).copied().or_else(typical)
+    }
+
+    /// Each pair with its time over what it should take, where its peers allow that to be said.
+    pub fn excesses(&self) -> impl Iterator<Item = ([usize; 2], f64)> {
+        self.measured.iter().filter_map(|&PairTime { ranks, .. }| {
+            let expected = self.on_other_nodes(ranks).or_else(|| self.by_third_ranks(ranks))?;
+            Some((ranks, self.times[ranks[0]][&ranks[1]] / expected))
+        })
+    }
+
+    /// Judges `rank` by its peers on its own node, or else by those on other nodes.
+    pub fn slowness(&self, rank: usize, is_local: bool) -> Option<Slowness> {
+        let peers = self.peers(rank, is_local);
+        let &[(nearest, quickest), _, ..] = peers else { return None };
+        let excess = |&(peer, time): &(usize, f64)| Some(time / self.on_other_nodes([rank, peer])?);
+        if let Some(mut excesses) = peers.iter().map(excess).collect::<Option<Vec<f64>>>() {
+            excesses.sort_by(f64::total_cmp);
+            return Some(Slowness {
+                ratio: quartiles(&excesses)?[0],
+                spread: 1.0,
+                is_like_for_like: true,
+                nearest,
+            });
+        }
+        // With two nodes, only the other ranks of its own node have the same peers.
+        let is_like_for_like = !is_local && self.node_count == 2;
+        let likes = match is_like_for_like {
+            true => self.peers(rank, true),
+            false => &peers[..peers.partition_point(|peer| peer.1 <= quickest * ONE_LEVEL)],
+        };
+        let levels = |own: usize, other: usize| {
+            let is_third =
+                |peer: usize| if is_local { peer != other } else { !self.is_local([peer, other]) };
+            let thirds = self.peers(own, is_local).iter().filter(|peer| is_third(peer.0));
+            quartiles(&Vec::from_iter(thirds.map(|peer| peer.1)))
+        };
+        let against = |&(like, _): &(usize, f64)| {
+            let ([near, far], theirs) = (levels(rank, like)?, levels(like, rank)?);
+            Some(((near / theirs[0]).min(far / theirs[1]), far / quickest))
+        };
+        let (ratios, spreads): (Vec<f64>, Vec<f64>) =
+            likes.iter().take(THIRD_RANKS).filter_map(against).unzip();
+        (!ratios.is_empty()).then(|| Slowness {
+            ratio: median(&ratios),
+            spread: median(&spreads),
+            is_like_for_like,
+            nearest,
+        })
     }
 }

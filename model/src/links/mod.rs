@@ -2,7 +2,10 @@
 //! and what their times should be on a healthy network.
 
 mod matrix;
+mod positions;
+mod retests;
 mod rounds;
 
-pub use matrix::{PairTime, PairTimes};
+pub use matrix::{PairTime, PairTimes, Slowness};
+pub use retests::{Changes, RETEST_PASSES, SUSPICIOUS, TimesByPair};
 pub use rounds::{partner, rounds};

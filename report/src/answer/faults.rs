@@ -7,7 +7,7 @@ use halobench_model::{Key, Status, Workload};
 use itertools::Itertools;
 
 use super::phrases::{FEW, Namer, few, sentence};
-use crate::suspects::ranges;
+use crate::suspects::{ranges, slow_or_distant};
 use crate::{Cell, Tone, counted, words};
 
 pub fn wrong_data(
@@ -53,7 +53,7 @@ pub fn unmeasured(
     sentences.collect()
 }
 
-pub fn suspects(Diagnosis { suspects, exclude, pairs, .. }: &Diagnosis) -> Vec<Cell> {
+pub fn suspects(Diagnosis { suspects, exclude, undecided, pairs, .. }: &Diagnosis) -> Vec<Cell> {
     let say = |Suspect { kind, hosts, ranks, ratio, .. }: &Suspect| {
         let (names, numbers) = (hosts.join(" and "), ranks.iter().join(" and "));
         let what = match (kind, hosts.len()) {
@@ -72,9 +72,10 @@ pub fn suspects(Diagnosis { suspects, exclude, pairs, .. }: &Diagnosis) -> Vec<C
     if !all.is_empty() {
         let advice = "To keep jobs off these hosts, submit them with --exclude=";
         all.push(Cell::text(format!("{count} {among} {advice}{}", exclude.join(","))));
-    } else if *pairs > 1 {
+    } else if *pairs > 1 && undecided.is_empty() {
         all.push(sentence(format!("No node, rank or link stands out {among}"), Tone::Good));
     }
+    all.extend(undecided.iter().take(FEW - 1).map(|own| Cell::text(slow_or_distant(own))));
     all
 }
 

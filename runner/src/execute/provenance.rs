@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use halobench_dataset::{HOSTS, LIBRARY, MCA_SETTINGS};
+use halobench_dataset::{HOSTS, LIBRARY, MCA_SETTINGS, NODE_NAMES, SWITCHES};
 use halobench_model::protocol::{Awareness, Device, McaFiles, Provenance, RankReport};
 use halobench_model::{Backend, Bind};
 use halobench_results::secrets::mask_words;
@@ -57,6 +57,15 @@ pub fn misplacement(
     }
 }
 
+/// What the batch scheduler says of each host. It is empty unless each has a name of its own: some launchers
+/// hand every rank the first node's variables.
+fn of_scheduler(reported: &Provenance, field: fn(&RankReport) -> &str) -> String {
+    let mut hosts = reported.ranks.iter().unique_by(|rank| &rank.host);
+    let is_known = hosts.clone().map(|rank| &rank.node_name).all_unique()
+        && hosts.clone().all(|rank| !field(rank).is_empty());
+    if is_known { hosts.by_ref().map(field).join(", ") } else { String::new() }
+}
+
 fn distance(device: &Device) -> &'static str {
     device.is_near.map_or("unknown", |is_near| if is_near { "near" } else { "far" })
 }
@@ -93,6 +102,8 @@ pub fn provenance_entries(
         ("launcher_args", shell_line(mask_words(&tools.entry.args))),
         ("setup", tools.entry.setup.clone().unwrap_or_default()),
         (HOSTS, of_ranks(|rank| &rank.host)),
+        (NODE_NAMES, of_scheduler(reported, |rank| &rank.node_name)),
+        (SWITCHES, of_scheduler(reported, |rank| &rank.switches)),
         ("binding", format!("{}{ignored}", request.binding())),
         ("affinity", reported.ranks.iter().map(|rank| &rank.affinity).join(" | ")),
         ("sample_start", reported.sample_starts.iter().join(", or ")),

@@ -137,6 +137,14 @@ fn single_copy(world: &World) -> Option<String> {
     })
 }
 
+/// Slurm gives a node's address as `spine.leaf3.node7`, and the kinds of its parts as `switch.switch.node`.
+fn switches() -> String {
+    let [address, kinds] = ["SLURM_TOPOLOGY_ADDR", "SLURM_TOPOLOGY_ADDR_PATTERN"]
+        .map(|name| env::var(name).unwrap_or_default());
+    let parts = address.split('.').zip(kinds.split('.')).filter(|(_, kind)| *kind == "switch");
+    Vec::from_iter(parts.map(|(name, _)| name)).join(".")
+}
+
 fn advice(world: &World, library: GpuLibrary) -> Vec<(GpuLibrary, String)> {
     let gpu = (library != GpuLibrary::Nvshmem).then(|| world.gpu(library.backend()).ok()).flatten();
     let lines = gpu.map(|gpu| transport::nccl::advice(library, &gpu.device().name));
@@ -156,6 +164,8 @@ pub fn gather_provenance(
     let missing = expected.iter().filter(|(name, value)| !arrived(name, value.as_deref()));
     let ranks = world.comm.collect(&RankReport {
         host: machine::host(),
+        node_name: env::var("SLURMD_NODENAME").unwrap_or_default(),
+        switches: switches(),
         node: world.node_ranks[0],
         affinity: machine::affinity(),
         oversubscribed: world.oversubscribed,

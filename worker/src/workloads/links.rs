@@ -1,8 +1,8 @@
 //! The `links` workload: latency or bandwidth between all pairs of ranks, in rounds of disjoint
-//! pairs. The slowest pairs are then measured alone, which tells a bad link from congestion. The
+//! pairs. Every suspicious pair is then measured alone, which tells a bad link from congestion. The
 //! samples of the case are those of its slowest pair.
 
-use halobench_model::links::{PairTime, PairTimes, partner, rounds};
+use halobench_model::links::{PairTime, PairTimes, RETEST_PASSES, TimesByPair, partner, rounds};
 use halobench_model::protocol::{Failure, Measured};
 use halobench_model::{ALONE_US, Measurement, Op, Scope, median};
 
@@ -17,12 +17,6 @@ const ROUND_TRIPS: usize = 8;
 const WINDOW: usize = 16;
 const WARMUP: Budget = Budget::new(1, 1, 10);
 const TIMED: Budget = Budget::new(5, 7, 100);
-/// The pairs that are furthest above their expected time are measured alone: at least the first
-/// number of them, and up to the second if they are `SUSPICIOUS` times that time.
-const RETESTS: [usize; 2] = [1, 32];
-const SUSPICIOUS: f64 = 1.2;
-/// So many ordinary pairs are measured alone too, to show what being alone gains a healthy pair.
-const CONTROLS: usize = 3;
 
 struct Links<'a> {
     context: &'a CaseContext<'a>,
@@ -72,30 +66,21 @@ impl Links<'_> {
         // The quicker end has the slower end's median in place of its own samples.
         Ok(theirs.into_iter().find(|&time| time > median(&own)).map_or(own, |time| vec![time]))
     }
-}
 
-/// The pairs to measure alone. `nodes` has each rank's node.
-fn to_retest(nodes: &[usize], pairs: &[PairTime]) -> Vec<[usize; 2]> {
-    let times = PairTimes::new(nodes, pairs.iter().copied());
-    let excess = |pair: &PairTime| {
-        (times.expected_us(pair.ranks).map_or(1.0, |usual| pair.time_us / usual), pair.ranks)
-    };
-    let mut ranked = Vec::from_iter(pairs.iter().map(excess));
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let count = ranked.partition_point(|pair| pair.0 > SUSPICIOUS).clamp(RETESTS[0], RETESTS[1]);
-    let (slow, others) = ranked.split_at(count);
-    let is_local = |[rank, peer]: [usize; 2]| nodes[rank] == nodes[peer];
-    let controls = |kind: bool| {
-        let is_needed = slow.iter().any(|pair| pair.0 > SUSPICIOUS && is_local(pair.1) == kind);
-        let alike =
-            Vec::from_iter(others.iter().filter(|pair| is_needed && is_local(pair.1) == kind));
-        alike[alike.len().saturating_sub(CONTROLS) / 2..]
-            .iter()
-            .take(CONTROLS)
-            .map(|pair| pair.1)
-            .collect::<Vec<_>>()
-    };
-    [slow.iter().map(|pair| pair.1).collect(), controls(true), controls(false)].concat()
+    /// Measures the suspicious pairs one at a time, and returns the best time of each. Only rank 0 has
+    /// the `times`. All ranks must call this.
+    fn retest(&mut self, times: &PairTimes) -> Result<TimesByPair, Failure> {
+        let (comm, mut alone) = (&self.context.world.comm, TimesByPair::new());
+        for _ in 0..RETEST_PASSES {
+            for ends in comm.share(0, || times.to_retest(&alone)) {
+                let peer = ends.contains(&comm.rank()).then(|| ends[0] + ends[1] - comm.rank());
+                let samples = self.round(peer)?;
+                let time = comm.max(peer.map_or(0.0, |_| median(&samples)));
+                alone.entry(ends).and_modify(|best| *best = best.min(time)).or_insert(time);
+            }
+        }
+        Ok(alone)
+    }
 }
 
 fn pair_scope([rank, peer]: [usize; 2]) -> Scope {
@@ -132,10 +117,7 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
         median(&Vec::from_iter(pairs.iter().map(|pair| pair.time_us))),
         "us",
     ));
-    for ends in comm.share(0, || to_retest(&nodes, &pairs)) {
-        let peer = ends.contains(&rank).then(|| ends[0] + ends[1] - rank);
-        let samples = links.round(peer)?;
-        let time = comm.max(peer.map_or(0.0, |_| median(&samples)));
+    for (ends, time) in links.retest(&PairTimes::new(&nodes, pairs))? {
         measurements.push(Measurement {
             scope: pair_scope(ends),
             ..Measurement::new(ALONE_US, time, "us")
