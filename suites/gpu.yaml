@@ -7,6 +7,10 @@ sweep:
     size: [64, 256, 1024]
     method: [packed, copy]
   - backend: cuda
+    ranks: 1
+    size: [64, 256, 1024]
+    enqueue: [single, stream, graph]
+  - backend: cuda
     ranks: 2
     axis: [x, z]
     size: [64, 256, 1024]

@@ -26,7 +26,7 @@ const OFTEN_UNKNOWN: &[Key] = &[Pages, Threads, Bind, CoresPerRank];
 /// though their grids differ.
 fn dependent_keys(key: Key) -> &'static [Key] {
     match key {
-        Backend => &[Route, Tile, Method, WindowCreation],
+        Backend => &[Route, Tile, Enqueue, Method, WindowCreation],
         Method => &[Route],
         Ranks => &[Grid, Nodes],
         Nodes | RanksPerNode => &[Grid, Ranks],

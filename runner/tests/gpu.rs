@@ -50,6 +50,36 @@ fn gpu_shmem_fields() {
 
 #[test]
 #[ignore = "needs a GPU: make test-gpu"]
+fn gpu_queues_on_one_rank() {
+    coverage::queued_fields(&Lab::new(), &backend(), "ranks: 1, method: [packed, auto]");
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
+fn gpu_nccl_queues() {
+    coverage::queued_fields(&library_lab(&[]), &backend(), "ranks: [1, 2], method: nccl");
+    coverage::queued_collectives(&library_lab(&[]), &backend(), "[1, 2]");
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
+fn gpu_shmem_queues() {
+    coverage::queued_fields(&library_lab(&[]), "cuda", "ranks: [1, 2], method: shmem");
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
+fn gpu_shmem_that_cannot_start_is_skipped() {
+    let mut lab = library_lab(&[]);
+    lab.set("NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME", "absent");
+    lab.sweep("{repeats: 1, sweep: {backend: cuda, method: [shmem, packed], size: 8}}").exits(0);
+    lab.none_where(
+        "method = 'shmem' AND NOT (status = 'skipped' AND reason LIKE 'NVSHMEM cannot start%')",
+    );
+}
+
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
 fn gpu_damage_in_nccl_and_shmem_gives_wrong() {
     let lab = library_lab(&["library_damage.c"]);
     let blocks = "[{backend: cuda, method: [nccl, shmem], axis: [x, z], size: 40}, {backend: cuda, method: [nccl, shmem], workload: jacobi, size: 80}]";

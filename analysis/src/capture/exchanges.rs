@@ -67,6 +67,7 @@ fn merged(all: &[Exchange], classes: u32) -> Vec<Exchange> {
         .iter()
         .map(|own| (own.class(), own.clone()))
         .sorted_by_key(|own| (own.1.peers.clone(), own.0));
+    #[expect(clippy::result_large_err, reason = "`coalesce` takes both items back as the error")]
     let merge = |(first, mut one): (u32, Exchange), (class, other): (u32, Exchange)| {
         if one.peers != other.peers || class > first + classes {
             return Err(((first, one), (class, other)));

@@ -220,7 +220,9 @@ pub fn find_suspects(layout: &Layout, pairs: &[PairTime], alone: &TimesByPair) -
     }
     // The ranks of a node are equally far from other nodes, so proof for one of them holds for all.
     let slow_nodes = BTreeSet::from_iter(slow.keys().map(|&rank| nodes[rank]));
-    slow.extend(undecided.extract_if(.., |&rank, _| slow_nodes.contains(&nodes[rank])));
+    let (proven, undecided): (BTreeMap<_, _>, _) =
+        undecided.into_iter().partition(|own| slow_nodes.contains(&nodes[own.0]));
+    slow.extend(proven);
     if !slow.is_empty() {
         let others =
             pairs.iter().filter(|pair| pair.ranks.iter().all(|rank| !slow.contains_key(rank)));

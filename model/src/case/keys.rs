@@ -11,10 +11,11 @@ use std::fmt;
 use std::sync::Mutex;
 
 use crate::{
-    Algorithm, Axis, Backend, Bind, Calls, Collective, Count, Counts, Decomposition, Dtype, Flow,
-    Form, Freshness, Grid, GridChoice, HaloWidths, Hosts, InvalidInput, KeyValue, Layout, Method,
-    Name, Op, Order, Pages, Periodicity, Problem, Reduce, Route, Scaling, Size, Synchronization,
-    Threads, Topology, Value, WindowCreation, Workload, invalid, unescaped, unknown,
+    Algorithm, Axis, Backend, Bind, Calls, Collective, Count, Counts, Decomposition, Dtype,
+    Enqueue, Flow, Form, Freshness, Grid, GridChoice, HaloWidths, Hosts, InvalidInput, KeyValue,
+    Layout, Method, Name, Op, Order, Pages, Periodicity, Problem, Reduce, Route, Scaling, Size,
+    Synchronization, Threads, Topology, Value, WindowCreation, Workload, invalid, unescaped,
+    unknown,
 };
 
 /// Whether a key that is declared `for` or `except` some workloads applies to one of those.
@@ -229,6 +230,8 @@ keys! {
     CoresPerRank cores_per_rank: Count = Count::new(1), except Spawn;
     /// The messages of an irregular exchange, by their name under `patterns`.
     Messages messages: Name = Name::default(), for Pattern;
+    /// On a GPU: wait after each exchange (single), or once for many on a stream or in a graph.
+    Enqueue enqueue: Enqueue = Enqueue::Single, except Spawn | Program | Startup;
 }
 
 impl Key {
@@ -368,7 +371,7 @@ impl Case {
                 Key::Size if self.workload == Workload::Program => self.size.first() > 0,
                 Key::Route if self.gpu_library().is_some() => false,
                 Key::Route => on_gpu && !(self.workload.has_field() && self.method == Method::Copy),
-                Key::Tile => on_gpu,
+                Key::Tile | Key::Enqueue => on_gpu,
                 Key::Pages => !on_gpu,
                 _ => true,
             }

@@ -5,6 +5,7 @@
 //! comparisons and plots use. [`Case`] holds the same values as typed fields, for the code that
 //! runs a workload or works out its traffic and memory.
 
+mod enqueue;
 mod family;
 mod functions;
 mod gpu_library;

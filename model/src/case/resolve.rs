@@ -1,11 +1,12 @@
 //! Builds a complete case from the settings that a user gave, and answers the questions about a
 //! case that depend on its workload's rules.
 
+use super::enqueue::check_enqueue;
 use super::gpu_library::check_gpu_library;
 use super::workloads::{Checked, Footprint, MemoryUse, Traffic, require};
 use super::{Case, Key, Parameters, Placement, Setting, THREAD_COUNT, UNSET};
 use crate::{
-    Access, Backend, Count, Freshness, GridChoice, InvalidInput, Method, Op, Route, Value,
+    Access, Backend, Count, Enqueue, Freshness, GridChoice, InvalidInput, Method, Op, Route, Value,
     Workload, invalid,
 };
 
@@ -26,7 +27,8 @@ impl Case {
         if case.program.get().is_some() && missing(Key::Workload) {
             case.workload = Workload::Program;
         }
-        if missing(Key::Data) {
+        // Queued exchanges need static data, and `single` must be comparable with them.
+        if missing(Key::Data) && missing(Key::Enqueue) {
             case.data = case.workload.usual_data();
         }
         match case.workload {
@@ -67,6 +69,7 @@ impl Case {
         check_launch(self)
             .and_then(|()| check_gpu_library(self))
             .and_then(|()| (self.workload.rules().check)(self))
+            .and_then(|()| check_enqueue(self))
             .err()
             .map(|error| error.0)
     }
@@ -179,11 +182,20 @@ impl Parameters {
 
     /// Fills in what other benchmarks leave unsaid, because it is all that they do: they send static
     /// data through MPI, by plain calls, with equal counts and among the neighbours of a graph, and
-    /// their reductions add. A log does not tell if an algorithm was forced, so it counts as the default.
+    /// their reductions add. On a GPU they wait after each call. A log does not tell if an algorithm was forced, so it counts as the default.
     pub fn complete_imported(&mut self) {
         let Some(workload) = self.workload() else { return };
         let lacks = |key: Key| key.applies_to(workload) && *self.get(key) == Value::Null;
-        let [data, method] = [Key::Data, Key::Method].map(lacks);
+        let [data, method, enqueue] = [Key::Data, Key::Method, Key::Enqueue].map(lacks);
+        if enqueue
+            && self
+                .get(Key::Backend)
+                .to_string()
+                .parse()
+                .is_ok_and(|own: Backend| own != Backend::Host)
+        {
+            self.set(Key::Enqueue, Enqueue::Single.name());
+        }
         if data && *self.get(Key::Size) != Value::Null {
             self.set(Key::Data, Freshness::Static.name());
         }

@@ -51,6 +51,7 @@ choice! { Method "method" {
     Nccl, Shmem, Mpi,
 } }
 choice! { Route "route" { Auto, Aware, Staged, Pageable } }
+choice! { Enqueue "way to enqueue" { Single, Stream, Graph } }
 choice! { Calls "kind of calls" { Plain, Persistent } }
 choice! { Counts "counts" { Equal, Uneven } }
 choice! { Topology "topology" { Graph, Cartesian } }

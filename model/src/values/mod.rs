@@ -11,8 +11,8 @@ mod value;
 
 pub use algorithm::Algorithm;
 pub use choices::{
-    Axis, Backend, Bind, Calls, Counts, Dtype, Freshness, Layout, Method, Pages, Problem, Reduce,
-    Route, Scaling, Status, Synchronization, Threads, Topology, WindowCreation, Workload,
+    Axis, Backend, Bind, Calls, Counts, Dtype, Enqueue, Freshness, Layout, Method, Pages, Problem,
+    Reduce, Route, Scaling, Status, Synchronization, Threads, Topology, WindowCreation, Workload,
 };
 pub use grid::{Grid, GridChoice};
 pub use lists::{Hosts, Order, split_values, unescaped};

@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use halobench_model::protocol::Failure;
-use halobench_model::{BUSBW_GBPS, Key, Measurement, Parameters, Reduce, Status, Workload};
+use halobench_model::{
+    BUSBW_GBPS, Enqueue, Key, Measurement, Parameters, Reduce, Status, Value, Workload,
+};
 use itertools::Itertools;
 use regex::Regex;
 
@@ -32,6 +34,20 @@ static AMD_CARD: LazyLock<Regex> = LazyLock::new(|| {
 static FAILURE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\bTest (?:[A-Z]+ )?failure\b").expect("a valid pattern"));
 const STARTING: &str = "Collective test starting";
+/// Only the rows of these tests have this metric.
+pub const ALGBW_GBPS: &str = "algbw_gbps";
+
+/// Turns the tests' options `graph` and `blocking` into `enqueue`. Without either, they queue their
+/// iterations on a stream and wait once.
+pub fn set_enqueue(case: &mut Parameters) {
+    let graph = Key::any("graph");
+    let enqueue = match (case.get(graph), case.get(Key::Calls)) {
+        (_, calls) if *calls == "blocking".into() => Enqueue::Single,
+        (Value::Null, _) => Enqueue::Stream,
+        _ => Enqueue::Graph,
+    };
+    *case = case.without(&[graph, Key::Calls]).with(Key::Enqueue, enqueue.name());
+}
 
 /// What the lines above a table have said about it.
 #[derive(Default)]
@@ -117,6 +133,7 @@ impl Preamble {
         case.set(Key::Method, "nccl");
         case.set(Key::Backend, *backend);
         variants.iter().for_each(|(key, value)| case.set(*key, value.clone()));
+        set_enqueue(case);
         case.set(Key::any("groups"), Some(groups as i64).filter(|&groups| groups > 1));
         let is_complete = self.ranks() == Some(devices.len() as i64);
         record.nodes =
@@ -264,7 +281,7 @@ impl Table {
         for (column, name, unit) in [
             ("time", "time_us", "us"),
             ("cputime", "cpu_time_us", "us"),
-            ("algbw", "algbw_gbps", "GB/s"),
+            ("algbw", ALGBW_GBPS, "GB/s"),
             ("busbw", BUSBW_GBPS, "GB/s"),
         ] {
             for (start, value) in ["", "in_place_"].into_iter().zip(figures(column)?) {

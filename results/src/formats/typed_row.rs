@@ -16,6 +16,7 @@ use serde_json::{Map, Value as Json};
 
 use super::ImportOptions;
 use super::json_metrics::{METRICS, metrics_from_json};
+use super::nccl;
 use crate::store::Filter;
 use crate::{Disturbed, MEAN_OF_RANKS, Record, SLOWEST_RANK};
 
@@ -338,6 +339,12 @@ impl TypedRow {
         }
         record.core_latency_ns = self.real("core_latency_ns")?.filter(|&time| time > 0.0);
         record.measurements = metrics_from_json(self.fields.get(METRICS))?;
+        // An export from before there was that key has the options of nccl-tests among its parameters.
+        let is_of_nccl_tests = record.measurements.iter().any(|own| own.metric == nccl::ALGBW_GBPS);
+        if is_of_nccl_tests && !self.fields.contains_key(Key::Enqueue.name()) {
+            nccl::set_enqueue(&mut record.case);
+            record.case.complete_imported();
+        }
         if record.disturbed.0.is_empty() {
             let crowded =
                 (record.oversubscribed == Some(true)).then_some(Disturbance::Oversubscribed);

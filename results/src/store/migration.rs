@@ -21,7 +21,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../../migrations/002_pages_and_disturbances.sql")),
     M::up(include_str!("../../migrations/003_known_values_and_secrets.sql")),
     M::up(include_str!("../../migrations/004_operations_and_transport.sql")),
-    M::up(include_str!("../../migrations/005_weights.sql")),
+    M::up(include_str!("../../migrations/005_weights_and_enqueue.sql")),
 ];
 pub const FORMAT: usize = MIGRATIONS.len();
 

@@ -1,7 +1,7 @@
-//! `method: nccl` and `method: shmem` against minimal programs that make the same library calls.
+//! `method: nccl`, `method: shmem` and `enqueue` against minimal programs that make the same calls.
 
 use crate::shapes::{lines, ratios};
-use crate::support::{ON_ONE_NODE, repository};
+use crate::support::{Lab, ON_ONE_NODE, repository};
 use crate::{lab, setting, show};
 
 /// Needs `nvcc`, and NVSHMEM under NVSHMEM_HOME.
@@ -33,10 +33,34 @@ sweep:
         setting("REPEATS", "3"),
     ))
     .exits(0);
-    let point = "printf('%s %s n=%4d', coalesce(program, method), axis, size)";
+    against_the_program(&lab, "printf('%s %s n=%4d', coalesce(program, method), axis, size)");
+}
+
+/// Needs `nvcc`.
+pub fn queues() {
+    let (lab, source) = (lab(), repository().join("runner/benches/speed/six_faces.cu"));
+    lab.sweep(&format!(
+        r#"repeats: {}
+programs:
+  kernel:
+    build: nvcc -O2 -arch=native '{}' -o kernel
+    command: [./kernel]
+    format: jsonl
+sweep:
+  - {{program: kernel, ranks: 1}}
+  - {{backend: cuda, ranks: 1, size: [64, 256, 1024], enqueue: [stream, graph]}}"#,
+        setting("REPEATS", "3"),
+        source.display(),
+    ))
+    .exits(0);
+    against_the_program(&lab, "printf('%s n=%4d', enqueue, size)");
+}
+
+/// `point` is an SQL expression that names what both sides measure.
+fn against_the_program(lab: &Lab, point: &str) {
     show(
         "Our time over the minimal program's",
-        lines(&ratios(&lab, point, "program IS NULL", "program IS NOT NULL")),
+        lines(&ratios(lab, point, "program IS NULL", "program IS NOT NULL")),
     );
     show(
         "Our time in µs",

@@ -19,7 +19,7 @@ use std::env;
 
 use support::{Lab, MPICH, OPEN_MPI};
 
-const PARTS: [(&str, fn()); 22] = [
+const PARTS: [(&str, fn()); 23] = [
     ("host", exchanges::host),
     ("petsc", shapes::petsc),
     ("packed", shapes::packed),
@@ -42,6 +42,7 @@ const PARTS: [(&str, fn()); 22] = [
     ("database", scale::database),
     ("gpu", exchanges::gpu),
     ("gpu-libraries", libraries::libraries),
+    ("gpu-queues", libraries::queues),
 ];
 
 /// The MPI builds of HALOBENCH_SITE, or else Debian's two.

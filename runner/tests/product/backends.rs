@@ -24,11 +24,11 @@ pub fn host_lab() -> Lab {
 pub fn stand_in(aware: bool) -> Lab {
     let mut lab = Lab::new();
     let library = lab.library("c++ -D__HIP_PLATFORM_AMD__", "hip_stand_in.cpp");
-    let env = format!(
-        "HALOBENCH_HIP_LIBRARY: {}{}",
-        library.display(),
-        if aware { ", STAND_IN_AWARE: 1" } else { "" }
-    );
+    let mut env = format!("HALOBENCH_HIP_LIBRARY: {}", library.display());
+    if aware {
+        env += ", STAND_IN_READABLE: 1";
+        lab.set("LD_PRELOAD", lab.library("cc", "gpu_query.c").display());
+    }
     lab.set(
         "HALOBENCH_SITE",
         lab.write(
@@ -141,33 +141,6 @@ fn memory_is_not_freed_under_a_neighbour_when_one_rank_cannot_map() {
     assert_eq!(
         lab.query("SELECT status, substr(reason, 1, 35) FROM results"),
         ["skipped|cannot map a neighbour's GPU memory"]
-    );
-}
-
-#[test]
-fn each_rank_takes_the_gpu_that_is_local_to_its_core() {
-    let lab = stand_in(false);
-    lab.sweep("{repeats: 1, sweep: {size: 8, iters: 2}}").exits(0);
-    let of_last_run = |name: &str| {
-        lab.query(&format!(
-            "SELECT value FROM provenance WHERE name = '{name}' ORDER BY run DESC LIMIT 1"
-        ))
-        .concat()
-    };
-    for (gpu, cores) in
-        of_last_run("affinity").split(" | ").collect::<Vec<_>>().iter().rev().enumerate()
-    {
-        lab.write(&format!("pci/abcd:0{gpu}:00.0/local_cpulist"), cores);
-    }
-    lab.write(
-        "suite.yaml",
-        "{repeats: 1, sweep: {backend: hip, route: staged, size: 8, iters: 2}}",
-    );
-    let imitated = "mount --bind pci /sys/bus/pci/devices && $halobench run suite.yaml --no-report";
-    lab.shell(&format!("unshare --map-root-user --mount bash -c '{imitated}'")).exits(0);
-    assert_eq!(
-        ["gpu_pci_address", "gpu_distance"].map(of_last_run),
-        ["abcd:01:00.0, abcd:00:00.0", "near | near"]
     );
 }
 

@@ -196,6 +196,32 @@ fn one_bad_start_costs_no_case() {
 }
 
 #[test]
+fn put_opens_no_epoch_in_a_stage_in_which_a_rank_has_no_face() {
+    let mut lab = crate::backends::stand_in(false);
+    lab.set("LD_PRELOAD", lab.library("mpicc.openmpi", "faults.c").display());
+    lab.set("FAULT", "empty-epoch");
+    // Only the wider blocks have faces of 4 MiB, which make a second stage.
+    let block = "backend: hip, method: put, route: staged, axis: z, grid: 2x1x2, size: 1023x1024x2";
+    lab.sweep(&format!("{{repeats: 1, sweep: {{{block}, iters: 1, warmup: 0}}}}")).exits(0);
+    lab.none_where("status <> 'ok'");
+}
+
+#[test]
+fn put_needs_no_dev_shm_with_one_rank_on_each_node() {
+    let site =
+        format!("mpi: {{x: {{{OPEN_MPI}, hosts: [n1, n2], args: 'OVER_SSH --mca osc pt2pt'}}}}");
+    let Some(lab) = Lab::with_four_hosts(&site) else { return };
+    lab.write(
+        "suite.yaml",
+        "{repeats: 1, sweep: {method: put, axis: z, size: 400x400x4, bind: none, iters: 1}}",
+    );
+    lab.run("build").exits(0);
+    let small = "mount -t tmpfs -o size=1m none /dev/shm";
+    lab.on_network(&format!("bash -c '{small} && $halobench run suite.yaml --no-report'")).exits(0);
+    assert_eq!(lab.query("SELECT status, nodes FROM results"), ["ok|2"]);
+}
+
+#[test]
 fn a_full_dev_shm_is_named_once() {
     let lab = with_entries(|_| format!("mpich: {{{MPICH}}}"));
     lab.write("suite.yaml", "{repeats: 3, timeout: 10s, sweep: {size: [6, 8]}}");

@@ -10,7 +10,7 @@ fn nvidia_folder(name: &str) -> String {
     repository().join("target/nvidia/nvidia").join(name).display().to_string()
 }
 
-fn with_rccl() -> Lab {
+pub fn with_rccl() -> Lab {
     let mut lab = stand_in(false);
     let [nccl, cuda] = ["nccl", "cu13"].map(nvidia_folder);
     let hip = lab.path("libhip_stand_in.cpp.so");

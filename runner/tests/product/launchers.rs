@@ -1,6 +1,6 @@
 //! What each launcher is told, and where its MPI comes from.
 
-use crate::support::Lab;
+use crate::support::{Lab, repository};
 
 fn command_of(banner: &str, entry: &str, block: &str) -> String {
     planned_command(banner, entry, &format!("size: 64, {block}"))
@@ -86,6 +86,97 @@ fn each_family_gives_a_rank_several_cores() {
     }
     let template = "template: [-n, '{ranks}', -c, '{cores_per_rank}'], hosts: [a, b]";
     assert_eq!(command_of("jsrun", template, "cores_per_rank: 3"), "V=a,b launch -n 2 -c 3");
+}
+
+#[test]
+fn the_documented_flux_template_asks_for_a_gpu_where_the_case_needs_one() {
+    let manual = std::fs::read_to_string(repository().join("docs/site.md")).unwrap();
+    let template = manual.lines().find(|line| line.contains("template: run")).unwrap().trim();
+    let entry = format!("template: '{}', hosts: [a, b]", &template["template: ".len()..]);
+    for (backend, gpus) in [("host", 0), ("hip", 1)] {
+        let command =
+            command_of("flux", &entry, &format!("backend: {backend}, nodes: 2, ranks: 8"));
+        assert_eq!(command, format!("V=a,b launch run -N 2 -n 8 -c 1 -g {gpus}"));
+    }
+}
+
+#[test]
+fn a_hostfiles_slots_limit_the_ranks() {
+    let lab = Lab::with_site(
+        "mpi: {x: {worker: /bin/true, launcher: /bin/true, family: mpich, hostfile: hosts}}",
+    );
+    lab.write("hosts", "a:4\nb:2\n");
+    for (block, skipped) in [
+        ("ranks: 4", "null"),
+        ("ranks: 7", "7 ranks on 6 slots"),
+        ("nodes: 2, ranks_per_node: 3", "3 ranks on a node with 2 slots"),
+    ] {
+        lab.write("suite.yaml", format!("sweep: {{size: 64, {block}}}"));
+        let launch = lab.run("plan suite.yaml --format json").exits(0).json()["launches"][0].take();
+        assert!(launch["skipped"].to_string().contains(skipped), "{launch}");
+    }
+}
+
+#[test]
+fn a_jobs_cores_and_gpus_for_each_task_spread_the_ranks() {
+    for (variable, args, ranks, found) in [
+        ("SLURM_CPUS_PER_TASK", "", 4, "--nodes=2"),
+        ("SLURM_GPUS_PER_TASK", "", 4, "--nodes=2"),
+        ("SLURM_GPUS_PER_TASK", "", 5, "5 ranks with --gpus-per-task=4 on nodes of 8 GPUs"),
+        ("NEITHER", "", 4, "--nodes=1"),
+        ("NEITHER", "--cpus-per-task=4", 4, "--nodes=2"),
+        ("NEITHER", "-c 4", 5, "5 ranks with --cpus-per-task=4 on nodes of 8 cores"),
+    ] {
+        let mut lab = Lab::with_site(&format!(
+            "mpi: {{x: {{worker: /bin/true, launcher: /bin/true, family: srun, args: '{args}'}}}}"
+        ));
+        for (name, value) in [
+            ("SLURM_JOB_NUM_NODES", "2"),
+            ("SLURM_JOB_CPUS_PER_NODE", "8(x2)"),
+            ("SLURM_GPUS_ON_NODE", "8"),
+            (variable, "4"),
+        ] {
+            lab.set(name, value);
+        }
+        lab.write("suite.yaml", format!("sweep: {{size: 64, ranks: {ranks}}}"));
+        lab.run("plan suite.yaml --format json").exits(0).prints(found);
+    }
+}
+
+#[test]
+fn hydras_proxy_does_not_inherit_the_share_of_one_task() {
+    for family in ["mpich", "intel"] {
+        let mut lab = Lab::with_site(&format!(
+            "mpi: {{x: {{worker: /bin/true, launcher: ./launch, family: {family}}}}}"
+        ));
+        lab.script("launch", "env | grep ^SLURM_ > inherited");
+        for name in ["SLURM_JOB_NUM_NODES", "SLURM_NTASKS_PER_CORE", "SLURM_CPUS_PER_TASK"] {
+            lab.set(name, 1);
+        }
+        lab.sweep("{repeats: 1, sweep: {size: 8, ranks: 1}}");
+        assert_eq!(lab.read("inherited"), "SLURM_JOB_NUM_NODES=1\n");
+    }
+}
+
+#[test]
+fn lmod_finds_its_modules_under_cron() {
+    let lab = Lab::with_site(
+        "mpi: {loaded: {mpicc: mpicc.mpich, launcher: mpirun.mpich, setup: module load our-mpi}}",
+    );
+    let lmod = repository().join("target/lmod/usr/share");
+    assert!(lmod.is_dir(), "{} is missing; run `make test`", lmod.display());
+    lab.write("share/modulefiles/Core/our-mpi.lua", "setenv('MPICH_FROM_MODULE', myFileName())");
+    lab.write("suite.yaml", "{repeats: 1, sweep: {size: 8}}");
+    let installed = format!(
+        "mount -t overlay overlay -o lowerdir=$PWD/share:{}:/usr/share /usr/share",
+        lmod.display()
+    );
+    let cron = "env -i PATH=$PATH HOME=$HOME LOGNAME=root HALOBENCH_SITE=$HALOBENCH_SITE HALOBENCH_CACHE=$HALOBENCH_CACHE";
+    lab.shell(&format!("unshare --map-root-user --mount bash -c '{installed} && {cron} $halobench run suite.yaml --no-report'")).exits(0);
+    assert_eq!(
+        lab.query("SELECT value FROM provenance WHERE name = 'env MPICH_FROM_MODULE'"),
+        ["/usr/share/modulefiles/Core/our-mpi.lua"]
+    );
 }
 
 #[test]

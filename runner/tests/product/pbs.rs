@@ -31,7 +31,7 @@ fn the_job_is_sized_from_the_plan_unless_the_site_selects_its_own() {
     let lines = directives(site, suite);
     assert_eq!(lines[..4], ["-N halobench-night", "-S /bin/bash", "-V", "-j oe"]);
     let expected = [
-        "-l select=4:ncpus=16:mpiprocs=16:ngpus=4",
+        "-l select=4:ncpus=16:mpiprocs=16:ompthreads=1:ngpus=4",
         "-l place=scatter",
         "-q prod",
         "-A \"a b\"",
@@ -41,7 +41,10 @@ fn the_job_is_sized_from_the_plan_unless_the_site_selects_its_own() {
     assert_eq!(lines[5..], expected);
 
     let threaded = "sweep: {size: 64, nodes: 2, ranks_per_node: 4, cores_per_rank: 3}";
-    assert_eq!(directives("pbs: {}", threaded)[5], "-l select=2:ncpus=12:mpiprocs=4");
+    assert_eq!(directives("pbs: {}", threaded)[5], "-l select=2:ncpus=12:mpiprocs=4:ompthreads=3");
+
+    let own = directives("pbs: {chunk: 'ompthreads=2'}", threaded);
+    assert_eq!(own[5], "-l select=2:ncpus=12:mpiprocs=4:ompthreads=2");
 
     let adaptive = "{repeats: auto, budget: 1h, timeout: 1m, sweep: {size: 64}}";
     assert_eq!(
@@ -95,6 +98,33 @@ fn each_launcher_keeps_ranks_on_as_few_of_the_jobs_nodes_as_they_fit() {
         );
         lab.write("suite.yaml", "sweep: {size: 64, ranks: [2, 6]}");
         lab.run("plan suite.yaml --format json").exits(0).prints(fitting).prints(spread);
+    }
+}
+
+#[test]
+fn only_a_real_list_of_hosts_turns_placement_off_and_plan_agrees_with_run() {
+    let placed = "--map-by ppr:3:node --bind-to core --hostfile";
+    for (entry, block, is_placed) in [
+        (
+            "env: {FI_CXI_DISABLE_HOST_REGISTER: 1}, args: --mca orte_keep_fqdn_hostnames 1",
+            "",
+            true,
+        ),
+        ("", "env.NCCL_CUMEM_HOST_ENABLE: 0", true),
+        ("args: '--host a:6'", "", false),
+        ("", "env.OMPI_MCA_orte_default_hostfile: nodes", false),
+    ] {
+        let mut lab = Lab::with_site(&format!(
+            "mpi: {{x: {{worker: /bin/true, launcher: ./launch, family: openmpi, {entry}}}}}"
+        ));
+        lab.script("launch", "echo \"$@\" >> launched");
+        lab.set("PBS_JOBID", "71.pbs-01");
+        lab.set("PBS_NODEFILE", lab.write("nodes", "a\n".repeat(4) + &"b\n".repeat(4)).display());
+        lab.sweep(&format!("{{repeats: 1, sweep: {{size: 64, ranks: 6, {block}}}}}"));
+        let planned = lab.run("plan suite.yaml --format json").exits(0).out;
+        for command in [planned, lab.read("launched")] {
+            assert_eq!(command.contains(placed), is_placed, "{command}");
+        }
     }
 }
 

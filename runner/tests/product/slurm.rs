@@ -53,6 +53,7 @@ SelectTypeParameters=CR_Core
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0
 ReturnToService=2
+TopologyPlugin=topology/tree
 StateSaveLocation={home}/state
 SlurmctldPidFile={home}/controller.pid
 SlurmdSpoolDir={home}/spool-%n
@@ -64,6 +65,7 @@ PartitionName=main Nodes=one,two Default=YES
 "
         );
         lab.set("SLURM_CONF", lab.write("slurm/slurm.conf", configuration).display());
+        lab.write("slurm/topology.conf", "SwitchName=left Nodes=one\nSwitchName=right Nodes=two\nSwitchName=top Switches=left,right\n");
         lab.write("slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\n");
         lab.shell("cd slurm; mkdir state {spool,tmp}-{one,two}; head -c 128 /dev/urandom > key; chmod 600 key").exits(0);
 
@@ -125,6 +127,63 @@ fn submit_measures_across_two_nodes() {
         .exits(1)
         .says("--mpi=pmi2");
     assert!(lab.path(out).join("report.html").exists());
+}
+
+#[test]
+fn a_suite_without_nodes_gets_the_same_few_nodes_however_busy_the_cluster_is() {
+    let cluster = Cluster::with_nodes("CPUs=4", None);
+    let lab = &cluster.lab;
+    let size = |ranks: usize, args: &str| {
+        lab.write("size.yaml", format!("slurm: {{args: '{args}'}}"));
+        lab.write("suite.yaml", format!("{{repeats: 1, sweep: {{size: 12, ranks: {ranks}}}}}"));
+        let script = lab.run("submit suite.yaml --site size.yaml --print").exits(0).out;
+        let options = script.lines().filter_map(|line| line.strip_prefix("#SBATCH "));
+        Vec::from_iter(options.skip(2).take(2)).join(" ")
+    };
+    assert_eq!(size(6, ""), "--nodes=2 --ntasks-per-node=3");
+    assert_eq!(size(4, "--cpus-per-task=2"), "--nodes=2 --ntasks-per-node=2");
+    assert_eq!(size(4, "--nodes=2"), "--nodes=2 --ntasks-per-node=2");
+
+    // Another job takes half of each node. Four tasks could start at once, but only by being scattered.
+    let starts = |options: &str| {
+        let line = format!(
+            "salloc --nodes=2 --ntasks-per-node=2 env -i SLURM_CONF=$SLURM_CONF salloc --immediate=2 {options} true"
+        );
+        lab.shell(&line).status == 0
+    };
+    assert_eq!([starts("--ntasks=4"), starts(&size(4, ""))], [true, false]);
+}
+
+#[test]
+fn diagnose_excludes_by_slurms_name_and_knows_its_switches() {
+    let cluster = Cluster::start();
+    let lab = &cluster.lab;
+    let library = lab.library("mpicc.openmpi", "slow_links.c");
+    let worker = lab.run("build --mpi openmpi").exits(0).out;
+    let renamed = format!(
+        "hostname host-$SLURMD_NODENAME; LD_PRELOAD={} exec {} \"$@\"",
+        library.display(),
+        worker.trim()
+    );
+    lab.script(
+        "worker",
+        &format!("exec unshare --map-root-user --uts bash -c '{renamed}' worker \"$@\""),
+    );
+    let site = lab
+        .read("site.yaml")
+        .replace("mpicc: mpicc.openmpi", "worker: ./worker")
+        .replace("env: {OMPI", "env: {SLOW: 1 2, OMPI");
+    lab.write("site.yaml", site + "\noversubscribe: true");
+    lab.write(
+        "suite.yaml",
+        "{repeats: 2, sweep: {workload: links, nodes: 2, ranks_per_node: 2, iters: 5}}",
+    );
+    lab.run("submit suite.yaml --mpi openmpi --wait --no-report").exits(0);
+    lab.run("diagnose").exits(3).prints("host-one, host-two").prints("--exclude=one,two\n");
+    assert_eq!(
+        lab.query("SELECT DISTINCT value FROM provenance WHERE name = 'switches'"),
+        ["top.left, top.right"]
+    );
 }
 
 #[test]

@@ -259,3 +259,39 @@ pub fn nccl_messages(lab: &Lab, backend: &str, ranks: &str) {
     );
     lab.none_where("status <> 'ok' OR method IS NOT 'nccl'");
 }
+
+const QUEUES: &str = "enqueue: [stream, graph], iters: 2";
+
+/// Halos and sweeps on a stream and in a graph. `keys` name the methods and the ranks.
+pub fn queued_fields(lab: &Lab, backend: &str, keys: &str) {
+    let jacobi =
+        "workload: jacobi, problem: [poisson, laplace], size: 37x29, overlap: [false, true]";
+    verified(
+        lab,
+        backend,
+        &[
+            format!("{keys}, {QUEUES}, axis: [faces, all], size: 11x9x7, fields: 2"),
+            format!("{keys}, enqueue: [stream, graph], iters: 6, {jacobi}, dtype: [f64, f32]"),
+        ],
+    );
+    were_queued(lab);
+    norms_match_the_reference(lab);
+}
+
+pub fn queued_collectives(lab: &Lab, backend: &str, ranks: &str) {
+    let common =
+        format!("workload: collective, method: nccl, ranks: {ranks}, {QUEUES}, size: [8, 40KiB]");
+    verified(
+        lab,
+        backend,
+        &[
+            format!("{common}, op: [bcast, alltoall]"),
+            format!("{common}, op: allreduce, reduce: [sum, prod], dtype: [f64, i32]"),
+        ],
+    );
+    were_queued(lab);
+}
+
+fn were_queued(lab: &Lab) {
+    lab.none_where("id NOT IN (SELECT result FROM metrics WHERE name = 'queued' AND value >= 4)");
+}

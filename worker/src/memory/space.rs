@@ -1,6 +1,8 @@
 //! The [`MemorySpace`] trait, which the host and the GPUs implement. Methods and workloads
 //! allocate, copy and compute only through it.
 
+use std::rc::Rc;
+
 use halobench_model::{Pages, Region, Unavailable};
 
 use super::buffer::Handle;
@@ -8,7 +10,7 @@ use super::{Buffer, Move, Pattern, View};
 
 /// Prepared work that can be run many times. On the host, a call does the work. On a GPU, a call
 /// only queues it, and it is complete after [`MemorySpace::sync`].
-pub type Task = Box<dyn Fn()>;
+pub type Task = Rc<dyn Fn()>;
 
 /// The kind of memory to allocate.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,6 +65,14 @@ pub trait MemorySpace {
     /// Whether each such view holds its pattern. A GPU waits once for all of them.
     fn all_match(&self, views: &[(View, Pattern)]) -> bool {
         views.iter().all(|(view, pattern)| self.first_mismatch(view, *pattern).is_none())
+    }
+    /// Makes what is queued on `stream` from now on wait for what the other stream holds now. The host
+    /// does not wait.
+    fn wait_for_other(&self, _stream: Stream) {}
+    /// Records what `work` queues as a graph, and returns a task that launches it. `work` must begin and end
+    /// on `Stream::Data`, and never wait on the host. The host has no graphs, so there it is `work` itself.
+    fn graph(&self, work: Task) -> Result<Task, Unavailable> {
+        Ok(work)
     }
     /// Waits until all work queued on `stream` is complete.
     fn sync(&self, stream: Stream);

@@ -1,9 +1,11 @@
 //! The [`Exchange`] trait that every technique implements, and the [`Setup`] that it is built from.
 
+use std::rc::Rc;
+
 use halobench_model::{Link, Route};
 
 use crate::measure::{Phases, Timer};
-use crate::memory::{Field, Move};
+use crate::memory::{Field, Move, Task};
 use crate::ranks::World;
 
 /// A prepared exchange of some of a field's faces. All ranks must build it together, and drop it
@@ -21,6 +23,15 @@ pub trait Exchange {
         self.finish(phases);
         phases.end();
     }
+
+    /// A task that queues the whole exchange on `Stream::Data`, if it needs no host between its steps.
+    fn queued(&self) -> Option<Task> {
+        None
+    }
+}
+
+pub fn in_sequence(steps: Vec<Task>) -> Task {
+    Rc::new(move || steps.iter().for_each(|step| step()))
 }
 
 /// Runs several exchanges as one. They start and finish in the same order on every rank.
@@ -31,6 +42,10 @@ impl Exchange for Vec<Box<dyn Exchange>> {
 
     fn finish(&mut self, phases: &mut Phases) {
         self.iter_mut().for_each(|part| part.finish(phases));
+    }
+
+    fn queued(&self) -> Option<Task> {
+        self.iter().map(|part| part.queued()).collect::<Option<_>>().map(in_sequence)
     }
 }
 

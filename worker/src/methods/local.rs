@@ -32,4 +32,8 @@ impl Exchange for Local {
         phases.begin(Phase::Transfer);
         self.space.sync(Stream::Data);
     }
+
+    fn queued(&self) -> Option<Task> {
+        Some(Rc::clone(&self.copies))
+    }
 }

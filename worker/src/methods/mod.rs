@@ -19,6 +19,6 @@ mod shift;
 mod shmem;
 mod techniques;
 
-pub use exchange::{Exchange, Setup};
+pub use exchange::{Exchange, Setup, in_sequence};
 pub use selection::field_memory;
 pub use techniques::TechniquePlan;

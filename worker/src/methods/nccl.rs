@@ -22,7 +22,7 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
     let (sends, mut receives) = (messages(&faces.send), messages(&faces.receive));
     // A peer sends first in its lowest direction (such as -x), and that face arrives from our highest.
     receives.reverse();
-    let transfer: Task = Box::new(move || nccl.group(&sends, &receives));
+    let transfer: Task = Rc::new(move || nccl.group(&sends, &receives));
     let steps = vec![
         (Phase::Pack, space.copies(wraps.into_iter().chain(faces.packing()).collect())),
         (Phase::Transfer, transfer),

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use halobench_model::Link;
 
+use super::exchange::in_sequence;
 use super::{Exchange, Setup};
 use crate::measure::{Phase, Phases};
 use crate::memory::{MemorySpace, Move, Stream, Task};
@@ -33,5 +34,9 @@ impl Exchange for OnStream {
     fn finish(&mut self, phases: &mut Phases) {
         phases.begin(Phase::Transfer);
         self.space.sync(Stream::Data);
+    }
+
+    fn queued(&self) -> Option<Task> {
+        Some(in_sequence(self.steps.iter().map(|(_, step)| Rc::clone(step)).collect()))
     }
 }

@@ -48,7 +48,7 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
     }
 
     let puts = Puts::new(puts);
-    let transfer: Task = Box::new(move || {
+    let transfer: Task = Rc::new(move || {
         // Freeing is collective, so a rank that gathers nothing must keep its boxes as long as the others.
         let _kept = &boxes;
         // A neighbour may still be reading its old ghosts until it has entered this exchange.

@@ -1,10 +1,10 @@
 //! The `halo` workload: the time of one exchange.
 
 use halobench_model::protocol::{Failure, Measured};
-use halobench_model::{Case, Freshness, Measurement, Method};
+use halobench_model::{Case, Enqueue, Freshness, Measurement, Method};
 
 use super::context::CaseContext;
-use super::verified::{Call, Verifiable, Verified, verify};
+use super::verified::{Call, Verifiable, Verified, measure_queued, verify};
 use super::verifier::Verifier;
 use crate::measure::{Phases, Timed, phases};
 use crate::methods::{Exchange, TechniquePlan};
@@ -70,12 +70,13 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     }
     verify(context, &mut halo, Call::First)?;
     let mut verified = Verified::new(context, halo);
-    let mut measured = context.measure(&mut verified);
-    measured.measurements.extend(phases::breakdown(&world.comm, |phases| {
-        verified.prepare();
-        context.timer.once(&mut || verified.operation.exchange.run(phases));
-        verified.check();
-    }));
+    let mut measured = match case.enqueue {
+        Enqueue::Single => measure_with_phases(context, &mut verified),
+        _ => {
+            let step = verified.operation.exchange.queued();
+            measure_queued(context, &mut verified.operation, step)?
+        }
+    };
     let mut halo = verified.finish(context)?;
     context.judge(halo.verifier.check_interior(), "after the timing")?;
 
@@ -84,6 +85,16 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
         measured.measurements.extend(ceiling(case, measured.time_us()));
     }
     Ok(measured)
+}
+
+fn measure_with_phases(context: &CaseContext, verified: &mut Verified<Halo>) -> Measured {
+    let mut measured = context.measure(verified);
+    measured.measurements.extend(phases::breakdown(&context.world.comm, |phases| {
+        verified.prepare();
+        context.timer.once(&mut || verified.operation.exchange.run(phases));
+        verified.check();
+    }));
+    measured
 }
 
 /// The bandwidth that a real exchange would reach if it were as quick as the `copy` method. `copy`

@@ -13,6 +13,7 @@ mod p2p;
 mod pair;
 mod pattern;
 mod payload;
+mod queue;
 pub mod spawn;
 mod startup;
 mod verified;

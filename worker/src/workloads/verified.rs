@@ -3,10 +3,12 @@
 //! every iteration too.
 
 use halobench_model::Freshness;
-use halobench_model::protocol::Failure;
+use halobench_model::protocol::{Failure, Measured};
 
 use super::context::CaseContext;
+use super::queue::Queue;
 use crate::measure::Timed;
+use crate::memory::Task;
 use crate::workloads::mismatch::Mismatch;
 
 /// An operation that moves known data. Its `check_` methods describe the first wrong element.
@@ -85,16 +87,39 @@ pub fn verify(
     operation: &mut impl Verifiable,
     call: Call,
 ) -> Result<(), Failure> {
-    operation.poison();
-    operation.renew();
-    match call {
+    verify_with(context, operation, call, |operation| match call {
         Call::First => context.timer.first_call(&mut || operation.run()),
         Call::AfterTiming => context.carrier.observe(context.world, || operation.run()),
         Call::BeforeTiming | Call::WithUnevenCounts => operation.run(),
-    }
+    })
+}
+
+fn verify_with<V: Verifiable>(
+    context: &CaseContext,
+    operation: &mut V,
+    call: Call,
+    run: impl FnOnce(&mut V),
+) -> Result<(), Failure> {
+    operation.poison();
+    operation.renew();
+    run(operation);
     operation.settle();
     context
         .judge(operation.check_received().and_then(|()| operation.check_untouched()), call.when())
+}
+
+/// Times queues of `step`, which is one iteration of `operation`. The very queue that is timed is
+/// verified before and after. All ranks must call this.
+pub fn measure_queued(
+    context: &CaseContext,
+    operation: &mut impl Verifiable,
+    step: Option<Task>,
+) -> Result<Measured, Failure> {
+    let queue = Queue::to_time(context, &[step.expect("a valid case can be queued")])?;
+    verify_with(context, operation, Call::BeforeTiming, |_| queue.run())?;
+    let mut measured = context.measure(&mut || queue.run());
+    queue.share_out(&mut measured);
+    verify_with(context, operation, Call::AfterTiming, |_| queue.run()).map(|()| measured)
 }
 
 /// An operation while it is timed.

@@ -12,7 +12,7 @@ use halobench_model::unavailable;
 use super::compiler::Compiler;
 use super::cuda_status::call;
 use super::device_library::toolkit_headers;
-use super::driver::{DeviceLibrary, Driver, DriverResult, RawHandle, hex, text};
+use super::driver::{DeviceLibrary, Driver, DriverResult, RawGraph, RawHandle, hex, text};
 use super::kernels::THREADS;
 use super::processes;
 
@@ -194,6 +194,46 @@ impl Driver for Cuda {
             sys::CUresult::CUDA_SUCCESS => Ok(true),
             sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
             error => Err(unavailable!("cuEventQuery: {error:?}")),
+        }
+    }
+
+    unsafe fn wait(&self, stream: RawHandle, event: RawHandle) -> DriverResult {
+        // SAFETY: the caller guarantees that both handles come from this driver.
+        unsafe { call!(cuStreamWaitEvent(stream.0.cast(), event.0.cast(), 0)) }
+    }
+
+    unsafe fn begin_capture(&self, stream: RawHandle) -> DriverResult {
+        let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the caller guarantees that `stream` is a stream of this driver.
+        unsafe { call!(cuStreamBeginCapture_v2(stream.0.cast(), mode)) }
+    }
+
+    unsafe fn end_capture(&self, stream: RawHandle) -> DriverResult<RawGraph> {
+        let (mut recorded, mut executable) = (ptr::null_mut(), ptr::null_mut());
+        // Each kernel keeps the priority of the stream that it was recorded from.
+        let flags =
+            sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY.0.into();
+        // SAFETY: the caller guarantees that `stream` is a stream of this driver, and the outputs are live locals.
+        unsafe {
+            call!(cuStreamEndCapture(stream.0.cast(), &mut recorded))?;
+            call!(cuGraphInstantiateWithFlags(&mut executable, recorded, flags))?;
+        }
+        Ok(RawGraph {
+            recorded: RawHandle(recorded.cast()),
+            executable: RawHandle(executable.cast()),
+        })
+    }
+
+    unsafe fn launch_graph(&self, graph: RawGraph, stream: RawHandle) -> DriverResult {
+        // SAFETY: the caller guarantees that both come from this driver, and that the graph's memory is alive.
+        unsafe { call!(cuGraphLaunch(graph.executable.0.cast(), stream.0.cast())) }
+    }
+
+    unsafe fn destroy_graph(&self, graph: RawGraph) -> DriverResult {
+        // SAFETY: the caller guarantees that the graph comes from this driver and is no longer in use.
+        unsafe {
+            call!(cuGraphExecDestroy(graph.executable.0.cast()))?;
+            call!(cuGraphDestroy(graph.recorded.0.cast()))
         }
     }
 

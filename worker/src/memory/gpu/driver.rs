@@ -13,6 +13,13 @@ pub type DriverResult<T = ()> = Result<T, Unavailable>;
 #[derive(Clone, Copy)]
 pub struct RawHandle(pub *mut c_void);
 
+/// Work that was recorded from a stream, and the same made ready to launch.
+#[derive(Clone, Copy)]
+pub struct RawGraph {
+    pub recorded: RawHandle,
+    pub executable: RawHandle,
+}
+
 /// A library of device code: the folder of its headers, and its archive.
 pub struct DeviceLibrary {
     pub headers: PathBuf,
@@ -46,6 +53,14 @@ pub trait Driver {
     /// Makes `event` happen when the work that is now queued on `stream` is complete.
     unsafe fn record(&self, event: RawHandle, stream: RawHandle) -> DriverResult;
     unsafe fn has_happened(&self, event: RawHandle) -> DriverResult<bool>;
+    /// Makes the work that is queued on `stream` from now on wait for the last recording of `event`.
+    unsafe fn wait(&self, stream: RawHandle, event: RawHandle) -> DriverResult;
+    /// From now on, work for `stream` is recorded and not run. Other threads, such as NCCL's, may go on
+    /// calling the driver.
+    unsafe fn begin_capture(&self, stream: RawHandle) -> DriverResult;
+    unsafe fn end_capture(&self, stream: RawHandle) -> DriverResult<RawGraph>;
+    unsafe fn launch_graph(&self, graph: RawGraph, stream: RawHandle) -> DriverResult;
+    unsafe fn destroy_graph(&self, graph: RawGraph) -> DriverResult;
     unsafe fn copy(
         &self,
         from: *const c_void,

@@ -8,8 +8,10 @@ use halobench_model::protocol::Device;
 use halobench_model::unavailable;
 
 use super::compiler::Compiler;
-use super::driver::{Driver, DriverResult, RawHandle, hex, text};
-use super::hip_api::{Event, Function, HipStream, IpcHandle, Module, Properties, Runtime, Uuid};
+use super::driver::{Driver, DriverResult, RawGraph, RawHandle, hex, text};
+use super::hip_api::{
+    Event, Function, Graph, GraphExec, HipStream, IpcHandle, Module, Properties, Runtime, Uuid,
+};
 use super::kernels::THREADS;
 use super::{hip_api as api, libraries, processes};
 
@@ -221,6 +223,45 @@ impl Driver for Hip {
             0 => Ok(true),
             api::NOT_READY => Ok(false),
             status => Err(unavailable!("HIP error {status} in query")),
+        }
+    }
+
+    unsafe fn wait(&self, stream: RawHandle, event: RawHandle) -> DriverResult {
+        // SAFETY: the caller guarantees that both handles come from this driver.
+        unsafe { call!(self.runtime, wait(HipStream(stream.0), Event(event.0), 0)) }
+    }
+
+    unsafe fn begin_capture(&self, stream: RawHandle) -> DriverResult {
+        // SAFETY: the caller guarantees that `stream` is a stream of this driver.
+        unsafe { call!(self.runtime, begin_capture(HipStream(stream.0), api::CAPTURE_RELAXED)) }
+    }
+
+    unsafe fn end_capture(&self, stream: RawHandle) -> DriverResult<RawGraph> {
+        let (mut recorded, mut executable) = (Graph(ptr::null_mut()), GraphExec(ptr::null_mut()));
+        // SAFETY: the caller guarantees that `stream` is a stream of this driver. The outputs are live
+        // locals, and those for the details of an error may be null.
+        unsafe {
+            call!(self.runtime, end_capture(HipStream(stream.0), &mut recorded))?;
+            call!(
+                self.runtime,
+                instantiate(&mut executable, recorded, ptr::null_mut(), ptr::null_mut(), 0)
+            )?;
+        }
+        Ok(RawGraph { recorded: RawHandle(recorded.0), executable: RawHandle(executable.0) })
+    }
+
+    unsafe fn launch_graph(&self, graph: RawGraph, stream: RawHandle) -> DriverResult {
+        // SAFETY: the caller guarantees that both come from this driver, and that the graph's memory is alive.
+        unsafe {
+            call!(self.runtime, launch_graph(GraphExec(graph.executable.0), HipStream(stream.0)))
+        }
+    }
+
+    unsafe fn destroy_graph(&self, graph: RawGraph) -> DriverResult {
+        // SAFETY: the caller guarantees that the graph comes from this driver and is no longer in use.
+        unsafe {
+            call!(self.runtime, destroy_executable(GraphExec(graph.executable.0)))?;
+            call!(self.runtime, destroy_graph(Graph(graph.recorded.0)))
         }
     }
 

@@ -12,7 +12,7 @@ macro_rules! handles {
         pub struct $name(pub *mut c_void);)+
     };
 }
-handles!(HipStream, Event, Module, Function);
+handles!(HipStream, Event, Module, Function, Graph, GraphExec, GraphNode);
 
 #[repr(C)]
 pub struct IpcHandle(pub [u8; 64]);
@@ -31,6 +31,11 @@ pub const NAME_BYTES: usize = 256;
 pub struct Attribute(pub c_int);
 
 pub const IS_INTEGRATED: Attribute = Attribute(16);
+
+#[repr(transparent)]
+pub struct CaptureMode(pub c_int);
+
+pub const CAPTURE_RELAXED: CaptureMode = CaptureMode(2);
 
 #[repr(transparent)]
 pub struct CopyKind(pub c_int);
@@ -73,6 +78,13 @@ api! { Runtime {
     create_event = "hipEventCreateWithFlags"(*mut Event, c_uint);
     record = "hipEventRecord"(Event, HipStream);
     query = "hipEventQuery"(Event);
+    wait = "hipStreamWaitEvent"(HipStream, Event, c_uint);
+    begin_capture = "hipStreamBeginCapture"(HipStream, CaptureMode);
+    end_capture = "hipStreamEndCapture"(HipStream, *mut Graph);
+    instantiate = "hipGraphInstantiate"(*mut GraphExec, Graph, *mut GraphNode, *mut c_char, usize);
+    launch_graph = "hipGraphLaunch"(GraphExec, HipStream);
+    destroy_executable = "hipGraphExecDestroy"(GraphExec);
+    destroy_graph = "hipGraphDestroy"(Graph);
     copy = "hipMemcpyAsync"(*mut c_void, *const c_void, usize, CopyKind, HipStream);
     load_module = "hipModuleLoadData"(*mut Module, *const c_void);
     function = "hipModuleGetFunction"(*mut Function, Module, *const c_char);

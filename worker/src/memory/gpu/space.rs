@@ -8,7 +8,7 @@ use std::{io, ptr};
 use halobench_model::protocol::Device;
 use halobench_model::{Pages, unavailable};
 
-use super::driver::{Driver, DriverResult, RawHandle};
+use super::driver::{Driver, DriverResult, RawGraph, RawHandle};
 use super::kernels::Launch;
 use super::{DeviceLibrary, kernels};
 use crate::memory::buffer::Handle;
@@ -30,7 +30,10 @@ fn or_crash<T>(outcome: DriverResult<T>) -> T {
 struct Context {
     driver: Box<dyn Driver>,
     streams: [RawHandle; 2],
+    /// The host polls this one.
     event: RawHandle,
+    /// One stream waits for the other with this one.
+    stream_event: RawHandle,
     kernels: Vec<RawHandle>,
 }
 
@@ -97,6 +100,29 @@ impl Drop for GpuMemory {
     }
 }
 
+struct Graph {
+    context: Rc<Context>,
+    raw: RawGraph,
+    /// What was recorded. It keeps alive the memory and the communicators that the graph uses.
+    _work: Task,
+}
+
+impl Graph {
+    fn launch(&self) {
+        let Context { driver, streams, .. } = &*self.context;
+        // SAFETY: the graph and the stream come from this driver, and `_work` keeps the graph's memory alive.
+        or_crash(unsafe { driver.launch_graph(self.raw, streams[Stream::Data as usize]) });
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        self.context.sync(Stream::Data);
+        // SAFETY: the graph comes from this driver, and its last launch has just ended.
+        or_crash(unsafe { self.context.driver.destroy_graph(self.raw) });
+    }
+}
+
 /// One opened GPU, with its compiled kernels and its two streams.
 pub struct Gpu {
     device: Device,
@@ -135,8 +161,9 @@ impl Gpu {
         // `Stream::Data` gets the higher priority, so that the exchange's small kernels do not wait
         // behind the large kernel that updates the interior.
         let streams = [driver.stream(true)?, driver.stream(false)?];
-        let (event, address) = (driver.event()?, driver.allocate(8)?);
-        let context = Rc::new(Context { driver, streams, event, kernels });
+        let (event, stream_event, address) =
+            (driver.event()?, driver.event()?, driver.allocate(8)?);
+        let context = Rc::new(Context { driver, streams, event, stream_event, kernels });
         let mismatch = buffer(&context, Origin::Allocated(address), address, 8);
         let device =
             Device { is_host_readable: is_readable(address), ..context.driver.device().clone() };
@@ -251,12 +278,12 @@ impl MemorySpace for Gpu {
 
     fn copies(&self, moves: Vec<Move>) -> Task {
         let (context, launches) = (Rc::clone(&self.context), kernels::copies(moves));
-        Box::new(move || launches.iter().for_each(|launch| context.launch(launch, Stream::Data)))
+        Rc::new(move || launches.iter().for_each(|launch| context.launch(launch, Stream::Data)))
     }
 
     fn sweep(&self, sweep: Sweep, stream: Stream) -> Task {
         let (context, launches) = (Rc::clone(&self.context), kernels::sweep(&sweep));
-        Box::new(move || launches.iter().for_each(|launch| context.launch(launch, stream)))
+        Rc::new(move || launches.iter().for_each(|launch| context.launch(launch, stream)))
     }
 
     fn transfer(&self, from: &Buffer, to: &Buffer) {
@@ -295,6 +322,30 @@ impl MemorySpace for Gpu {
 
     fn all_match(&self, views: &[(View, Pattern)]) -> bool {
         self.least_mismatch(views.iter().map(|(view, pattern)| (view, *pattern))).is_none()
+    }
+
+    fn wait_for_other(&self, stream: Stream) {
+        let Context { driver, streams, stream_event, .. } = &*self.context;
+        // SAFETY: `Gpu::new` created the event and the streams with this driver, and none is ever destroyed.
+        unsafe {
+            or_crash(driver.record(*stream_event, streams[1 - stream as usize]));
+            or_crash(driver.wait(streams[stream as usize], *stream_event));
+        }
+    }
+
+    fn graph(&self, work: Task) -> DriverResult<Task> {
+        let (context, stream) = (Rc::clone(&self.context), self.data_stream());
+        // SAFETY: the stream comes from this driver.
+        let raw = unsafe {
+            context.driver.begin_capture(stream).and_then(|()| {
+                work();
+                context.driver.end_capture(stream)
+            })
+        };
+        let raw =
+            raw.map_err(|error| unavailable!("the GPU's driver cannot record a graph ({error})"))?;
+        let graph = Graph { context, raw, _work: work };
+        Ok(Rc::new(move || graph.launch()))
     }
 
     fn sync(&self, stream: Stream) {

@@ -2,6 +2,7 @@
 //! its call returns.
 
 use std::ptr;
+use std::rc::Rc;
 
 use halobench_model::{Pages, Unavailable, unavailable};
 
@@ -41,11 +42,11 @@ impl MemorySpace for Host {
 
     fn copies(&self, moves: Vec<Move>) -> Task {
         let list = CopyList::new(moves);
-        Box::new(move || list.run())
+        Rc::new(move || list.run())
     }
 
     fn sweep(&self, sweep: Sweep, _: Stream) -> Task {
-        Box::new(move || stencil::run(&sweep))
+        Rc::new(move || stencil::run(&sweep))
     }
 
     fn transfer(&self, from: &Buffer, to: &Buffer) {

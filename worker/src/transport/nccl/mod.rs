@@ -134,14 +134,17 @@ impl Nccl {
         };
     }
 
-    pub fn allreduce_in_place(&self, buffer: &Buffer, dtype: Dtype, reduce: Reduce) {
-        let (data, count) = (buffer.device_address(), buffer.bytes() / dtype.bytes());
+    /// The two buffers may be the same.
+    pub fn allreduce(&self, [from, to]: [&Buffer; 2], dtype: Dtype, reduce: Reduce) {
+        assert_eq!(from.bytes(), to.bytes());
+        let (count, from, to) =
+            (to.bytes() / dtype.bytes(), from.device_address(), to.device_address());
         let (kind, op, stream) = (DataType::of(dtype), Reduction::of(reduce), self.stream());
-        // SAFETY: the buffer holds `count` elements, and the GPU can reach it.
+        // SAFETY: both buffers hold `count` elements, and the GPU can reach them.
         unsafe {
             call!(
                 self.installation,
-                allreduce(data as _, data as _, count, kind, op, self.raw, stream)
+                allreduce(from as _, to as _, count, kind, op, self.raw, stream)
             )
         };
     }

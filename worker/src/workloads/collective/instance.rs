@@ -12,7 +12,7 @@ use super::layout::{Layout, Piece, runs};
 use super::neighbors;
 use super::operations::{Calls, OverNccl};
 use super::reduction::Reduction;
-use crate::memory::{Buffer, StagingBuffer, Stream};
+use crate::memory::{Buffer, StagingBuffer, Stream, Task};
 use crate::transport::mpi::{CollectiveCall, Form, Parts};
 use crate::workloads::context::CaseContext;
 use crate::workloads::mismatch::Mismatch;
@@ -128,6 +128,11 @@ impl<'a> Instance<'a> {
 
     pub fn largest_buffer_bytes(&self) -> usize {
         self.outgoing.local.bytes().max(self.receive.local.bytes())
+    }
+
+    /// A task that queues one iteration on the GPU, if the library can do that.
+    pub fn queued(&self) -> Option<Task> {
+        self.calls.queued(self.operands.as_ref())
     }
 
     /// Runs one iteration, in which `meanwhile` comes between the start and the wait.

@@ -13,12 +13,12 @@ use std::time::{Duration, Instant};
 
 use algorithm::ForcedAlgorithm;
 use halobench_model::protocol::{Failure, Measured};
-use halobench_model::{BUSBW_GBPS, Counts, Flow, Key, Measurement, median};
+use halobench_model::{BUSBW_GBPS, Counts, Enqueue, Flow, Key, Measurement, median};
 use instance::Instance;
 use layout::bus_bytes;
 
 use super::context::CaseContext;
-use super::verified::{Call, Verifiable, Verified, verify};
+use super::verified::{Call, Verifiable, Verified, measure_queued, verify};
 use crate::measure::{Budget, Timed};
 use crate::memory::MallocState;
 use crate::transport::mpi::Form;
@@ -43,7 +43,13 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     }
     malloc.fill_gaps();
     let mut verified = Verified::new(context, instance);
-    let mut measured = context.measure(&mut verified);
+    let mut measured = match case.enqueue {
+        Enqueue::Single => context.measure(&mut verified),
+        _ => {
+            let step = verified.operation.queued();
+            measure_queued(context, &mut verified.operation, step)?
+        }
+    };
     if verified.operation.form != Form::Blocking {
         measured.measurements.extend(overlap(context, &mut verified, measured.time_us()));
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use halobench_model::{Case, Dtype, Op, Reduce};
 
-use crate::memory::Buffer;
+use crate::memory::{Buffer, Task};
 use crate::transport::mpi::CollectiveCall;
 use crate::transport::nccl::{Message, Nccl};
 
@@ -12,6 +12,12 @@ use crate::transport::nccl::{Message, Nccl};
 pub trait Calls {
     fn start(&mut self);
     fn wait(&mut self);
+
+    /// A task that queues one round on the GPU, if the library can do that. Nothing restores the data
+    /// between queued rounds, so a reduction reads `operands` and does not work in place.
+    fn queued(&self, _operands: Option<&Buffer>) -> Option<Task> {
+        None
+    }
 }
 
 impl Calls for CollectiveCall {
@@ -24,6 +30,7 @@ impl Calls for CollectiveCall {
     }
 }
 
+#[derive(Clone)]
 pub struct OverNccl {
     nccl: Rc<Nccl>,
     what: (Op, Dtype, Reduce),
@@ -46,21 +53,30 @@ impl OverNccl {
             messages,
         }
     }
-}
 
-impl Calls for OverNccl {
-    fn start(&mut self) {
+    fn queue(&self, operands: &Buffer) {
         match self.what {
             (Op::Bcast, dtype, _) => self.nccl.bcast(&self.in_place, dtype),
             (Op::Allreduce, dtype, reduce) => {
-                self.nccl.allreduce_in_place(&self.in_place, dtype, reduce)
+                self.nccl.allreduce([operands, &self.in_place], dtype, reduce)
             }
             (Op::Alltoall, ..) => self.nccl.group(&self.messages[0], &self.messages[1]),
             _ => unreachable!("the case is invalid"),
         }
     }
+}
+
+impl Calls for OverNccl {
+    fn start(&mut self) {
+        self.queue(&self.in_place);
+    }
 
     fn wait(&mut self) {
         self.nccl.sync();
+    }
+
+    fn queued(&self, operands: Option<&Buffer>) -> Option<Task> {
+        let (own, operands) = (self.clone(), operands.unwrap_or(&self.in_place).clone());
+        Some(Rc::new(move || own.queue(&operands)))
     }
 }

@@ -1,14 +1,17 @@
 //! One rank's part of the Jacobi solver. It has two arrays: each sweep reads one and writes the
 //! other, and then they swap roles.
 
+use std::rc::Rc;
+
 use halobench_model::protocol::Failure;
 use halobench_model::{Case, HaloPlan, Region};
 
 use super::problem::Equation;
 use crate::measure::{Phase, Phases};
 use crate::memory::{Field, Stream, Sweep, Task};
-use crate::methods::{Exchange, TechniquePlan};
+use crate::methods::{Exchange, TechniquePlan, in_sequence};
 use crate::workloads::context::CaseContext;
+use crate::workloads::queue::Queue;
 use crate::workloads::verifier::Verifier;
 
 /// The prepared work of a sweep that reads one particular array of the two.
@@ -28,7 +31,8 @@ pub struct Mesh {
     /// neighbours have unmapped the arrays.
     tasks_by_array: Vec<SweepTasks>,
     fields: [Field; 2],
-    current: usize,
+    /// The index of the array with the latest state.
+    pub(super) current: usize,
     overlap: bool,
     pub equation: Equation,
     pub technique_plan: TechniquePlan,
@@ -70,7 +74,7 @@ impl Mesh {
             let (core, border) = inner_and_border(plan.interior());
             Ok(SweepTasks {
                 exchange: technique_plan.build(context.setup(&fields[read]))?,
-                whole: task(plan.interior(), Stream::Compute),
+                whole: task(plan.interior(), Stream::Data),
                 core: task(core, Stream::Compute),
                 border: border.into_iter().map(|strip| task(strip, Stream::Data)).collect(),
             })
@@ -106,9 +110,37 @@ impl Mesh {
     pub fn compute_only(&mut self, phases: &mut Phases) {
         phases.begin(Phase::Compute);
         (self.tasks_by_array[self.current].whole)();
-        self.fields[0].space.sync(Stream::Compute);
+        self.fields[0].space.sync(Stream::Data);
         phases.end();
         self.current = 1 - self.current;
+    }
+
+    /// For each array a task that queues the sweep which reads it. Where [`Self::sweep`] waits on the host,
+    /// these let one stream wait for the other.
+    pub fn queued_sweeps(&self) -> Vec<Task> {
+        let queued = |SweepTasks { exchange, whole, core, border }: &SweepTasks| -> Task {
+            let exchange = exchange.queued().expect("a valid case can be queued");
+            if !self.overlap {
+                return in_sequence(vec![exchange, Rc::clone(whole)]);
+            }
+            let (space, core, border) =
+                (Rc::clone(&self.fields[0].space), Rc::clone(core), in_sequence(border.clone()));
+            Rc::new(move || {
+                space.wait_for_other(Stream::Compute);
+                core();
+                exchange();
+                border();
+                space.wait_for_other(Stream::Data);
+            })
+        };
+        self.tasks_by_array.iter().map(queued).collect()
+    }
+
+    /// Runs a queue of [`Self::queued_sweeps`].
+    pub fn sweep_queue(&mut self, queue: &Queue) {
+        assert_eq!(self.current, 0, "a queue begins with the first array");
+        queue.run();
+        self.current = queue.length % 2;
     }
 
     /// One sweep without overlap: the update starts only when the exchange has finished.

@@ -6,11 +6,12 @@ mod reference;
 mod state;
 
 use halobench_model::protocol::{Failure, Measured};
-use halobench_model::{Case, Measurement, Problem, Size, jacobi_checks, median};
+use halobench_model::{Case, Enqueue, Measurement, Problem, Size, jacobi_checks, median};
 use mesh::Mesh;
 use problem::Start;
 
 use super::context::CaseContext;
+use super::queue::Queue;
 use super::verified::Call;
 use crate::measure::{Budget, Phases, Timed, Timer, phases};
 use crate::memory::Stream;
@@ -25,6 +26,9 @@ const FLOPS_AN_UPDATE: f64 = 5.0;
 /// The meshes of a case, which are swept in turn as its `order` key says. Only the sweeps of
 /// `meshes[0]`, which has the case's own size, are timed; the others run in `prepare`.
 struct Rotation {
+    /// The sweeps of one sample, unless the case waits after each. It holds parts of `meshes`, and so is
+    /// dropped first.
+    queue: Option<Queue>,
     meshes: Vec<Mesh>,
     /// The order in which the meshes are swept, as indices into `meshes`.
     order: Vec<usize>,
@@ -43,7 +47,7 @@ impl Rotation {
             None => vec![0],
         };
         let meshes = sizes.iter().map(mesh).collect::<Result<_, _>>()?;
-        Ok(Self { meshes, order, position: 0, sweeps: 0 })
+        Ok(Self { queue: None, meshes, order, position: 0, sweeps: 0 })
     }
 
     /// Sweeps every mesh a few times from a scrambled state, and compares the result with the
@@ -60,6 +64,12 @@ impl Rotation {
                 }
             }
             context.judge(mesh.compare(start, jacobi_checks::SWEEPS), call.when())?;
+            if context.case.enqueue != Enqueue::Single {
+                let queue = Queue::new(context, &mesh.queued_sweeps(), jacobi_checks::SWEEPS)?;
+                mesh.reset(start);
+                mesh.sweep_queue(&queue);
+                context.judge(mesh.compare(start, queue.length), call.when())?;
+            }
         }
         Ok(())
     }
@@ -78,8 +88,11 @@ impl Timed for Rotation {
     }
 
     fn run(&mut self) {
-        self.meshes[0].sweep(&mut Phases::unclocked());
-        self.sweeps += 1;
+        match &self.queue {
+            Some(queue) => self.meshes[0].sweep_queue(queue),
+            None => self.meshes[0].sweep(&mut Phases::unclocked()),
+        }
+        self.sweeps += self.queue.as_ref().map_or(1, |queue| queue.length);
     }
 }
 
@@ -88,6 +101,10 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     let mut rotation = Rotation::new(context)?;
     rotation.verify(context, Call::First)?;
     let fixed_norm = fixed_norm(context, &mut rotation.meshes[0])?;
+    if case.enqueue != Enqueue::Single {
+        rotation.queue = Some(Queue::to_time(context, &rotation.meshes[0].queued_sweeps())?);
+        rotation.meshes[0].reset(Start::Initial);
+    }
     let warmup =
         context.timer.warm_up(Budget::warmup_of(case, context.options.sampling), &mut rotation);
 
@@ -99,15 +116,19 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
         context.judge(mesh.compare(Start::Initial, sweeps), "in the timed run")?;
     }
     let mut metrics = norms(context, mesh)?;
-    // The norms are those after `iters` sweeps, but one that began late was no sample.
+    // The norms are those after `iters` sweeps, but one that began late was no sample, and a queue has many.
     if sweeps > measured.samples_us.len() {
         mesh.reset(Start::Initial);
         measured.samples_us.iter().for_each(|_| mesh.sweep(&mut Phases::unclocked()));
         metrics = norms(context, mesh)?;
     }
-    measured.measurements =
-        [metrics, rates(case, mesh, measured.time_us()), parts(&context.timer, mesh)].concat();
-    measured.measurements.push(fixed_norm);
+    match &rotation.queue {
+        Some(queue) => queue.share_out(&mut measured),
+        None => metrics.extend(parts(&context.timer, mesh)),
+    }
+    measured
+        .measurements
+        .extend([metrics, rates(case, mesh, measured.time_us()), vec![fixed_norm]].concat());
     context.carrier.observe(context.world, || mesh.sweep(&mut Phases::unclocked()));
     context.describe_exchange(mesh.fields()[0], mesh.technique_plan, &mut measured);
     rotation.verify(context, Call::AfterTiming)?;

@@ -53,7 +53,8 @@ impl Mesh {
     /// Writes the state `start` into both arrays. Ghosts on a fixed boundary get the boundary's
     /// values. All other ghosts get NaN, which spreads to any cell that reads a ghost before it has
     /// arrived.
-    pub fn reset(&self, start: Start) {
+    pub fn reset(&mut self, start: Start) {
+        self.current = 0;
         let (plan, equation) = (self.plan(), &self.equation);
         let ([width, height, _], halo) = (plan.padded(), plan.decomposition.ghosts);
         let value = |x: usize, y: usize| {
