@@ -130,6 +130,8 @@ fn a_node_a_rank_and_a_link_are_each_one_suspect() {
     );
     let ends = large.pairs().filter(|[a, b]| a / 32 != b / 32).nth(999).unwrap();
     assert_eq!(large.suspects(2, 2.0, |ranks| ranks == ends), [(SuspectKind::Link, ends.to_vec())]);
+    let halves = Fabric { widths: [2048, usize::MAX], ..Fabric::of(4096, 1) };
+    assert_eq!(halves.suspects(4, 1.0, |_| true), [], "a sample has few third ranks");
     for nodes in [1, 2, 3, 64] {
         let found = Fabric::of(nodes, 8).suspects(3, 2.5, |ranks| ranks.contains(&5));
         assert_eq!(found, [(SuspectKind::Rank, vec![5])], "{nodes} nodes");

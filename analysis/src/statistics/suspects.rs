@@ -12,10 +12,10 @@ use serde::Serialize;
 
 use super::summaries::deviation_from_distances;
 
-/// Nothing is a suspect unless it is this much slower than expected, and also this many standard
-/// deviations. Among half a million healthy pairs, one is five deviations out.
+/// Nothing is a suspect unless it is this much slower than expected.
 const MIN_RATIO: f64 = 1.18;
-const DEVIATIONS: f64 = 6.0;
+/// The most chance that normal noise takes any healthy pair past the threshold.
+const FALSE_ALARMS: f64 = 0.01;
 /// The most that distance is taken to explain. Two more levels of switches add four hops to a path that
 /// already has two adapters and a switch, and a hop takes less than half as long as an adapter.
 const MAX_BY_DISTANCE: f64 = 1.75;
@@ -97,9 +97,11 @@ fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
 /// faults do not reach.
 fn threshold(ratios: impl Iterator<Item = f64> + Clone) -> f64 {
     let centre = quantile(ratios.clone(), 0.5);
+    // A normal value is more than z deviations out with a chance below exp(−z² / 2).
+    let deviations = (2.0 * (ratios.clone().count() as f64 / FALSE_ALARMS).ln()).sqrt();
     let below =
         ratios.filter(|&ratio| ratio <= centre).map(|ratio| (centre / ratio).ln()).collect_vec();
-    (centre * (DEVIATIONS * deviation_from_distances(&below)).exp())
+    (centre * (deviations * deviation_from_distances(&below)).exp())
         .clamp(MIN_RATIO, 1.8 * centre.max(1.0))
 }
 

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::pair::PairTime;
 use super::positions::{level_positions, positions};
 use crate::median;
 
@@ -15,13 +16,6 @@ const THIRD_RANKS: usize = 8;
 const MIN_NODES: usize = 3;
 /// Times within this factor of each other are taken to be of one level of the network.
 const ONE_LEVEL: f64 = 1.1;
-
-#[derive(Clone, Copy, Debug)]
-pub struct PairTime {
-    /// The lower rank comes first.
-    pub ranks: [usize; 2],
-    pub time_us: f64,
-}
 
 /// How a rank's times to its peers compare with those that its nearest peers have.
 #[derive(Clone, Copy, Debug)]
@@ -117,11 +111,17 @@ impl<'a> PairTimes<'a> {
         let mut bounds = Vec::from_iter(thirds.iter().filter_map(reach));
         bounds.sort_by(f64::total_cmp);
         // The lowest bound may be low by chance. In a sample there may be none.
-        let typical = || {
-            let [own, theirs] = ranks.map(|end| lower_median(self.peers(end, is_local)));
-            Some(own?.1.max(theirs?.1)).filter(|_| self.peers(rank, is_local).len() > 1)
-        };
-        bounds.get(1).or(bounds.first()).copied().or_else(typical)
+        bounds.get(1).or(bounds.first()).copied().or_else(|| self.by_far_peers(ranks))
+    }
+
+    /// What the two ranks take to their further peers. In a tree, at least half of their peers taken together
+    /// are as far away as the two are from each other, so even a small sample has some among its slowest tenth.
+    fn by_far_peers(&self, ranks: [usize; 2]) -> Option<f64> {
+        let peers = ranks.iter().flat_map(|&end| self.peers(end, self.is_local(ranks)));
+        let mut times =
+            Vec::from_iter(peers.filter(|peer| !ranks.contains(&peer.0)).map(|peer| peer.1));
+        times.sort_by(f64::total_cmp);
+        times.get(times.len() * 9 / 10).copied()
     }
 
     /// Each pair with its time over what it should take, where its peers allow that to be said.

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::matrix::PairTime;
+use super::pair::PairTime;
 
 /// Positions whose times differ by less than this factor are treated as one, so that each has enough pairs.
 const ALIKE: f64 = 1.04;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use halobench_analysis::Expectation;
+use halobench_dataset::Weights;
 use halobench_model::protocol::USUAL_SAMPLING;
 use halobench_model::{
     Case, Count, InvalidInput, Key, KeyValue, Method, Patterns, UNSET, Value, invalid, unknown,
@@ -146,6 +147,11 @@ pub struct Suite {
 }
 
 impl Suite {
+    /// The weight of each case, where a race over the keys `over` may have added some.
+    pub fn weights(&self, over: &[Key]) -> Weights {
+        self.weighted.weights(&self.cases, over, self.application_time)
+    }
+
     /// `source` is a file, or else the name of a bundled suite. `all_ranks` is what `ranks: all` stands for.
     pub fn load(source: &Path, overrides: &[Override], all_ranks: Count) -> Result<Self> {
         let name = source.to_string_lossy();

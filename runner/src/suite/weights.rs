@@ -1,13 +1,12 @@
 //! Gives each case of a suite the `weight` of its block.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use halobench_dataset::{Call, Weights};
 use halobench_model::{Algorithm, Case, InvalidInput, Key, Parameters, Value, invalid};
 use indexmap::IndexMap;
 use itertools::Itertools;
-
-use super::Suite;
 
 pub const WEIGHT: &str = "weight";
 /// The cases of a block that differ in one of these keys are different calls, whose times add up.
@@ -36,13 +35,16 @@ impl WeightedCases {
             self.cases.entry(case).or_insert(Call { number, count: 0.0 }).count += count;
         }
     }
-}
 
-impl Suite {
     /// A case that `algorithm: all` or a race over the keys `over` has added takes the weight of the
     /// written case that it came from.
-    pub fn weights(&self, over: &[Key]) -> Weights {
-        let written = &self.weighted.cases;
+    pub fn weights(
+        &self,
+        cases: &[Case],
+        over: &[Key],
+        application_time: Option<Duration>,
+    ) -> Weights {
+        let written = &self.cases;
         let origin = |case: &Case| -> Parameters {
             let plain = Case { algorithm: Algorithm::DEFAULT, ..case.clone() }.parameters();
             plain.with_defaults(over).case().map_or(plain, |usual| usual.parameters())
@@ -52,10 +54,10 @@ impl Suite {
         let call = |(index, case): (usize, &Case)| {
             Some((index, *written.get(case).or_else(|| origins.get(&origin(case)).copied())?))
         };
-        let cases = self.cases.iter().filter(|_| !written.is_empty());
+        let cases = cases.iter().filter(|_| !written.is_empty());
         Weights {
             calls: cases.enumerate().filter_map(call).collect(),
-            application_s: self.application_time.map(|time| time.as_secs_f64()),
+            application_s: application_time.map(|time| time.as_secs_f64()),
         }
     }
 }

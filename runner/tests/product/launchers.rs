@@ -163,14 +163,15 @@ fn lmod_finds_its_modules_under_cron() {
     let lab = Lab::with_site(
         "mpi: {loaded: {mpicc: mpicc.mpich, launcher: mpirun.mpich, setup: module load our-mpi}}",
     );
-    let lmod = repository().join("target/lmod/usr/share");
+    let lmod = repository().join("target/lmod/usr");
     assert!(lmod.is_dir(), "{} is missing; run `make test`", lmod.display());
-    lab.write("share/modulefiles/Core/our-mpi.lua", "setenv('MPICH_FROM_MODULE', myFileName())");
-    lab.write("suite.yaml", "{repeats: 1, sweep: {size: 8}}");
-    let installed = format!(
-        "mount -t overlay overlay -o lowerdir=$PWD/share:{}:/usr/share /usr/share",
-        lmod.display()
+    lab.write(
+        "usr/share/modulefiles/Core/our-mpi.lua",
+        "setenv('MPICH_FROM_MODULE', myFileName())",
     );
+    lab.write("suite.yaml", "{repeats: 1, sweep: {size: 8}}");
+    let installed =
+        format!("mount -t overlay overlay -o lowerdir=$PWD/usr:{}:/usr /usr", lmod.display());
     let cron = "env -i PATH=$PATH HOME=$HOME LOGNAME=root HALOBENCH_SITE=$HALOBENCH_SITE HALOBENCH_CACHE=$HALOBENCH_CACHE";
     lab.shell(&format!("unshare --map-root-user --mount bash -c '{installed} && {cron} $halobench run suite.yaml --no-report'")).exits(0);
     assert_eq!(

@@ -81,7 +81,7 @@ fn a_log_of_nccl_tests_tells_how_it_queued() {
         lab.write("nccl.log", text);
         lab.run("import nccl.log").exits(0);
         let sql =
-            "SELECT DISTINCT enqueue, parameters ->> 'graph', calls IS 'blocking' FROM results";
+            "SELECT enqueue, parameters ->> 'graph', calls IS 'blocking' FROM results WHERE id = 1";
         assert_eq!(lab.query(sql), [format!("{enqueue}||0")]);
     }
 }

@@ -147,7 +147,7 @@ fn a_suite_without_nodes_gets_the_same_few_nodes_however_busy_the_cluster_is() {
     // Another job takes half of each node. Four tasks could start at once, but only by being scattered.
     let starts = |options: &str| {
         let line = format!(
-            "salloc --nodes=2 --ntasks-per-node=2 env -i SLURM_CONF=$SLURM_CONF salloc --immediate=2 {options} true"
+            "salloc --nodes=2 --ntasks-per-node=2 env -i PATH=$PATH SLURM_CONF=$SLURM_CONF salloc --immediate=2 {options} true"
         );
         lab.shell(&line).status == 0
     };
@@ -172,7 +172,7 @@ fn diagnose_excludes_by_slurms_name_and_knows_its_switches() {
     let site = lab
         .read("site.yaml")
         .replace("mpicc: mpicc.openmpi", "worker: ./worker")
-        .replace("env: {OMPI", "env: {SLOW: 1 2, OMPI");
+        .replace("env: {OMPI", "env: {SLOW: 1 2, OMPI_MCA_mpi_yield_when_idle: 1, OMPI");
     lab.write("site.yaml", site + "\noversubscribe: true");
     lab.write(
         "suite.yaml",
