@@ -6,3 +6,10 @@ sweep:
     size: 400x400x200
     grid: all
     method: [datatype, packed, shift, direct]
+default_figures: false
+figures:
+  - name: grids
+    title: Time of one exchange on each grid of ranks
+    x: grid
+    y: time_us
+    by: method

@@ -16,3 +16,20 @@ sweep:
     op: [latency, bandwidth]
     size: {from: 8, to: 2MiB, times: 64}
     method: [mpi, nccl]
+default_figures: false
+figures:
+  - name: halos
+    title: Time of a halo exchange under each library
+    y: time_us
+    by: method
+    where: workload=halo
+  - name: collectives
+    title: Bus bandwidth of collectives
+    y: busbw_gbps
+    by: method
+    where: workload=collective
+  - name: messages
+    title: Time of a message between two GPUs
+    y: time_us
+    by: method
+    where: workload=p2p

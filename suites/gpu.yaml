@@ -30,3 +30,20 @@ sweep:
     axis: z
     size: 64
     method: datatype
+default_figures: false
+figures:
+  - name: methods
+    title: Time of an exchange between two GPU ranks, by method
+    y: time_us
+    by: method
+    where: [ranks=2, method!=datatype, 'route!=pageable,aware']
+  - name: routes
+    title: Time of an exchange through MPI, by route
+    y: time_us
+    by: [method, route]
+    where: [ranks=2, 'method=packed,datatype']
+  - name: queues
+    title: Time of one rank's six faces, by the way of waiting
+    y: time_us
+    by: enqueue
+    where: [ranks=1, data=static]

@@ -5,3 +5,4 @@ timeout: 10m
 sweep:
   - {workload: links, op: latency, size: 8}
   - {workload: links, op: bandwidth, size: 1MiB}
+default_figures: false

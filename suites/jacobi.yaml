@@ -8,5 +8,13 @@ sweep:
     method: [datatype, auto]
     overlap: [false, true]
     iters: 50
+default_figures: false
 figures:
-  - {name: jacobi-hidden, y: hidden_percent, where: overlap=true}
+  - name: jacobi-time
+    title: Time of one sweep with its exchange
+    y: time_us
+    by: [method, overlap]
+  - name: jacobi-hidden
+    title: The share of the exchange that overlap hides
+    y: hidden_percent
+    where: overlap=true

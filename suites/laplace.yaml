@@ -15,3 +15,9 @@ sweep:
     tile: [16, 24, 32]
     overlap: [false, true]
     iters: 50
+default_figures: false
+figures:
+  - name: laplace
+    title: Cells updated per second, by tile and overlap
+    y: lattice_updates_per_s
+    by: [tile, overlap]

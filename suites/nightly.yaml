@@ -22,3 +22,16 @@ sweep:
   - {workload: p2p, op: [put_latency, get_latency, multi_bandwidth], size: [8, 32KiB], data: fresh}
   - {workload: collective, op: [iallreduce, ineighborhood_alltoall], size: [8, 32KiB], data: fresh}
   - {workload: collective, op: bcast, calls: persistent, size: 32KiB, data: fresh}
+default_figures: false
+figures:
+  - name: halos
+    title: Time of a halo exchange
+    y: time_us
+    by: [method, mpi]
+    facet: [ranks, axis]
+    where: [workload=halo, halo=1]
+  - name: messages
+    title: Time of a message
+    y: time_us
+    facet: op
+    where: [data=fresh, 'op=latency,bandwidth']

@@ -15,3 +15,21 @@ sweep:
     dtype: i8
     size: *sizes
     exclude: [{op: *reductions}, {op: [scan, iscan, exscan, iexscan, sendrecv_replace]}]
+default_figures: false
+figures:
+  - name: latency
+    title: Latency between two ranks
+    y: time_us
+    facet: op
+    where: ['op=latency,put_latency,get_latency', calls!=persistent]
+  - name: bandwidth
+    title: Bandwidth between two ranks
+    y: uni_gbps
+    facet: op
+    where: ['op=bandwidth,bibandwidth,put_bandwidth,get_bandwidth', calls!=persistent]
+  - name: collectives
+    title: Time of the common collectives
+    y: time_us
+    by: mpi
+    facet: op
+    where: ['op=allreduce,reduce,bcast,gather,allgather,alltoall']

@@ -43,3 +43,4 @@ sweep:
     synchronization: [flush_local, lock, lock_all, fence, pscw]
     size: [8, 32KiB]
   - {<<: *everywhere, workload: p2p, op: [put_latency, get_latency], window_creation: create, size: [8, 32KiB]}
+default_figures: false

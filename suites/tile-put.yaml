@@ -10,3 +10,9 @@ sweep:
     scaling: weak
     size: {from: 64, to: 4096, times: 4}
     halo: [1, 2]
+default_figures: false
+figures:
+  - name: tiles
+    title: Time of an exchange of 2D tiles, by method
+    y: time_us
+    by: method

@@ -9,3 +9,4 @@ sweep:
   - {<<: *all, op: [allreduce, bcast, reduce, reduce_scatter_block], size: {from: 8, to: 2MiB, times: 4}}
   # These have a message of this size for each rank.
   - {<<: *all, op: [allgather, alltoall, gather, scatter], size: {from: 8, to: 128KiB, times: 4}}
+default_figures: false

@@ -4,10 +4,8 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use halobench_dataset::{Acceptance, Dataset, Detail, Group, Run, StatusCounts};
-use halobench_model::{Key, Parameters, Status, TIME_US, Value};
-use indexmap::IndexMap;
+use halobench_model::{Key, Status, TIME_US, Value};
 
-use crate::statistics::Fit;
 use crate::{
     Check, CheckOptions, CompareOptions, Comparison, Diagnosis, Expectation, NothingToCompare,
     Ranking, Scope, SetupChange, SignOff, Tuning, check, compare, rank, setup_changes,
@@ -44,19 +42,6 @@ fn troubled_groups(data: &dyn Dataset, runs: &[Rc<Run>]) -> Result<Vec<Group>> {
         }
     }
     Ok(troubled)
-}
-
-fn fits(groups: &[Group]) -> Vec<(Parameters, Fit)> {
-    let mut curves = IndexMap::<Parameters, Vec<(f64, f64)>>::new();
-    for (group, point) in groups.iter().zip(Group::points(groups)) {
-        let is_line = group.case.workload().is_some_and(|own| own.rules().only_communicates);
-        let bytes =
-            group.send_bytes.or(group.case.message_bytes()).filter(|&own| is_line && own > 0);
-        if let Some((bytes, time)) = bytes.zip(group.median(TIME_US)) {
-            curves.entry(point.curve()).or_default().push((bytes as f64, time));
-        }
-    }
-    curves.into_iter().filter_map(|(curve, points)| Some((curve, Fit::of(&points)?))).collect()
 }
 
 /// The results to draw conclusions from.
@@ -129,8 +114,6 @@ pub struct Conclusions {
     /// The methods' ranking, unless `comparison` is of the methods and so has the only verdicts on them.
     pub methods: Option<Ranking>,
     pub diagnosis: Diagnosis,
-    /// For each curve of time against size.
-    pub fits: Vec<(Parameters, Fit)>,
     /// What `check` says of the latest run.
     pub check: Check,
     /// This and the rest are filled by [`Self::add_events`].
@@ -159,7 +142,6 @@ impl Conclusions {
             comparison,
             race,
             diagnosis: Diagnosis::of(data, groups)?,
-            fits: fits(&question.groups),
             check: question.check(data)?,
             acceptances: Vec::new(),
             setup_changes: Vec::new(),

@@ -1,4 +1,4 @@
-//! Turns a dataset into typed findings, for `compare`, `check`, `best`, `tune` and `diagnose`. There
+//! Turns a dataset into typed findings, for `compare`, `check`, `best`, `tune`, `diagnose` and `fit`. There
 //! is no SQL here, no file and no sentence.
 //!
 //! A point is one case under one MPI build. The commands differ in what they set against what: they
@@ -17,6 +17,7 @@ mod conclusions;
 mod diagnose;
 mod finding;
 mod guidelines;
+mod models;
 mod pairing;
 mod race;
 mod rules;
@@ -36,6 +37,7 @@ pub use conclusions::{Conclusions, Question, latest_that_fit};
 pub use diagnose::{Diagnosis, PairMatrix, Suspect};
 pub use finding::{Against, Breach, Evidence, Finding, Findings, Gap, GapKind, Outcome, Rename};
 pub use guidelines::{GUIDELINE_MARGIN, Guideline, Guidelines, SlowOperation};
+pub use models::{Model, Prediction};
 pub use race::{Edge, Tuning};
 pub use settling::Settling;
 pub use sign_off::{Decision, FamilyPoints, Faults, SignOff, Untested};

@@ -254,6 +254,12 @@ impl Group {
         counts
     }
 
+    /// Whether at least half of the repeats behind its median were disturbed.
+    pub fn is_mostly_disturbed(&self) -> bool {
+        let disturbed = self.summarised().filter(|row| !row.disturbances.is_empty()).count();
+        disturbed > 0 && 2 * disturbed >= self.summarised().count()
+    }
+
     /// The repeat with the most severe status, or `None` if all are `ok`.
     pub fn worst_row(&self) -> Option<&Row> {
         let troubled = self.rows.iter().filter(|row| row.status != Status::Ok);

@@ -28,6 +28,7 @@ pub struct Run {
     pub started: String,
     /// The suite's name, or the imported file's.
     pub suite: String,
+    /// An imported run has none.
     pub command: Option<String>,
     /// The release of halobench that measured it.
     pub version: Option<String>,
@@ -92,7 +93,7 @@ impl Run {
     }
 
     pub fn is_imported(&self) -> bool {
-        self.version.is_none()
+        self.command.is_none()
     }
 
     /// The day on which the run began, in UTC, such as `2026-03-31`.

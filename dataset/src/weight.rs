@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use halobench_model::Parameters;
+use serde::{Deserialize, Serialize};
 
 /// One kind of call. Cases with the same `number` are variants of it, such as its host and GPU forms.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub number: u32,
     pub count: f64,
 }
 
 /// The weights of a plan.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Weights {
     /// By the index of the case.
     pub calls: BTreeMap<usize, Call>,

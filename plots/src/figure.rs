@@ -11,6 +11,8 @@ pub struct Figure {
     pub title: String,
     /// What all curves have in common.
     pub subtitle: String,
+    /// Sentences below the legend, on marked points and on missing ones.
+    pub notes: Vec<String>,
     pub x: Axis,
     pub y: Axis,
     /// All panels share both axes and the legend.
@@ -87,14 +89,17 @@ pub struct Curve {
 }
 
 /// One point of a curve. `low` and `high` are the ends of the error band around `y`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct DataPoint {
     pub x: f64,
     pub y: f64,
     pub low: f64,
     pub high: f64,
-    /// Whether a ring sets it apart from the other points.
+    /// A ring and a cross each set a point apart from the others.
     pub is_ringed: bool,
+    pub is_crossed: bool,
+    /// The number of a model's line, and its y here. A curve with such points shows those lines in place of its own.
+    pub fitted: Option<(usize, f64)>,
 }
 
 impl Figure {
@@ -116,7 +121,7 @@ impl Figure {
         matches!(self.x.ticks, Ticks::Categories(_))
     }
 
-    pub(crate) fn curves(&self) -> impl Iterator<Item = &Curve> {
+    pub fn curves(&self) -> impl Iterator<Item = &Curve> {
         self.panels.iter().flat_map(|panel| &panel.curves)
     }
 }

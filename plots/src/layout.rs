@@ -88,8 +88,9 @@ impl Figure {
     pub fn draw(&self) -> Result<Picture> {
         let points = || self.curves().flat_map(|curve| &curve.points);
         let x = Scale::new(&self.x, points().map(|point| point.x));
-        let heights =
-            points().filter(|own| x.contains(own.x)).flat_map(|own| [own.low, own.y, own.high]);
+        let heights = points()
+            .filter(|own| x.contains(own.x))
+            .flat_map(|own| [own.low, own.y, own.high, own.fitted.map_or(own.y, |line| line.1)]);
         let y = Scale::new(&y_axis(self), heights.chain(self.reference));
         picture(self.appearance.width.is_some(), |canvas| {
             self.lay_out(canvas, Painter { figure: self, x, y })
@@ -151,9 +152,15 @@ impl Figure {
             &centred,
         )?;
         let start = if whole.is_some() { MARGIN } else { left };
+        top = canvas.legend(&painter.legend(), (start, top + 6.0), width - start - MARGIN)?;
+        let notes = self.notes.iter().flat_map(|note| wrapped(note, SMALL, width - 2.0 * MARGIN));
         Ok((
             width,
-            canvas.legend(&painter.legend(), (start, top + 6.0), width - start - MARGIN)? + 2.0,
+            canvas.paragraph(
+                &notes.collect_vec(),
+                (MARGIN, top),
+                &font(SMALL, GREY, HPos::Left),
+            )? + 2.0,
         ))
     }
 }

@@ -83,13 +83,18 @@ impl Painter<'_> {
         &self,
         chart: &mut Chart,
         pen: Pen,
-        at: Place,
+        (x, point): (f64, &DataPoint),
         radius: f64,
-        is_ringed: bool,
     ) -> Result<()> {
+        let at = (x, point.y);
         if self.y.contains(at.1) {
             chart.draw_series([pen.marker(at, radius)])?;
-            chart.draw_series(is_ringed.then(|| Circle::new(at, fine(8.0), stroke(INK, 0.75))))?;
+            chart.draw_series(
+                point.is_ringed.then(|| Circle::new(at, fine(8.0), stroke(INK, 0.75))),
+            )?;
+            chart.draw_series(
+                point.is_crossed.then(|| Cross::new(at, fine(6.0), stroke(INK, 1.0))),
+            )?;
         }
         Ok(())
     }
@@ -100,7 +105,7 @@ impl Painter<'_> {
         for point in self.shown(curve) {
             let (x, reach) = (point.x - BARS / 2.0 + (index as f64 + 0.5) * width, 0.48 * width);
             chart.draw_series(pen.bar([(x - reach, point.y), (x + reach, base)]))?;
-            self.mark(chart, pen, (x, point.y), 2.6, point.is_ringed)?;
+            self.mark(chart, pen, (x, point), 2.6)?;
             self.error_bar(chart, x, point, INK)?;
         }
         Ok(())
@@ -121,11 +126,9 @@ impl Painter<'_> {
 
     /// The parts of the line through `points` that lie within the y axis's range. `plotters` would move
     /// a point beyond it to the edge, and so draw a false slope.
-    fn visible_parts(&self, points: &[&DataPoint]) -> Vec<Vec<Place>> {
+    fn visible_parts(&self, points: impl Iterator<Item = Place>) -> Vec<Vec<Place>> {
         let mut parts: Vec<Vec<Place>> = Vec::new();
-        for (from, to) in
-            points.iter().map(|own| (self.x.place(own.x), self.y.place(own.y))).tuple_windows()
-        {
+        for (from, to) in points.map(|(x, y)| (self.x.place(x), self.y.place(y))).tuple_windows() {
             let [start, end] = [from, to].map(|(x, y): Place| {
                 let (inside, slope) = (y.clamp(0.0, 1.0), (to.1 - from.1) / (to.0 - from.0));
                 let shift = if inside == y { 0.0 } else { (inside - y) / slope };
@@ -142,7 +145,14 @@ impl Painter<'_> {
 
     fn line(&self, chart: &mut Chart, curve: &Curve) -> Result<()> {
         let (points, pen) = (self.shown(curve), self.pen(curve).1);
-        let mut parts = self.visible_parts(&points);
+        let fitted = points.iter().filter_map(|own| Some((own.x, own.fitted?))).collect_vec();
+        let lines = fitted.chunk_by(|a, b| a.1.0 == b.1.0);
+        let mut parts = match fitted.is_empty() {
+            true => self.visible_parts(points.iter().map(|own| (own.x, own.y))),
+            false => lines
+                .flat_map(|line| self.visible_parts(line.iter().map(|own| (own.0, own.1.1))))
+                .collect(),
+        };
         if curve.is_limit && (points.len() == 1 || self.x.has_categories) {
             let level = |own: &&DataPoint| {
                 [-0.04, 0.04]
@@ -155,8 +165,6 @@ impl Painter<'_> {
             parts.into_iter().map(|part| pen.line(part)),
         )?;
         let radius = if points.len() > 25 { 1.8 } else { 3.2 };
-        points
-            .iter()
-            .try_for_each(|own| self.mark(chart, pen, (own.x, own.y), radius, own.is_ringed))
+        points.iter().try_for_each(|own| self.mark(chart, pen, (own.x, own), radius))
     }
 }

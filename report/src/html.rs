@@ -2,7 +2,7 @@
 //! the tables, folded.
 
 use anyhow::Result;
-use halobench_analysis::{Conclusions, GapKind, Question};
+use halobench_analysis::{Conclusions, GapKind, Model, Question};
 use halobench_dataset::{Dataset, Group};
 use halobench_model::Status;
 use halobench_plots::Figure;
@@ -12,8 +12,8 @@ use crate::cells::{KeyColumns, number_cell};
 use crate::figures::{self, NamedFigure};
 use crate::page::Page;
 use crate::{
-    Block, Cell, Section, Tone, answer, checks, families, history, ranking, results, section,
-    suspects, tuning, verdicts,
+    Block, Cell, Section, Tone, answer, checks, families, history, models, ranking, results,
+    section, suspects, tuning, verdicts,
 };
 
 /// Limits on the rows of a table and the figures of a section. With more, a browser gets very slow.
@@ -57,21 +57,6 @@ fn phases(groups: &[Group]) -> Option<Section> {
         .then(|| section("Phases", [note].into_iter().chain(keys.note()).chain([table])))
 }
 
-fn fits(Conclusions { fits: fitted, .. }: &Conclusions) -> Option<Section> {
-    let keys = KeyColumns::of(fitted.iter().map(|entry| &entry.0));
-    let rows = fitted.iter().map(|(point, fit)| {
-        let error = Cell::number(fit.worst_error, format!("{:.0}%", 100.0 * fit.worst_error));
-        let [latency, peak] =
-            [fit.latency_us, fit.peak_gbps].map(|figure| number_cell(Some(figure)));
-        (point, [latency, peak, error, Cell::from(fit.points)])
-    });
-    let table = keys.table(&["latency_us", "peak_gbps", "worst error", "sizes"], rows);
-    let note = Block::Text("Each curve as time = latency + bytes / peak bandwidth. A large error means that it is no such line, mostly because it leaves a cache.".into());
-    (!fitted.is_empty()).then(|| {
-        section("Latency and peak bandwidth", [note].into_iter().chain(keys.note()).chain([table]))
-    })
-}
-
 fn shorten(section: &mut Section) {
     let mut left_out = 0;
     for block in &mut section.blocks {
@@ -98,7 +83,13 @@ fn details(data: &dyn Dataset, conclusions: &Conclusions) -> Result<[Option<Sect
     let table = section("Results", results::table(groups, &metrics.unique().collect_vec()));
     let mut provenance = results::provenance(data, run, groups)?;
     provenance.blocks.extend(data.suite_text(run.id)?.map(Block::Verbatim));
-    Ok([Some(table), phases(groups), fits(conclusions), Some(provenance)])
+    let fitted = Model::of_all(groups);
+    Ok([
+        Some(table),
+        phases(groups),
+        (!fitted.is_empty()).then(|| models::ranges(&fitted)),
+        Some(provenance),
+    ])
 }
 
 pub fn html(

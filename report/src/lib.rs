@@ -16,6 +16,7 @@ pub mod formats;
 pub mod guidelines;
 mod history;
 mod html;
+pub mod models;
 mod page;
 pub mod ranking;
 pub mod results;

@@ -8,7 +8,10 @@ pub mod secrets;
 mod store;
 
 pub use formats::{
-    FORMULA_STARTS, ImportOptions, Imported, LogReader, METRICS, import, metrics_to_json,
+    FORMULA_STARTS, ImportOptions, Imported, LogReader, METRICS, import, metric_heading,
+    metrics_to_json,
 };
 pub use rows::*;
-pub use store::{Access, Condition, Database, Filter, Locking, Merged, Removal, advice_on};
+pub use store::{
+    Access, Condition, Database, Filter, Locking, Merged, Origins, Removal, advice_on,
+};

@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     Printing, Shared, accept, best, bisect, build, capture, check, compare, delete, diagnose,
-    doctor, export, import, init, manual, merge, plan, plot, prune, report, resume, run, runs,
+    doctor, export, fit, import, init, manual, merge, plan, plot, prune, report, resume, run, runs,
     schema, show, submit, suites, tune,
 };
 use crate::exit::Exit;
@@ -68,7 +68,9 @@ pub enum Command {
     )]
     Import(import::ImportArgs),
     /// Copy the runs of other databases into this one
-    #[command(after_help = "Example:\n  halobench merge job-*.db --db all.db")]
+    #[command(
+        after_help = "Examples:\n  halobench merge job-*.db --db all.db\n  halobench merge results.db --run 12 --db for-the-vendor.db"
+    )]
     Merge(merge::MergeArgs),
     /// Say where the values of a key are slower or faster than a baseline
     #[command(
@@ -112,6 +114,9 @@ pub enum Command {
     /// Remove the samples and logs of old runs, and keep their rows
     #[command(after_help = "Example:\n  halobench prune --older-than 90d")]
     Prune(prune::PruneArgs),
+    /// Give the latency and bandwidth of each curve, by protocol range, and predict other sizes
+    #[command(after_help = "Example:\n  halobench fit --where op=latency --at size=8MiB")]
+    Fit(fit::FitArgs),
     /// Draw figures as SVG, PNG or PDF
     #[command(
         after_help = "Examples:\n  halobench plot --x ranks --y time_us --by mpi --facet axis --where size=256\n  halobench plot --y uni_gbps --where axis=z --format pdf --width 8.5cm --style print"
@@ -163,6 +168,7 @@ impl Cli {
             Command::Diagnose(args) => diagnose::diagnose(shared, &args),
             Command::Delete(args) => delete::delete(shared, &args),
             Command::Prune(args) => prune::prune(shared, &args),
+            Command::Fit(args) => fit::fit(shared, &args),
             Command::Plot(args) => plot::plot(shared, args),
             Command::Report(args) => report::report(shared, &args),
             Command::Init(args) => init::init(&args),

@@ -81,7 +81,7 @@ fn medians(calendar: &Calendar, values: impl Iterator<Item = (u32, bool, Vec<f64
         night.least = night.log.min(night.least + usual);
         // An imported log's start may be only that of the import.
         night.is_rerun = last_day.replace(night.day) == Some(night.day)
-            && !calendar.run(night.index).is_imported();
+            && calendar.run(night.index).version.is_some();
     }
     nights
 }

@@ -1,48 +1,200 @@
-//! Estimates latency and peak bandwidth by fitting `time = latency + bytes / bandwidth` to a curve
-//! of time against size.
+//! Models a curve of time against bytes as a few ranges, each with a latency and a bandwidth. A library
+//! changes its protocol between two ranges, or the data outgrows a cache.
 
-/// The fitted latency and bandwidth, and how well the line matches the points.
+use itertools::Itertools;
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use super::line::{Line, Sums};
+use super::summaries::squares_about_mean;
+
+pub const MIN_SIZES: usize = 3;
+const MAX_SEGMENTS: usize = 5;
+/// A range begins only at so many of a long curve's sizes, which bounds the time of the search.
+const MAX_STARTS: usize = 200;
+/// No real curve is straighter than this, so a smaller error is no reason for another range.
+const LEAST_MISFIT: f64 = 0.02;
+
+/// An estimate with its 95% interval.
 #[derive(Clone, Copy, Debug)]
-pub struct Fit {
-    pub latency_us: f64,
-    pub peak_gbps: f64,
-    /// The largest relative distance of a point from the line. Caches can make it large.
-    pub worst_error: f64,
-    pub points: usize,
+pub struct Interval {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
 }
 
-impl Fit {
-    /// Fits `(bytes, microseconds)` by relative error, so that small sizes count as much as large
-    /// ones. There is no fit with fewer than three points, or if time does not grow with size.
-    pub fn of(points: &[(f64, f64)]) -> Option<Self> {
-        let sum = |term: fn(f64, f64) -> f64| {
-            points.iter().map(|&(x, t)| term(x, t) / (t * t)).sum::<f64>()
-        };
-        let [one, x, xx, t, xt] =
-            [sum(|_, _| 1.0), sum(|x, _| x), sum(|x, _| x * x), sum(|_, t| t), sum(|x, t| x * t)];
-        let slope = (one * xt - x * t) / (one * xx - x * x);
-        // A curve that bends upwards, as when the data outgrows a cache, can give a negative
-        // latency. In that case the line is fitted through the origin instead.
-        let (latency_us, slope) = match (t - slope * x) / one {
-            latency if latency < 0.0 => (0.0, xt / xx),
-            latency => (latency, slope),
-        };
-        let errors =
-            points.iter().map(|&(bytes, time)| ((latency_us + slope * bytes) / time - 1.0).abs());
-        let (peak_gbps, worst_error) = (1e-3 / slope, errors.fold(0.0, f64::max));
-        let fit = Self { latency_us, peak_gbps, worst_error, points: points.len() };
-        (points.len() >= 3 && slope > 0.0 && slope.is_finite()).then_some(fit)
+#[derive(Clone, Debug)]
+pub struct Segment {
+    /// Its first and its last measured size.
+    pub bytes: [f64; 2],
+    pub latency_us: Interval,
+    /// It is infinite, or its upper end is, where the time is not shown to grow with the size.
+    pub bandwidth_gbps: Interval,
+    line: Line,
+    sums: Sums,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fit {
+    pub segments: Vec<Segment>,
+    /// The largest relative distance of a point from its line.
+    pub worst_error: f64,
+    noise: Noise,
+}
+
+/// The half widths of two relative 95% intervals.
+#[derive(Clone, Copy, Debug)]
+struct Noise {
+    /// Of one size about its line.
+    of_size: f64,
+    /// Of the whole curve. A launch is slow or quick at all sizes alike, which the lines cannot show.
+    of_level: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Within,
+    /// The size lies where the curve changes from one range to the next, and may belong to either.
+    BetweenRanges,
+    Extrapolated,
+}
+
+fn half_width(variance: f64, freedom: usize) -> f64 {
+    StudentsT::new(0.0, 1.0, freedom as f64).map_or(0.0, |t| t.inverse_cdf(0.975) * variance.sqrt())
+}
+
+impl Noise {
+    /// `error` is that of [`Sums::error_of`].
+    fn around(self, value: f64, error: f64) -> Interval {
+        let reach = (self.of_size * error).hypot(self.of_level * value);
+        Interval { value, low: (value - reach).max(0.0), high: value + reach }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::Fit;
+/// The index at which each range begins, and last the number of points. For each number of ranges, dynamic
+/// programming finds the best cuts. The number is then chosen as by the Bayesian information criterion, with a
+/// penalty for a range's two parameters, for its cut, and for having searched for that cut.
+fn cuts(points: &[(f64, f64)]) -> Vec<usize> {
+    let (count, stride) = (points.len(), points.len().div_ceil(MAX_STARTS));
+    let places = (0..count).step_by(stride).chain([count]).collect_vec();
+    let squares_from = |first: usize| {
+        let mut sums = Sums::default();
+        let to_next = |(&start, &end): (&usize, &usize)| {
+            sums = points[start..end].iter().fold(sums, Sums::with);
+            if end - places[first] < 2 { f64::INFINITY } else { sums.line().squares }
+        };
+        places[first..].iter().tuple_windows().map(to_next).collect_vec()
+    };
+    let squares = (0..places.len()).map(squares_from).collect_vec();
+    let (size, mut ways) = (count as f64, Vec::new());
+    // For each place, the least squares of the points before it, and the cuts that give them.
+    let mut best = Vec::from_iter(
+        places.iter().map(|&place| (if place == 0 { 0.0 } else { f64::INFINITY }, vec![0])),
+    );
+    for ranges in 1..=MAX_SEGMENTS.min((count - 1) / 2) {
+        let ending_at = |end: usize| {
+            let options =
+                (0..end).map(|start| (best[start].0 + squares[start][end - start - 1], start));
+            let (least, start) =
+                options.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((f64::INFINITY, 0));
+            (least, [&best[start].1[..], &[places[end]]].concat())
+        };
+        best = (0..places.len()).map(ending_at).collect();
+        let (least, cuts) = best[places.len() - 1].clone();
+        let variance = least / (count - 2 * ranges) as f64 + LEAST_MISFIT.powi(2);
+        ways.push((size * variance.ln() + ranges as f64 * 4.0 * size.ln(), cuts));
+    }
+    ways.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("one range is always possible").1
+}
 
-    #[test]
-    fn recovers_a_line() {
-        let fit = Fit::of(&[8.0, 1e3, 1e5, 1e7].map(|bytes| (bytes, 1.5 + bytes / 12e3))).unwrap();
-        assert!((fit.latency_us - 1.5).abs() < 1e-9 && (fit.peak_gbps - 12.0).abs() < 1e-9);
-        assert!(Fit::of(&[(1.0, 3.0), (2.0, 2.0), (3.0, 1.0)]).is_none());
+impl Fit {
+    /// `points` are bytes and microseconds, in ascending order of distinct bytes. `levels` has for each launch
+    /// the mean logarithm of its times over those of `points`.
+    pub fn of(points: &[(f64, f64)], levels: &[f64]) -> Option<Self> {
+        if points.len() < MIN_SIZES {
+            return None;
+        }
+        let ranges =
+            cuts(points).into_iter().tuple_windows().map(|(start, end)| &points[start..end]);
+        let ranges =
+            ranges.map(|own| (own, own.iter().fold(Sums::default(), Sums::with))).collect_vec();
+        let (freedom, launches) = (points.len() - 2 * ranges.len(), levels.len().max(1));
+        let squares: f64 = ranges.iter().map(|own| own.1.line().squares).sum();
+        let noise = Noise {
+            of_size: half_width(squares / freedom as f64, freedom),
+            of_level: half_width(
+                squares_about_mean(levels) / (launches * (launches - 1)) as f64,
+                launches - 1,
+            ),
+        };
+        let errors = ranges.iter().flat_map(|(own, sums)| {
+            own.iter().map(|&(bytes, time)| (sums.line().time_us(bytes) / time - 1.0).abs())
+        });
+        let worst_error = errors.fold(0.0, f64::max);
+        let segment = |(own, sums): (&[(f64, f64)], Sums)| {
+            let line = sums.line();
+            let slope = noise.around(line.us_per_byte, sums.error_of(0.0, 1.0));
+            Segment {
+                bytes: [own[0].0, own[own.len() - 1].0],
+                latency_us: noise.around(line.latency_us, sums.error_of(1.0, 0.0)),
+                bandwidth_gbps: Interval {
+                    value: 1e-3 / slope.value,
+                    low: 1e-3 / slope.high,
+                    high: 1e-3 / slope.low,
+                },
+                line,
+                sums,
+            }
+        };
+        Some(Self { segments: ranges.into_iter().map(segment).collect(), worst_error, noise })
+    }
+
+    /// The index of the last range that begins at or below `bytes`, or else of the first.
+    pub fn segment_of(&self, bytes: f64) -> usize {
+        self.segments.partition_point(|own| own.bytes[0] <= bytes).saturating_sub(1)
+    }
+
+    /// The time that a measurement of this size would give.
+    pub fn time_us(&self, bytes: f64) -> (Interval, Reach) {
+        let by = |Segment { line, sums, .. }: &Segment| {
+            self.noise
+                .around(line.time_us(bytes), sums.error_of(1.0, bytes).hypot(line.time_us(bytes)))
+        };
+        let index = self.segment_of(bytes);
+        let ([first, last], own) = (self.segments[index].bytes, by(&self.segments[index]));
+        match self.segments.get(index + 1) {
+            _ if (first..=last).contains(&bytes) => (own, Reach::Within),
+            Some(next) if bytes > last => {
+                let other = by(next);
+                let value =
+                    if bytes / last < next.bytes[0] / bytes { own.value } else { other.value };
+                (
+                    Interval { value, low: own.low.min(other.low), high: own.high.max(other.high) },
+                    Reach::BetweenRanges,
+                )
+            }
+            _ => (own, Reach::Extrapolated),
+        }
+    }
+
+    /// The bandwidth that the last range tends to, or the highest that an earlier size reaches. `None` if
+    /// the sizes are too small to tell.
+    pub fn peak_gbps(&self) -> Option<f64> {
+        let limit =
+            Some(self.segments.last()?.bandwidth_gbps).filter(|own| own.high.is_finite())?;
+        let at_end = |own: &Segment| own.bytes[1] / own.line.time_us(own.bytes[1]) / 1e3;
+        Some(self.segments.iter().map(at_end).fold(limit.value, f64::max))
+    }
+
+    /// The least size that reaches half the peak bandwidth, which is Hockney's n½. `None` if even the
+    /// smallest sizes have no latency to speak of.
+    pub fn half_peak_bytes(&self) -> Option<f64> {
+        let half = self.peak_gbps()? * 1e3 / 2.0;
+        let within = |(index, Segment { line, bytes, .. }): (usize, &Segment)| {
+            let room = Some(1.0 - line.us_per_byte * half).filter(|&room| room > 0.0)?;
+            let least =
+                (line.latency_us * half / room).max(if index == 0 { 0.0 } else { bytes[0] });
+            self.segments.get(index + 1).is_none_or(|next| least < next.bytes[0]).then_some(least)
+        };
+        self.segments.iter().enumerate().find_map(within).filter(|&bytes| bytes > 0.0)
     }
 }

@@ -8,6 +8,7 @@ mod estimate;
 mod fit;
 mod gate;
 mod left_out;
+mod line;
 mod pooled_noise;
 pub mod race;
 #[cfg(test)]
@@ -21,7 +22,7 @@ mod wild;
 pub use contrast::{Observation, Sample};
 pub use criteria::{Cause, Criteria, Judgement, MIN_SEQUENTIAL_REPEATS, Verdict};
 pub use estimate::Estimate;
-pub use fit::Fit;
+pub use fit::{Fit, Interval, MIN_SIZES, Reach, Segment};
 pub(crate) use gate::{ACCEPTED_NIGHTS, nightly_noise};
 pub use gate::{Gate, LEVEL_NIGHTS, Night, Standing, Step, shared_nights};
 pub use left_out::Contrast;

@@ -91,8 +91,12 @@ fn the_noise_of_nights_is_that_of_their_distribution() {
 #[test]
 fn fitted_lines() {
     // polyfit(bytes, times, 1, w=1 / times)
-    let line = Fit::of(&[(8.0, 1.1), (1024.0, 1.3), (65536.0, 9.0), (1048576.0, 101.0)]).unwrap();
-    agree([line.latency_us, line.peak_gbps], [1.147445927, 9.660935464]);
+    let line =
+        Fit::of(&[(8.0, 1.1), (1024.0, 1.3), (65536.0, 9.0), (1048576.0, 101.0)], &[]).unwrap();
+    agree(
+        [line.segments[0].latency_us.value, line.segments[0].bandwidth_gbps.value],
+        [1.147445927, 9.660935464],
+    );
     // linregress(arange(10) / 9, lb): the slope and its error
     let (rise, squares) = fit(&B.map(f64::ln), 0, 9);
     agree([rise, (squares / 8.0 / (82.5 / 81.0)).sqrt()], [0.006621757545, 0.041253483]);

@@ -1,5 +1,4 @@
-//! Lays measured values out as figures. It decides which keys make the curves, which make the
-//! panels, and which go into the subtitle.
+//! Lays measured values out as figures, with their axes, panels and curves.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,34 +9,20 @@ use halobench_plots::{
 };
 use itertools::Itertools;
 
-use super::{FigureSpec, FigureStyle, XAxis};
-use crate::cells::{KeyColumns, SELF_EXPLANATORY, spelled};
+use super::datum::Datum;
+use super::names::{legend_name, name_part, panel_title, shortened};
+use super::roles::{belongs_beside, legend_and_facets};
+use super::scaling::{Gain, ideal_speedups, ideal_times};
+use super::{FigureSpec, FigureStyle, XAxis, notes};
+use crate::cells::{KeyColumns, spelled};
 
-/// The keys whose values people want to see side by side, as curves in one panel. Earlier keys are
-/// preferred.
-const LEGEND_KEYS: [Key; 13] = {
-    use Key::*;
-    [
-        Method, Mpi, Label, Run, Machine, Pages, Route, Layout, Overlap, Tile, Reduce, Backend,
-        Program,
-    ]
-};
-
-/// One value to plot, with the parameters of the point that it belongs to.
-pub struct Datum {
-    pub point: Parameters,
-    /// The bytes that the case sends. For `copy`, which sends nothing, those that an exchange
-    /// would.
-    pub bytes: Option<f64>,
-    pub y: Spread,
-    /// The curve's name if this value is a bound for the others, such as `copy (floor)`.
-    pub limit: Option<&'static str>,
-    pub is_in_other_state: bool,
+struct Drawn<'a> {
+    title: String,
+    /// By the places of the legend's keys, each with its kind of scaling.
+    curves: BTreeMap<Vec<usize>, (Curve, Option<Scaling>)>,
+    /// The measured data, with their places on the x axis.
+    data: Vec<(f64, &'a Datum)>,
 }
-
-/// A panel's title, its curves by the places of the legend's keys, and its measured data with their
-/// places on the x axis.
-type Drawn<'a> = (String, BTreeMap<Vec<usize>, Curve>, Vec<(f64, &'a Datum)>);
 
 /// The data and axes of one plot, before it is divided into curves, panels and figures.
 pub struct Chart {
@@ -47,66 +32,13 @@ pub struct Chart {
     pub reference: Option<f64>,
     /// Whether y is the time of a whole step, which more ranks should shorten.
     pub shows_time: bool,
+    /// What is to be made of the times, if they are not to be shown as they are.
+    pub gain: Option<Gain>,
+    /// Sentences on the points that are missing.
+    pub notes: Vec<String>,
     /// What the band around a value means.
     pub band: &'static str,
     pub data: Vec<Datum>,
-}
-
-/// The number of different values that `data` have for `keys` together.
-fn distinct(data: &[&Datum], keys: &[Key]) -> usize {
-    data.iter()
-        .unique_by(|datum| keys.iter().map(|&key| datum.point.get(key)).collect_vec())
-        .count()
-}
-
-/// One key's part of a name. In a legend a value such as `openmpi` stands alone, while a number needs
-/// its key, as in `halo=2`. A value that the user has renamed always stands alone.
-fn name_part(key: &str, value: &str, is_bare: bool, style: &FigureStyle) -> String {
-    match style.renamed(&format!("{key}={value}")).or(style.renamed(value)) {
-        Some(new) => new.into(),
-        None if is_bare || value.is_empty() => value.into(),
-        None => format!("{}={value}", style.renamed(key).unwrap_or(key)),
-    }
-}
-
-fn legend_name(point: &Parameters, columns: &[Key], style: &FigureStyle) -> String {
-    let part = |&key: &Key| {
-        name_part(key.name(), &spelled(point, key), SELF_EXPLANATORY.contains(&key), style)
-    };
-    let name = columns.iter().map(part).filter(|part| !part.is_empty()).join(", ");
-    if name.is_empty() && !columns.is_empty() { format!("no {}", columns[0]) } else { name }
-}
-
-fn panel_title(point: &Parameters, columns: &[Key], style: &FigureStyle) -> String {
-    let part = |&key: &Key| name_part(key.name(), &spelled(point, key), false, style);
-    columns.iter().map(part).filter(|part| !part.is_empty()).join(" ")
-}
-
-/// The times that perfect scaling would give, from the quickest of `data` at their fewest ranks.
-/// `data` has each value with its place on the x axis.
-fn ideal_scaling(data: &[(f64, &Datum)]) -> Vec<Curve> {
-    let kinds =
-        data.iter().filter_map(|&(x, datum)| Some((datum.point.scaling()?, (x, datum.y.median))));
-    let curve = |(scaling, points): (Scaling, Vec<(f64, f64)>)| {
-        let (first, time) = points.iter().copied().reduce(|a, b| if b < a { b } else { a })?;
-        let ideal = |x: f64| {
-            let y = if scaling == Scaling::Weak { time } else { time * first / x };
-            DataPoint { x, y, low: y, high: y, is_ringed: false }
-        };
-        let places = points.iter().map(|point| point.0).sorted_by(f64::total_cmp).dedup();
-        let (name, points) = (format!("ideal {scaling} scaling"), places.map(ideal).collect_vec());
-        (points.len() > 1).then_some(Curve { name, points, is_limit: true })
-    };
-    kinds.into_group_map().into_iter().sorted_by_key(|kind| kind.0).filter_map(curve).collect()
-}
-
-/// Shortens timestamps to the day, or else to the minute, if they can still be told apart.
-fn shortened(times: Vec<String>) -> Vec<String> {
-    let cut = |length: usize| {
-        Vec::from_iter(times.iter().map(|time| format!("{time:.length$}").replace('T', " ")))
-    };
-    let apart = |names: &Vec<String>| names.windows(2).all(|pair| pair[0] != pair[1]);
-    [10, 16].map(cut).into_iter().find(apart).unwrap_or(times)
 }
 
 /// The number of panels in a row, if the panels form a grid with one column for each value of the
@@ -150,38 +82,6 @@ impl Chart {
         Axis::new(label, ticks)
     }
 
-    /// Splits `telling`, the keys that tell the data apart, into the keys of the legend and those
-    /// of the panels. Together with x they identify each datum, so two cases are never drawn as
-    /// one.
-    fn roles(&self, spec: &FigureSpec, telling: &[Key]) -> [Vec<Key>; 2] {
-        let (all, along) = (self.data.iter().collect_vec(), self.x.column());
-        let (chosen, mut free) = ([&spec.by[..], &spec.facet].concat(), telling.to_vec());
-        free.retain(|column| *column != along && !chosen.contains(column));
-        // A key that only changes along with x, as the ranks do with the nodes, is dropped.
-        // Otherwise it would split each curve into single points.
-        for column in free.clone() {
-            let others =
-                free.iter().chain(&chosen).copied().filter(|&key| key != column).collect_vec();
-            let tells_apart = |more: &[Key]| distinct(&all, &[&others, more].concat()) == all.len();
-            if tells_apart(&[along]) && tells_apart(&[column]) && !tells_apart(&[]) {
-                free.retain(|&other| other != column);
-            }
-        }
-        let mut legend = spec.by.clone();
-        if legend.is_empty() {
-            let measured = self.data.iter().filter(|datum| datum.limit.is_none()).collect_vec();
-            let wanted = LEGEND_KEYS.into_iter().filter(|key| free.contains(key)).collect_vec();
-            for &key in if wanted.is_empty() || !spec.facet.is_empty() { &free } else { &wanted } {
-                let more = [&legend[..], &[key]].concat();
-                if distinct(&measured, &more) <= MAX_CURVES || legend.is_empty() {
-                    legend = more;
-                }
-            }
-        }
-        free.retain(|column| !legend.contains(column));
-        [legend, [&spec.facet[..], &free].concat()]
-    }
-
     /// The x axis, and the panels by the places of their keys.
     fn panels(
         &self,
@@ -189,13 +89,37 @@ impl Chart {
         telling: &[Key],
     ) -> (Axis, BTreeMap<Vec<usize>, Drawn<'_>>) {
         let (points, key) = (self.data.iter().map(|datum| &datum.point), self.x.column());
-        let (order, [legend, facets]) = (Order::of(points.clone()), self.roles(spec, telling));
+        let (order, [legend, facets]) =
+            (Order::of(points.clone()), legend_and_facets(&self.data, key, spec, telling));
         let place = |point: &Parameters| order.places(point, &[key]);
         let along = points
             .unique_by(|point| point.get(key))
             .sorted_by_cached_key(|point| place(point))
             .collect_vec();
         let (axis, mut panels) = (self.x_axis(&along, &spec.style), BTreeMap::<_, Drawn>::new());
+        let examples = self
+            .data
+            .iter()
+            .map(|datum| &datum.point)
+            .unique_by(|point| order.places(point, &facets))
+            .collect_vec();
+        let beside = |point: &Parameters| {
+            examples
+                .iter()
+                .copied()
+                .filter(|other| belongs_beside(point, other, &facets))
+                .collect_vec()
+        };
+        let is_own_panel = |point: &&Parameters| beside(point).is_empty();
+        let homes: BTreeMap<_, _> = examples
+            .iter()
+            .map(|&point| {
+                (
+                    order.places(point, &facets),
+                    beside(point).into_iter().chain([point]).filter(is_own_panel).collect_vec(),
+                )
+            })
+            .collect();
         for datum @ Datum { point, y, limit, .. } in &self.data {
             let x = match axis.ticks {
                 _ if self.x == XAxis::SendBytes => datum.bytes,
@@ -205,63 +129,116 @@ impl Chart {
                 _ => point.get(key).number(),
             };
             let Some(x) = x else { continue };
-            let panel = || (panel_title(point, &facets, &spec.style), BTreeMap::new(), Vec::new());
-            let (_, curves, measured) =
-                panels.entry(order.places(point, &facets)).or_insert_with(panel);
-            measured.extend(limit.is_none().then_some((x, datum)));
+            let (&Spread { median: y, low, high }, is_crossed) =
+                (y, !datum.disturbances.is_empty());
+            let own = DataPoint {
+                x,
+                y,
+                low,
+                high,
+                is_ringed: datum.is_in_other_state,
+                is_crossed,
+                fitted: datum.fitted,
+            };
             let name =
                 || limit.map_or_else(|| legend_name(point, &legend, &spec.style), str::to_owned);
-            let curve = || Curve { name: name(), points: Vec::new(), is_limit: limit.is_some() };
-            let points =
-                &mut curves.entry(order.places(point, &legend)).or_insert_with(curve).points;
-            let (&Spread { median: y, low, high }, is_ringed) = (y, datum.is_in_other_state);
-            let own = DataPoint { x, y, low, high, is_ringed };
-            points.insert(points.partition_point(|other| other.x <= x), own);
+            let curve = || {
+                (
+                    Curve { name: name(), points: Vec::new(), is_limit: limit.is_some() },
+                    point.scaling(),
+                )
+            };
+            for home in &homes[&order.places(point, &facets)] {
+                let panel = || Drawn {
+                    title: panel_title(home, &facets, &spec.style),
+                    curves: BTreeMap::new(),
+                    data: Vec::new(),
+                };
+                let Drawn { curves, data, .. } =
+                    panels.entry(order.places(home, &facets)).or_insert_with(panel);
+                data.extend(limit.is_none().then_some((x, datum)));
+                let points =
+                    &mut curves.entry(order.places(point, &legend)).or_insert_with(curve).0.points;
+                points.insert(points.partition_point(|other| other.x <= x), own);
+            }
         }
         (axis, panels)
+    }
+
+    /// The panel with those of its curves that are among `names`, and with what bounds them.
+    fn panel(
+        &self,
+        Drawn { title, curves, data }: &Drawn,
+        names: &[&Vec<usize>],
+        style: &FigureStyle,
+    ) -> Panel {
+        let shown =
+            curves.iter().filter(|(name, (curve, _))| curve.is_limit || names.contains(name));
+        let mut curves = shown.map(|(_, own)| own.clone()).collect_vec();
+        if let Some(gain) = self.gain {
+            curves.retain(|(curve, _)| curve.points.len() > 1 && !curve.is_limit);
+            curves.iter_mut().for_each(|(curve, scaling)| {
+                gain.apply(&mut curve.points, scaling.unwrap_or(Scaling::Strong))
+            });
+        }
+        let mut curves = curves.into_iter().map(|own| own.0).collect_vec();
+        let is_scaling = self.shows_time && [Key::Ranks, Key::Nodes].contains(&self.x.column());
+        curves.extend(match self.gain {
+            Some(Gain::Speedup) => ideal_speedups(&curves),
+            None if is_scaling && !curves.is_empty() => ideal_times(data),
+            _ => Vec::new(),
+        });
+        for limit in curves.iter_mut().filter(|curve| curve.is_limit) {
+            limit.name = name_part("", &limit.name, true, style);
+        }
+        Panel { title: title.clone(), curves }
     }
 
     /// Lays the chart out, in several figures if it has too many curves or panels for one.
     pub fn figures(&self, spec: &FigureSpec) -> Vec<Figure> {
         let keys = KeyColumns::of(self.data.iter().map(|datum| &datum.point));
         let (x, panels) = self.panels(spec, &keys.columns);
-        let measured =
-            panels.values().flat_map(|panel| &panel.1).filter(|(_, curve)| !curve.is_limit);
+        if self.gain.is_some() && matches!(x.ticks, Ticks::Names(_) | Ticks::Categories(_)) {
+            return Vec::new();
+        }
+        let measured = panels
+            .values()
+            .flat_map(|panel| &panel.curves)
+            .filter(|(_, (curve, _))| !curve.is_limit);
         let names = Vec::from_iter(measured.map(|(name, _)| name).collect::<BTreeSet<_>>());
         let band = self.data.iter().any(|datum| datum.y.low < datum.y.high).then_some(self.band);
-        let rings = self.data.iter().any(|datum| datum.is_in_other_state);
-        let rings = rings.then_some("a ringed point was measured in another state of the machine");
-        let parts = [Some(&*keys.shared), band, rings].into_iter().flatten();
-        // An empty title asks for no heading at all, as where a caption takes its place.
-        let has_heading = spec.title.as_ref().is_none_or(|title| !title.is_empty());
-        let subtitle = parts.filter(|part| has_heading && !part.is_empty()).join("; ");
-        let is_scaling = self.shows_time && [Key::Ranks, Key::Nodes].contains(&self.x.column());
+        let parts =
+            [Some(&*keys.shared), self.gain.map(|_| "relative to each curve's first point"), band]
+                .into_iter()
+                .flatten();
+        // An empty title asks for no text around the figure, as where a caption takes its place.
+        let has_text = spec.title.as_ref().is_none_or(|title| !title.is_empty());
+        let subtitle = parts.filter(|part| has_text && !part.is_empty()).join("; ");
         let mut figures = Vec::new();
         for names in names.chunks(MAX_CURVES).chain(names.is_empty().then_some(&[][..])) {
-            let panel = |(title, curves, data): &Drawn| {
-                let shown =
-                    curves.iter().filter(|(name, curve)| curve.is_limit || names.contains(name));
-                let mut curves = shown.map(|(_, curve)| curve.clone()).collect_vec();
-                if is_scaling && !curves.is_empty() {
-                    curves.extend(ideal_scaling(data));
+            let drawn = panels
+                .iter()
+                .map(|(keys, drawn)| (keys, drawn, self.panel(drawn, names, &spec.style)));
+            let drawn = drawn.filter(|own| !own.2.curves.is_empty()).collect_vec();
+            let columns = row_length(&drawn.iter().map(|own| own.0).collect_vec());
+            figures.extend(drawn.chunks(MAX_PANELS).map(|drawn| {
+                let marks =
+                    notes::on_marks(drawn.iter().flat_map(|own| &own.1.data).map(|own| own.1));
+                Figure {
+                    title: spec.title.clone().unwrap_or_else(|| self.title.clone()),
+                    subtitle: subtitle.clone(),
+                    notes: marks
+                        .into_iter()
+                        .chain(self.notes.clone())
+                        .filter(|_| has_text)
+                        .collect(),
+                    columns,
+                    x: x.clone(),
+                    y: self.y.clone(),
+                    panels: drawn.iter().map(|own| own.2.clone()).collect(),
+                    reference: self.reference,
+                    appearance: Appearance::default(),
                 }
-                for limit in curves.iter_mut().filter(|curve| curve.is_limit) {
-                    limit.name = name_part("", &limit.name, true, &spec.style);
-                }
-                Panel { title: title.clone(), curves }
-            };
-            let drawn = panels.iter().map(|(keys, drawn)| (keys, panel(drawn)));
-            let (places, panels): (Vec<_>, Vec<Panel>) =
-                drawn.filter(|(_, panel)| !panel.curves.is_empty()).unzip();
-            figures.extend(panels.chunks(MAX_PANELS).map(|panels| Figure {
-                title: spec.title.clone().unwrap_or_else(|| self.title.clone()),
-                subtitle: subtitle.clone(),
-                columns: row_length(&places),
-                x: x.clone(),
-                y: self.y.clone(),
-                panels: panels.to_vec(),
-                reference: self.reference,
-                appearance: Appearance::default(),
             }));
         }
         figures.iter_mut().for_each(|figure| spec.style.apply_to(figure));

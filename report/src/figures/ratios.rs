@@ -1,16 +1,52 @@
 //! The one picture of a run: every point's ratio, with its interval.
 
+use std::cmp::Ordering;
+
 use halobench_analysis::{
-    Against, Comparison, Conclusions, FamilyPoints, Finding, Findings, Gap, Judgement, SignOff,
-    Tuning, Verdict,
+    Against, Caveat, Comparison, Conclusions, FamilyPoints, Finding, Findings, Gap, Judgement,
+    SignOff, Tuning, Verdict,
 };
-use halobench_model::{Family, Key, Status};
+use halobench_model::{Family, Key, Status, median};
 use halobench_plots::{Ratio, RatioPlot, Tone};
 use itertools::Itertools;
 
-use crate::cells::{KeyColumns, side_name, spelled};
+use super::names::short_name;
+use crate::cells::{KeyColumns, side_name};
 use crate::families::{operation, sizes, subjects};
-use crate::words;
+use crate::{counted, words};
+
+/// More rows than this would not fit on the first screen.
+const MAX_ROWS: usize = 28;
+const DISTURBED: &str = " ×";
+
+/// Keeps the rows that matter most, and sums up the others in one row for each verdict.
+fn most_telling(mut rows: Vec<Ratio>) -> Vec<Ratio> {
+    if rows.len() <= MAX_ROWS {
+        return rows;
+    }
+    let urgency = |row: &Ratio| {
+        let change = row.value.as_ref().map_or(f64::MAX, |value| value[1].ln().abs());
+        (row.tone == Tone::Bad, row.tone == Tone::Good, change)
+    };
+    rows.sort_by(|a, b| urgency(b).partial_cmp(&urgency(a)).unwrap_or(Ordering::Equal));
+    let others = rows.split_off(MAX_ROWS - 4);
+    let summary = |alike: &[Ratio]| {
+        let ratios = alike.iter().filter_map(|row| Some(row.value.as_ref().ok()?[1])).collect_vec();
+        let range = ratios.iter().copied().minmax().into_option();
+        match alike {
+            [only] => only.clone(),
+            _ => Ratio {
+                label: format!("range of {}", counted(alike.len(), "other point")),
+                value: range.map(|(low, high)| [low, median(&ratios), high]).ok_or("failed".into()),
+                tone: alike[0].tone,
+            },
+        }
+    };
+    let kind = |row: &Ratio| (row.tone as u8, row.value.is_ok());
+    let others = others.into_iter().sorted_by_key(kind).collect_vec();
+    rows.extend(others.chunk_by(|a, b| kind(a) == kind(b)).map(summary));
+    rows
+}
 
 fn of<'a>(
     title: String,
@@ -20,26 +56,29 @@ fn of<'a>(
 ) -> RatioPlot {
     let judged = judged.filter_map(|own| {
         let Judgement { ratio, low, high, verdict } = own.judgement;
-        Some((&own.subject, Ok([low.or(ratio)?, ratio?, high.or(ratio)?]), words::tone(verdict)))
+        let is_disturbed = own.caveats.iter().any(|caveat| matches!(caveat, Caveat::Disturbed(..)));
+        Some((
+            &own.subject,
+            Ok([low.or(ratio)?, ratio?, high.or(ratio)?]),
+            words::tone(verdict),
+            is_disturbed,
+        ))
     });
     let failed = gaps.iter().filter_map(|gap| {
         let status = gap.status().filter(|status| gap.is_failure || status.failed())?;
         let word = if status == Status::Wrong { "wrong data" } else { status.name() };
-        Some((&gap.subject, Err(word.into()), Tone::Bad))
+        Some((&gap.subject, Err(word.into()), Tone::Bad, false))
     });
     let rows = judged.chain(failed).collect_vec();
     let columns = KeyColumns::of(rows.iter().map(|row| row.0)).columns;
-    let ratios = rows.into_iter().map(|(point, value, tone)| {
-        let values = columns.iter().map(|&key| spelled(point, key));
-        Ratio { label: values.filter(|value| !value.is_empty()).join(", "), value, tone }
+    let mark =
+        rows.iter().any(|row| row.3).then(|| format!(";{DISTURBED} marks a disturbed point"));
+    let ratios = rows.into_iter().map(|(point, value, tone, is_disturbed)| {
+        let label = short_name(point, &columns) + if is_disturbed { DISTURBED } else { "" };
+        Ratio { label, value, tone }
     });
-    RatioPlot {
-        title,
-        label_heading: columns.iter().join(", "),
-        needs_labels: false,
-        margin,
-        ratios: ratios.collect(),
-    }
+    let label_heading = format!("Each point with its interval{}", mark.unwrap_or_default());
+    RatioPlot { title, label_heading, margin, ratios: most_telling(ratios.collect()) }
 }
 
 fn of_findings(Findings { against, margin, overall, points, gaps, .. }: &Findings) -> RatioPlot {
@@ -103,7 +142,6 @@ fn of_sign_off(
             "The time of {name} over that of {baseline}. A bar spans its points' ratios"
         ),
         label_heading: "Operation, or family (number of points), and sizes".into(),
-        needs_labels: true,
         margin: findings.margin,
         ratios: changed.chain(unchanged).chain(failing).collect(),
     }

@@ -1,6 +1,9 @@
 //! What a figure should show, from `plot`'s flags or a suite's `figures`.
 
-use halobench_model::{InvalidInput, Key};
+use std::collections::BTreeSet;
+
+use halobench_model::{InvalidInput, Key, Keyed, Parameters, Value};
+use itertools::Itertools;
 
 use super::FigureStyle;
 
@@ -22,6 +25,21 @@ impl XAxis {
         }
     }
 
+    /// The first of size, ranks, halo and fields that varies, so that a scaling run at one size is plotted against
+    /// its ranks. If none does, it is an open key such as a swept variable, or else a name that gives bars.
+    pub(super) fn usual<'a>(points: impl Iterator<Item = &'a Parameters> + Clone) -> Self {
+        let varies = |key: &Key| !points.clone().map(|point| point.get(*key)).all_equal();
+        let open = points.clone().flat_map(|point| point.keys().filter(|&key| point.is_open(key)));
+        let (numbers, names) = (
+            [Key::Size, Key::Ranks, Key::Halo, Key::Fields],
+            [Key::Op, Key::Messages, Key::Grid, Key::Method, Key::Mpi],
+        );
+        let has_size = points.clone().any(|point| *point.get(Key::Size) != Value::Null);
+        let varying =
+            numbers.into_iter().chain(BTreeSet::from_iter(open)).chain(names).find(varies);
+        Self::Key(varying.unwrap_or(if has_size { Key::Size } else { Key::Ranks }))
+    }
+
     pub fn parse(text: &str) -> Result<Self, InvalidInput> {
         match text.to_lowercase().as_str() {
             "send_bytes" => Ok(Self::SendBytes),
@@ -39,6 +57,8 @@ pub struct FigureSpec {
     pub y: Option<String>,
     pub by: Vec<Key>,
     pub facet: Vec<Key>,
+    /// Whether the lines are those of fitted models.
+    pub fit: bool,
     pub style: FigureStyle,
 }
 

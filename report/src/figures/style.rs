@@ -161,7 +161,8 @@ impl FigureStyle {
                 .as_deref()
                 .or(self.renamed(&axis.label))
                 .inspect(|&label| axis.label = label.into());
-            axis.range = range.unwrap_or_default();
+            axis.range =
+                range.unwrap_or(if scale == Some(AxisScale::Log) { [None; 2] } else { axis.range });
             axis.is_linear = scale.map(|scale| scale == AxisScale::Linear);
         }
     }

@@ -13,7 +13,7 @@ use serde_json::{Value as Json, json};
 use crate::{application, guidelines, results, words};
 
 /// Merges the fields of two objects.
-fn joined(first: impl Serialize, second: Json) -> Json {
+pub(crate) fn joined(first: impl Serialize, second: Json) -> Json {
     let mut first = json!(first);
     if let (Json::Object(first), Json::Object(second)) = (&mut first, second) {
         first.extend(second);

@@ -8,10 +8,12 @@ use halobench_model::{Form, Key, Measurement};
 use itertools::Itertools;
 use serde_json::{Map, Value as Json};
 
+use super::csv_metrics::metric_of;
 use super::dates::{self, Order};
+use super::json_metrics::{METRICS, metrics_to_json};
 use super::numbers::{evident_mark, with_decimal_mark};
 use super::source::Source;
-use super::typed_row::{TypedRow, TypedRows, is_remark};
+use super::typed_row::{TypedRow, TypedRows, are_exported, is_remark};
 use crate::Filter;
 
 /// How far down the header may be, below a title and empty rows.
@@ -40,6 +42,8 @@ pub struct Header {
     is_padded: bool,
     names: Vec<String>,
     is_numeric: Vec<bool>,
+    /// The metric of each column that has one, which only an export does.
+    metrics: Vec<Option<Measurement>>,
 }
 
 fn column_name(cell: &str) -> String {
@@ -70,7 +74,18 @@ impl Header {
                 if has_figure && names.len() > 1 && !text.contains("Send_B\t") {
                     let is_numeric = names.iter().map(|name| is_numeric(name)).collect();
                     let is_padded = text.contains(&format!("{} ", char::from(delimiter)));
-                    return Ok(Some(Self { line, delimiter, is_padded, names, is_numeric }));
+                    let is_export = are_exported(|name| names.iter().any(|own| own == name));
+                    let metric =
+                        |cell: &str| metric_of(cell.trim().trim_matches('"')).filter(|_| is_export);
+                    let metrics = text.split(char::from(delimiter)).map(metric).collect();
+                    return Ok(Some(Self {
+                        line,
+                        delimiter,
+                        is_padded,
+                        names,
+                        is_numeric,
+                        metrics,
+                    }));
                 }
             }
         }
@@ -191,7 +206,7 @@ impl Header {
             self.line,
             self.names.len()
         );
-        let mut fields = Map::new();
+        let (mut fields, mut measurements) = (Map::new(), Vec::new());
         for (index, name) in self.names.iter().enumerate() {
             let cell = cells.get(index).map_or("", String::as_str);
             // `export` puts an apostrophe before text that a spreadsheet would take for a formula.
@@ -199,6 +214,14 @@ impl Header {
                 .strip_prefix('\'')
                 .filter(|rest| rest.starts_with(FORMULA_STARTS))
                 .unwrap_or(cell);
+            if let Some(metric) = &self.metrics[index] {
+                let number = self.number(cell.trim(), mark).with_context(|| format!("`{name}`"))?;
+                let value = number.parse().ok().filter(|value: &f64| value.is_finite());
+                measurements.extend(value.map(|value| Measurement { value, ..metric.clone() }));
+                if value.is_some() || number.is_empty() || number == "NA" {
+                    continue;
+                }
+            }
             let value = match name.as_str() {
                 "" if index == 0 || cell.trim().is_empty() => continue,
                 "" => bail!("`{cell}` is in column {}, which has no name", index + 1),
@@ -220,6 +243,7 @@ impl Header {
                 self.line
             );
         }
+        fields.extend(metrics_to_json(&measurements).map(|metrics| (METRICS.into(), metrics)));
         Ok(TypedRow::new(fields))
     }
 

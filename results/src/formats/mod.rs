@@ -1,6 +1,7 @@
 //! Imports results from files: JSON Lines and CSV with halobench's own columns, and the logs of the
 //! OSU micro-benchmarks, the Intel MPI Benchmarks (IMB), nccl-tests and OpenPFC.
 
+mod csv_metrics;
 mod csv_table;
 mod dates;
 mod imb;
@@ -23,6 +24,7 @@ mod typed_row;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+pub use csv_metrics::metric_heading;
 pub use csv_table::FORMULA_STARTS;
 use csv_table::Header;
 pub use json_metrics::{METRICS, metrics_to_json};

@@ -159,6 +159,7 @@ pub fn import(source: &Source, rows: ReadRows, writer: &mut Writer) -> Result<Im
                     *count
                 }
             };
+            writer.origin(run, line.origin()?, &mut record)?;
             imported.rows += 1;
             imported.new_rows += u64::from(writer.record(run, &record, false)?);
             anyhow::Ok(())

@@ -17,7 +17,7 @@ use serde_json::{Map, Value as Json};
 use super::ImportOptions;
 use super::json_metrics::{METRICS, metrics_from_json};
 use super::nccl;
-use crate::store::Filter;
+use crate::store::{Filter, Origin};
 use crate::{Disturbed, MEAN_OF_RANKS, Record, SLOWEST_RANK};
 
 /// The keys that have two columns in `results`. For example, `iters` holds the number that was
@@ -36,8 +36,13 @@ fn columns() -> impl Iterator<Item = &'static str> {
     Key::built_in().map(Key::name).chain(Filter::outcome_columns())
 }
 
-fn is_column(name: &str) -> bool {
+pub fn is_column(name: &str) -> bool {
     columns().any(|column| column == name)
+}
+
+/// Whether these are the columns of an export. Only `export` writes all of [`ASKED`].
+pub fn are_exported(has: impl Fn(&str) -> bool) -> bool {
+    ASKED.iter().all(|(_, name)| has(name))
 }
 
 /// Whether a column of this name only numbers the rows or comments on them.
@@ -52,8 +57,7 @@ pub type TypedRows = Box<dyn Iterator<Item = Result<(u64, TypedRow)>>>;
 #[derive(Default)]
 pub struct TypedRow {
     fields: Map<String, Json>,
-    /// Whether `export` wrote it, which only that does with all of the [`ASKED`] columns. A null is
-    /// then a value that is unknown, rather than one that was left to its default.
+    /// Whether `export` wrote it. A null is then a value that is unknown, rather than one that was left to its default.
     pub is_exported: bool,
     /// If this is a spreadsheet's row of sums or means, and so no measurement, its label.
     pub summary: Option<String>,
@@ -65,7 +69,7 @@ impl TypedRow {
     /// A blank string counts as a missing key, because that is what an empty cell becomes when a
     /// table is converted to JSON.
     pub fn new(mut fields: Map<String, Json>) -> Self {
-        let is_exported = ASKED.iter().all(|(_, name)| fields.contains_key(*name));
+        let is_exported = are_exported(|name| fields.contains_key(name));
         fields.retain(|name, value| {
             let is_exact = is_exported && ["label", "suite", "reason"].contains(&name.as_str());
             let Some(text) = value.as_str().filter(|_| !is_exact).map(str::trim) else {
@@ -137,8 +141,10 @@ impl TypedRow {
     pub fn unknown_fields(&self) -> Result<Vec<(&String, &Json)>> {
         static KNOWN: LazyLock<HashSet<&str>> =
             LazyLock::new(|| columns().chain([METRICS]).collect());
-        let others =
-            Vec::from_iter(self.fields.iter().filter(|(name, _)| !KNOWN.contains(name.as_str())));
+        let is_known = |name: &str| {
+            KNOWN.contains(name) || (self.is_exported && Origin::FIELDS.contains(&name))
+        };
+        let others = Vec::from_iter(self.fields.iter().filter(|(name, _)| !is_known(name)));
         for (name, _) in others.iter().filter(|(name, _)| !is_remark(name)) {
             let is_like = |column: &&str| name.contains(column) && column.len() > 3;
             let meant = nearest(name, columns()).or(columns().find(is_like));
@@ -161,6 +167,20 @@ impl TypedRow {
         let [run, started, machine, label] =
             ["run", "started", "machine", "label"].map(|name| self.text(name));
         [run.or(started), machine, label]
+    }
+
+    pub fn origin(&self) -> Result<Origin> {
+        let fields = Origin::FIELDS.iter().filter(|_| self.is_exported).filter_map(|&name| {
+            Some((
+                name,
+                self.fields
+                    .get(name)
+                    .filter(|value| value.is_object() || value.is_array())?
+                    .clone(),
+            ))
+        });
+        serde_json::from_value(fields.collect())
+            .context("its launch, plan or provenance is not as `export` writes it")
     }
 
     pub fn text(&self, name: &str) -> Option<String> {

@@ -39,7 +39,7 @@ impl Database {
         let parameters = params_from_iter([Sql::Integer(run)].into_iter().chain(values));
         let mut statement = self.connection.prepare_cached(&sql)?;
         let ids: Vec<i64> = statement.query_map(parameters, |row| row.get(0))?.try_collect()?;
-        let mut metrics = self.metrics(run, Scopes::World)?;
+        let mut metrics = self.metrics(run, Scopes::All)?;
         for batch in ids.chunks(1000) {
             let sql =
                 "SELECT * FROM results WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id";

@@ -20,17 +20,17 @@ pub struct Merged {
 }
 
 impl Database {
-    /// Adds the runs and rows of `other` that this database lacks. Runs are identified by their
+    /// Adds what this database lacks of `theirs`, which are runs of `other`. Runs are identified by their
     /// `uid`, so merging the same database twice adds nothing.
-    pub fn merge(&mut self, other: &Self) -> Result<Merged> {
-        let (mut merged, theirs) = (Merged::default(), other.runs()?);
+    pub fn merge(&mut self, other: &Self, theirs: &[Rc<Run>]) -> Result<Merged> {
+        let mut merged = Merged::default();
         let uids: HashSet<&str> = theirs.iter().map(|run| run.uid.as_str()).collect();
         // Runs that are separate in `other` must stay separate here, even if their rows look like
         // duplicates.
         let mut originals = Originals::of(&self.connection, |_, uid| uids.contains(uid))?;
         // Each run gets its own transaction, so that a long merge does not lock out running
         // benchmarks.
-        for run in &theirs {
+        for run in theirs {
             self.write(|writer| {
                 let copy = other.copy_run(run, writer, &mut merged)?;
                 if let Some(original) = writer.join_duplicate(copy, &mut originals)? {

@@ -1,13 +1,19 @@
 //! `export`: writes rows of the `results` view to standard output, as CSV or JSON Lines, or
 //! the latest run as OpenMetrics.
 
+use std::io::Write;
+use std::rc::Rc;
+
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use halobench_analysis::Conclusions;
+use halobench_dataset::Run;
+use halobench_model::{Measurement, Scope};
 use halobench_report::formats::openmetrics;
-use halobench_results::{METRICS, metrics_to_json};
+use halobench_results::{Database, METRICS, Origins, metric_heading, metrics_to_json};
+use itertools::Itertools;
 use jiff::Timestamp;
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 
 use super::selection::Selection;
 use super::{Shared, question};
@@ -24,11 +30,56 @@ enum Format {
 
 #[derive(Args)]
 pub struct ExportArgs {
-    /// JSON Lines also hold the metrics
+    /// Both CSV and JSON Lines hold the metrics, and JSON Lines also the provenance
     #[arg(long, value_enum, default_value = "csv", ignore_case = true)]
     format: Format,
     #[command(flatten)]
     selection: Selection,
+}
+
+fn write_csv(out: &mut dyn Write, database: &Database, runs: &[Rc<Run>]) -> Result<()> {
+    let is_alike = |one: &Measurement, other: &Measurement| {
+        (&one.metric, &one.unit, one.better) == (&other.metric, &other.unit, other.better)
+    };
+    let kinds = database
+        .metric_kinds(runs)?
+        .into_iter()
+        .sorted_by_cached_key(metric_heading)
+        .dedup_by(is_alike)
+        .collect_vec();
+    let headings = database.result_columns()?.into_iter().chain(kinds.iter().map(metric_heading));
+    out.write_all(&csv_line(headings.map(Json::from))?)?;
+    runs.iter().try_for_each(|run| {
+        database.each_result(run.id, &database.selection, |cells, measurements| {
+            let value = |kind| {
+                measurements
+                    .iter()
+                    .find(|own| own.scope == Scope::World && is_alike(own, kind))
+                    .map(|own| own.value)
+            };
+            Ok(out.write_all(&csv_line(
+                cells.into_iter().chain(kinds.iter().map(value).map(Json::from)),
+            )?)?)
+        })
+    })
+}
+
+fn write_json_lines(out: &mut dyn Write, database: &Database, runs: &[Rc<Run>]) -> Result<()> {
+    let columns = database.result_columns()?;
+    for run in runs {
+        let mut origins = Origins::of(database, run)?;
+        database.each_result(run.id, &database.selection, |cells, measurements| {
+            let origin =
+                origins.next(cells[0].as_i64().expect("the id comes first"), &measurements)?;
+            let mut line = Map::from_iter(columns.iter().cloned().zip(cells));
+            line.extend(metrics_to_json(&measurements).map(|metrics| (METRICS.into(), metrics)));
+            if let Json::Object(origin) = serde_json::to_value(origin)? {
+                line.extend(origin);
+            }
+            Ok(writeln!(out, "{}", Json::Object(line))?)
+        })?;
+    }
+    Ok(())
 }
 
 pub fn export(shared: &Shared, args: &ExportArgs) -> Result<Exit> {
@@ -41,25 +92,10 @@ pub fn export(shared: &Shared, args: &ExportArgs) -> Result<Exit> {
         let conclusions = Conclusions::of(&database, question::about(&database, runs)?)?;
         return print(openmetrics::text(&conclusions, Timestamp::now())?).map(|()| Exit::Success);
     }
-    let (runs, columns) = (args.selection.runs_or_all(&database)?, database.result_columns()?);
-    print_with(|out| {
-        if args.format == Format::Csv {
-            out.write_all(&csv_line(columns.iter().map(|name| name.as_str().into()))?)?;
-        }
-        for run in runs {
-            database.each_result(run.id, &database.selection, |cells, measurements| {
-                Ok(match args.format {
-                    Format::Csv => out.write_all(&csv_line(cells)?),
-                    _ => {
-                        let metrics =
-                            metrics_to_json(&measurements).map(|metrics| (METRICS, metrics));
-                        let fields = columns.iter().map(String::as_str).zip(cells).chain(metrics);
-                        writeln!(out, "{}", Json::from_iter(fields))
-                    }
-                }?)
-            })?;
-        }
-        Ok(())
+    let runs = args.selection.runs_or_all(&database)?;
+    print_with(|out| match args.format {
+        Format::Csv => write_csv(out, &database, &runs),
+        _ => write_json_lines(out, &database, &runs),
     })?;
     Ok(Exit::Success)
 }

@@ -12,14 +12,22 @@ const MAX_FIGURES: usize = 60;
 
 /// A line for each point. `low` and `high` are the ends of its band.
 fn data(figure: &Figure) -> Result<Vec<u8>> {
-    let mut lines = csv_line(["panel", "curve", "x", "y", "low", "high"].map(Into::into))?;
+    let has_fit =
+        figure.curves().flat_map(|curve| &curve.points).any(|point| point.fitted.is_some());
+    let headings =
+        ["panel", "curve", "x", "y", "low", "high"].into_iter().chain(has_fit.then_some("fit"));
+    let mut lines = csv_line(headings.map(Into::into))?;
     for panel in &figure.panels {
         for curve in &panel.curves {
-            for &DataPoint { x, y, low, high, .. } in &curve.points {
+            for &DataPoint { x, y, low, high, fitted, .. } in &curve.points {
                 let number = if x.fract() == 0.0 { (x as i64).into() } else { x.into() };
                 let x = figure.x.name_of(x).map_or(number, Into::into);
                 let (panel, curve) = (panel.title.as_str().into(), curve.name.as_str().into());
-                lines.extend(csv_line([panel, curve, x, y.into(), low.into(), high.into()])?);
+                lines.extend(csv_line(
+                    [panel, curve, x, y.into(), low.into(), high.into()]
+                        .into_iter()
+                        .chain(has_fit.then(|| fitted.map(|own| own.1).into())),
+                )?);
             }
         }
     }
@@ -59,7 +67,9 @@ pub fn save_figures(out: &Path, figures: &[NamedFigure]) -> Result<Vec<PathBuf>>
         ));
     }
     let mut paths = Vec::new();
-    for NamedFigure { name: (name, number), figure, formats } in figures.iter().take(MAX_FIGURES) {
+    for NamedFigure { name: (name, number), figure, formats, .. } in
+        figures.iter().take(MAX_FIGURES)
+    {
         let name =
             &if *number == 1 { file_name(name) } else { format!("{}-{number}", file_name(name)) };
         paths.extend(save_picture(out, name, &figure.draw()?, formats)?);

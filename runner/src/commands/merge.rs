@@ -9,6 +9,7 @@ use halobench_results::Database;
 
 use super::Shared;
 use super::import::for_each_file;
+use super::selection::Selection;
 use crate::exit::Exit;
 
 #[derive(Args)]
@@ -16,10 +17,14 @@ pub struct MergeArgs {
     /// Databases to read; they stay as they are
     #[arg(required = true, value_name = "DB")]
     databases: Vec<PathBuf>,
+    /// Only these runs of each database, by number or label, or `latest` [default: all]
+    #[arg(long, value_name = "RUN,RUN")]
+    run: Vec<String>,
 }
 
 pub fn merge(shared: &Shared, args: &MergeArgs) -> Result<Exit> {
     let mut database = shared.create()?;
+    let selection = Selection { run: args.run.clone(), ..Selection::default() };
     for_each_file(&args.databases, |file| {
         // `merge *.db` may well name the target too.
         if file.canonicalize().ok() == database.path().canonicalize().ok() {
@@ -27,8 +32,10 @@ pub fn merge(shared: &Shared, args: &MergeArgs) -> Result<Exit> {
         }
         let is_empty = file.metadata().is_ok_and(|file| file.len() == 0);
         ensure!(!is_empty, "{} is empty, not a halobench database", file.display());
-        let merged = database
-            .merge(&Database::read(file, shared.access(file))?)
+        let other = Database::read(file, shared.access(file))?;
+        let merged = selection
+            .runs_or_all(&other)
+            .and_then(|runs| database.merge(&other, &runs))
             .with_context(|| format!("cannot merge {}", file.display()))?;
         let runs = counted(merged.new_runs, "new run");
         Ok(format!("{runs}, {}", counted(merged.new_rows, "new row")))

@@ -16,6 +16,7 @@ pub mod doctor;
 mod env_script;
 pub mod export;
 mod figure_files;
+pub mod fit;
 pub mod import;
 pub mod init;
 pub mod manual;

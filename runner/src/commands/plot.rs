@@ -3,15 +3,15 @@
 use anyhow::{Result, ensure};
 use clap::Args;
 use halobench_dataset::{Dataset, Detail};
-use halobench_model::{Key, Measurement};
+use halobench_model::Key;
 use halobench_report::figures;
-use halobench_report::figures::{FigureSpec, FigureStyle, XAxis};
+use halobench_report::figures::{FigureSpec, FigureStyle, Gain, XAxis};
 use itertools::Itertools;
 
 use super::Shared;
 use super::arguments::any_key;
 use super::figure_files::save_figures;
-use super::publish::{all_figures, check_metric};
+use super::publish::{check_y, declared_figures};
 use super::selection::Selection;
 use crate::exit::Exit;
 use crate::output::{note, print};
@@ -21,7 +21,7 @@ pub struct PlotArgs {
     /// A key, or send_bytes [default: the size, else the ranks]
     #[arg(long, value_name = "KEY", value_parser = XAxis::parse)]
     x: Option<XAxis>,
-    /// time_us, uni_gbps, duplex_gbps, or a metric such as mean_us, p99_us or first_us [default: bandwidth and time]
+    /// time_us, uni_gbps, duplex_gbps, speedup, efficiency, or a metric such as mean_us or p99_us [default: bandwidth and time]
     #[arg(long, value_name = "FIGURE", value_parser = FigureSpec::parse_y)]
     y: Option<String>,
     /// The keys whose values make the curves of a panel
@@ -30,6 +30,9 @@ pub struct PlotArgs {
     /// The keys whose values make the panels
     #[arg(long, value_name = "KEY,KEY", value_parser = any_key, value_delimiter = ',')]
     facet: Vec<Key>,
+    /// Draw the lines of `halobench fit` through the points
+    #[arg(long)]
+    fit: bool,
     /// The heading. An empty one leaves out the line below it too
     #[arg(long)]
     title: Option<String>,
@@ -43,12 +46,13 @@ pub struct PlotArgs {
 }
 
 pub fn plot(shared: &Shared, args: PlotArgs) -> Result<Exit> {
-    let PlotArgs { x, y, by, facet, title, name, selection, style } = args;
+    let PlotArgs { x, y, by, facet, fit, title, name, selection, style } = args;
     let is_plain = x.is_none()
         && [&y, &name, &title].iter().all(|text| text.is_none())
         && by.is_empty()
-        && facet.is_empty();
-    let spec = FigureSpec { name, title, x, y, by, facet, style };
+        && facet.is_empty()
+        && !fit;
+    let spec = FigureSpec { name, title, x, y, by, facet, fit, style };
     let database = shared.read_with(selection.conditions.filter(), spec.keys())?;
     // A figure over runs, labels or machines needs more than the latest run.
     let runs = match spec.keys().any(Key::belongs_to_run) {
@@ -57,16 +61,24 @@ pub fn plot(shared: &Shared, args: PlotArgs) -> Result<Exit> {
     };
     let groups = runs.iter().map(|run| database.groups(run, Detail::Metrics));
     let groups: Vec<_> = groups.flatten_ok().try_collect()?;
-    spec.y.iter().try_for_each(|y| check_metric(&groups, y, &Measurement::COLUMNS))?;
-    let figures = if is_plain {
-        all_figures(&database, &runs, &groups, &spec.style)?
+    spec.y.iter().try_for_each(|y| check_y(&groups, y))?;
+    let mut figures = if is_plain {
+        declared_figures(&database, &runs, &groups, &spec.style)?
     } else {
-        figures::of_results(&groups, &spec)
+        Vec::new()
     };
-    ensure!(
-        !figures.is_empty(),
-        "nothing to plot: no chosen row has such a figure; --run chooses other runs"
-    );
+    figures.extend(figures::of_results(&groups, &spec));
+    let lack = match spec.y.as_deref().map(str::parse::<Gain>) {
+        Some(Ok(gain)) => format!(
+            "{gain} needs a halo, a jacobi or a program on several numbers of ranks, or of another --x"
+        ),
+        _ if fit => {
+            "--fit needs the time or the bandwidth of a halo or a message, over three or more sizes"
+                .into()
+        }
+        _ => "no chosen row has such a figure".into(),
+    };
+    ensure!(!figures.is_empty(), "nothing to plot: {lack}; --run chooses other runs");
     for rename in &spec.style.renames {
         if !figures.iter().any(|own| own.figure.names().any(|name| name.contains(&rename.new))) {
             note(format!(

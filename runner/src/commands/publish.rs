@@ -8,14 +8,16 @@ use anyhow::Result;
 use halobench_analysis::Conclusions;
 use halobench_dataset::{Detail, Group, Run};
 use halobench_model::{Measurement, unknown};
-use halobench_report::figures::{self, FigureSpec, FigureStyle, NamedFigure};
+use halobench_report::figures::{self, FigureStyle, Gain, NamedFigure};
 use halobench_results::Database;
 use itertools::Itertools;
+use strum::VariantNames;
 
 use super::figure_files::{save_figures, save_picture};
 use super::question::presentation;
 use crate::exit::bad_input;
 use crate::output::{note, save};
+use crate::suite::Presentation;
 
 /// Rejects `name` unless it is a metric of some row in `groups`, or one of `others`.
 pub fn check_metric(groups: &[Group], name: &str, others: &[&str]) -> Result<()> {
@@ -31,9 +33,13 @@ pub fn check_metric(groups: &[Group], name: &str, others: &[&str]) -> Result<()>
     }
 }
 
-/// The figures that the suite asks for, followed by the default ones. `style` outranks the
-/// suite's.
-pub fn all_figures(
+/// Rejects a `--y` that no row can have.
+pub fn check_y(groups: &[Group], name: &str) -> Result<()> {
+    check_metric(groups, name, &[&Measurement::COLUMNS, Gain::VARIANTS].concat())
+}
+
+/// The figures that the suite of the latest of `runs` asks for. `style` outranks the suite's.
+pub fn declared_figures(
     database: &Database,
     runs: &[Rc<Run>],
     groups: &[Group],
@@ -49,15 +55,12 @@ pub fn all_figures(
         let rows = runs.iter().map(|run| database.load(run, &filter, Detail::Metrics));
         let own = figures::of_results(&rows.flatten_ok().collect::<Result<Vec<_>>>()?, &spec);
         if own.is_empty() {
-            let typo =
-                spec.y.iter().find_map(|y| check_metric(groups, y, &Measurement::COLUMNS).err());
+            let typo = spec.y.iter().find_map(|y| check_y(groups, y).err());
             let cause = typo.map_or("no measured row fits it".into(), |error| error.to_string());
             note(format!("warning: the suite's figure `{name}` is not drawn: {cause}"));
         }
         named.extend(own);
     }
-    let usual = FigureSpec { style: style.clone(), ..FigureSpec::default() };
-    named.extend(figures::of_results(groups, &usual));
     Ok(named)
 }
 
@@ -72,7 +75,13 @@ pub fn publish(
     conclusions.add_events(database)?;
     let (question, style, report) =
         (&conclusions.question, FigureStyle::default(), out.join("report.html"));
-    let figures = all_figures(database, question.shown_runs(), &question.groups, &style)?;
+    let mut figures = declared_figures(database, question.shown_runs(), &question.groups, &style)?;
+    let Presentation { default_figures, figures: declared, .. } =
+        presentation(database, question.latest())?;
+    // `--set` may have left the suite's own figures without any rows.
+    if default_figures || (figures.is_empty() && !declared.is_empty()) {
+        figures.extend(figures::essentials(&question.groups));
+    }
     let mut paths = if with_plots { save_figures(out, &figures)? } else { Vec::new() };
     if let Some(plot) = figures::ratio_plot(conclusions).filter(|_| with_plots) {
         save_picture(out, "ratios", &plot.draw()?, &style.formats())?;

@@ -3,9 +3,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use halobench_model::protocol::{Awareness, Provenance};
-use halobench_model::{
-    Backend, Bind, Case, GpuLibrary, Key, Method, Op, Placement, Status, Threads,
-};
+use halobench_model::{Backend, Bind, Case, Key, Method, Op, Placement, Status, Threads};
 use itertools::Itertools;
 
 use super::launch::LaunchEnd;
@@ -76,6 +74,32 @@ fn report(
 /// The provenance of one rank, with all the settings of its MPI library.
 pub fn report_settings(context: &RunContext, install: &MpiInstall) -> Result<Provenance> {
     report(context, install, ONE_RANK, WorkerTask::listing_settings())
+}
+
+/// Names each library that is installed, and says why one is not that `gpus` could use.
+fn check_gpu_libraries(
+    context: &RunContext,
+    install: &MpiInstall,
+    gpus: &[Backend],
+    found: &mut dyn FnMut(&str, String),
+) {
+    let task = WorkerTask { lists_gpu_libraries: true, ..WorkerTask::default() };
+    let Ok(reported) = report(context, install, ONE_RANK, task) else {
+        return found("GPU libraries", "none: the launch that looks for them failed".into());
+    };
+    for (library, file) in &reported.gpu_libraries {
+        let advice = reported.advice.iter().filter(|own| own.0 == *library);
+        let advice = String::from_iter(advice.map(|own| format!("; {}", own.1)));
+        match file {
+            Ok(file) => {
+                found(&library.to_string(), format!("{} ({}){advice}", file.version, file.path))
+            }
+            Err(reason) if gpus.contains(&library.backend()) => {
+                found(&library.to_string(), format!("none: {reason}"))
+            }
+            Err(_) => {}
+        }
+    }
 }
 
 /// Whether a verified exchange proves nothing, because an MPI that knows no GPU would pass it too.
@@ -154,6 +178,7 @@ pub fn check_install(
     let mut places =
         reported.ranks.iter().map(|rank| format!("{} cpu {}", rank.host, rank.affinity));
     found("two ranks", places.join(", "));
+    let mut gpus = Vec::new();
     for backend in [Backend::Cuda, Backend::Hip] {
         let (awareness, reported) =
             probe(context, &install, backend, Placement { backend, ..pair })?;
@@ -162,6 +187,7 @@ pub fn check_install(
             .zip(awareness)
         {
             Some((Ok(gpu), known)) => {
+                gpus.push(backend);
                 found(backend.name(), format!("{}, {}", gpu.name, gpu.driver));
                 found(
                     "GPU-aware",
@@ -172,21 +198,8 @@ pub fn check_install(
             None => found(backend.name(), "no GPU: the launch that looks for one failed".into()),
         }
     }
-    let task = WorkerTask { lists_gpu_libraries: true, ..WorkerTask::default() };
-    let libraries = report(context, &install, ONE_RANK, task);
-    for library in GpuLibrary::ALL {
-        let finding = match libraries.as_ref().map(|all| &all.gpu_libraries[&library]) {
-            Ok(Ok(file)) => {
-                let advice =
-                    libraries.iter().flat_map(|all| &all.advice).filter(|own| own.0 == library);
-                advice.fold(format!("{} ({})", file.version, file.path), |text, own| {
-                    format!("{text}; {}", own.1)
-                })
-            }
-            Ok(Err(reason)) => format!("none: {reason}"),
-            Err(_) => "none: the launch that looks for it failed".into(),
-        };
-        found(&library.to_string(), finding);
+    if !gpus.is_empty() {
+        check_gpu_libraries(context, &install, &gpus, found);
     }
     let of_site = settings::of_site(&install.tools, &Vec::new());
     let Ok(reported) = report_settings(context, &install) else { return Ok(()) };

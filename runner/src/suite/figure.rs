@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use halobench_model::{InvalidInput, Key, unknown};
+use halobench_model::{InvalidInput, Key, KeyValue, unknown};
 use halobench_report::figures::style::{FileFormat, Rename, range, rename, width};
 use halobench_report::figures::{FigureSpec, FigureStyle, XAxis};
 use halobench_results::Filter;
@@ -13,9 +13,13 @@ pub const FIGURE: &[Field] = &[
     ("name", "The name of its files."),
     ("title", "The line above it."),
     ("x", "A key, or send_bytes."),
-    ("y", "time_us, uni_gbps, duplex_gbps, or a metric such as mean_us, p99_us or first_us."),
+    (
+        "y",
+        "time_us, uni_gbps, duplex_gbps, speedup, efficiency, or a metric such as mean_us or p99_us.",
+    ),
     ("by", "The keys whose values make the curves of a panel."),
     ("facet", "The keys whose values make the panels."),
+    ("fit", "Whether the lines are those of `halobench fit`."),
     ("where", "Conditions on the rows, such as axis=x or size>=128."),
     ("format", "The kinds of file: svg, png and pdf."),
     ("width", "The width on paper, such as 8.5cm."),
@@ -124,6 +128,7 @@ pub(super) fn figure(node: Node, open_keys: Option<&[Key]>) -> Result<(FigureSpe
         y: fields.parse("y", FigureSpec::parse_y)?,
         by: columns("by")?,
         facet: columns("facet")?,
+        fit: fields.parse("fit", bool::parse)?.unwrap_or(false),
         style: style(&fields)?,
     };
     let (filter, _) = conditions(fields.get("where"))?;

@@ -61,7 +61,8 @@ pub const SUITE: &[Field] = &[
         "sign_off",
         "Whether the report opens with whether each candidate can safely replace the baseline.",
     ),
-    ("figures", "Figures to draw besides the usual ones."),
+    ("figures", "Figures to draw besides the default ones."),
+    ("default_figures", "With false, a run draws only the suite's own figures."),
     EXPECT,
 ];
 
@@ -70,11 +71,17 @@ pub const FEWEST_OF_ALL_RANKS: Count = Count::new(2);
 pub const USUAL_MARGIN: f64 = 0.05;
 
 /// The part of a suite that concerns its report.
-#[derive(Clone, Debug, Default)]
 pub struct Presentation {
     pub baseline: Option<(Key, Value)>,
     pub sign_off: bool,
     pub figures: Vec<(FigureSpec, Filter)>,
+    pub default_figures: bool,
+}
+
+impl Default for Presentation {
+    fn default() -> Self {
+        Self { baseline: None, sign_off: false, figures: Vec::new(), default_figures: true }
+    }
 }
 
 impl Presentation {
@@ -115,6 +122,7 @@ impl Presentation {
         Ok(Self {
             baseline: fields.parse("baseline", baseline)?,
             sign_off: fields.parse("sign_off", bool::parse)?.unwrap_or(false),
+            default_figures: fields.parse("default_figures", bool::parse)?.unwrap_or(true),
             figures: figures.map(|node| figure(node, open_keys)).try_collect()?,
         })
     }

@@ -178,7 +178,7 @@ fn cases_that_a_library_cannot_run_are_skipped_with_the_reason() {
 
 #[test]
 fn doctor_shows_the_real_libraries_and_their_versions() {
-    let mut lab = Lab::with_site(&format!("mpi: {{openmpi: {{{OPEN_MPI}}}}}"));
+    let mut lab = stand_in(false);
     lab.set("NCCL_HOME", nvidia_folder("nccl"));
     lab.set("NVSHMEM_HOME", nvidia_folder("nvshmem"));
     let found = lab.run("doctor --format json").exits(0).json();
@@ -187,4 +187,7 @@ fn doctor_shows_the_real_libraries_and_their_versions() {
         let finding = found["findings"].as_array().unwrap().iter().find(|one| one["name"] == name);
         assert!(finding.unwrap()["found"].as_str().unwrap().starts_with(start), "{finding:?}");
     }
+    lab.write("site.yaml", format!("mpi: {{openmpi: {{{OPEN_MPI}}}}}"));
+    let without_gpu = lab.run("doctor").exits(0).out;
+    assert!(!without_gpu.contains("CCL") && !without_gpu.contains("NVSHMEM"), "{without_gpu}");
 }
