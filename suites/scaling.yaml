@@ -23,5 +23,6 @@ figures:
     title: Time of one exchange over the ranks
     x: ranks
     y: time_us
+    by: [method, mpi]
     facet: scaling
     where: workload=halo

@@ -63,7 +63,11 @@ fn differences(data: &dyn Dataset, pairs: &[[&Entry; 2]], by: Key) -> Result<Vec
             after.add(key.name(), &other.get(key).to_string());
         }
     }
-    Ok(before.differences(&after))
+    let mut differences = before.differences(&after);
+    // The variable that is compared is no further difference.
+    differences
+        .retain(|own| by.variable().is_none_or(|name| own.name.strip_prefix("env ") != Some(name)));
+    Ok(differences)
 }
 
 /// The points with a failed or skipped repeat, and then those that only one side has. A candidate that

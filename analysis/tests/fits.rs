@@ -66,13 +66,15 @@ fn exact_times_give_exact_ranges_and_hockneys_size() {
 
 #[test]
 fn planted_ranges_are_found_within_a_tenth_and_one_size() {
-    let planted: [&[Range]; 4] = [
+    let planted: [&[Range]; 5] = [
         &[(0.0, 1.5, 10.0)],
         EAGER_AND_RENDEZVOUS,
+        // Here the curve only bends.
+        &[(0.0, 1.0, 4.0), (16384.0, 3.5, 10.0)],
         &[(0.0, 1.8, 5.0), (32768.0, 9.0, 23.0)],
         &[(0.0, 0.2, 0.8), (1024.0, 1.5, 5.0), (65536.0, 25.0, 11.0)],
     ];
-    for (ranges, repeats) in planted.into_iter().flat_map(|ranges| [(ranges, 3), (ranges, 5)]) {
+    for (ranges, repeats) in planted.into_iter().flat_map(|ranges| [(ranges, 1), (ranges, 3)]) {
         let is_found = |seed: &u64| {
             let fit = fitted(ranges, repeats, 0.0, *seed);
             let is_near = |own: f64, planted: f64| (own / planted - 1.0).abs() <= 0.1;
@@ -85,7 +87,7 @@ fn planted_ranges_are_found_within_a_tenth_and_one_size() {
         };
         let found = (0..200).filter(is_found).count();
         println!("{ranges:?}, {repeats} repeats: {found} of 200");
-        assert!(found >= 190, "{ranges:?}: {found}");
+        assert!(found >= if repeats == 1 { 180 } else { 190 }, "{ranges:?}: {found}");
     }
 }
 

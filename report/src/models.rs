@@ -1,6 +1,6 @@
 //! Presents the models of `fit`, and what they predict.
 
-use halobench_analysis::statistics::{Interval, Reach, Segment};
+use halobench_analysis::statistics::{Fit, Interval, Reach, Segment};
 use halobench_analysis::{Model, Prediction};
 use halobench_model::{Size, human_bytes};
 use halobench_plots::significant;
@@ -11,8 +11,7 @@ use crate::cells::{KeyColumns, bytes_cell, number_cell};
 use crate::formats::json::joined;
 use crate::{Block, Cell, Section, Tone, cells, section};
 
-const METHOD: &str =
-    "In each range of sizes, time = latency + bytes / bandwidth. Intervals are of 95%.";
+const METHOD: &str = "In each range of sizes, time = latency + bytes / bandwidth. Intervals are of 95%. A step in the time marks a change of protocol.";
 
 /// The estimate, and its interval. A value without an upper limit is only known to be above the lower one.
 fn interval_cells(Interval { value, low, high }: Interval) -> [Cell; 2] {
@@ -28,19 +27,23 @@ fn interval_cells(Interval { value, low, high }: Interval) -> [Cell; 2] {
 
 pub fn ranges(models: &[Model]) -> Section {
     let keys = KeyColumns::of(models.iter().map(|model| &model.curve));
-    let range = |&Segment { bytes, latency_us, bandwidth_gbps, .. }: &Segment| {
-        [
+    let range = |fit: &Fit, index: usize| {
+        let Segment { bytes, latency_us, bandwidth_gbps, .. } = fit.segments[index];
+        let step = fit.step(index).map(|step| Cell::number(step, format!("×{step:.2}")));
+        let figures = [
             bytes.map(|bytes| bytes_cell(Some(bytes as u64))),
             interval_cells(latency_us),
             interval_cells(bandwidth_gbps),
-        ]
-        .concat()
+        ];
+        figures.into_iter().flatten().chain([step.into()])
     };
-    let rows = models
-        .iter()
-        .flat_map(|own| own.fit.segments.iter().map(move |segment| (&own.curve, range(segment))));
-    let table =
-        keys.table(&["from", "to", "latency_us", "interval", "bandwidth_gbps", "interval"], rows);
+    let rows = models.iter().flat_map(|Model { curve, fit, .. }| {
+        (0..fit.segments.len()).map(move |index| (curve, range(fit, index)))
+    });
+    let table = keys.table(
+        &["from", "to", "latency_us", "interval", "bandwidth_gbps", "interval", "step"],
+        rows,
+    );
     section(
         "Latency and bandwidth",
         [Block::Text(METHOD.into())].into_iter().chain(keys.note()).chain([table]),
@@ -116,11 +119,13 @@ pub fn predictions(models: &[Model], sizes: &[Size]) -> Section {
 
 /// An infinite number becomes null.
 pub fn json(models: &[Model], sizes: &[Size]) -> Json {
-    let segment = |Segment { bytes, latency_us: latency, bandwidth_gbps: rate, .. }: &Segment| {
+    let segment = |fit: &Fit, index: usize| {
+        let Segment { bytes, latency_us: latency, bandwidth_gbps: rate, .. } = fit.segments[index];
         json!({
             "from_bytes": bytes[0] as u64, "to_bytes": bytes[1] as u64,
             "latency_us": latency.value, "latency_low_us": latency.low, "latency_high_us": latency.high,
             "bandwidth_gbps": rate.value, "bandwidth_low_gbps": rate.low, "bandwidth_high_gbps": rate.high,
+            "step": fit.step(index),
         })
     };
     let prediction = |Prediction { size, bytes, time_us: time, reach }| {
@@ -131,7 +136,7 @@ pub fn json(models: &[Model], sizes: &[Size]) -> Json {
     };
     let curve = |model @ Model { curve, fit, is_disturbed, .. }: &Model| {
         let figures = json!({
-            "segments": fit.segments.iter().map(segment).collect_vec(), "peak_gbps": fit.peak_gbps(),
+            "segments": (0..fit.segments.len()).map(|index| segment(fit, index)).collect_vec(), "peak_gbps": fit.peak_gbps(),
             "half_peak_bytes": fit.half_peak_bytes().map(f64::round), "worst_error": fit.worst_error, "disturbed": is_disturbed,
             "predictions": sizes.iter().filter_map(|&size| model.predict(size)).map(prediction).collect_vec(),
         });

@@ -7,6 +7,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use super::line::{Line, Sums};
 use super::summaries::squares_about_mean;
 
+/// The fewest sizes of a range. A line through two would have no check.
 pub const MIN_SIZES: usize = 3;
 const MAX_SEGMENTS: usize = 5;
 /// A range begins only at so many of a long curve's sizes, which bounds the time of the search.
@@ -80,7 +81,7 @@ fn cuts(points: &[(f64, f64)]) -> Vec<usize> {
         let mut sums = Sums::default();
         let to_next = |(&start, &end): (&usize, &usize)| {
             sums = points[start..end].iter().fold(sums, Sums::with);
-            if end - places[first] < 2 { f64::INFINITY } else { sums.line().squares }
+            if end - places[first] < MIN_SIZES { f64::INFINITY } else { sums.line().squares }
         };
         places[first..].iter().tuple_windows().map(to_next).collect_vec()
     };
@@ -90,7 +91,7 @@ fn cuts(points: &[(f64, f64)]) -> Vec<usize> {
     let mut best = Vec::from_iter(
         places.iter().map(|&place| (if place == 0 { 0.0 } else { f64::INFINITY }, vec![0])),
     );
-    for ranges in 1..=MAX_SEGMENTS.min((count - 1) / 2) {
+    for ranges in 1..=MAX_SEGMENTS.min(count / MIN_SIZES) {
         let ending_at = |end: usize| {
             let options =
                 (0..end).map(|start| (best[start].0 + squares[start][end - start - 1], start));
@@ -148,6 +149,13 @@ impl Fit {
         Some(Self { segments: ranges.into_iter().map(segment).collect(), worst_error, noise })
     }
 
+    /// The time at which range `index` begins, over what the one before would give there. A change of
+    /// protocol is a step, and the end of a cache only a bend.
+    pub fn step(&self, index: usize) -> Option<f64> {
+        let (before, own) = (&self.segments[index.checked_sub(1)?], &self.segments[index]);
+        Some(own.line.time_us(own.bytes[0]) / before.line.time_us(own.bytes[0]))
+    }
+
     /// The index of the last range that begins at or below `bytes`, or else of the first.
     pub fn segment_of(&self, bytes: f64) -> usize {
         self.segments.partition_point(|own| own.bytes[0] <= bytes).saturating_sub(1)
@@ -164,13 +172,8 @@ impl Fit {
         match self.segments.get(index + 1) {
             _ if (first..=last).contains(&bytes) => (own, Reach::Within),
             Some(next) if bytes > last => {
-                let other = by(next);
-                let value =
-                    if bytes / last < next.bytes[0] / bytes { own.value } else { other.value };
-                (
-                    Interval { value, low: own.low.min(other.low), high: own.high.max(other.high) },
-                    Reach::BetweenRanges,
-                )
+                let (low, high) = (own.low.min(by(next).low), own.high.max(by(next).high));
+                (Interval { low, high, ..own }, Reach::BetweenRanges)
             }
             _ => (own, Reach::Extrapolated),
         }

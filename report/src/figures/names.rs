@@ -18,7 +18,10 @@ pub fn name_part(key: &str, value: &str, is_bare: bool, style: &FigureStyle) -> 
 
 pub fn legend_name(point: &Parameters, columns: &[Key], style: &FigureStyle) -> String {
     let part = |&key: &Key| {
-        name_part(key.name(), &spelled(point, key), SELF_EXPLANATORY.contains(&key), style)
+        let value = spelled(point, key);
+        // A bare `auto` would be read as the method of that name.
+        let is_bare = SELF_EXPLANATORY.contains(&key) && (key == Key::Method || value != "auto");
+        name_part(key.name(), &value, is_bare, style)
     };
     let name = columns.iter().map(part).filter(|part| !part.is_empty()).join(", ");
     if name.is_empty() && !columns.is_empty() { format!("no {}", columns[0]) } else { name }

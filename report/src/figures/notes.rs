@@ -41,10 +41,15 @@ fn named(missing: &[Parameters], measured: &[Parameters], keys: &[Key]) -> Strin
         };
         keys.iter().find(is_only_missing).map(|&key| described(point, &[key]))
     };
-    let names = missing.iter().map(name).collect_vec();
-    let others = names.iter().filter(|name| name.is_none()).count();
-    let others = (others > 0).then(|| counted(others, "point"));
-    some_of(others.into_iter().chain(names.into_iter().flatten()), 5, ", ")
+    let others = missing.iter().filter(|point| name(point).is_none()).collect_vec();
+    let counted = others.first().map(|first| {
+        let is_shared = |&key: &Key| others.iter().all(|other| other.get(key) == first.get(key));
+        match described(first, &keys.iter().copied().filter(is_shared).collect_vec()) {
+            shared if shared.is_empty() => counted(others.len(), "point"),
+            shared => format!("{} with {shared}", counted(others.len(), "point")),
+        }
+    });
+    some_of(counted.into_iter().chain(missing.iter().filter_map(name)), 5, ", ")
 }
 
 /// A sentence for each of the commonest reasons why some of `groups` have no time.
@@ -78,7 +83,7 @@ pub fn on_missing(groups: &[&Group]) -> Vec<String> {
             .split([';', ':'])
             .next()
             .unwrap_or_default();
-        format!("Not drawn: {} ({status}: {cause:.90}).", named(&points, &measured, &keys))
+        format!("Not drawn: {} ({status}: {cause:.120}).", named(&points, &measured, &keys))
     };
     let others: usize = kinds.iter().skip(MAX_CAUSES).map(|kind| kind.1.len()).sum();
     let more =

@@ -133,16 +133,26 @@ fn chart(
 /// The figures that `spec` asks for, each with a name for its files. Different workloads never
 /// share a figure. `groups` must have been loaded with their metrics.
 pub fn of_results(groups: &[Group], spec: &FigureSpec) -> Vec<NamedFigure> {
-    let topic =
-        |group: &Group| if spec.x.is_none() { group.case.topic() } else { group.case.subject() };
-    let mut by_topic: IndexMap<String, Vec<&Group>> = IndexMap::new();
-    groups.iter().for_each(|group| by_topic.entry(topic(group)).or_default().push(group));
+    // Blocks that sweep different variables are different studies, and would have no curve in common.
+    let variables = |group: &Group| group.case.iter().filter_map(|own| own.0.variable()).join(", ");
+    let are_studies = spec.keys().next().is_none()
+        && groups.iter().map(variables).filter(|own| !own.is_empty()).unique().count() > 1;
+    let mut by_topic: IndexMap<(String, String), Vec<&Group>> = IndexMap::new();
+    for group in groups {
+        let topic = if spec.x.is_none() { group.case.topic() } else { group.case.subject() };
+        by_topic
+            .entry((topic, if are_studies { variables(group) } else { String::new() }))
+            .or_default()
+            .push(group);
+    }
     let (mut named, fitted) = (Vec::new(), if spec.fit { fitted(groups) } else { Fitted::new() });
-    for (topic, groups) in &by_topic {
+    for ((topic, variables), groups) in &by_topic {
         let own = program_metrics(groups.iter().copied());
         let workload = groups[0].case.workload().filter(|workload| workload.name() == topic);
         let usual = workload.map_or(&[TIME_US][..], |workload| workload.rules().plotted);
         let usual = usual.iter().copied().chain(own.iter().map(String::as_str));
+        let topic =
+            &if variables.is_empty() { topic.clone() } else { format!("{topic} by {variables}") };
         for y in spec.y.as_deref().map_or(usual.collect(), |y| vec![y]) {
             let Some(chart) = chart(topic, groups, y, spec.x, &fitted) else { continue };
             if spec.fit
