@@ -34,7 +34,7 @@ more-mpis:
 test-more-mpis: more-mpis
 	MORE_MPIS=$(MORE_MPIS)/site.yaml cargo test --locked -p halobench --test product -- backends::host real_imb more_mpis every_listed_algorithm --include-ignored --test-threads=1
 
-# PARTS chooses among: host petsc packed fields grids memory launches jacobi pingpong latency starts osu qualify slowed settling tuning rules capture plan database gpu gpu-libraries gpu-queues.
+# PARTS chooses among: host petsc packed fields grids memory launches jacobi pingpong latency starts osu qualify slowed settling tuning rules capture fit plan database gpu gpu-libraries gpu-queues.
 bench:
 	@scripts/install-packages bench
 	$(if $(wildcard $(MORE_MPIS)/intel),INTEL_MPI=$(MORE_MPIS)/intel) cargo bench --locked -p halobench --bench speed -- $(PARTS)

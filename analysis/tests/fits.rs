@@ -60,6 +60,18 @@ fn exact_times_give_exact_ranges_and_hockneys_size() {
     let (between, _) = fit.time_us(6000.0);
     assert!((between.low - 2.4).abs() < 1e-3 && (between.high - 3.0).abs() < 1e-3, "{between:?}");
 
+    let quick_eager = Vec::from_iter(
+        points
+            .iter()
+            .map(|&(bytes, _)| (bytes, truth(&[(0.0, 0.3, 30.0), (8192.0, 2.5, 12.0)], bytes))),
+    );
+    let fit = Fit::of(&quick_eager, &[]).unwrap();
+    let half = fit.half_peak_bytes().unwrap();
+    assert!(
+        (half - 30e3).abs() < 1e-3,
+        "eager messages pass 6 GB/s at 2 KiB, but the answer is not {half}"
+    );
+
     let flat = Fit::of(&[(8.0, 1.0), (16.0, 1.01), (32.0, 0.99)], &[]).unwrap();
     assert!(flat.peak_gbps().is_none() && Fit::of(&points[..2], &[]).is_none());
 }

@@ -188,16 +188,22 @@ impl Fit {
         Some(self.segments.iter().map(at_end).fold(limit.value, f64::max))
     }
 
-    /// The least size that reaches half the peak bandwidth, which is Hockney's n½. `None` if even the
-    /// smallest sizes have no latency to speak of.
+    /// The size at which the bandwidth last rises past half its peak, which is Hockney's n½. Eager messages may
+    /// pass it earlier, and fall back at the change of protocol. `None` if there is no latency to speak of.
     pub fn half_peak_bytes(&self) -> Option<f64> {
         let half = self.peak_gbps()? * 1e3 / 2.0;
-        let within = |(index, Segment { line, bytes, .. }): (usize, &Segment)| {
+        // The size from which a range's line is above that, if it comes before the next range.
+        let above_from = |index: usize| {
+            let line = self.segments[index].line;
             let room = Some(1.0 - line.us_per_byte * half).filter(|&room| room > 0.0)?;
-            let least =
-                (line.latency_us * half / room).max(if index == 0 { 0.0 } else { bytes[0] });
-            self.segments.get(index + 1).is_none_or(|next| least < next.bytes[0]).then_some(least)
+            Some(line.latency_us * half / room).filter(|&least| {
+                self.segments.get(index + 1).is_none_or(|next| least < next.bytes[0])
+            })
         };
-        self.segments.iter().enumerate().find_map(within).filter(|&bytes| bytes > 0.0)
+        let rise_in = |index: usize| match (above_from(index)?, self.segments[index].bytes[0]) {
+            (least, first) if index == 0 || least > first => Some(least),
+            (_, first) => above_from(index - 1).is_none().then_some(first),
+        };
+        (0..self.segments.len()).rev().find_map(rise_in).filter(|&bytes| bytes > 0.0)
     }
 }

@@ -4,6 +4,7 @@
 mod capture;
 mod exchanges;
 mod libraries;
+mod models;
 mod qualify;
 mod rules;
 mod scale;
@@ -19,7 +20,7 @@ use std::env;
 
 use support::{Lab, MPICH, OPEN_MPI};
 
-const PARTS: [(&str, fn()); 23] = [
+const PARTS: [(&str, fn()); 24] = [
     ("host", exchanges::host),
     ("petsc", shapes::petsc),
     ("packed", shapes::packed),
@@ -38,6 +39,7 @@ const PARTS: [(&str, fn()); 23] = [
     ("tuning", verdicts::tuning),
     ("rules", rules::rules),
     ("capture", capture::capture),
+    ("fit", models::eager_limit),
     ("plan", scale::plan),
     ("database", scale::database),
     ("gpu", exchanges::gpu),

@@ -51,12 +51,18 @@ pub const MPI: &[Field] = &[
     ("launcher", "mpirun, mpiexec, srun or any other."),
     ("worker", "A halobench-worker to use in place of building one."),
     ("setup", "Shell commands to run before building and launching, such as module load."),
-    ("args", "More arguments for the launcher."),
-    ("env", "Variables for every rank."),
+    (
+        "args",
+        "More arguments for the launcher. A binding or a mapping here replaces halobench's own.",
+    ),
+    (
+        "env",
+        "Variables for every rank. A suite may replace them, and `unset` takes one out of an extended entry.",
+    ),
     ("family", "The launcher's kind, where its --version does not tell."),
     (
         "template",
-        "The arguments of any other launcher, with {ranks}, {nodes}, {ranks_per_node}, {bind}, {hosts} and {hostfile}.",
+        "The arguments of any other launcher, with {ranks}, {nodes}, {ranks_per_node}, {cores_per_rank}, {gpus_per_rank}, {bind}, {hosts} and {hostfile}.",
     ),
     HOSTS,
     HOSTFILE,

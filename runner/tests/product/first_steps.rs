@@ -1,8 +1,6 @@
 //! What a new user meets: `init`, `schema`, the bundled suites, help, the docs' examples, and errors.
 
-use std::fs;
-
-use crate::support::{Lab, repository};
+use crate::support::Lab;
 
 #[test]
 fn init_writes_files_that_work_and_overwrites_nothing() {
@@ -53,54 +51,6 @@ fn every_bundled_suite_plans_and_fits_the_schema() {
         &lab.run("schema site").json(),
         &serde_json::json!({"mpi": {"a": {"prefix": "/x"}}})
     ));
-}
-
-#[test]
-fn the_docs_yaml_examples_plan() {
-    let (lab, mut examples) = (Lab::new(), 0);
-    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    for page in pages
-        .chain([repository().join("README.md")])
-        .filter(|page| page.extension().is_some_and(|ending| ending == "md"))
-    {
-        for example in fs::read_to_string(page)
-            .unwrap()
-            .split("```yaml\n")
-            .skip(1)
-            .map(|rest| rest.split("```").next().unwrap())
-            .filter(|example| !example.starts_with("# .gitlab-ci.yml"))
-        {
-            lab.write("lumi.yaml", "machine: lumi");
-            lab.write("example.yaml", example.replace("../lumi.yaml", "lumi.yaml"));
-            lab.run(if example.contains("sweep:") {
-                "plan example.yaml"
-            } else {
-                "plan quick --site example.yaml"
-            })
-            .exits(0);
-            examples += 1;
-        }
-    }
-    assert!(examples >= 5);
-}
-
-#[test]
-fn every_help_has_an_example() {
-    let lab = Lab::new();
-    let help = lab.run("--help").exits(0).prints("Example").out;
-    let commands = help
-        .split("Commands:\n")
-        .nth(1)
-        .unwrap()
-        .lines()
-        .take_while(|line| !line.is_empty())
-        .filter(|line| !line.starts_with("   "));
-    for command in commands
-        .map(|line| line.split_whitespace().next().unwrap())
-        .filter(|&command| command != "help")
-    {
-        lab.run(&format!("{command} --help")).exits(0).prints("Example");
-    }
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod capture;
 mod cray;
 mod default_figures;
 mod disturbances;
+mod docs;
 mod drop_in;
 mod false_success;
 mod faults;

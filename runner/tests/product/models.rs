@@ -81,22 +81,6 @@ fn plot_draws_the_fitted_lines_of_time_and_of_bandwidth() {
 }
 
 #[test]
-fn fit_follows_the_eager_limit_of_open_mpi() {
-    let lab = Lab::with_site(&format!("mpi: {{openmpi: {{{OPEN_MPI}}}}}"));
-    let limit = "env.OMPI_MCA_btl_vader_eager_limit";
-    let block =
-        format!("workload: p2p, size: {{from: 64, to: 1MiB, times: 2}}, {limit}: [1024, 4096]");
-    lab.sweep(&format!("{{repeats: 5, sampling: 5ms, sweep: {{{block}}}}}")).exits(0);
-    for curve in lab.run("fit --format json").exits(0).json()["curves"].as_array().unwrap() {
-        let limit: u64 = curve["parameters"][limit].as_str().unwrap().parse().unwrap();
-        let begins_there = |segment: &Json| {
-            (limit / 2..=limit * 2).contains(&segment["from_bytes"].as_u64().unwrap())
-        };
-        assert!(curve["segments"].as_array().unwrap().iter().any(begins_there), "{curve}");
-    }
-}
-
-#[test]
 fn speedup_and_efficiency_follow_the_kind_of_scaling() {
     let lab = Lab::new();
     let row = |scaling: &str, size: u32, ranks: u32, time_us: f64| {

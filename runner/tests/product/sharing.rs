@@ -34,7 +34,10 @@ expect: {where: size=8, time_us: {max: 0.001}}",
     let [(_, compared), _] = here_and_there(&lab, "compare --baseline openmpi");
     assert!(compared["sequential"] == true && compared["overall"][0]["application"].is_object());
     assert!(compared["overall"][0]["differences"].to_string().contains("mca_settings"));
-    assert_eq!(lab.shell("sqlite3 there/results.db 'SELECT DISTINCT note FROM accepted'").out, "agreed\n");
+    assert_eq!(
+        lab.shell("sqlite3 there/results.db 'SELECT DISTINCT note FROM accepted'").out,
+        "agreed\n"
+    );
 
     let last: Json = lab.read("all.jsonl").lines().last().unwrap().parse().unwrap();
     assert!(last["provenance"]["cpu"].is_string());

@@ -186,7 +186,7 @@ pub fn patterns(lab: &Lab, backend: &str) {
     );
 }
 
-/// The rows that fail by a fault of their library, as docs/qualify.md lists them.
+/// The rows that fail by a fault of their library, as docs/operations.md lists them.
 pub const KNOWN_FAULTS: &str = "coalesce(topology = 'cartesian' AND reason LIKE '%were swapped%'
     OR calls = 'persistent' AND op IN ('gather', 'scatter', 'allgather') AND (mpi_version LIKE 'MPICH 4%' OR mpi_version LIKE 'Intel%')
     OR op = 'compare_and_swap_latency' AND size = 8 AND window_creation = 'allocate' AND mpi_version LIKE 'Open MPI v4%'

@@ -1,5 +1,8 @@
 //! Packs, transfers and unpacks faces. Large faces are cut into stages, so that one stage is packed
 //! while the one before it travels.
+//!
+//! Packing makes three copies where a datatype makes two, so contiguous faces stay slower this way.
+//! Streaming stores, `rep movsb` and stages below the MPI's eager limit only widen that gap.
 
 use std::mem;
 use std::rc::Rc;

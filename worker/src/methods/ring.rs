@@ -10,6 +10,9 @@
 //! it has last unpacked. It still holds those cache lines, so they cross between the cores only once
 //! for each chunk. Nobody else can be using that slot, so no acknowledgement is needed.
 //!
+//! The time goes to cache misses in the copy loop. Other chunk sizes, fusing the pack with the unpack,
+//! and streaming stores into the ring are no faster.
+//!
 //! A GPU always writes into its neighbour's half, and has a single chunk. A rank that packs step `s`
 //! has seen the neighbour's step `s - 1`, which followed its unpacking of step `s - 2`. So two slots
 //! are enough there too.
