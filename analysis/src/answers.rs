@@ -1,4 +1,4 @@
-//! Holds a program's answers, such as an energy, against its baseline's. A faster MPI that changes the
+//! Compares a program's answers, such as an energy, with its baseline's. A faster MPI that changes the
 //! answer is no gain.
 
 use halobench_dataset::{Group, Row};
@@ -22,8 +22,9 @@ fn is_setting(key: Key) -> bool {
         || matches!(key, Key::Nodes | Key::RanksPerNode | Key::Bind | Key::CoresPerRank)
 }
 
-/// `tolerances` gives each answer of a group's program, with the relative difference that it may have. The
-/// reference is the first repeat of the group that has the first of `baselines`, and of those the second, and so on.
+/// `tolerances` names each answer of a group's program, with its relative tolerance. Among the rows that
+/// solve the same problem, the reference is the one that matches `baselines` best, earlier entries counting
+/// more. Ties go to the earliest repeat.
 pub fn disagreements<'a>(
     groups: &'a [Group],
     baselines: &[(Key, Value)],

@@ -1,5 +1,5 @@
-//! The search behind `bisect`. Each step measures one value against the first, on launches that take turns,
-//! until it is known on which side of the margin it lies.
+//! The search behind `bisect`. Each step compares one value with the first, on interleaved launches, until
+//! it is known whether the slowdown exceeds the margin.
 
 use std::collections::HashMap;
 
@@ -13,8 +13,8 @@ use crate::rules;
 use crate::sides::sample_of;
 use crate::statistics::{Criteria, Estimate, Judgement, MIN_SEQUENTIAL_REPEATS, Verdict};
 
-/// A step is looked at after every repeat, and a search has several. So each look gets this part of the usual
-/// error rate.
+/// A step is tested after every repeat, and a search has several steps. So each test's error rate is
+/// divided by this.
 const LOOKS: usize = 25;
 const MIN_REPEATS: usize = 4;
 /// A value that lies on the margin never settles, so after this many repeats its estimate decides.
@@ -82,7 +82,8 @@ impl<'a> Search<'a> {
             .filter(|point| self.state.points.is_empty() || self.state.points.contains(point.0))
     }
 
-    /// At each point that has times of both, `value` against `baseline` since the step began.
+    /// Compares `value` with `baseline` at each point that has times for both, using the current
+    /// step's repeats.
     fn estimates(&self, [baseline, value]: [usize; 2]) -> Vec<(&String, Estimate)> {
         let sample = |group: &usize| {
             sample_of(&self.groups[*group], TIME_US)
@@ -108,7 +109,7 @@ impl<'a> Search<'a> {
         estimate.judge(Criteria::fixed(self.margin, LOOKS * tests))
     }
 
-    /// Whether it is slower by the margin, once that is known.
+    /// Whether `estimate` is slower by more than the margin, or `None` while that is undecided.
     fn is_slower(&self, estimate: &Estimate, tests: usize, least_repeats: usize) -> Option<bool> {
         let (Judgement { ratio, low, high, .. }, limit) =
             (self.judge(estimate, tests), 1.0 + self.margin);
@@ -116,7 +117,8 @@ impl<'a> Search<'a> {
         (is_settled && estimate.units() >= least_repeats).then_some(ratio? > limit)
     }
 
-    /// A value fails at a point where it will get no more launches.
+    /// Whether `value` will get no more launches at `point`: it is absent, wrong, skipped, or failed twice
+    /// in a row.
     fn has_failed(&self, point: &HashMap<usize, usize>, value: usize) -> bool {
         point.get(&value).map(|&group| &self.groups[group]).is_none_or(|group| {
             let statuses = group.rows.iter().rev().map(|row| row.status);
@@ -163,7 +165,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The first step also finds the points at which the last value is slower. Other points would only dilute them.
+    /// The first step also selects the points at which the last value is slower. Later steps measure only
+    /// those, since other points would dilute the slowdown.
     fn review_last(&mut self, last: usize) -> Option<Step> {
         let (pair, all) = ([self.first(), last], self.estimates([self.first(), last]));
         let verdicts =

@@ -61,7 +61,7 @@ impl Conditions {
         Ok(())
     }
 
-    /// The same without the launches that any disturbance but `kept` has ruled out.
+    /// A copy that lists only the disturbances in `kept`. Launches with other disturbances were not used.
     pub fn with_only(&self, kept: &[Disturbance]) -> Self {
         let disturbances =
             self.disturbances.iter().filter(|own| kept.contains(own)).cloned().collect();

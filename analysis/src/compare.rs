@@ -38,7 +38,8 @@ pub struct Comparison {
     pub findings: Findings,
     /// Whether either side of any point counts whole runs as its samples, rather than launches.
     pub counts_runs: bool,
-    /// Whether the run chose its repeats by its verdicts, for which the intervals then allow.
+    /// Whether the verdicts so far decided the number of repeats. The intervals are then widened to allow
+    /// for that.
     pub is_sequential: bool,
 }
 
@@ -48,7 +49,7 @@ fn differences(data: &dyn Dataset, pairs: &[[&Entry; 2]], by: Key) -> Result<Vec
     let side =
         |index: usize| Sources::provenance(data, pairs.iter().map(|pair| &pair[index].sources));
     let [mut before, mut after] = [side(0)?, side(1)?];
-    // Only the points whose transport has changed count, since it is theirs that is to be explained.
+    // List transports only for the points whose transport changed, so that the other points do not blur it.
     for [one, other] in pairs.iter().filter(|[one, other]| one.travels_apart_from(other)) {
         one.transports.iter().for_each(|own| before.add(TRANSPORT, own));
         other.transports.iter().for_each(|own| after.add(TRANSPORT, own));
@@ -64,7 +65,7 @@ fn differences(data: &dyn Dataset, pairs: &[[&Entry; 2]], by: Key) -> Result<Vec
         }
     }
     let mut differences = before.differences(&after);
-    // The variable that is compared is no further difference.
+    // The environment variable named by `by` differs on purpose, so do not list it.
     differences
         .retain(|own| by.variable().is_none_or(|name| own.name.strip_prefix("env ") != Some(name)));
     Ok(differences)

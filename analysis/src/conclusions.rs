@@ -53,12 +53,12 @@ pub struct Question {
     pub groups: Vec<Group>,
     /// The baseline that the user named. It is an error if nothing can be compared with it.
     pub baseline: Option<(Key, Value)>,
-    /// Otherwise the first of these counts that something can be compared with.
+    /// Without `baseline`, the first of these that anything can be compared with is used.
     pub usual_baselines: Vec<(Key, Value)>,
     pub margin: f64,
-    /// Whether the question is if each candidate can safely replace the baseline.
+    /// Whether to decide if each candidate can safely replace the baseline.
     pub signs_off: bool,
-    /// Those of the latest run.
+    /// The `expect` rules of the latest run.
     pub expectations: Vec<Expectation>,
 }
 
@@ -102,30 +102,31 @@ impl Question {
 
 pub struct Conclusions {
     pub question: Question,
-    /// Of the latest run.
+    /// The status counts of the latest run.
     pub counts: StatusCounts,
     /// The groups, from all runs, in which some repeat failed or was skipped.
     pub troubled: Vec<Group>,
     pub comparison: Option<Comparison>,
-    /// The candidates of `comparison`, if the question asks for that.
+    /// One sign-off for each candidate of `comparison`, if `Question::signs_off` is set.
     pub sign_offs: Vec<SignOff>,
     /// The outcome of `tune`.
     pub race: Option<Tuning>,
-    /// The methods' ranking, unless `comparison` is of the methods and so has the only verdicts on them.
+    /// The ranking of the methods. It is omitted if `comparison` already compares methods, so that they do
+    /// not get two verdicts.
     pub methods: Option<Ranking>,
     pub diagnosis: Diagnosis,
     /// What `check` says of the latest run.
     pub check: Check,
-    /// This and the rest are filled by [`Self::add_events`].
+    /// This field and `setup_changes` are empty until [`Self::add_events`] is called.
     pub acceptances: Vec<Acceptance>,
-    /// Among the runs of `check`.
+    /// The changes of setup among the runs of `check`.
     pub setup_changes: Vec<SetupChange>,
 }
 
 impl Conclusions {
     pub fn of(data: &dyn Dataset, mut question: Question) -> Result<Self> {
         let race = Tuning::of_race(data, question.latest())?;
-        // The launches of a race are no fair sample of anything but its own candidates.
+        // A race chooses what to launch from its results, so its launches would bias any other comparison.
         question.usual_baselines.retain(|_| race.is_none());
         let (comparison, groups) =
             (question.comparison(data).transpose()?, question.latest_groups());

@@ -20,7 +20,7 @@ pub struct Diagnosis {
     pub exclude: Vec<String>,
     /// The nodes or ranks that are slower than all others, but may only be further away.
     pub undecided: Vec<Suspect>,
-    /// The slow pairs that were quick, or were not measured, once the others rested.
+    /// The number of slow pairs that were quick when measured alone, or were not measured again.
     pub congested_pairs: usize,
     /// The number of pairs in the case that has the most.
     pub pairs: usize,
@@ -33,7 +33,7 @@ pub struct Suspect {
     pub kind: SuspectKind,
     pub hosts: Vec<String>,
     pub ranks: Vec<usize>,
-    /// Its time over that of its like, in the case that shows it most.
+    /// Its time divided by that of comparable nodes, ranks or links, in the case where that ratio is highest.
     pub ratio: f64,
     pub case: Parameters,
 }
@@ -126,12 +126,13 @@ impl Hosts {
     }
 }
 
-/// The usual name of a node, where the scheduler has not told its own.
+/// Guesses the scheduler's name for a node by dropping the domain. An IPv4 address stays whole.
 fn without_domain(host: &str) -> &str {
     host.split('.').next().filter(|name| name.parse::<u8>().is_err()).unwrap_or(host)
 }
 
-/// Those of `all` that no other and none of `known` explains, in the order of [`Diagnosis::suspects`].
+/// Sorts `all` like [`Diagnosis::suspects`], and drops each suspect that an earlier one or one of
+/// `known` explains.
 fn distinct(all: Vec<Suspect>, known: &[Suspect]) -> Vec<Suspect> {
     let mut kept: Vec<Suspect> = Vec::new();
     for suspect in

@@ -29,15 +29,15 @@ pub struct Evidence {
     pub points: usize,
     /// The number of repeats, or of earlier nights.
     pub units: usize,
-    /// How many would probably settle an inconclusive verdict.
+    /// How many units would probably settle an inconclusive verdict.
     pub units_needed: Option<usize>,
     /// With 95% confidence, the true ratio is no higher than this.
     pub ratio_at_most: Option<f64>,
-    /// How many were left out because their times were wild.
+    /// How many units were left out because their times were wild.
     pub wild: usize,
     pub is_paired: bool,
-    /// Whether the subject's bytes went another way than the baseline's. For several points, that must
-    /// hold of one whose ratio is beyond the margin.
+    /// Whether the subject used another transport than the baseline. In an overall finding, only points
+    /// whose ratio is beyond the margin count.
     pub has_other_transport: bool,
     /// The typical value of the metric for the baseline, and for the subject.
     pub values: [Option<f64>; 2],
@@ -48,7 +48,8 @@ pub struct Evidence {
     pub breaches: Vec<Breach>,
     /// The start of the run since which the subject has been slower or faster than its history.
     pub since: Option<String>,
-    /// How else the subject's setup differs from the baseline's, or what changed in it with that run.
+    /// Other differences between the subject's setup and the baseline's. For `check`, what changed in the
+    /// setup in the run `since`.
     pub differences: Vec<Difference>,
     /// For an overall finding on points with weights, what the subject adds to their application's time.
     pub application: Option<AddedTime>,
@@ -76,7 +77,7 @@ pub struct Gap {
     pub differences: Vec<Difference>,
 }
 
-/// A point that has probably taken a missing one's place differs from it in this.
+/// The key in which a missing point differs from the new point that has probably replaced it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rename {
     pub key: Key,
@@ -102,7 +103,7 @@ pub enum GapKind {
         last: Rc<Run>,
         usual_days: f64,
     },
-    /// The suite runs under so many names of a machine, the latest first, that none gets a history.
+    /// The machine's name changes so often that no name builds up a history. `names` has the latest first.
     ChangingMachine {
         suite: String,
         names: Vec<String>,
@@ -116,7 +117,7 @@ pub enum GapKind {
     NothingJudged,
 }
 
-/// What the subjects were set against.
+/// What the subjects were compared with.
 #[derive(Clone, Debug)]
 pub enum Against {
     Baseline(Key, Value),
@@ -128,7 +129,7 @@ pub struct Findings {
     pub against: Against,
     pub metric: String,
     pub margin: f64,
-    /// Points together can be slower when none is alone.
+    /// The verdicts on sets of points. A set can be slower even if none of its points is slower alone.
     pub overall: Vec<Finding>,
     pub points: Vec<Finding>,
     pub gaps: Vec<Gap>,
@@ -229,7 +230,8 @@ impl Findings {
         self.gaps.iter().any(|gap| gap.is_failure)
     }
 
-    /// Where both hold, `compare` answers its question, and `check` says that the night is broken.
+    /// If something is slower and something else failed, `compare` reports `Slower` and `check`
+    /// reports `Failed`.
     pub fn outcome(&self) -> Outcome {
         match (self.is_slower(), self.has_failed(), &self.against) {
             (true, false, _) | (true, _, Against::Baseline(..)) => Outcome::Slower,

@@ -1,9 +1,9 @@
-//! Turns a dataset into typed findings, for `compare`, `check`, `best`, `tune`, `diagnose` and `fit`. There
-//! is no SQL here, no file and no sentence.
+//! Turns a dataset into typed findings, for `compare`, `check`, `best`, `tune`, `diagnose` and `fit`. This
+//! crate has no SQL, does no file I/O and leaves the wording of findings to others.
 //!
-//! A point is one case under one MPI build. The commands differ in what they set against what: they
-//! share `pairing`, the estimates of `statistics`, and `Finding`. `pairing`, `statistics` and `tuning`
-//! know no particular suite key.
+//! A point is one case under one MPI build. The commands differ in what they compare, but share `pairing`,
+//! the estimates of `statistics`, and `Finding`. `pairing`, `statistics` and `tuning` know no particular
+//! suite key.
 #![forbid(unsafe_code)]
 
 mod algorithms;

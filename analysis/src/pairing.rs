@@ -14,8 +14,8 @@ pub struct Leeway {
     pub unknown_if_null: &'static [Key],
 }
 
-/// How much is assumed in pairing two points that agree in all but `keys`, unless they contradict
-/// each other. An unknown value is most likely the default.
+/// Scores how much must be guessed to pair two points, or returns `None` if they have different known values
+/// for one of `keys`. An unknown value costs 1 against the key's default, and 2 against any other value.
 fn doubt(points: [&Parameters; 2], keys: &[Key]) -> Option<usize> {
     let of_key = |&key: &Key| match points.map(|point| point.get(key)) {
         [one, other] if one == other => Some(0),

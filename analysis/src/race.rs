@@ -1,4 +1,5 @@
-//! The answer of `best` and `tune`: a ranking, and what is particular to some keys.
+//! The result of `best` and `tune`: a ranking, any algorithm rules, and whether the winner lies at an end
+//! of the range that was tried.
 
 use std::rc::Rc;
 
@@ -13,7 +14,7 @@ use crate::tuning::{Ranking, rank};
 
 pub struct Tuning {
     pub ranking: Ranking,
-    /// For a race over `algorithm`. Together they are the ranking's candidate `tuned`.
+    /// The rules from a race over `algorithm`. In the ranking they appear together as the candidate `tuned`.
     pub rules: Option<RuleSet>,
     /// The keys at which the winner has the least or the greatest of the numbers that were tried.
     pub edges: Vec<(Key, Edge)>,
@@ -27,7 +28,7 @@ pub enum Edge {
     Largest,
 }
 
-/// A value that stands for an amount, such as `64`, `0.5` or `32k`. The numbers of algorithms do not.
+/// Parses a value that is an amount, such as `64`, `0.5` or `32k`. An algorithm's number is not an amount.
 fn amount(key: Key, value: &Value) -> Option<f64> {
     let name = key.name().to_lowercase();
     let is_identifier =
@@ -83,7 +84,7 @@ impl Tuning {
         Some(Self { edges: edges(&ranking), ranking, rules })
     }
 
-    /// That of `run`, if it is a race in which something was measured.
+    /// The result of `run`, if it is a `tune` race in which something was measured.
     pub fn of_race(data: &dyn Dataset, run: &Rc<Run>) -> Result<Option<Self>> {
         let Some(race) = run.adaptive.as_ref().filter(|adaptive| !adaptive.over.is_empty()) else {
             return Ok(None);

@@ -19,7 +19,7 @@ const CIRCUMSTANCES: &[Key] = &[
     Nodes,
     WindowCreation,
 ];
-/// Those of them that halobench always sets, and other tools do not record.
+/// The circumstances that halobench always sets, and other tools do not record.
 const OFTEN_UNKNOWN: &[Key] = &[Pages, Threads, Bind, CoresPerRank];
 
 /// The keys that change along with `key`. With `--by ranks` the grid changes too, so points pair even
@@ -51,7 +51,8 @@ pub fn between_sides(by: Key) -> Leeway {
     Leeway { negotiable, ..between_nights() }
 }
 
-/// Grids for different numbers of ranks are not alternatives to each other.
+/// Candidates may differ in the keys that depend on `over`. `grid` is an exception, because grids for
+/// different numbers of ranks are not alternatives to each other.
 pub fn between_candidates(over: &[Key]) -> Leeway {
     let dependent = over.iter().filter(|&&key| key != Grid).flat_map(|&key| dependent_keys(key));
     Leeway { negotiable: dependent.copied().collect(), ..between_nights() }

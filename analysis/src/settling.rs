@@ -23,9 +23,9 @@ pub struct Settling {
 }
 
 impl Settling {
-    /// The first of `baselines` that any point can be compared with counts. A point is settled once
-    /// it has a verdict against it. One that has no counterpart is settled once its time is known
-    /// within the margin.
+    /// Uses the first of `baselines` that any point can be compared with. A point is settled once its
+    /// verdict is not `inconclusive`. A point with no counterpart is settled once its time is known within
+    /// the margin.
     pub fn of(groups: &[Group], baselines: &[(Key, Value)], margin: f64) -> Self {
         let (mut settling, mut compared) = (Self::default(), BTreeSet::<usize>::new());
         for (by, baseline) in baselines {

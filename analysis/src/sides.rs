@@ -34,12 +34,12 @@ pub fn sample_of(group: &Group, metric: &str) -> Sample {
 /// One point on one side, gathered from its group in each run.
 #[derive(Default)]
 pub struct Entry {
-    /// How many groups were added before its first.
+    /// The index of this entry's first group, among all groups added to `Sides`.
     pub first_group: usize,
     /// All keys of that group, the ignored ones too.
     pub identity: Parameters,
     pub sources: Sources,
-    /// What carried its bytes, in any of its launches.
+    /// The transports that any of its launches used.
     pub transports: BTreeSet<String>,
     observations: Vec<((i64, i64), Observation)>,
     /// The first repeat with the most severe status, among those that are not `ok`.
@@ -48,7 +48,7 @@ pub struct Entry {
     pub is_inverted: bool,
     pub has_unusable_value: bool,
     pub conditions: Conditions,
-    /// That of its latest run.
+    /// The point's weight in the latest run that gives one.
     weight: Option<Weight>,
 }
 
@@ -57,7 +57,7 @@ impl Entry {
         self.observations.iter().map(|((run, _), _)| run).dedup().count() >= MIN_RUNS_AS_UNITS
     }
 
-    /// Whether its bytes never went the way of `other`'s, as far as that is known.
+    /// Whether both entries have known transports, and none in common.
     pub fn travels_apart_from(&self, other: &Self) -> bool {
         !self.transports.is_empty()
             && !other.transports.is_empty()
@@ -86,7 +86,7 @@ pub struct Sides {
 pub struct Matched<'a> {
     pub value: &'a Value,
     pub point: &'a Parameters,
-    /// The baseline's comes first.
+    /// The baseline's entry and the candidate's.
     pub entries: [Option<&'a Entry>; 2],
 }
 
@@ -151,7 +151,8 @@ impl Sides {
     }
 }
 
-/// Judges the points of `matched` that have times on both sides. They are known by their indices.
+/// Judges the points of `matched` that have times on both sides. The result names each by its index
+/// in `matched`.
 pub fn judge<'a>(matched: &[Matched<'a>], margin: f64, is_sequential: bool) -> Verdicts<&'a Value> {
     let contrast = |(index, point): (usize, &Matched<'a>)| {
         let [before, after] = point.entries.map(|entry| entry.map(Entry::sample));

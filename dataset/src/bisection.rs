@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Values are named by their places in `values`.
+/// The state of a search. Other fields refer to a value by its index in `values`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bisection {
     pub key: String,
-    /// In their written order.
+    /// The values of `key`, in the order in which they were written.
     pub values: Vec<String>,
     /// The values that are not slower than the first of them, in ascending order.
     pub good: Vec<usize>,

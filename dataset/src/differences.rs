@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use crate::{HOSTS, LIBRARY, MCA_SETTINGS, NODE_NAMES, Provenance, SWITCHES};
 
-/// The beginnings of the names of the entries that bear on speed, in that order. `library ` begins
-/// those of the libraries under MPI.
+/// The provenance entries that can affect speed, the likeliest explanation first. `library ` with its space
+/// matches the libraries that MPI uses, such as `library ucx`.
 const EXPLANATIONS: [&str; 21] = [
     TRANSPORT,
     LIBRARY,
@@ -36,7 +36,8 @@ const EXPLANATIONS: [&str; 21] = [
 /// Entries that follow from the nodes that a job happens to get.
 const OF_THE_ALLOCATION: [&str; 6] =
     [HOSTS, NODE_NAMES, SWITCHES, "affinity", "gpu_uuid", "gpu_pci_address"];
-/// Where one side lacks these, it is not known: an imported log, an older release or a system did not tell.
+/// If one side lacks one of these entries, it is unknown rather than different: an imported log, an older
+/// release or the system did not report it.
 const MAY_BE_UNKNOWN: [&str; 7] = [
     TRANSPORT,
     "single_copy",
@@ -46,8 +47,8 @@ const MAY_BE_UNKNOWN: [&str; 7] = [
     "microcode",
     "adapter_firmware",
 ];
-/// What comes with another MPI: its place, its launcher, and the variables in which that passes its
-/// own options on.
+/// Entries that change whenever the MPI library does: its path, its launcher, and the variables through
+/// which the launcher passes on its own options.
 const OF_THE_LIBRARY: [&str; 16] = [
     "library_checksum",
     "library_path",

@@ -11,7 +11,7 @@ use halobench_model::{
 
 use crate::{Run, Weight};
 
-/// What stands in a failure's reason before the path of its log.
+/// The separator between a failure's reason and the path of its log.
 pub const SEE_LOG: &str = "; see ";
 
 /// The stored outcome of one repeat.
@@ -32,7 +32,7 @@ pub struct Row {
     pub nodes: Option<i64>,
     pub disturbances: Vec<Disturbance>,
     pub core_latency_ns: Option<f64>,
-    /// Whether summaries leave it out, because it is from another state of the machine than they show.
+    /// Whether summaries leave this row out, because it was measured in another machine state than they show.
     pub is_set_aside: bool,
     /// If this row is `wrong`, the statuses of the other attempts at the same repeat.
     pub retries: Vec<Status>,
@@ -103,7 +103,7 @@ impl Row {
         Some((self.mean_us? / self.time_us?).ln()).filter(|log| log.is_finite())
     }
 
-    /// What carried the bytes, in NCCL's own terms if it has told them.
+    /// The transport that was used. NCCL's own description is preferred if it reported one.
     pub fn carrier(&self) -> Option<&str> {
         self.chosen
             .as_deref()
@@ -169,7 +169,8 @@ impl Group {
         self.measured().filter(|row| !row.is_set_aside)
     }
 
-    /// The parameters that identify each of `groups`. Those of a run count only among several runs.
+    /// The parameters that identify each of `groups`. The run's keys are included only if there are
+    /// several runs.
     pub fn points(groups: &[Self]) -> Vec<Parameters> {
         let one_run = groups.iter().all(|group| group.run.id == groups[0].run.id);
         groups.iter().map(if one_run { Self::identity } else { Self::parameters }).collect()

@@ -1,8 +1,8 @@
 //! Stored results as plain values, which is all that analysis and reports see of the database.
 //!
-//! The oddities of storage end before this point. Every row is in today's form, a program that failed
-//! as a whole has failed at each point of its table, and the state of the machine that summaries use
-//! has been chosen.
+//! Storage details are resolved before this crate. Old rows are converted to the current form, a program
+//! that failed as a whole has a failed row at each point of its table, and the machine state that summaries
+//! use is already chosen.
 #![forbid(unsafe_code)]
 
 mod bisection;
@@ -72,7 +72,7 @@ pub trait Dataset {
         detail: Detail,
     ) -> Result<Vec<Group>>;
     fn status_counts(&self, run: i64) -> Result<StatusCounts>;
-    /// An imported run has none.
+    /// The text of the run's suite. An imported run has none.
     fn suite_text(&self, run: i64) -> Result<Option<String>>;
     /// Each launch of a run, with its id.
     fn launches(&self, run: i64) -> Result<Vec<(i64, Launch)>>;

@@ -36,7 +36,7 @@ impl<'a> Order<'a> {
         keys.iter().map(|key| place(key).unwrap_or(0)).collect()
     }
 
-    /// Sorts `groups`, which come as they were written, so that the sizes of a curve are together.
+    /// Sorts `groups` so that the sizes of a curve are together. They must arrive in their written order.
     pub fn sorted(groups: Vec<Group>) -> Vec<Group> {
         let points = groups.iter().map(Group::identity).collect_vec();
         let order = Order::of(&points);

@@ -25,7 +25,7 @@ pub const IGNORED_SETTINGS: &str = "ignored_settings";
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Provenance(pub BTreeMap<String, BTreeSet<String>>);
 
-/// What is needed to load the provenance of some groups once those are gone.
+/// Enough about some groups to load their provenance after the groups themselves have been dropped.
 #[derive(Default)]
 pub struct Sources {
     known: Provenance,
@@ -65,7 +65,7 @@ impl Provenance {
         Sources::provenance(data, [&sources])
     }
 
-    /// That of each MPI build in `run`.
+    /// The provenance of each MPI build in `run`.
     pub fn of_run(data: &dyn Dataset, run: &Run) -> Result<BTreeMap<String, Self>> {
         let mut all = BTreeMap::<_, Self>::new();
         for (mpi, name, value) in data.run_facts(run.id)? {

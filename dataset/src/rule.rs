@@ -19,8 +19,8 @@ pub struct Rule {
     /// The last size of the rule before it, if it takes over directly from that one.
     pub above: Option<u64>,
     pub algorithm: String,
-    /// Whether it promises no gain. It stands for sizes at which the other rules change the library's
-    /// choice too, and must only not lose there.
+    /// Whether this rule only fills a gap: it covers sizes at which the other rules would change the
+    /// library's choice as a side effect. It need not gain there, but must not lose.
     pub fills_gap: bool,
 }
 
@@ -33,7 +33,8 @@ pub enum Dropped {
     LostAt(u64),
     /// Its gain was not shown to exceed the margin.
     Unconfirmed,
-    /// There was no time to measure what a change of its rules would do to the other sizes.
+    /// Other rules of its operation changed, and there was no time to measure the effect on the
+    /// remaining sizes.
     OutOfTime,
 }
 

@@ -28,7 +28,7 @@ pub struct Run {
     pub started: String,
     /// The suite's name, or the imported file's.
     pub suite: String,
-    /// An imported run has none.
+    /// The command line that started the run. An imported run has none.
     pub command: Option<String>,
     /// The release of halobench that measured it.
     pub version: Option<String>,
@@ -49,12 +49,12 @@ pub struct Adaptive {
     pub over: Vec<String>,
     /// The first repeat in which `tune` confirmed its winners, once the race has ended.
     pub confirmed_from: Option<u32>,
-    /// The number of the plan's first cases, which `tune` must measure. It measures the others, such as
-    /// the sizes between those, only where it needs them.
+    /// `tune` must measure this many cases from the start of the plan. It measures the rest, such as
+    /// intermediate sizes, only where it needs them.
     pub required_cases: Option<usize>,
-    /// Only a race over `algorithm` has it.
+    /// The state of the rules. Only a race over `algorithm` has it.
     pub rule_race: Option<RuleRace>,
-    /// Only `bisect` has it.
+    /// The state of the search. Only `bisect` has it.
     pub bisection: Option<Bisection>,
 }
 
@@ -169,7 +169,7 @@ pub enum Trouble {
     Wrong,
 }
 
-/// The id of each point's case and its MPI, with what is acknowledged of it beside or instead of its level.
+/// The accepted points, keyed by case id and MPI build. The value is the trouble that was acknowledged, if any.
 pub type AcceptedPoints = HashMap<(i64, String), Option<Trouble>>;
 
 /// One call of `accept`, for the points of one run.

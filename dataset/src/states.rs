@@ -79,9 +79,9 @@ impl States {
         Self::partition(items, latency_ns).swap_remove(0)
     }
 
-    /// Chooses the rows that summaries of `groups`, which are of one run, use: those in the run's most
-    /// common state, or for a group that has none, those in its own. If no group changes between
-    /// states, the groups differ only as their placements do, and nothing is marked.
+    /// Marks the rows that summaries use. `groups` must be from one run. A group keeps its rows in the
+    /// run's most common state, or if it has none there, in its own most common state. If no group has rows
+    /// in two states, the latencies differ only by rank placement, and nothing is marked.
     pub fn mark(groups: &mut [Group]) {
         let latencies =
             |group: &Group| group.measured().map(|row| row.core_latency_ns).collect_vec();

@@ -16,7 +16,7 @@ pub struct Call {
 /// The weights of a plan.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Weights {
-    /// By the index of the case.
+    /// The call that each case stands for, keyed by the case's index.
     pub calls: BTreeMap<usize, Call>,
     /// How long the application runs.
     pub application_s: Option<f64>,

@@ -1,4 +1,5 @@
-//! Sorts the groups of a race into curves. A curve has the calls that one list of rules chooses among.
+//! Sorts the groups of a race into curves. A curve has all sizes of one operation under one MPI build, and
+//! for one rank count if the library's rules can depend on that.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -15,17 +16,17 @@ pub struct RuleLimits {
     pub elsewhere: Elsewhere,
     /// The algorithms that no rule may name.
     pub barred: Vec<String>,
-    /// Why not, as the end of a sentence that begins with "but".
+    /// Why those algorithms are barred, worded to follow "but" in a sentence.
     pub why_barred: &'static str,
 }
 
-/// What the sizes without a rule get, once their operation has some rule.
+/// What happens at the sizes that no rule covers, once their operation has any rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Elsewhere {
     Unchanged,
-    /// The library's own choice, which is not what they get under the site's settings.
+    /// They get the library's built-in choice, instead of what the site's settings would choose.
     LibraryChoice,
-    /// The library has no way to keep its own choice.
+    /// They need an explicit algorithm too, because the library cannot fall back to its own choice.
     SomeAlgorithm,
 }
 
@@ -33,7 +34,7 @@ pub enum Elsewhere {
 pub(super) type Point = IndexMap<String, usize>;
 
 pub(super) struct Curve {
-    /// A rule for all of its sizes, with the default algorithm.
+    /// A rule that covers the whole curve with the default algorithm. Other rules are built from it.
     pub whole: Rule,
     pub limits: RuleLimits,
     /// The points of each size. There are several if the suite sweeps a key that rules cannot tell
@@ -72,7 +73,8 @@ impl<'a> Curves<'a> {
         let is_usual = |group: &&Group| {
             group.is_measured() && algorithm_of(group) == Algorithm::DEFAULT.name()
         };
-        // An MPI skips the blocks that have another family's variables.
+        // Ignore curves whose default was never measured: an MPI build skips the suite blocks that set
+        // another MPI family's variables.
         let measured: HashSet<Parameters> = groups.iter().filter(is_usual).map(line).collect();
         let own = groups.iter().enumerate().filter(|(_, group)| measured.contains(&line(group)));
         let mut operations = IndexMap::<_, Vec<usize>>::new();
@@ -153,8 +155,8 @@ impl<'a> Curves<'a> {
 }
 
 impl Curve {
-    /// The size of the plan that lies halfway between these two. If there are several, that is the one at which
-    /// algorithms can be raced.
+    /// The planned size that lies between these two. If there are several, one at which algorithms can be
+    /// raced is preferred.
     pub fn size_between(&self, below: u64, above: u64) -> Option<u64> {
         let can_race =
             |points: &[Point]| points.iter().flat_map(Point::keys).any(|name| is_forced(name));

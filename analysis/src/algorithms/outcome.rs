@@ -18,16 +18,16 @@ pub struct RuleSet {
 
 pub struct ConfirmedRule {
     pub rule: Rule,
-    /// Over all its sizes.
+    /// The verdict over all of the rule's sizes.
     pub overall: Finding,
-    /// The subject of each is a case with its MPI, and with the rule's algorithm.
+    /// One finding for each point. Its subject is the case, the MPI build and the rule's algorithm.
     pub points: Vec<Finding>,
     /// Whether it reaches the largest size that was tried, so that its gain may go on beyond it.
     pub reaches_largest: bool,
 }
 
-/// The rules of the race that `groups` are from, if it has any, and those groups without the rows that
-/// were measured under other rules.
+/// The final rules of the race that measured `groups`, or `None` if it was not a race for rules. Also
+/// returns the groups without the rows that were measured under earlier versions of the rules.
 pub fn with_final_rules(groups: &[Group]) -> Option<(RuleSet, Vec<Group>)> {
     let Adaptive { rule_race, confirmed_from, margin, .. } =
         groups.first()?.run.adaptive.as_ref()?;

@@ -6,16 +6,18 @@ use itertools::Itertools;
 use super::curves::{Curve, Curves, Elsewhere};
 use super::racing::Ratios;
 
-/// Each rule of a curve after its first must gain this many margins more, summed over its sizes.
+/// The penalty, in margins, for each rule of a curve after the first. The rule's gain over all its sizes
+/// must make up for it.
 const COST_OF_A_RULE: f64 = 2.0;
 /// A rule may span a size at which its algorithm seems to lose by at most this share of the margin.
 const TOLERATED_LOSS: f64 = 0.5;
 
-/// An algorithm for each size so far, where `None` is the default, with their cost.
+/// A total cost, and the algorithm chosen for each size so far. `None` is the default.
 type Path<'a> = (f64, Vec<Option<&'a String>>);
 
-/// The choices with the least sum of log ratios, where each ruled size costs a margin and each further
-/// rule `COST_OF_A_RULE`. This is Viterbi's algorithm. Unless `by_size`, one choice holds for all sizes.
+/// Chooses an algorithm for each size by Viterbi's algorithm. It minimises the sum of log ratios, plus one
+/// margin for each size under a rule, plus `COST_OF_A_RULE` margins for each rule after the first. Without
+/// `by_size`, one choice holds for all sizes.
 fn cheapest(ratios: &[Ratios], log_margin: f64, by_size: bool) -> Vec<Option<String>> {
     let has_rule = |path: &Path| path.1.iter().any(Option::is_some);
     let mut paths: Vec<Path> = vec![(0.0, Vec::new())];
@@ -74,7 +76,8 @@ impl Curves<'_> {
                 .map(|&group| &self.groups[group])
                 .any(|group| !group.rows.is_empty() && !group.is_measured())
         };
-        // One that the library would replace at some size comes after all that it would replace at fewer.
+        // Prefer the algorithm that is skipped at the fewest sizes, where the library would substitute
+        // another. Break ties by the worst ratio.
         let harm = |name: &String| {
             let worst =
                 ratios.iter().filter_map(|own| own.get(name)).copied().fold(f64::MIN, f64::max);
@@ -84,8 +87,8 @@ impl Curves<'_> {
         names.min_by(|a, b| harm(a).partial_cmp(&harm(b)).expect("times are finite")).cloned()
     }
 
-    /// `rules` in order, each joined to a neighbour that it touches, and with the gaps filled where
-    /// [`Elsewhere`] says that they change too.
+    /// Sorts `rules`, and links each to the rule that ends directly below it. If the rules also affect the
+    /// sizes between them (see [`Elsewhere`]), those gaps get filler rules.
     pub(super) fn completed(&self, rules: &[Rule]) -> Vec<Rule> {
         let mut all: Vec<Rule> = Vec::new();
         for curve in &self.all {

@@ -10,17 +10,18 @@ use super::curves::{Curve, Curves, Point, is_forced};
 use crate::sides::sample_of;
 use crate::statistics::race::{Race, in_one_state};
 
-/// An algorithm that leads alone gets this many launches, and those that are close to each other at
-/// most the second number. A wrong choice among close ones costs little.
+/// The most launches for an algorithm that leads alone, and for algorithms that are close to each other. A
+/// wrong choice among close ones costs little.
 const LAUNCHES: [usize; 2] = [3, 6];
-/// A gain that is not confirmed is worth a mention if it is this many margins.
+/// A barred algorithm is reported if it leads all others by this many margins, although that is
+/// never confirmed.
 const WELL_AHEAD: f64 = 4.0;
 
 /// The logarithm of each eligible algorithm's time over the default's.
 pub(super) type Ratios = BTreeMap<String, f64>;
 
 impl Curves<'_> {
-    /// The race, whose candidates are numbered by their groups, and the default's number.
+    /// The race at `point`, and the default's candidate number. A candidate's number is the index of its group.
     fn race_at(&self, curve: &Curve, point: &Point) -> Option<(Race, usize)> {
         let default = *point.get(Algorithm::DEFAULT.name())?;
         let eligible =
@@ -33,7 +34,8 @@ impl Curves<'_> {
         race.score(default).map(|_| (race, default))
     }
 
-    /// Each algorithm counts with its worst point of this size, and only if it has times at all of them.
+    /// Each algorithm's worst ratio among the points of this size. An algorithm that lacks times at one of
+    /// those points is left out.
     pub(super) fn ratios(&self, curve: &Curve, size: u64) -> Ratios {
         let at = |point: &Point| {
             let Some((race, default)) = self.race_at(curve, point) else { return Ratios::new() };

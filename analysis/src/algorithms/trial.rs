@@ -1,4 +1,4 @@
-//! The confirmation: the rules' files are in force, and are measured against the default on new launches.
+//! Confirms the proposed rules: new launches under the written rule files are compared with the default.
 
 use std::collections::HashMap;
 
@@ -11,24 +11,25 @@ use crate::sides::sample_of;
 use crate::statistics::{Contrast, Criteria, Verdict, Verdicts};
 use crate::tuning::may_become;
 
-/// How one size fares under the files, the best first.
+/// How one size performs under the rule files, from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Standing {
     Gains,
-    /// It is shown not to lose by the margin.
+    /// Any loss is shown to be within the margin.
     Harmless,
-    /// That is not shown, but it does not seem to lose.
+    /// Not shown to be harmless, but it does not seem to lose either.
     Doubtful,
     Loses,
     Fails,
 }
 
-/// The rules against the default, from the repeats since `from`. A point is named by its `tuned` group.
+/// Compares the rules with the default, using the repeats since `from`. A point is identified by the index
+/// of its `tuned` group.
 pub(super) struct Trial<'a> {
     groups: &'a [Group],
     rules: &'a [Rule],
     margin: f64,
-    /// By the index of each rule that promises a gain.
+    /// The verdicts, keyed by the rule's index. Rules that only fill a gap have none.
     pub verdicts: Verdicts<usize>,
     of_gaps: HashMap<usize, Contrast>,
 }
@@ -83,7 +84,8 @@ impl<'a> Trial<'a> {
             () if contrast.ratio_at_most(criteria).is_some_and(|most| most.ln() <= limit) => {
                 Standing::Harmless
             }
-            // A gap's true ratio is often 1, where the stricter test for a rule would fail half the time.
+            // A gap's true ratio is often exactly 1, so the test `ratio <= 0.0` below would fail it half
+            // the time.
             () if self.rules[rule].fills_gap && (ratio <= limit || !is_clear) => Standing::Doubtful,
             () if ratio <= 0.0 => Standing::Doubtful,
             () => Standing::Loses,
@@ -139,8 +141,8 @@ impl Curves<'_> {
         !(0..rules.len()).any(is_open)
     }
 
-    /// What is left of a rule: its runs of several sizes without a loss. With `trims`, their ends that
-    /// gain too little go too.
+    /// Splits a rule at the sizes where it loses or fails, and keeps the pieces with several sizes. With
+    /// `trims`, sizes without a gain are also cut from the ends of each piece, down to two sizes.
     fn pieces(rule: &Rule, standings: &[(u64, Standing)], trims: bool) -> Vec<Rule> {
         let is_whole = |own: &[(u64, Standing)]| own.len() == standings.len();
         let runs = standings.split(|own| own.1 >= Standing::Loses);
@@ -160,8 +162,8 @@ impl Curves<'_> {
         .collect()
     }
 
-    /// Ends a round of the confirmation, which began with the repeat `from`, and returns whether that
-    /// changed the rules. Unless `has_time` for another round, what is kept was all measured in this one.
+    /// Ends a round of the confirmation, which began with the repeat `from`, and returns whether the rules
+    /// changed. If there is no time for another round (`has_time`), it keeps only what this round has measured.
     pub fn revise(&self, race: &mut RuleRace, from: u32, has_time: bool) -> bool {
         let before = race.rules.clone();
         let trial = Trial::of(self.groups, &before, from, self.margin);
@@ -181,7 +183,8 @@ impl Curves<'_> {
             let fatal = fault(own)
                 .filter(|why| matches!(why, Dropped::FailedAt(_)))
                 .or(gaps.filter_map(|gap| fault(gap.1)).next());
-            // Where a gap needs some algorithm too, one that is known to be harmless there is the best.
+            // Do not trim if the freed sizes would need an explicit algorithm anyway: this one is known to
+            // be harmless there.
             let trims =
                 race.round == 1 && has_time && self.elsewhere(rule) != Elsewhere::SomeAlgorithm;
             let pieces = if fatal.is_some() { Vec::new() } else { Self::pieces(rule, own, trims) };

@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 /// A message's latency costs about as much as this many bytes do.
 pub const BYTES_PER_MESSAGE: f64 = 4096.0;
-/// A rank's other exchanges are dropped, so that memory grows only with the number of ranks.
+/// Only this many exchanges are kept for each rank, so that memory grows only with the number of ranks.
 const MAX_OF_RANK: usize = 256;
 /// Exchanges whose counts or bytes differ by more than this factor do not share a pattern.
 const MAX_FACTOR: f64 = 8.0;
@@ -32,7 +32,7 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    /// In bytes, for one call.
+    /// The cost of one call in bytes, with each message's latency counted as `BYTES_PER_MESSAGE`.
     fn cost(&self) -> f64 {
         self.sizes.iter().map(|size| size + BYTES_PER_MESSAGE).sum()
     }
@@ -45,7 +45,7 @@ impl Exchange {
         size_class(self.sizes.iter().copied().fold(0.0, f64::max))
     }
 
-    /// How unlike `other` it is, unless the two cannot belong together.
+    /// How much this exchange differs from `other`, or `None` if they cannot be in one pattern.
     fn distance(&self, other: &Self) -> Option<f64> {
         let bytes = |own: &Self| own.sizes.iter().sum::<f64>() + 64.0;
         let [count, size] =

@@ -38,7 +38,7 @@ pub struct CallKind {
     pub function: String,
     /// The size of the communicator, or 0 for a call without one.
     pub ranks: usize,
-    /// The number of binary digits of its bytes. A wait has that of the traffic before it.
+    /// The bit length of the call's byte count. A wait takes the octave of the traffic before it.
     pub octave: Option<u32>,
 }
 
@@ -78,7 +78,7 @@ impl CollectiveKind {
 pub enum Omission {
     OneSided,
     BetweenGroups,
-    /// It had more kinds than the profiler has room for.
+    /// The program made more kinds of call than the profiler has room for.
     TooVaried,
     /// It counts for less than the cases that were kept.
     Rare,
@@ -133,7 +133,7 @@ pub struct Profile {
     /// All messages and collectives, with or without a case.
     pub traffic: Totals,
     pub(super) omitted: BTreeMap<Omission, Totals>,
-    /// By the class of their size, too.
+    /// The collectives, by kind and size class.
     pub(super) collectives: BTreeMap<(CollectiveKind, u32), Totals>,
     /// The ranks that call each collective function on a communicator of each size.
     pub(super) members: BTreeMap<(String, usize), BTreeSet<usize>>,

@@ -11,8 +11,8 @@ use super::profile::{CollectiveKind, Omission, Profile, Totals};
 pub const MAX_CASES: usize = 30;
 /// No further case is added once those before it cover this share of the traffic.
 const ENOUGH: f64 = 0.995;
-/// How many neighbouring classes of size share a case. Four classes make a factor of two. The next is
-/// tried only if one needs too many cases.
+/// How many neighbouring size classes share a case. Four classes make a factor of two. A coarser setting is
+/// tried only if `MAX_CASES` cases do not cover enough with the finer one.
 const MERGED_CLASSES: [u32; 5] = [1, 2, 4, 8, 16];
 
 pub enum Traffic {
@@ -125,7 +125,7 @@ impl<'a> Replay<'a> {
         let mut calls = Vec::new();
         for classes in MERGED_CLASSES {
             if calls.is_empty() || share(&calls) < ENOUGH {
-                // Coarser sizes must be worth it.
+                // Use coarser size classes only if they cover clearly more of the traffic.
                 calls = Some(chosen(classes))
                     .filter(|own| calls.is_empty() || share(own) > share(&calls) + 1.0 - ENOUGH)
                     .unwrap_or(calls);

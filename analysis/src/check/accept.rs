@@ -1,4 +1,5 @@
-//! What `accept` takes: the levels that `check` judges, and what fails it without being slower.
+//! Finds what `accept` can accept: the levels that `check` judges, and the points that are wrong, failing
+//! or missing.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +15,7 @@ use super::watch::Watcher;
 
 #[derive(Default)]
 pub struct Acceptable {
-    /// By the id of the run that has each point's latest result.
+    /// The points, keyed by the id of the run that has their latest result.
     pub runs: BTreeMap<i64, AcceptedPoints>,
     /// The number of points that are left out because all their launches were disturbed.
     pub disturbed: usize,
@@ -26,7 +27,8 @@ pub fn acceptable(data: &dyn Dataset, scope: &Scope) -> Result<Acceptable> {
     let points = Points::load(data, &calendar, &watcher.chosen, TIME_US)?;
     for point in &points.all {
         let (watch, last, group) = (watcher.watch(point), point.last(), &point.latest);
-        // A suite that has stopped while others go on is retired. Without others, nothing is measured.
+        // A stale suite can be retired only while other suites still run. If the latest run itself is
+        // stale, nothing is being measured, and that must keep failing.
         let is_retired = watch.stale_since.is_some_and(|night| night != watcher.last_night());
         let trouble = watch
             .trouble

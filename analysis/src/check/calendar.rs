@@ -13,7 +13,7 @@ const DIGITS_OF_A_DATE: usize = 4;
 /// What is known of one run beside its record.
 #[derive(Clone, Copy)]
 pub struct Entry {
-    /// Counts the days that have a run.
+    /// The index of the run's day, counting only days that have a run.
     pub day: u32,
     pub start_s: i64,
     /// Equal for the runs of one suite.

@@ -12,7 +12,7 @@ use super::calendar::Calendar;
 use super::{Change, Onset, Shift};
 use crate::statistics::mean;
 
-/// The night before a shift, and each point that shifted as its index among the findings and its ratio.
+/// The night before a shift, and for each point that shifted, its index among the findings and its ratio.
 type ShiftedPoints = (u32, Vec<(usize, f64)>);
 
 /// Collects the nights between which something changed.
@@ -20,7 +20,7 @@ pub struct Changes<'a> {
     data: &'a dyn Dataset,
     calendar: &'a Calendar,
     provenances: BTreeMap<u32, BTreeMap<String, Provenance>>,
-    /// By the first night on the new level, the MPI, and whether that level is quicker.
+    /// Keyed by the first night on the new level, the MPI build, and whether the new level is quicker.
     shifts: BTreeMap<(u32, String, bool), ShiftedPoints>,
     onsets: BTreeMap<(Change, u32, String), Onset>,
 }
@@ -31,7 +31,7 @@ impl<'a> Changes<'a> {
         Self { data, calendar, provenances, shifts, onsets }
     }
 
-    /// What differs for `mpi`.
+    /// How the provenance of the build `mpi` differs between the two `nights`.
     fn between(&mut self, nights: [u32; 2], mpi: &str) -> Result<Vec<Difference>> {
         for night in nights {
             if let Entry::Vacant(unread) = self.provenances.entry(night) {
@@ -47,7 +47,7 @@ impl<'a> Changes<'a> {
         own.or_insert((before, Vec::new())).1.push((point, ratio));
     }
 
-    /// Notes that `points` changed between `nights`. Returns what else changed.
+    /// Records that `points` points changed between `nights`, and returns what changed in the provenance.
     pub fn add_onset(
         &mut self,
         change: Change,
@@ -92,7 +92,7 @@ impl<'a> Changes<'a> {
     }
 }
 
-/// The index of a run, an MPI build, and what changed for that since the last run that had it.
+/// The index of a run, an MPI build, and one change in that build's provenance since its previous run.
 pub type SetupChange = (usize, String, Difference);
 
 pub fn setup_changes(data: &dyn Dataset, runs: &[Rc<Run>]) -> Result<Vec<SetupChange>> {

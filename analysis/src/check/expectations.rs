@@ -20,15 +20,15 @@ pub struct Limit {
 /// One rule of `expect`. It is stored with each run, so a new field needs a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Expectation {
-    /// Each as it is written after `--where`.
+    /// The conditions, in the syntax of `--where`.
     pub conditions: Vec<String>,
     pub limits: Vec<Limit>,
     /// Whether it is a failure if no row falls under the rule.
     pub is_required: bool,
 }
 
-/// Returns the breaches of each of `groups`, and the rules that no row of their run falls under. For
-/// that, rows count even if `--where` hides them.
+/// Returns the breaches of each of `groups`, and a gap for each rule that matches no row of `runs`. A row
+/// that `--where` hides still counts as a match.
 pub fn evaluate(
     data: &dyn Dataset,
     runs: &[Rc<Run>],

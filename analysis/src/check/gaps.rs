@@ -14,7 +14,7 @@ use super::renames::likely_renames;
 use super::watch::{Watch, Watcher};
 use crate::{Gap, GapKind};
 
-/// The last night on which `point` passed, and the first of those since on which it has not.
+/// The last night on which `point` passed, and the next night, on which it did not.
 pub fn failing_since(point: &Point) -> Option<[u32; 2]> {
     let last_pass = point.records.iter().rposition(|record| record.status == Status::Ok)?;
     Some([point.records[last_pass].night, point.records.get(last_pass + 1)?.night])
@@ -45,7 +45,8 @@ pub fn of_points<'a>(
     failing.chain(absent).collect()
 }
 
-/// `checked` are the nights that are judged, and `unjudged` tells those of which no point has a verdict.
+/// The gaps of whole runs, such as unfinished or stale ones. `checked` has the nights that are judged, and
+/// `is_unjudged` says whether no point of a night got a verdict.
 pub fn of_runs(
     data: &dyn Dataset,
     calendar: &Calendar,

@@ -10,10 +10,10 @@ use super::SuspectHost;
 use super::points::Point;
 use crate::statistics::{Night, nightly_noise};
 
-/// A host is named only if chance would put it into exactly the slow nights this seldom.
+/// A host is named only if the chance that it was in exactly the slow nights by accident is at most this.
 const MAX_CHANCE: f64 = 0.1;
 
-/// For each host, the number of points that name it, and their most slow nights.
+/// For each host, the number of points that suspect it, and the most slow nights that any of those had.
 #[derive(Default)]
 pub struct SlowHosts(BTreeMap<String, [usize; 2]>);
 
@@ -52,8 +52,8 @@ impl SlowHosts {
         let (Some(first), 2..) = (nights.iter().position(|night| night.0), slow.len()) else {
             return Ok(());
         };
-        // Before its first slow night a host may have been healthy. Such nights say nothing, unless
-        // no night since has lacked it.
+        // From the first slow night on, the host must be in exactly the slow nights. It may have been healthy
+        // earlier, but then a later quick night without it must show that the slowdown follows the host.
         let is_suspect = |host: &&String| {
             let without = nights.iter().filter(|night| !night.1.contains(*host)).count();
             let was_healthy = nights[..first].iter().any(|night| night.1.contains(*host));

@@ -12,8 +12,9 @@ use crate::statistics::{
     Cause, Gate, Judgement, LEVEL_NIGHTS, Night, Standing, Verdict, Weighting, shared_nights,
 };
 
-/// For each series of a point: the cause of a rise in it, unless the gate tells that, and whether its
-/// spikes can be too frequent. How often a hypervisor chooses a slow state varies by itself.
+/// For each series of a point: the cause to report for a rise (`None` lets the gate choose), and whether
+/// frequent spikes count as slower. They do not for machine states, because how often a hypervisor chooses
+/// a slow state varies by itself.
 pub const ASPECTS: [(Option<Cause>, bool); 4] = [
     (None, true),
     (Some(Cause::Tail), true),
@@ -29,11 +30,11 @@ pub struct Ruling {
     pub judgement: Judgement,
     pub cause: Option<Cause>,
     pub is_pending: bool,
-    /// The last night before it turned `slower` or `faster`, and the first since.
+    /// The last night before the point turned `slower` or `faster`, and the first night after.
     pub since: Option<[u32; 2]>,
 }
 
-/// `points` share a machine. Each is the mean of `averaged` points.
+/// `points` must be from one machine. Each of them is the mean of `averaged` measured points.
 pub fn judge(points: &[&Aspects], margin: f64, averaged: usize) -> Vec<Judged> {
     let mut all = points.iter().map(|_| Judged(Default::default())).collect_vec();
     for (aspect, (_, counts_spikes)) in ASPECTS.into_iter().enumerate() {
@@ -59,8 +60,8 @@ impl Judged {
         self.0[0].as_ref().expect("a judged point has a time")
     }
 
-    /// That of the first series that is slower, or else that of the typical time. `members` are the points
-    /// that `aspects` are the mean of.
+    /// The ruling of the first series that is slower, or else the ruling of the typical time. `aspects` is
+    /// the mean of the points `members`.
     pub fn ruling(
         &self,
         aspects: &Aspects,
@@ -113,13 +114,13 @@ pub struct Member<'a> {
     pub aspects: &'a Aspects,
     pub judged: &'a Judged,
     pub weight: Option<&'a Weight>,
-    /// Its reference, and tonight's value in the same state of the machine.
+    /// The point's reference and tonight's value, both in the same machine state.
     pub costs: [f64; 2],
 }
 
-/// Some points, and the series that they share.
+/// A set of points, and their averaged series.
 pub struct Together<'a> {
-    /// There is none for the points of all MPI builds.
+    /// `None` if the set has the points of all MPI builds.
     pub mpi: Option<&'a str>,
     pub members: Vec<&'a Member<'a>>,
     /// The suite and its weighting, if the points are an application's calls.
@@ -127,8 +128,9 @@ pub struct Together<'a> {
     pub aspects: Aspects,
 }
 
-/// The points of each MPI build, and all of them, where there are enough that have a verdict. Points
-/// with weights are instead taken together with the other calls of their application. `points` share a machine.
+/// Forms the sets that get an overall verdict: one for each MPI build and one for all builds, if enough of
+/// their points have a verdict. Points with weights instead form one set for each application and build.
+/// `points` must be from one machine.
 pub fn together<'a>(points: &'a [Member<'a>]) -> Vec<Together<'a>> {
     let mut sets = BTreeMap::<_, Vec<_>>::new();
     for point in points.iter().filter(|point| point.judged.typical().judgement.is_made()) {

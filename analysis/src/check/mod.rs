@@ -40,7 +40,7 @@ use self::verdicts::Verdicts;
 use self::watch::Watcher;
 use crate::{Against, Findings, Gap, GapKind};
 
-/// The acceptances that some of `judged` are held to, the earliest run first.
+/// The acceptances that set the reference of some point in `judged`, the earliest run first.
 fn in_force(calendar: &Calendar, points: &Points, judged: &[&Point]) -> Vec<Accepted> {
     let latest = |point: &&Point| {
         point.records.iter().rev().find_map(|own| Some((own.night, own.acceptance?)))

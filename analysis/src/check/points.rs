@@ -31,14 +31,14 @@ pub struct Repeat {
     pub causes: Causes,
 }
 
-/// What one night has of a point.
+/// One point's results on one night.
 pub struct Record {
     pub night: u32,
     pub status: Status,
     repeats: Range<u32>,
     /// One of the launches that measured it.
     pub launch: Option<i64>,
-    /// The index of the latest acceptance of its level.
+    /// The latest acceptance of this night's level, as an index into `Points::acceptances`.
     pub acceptance: Option<u32>,
     pub acknowledged: Option<Trouble>,
 }
@@ -46,7 +46,7 @@ pub struct Record {
 /// One case under one MPI build on one machine.
 pub struct Point {
     pub latest: Group,
-    /// The oldest first. The last is that of `latest`.
+    /// One record for each night, the oldest first. The last belongs to `latest`.
     pub records: Vec<Record>,
     repeats: Vec<Repeat>,
     pub earlier_conditions: Conditions,
@@ -67,7 +67,8 @@ impl Point {
         self.records.last().expect("a point has a record")
     }
 
-    /// An acceptance of an earlier night replaces those of later nights that were made before it.
+    /// Puts the records in order, and drops overridden acceptances: if night 20 was accepted and night 10
+    /// was accepted afterwards, only night 10 counts.
     fn finish(&mut self) {
         self.records.reverse();
         self.records.shrink_to_fit();
@@ -82,25 +83,25 @@ impl Point {
 
 #[derive(Default)]
 pub struct Points {
-    /// Those of the latest run last.
+    /// The points of the latest run come last.
     pub all: Vec<Point>,
     pub causes: IndexSet<Disturbance>,
     pub acceptances: Vec<Acceptance>,
 }
 
-/// Finds the point that a group continues. Only those that agree in all the keys that are always known
-/// need to be paired, and nearly always that is just one.
+/// Finds the point whose history a group belongs to. Points that agree in all keys that are always known
+/// form a family. Pairing is needed only within a family, which nearly always has just one point.
 #[derive(Default)]
 struct Index {
     families: HashMap<(String, Parameters), usize>,
     by_case: HashMap<(String, i64, String), usize>,
     members: Vec<Vec<usize>>,
-    /// The last run's answer, with its machine, number of known points and groups. Most runs have the
-    /// same as the one after them.
+    /// Caches the previous result of `continued`, keyed by machine, number of known points and groups.
+    /// Consecutive runs nearly always have the same groups.
     last: (String, usize, Vec<(i64, String)>, Continued),
 }
 
-/// For each group of a run, its family and the points that it is an earlier night of.
+/// For each group of a run, its family and the points whose history it belongs to.
 type Continued = Rc<[(usize, Vec<usize>)]>;
 
 impl Index {
@@ -154,8 +155,8 @@ impl Index {
 }
 
 impl Points {
-    /// The points of the nights `chosen`, each with its latest result among those. Its earlier nights
-    /// are those of any suite on its machine.
+    /// Loads the points that the nights `chosen` measured, each with its latest result among those nights.
+    /// A point's history includes earlier runs of any suite on its machine.
     pub fn load(
         data: &dyn Dataset,
         calendar: &Calendar,
@@ -206,7 +207,7 @@ impl Points {
         Ok(points)
     }
 
-    /// `calls` are the acceptances of the night's run.
+    /// `calls` has the indices in `acceptances` that belong to this night's run.
     fn add(&mut self, point: usize, night: u32, group: &Group, calls: &[u32], metric: &str) {
         let (point, status) = (&mut self.all[point], group.status());
         let first = point.repeats.len() as u32;
@@ -225,7 +226,8 @@ impl Points {
         for &call in calls {
             let points = &self.acceptances[call as usize].points;
             if let Some(&trouble) = points.get(&(group.case_id, group.mpi.clone())) {
-                // A point that is missing is acknowledged at the last night that had it.
+                // A missing point is acknowledged on the last night that had it, which must not accept that
+                // night's level.
                 acceptance =
                     Some(call).filter(|_| trouble.is_none() || status != Status::Ok).or(acceptance);
                 acknowledged = acknowledged.max(trouble);

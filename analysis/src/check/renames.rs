@@ -1,4 +1,4 @@
-//! Finds the key whose new value has probably taken the place of missing points.
+//! Guesses whether missing points were only renamed, by a new value of one key such as `mpi`.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,8 +12,8 @@ fn keys(point: &Point) -> Parameters {
     point.latest.identity().with(Key::Machine, point.latest.run.machine.as_str())
 }
 
-/// For each of `missing`, a point among `present` that began after it ended and differs in one key. That
-/// is the same key for all: the one that explains the most.
+/// For each of `missing`, looks for a point in `present` that began after it ended and differs in one key.
+/// One key is used for all points: the key that explains the most of them.
 pub fn likely_renames(missing: &[&Point], present: &[&Point]) -> Vec<Option<Rename>> {
     let Some(first) = missing.iter().map(|point| point.last().night).min() else {
         return Vec::new();

@@ -14,7 +14,8 @@ use crate::statistics::{ACCEPTED_NIGHTS, LEVEL_NIGHTS, Night, mean};
 /// median's error.
 const WILD_LAUNCH: f64 = 0.4;
 
-/// In the order of [`ASPECTS`](super::judge::ASPECTS).
+/// A point's four series, in the order of [`ASPECTS`](super::judge::ASPECTS): its typical time, and what
+/// stalls, slow launches and machine states each add to it.
 pub type Aspects = [Vec<Night>; 4];
 
 pub struct Series {
@@ -27,8 +28,8 @@ pub struct Series {
     pub in_different_states: bool,
 }
 
-/// The disturbances that are part of how a point is now measured: those of the whole latest night that
-/// come from its setup, or have lasted five nights.
+/// The disturbances that are now normal for this point, and so do not disqualify a launch. Each affects
+/// every launch of the latest night, and either comes from the setup or has lasted five nights.
 pub fn standing_causes(point: &Point, causes: &IndexSet<Disturbance>) -> Causes {
     let measured = point.records.iter().rev().filter(|record| record.is_measured());
     let of_all =
@@ -42,7 +43,8 @@ pub fn standing_causes(point: &Point, causes: &IndexSet<Disturbance>) -> Causes 
         | if latest.len() == LEVEL_NIGHTS { lasting } else { 0 }
 }
 
-/// The records of at most `days` earlier days, and those that make the accepted level, which never ages.
+/// The records of the latest day and at most `days` earlier ones. The nights behind the latest accepted
+/// level are kept however old they are.
 fn records_within<'a>(
     point: &'a Point,
     calendar: &Calendar,
@@ -58,8 +60,8 @@ fn records_within<'a>(
     point.records.iter().enumerate().filter(counts).map(|own| own.1).collect()
 }
 
-/// One night for each record that has values. A night's `least` is its quickest launch, plus what that
-/// usually lacks of the median.
+/// One night for each record that has values. A night's `least` is its quickest launch plus the usual gap
+/// between the quickest launch and the median, but no more than its median.
 fn medians(calendar: &Calendar, values: impl Iterator<Item = (u32, bool, Vec<f64>)>) -> Vec<Night> {
     let night = |(index, is_accepted, logs): (u32, bool, Vec<f64>)| {
         let (least, day) = (logs.iter().copied().reduce(f64::min)?, calendar.entry(index).day);
@@ -86,8 +88,9 @@ fn medians(calendar: &Calendar, values: impl Iterator<Item = (u32, bool, Vec<f64
     nights
 }
 
-/// A series of what `typical` leaves out, or none if that is nothing. A state, or another tenant, often
-/// stays for the runs of one day, so only the last of them counts. `added` takes a night's place.
+/// Builds a series of an effect that `typical` leaves out, or an empty one if the effect is always zero.
+/// `added` gives `log` and `least` for an index into `typical`. Only each day's last run counts, because a
+/// machine state or another tenant often persists through a day.
 fn daily(typical: &[Night], added: impl Fn(usize) -> Option<[f64; 2]>) -> Vec<Night> {
     let night = |(place, night): (usize, &Night)| {
         added(place).map(|[log, least]| Night { log, least, error: 0.0, is_rerun: false, ..*night })

@@ -16,7 +16,7 @@ type Nights = Vec<(usize, f64)>;
 
 pub struct Offsets {
     states: States,
-    /// Those of each state, unless there is only one.
+    /// The nights of each state. It is empty if there is only one state.
     nights: Vec<Nights>,
     offsets: Vec<f64>,
 }
@@ -36,7 +36,7 @@ fn offset(own: &Nights, usual: &Nights) -> f64 {
 }
 
 impl Offsets {
-    /// `launches` has those of each night.
+    /// `launches` has one list of launches for each night.
     pub fn of(launches: &[Vec<&Repeat>]) -> Self {
         let states = States::of(launches.iter().flatten().map(|one| latency(one)));
         let of_state = |state: usize| {
@@ -65,8 +65,9 @@ impl Offsets {
         known.unwrap_or_else(|| own.iter().map(|one| one.cost.ln()).collect())
     }
 
-    /// What their states add to the launches `own` of the night at `place`: on average, and at least
-    /// if a state that earlier nights have had is only the machine's chance.
+    /// How much machine states add to the log time of the launches `own` of the night at `place`: the mean
+    /// offset, and a lower bound. The bound blames the point only for a state that is new that night, since
+    /// a state seen before may recur by chance.
     pub fn added(&self, place: usize, own: &[&Repeat]) -> Option<[f64; 2]> {
         self.nights.first()?;
         let states = own.iter().filter_map(|one| self.states.index(latency(one))).collect_vec();

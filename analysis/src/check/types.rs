@@ -13,9 +13,9 @@ use crate::Findings;
 
 /// The results that `check` and `accept` look at.
 pub enum Scope {
-    /// Those of one run, and the watched points that it lacks.
+    /// The results of one run, and the watched points that it lacks.
     Run(Rc<Run>),
-    /// The latest among `runs`, of which there is at least one, at the Unix time `now_s`.
+    /// Each point's latest result among `runs`, which must not be empty. `now_s` is the current Unix time.
     Latest { runs: Vec<Rc<Run>>, now_s: i64 },
 }
 
@@ -34,7 +34,7 @@ pub struct CheckOptions<'a> {
     /// The metric to check, such as `time_us`.
     pub metric: &'a str,
     pub margin: f64,
-    /// The most earlier days whose nights are compared with, unless all are.
+    /// How many earlier days of history to use, or `None` for all.
     pub nights: Option<usize>,
     /// Gives the absolute limits of a checked run.
     pub expectations: &'a dyn Fn(&Run) -> Result<Vec<Expectation>>,
@@ -54,7 +54,8 @@ pub struct Check {
     /// history on its own machine.
     pub other_machines: BTreeSet<String>,
     pub change_points: Vec<Shift>,
-    /// The worst first. Of those, a new one comes first, and then the one with the most points.
+    /// Failing comes first, then slower, then faster. Within each, onsets in the latest run come first, and
+    /// then those with the most points.
     pub onsets: Vec<Onset>,
     /// The runs that `timelines` refer to, the oldest first.
     pub runs: Vec<Rc<Run>>,
@@ -66,7 +67,7 @@ pub struct Timeline {
     pub point: Parameters,
     /// Its index in `Findings::points`, if it has a verdict.
     pub checked: Option<usize>,
-    /// The level that it is held to, or without one the median of its first nights.
+    /// The point's reference level, or if it has no verdict, the median of its first nights.
     pub reference: Option<f64>,
     /// Each night's index in `Check::runs`, with its median, or with the status of a night that has none.
     pub nights: Vec<(u32, Result<f32, Status>)>,

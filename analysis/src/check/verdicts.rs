@@ -33,7 +33,7 @@ pub struct Verdicts<'a> {
     pub slow_hosts: SlowHosts,
 }
 
-/// The level that a point is held to, in tonight's state of the machine.
+/// A point's reference level, converted to tonight's machine state.
 fn reference_cost(Series { aspects, cost, .. }: &Series, judged: &Judged) -> f64 {
     let last = aspects[0].len() - 1;
     cost * (judged.typical().reference_at(last) - aspects[0][last].log).exp()
@@ -67,7 +67,7 @@ impl<'a> Verdicts<'a> {
             .with(Key::Machine, self.names_machine.then_some(latest.run.machine.as_str()))
     }
 
-    /// `mpis` has that of each of the subject's points.
+    /// `mpis` has the MPI build of each point that the finding covers.
     fn finding(
         &mut self,
         subject: Parameters,
@@ -93,8 +93,8 @@ impl<'a> Verdicts<'a> {
         Ok(Finding { cause, is_pending, ..Finding::new(subject, judgement, evidence) })
     }
 
-    /// `points` are all of one machine, since the noise that they teach must not depend on which of them
-    /// were measured tonight. Those that are judged come with the limits that they break.
+    /// `points` must be all the points of one machine, so that the noise estimate does not depend on which
+    /// were measured tonight. Only those with `Some` list of `expect` breaches get a verdict.
     pub fn add_machine(
         &mut self,
         points: Vec<(&Point, Option<Vec<Breach>>)>,
@@ -138,7 +138,7 @@ impl<'a> Verdicts<'a> {
                 application.as_ref().map_or(points, |own| own.1.effective_points().max(1));
             let mut ruling =
                 judge(&[&aspects], margin, averaged)[0].ruling(&aspects, &own, false, margin);
-            // Points that have changed by themselves have already dated it.
+            // If an earlier finding already reports this change with its date, do not report a second onset.
             let mut own = self.points[first..].iter().chain(&self.overall);
             let is_dated = own.any(|own| {
                 let is_member = mpi.is_none_or(|mpi| {

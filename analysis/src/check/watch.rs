@@ -23,12 +23,12 @@ const STALE_GAPS: f64 = 3.0;
 #[derive(Clone, Copy, Default)]
 pub struct Watch {
     pub is_judged: bool,
-    /// Whether its suite has since run without it, and that is worth saying.
+    /// Whether the point is reported as absent, because its suite has since run without it.
     pub is_absent: bool,
     /// What fails the check, unless it is acknowledged.
     pub trouble: Option<Trouble>,
     pub is_acknowledged: bool,
-    /// If it is watched and its suite has stopped running, that suite's last night.
+    /// The last night of the point's suite, if the point is watched and that suite has stopped running.
     pub stale_since: Option<u32>,
 }
 
@@ -37,9 +37,10 @@ pub struct Watcher<'a> {
     scope: &'a Scope,
     /// The nights that are looked at.
     pub chosen: Vec<u32>,
-    /// Those of each suite on each machine.
+    /// The chosen nights of each suite on each machine.
     schedules: BTreeMap<(u32, &'a str), Vec<u32>>,
-    /// The days on which any result is judged: the latest, and the latest that halobench measured on.
+    /// The days whose results are judged even for unwatched points: the day of the latest run, and the day
+    /// of the latest run that was not imported.
     recent_days: Vec<u32>,
 }
 
@@ -96,9 +97,9 @@ impl<'a> Watcher<'a> {
         self.schedules.range((suite, "")..(suite + 1, "")).map(|(key, own)| (key.1, &own[..]))
     }
 
-    /// The runs of `suite` that have passed `point` over, beyond those that usually lie between two of
-    /// its `nights`: a suite may be split into jobs, and somebody may run a part of it again. A machine
-    /// on which the suite has only run since is probably the same one under another name.
+    /// The later runs of `suite` that should have measured `point` and did not. It may skip as many runs as
+    /// usually lie between two of its `nights`, since a suite may be split into jobs or partly run again. Runs
+    /// on a machine that first appears after the point's last night count too: that is probably a rename.
     fn missed(&self, point: &Point, suite: u32, nights: &[u32]) -> Vec<u32> {
         let (last, machine) = (point.last().night, &*point.latest.run.machine);
         let Some(own) = self.schedules.get(&(suite, machine)) else { return Vec::new() };
@@ -114,12 +115,14 @@ impl<'a> Watcher<'a> {
             (entry(night).start_s - entry(last).start_s) as f64 >= gap_s / 2.0
                 && (entry(night).day != entry(last).day || gap_s < DAY_S / 2.0)
         };
-        // The first shows that there is one, and the last few whether the latest run is among them.
+        // The last few runs are enough: the caller asks only whether none, one or more were missed, and
+        // whether the latest run is among them.
         let ends = later.flat_map(|own| &own[own.len().saturating_sub(between + 2)..]);
         ends.copied().sorted().skip(between).filter(is_due).collect()
     }
 
-    /// The usual days between the nights of a suite that has not run for three times as long.
+    /// The usual number of days between runs of the suite of the night `last`, if that suite has now not
+    /// run for `STALE_GAPS` times as long.
     pub fn usual_days_if_stale(&self, last: u32) -> Option<f64> {
         let (Scope::Latest { now_s, .. }, run) = (self.scope, self.calendar.run(last)) else {
             return None;
@@ -192,7 +195,7 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    /// Recent suites whose machine has had another name so often that none of them gets a history.
+    /// Finds recent suites whose machine name changes so often that no name builds up a history.
     pub fn changing_machines(&self) -> impl Iterator<Item = (u32, GapKind)> {
         self.recent_last_nights().filter_map(|last| {
             let all = self.schedules_of(self.calendar.entry(last).suite);

@@ -1,5 +1,5 @@
-//! Sets one MPI against itself. An operation that takes longer than others that do as much is slower than
-//! it need be, and showing that takes neither a baseline nor a history.
+//! Checks an MPI build against itself. If `reduce` takes longer than `allreduce`, which does more, it is
+//! slower than it need be. Showing that takes neither a baseline nor a history.
 
 mod relations;
 
@@ -65,7 +65,8 @@ impl Guidelines {
             .into_iter()
             .filter_map(|own| Some((estimate(&own)?, own)))
             .collect_vec();
-        // A run with `repeats: auto` stops by other verdicts than these, so each is tested only once.
+        // Fixed-sample criteria suffice even with `repeats: auto`, because these verdicts do not decide
+        // when it stops.
         let criteria = Criteria::fixed(GUIDELINE_MARGIN, all.iter().map(|own| own.1.tests).sum());
         let judgements =
             judge_with_pooled_noise(&all.iter().map(|own| &own.0).collect_vec(), criteria);

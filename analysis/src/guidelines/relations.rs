@@ -21,7 +21,7 @@ pub enum Guideline {
     PackedByHand,
 }
 
-/// The size of a rival's message, for a message of the subject.
+/// The size of a rival's message, relative to the subject's.
 #[derive(Clone, Copy)]
 enum Bytes {
     Same,
@@ -69,7 +69,7 @@ fn bytes(group: &Group) -> u64 {
     group.case.message_bytes().unwrap_or(0) as u64
 }
 
-/// A collective's form, and the keys that its rivals must share.
+/// A group's collective, and what its rivals must share with it: being nonblocking or not, and the other keys.
 fn circumstances(group: &Group) -> Option<(Collective, (bool, Parameters))> {
     let Operation::Collective { collective, is_nonblocking } = group.case.op()?.operation() else {
         return None;

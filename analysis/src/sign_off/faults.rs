@@ -21,8 +21,8 @@ pub struct Faults {
     pub skipped: Vec<Gap>,
 }
 
-/// How a point fails. For wrong data that includes the words of its reason, without the first clause,
-/// which says when it was noticed, and without the numbers, which say where.
+/// A signature for telling whether two failures are alike: the status, and for wrong data the words of the
+/// reason. The reason's first clause (when it was noticed) and its numbers (where) are left out.
 fn manner(gap: &Gap) -> (Option<Status>, Vec<&str>) {
     let GapKind::Unmeasured { status: Status::Wrong, reason } = &gap.kind else {
         return (gap.status(), Vec::new());

@@ -60,7 +60,7 @@ pub struct SignOff {
 }
 
 impl FamilyPoints {
-    /// The points of each value of `name`, in the order of their furthest points.
+    /// Splits the points by `name`. The part with the point furthest from the baseline comes first.
     pub fn parted_by<N: Eq + Hash>(&self, name: impl Fn(&Parameters) -> N) -> IndexMap<N, Self> {
         let mut parts = IndexMap::<N, Self>::new();
         for point in &self.points {
@@ -140,7 +140,7 @@ fn on_either_side(subject: &Parameters, by: Key) -> Parameters {
 }
 
 impl SignOff {
-    /// One for each candidate of `comparison`, which is of `runs`. The least safe comes first.
+    /// One sign-off for each candidate of `comparison`, which was made from `runs`. The least safe comes first.
     pub fn of_all(
         data: &dyn Dataset,
         runs: &[Rc<Run>],
@@ -233,8 +233,9 @@ impl SignOff {
             .try_fold(0.0, |most: f64, own| Some(most.max(own?)))
     }
 
-    /// The MPI functions whose callers have most of the slowdown, and whether they are all the slower
-    /// points. Of equals, those count that the fewest other points call, since nearly all wait or send.
+    /// The MPI functions whose calling points account for most of the slowdown, and whether every slower
+    /// point calls them. Ties go to the function that the fewest points call, since nearly all points wait
+    /// or send.
     pub fn suspect_functions(&self) -> (Vec<String>, bool) {
         const MOST: f64 = 0.6;
         let all = self

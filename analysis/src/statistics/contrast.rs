@@ -10,8 +10,8 @@ use itertools::Itertools;
 use super::estimate::{Estimate, MIN_UNITS, Mean, Unit};
 use super::summaries::mean;
 
-/// If the pairs whose states differ lean to one side by this many standard deviations, the state is
-/// a property of that side. It takes eleven such pairs.
+/// The limit of a sign test, in standard deviations, on the pairs whose launches were in different states.
+/// Beyond it, the slower state is taken to be caused by one side. Reaching it takes at least eleven pairs.
 const LEANING: f64 = 3.3;
 
 /// The result of one launch or one run.
@@ -27,7 +27,7 @@ pub struct Observation {
 }
 
 impl Observation {
-    /// The median of those in the most common state. There must be at least one.
+    /// The median of the observations in the most common machine state. `all` must not be empty.
     pub fn typical(all: Vec<Self>) -> Self {
         let of_all = mean(&all.iter().map(|one| one.log).collect_vec());
         let usual = States::most_common(all, |one| one.core_latency_ns);
@@ -107,7 +107,7 @@ fn paired(mut pairs: Vec<Pair>) -> Estimate {
     }
 }
 
-/// Compares the sides in the state in which the side with fewer units has the most.
+/// Compares the sides within one machine state: the one that leaves the smaller sample as large as possible.
 fn unpaired(sides: [&Sample; 2]) -> Estimate {
     let states =
         States::of(sides.iter().flat_map(|side| side.values()).map(|one| one.core_latency_ns));
@@ -149,8 +149,8 @@ impl Estimate {
     /// Uses a paired test if enough units occur on both sides, and then drops the other units.
     /// Units with the same run and repeat were launched back to back. It is `None` if a side is empty.
     ///
-    /// With `is_sequential`, one side may have gone on for the sake of other candidates, and its
-    /// further units are dropped however many they are.
+    /// With `is_sequential`, one side may have had extra repeats because other candidates needed them.
+    /// Those unpaired units are dropped however many they are.
     pub fn between(baseline: &Sample, candidate: &Sample, is_sequential: bool) -> Option<Self> {
         baseline.first_key_value().and(candidate.first_key_value())?;
         let (shared, most) =

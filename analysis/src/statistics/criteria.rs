@@ -134,7 +134,7 @@ impl Judgement {
         Self { ratio, low: None, high: None, verdict: Verdict::Inconclusive }
     }
 
-    /// The verdict `slower` on other grounds than its interval, which is left out if it says nothing.
+    /// A `slower` verdict from some other test. The interval is omitted unless it lies above 1.
     pub(super) fn slower(log_ratio: f64, half_width: f64) -> Self {
         let own = Some(Self::of(log_ratio, half_width, false, 0.0))
             .filter(|own| own.verdict == Verdict::Slower);

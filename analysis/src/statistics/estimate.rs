@@ -23,10 +23,10 @@ const MAX_WILD_EXCESS: f64 = 0.15;
 /// A trimmed mean leaves out this share of the pairs at each end, and needs this many pairs.
 const TRIMMED_SHARE: f64 = 0.3;
 const MIN_PAIRS_TO_TRIM: usize = 16;
-/// It is tried only if a fifth of the pairs are this far (20%) from the mean. With ordinary noise it
-/// would look more precise only by chance.
+/// The trimmed mean is tried only if a fifth of the pairs are this far (20%) from the mean. With ordinary
+/// noise it would look more precise only by chance.
 const FAR: f64 = 0.18;
-/// Its error is widened by this factor, because it is chosen when it looks small.
+/// The trimmed mean's error is widened by this factor, because that mean is chosen when its error looks small.
 const TRIMMED_ERROR_FACTOR: f64 = 1.15;
 
 /// A launch or a run: its run's id, and its repeat or else 0.
@@ -130,7 +130,6 @@ impl Mean {
         })
     }
 
-    /// The same, but without a count of wild units.
     pub fn without_wild_count(self) -> Self {
         Self { wild: 0, wild_above: 0.0, ..self }
     }
@@ -167,10 +166,11 @@ pub struct Estimate {
     pub(super) may_be_chance: bool,
 }
 
-/// A point's part of a total time, its estimate, and the mean of its baseline's logarithms.
+/// A point's share of a total time, its estimate, and the mean of its baseline's logarithms.
 pub(super) type Part<'a> = (f64, &'a Estimate, Option<&'a Mean>);
 
-/// An estimate within a sum. The logarithms of its baseline and of its candidate each have a factor.
+/// One term of a linear combination of estimates. `factors` multiply the baseline's and the
+/// candidate's log time.
 struct Term<'a> {
     estimate: &'a Estimate,
     factors: [f64; 2],
@@ -205,7 +205,8 @@ impl Estimate {
         }
     }
 
-    /// The terms of a sum of times, over the baseline's sum. `points` have each its part of that sum.
+    /// Linearises the points' total time, relative to the baseline's total. The candidate's factors are divided
+    /// by `divisor`: the total's ratio to get the error of a log ratio, or 1 to get that of a difference.
     fn terms<'a>(points: &[Part<'a>], divisor: f64) -> Vec<Term<'a>> {
         let term = |&(part, estimate, level): &Part<'a>| Term {
             estimate,
@@ -215,7 +216,7 @@ impl Estimate {
         points.iter().map(term).collect()
     }
 
-    /// Combines many estimates into that of their total time. Its error is that of the first order.
+    /// Combines many estimates into an estimate for their total time. Its error comes from the delta method.
     pub(super) fn of_total(points: &[Part]) -> Self {
         let log_ratio = log_of_mean(points.iter().map(|own| (own.0, own.1.log_ratio())));
         let mut total = Self::combined(&Self::terms(points, log_ratio.exp()));
@@ -226,8 +227,8 @@ impl Estimate {
         total
     }
 
-    /// Half the interval of the time that the candidate adds to the total of `points`, over the
-    /// baseline's total. Unlike a ratio, it depends on how well the baseline's time is known.
+    /// The half-width of the interval for the time that the candidate adds, as a share of the baseline's
+    /// total. Unlike the interval of a ratio, it depends on how well the baseline's time is known.
     pub(super) fn doubt_of_added_time(points: &[Part], criteria: Criteria) -> Option<f64> {
         let added = Self::combined(&Self::terms(points, 1.0));
         let error = added.error_for(criteria)?;
@@ -277,7 +278,7 @@ impl Estimate {
     pub(super) fn error(&self) -> Option<Error> {
         let variance: f64 = self.means().map(Mean::variance).sum();
         let parts = self.means().map(|mean| mean.variance().powi(2) / mean.freedom);
-        // The small addition keeps a whole number of degrees whole in spite of rounding.
+        // The 1e-9 keeps rounding from turning 5 degrees of freedom into 4.999, which would be floored to 4.
         let freedom = variance.powi(2) / parts.sum::<f64>() + 1e-9;
         (self.units() >= MIN_UNITS).then(|| Error { size: variance.sqrt(), freedom })
     }
@@ -310,7 +311,7 @@ impl Estimate {
         self.judge_with(criteria, |own| own)
     }
 
-    /// `improved` may replace the error from which `low` and `high` follow.
+    /// Like `judge`, but `improved` may replace the error behind `low` and `high`, such as by a pooled one.
     pub(super) fn judge_with(
         &self,
         criteria: Criteria,

@@ -1,5 +1,5 @@
-//! Compares what an estimate leaves out. Medians, wild launches and the pairing by state make it
-//! sharper, but none of them may make a slowdown vanish.
+//! Checks the data that the usual estimate leaves out. Taking medians, dropping wild launches and pairing
+//! by machine state make the estimate more precise, but must not hide a slowdown.
 
 use std::collections::BTreeSet;
 
@@ -15,20 +15,20 @@ use super::weighting::{AddedTime, Weighting, log_of_mean};
 
 /// A launch is grossly slow at this distance (a factor of 1.8) from the others in its state.
 const GROSS: f64 = 0.6;
-/// Slow launches are a second way to fail, so they get only this share of the error rate.
+/// The test for slow launches is a second chance of a false alarm, so its error rate is divided by this.
 const SHARE_OF_ERROR_RATE: usize = 5;
-/// What is left out rules out `same` and `faster` from this many standard errors.
+/// If the left-out data add more than this many standard errors, they can rule out `same` and `faster`.
 const DOUBT: f64 = 2.0;
 
 /// A candidate against its baseline: the usual estimate, and what that leaves out.
 #[derive(Clone, Debug)]
 pub struct Contrast {
     pub estimate: Estimate,
-    /// From every launch, in whatever state, and from the means of their iterations if those are known.
+    /// The estimate from all launches in all states, using the mean of each one's iterations if that is known.
     unfiltered: Estimate,
     /// The ratio of the sides' tails, which are their iterations' means over their medians.
     tails: Option<Estimate>,
-    /// The ratio of the sides' quicker launches, which no slow launch or state moves.
+    /// The log ratio of the sides' lower terciles, which slow launches and slow states do not move.
     core: f64,
     /// The grossly slow launches of the baseline and of the candidate.
     gross: [BTreeSet<Unit>; 2],
@@ -52,7 +52,8 @@ fn lower_tercile(sample: &Sample) -> f64 {
     sorted.as_slice()[(sorted.len() - 1) / 3]
 }
 
-/// Within the state that the baseline is most often in, unless the candidate never is.
+/// The log ratio of the sides' lower terciles. It uses only launches in the baseline's most common state,
+/// unless the candidate has none in that state.
 fn core(sides: [&Sample; 2]) -> f64 {
     let states =
         States::of(sides.iter().flat_map(|side| side.values()).map(|one| one.core_latency_ns));
@@ -115,7 +116,7 @@ impl Contrast {
         Weighting::of(&points.collect_vec())
     }
 
-    /// One estimate of each point that has a weight. It is `None` if one of them lacks that estimate.
+    /// Applies `estimate` to each point that has a weight. Returns `None` if one of them lacks that estimate.
     fn parts<'a>(
         all: &[&'a Self],
         weighting: &Weighting,
@@ -127,8 +128,8 @@ impl Contrast {
             .collect()
     }
 
-    /// What the candidate adds to the time of the application whose calls are `all`, if they have weights.
-    /// `judgement` is their overall one.
+    /// The time that the candidate adds to an application, if the points `all` have weights. `judgement` is
+    /// the overall judgement of those points.
     pub fn added_time(
         all: &[&Self],
         judgement: &Judgement,
@@ -184,7 +185,8 @@ impl Contrast {
         self.tails.as_ref().map_or(0.0, Estimate::log_ratio)
     }
 
-    /// What slow launches add to the usual log ratio, if the candidate is slower with them.
+    /// How much slow launches add to the usual log ratio. It is `None` unless they add half a margin, and
+    /// the ratio with them is beyond the margin.
     fn of_launches(&self, margin: f64) -> Option<f64> {
         let (all, usual) = (self.unfiltered.log_ratio(), self.estimate.log_ratio());
         Some(all - usual - self.tail()).filter(|&added| all > margin && added > margin / 2.0)
@@ -199,13 +201,15 @@ impl Contrast {
         (mean.verdict == Verdict::Slower && tails.low? > 1.0).then_some(mean)
     }
 
-    /// Slow launches are too few to show by how much they exceed the margin. So it is enough that
-    /// the candidate has more of them, and that they take it beyond the margin.
+    /// Tests whether slow launches make the candidate slower. They are too few to prove that the margin is
+    /// exceeded, so it is enough that the candidate has significantly more of them, and that its ratio with
+    /// them is beyond the margin.
     fn slow_launches(&self, criteria: Criteria) -> Option<Judgement> {
         let added = self.of_launches(criteria.log_margin())?;
         let strict = Criteria { points: criteria.points * SHARE_OF_ERROR_RATE, ..criteria };
         let all @ Judgement { ratio, low, .. } = self.unfiltered.judge(strict);
-        // Whatever their rate, equal sides have three such launches against none less than 5% of the time.
+        // If the sides are equal, three grossly slow launches against none has a chance below 5%, at any
+        // rate of such launches.
         let is_lopsided =
             self.gross[0].is_empty() && self.gross[1].len() >= MIN_UNITS && !criteria.is_sequential;
         match added > (ratio? / low?).ln() {
@@ -214,14 +218,14 @@ impl Contrast {
         }
     }
 
-    /// The verdict on a point that has some of the slow launches by which its candidate is slower. It
-    /// has no interval of its own.
+    /// The verdict `slower`, without an interval, if slow launches take this point beyond the margin. The
+    /// caller must already have shown that the candidate has more slow launches than the baseline.
     pub(super) fn among_slow_launches(&self, criteria: Criteria) -> Option<Judgement> {
         self.of_launches(criteria.log_margin())?;
         Some(Judgement::slower(self.unfiltered.log_ratio(), f64::INFINITY))
     }
 
-    /// Whether what is left out may well take the candidate's ratio above `limit`.
+    /// Whether slow launches or stalls add significantly to the `usual` log ratio, and take it above `limit`.
     fn casts_doubt(&self, usual: f64, limit: f64) -> bool {
         let is_clear = |added: f64, own: &Estimate| {
             usual + added > limit && own.standard_error().is_some_and(|error| added > DOUBT * error)

@@ -30,7 +30,7 @@ impl Variance {
         Self { value: error.size.powi(2) * (error.freedom + 1.0), freedom: error.freedom }
     }
 
-    /// The estimate from both together.
+    /// Pools two variances, weighted by their degrees of freedom.
     pub fn with(self, other: Self) -> Self {
         let freedom = self.freedom + other.freedom;
         Self { value: (self.freedom * self.value + other.freedom * other.value) / freedom, freedom }

@@ -1,7 +1,7 @@
 //! Decides which candidates of `tune` are worth another launch.
 //!
-//! The rule is quick rather than certain, and keeps no error rate. That is safe because a race only
-//! proposes a winner: the verdict comes from new launches.
+//! The rule is quick rather than certain, and does not control an error rate. That is safe because a race
+//! only proposes a winner: the verdict comes from new launches.
 
 use std::collections::BTreeMap;
 
@@ -23,9 +23,9 @@ const MIN_LAUNCHES: usize = 2;
 /// The logarithm of a candidate's time in each repeat.
 pub type Times = BTreeMap<i64, f64>;
 
-/// The times of the candidates at one point, as if all were measured in the most common state. The
-/// effect of a state is taken only from candidates that were in both, so a candidate that causes a
-/// state still pays for it.
+/// The candidates' times at one point, corrected to the most common machine state. A state's effect is
+/// estimated only from candidates that ran in both states, so a candidate that causes a slow state is still
+/// charged for it.
 pub fn in_one_state(samples: &[&Sample]) -> Vec<Times> {
     let latencies =
         || samples.iter().flat_map(|sample| sample.values()).map(|one| one.core_latency_ns);
@@ -62,7 +62,7 @@ impl Race {
     pub fn new(times: &BTreeMap<usize, Times>, log_margin: f64) -> Self {
         let steps = times.values().flat_map(|own| own.values().tuple_windows());
         let steps = steps.map(|(a, b): (&f64, &f64)| (a - b).abs() / 2_f64.sqrt()).collect_vec();
-        // The noise is raised while it rests on few launches.
+        // Inflate the noise estimate while it is based on few launches.
         let noise = deviation_from_distances(&steps).max(MIN_NOISE)
             * (1.0 + 3.0 / steps.len().max(1) as f64);
         let score = |own: &Times| {

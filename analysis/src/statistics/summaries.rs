@@ -25,8 +25,8 @@ pub fn squares_about_mean(values: &[f64]) -> f64 {
     values.iter().map(|value| (value - centre).powi(2)).sum()
 }
 
-/// The standard deviation that normal noise would have if these were its distances from its centre.
-/// Only their median counts, so a few wild ones do not.
+/// Estimates a standard deviation from absolute deviations (the scaled MAD), so a few outliers do not
+/// affect it.
 pub fn deviation_from_distances(distances: &[f64]) -> f64 {
     1.482_602 * median(distances)
 }

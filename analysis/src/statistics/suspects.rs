@@ -14,9 +14,9 @@ use super::summaries::deviation_from_distances;
 
 /// Nothing is a suspect unless it is this much slower than expected.
 const MIN_RATIO: f64 = 1.18;
-/// The most chance that normal noise takes any healthy pair past the threshold.
+/// The highest allowed chance that normal noise takes any healthy pair past the threshold.
 const FALSE_ALARMS: f64 = 0.01;
-/// The most that distance is taken to explain. Two more levels of switches add four hops to a path that
+/// The largest ratio that distance can explain. Two more levels of switches add four hops to a path that
 /// already has two adapters and a switch, and a hop takes less than half as long as an adapter.
 const MAX_BY_DISTANCE: f64 = 1.75;
 
@@ -42,9 +42,9 @@ pub struct Outliers {
     pub suspects: Vec<SlowRanks>,
     /// The nodes or ranks that are slower than all others, but may only be further away.
     pub undecided: Vec<SlowRanks>,
-    /// The nodes that are as quick to some other node as most are to their nearest.
+    /// The nodes whose time to their nearest neighbour is about the usual one, so they are not just far away.
     pub near_nodes: BTreeSet<usize>,
-    /// The slow pairs that were quick, or were not measured, once the others rested.
+    /// The number of slow pairs that were quick when measured alone, or were not measured again.
     pub congested_pairs: usize,
 }
 
@@ -105,8 +105,8 @@ fn threshold(ratios: impl Iterator<Item = f64> + Clone) -> f64 {
         .clamp(MIN_RATIO, 1.8 * centre.max(1.0))
 }
 
-/// The pairs that are slower than expected, alone too, each with its ratio. The number counts those that
-/// were not slow alone. Without any `changes`, the first times must do.
+/// Returns the pairs that are slower than expected even when measured alone, each with its ratio, and the
+/// number of other slow pairs. If no pair was measured alone (`changes` is empty), the first times decide.
 fn slow_pairs(times: &PairTimes, changes: &Changes) -> (BTreeMap<[usize; 2], f64>, usize) {
     let (mut slow, mut congested) = (BTreeMap::new(), 0);
     for alike in times.excesses().into_group_map_by(|pair| times.is_local(pair.0)).into_values() {
@@ -124,8 +124,8 @@ fn slow_pairs(times: &PairTimes, changes: &Changes) -> (BTreeMap<[usize; 2], f64
     (slow, congested)
 }
 
-/// The ranks that are slow to all their peers, within their node or else beyond it. Each has its ratio,
-/// and whether distance is ruled out as the cause.
+/// The ranks that are slow to all their peers: on the same node if `is_local`, and otherwise on other
+/// nodes. Each comes with its ratio, and whether distance is ruled out as the cause.
 fn slow_ranks(
     layout: &Layout,
     times: &PairTimes,
@@ -210,7 +210,7 @@ pub fn find_suspects(layout: &Layout, pairs: &[PairTime], alone: &TimesByPair) -
     let (nodes, times) = (&layout.nodes, PairTimes::new(&layout.nodes, pairs.iter().copied()));
     let (changes, near_nodes) = (times.changes(alone), near_nodes(nodes, &times));
     let (mut slow_links, mut congested_pairs) = slow_pairs(&times, &changes);
-    // Distance makes no pair slower than expected, so a slow rank with such a pair has a fault.
+    // A pair's expected time already allows for distance, so a slow rank in a slow pair has a real fault.
     let with_slow_link = BTreeSet::from_iter(slow_links.keys().flatten().copied());
     let (mut slow, mut undecided) = (BTreeMap::new(), BTreeMap::new());
     for (rank, ratio, is_sure) in [true, false]

@@ -17,7 +17,7 @@ pub struct Judged {
     pub criteria: Criteria,
     /// The number of points that it sums up.
     pub points: usize,
-    /// An overall verdict on points with weights has it.
+    /// The time added to the application. Only an overall verdict on points with weights has it.
     pub application: Option<AddedTime>,
 }
 
@@ -28,7 +28,8 @@ impl Judged {
         Self { contrast, judgement, cause, criteria, points, application: None }
     }
 
-    /// Its candidate is erratic over all points, which one point's few launches seldom show.
+    /// Marks this point as erratic if slow launches take it beyond the margin. This is for a candidate that
+    /// is erratic over all points together, since one point alone seldom has enough launches to show that.
     fn share_slow_launches(&mut self) {
         let slower = self.contrast.among_slow_launches(self.criteria);
         if let Some(slower) = slower.filter(|_| self.judgement.verdict != Verdict::Slower) {

@@ -12,7 +12,7 @@ use super::Judgement;
 #[derive(Clone, Debug)]
 pub struct Weighting {
     application: Rc<Application>,
-    /// The number of its kinds of call that the points cover.
+    /// How many of the application's kinds of call the points cover.
     calls: usize,
     cases: Vec<Option<Rc<Parameters>>>,
     /// Each point's part of `total_s`. It is 0 for a point without a weight.
@@ -31,13 +31,13 @@ pub struct AddedTime {
     pub baseline_s: f64,
     /// The number of kinds of call that it covers, and the number that the application has.
     pub calls: [usize; 2],
-    /// The case that adds or saves the most, and its part of all that goes the same way.
+    /// The case that contributes most to `added_s`, and its share of all changes in the same direction.
     pub main: Option<(Rc<Parameters>, f64)>,
 }
 
 impl Weighting {
-    /// Each point comes with its time in microseconds. The variants of one call share its count. If
-    /// the points stand for several applications, only the latest counts.
+    /// Each point is a weight and a time in microseconds. The variants of one call split its count equally.
+    /// If the points belong to several applications, only the application of the latest run counts.
     pub fn of(points: &[(Option<&Weight>, f64)]) -> Option<Self> {
         let timed = points.iter().map(|own| own.0.filter(|_| own.1.is_finite())).collect_vec();
         let application = &timed.iter().flatten().max_by_key(|own| own.run)?.application;
@@ -60,13 +60,13 @@ impl Weighting {
         })
     }
 
-    /// The number of equal points whose mean is as steady as the weighted mean of these.
+    /// The effective sample size: how many equally weighted points would give a mean as steady as this one.
     pub fn effective_points(&self) -> usize {
         self.parts.iter().map(|part| part * part).sum::<f64>().recip() as usize
     }
 
-    /// `judgement` is that of the total time, and `ratios` are those of the points. The interval
-    /// takes the baseline's time as known.
+    /// `judgement` is the verdict on the total time, and `ratios` has each point's ratio. The interval
+    /// treats the baseline's time as exact.
     pub fn added(&self, judgement: &Judgement, ratios: &[f64]) -> Option<AddedTime> {
         let seconds = |ratio: f64| (ratio - 1.0) * self.total_s;
         let added_s = seconds(judgement.ratio?);
@@ -86,7 +86,7 @@ impl Weighting {
     }
 }
 
-/// The logarithm of the weighted mean of some ratios, from each one's part and logarithm.
+/// The logarithm of the weighted arithmetic mean of some ratios. Each item is a weight and a log ratio.
 pub fn log_of_mean(ratios: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
     let whole: f64 = ratios.clone().map(|own| own.0).sum();
     (ratios.map(|(part, log)| part * log.exp()).sum::<f64>() / whole).ln()

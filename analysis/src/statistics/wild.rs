@@ -11,19 +11,19 @@ use super::summaries::{deviation_from_distances, mean, squares_about_mean};
 /// `MIN_DISTANCE` (12%). The second limit matters for a few values, which can agree closely by chance.
 const DEVIATIONS: f64 = 3.0;
 pub(super) const MIN_DISTANCE: f64 = 0.12;
-/// The largest share of wild values, among those beyond the first `TRUSTED_COUNT`. Among fewer
-/// values, a majority may be the odd ones by chance.
+/// At most this share of the values beyond the first `TRUSTED_COUNT` may be wild, such as 4 of 17. In a
+/// smaller sample, the outliers may be the majority by chance.
 const MAX_SHARE: f64 = 0.4;
 const TRUSTED_COUNT: usize = 7;
 /// The chance that an ordinary value lies far enough out to be confirmed as wild.
 const FALSE_WILD: f64 = 1e-4;
-/// A distance (a factor of 1.5) that needs no such proof, which two or three values cannot give.
+/// A value this far out (a factor of 1.5) is wild without that t-test, which two or three values cannot pass.
 const PLAINLY_WILD: f64 = 0.4;
 
 /// The indices of the wild ones among `values`, which are logarithms.
 ///
-/// If they are the differences of a few pairs, only one that is further from zero than the others
-/// counts as wild. A smaller one is evidence that the sides can be alike, and must stay.
+/// Among the differences of a few pairs, a value is wild only if it is further from zero than the others.
+/// One that is closer to zero is evidence that the sides can be alike, and must stay.
 pub fn wild_indices(values: &[f64], are_differences: bool) -> Vec<usize> {
     let centre = median(values);
     let distances = Vec::from_iter(values.iter().map(|value| (value - centre).abs()));
@@ -46,8 +46,8 @@ pub fn wild_indices(values: &[f64], are_differences: bool) -> Vec<usize> {
     confirmed(values, far)
 }
 
-/// Those of `suspects` that the other values rule out. The median's distances are a rough measure of
-/// the noise, and leaving out ordinary values would make the intervals too narrow.
+/// Keeps the `suspects` that lie outside a prediction interval from the other values. The MAD that found them
+/// is only a rough measure of the noise, and dropping ordinary values would make the intervals too narrow.
 fn confirmed(values: &[f64], mut suspects: Vec<usize>) -> Vec<usize> {
     let others = (0..values.len())
         .filter(|index| !suspects.contains(index))

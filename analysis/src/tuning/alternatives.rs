@@ -56,8 +56,8 @@ pub(super) fn candidate_of(identity: &Parameters, over: &[Key]) -> Parameters {
 }
 
 impl Alternatives {
-    /// The indices of `identities`, which are cases with their MPIs, at each point that has more than
-    /// one candidate. `copy` exchanges nothing, and so is none.
+    /// Groups the indices of `identities` (cases with their MPI builds) by point, and keeps the points that
+    /// have more than one candidate. `copy` exchanges nothing, so it is never a candidate.
     pub fn contested(identities: &[Parameters], over: &[Key]) -> Vec<(Parameters, Vec<usize>)> {
         let (leeway, stripped) =
             (rules::between_candidates(over), |one: &Parameters| one.without(over));
@@ -71,8 +71,8 @@ impl Alternatives {
             let partners = pair(&keys_of(side), &keys_of(points), &leeway).into_iter();
             partners.map(|partner| partner.map(|index| side[index])).collect_vec()
         };
-        // The candidates with the most cases set the points. One with fewer meets them at several, as a
-        // library that has no route meets MPI on each of its routes.
+        // The candidates with the most cases define the points. A case of another candidate may appear at
+        // several points: a library without a `route` is compared with MPI on each of MPI's routes.
         let mut firsts = Vec::new();
         for side in sides.values().sorted_by_key(|side| Reverse(side.len())) {
             let paired = partners(side, &firsts).into_iter().flatten().collect::<HashSet<_>>();

@@ -15,7 +15,7 @@ use crate::statistics::{Judged, MIN_SEQUENTIAL_REPEATS, Verdict};
 /// early can only miss a gain, never invent one.
 const HOPELESS_ERRORS: f64 = 1.3;
 
-/// Whether further launches may yet give the verdict `faster`, or with `sign` 1, `slower`.
+/// Whether further launches may still give the verdict `faster` (if `sign` is -1) or `slower` (if it is 1).
 pub fn may_become(sign: f64, Judged { contrast, judgement, .. }: &Judged, log_margin: f64) -> bool {
     let estimate = &contrast.estimate;
     let reach = estimate.standard_error().filter(|_| estimate.units() >= MIN_SEQUENTIAL_REPEATS);
@@ -25,8 +25,8 @@ pub fn may_become(sign: f64, Judged { contrast, judgement, .. }: &Judged, log_ma
 }
 
 impl Alternatives {
-    /// The groups that have no rows yet, in pairs of the default and the winner of the race that ended before
-    /// the repeat `from`. Those are at sizes that it did not have.
+    /// Pairs of the default's group and the winner's, at the sizes that the race did not measure. The race
+    /// ended before the repeat `from`.
     pub fn untried_pairs(
         &self,
         groups: &[Group],

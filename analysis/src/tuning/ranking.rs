@@ -12,10 +12,10 @@ use crate::{Evidence, Finding, Gap};
 /// A candidate whose time is beyond the margin of the best one's is still tied with it, if that
 /// difference is less than this many standard errors.
 const TIED_ERRORS: f64 = 2.0;
-/// Stands for the overall default's value of a key whose default differs between points.
+/// Shown as the overall default of a key whose default differs between points.
 const DEFAULT: &str = "default";
 
-/// The subject of each of its findings is a candidate, which has a value for each of the keys `over`.
+/// The candidates in order of speed. Each finding's subject is a candidate: one value for each key in `over`.
 pub struct Ranking {
     pub over: Vec<Key>,
     pub metric: String,
@@ -64,8 +64,8 @@ impl Point {
 }
 
 impl Alternatives {
-    /// Each candidate against the default, from the repeats since `from`. Only one that has a verdict
-    /// at all its points has an overall one.
+    /// Compares each candidate with the default, using the repeats since `from`. A candidate gets an
+    /// overall verdict only if it has a verdict at all its points.
     pub(super) fn verdicts(&self, margin: f64, is_sequential: bool, from: i64) -> Verdicts<usize> {
         let places = self.points.iter().enumerate();
         let places = places
@@ -91,7 +91,7 @@ struct Chooser<'a> {
 }
 
 impl Chooser<'_> {
-    /// Each key's value in `candidates`, or else a word that says that they differ in it.
+    /// Each key's value among `candidates`, or `DEFAULT` for a key in which they differ.
     fn named(&self, candidates: impl Iterator<Item = usize> + Clone) -> Parameters {
         let value = |key: Key| match candidates
             .clone()

@@ -7,24 +7,25 @@ use super::{LEVEL_NIGHTS, Night};
 
 /// The number of latest nights whose level shows whether a rise is still there.
 const RECENT_NIGHTS: usize = 15;
-/// A lasting rise is mended when its latest nights are back at the reference, and this many standard
-/// errors below those before. One lucky night must not open the gate.
+/// A lasting rise is over when its latest nights are back at the reference, and this many standard errors
+/// below the slow nights before them. One lucky night must not end the alarm.
 const ERRORS_TO_MEND: f64 = 4.0;
 
 #[derive(Clone, Copy)]
 pub struct Alarm {
-    /// The place of its first night in the series.
+    /// The index of the rise's first night in the series.
     pub onset: usize,
     pub reference: Level,
     /// A rise below this cannot be told from noise.
     pub faded: f64,
 }
 
-/// The place, not before `first`, from which `nights` fit a change by `change` from `reference` best.
+/// Finds the change point: the index, at least `first`, at which a step from `reference` to
+/// `reference + change` fits `nights` best.
 pub fn onset(nights: &[Night], first: usize, reference: f64, change: f64) -> usize {
     let (mut sum, mut best) = (0.0, (f64::NEG_INFINITY, nights.len() - 1));
     for (place, night) in nights.iter().enumerate().skip(first).rev() {
-        // The limits keep a spike from dating the change.
+        // The clamp keeps a single spike from deciding the date.
         sum += ((night.log - reference) / change).clamp(-0.5, 1.25) - 0.5;
         if sum > best.0 {
             best = (sum, place);
@@ -38,7 +39,7 @@ impl Alarm {
         nights.len() - self.onset > LEVEL_NIGHTS
     }
 
-    /// How far the last few of `nights` lie above the reference, and how many those are.
+    /// How far the alarm's latest nights lie above the reference, and how many nights that estimate uses.
     fn rise(&self, nights: &[Night], spread: &Spread) -> (f64, usize) {
         let recent = &nights[self.onset.max(nights.len().saturating_sub(RECENT_NIGHTS))..];
         let logs = recent.iter().map(|night| night.log - self.reference.log);
@@ -63,8 +64,8 @@ impl Alarm {
         })
     }
 
-    /// Whether the rise has become too small to matter, or to be told from noise. That takes much
-    /// less than to raise the alarm, so that a point near the bound does not flicker.
+    /// Whether the rise has become too small to matter, or to be told from noise. This threshold is well
+    /// below the one that raises the alarm (hysteresis), so that a point near the bound does not flicker.
     pub fn has_faded(&self, nights: &[Night], spread: &Spread, log_margin: f64) -> bool {
         let (rise, count) = self.rise(nights, spread);
         let doubt = spread.confidence() * spread.error([count, self.reference.nights]);

@@ -1,4 +1,4 @@
-//! Tells a slow drift from a step, whose cause is to be sought in one night.
+//! Distinguishes a slow drift from a step. Only a step has a cause that can be traced to one night.
 //!
 //! A drift is a ramp: the time is steady, then rises along a line, and may then be steady again. The
 //! ramp must fit the nights better than any series of steps does.

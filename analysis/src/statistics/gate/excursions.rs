@@ -1,4 +1,5 @@
-//! Remembers how far a machine's points have strayed in one direction and come back by themselves.
+//! Records a machine's excursions: spikes or dips of a few nights, after which a point returned to its
+//! reference by itself.
 
 use std::array;
 use std::collections::VecDeque;
@@ -9,18 +10,18 @@ use super::LEVEL_NIGHTS;
 
 /// The number of latest nights with an excursion that are remembered.
 const REMEMBERED_NIGHTS: usize = 200;
-/// A change looks like the excursions unless it is this many times as large. For a single night the
-/// worst one is left out, so that one accident does not blunt the gate.
+/// A change must be this many times as large as the worst past excursion to stand out. For one-night
+/// excursions the second worst night counts, so that one accident does not blunt the gate.
 const BEYOND: f64 = 1.5;
 
-/// A height for one night, and for each number of nights in a row that is not yet lasting.
+/// Element `i` is the height that an excursion kept up for `i + 1` nights in a row.
 pub type Heights = [f64; LEVEL_NIGHTS - 1];
 
 #[derive(Default)]
 pub struct Excursions {
     nights: VecDeque<Heights>,
     tonight: Option<Heights>,
-    /// The heights beyond which a change is unlike them.
+    /// The heights that a change must exceed to stand out from past excursions.
     pub bounds: Heights,
     pub count: usize,
 }

@@ -27,8 +27,8 @@ pub fn trimmed_variance(changes: impl Iterator<Item = f64>) -> f64 {
     mean(quicker) / TRIMMED_VARIANCE
 }
 
-/// The mean of `nights`, after those far from the night at the share `rank` of their order have been
-/// moved to it. It is nearly as precise as the plain mean, and spikes hardly move it.
+/// A robust mean of `nights`. Values more than three deviations from the quantile `rank` (0.5 for the median)
+/// are replaced by that quantile. It is nearly as precise as the plain mean, and spikes hardly move it.
 pub fn level(nights: impl IntoIterator<Item = f64>, rank: f64, deviation: f64) -> f64 {
     let mut all = nights.into_iter().collect_vec();
     let place = (rank * (all.len() - 1) as f64) as usize;

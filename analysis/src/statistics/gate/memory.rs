@@ -1,5 +1,5 @@
-//! Estimates how much a night's noise remembers the night before, from how much more nights differ
-//! that are a few apart than neighbours do.
+//! Estimates the autocorrelation of the nightly noise. The stronger it is, the more the variance of
+//! differences over `LAG` nights exceeds that of differences over one night.
 
 use std::collections::VecDeque;
 
@@ -17,9 +17,9 @@ pub const MAX_CHANGES: usize = 40_000;
 pub struct Memory {
     /// The latest changes over one night and over `LAG`, in units of their point's noise.
     changes: VecDeque<[f64; 2]>,
-    /// How many of them are new since the estimate.
+    /// The number of changes added since `correlation` was last estimated.
     new: usize,
-    /// Between one night and the next.
+    /// The correlation between one night and the next.
     pub correlation: f64,
 }
 
@@ -28,7 +28,7 @@ impl Memory {
         self.changes.len()
     }
 
-    /// Keeps the latest `most`.
+    /// Adds one pair of changes, and keeps only the latest `most` pairs.
     pub fn add(&mut self, changes: [f64; 2], most: usize) {
         self.changes.push_front(changes);
         self.changes.truncate(most);
@@ -40,13 +40,13 @@ impl Memory {
             return;
         }
         let [near, far] = [0, 1].map(|lag| {
-            // What the changes have in common is a drift, and no noise.
+            // The median change is drift rather than noise, so subtract it.
             let changes = self.changes.iter().map(|own| own[lag]).collect_vec();
             let drift = median(&changes);
             trimmed_variance(changes.iter().map(|change| change - drift))
         });
-        // Chance alone gives a few nights some growth, so it must be clear. Then it is rounded up,
-        // since too short a memory would narrow every bound.
+        // With few nights, `far` can exceed `near` by chance, so the ratio is rounded down unless it is
+        // significant. Then it is rounded up, since too low a correlation would narrow every bound.
         let (growth, error) =
             ((far / near).ln(), (2.0 / (FREEDOM_A_NIGHT * self.changes.len() as f64)).sqrt());
         let growth = if growth > 2.0 * error { growth + error } else { growth - error }.exp();

@@ -1,8 +1,8 @@
 //! Judges the last night of each point's series against the point's reference.
 //!
-//! The nights are replayed from the first, and each is judged by what was known before it. Nothing
-//! is stored between two checks, and yet a point that turned slower stays so until it is mended or
-//! accepted. All values are logarithms.
+//! The nights are replayed from the first, and each is judged only by the nights before it. So nothing is
+//! stored between two checks, and yet a point that turned slower stays so until it recovers or is accepted.
+//! All values are logarithms, and a "place" is an index into one point's series.
 
 mod alarm;
 pub(super) mod drift;
@@ -28,24 +28,24 @@ pub use standing::{Standing, Step};
 use self::noise::Noise;
 use self::point::Point;
 
-/// The number of earlier nights that a verdict needs, unless one of them was accepted. A rise that
-/// lasts as long is no spike.
+/// The number of earlier nights that a verdict needs, unless one of them was accepted. A rise that lasts
+/// this many nights no longer counts as a spike.
 pub const LEVEL_NIGHTS: usize = 5;
 /// The fewest points from which a night's shared effect is estimated.
 const MIN_POINTS_FOR_EFFECT: usize = 10;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Night {
-    /// The run's place among all runs. The points that one run measured share it.
+    /// The run's index among all runs. It is the same for all points that the run measured.
     pub index: u32,
     /// Any number that is equal for the nights of one day, and only for those.
     pub day: u32,
     pub log: f64,
-    /// As much of `log` as does not rest on a few of the night's launches.
+    /// A cautious version of `log` that a few slow launches cannot raise. It is based on the quickest launch.
     pub least: f64,
     /// The standard error of `log`, from how much its launches differ.
     pub error: f64,
-    /// Whether it is known to have been measured soon after the night before it.
+    /// Whether this run is known to have followed the previous one on the same day.
     pub is_rerun: bool,
     pub is_accepted: bool,
 }
@@ -66,8 +66,8 @@ pub struct Gate {
     pub averaged: usize,
 }
 
-/// As much of a night's rise as may be shared: that which nine points in ten stay within. A bad night
-/// often slows only some of them.
+/// Estimates how much a bad night slowed the whole machine, as the 90th percentile of the points' rises.
+/// The median would be too low, because a bad night often slows only some of the points.
 fn shared_effect(mut rises: Vec<f64>) -> Option<f64> {
     let place = (rises.len() >= MIN_POINTS_FOR_EFFECT).then(|| (rises.len() - 1) * 9 / 10)?;
     Some(*rises.select_nth_unstable_by(place, f64::total_cmp).1)
@@ -78,14 +78,15 @@ impl Gate {
         Self { log_margin: margin.ln_1p(), counts_spikes: true, averaged: 1 }
     }
 
-    /// `series` are the points of one machine, which learn its noise together. None may be empty.
+    /// `series` has the nights of each point of one machine, and none may be empty. The noise is estimated
+    /// from all of them together.
     pub fn judge(self, series: &[&[Night]]) -> Vec<Standing> {
         let mut runs = BTreeMap::<u32, Vec<u32>>::new();
         for (point, nights) in (0..).zip(series) {
             nights.iter().for_each(|night| runs.entry(night.index).or_default().push(point));
         }
         let mut points = series.iter().map(|nights| Point::new(nights, self)).collect_vec();
-        // The noise of the times as they are, and of what is left without each night's shared effect.
+        // Two noise models: one of the raw times, and one of the times minus each night's shared effect.
         let mut noises = [(); 2].map(|()| Noise::new(series.len(), self));
         for (index, members) in runs {
             let members = members.into_iter().map(|member| member as usize).collect_vec();

@@ -1,5 +1,5 @@
-//! Learns a machine's noise from the nights of all its points: how much an ordinary night varies, how
-//! long it remembers the night before, and how high and long its passing spikes have been.
+//! Estimates a machine's noise from the nights of all its points: how much an ordinary night varies, how
+//! strongly it is correlated with the night before, and how high and long past spikes have been.
 
 use std::collections::VecDeque;
 
@@ -15,15 +15,16 @@ use crate::statistics::summaries::MIN_NOISE;
 
 /// The chance that ordinary noise takes any point beyond one of its bounds on one night.
 pub const FALSE_ALARM: f64 = 5e-4;
-/// With a few nights, Student's t would ask for rises that no regression has. So a bound is at most
-/// this much wider than if the noise were known.
+/// With few nights, Student's t gives bounds so wide that no real regression would reach them. So the
+/// critical value is capped at this multiple of the normal one.
 const MAX_DOUBT: f64 = 1.4;
 /// The number of a point's latest ordinary nights from which its noise is estimated.
 const NOISE_NIGHTS: usize = 100;
-/// What makes up for the degrees of freedom that the first nights lack.
+/// A prior for the variance. It supplies the degrees of freedom that a point lacks in its first nights.
 const USUAL_NOISE: Variance = Variance { value: 0.03 * 0.03, freedom: 2.0 };
-/// Points with this many times the typical noise, such as very short times, often have it for other
-/// reasons. Once they have shown so many changes, they get a memory of their own.
+/// A point is noisy if it has this many times the typical deviation, as very short times often do. Such
+/// noise often has other causes, so noisy points get their own correlation once they have
+/// `MIN_NOISY_CHANGES` samples.
 const NOISY: f64 = 2.0;
 const MIN_NOISY_CHANGES: usize = 200;
 
@@ -34,24 +35,24 @@ const RERUN_MEMORY: f64 = 0.7;
 #[derive(Clone, Copy)]
 pub struct Spread {
     pub deviation: f64,
-    /// Its noise over that of a typical point, to which its spikes are taken to be proportional.
+    /// This point's deviation divided by a typical point's. Spike heights are assumed to scale with it.
     pub noisiness: f64,
     /// The correlation between one night and the next.
     memory: f64,
-    /// How far the machine wanders, which moves a quiet point as far as a typical one.
+    /// A floor for the standard error: the machine's wander moves a quiet point as far as a typical one.
     wander: f64,
-    /// In standard errors: what noise does not reach at any point, and the same if it were known.
+    /// The critical value of Student's t, corrected for the number of points, and its normal counterpart.
     critical: f64,
     normal_critical: f64,
-    /// In units of `noisiness`.
+    /// The bounds set by past spikes and dips, for a typical point. Multiply them by `noisiness`.
     spikes: Heights,
     dips: Heights,
     log_margin: f64,
 }
 
 impl Spread {
-    /// Runs that follow each other within minutes share their conditions. They agree better than
-    /// nights do, and several slow ones in a row say little more than one.
+    /// The noise for runs that follow each other within minutes. Such runs share their conditions, so they
+    /// are more correlated than nights are, and several slow ones in a row say little more than one.
     pub fn of_reruns(self) -> Self {
         let memory = self.memory.max(RERUN_MEMORY);
         Self {
@@ -70,12 +71,12 @@ impl Spread {
         (self.deviation * (variance(counts[0]) + variance(counts[1])).sqrt()).max(self.wander)
     }
 
-    /// The difference that ordinary noise does not reach.
+    /// The smallest significant difference between the means of two stretches of `counts` nights.
     pub fn reach(&self, counts: [usize; 2]) -> f64 {
         self.critical * self.error(counts)
     }
 
-    /// The rise that is both beyond ordinary noise, and shown to be beyond the margin.
+    /// The smallest rise that is both significant and confidently above the margin.
     pub fn bound(&self, counts: [usize; 2]) -> f64 {
         let error = self.error(counts);
         (self.critical * error).max(self.log_margin + self.confidence() * error)
@@ -86,14 +87,14 @@ impl Spread {
         self.normal_critical / 2.0
     }
 
-    /// The rise over `counts[0]` nights in a row that also is unlike the passing spikes.
+    /// Like `bound`, but the rise must also be higher than past spikes that lasted `counts[0]` nights.
     pub fn bound_with_spikes(&self, counts: [usize; 2]) -> f64 {
         let spikes = self.spikes.get(counts[0] - 1).map_or(0.0, |height| height * self.noisiness);
         self.bound(counts).max(spikes)
     }
 
-    /// The fall over `count` nights in a row that is unlike the passing dips. Where there are any, a
-    /// single quick night proves nothing.
+    /// How far `count` nights in a row must fall to be deeper than past dips. If the machine has had any
+    /// dips, a single quick night proves nothing.
     pub fn dip(&self, count: usize) -> f64 {
         let depth = self.dips.get(count - 1).map_or(0.0, |depth| depth * self.noisiness);
         if count == 1 && depth > 0.0 { f64::INFINITY } else { depth }
@@ -104,13 +105,13 @@ impl Spread {
         (3.0 * self.deviation).max(self.log_margin)
     }
 
-    /// The squared error that a step must explain.
+    /// The penalty for a change point: a step counts only if it reduces the squared error by this much.
     pub fn penalty(&self) -> f64 {
         (self.critical * self.deviation).powi(2) * (1.0 + self.memory) / (1.0 - self.memory)
     }
 }
 
-/// What one point has shown of the noise.
+/// One point's latest ordinary nights, and the variance estimated from them.
 #[derive(Clone, Default)]
 struct Sample {
     latest: VecDeque<f64>,
@@ -125,13 +126,13 @@ pub struct Noise {
     points: usize,
     normal_critical: f64,
     pooled: Option<PooledNoise>,
-    /// That of all points, and that of the noisy ones.
+    /// The correlation between nights, estimated from all points and from the noisy ones alone.
     memories: [Memory; 2],
-    /// The nights of single points since `pooled` was estimated.
+    /// The number of measurements (one point on one night) since `pooled` was estimated.
     unpooled: usize,
     pub spikes: Excursions,
     pub dips: Excursions,
-    /// After each night: its index, and how many spikes and nights of single points there had been.
+    /// For each night: its index, and the running totals of spikes and of measurements.
     totals: Vec<(u32, [usize; 2])>,
 }
 
@@ -155,7 +156,8 @@ impl Noise {
         self.points
     }
 
-    /// A point that begins later must not change what was said of earlier nights.
+    /// Points count towards the Bonferroni correction only from their first night, so that a new point does
+    /// not change the verdicts on earlier nights.
     pub fn add_points(&mut self, count: usize) {
         self.points += count;
         self.normal_critical = t_quantile(FALSE_ALARM / self.points as f64, 1e4);
@@ -163,7 +165,7 @@ impl Noise {
 
     pub fn add_ordinary(&mut self, point: usize, log: f64) {
         let (variance, most) = (self.variance(point), NOISE_NIGHTS * self.points);
-        // Very many points take turns, so that the changes still span many nights.
+        // With very many points, each adds only every n-th change, so that the buffer still spans many nights.
         let turns = most.div_ceil(MAX_CHANGES);
         let (is_noisy, own) = (self.is_noisy(variance), &mut self.samples[point]);
         if let Some(&far) =
@@ -178,7 +180,7 @@ impl Noise {
         own.latest.push_back(log);
         own.latest.drain(..own.latest.len().saturating_sub(NOISE_NIGHTS));
         own.seen += 1;
-        // One more night hardly changes an estimate from many, which would take most of the time.
+        // Estimating every night would take most of the run time, and one more night among many changes little.
         if own.seen >= 3 && (own.seen <= 20 || own.seen.is_multiple_of(5)) {
             let deviation = nightly_noise(own.latest.make_contiguous()).max(MIN_NOISE / 10.0);
             let freedom = FREEDOM_A_NIGHT * (own.latest.len() - 1) as f64;
@@ -186,8 +188,8 @@ impl Noise {
         }
     }
 
-    /// What the `points` of a night have shown counts only from the next, so that their order does
-    /// not matter.
+    /// Updates the shared estimates after a night that measured `points` points. They stay fixed during a
+    /// night, so that the order in which the points are judged does not matter.
     pub fn end_night(&mut self, index: u32, points: usize) {
         let nights = self.totals.last().map_or(0, |last| last.1[1]);
         self.totals.push((index, [self.spikes.count, nights + points]));
@@ -206,7 +208,7 @@ impl Noise {
         self.pooled.as_ref().is_some_and(|pooled| own.value > NOISY * NOISY * pooled.0.value)
     }
 
-    /// The share of the points' nights before the one with `index` on which a spike ended.
+    /// The number of spikes per point and night, over all nights before the one with `index`.
     pub fn spike_rate_before(&self, index: u32) -> f64 {
         let earlier = &self.totals[..self.totals.partition_point(|total| total.0 < index)];
         earlier.last().map_or(0.0, |(_, [spikes, nights])| *spikes as f64 / *nights as f64)
@@ -217,7 +219,7 @@ impl Noise {
         (self.gate.averaged as f64).min(9.0)
     }
 
-    /// From one night to the next.
+    /// The point's night-to-night variance, moderated by the pooled variance of all points.
     fn variance(&self, point: usize) -> Variance {
         let own = self.samples[point].variance;
         let own = self.pooled.as_ref().map_or(own, |pooled| pooled.moderated(own));
@@ -225,7 +227,7 @@ impl Noise {
         own.with(Variance { value: USUAL_NOISE.value / self.steadier(), freedom: lacking })
     }
 
-    /// The deviation is not below `least`.
+    /// The noise of `point`, with a deviation of at least `least`.
     pub fn of(&self, point: usize, least: f64) -> Spread {
         let own = self.variance(point);
         let [usual, noisy] = &self.memories;

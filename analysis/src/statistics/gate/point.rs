@@ -11,18 +11,18 @@ use super::reference::{Level, Reference};
 use super::standing::{Standing, Step};
 use super::{Gate, LEVEL_NIGHTS, Night};
 
-/// The numbers of latest nights that are tested. Up to `LEVEL_NIGHTS`, every one of them must be
-/// slower, and of more nights two in three.
+/// The lengths of the windows of latest nights that are tested. In a window of up to `LEVEL_NIGHTS` every
+/// night must be slower, and in a longer one two nights in three.
 const WINDOWS: [usize; 7] = [1, 2, 3, 4, LEVEL_NIGHTS, 10, 15];
-/// The number of nights before a rise that show whether it is new.
+/// A rise is compared with this many nights before it, to tell a sudden rise from a gradual one.
 const RECENT_NIGHTS: usize = 20;
-/// Real machines wander over months, further than the memory between nights foretells. So a rise that
-/// has crept in must reach this multiple of the margin.
+/// Real machines wander over months, further than the correlation between nights predicts. So a gradual
+/// rise must reach this multiple of the margin.
 const MARGINS_OF_CREEP: f64 = 2.0;
 /// A gain becomes the reference after so many nights, on `LEVEL_NIGHTS` different days.
 const GAIN_NIGHTS: usize = 10;
-/// A gain, and a rise that only the first few nights show, must be this much further beyond the noise.
-/// Either rests on a few quick nights, and if those were luck, every later night would fail.
+/// Widens the noise bound for a gain, and for a rise that shows only against the reference's first few
+/// nights. Both trust a few quick nights, and if those were luck, every later night would fail.
 const CAUTION: f64 = 1.25;
 
 pub struct Point<'a> {
@@ -35,14 +35,14 @@ pub struct Point<'a> {
     /// The last lasting alarm that is over, and the place of the first night without it.
     mended: Option<(Alarm, usize)>,
     recurrence: Recurrence,
-    /// The heights of the nights of a spike that is under way, in each of the two noises, and of a dip.
+    /// The height of each night of the current spike, in both noise models. `dip` is the same for a dip.
     spikes: [Vec<f64>; 2],
     dip: Vec<f64>,
     standing: Standing,
 }
 
-/// Adds tonight's `height` to the excursion `nights`. Without one that is over, and it counts if the
-/// point `is_back` at its reference.
+/// Extends the current excursion `nights` by tonight's `height`. If there is no height, the excursion has
+/// ended, and it is recorded in `all` only if the point `is_back` at its reference.
 fn follow_excursion(
     nights: &mut Vec<f64>,
     is_back: bool,
@@ -56,8 +56,8 @@ fn follow_excursion(
     }
 }
 
-/// The noise that the launches show on one in four of the recent `nights`. If a launch has one of two
-/// speeds, many nights in a row may agree and yet be far from the next.
+/// A floor for a point's noise: the upper quartile of the recent nights' standard errors. If each launch
+/// runs at one of two speeds, many nightly medians in a row may agree and the next still be far off.
 fn least_noise(nights: &[Night]) -> f64 {
     let recent = &nights[nights.len().saturating_sub(RECENT_NIGHTS)..];
     let mut errors =
@@ -97,7 +97,7 @@ impl<'a> Point<'a> {
         Some(self.series[self.effects.len()].log - reference)
     }
 
-    /// Judges the next night, and learns from it. `index` is the point's in `noises`.
+    /// Judges the next night, and updates the noise models with it. `index` is this point's index in `noises`.
     pub fn advance(&mut self, index: usize, effect: Option<f64>, noises: &mut [Noise; 2]) {
         self.effects.push(effect.unwrap_or(0.0));
         let (nights, place) = (self.nights(), self.effects.len() - 1);
@@ -131,7 +131,8 @@ impl<'a> Point<'a> {
         }
     }
 
-    /// Adds tonight, which was held against `before`, to the ordinary nights, the spikes or the dips.
+    /// Records tonight in the noise models as an ordinary night, a spike or a dip. `before` is the
+    /// reference that tonight was compared with.
     fn teach(
         &mut self,
         index: usize,
@@ -170,7 +171,7 @@ impl<'a> Point<'a> {
         );
     }
 
-    /// Such a point's nights say nothing about the noise.
+    /// While an alarm lasts, the point's nights are left out of the noise models.
     fn has_lasting_alarm(&self) -> bool {
         self.alarm.is_some_and(|alarm| alarm.has_lasted(self.nights()))
     }
@@ -178,7 +179,7 @@ impl<'a> Point<'a> {
     fn accept(&mut self, spread: &Spread) {
         let (nights, margin) = (self.nights(), self.gate.log_margin);
         let alarm = self.alarm.take();
-        // Where only the spikes are accepted, tonight may be one of them, and so is no level.
+        // If frequent spikes are what is being accepted, tonight may be a spike, so keep the old reference.
         if self.recurrence.onset().is_none() {
             self.reference = Reference::accepted(nights, spread, margin);
             self.standing.begin_reference(nights.len() - 1);
@@ -211,7 +212,7 @@ impl<'a> Point<'a> {
         }
     }
 
-    /// The level of the last `count` nights, without `share` of their shared effects.
+    /// The level of the last `count` nights, after subtracting `share` (0 or 1) times their shared effects.
     fn window(&self, count: usize, share: f64, spread: &Spread) -> f64 {
         let latest = self.nights().iter().zip(&self.effects).rev().take(count);
         let value = |night: &Night| if count < LEVEL_NIGHTS { night.least } else { night.log };
@@ -227,7 +228,7 @@ impl<'a> Point<'a> {
         let spreads =
             &spreads.iter().map(|&own| if is_rerun { own.of_reruns() } else { own }).collect_vec();
         let (nights, spread) = (self.nights(), &spreads[0]);
-        // If a point is slower again straight after it seemed mended, it never was.
+        // If a point is slower again straight after it seemed to recover, its old alarm resumes.
         let relapse = self.mended.filter(|own| own.1 + 2 == nights.len());
         let after_mending = self.mended.filter(|_| relapse.is_none()).map_or(0, |own| own.1);
         let first = self.reference.first_judged()?.max(after_mending);
@@ -250,7 +251,7 @@ impl<'a> Point<'a> {
         alarm.filter(|alarm| !alarm.is_mended(nights, spread, self.gate.log_margin))
     }
 
-    /// The reference, if the last `count` nights are slower than it.
+    /// The reference level that the last `count` nights are significantly slower than, if there is one.
     fn reference_beneath(&self, count: usize, spreads: &[Spread]) -> Option<Level> {
         let (earlier, spread, margin) =
             (&self.nights()[..self.effects.len() - count], &spreads[0], self.gate.log_margin);

@@ -14,9 +14,9 @@ const QUIET_GAPS: usize = 3;
 
 #[derive(Default)]
 pub struct Recurrence {
-    /// The place at which each spike began, and the time that its nights added, as a share of one night's.
+    /// Each spike's first night, and its cost: the sum of its nights' relative slowdowns.
     spikes: Vec<(usize, f64)>,
-    /// The spikes before this one were accepted or are over.
+    /// An index into `spikes`. Earlier spikes were accepted or are over.
     first_open: usize,
     /// The first of the spikes that are too frequent.
     first_frequent: Option<usize>,
@@ -28,7 +28,7 @@ fn chance_of(spikes: usize, nights: usize, rate: f64) -> f64 {
 }
 
 impl Recurrence {
-    /// The place at which the spikes became too frequent, while they are.
+    /// The night on which the spikes became too frequent, or `None` if they are not too frequent now.
     pub fn onset(&self) -> Option<usize> {
         self.first_frequent.map(|first| self.spikes[first].0)
     }
@@ -37,8 +37,9 @@ impl Recurrence {
         (self.first_open, self.first_frequent) = (self.spikes.len(), None);
     }
 
-    /// The point's own rate before the spike `first`, in all its nights or lately. A few nights
-    /// without a spike do not show that there are none.
+    /// This point's spikes per night before the spike `first`, over its whole history or the last `WINDOW`
+    /// nights, whichever is higher. At least half a spike is assumed, since a few quiet nights do not prove
+    /// a rate of 0.
     fn rate_before(&self, first: usize) -> f64 {
         let start = self.spikes[first].0;
         let lately = self.spikes[..first].iter().filter(|spike| spike.0 + WINDOW >= start).count();
@@ -60,7 +61,7 @@ impl Recurrence {
             let (count, span) = (later.len(), tonight - start);
             let (own, all) =
                 (self.rate_before(first), noise.spike_rate_before(nights[start].index));
-            // One spike that was very high or long does not make the others matter.
+            // Use the median cost, so that one very high or long spike does not make the others look costly.
             let cost = halobench_model::median(&Vec::from_iter(later.iter().map(|spike| spike.1)));
             ((count as f64 - (count as f64).sqrt()) / span as f64 - own) * cost
                 > log_margin.exp_m1()

@@ -1,6 +1,5 @@
-//! The level that a point is held to: the mean of its first ordinary nights, of those since it was
-//! accepted, or of those since it became quicker for good. Later nights do not move it, so that a
-//! drift cannot take it along.
+//! A point's reference level: the mean of its first ordinary nights, counted from the start of its history,
+//! from an acceptance, or from a lasting gain. Later nights do not move it, so it cannot follow a drift.
 
 use itertools::Itertools;
 
@@ -10,8 +9,8 @@ use super::{LEVEL_NIGHTS, Night};
 use crate::statistics::summaries::mean;
 
 const MAX_NIGHTS: usize = 30;
-/// A drift that begins with the history is partly in the mean of so many nights. So the mean of only
-/// the first few is tried too.
+/// A drift that starts on the first night inflates the mean of `MAX_NIGHTS` nights. So a rise is also
+/// tested against the mean of only this many first nights.
 const FIRST_NIGHTS: usize = 10;
 /// The most nights that an accepted level starts with.
 pub const ACCEPTED_NIGHTS: usize = 10;
@@ -27,9 +26,10 @@ pub struct Level {
 pub struct Reference {
     /// Each night's place in the series, and its value.
     nights: Vec<(usize, f64)>,
-    /// How many of them it began with. Those need no others, and are never taken back.
+    /// After an acceptance or a gain, the number of nights that the reference started with. Those are
+    /// enough for a verdict, and are never removed.
     founding: Option<usize>,
-    /// The mean of all of them.
+    /// The robust mean of `nights`.
     pub log: Option<f64>,
 }
 
@@ -43,8 +43,9 @@ impl Reference {
         reference
     }
 
-    /// `nights` ends with the accepted one. Those before it make the level more exact if they agree
-    /// with it. If they were quicker, it is their slowdown that was accepted, and they do not count.
+    /// The reference after the last of `nights` was accepted. The nights just before it are included if
+    /// they agree with it. If they were quicker, the slowdown from them is what was accepted, so they are
+    /// left out.
     pub fn accepted(nights: &[Night], spread: &Spread, log_margin: f64) -> Self {
         let latest = nights.iter().rev().map(|night| night.log).take(ACCEPTED_NIGHTS);
         let (accepted, reach) = (nights[nights.len() - 1].log, 3.0 * spread.deviation);
@@ -64,7 +65,7 @@ impl Reference {
         }
     }
 
-    /// Takes back the nights from the place `first` on, which have turned out to be slower.
+    /// Removes the nights from the index `first` on, which have turned out to be slower.
     pub fn end_before(&mut self, first: usize, spread: &Spread) {
         self.nights.retain(|night| night.0 < first);
         self.update(spread);
@@ -74,7 +75,7 @@ impl Reference {
         self.founding.unwrap_or(LEVEL_NIGHTS)
     }
 
-    /// The first place that can be judged against it.
+    /// The index of the first night that can be judged against this reference.
     pub fn first_judged(&self) -> Option<usize> {
         self.nights.get(self.min_nights() - 1).map(|night| night.0 + 1)
     }
@@ -83,7 +84,8 @@ impl Reference {
         self.first_judged().and(self.log).map(|log| Level { log, nights: self.nights.len() })
     }
 
-    /// The levels against which the nights from the place `first` on are tested, the better first.
+    /// The levels against which the nights from the index `first` on are tested: the mean of all reference
+    /// nights before `first`, and then the mean of only the first `FIRST_NIGHTS`.
     pub fn levels_before(&self, first: usize, spread: &Spread) -> impl Iterator<Item = Level> {
         let all = self.nights.partition_point(|night| night.0 < first);
         let counts = [all, all.min(FIRST_NIGHTS)].into_iter().dedup();

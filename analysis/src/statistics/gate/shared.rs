@@ -1,5 +1,5 @@
-//! The series that some points have in common. A slowdown that is too small to see at any one of them
-//! shows there, because their noise averages out and the slowdown does not.
+//! Averages several points into one series. A slowdown that is too small to see at any one point shows in
+//! the average, because the noise averages out and the slowdown does not.
 
 use std::collections::BTreeMap;
 
@@ -9,11 +9,11 @@ use super::{Night, Standing};
 use crate::statistics::summaries::trimmed_mean;
 use crate::statistics::weighting::log_of_mean;
 
-/// The typical distance of the points from their own references, on each night that has at least half
-/// of them. The points may come from different runs of a day, so a night is known here by its day and
-/// by the number of later nights that the point has on that day.
+/// The trimmed mean of the points' distances from their own references, on each night that has at least
+/// half of the points. The points may come from different runs of a day, so their nights are matched by
+/// day, and within a day by counting back from each point's last run.
 ///
-/// Points that each have their part of an application's time give the distance of its total instead.
+/// If every point comes with its share of an application's time, the result follows that total time instead.
 pub fn shared_nights(points: &[(&[Night], &Standing, Option<f64>)]) -> Vec<Night> {
     let mut all = BTreeMap::<(u32, isize), Vec<(&Night, f64, Option<f64>)>>::new();
     for &(nights, standing, part) in points {

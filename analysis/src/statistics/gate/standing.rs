@@ -31,7 +31,7 @@ pub struct Step {
 pub struct Standing {
     pub judgement: Judgement,
     pub cause: Option<Cause>,
-    /// Whether the last night is slower, but in a way that has passed by itself before.
+    /// Whether the last night is slower, but still looks like a spike that may pass by itself.
     pub is_pending: bool,
     /// The place of the night since which the point has been `slower` or `faster`.
     pub since: Option<usize>,
@@ -60,7 +60,7 @@ fn logs(nights: &[Night]) -> Vec<f64> {
     nights.iter().map(|night| night.log).collect()
 }
 
-/// The place at which the drift behind `alarm` began, unless it was a step.
+/// The index at which the drift that raised `alarm` began, or `None` if the rise was a step.
 fn drift_onset(nights: &[Night], alarm: Alarm, spread: &Spread) -> Option<usize> {
     let first = alarm.onset.saturating_sub(SEARCHED_NIGHTS);
     let around = &nights[first..nights.len().min(alarm.onset + SEARCHED_NIGHTS)];
@@ -70,7 +70,7 @@ fn drift_onset(nights: &[Night], alarm: Alarm, spread: &Spread) -> Option<usize>
     begun.map(|place| first + place).filter(|&place| place <= alarm.onset)
 }
 
-/// The steady stretches among the latest nights of `alarm`: each one's first place, and its level.
+/// Splits the latest nights of `alarm` into steady stretches, and returns the first index and level of each.
 fn stretches(nights: &[Night], alarm: Alarm, spread: &Spread) -> Vec<(usize, Level)> {
     let first = alarm.onset.max(nights.len().saturating_sub(SEARCHED_NIGHTS));
     let logs = logs(&nights[first..]);
@@ -101,7 +101,7 @@ impl Standing {
         self.references.iter().rfind(|own| own.0 <= place).expect("one begins at 0").1
     }
 
-    /// A gain may begin on the night that mended a rise, which is then one step.
+    /// Lists `gain` as a step. If it begins on the night that ended a rise, the two steps are merged.
     pub(super) fn add_gain(&mut self, gain: Step) {
         match self.steps.last_mut() {
             Some(last) if last.night >= gain.night => last.ratio *= gain.ratio,
@@ -132,7 +132,7 @@ impl Standing {
         Some(latest)
     }
 
-    /// The same for an alarm that is over, with the step back.
+    /// Like `add_steps` for an alarm that is over. It also lists the step back to the reference.
     pub(super) fn add_passed_steps(
         &mut self,
         nights: &[Night],
@@ -148,8 +148,8 @@ impl Standing {
         }
     }
 
-    /// `reference` is what the last of `nights` was held against, and `erratic` the place since which
-    /// spikes have been too frequent.
+    /// Gives the verdict on the last of `nights`, which was compared with `reference`. `erratic` is the
+    /// index of the night since which spikes have been too frequent.
     pub(super) fn conclude(
         &mut self,
         nights: &[Night],
@@ -179,7 +179,7 @@ impl Standing {
     }
 
     fn conclude_slower(&mut self, nights: &[Night], alarm: Alarm, spread: &Spread, margin: f64) {
-        // A single quick night that has not mended the point says little about its level.
+        // Use the last slow stretch: a quick night that did not end the alarm says little about the level.
         let all = stretches(nights, alarm, spread);
         let is_slow = |own: &&(usize, Level)| own.1.log - alarm.reference.log > margin;
         let latest = all.iter().rfind(is_slow).unwrap_or(&all[0]).1;
