@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Its text is what the column `disturbed` holds, so a released one must not change.
+/// A reason to distrust a time. Its text is stored in the column `disturbed`, so the text of a released
+/// variant must not change.
 #[derive(
     Clone,
     Debug,
@@ -47,7 +48,7 @@ pub enum Disturbance {
 }
 
 impl Disturbance {
-    /// Whether it follows from how the run was set up, and so will be there the next time too.
+    /// Whether the run's configuration caused this disturbance, so that running again will not remove it.
     pub fn is_of_the_setup(&self) -> bool {
         match self {
             Self::Oversubscribed
@@ -66,8 +67,8 @@ impl Disturbance {
         }
     }
 
-    /// With a core latency far beyond that of any hardware, a hypervisor ran two ranks' virtual cores
-    /// in turns, which the kernel's own statistics do not show.
+    /// Detects a hypervisor that time-sliced two ranks' virtual cores, which the kernel's statistics do not
+    /// show. The sign is a core-to-core latency far beyond that of any hardware.
     pub fn of_core_latency(latency_ns: f64) -> Option<Self> {
         (latency_ns > 20_000.0).then_some(Self::CoresTookTurns)
     }

@@ -102,8 +102,9 @@ pub fn median(values: &[f64]) -> f64 {
     (other.unwrap_or(upper) + upper) / 2.0
 }
 
-/// Whether two core latencies belong to the same state of the machine. The states that a hypervisor
-/// causes are three or more times apart, while the latency varies by a third within one.
+/// Whether two core-to-core latencies indicate the same machine state, that is, the same placement of virtual
+/// cores by the hypervisor. States are three or more times apart, while the latency within one varies by
+/// a third.
 pub fn is_same_state(one_ns: f64, other_ns: f64) -> bool {
     one_ns.max(other_ns) <= 1.8 * one_ns.min(other_ns)
 }

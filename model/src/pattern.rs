@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Key;
 
-/// The key that tells apart the lists that one name has had, so that their results never pair.
+/// The key that holds a checksum of a pattern's messages. If the list under a name is edited, results from
+/// before and after then count as different cases.
 pub const MESSAGES_CHECKSUM: Key = Key::Open("messages_checksum");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,8 +43,8 @@ impl Pattern {
         totals.into_values().max().unwrap_or(0)
     }
 
-    /// Each message with its tag, which counts the earlier ones from the same rank to the same rank.
-    /// `MPI_Startall` may start requests in any order, so the order alone would not match them.
+    /// Each message with its tag, which is the number of earlier messages with the same sender and receiver.
+    /// Tags are needed because `MPI_Startall` may start requests in any order.
     pub fn tagged(&self) -> impl Iterator<Item = (Transfer, usize)> {
         let mut counts = HashMap::new();
         self.0.iter().map(move |&own| {

@@ -43,7 +43,7 @@ pub struct Job {
     /// The libraries that the provenance is to describe.
     pub gpu_libraries: BTreeSet<GpuLibrary>,
     pub cases: Vec<Parameters>,
-    /// For the index of each case whose algorithm is forced, how the worker does that.
+    /// How to force the algorithm of each case that names one, by the case's index in `cases`.
     pub switches: BTreeMap<usize, Switch>,
     /// The messages that the cases name.
     pub patterns: Patterns,
@@ -54,7 +54,7 @@ pub struct Job {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Switch {
     pub settings: Vec<(String, i32)>,
-    /// The setting under which the library fails, where it would otherwise use another algorithm.
+    /// A setting that makes the library fail the call instead of falling back to another algorithm.
     pub strict: Option<(String, i32)>,
 }
 
@@ -93,12 +93,12 @@ pub struct Provenance {
     pub gpu_queries: BTreeMap<Backend, bool>,
     /// The job's GPU libraries as rank 0 finds them, or why it cannot use them.
     pub gpu_libraries: BTreeMap<GpuLibrary, Result<LibraryFile, Unavailable>>,
-    /// What those libraries need on this machine, and lack.
+    /// Hints about what a GPU library lacks on this machine, such as a network plugin.
     pub advice: Vec<(GpuLibrary, String)>,
     /// The communication libraries under MPI that rank 0 has loaded, such as `ucx`.
     pub support_libraries: BTreeMap<String, LibraryFile>,
-    /// The ways in which rank 0 can copy straight from another rank of its node, or why it has none.
-    /// It is `None` if it is alone there.
+    /// The single-copy mechanisms that work on rank 0's node, such as `cma, xpmem`, or why none does. It is
+    /// `None` if rank 0 is alone on its node.
     pub single_copy: Option<String>,
     pub ranks: Vec<RankReport>,
     /// Empty unless the worker was started with `--settings`.
@@ -279,7 +279,7 @@ pub struct Measured {
     /// What made the time less trustworthy, such as another process on the GPU.
     pub disturbances: Vec<Disturbance>,
     pub measurements: Vec<Measurement>,
-    /// The median time of the rank that holds this value, unless that rank took no part.
+    /// This rank's own median time, or `None` if the rank was idle.
     #[serde(skip)]
     pub own_time_us: Option<f64>,
 }
@@ -289,8 +289,9 @@ impl Measured {
         median(&self.samples_us)
     }
 
-    /// The metrics that show what the median hides. The 99th percentile is the quickest of the
-    /// slowest hundredth of the samples, so that it is a stalled one if one in a hundred stalls.
+    /// The mean, the 99th percentile and the first call's time, which show what the median hides. The
+    /// percentile is the fastest of the slowest 1% of the samples, so it shows a stall that hits one sample
+    /// in a hundred.
     pub fn distribution(&self) -> [Measurement; 3] {
         let mut sorted = self.samples_us.clone();
         sorted.sort_by(|a, b| b.total_cmp(a));

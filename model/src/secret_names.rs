@@ -6,7 +6,7 @@ pub const MASK: &str = "<masked>";
 const WORDS: [&str; 6] = ["AUTHORIZATION", "CRED", "CREDS", "JWT", "COOKIE", "PWD"];
 const STARTS: [&str; 5] = ["SECRET", "PASSW", "PASSPHRASE", "PASSCODE", "CREDENTIAL"];
 const ENDINGS: [&str; 8] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "KEY", "KEYS", "AUTH"];
-/// Words that only look like those. The short ones are InfiniBand's keys, which are settings.
+/// Words that end like a secret's name but are harmless. `PKEY` to `MKEY` are InfiniBand settings.
 const HARMLESS: [&str; 7] = ["BYPASS", "COMPASS", "PKEY", "QKEY", "RKEY", "LKEY", "MKEY"];
 /// A name that ends in one of these is about a secret, such as `TOKEN_FILE`, and does not hold it.
 const ABOUT_A_SECRET: [&str; 8] = ["FILE", "PATH", "DIR", "SOCK", "METHOD", "TYPE", "MODE", "SIZE"];

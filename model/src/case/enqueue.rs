@@ -4,7 +4,7 @@ use super::Case;
 use super::workloads::{Checked, require};
 use crate::{Enqueue, Freshness, Method, Workload};
 
-/// The case must otherwise be valid.
+/// Checks the case's `enqueue`. Its other keys must already have been found valid.
 pub(super) fn check_enqueue(case: &Case) -> Checked {
     let Case { enqueue, method, workload, .. } = *case;
     if enqueue == Enqueue::Single {

@@ -31,7 +31,8 @@ fn of_synchronization(synchronization: Synchronization) -> &'static [&'static st
 }
 
 impl Parameters {
-    /// Such as `MPI_Iallreduce` and `MPI_Wait`. It is empty where they are not known.
+    /// The MPI functions that the case times, such as `MPI_Iallreduce` and `MPI_Wait`, or none if they are
+    /// unknown.
     pub fn mpi_functions(&self) -> Vec<String> {
         let text = |key| self.get(key).to_string();
         let (op, is_persistent) =

@@ -294,14 +294,14 @@ impl Key {
         self.form().is_some() && !self.applies_to(Workload::Program)
     }
 
-    /// Whether `op` has this key, as far as that depends on the operation alone.
+    /// Whether this key applies to the operation `op`. For example, `reduce` applies only to reductions.
     pub fn suits(self, op: Op) -> bool {
         match self {
             Self::Reduce => op.is_reduction(),
             Self::Size | Self::Dtype | Self::Backend | Self::Data | Self::Pages => {
                 op.flow() != Some(Flow::Nothing)
             }
-            // These happen once in a launch.
+            // `MPI_Init` and the first messages happen once in a launch, so they cannot be iterated.
             Self::Iters | Self::Warmup => !matches!(op, Op::Init | Op::FirstContact),
             Self::Calls => op.can_persist(),
             Self::Synchronization | Self::WindowCreation => op.access().is_some(),
@@ -316,8 +316,8 @@ impl Key {
         self.declaration().map(|(_, form)| form)
     }
 
-    /// Whether this is a suite key that database format 2 did not have. Keys are declared in the order
-    /// in which they came.
+    /// Whether this suite key was added after database format 2. This relies on the `keys!` table listing
+    /// keys in the order in which they were added.
     pub fn is_after_format_2(self) -> bool {
         self > Self::Program && self.form().is_some()
     }

@@ -120,8 +120,8 @@ impl Parameters {
         self.without(&[Key::Size, Key::Shape])
     }
 
-    /// Whether more ranks share one problem or each bring their own, if the case has a problem at
-    /// all. A program's is shared unless it has a key `scaling` that says otherwise.
+    /// Whether the case scales strongly or weakly, or `None` if that does not apply to it. A user's program
+    /// counts as strong scaling unless it has a `scaling` key that says otherwise.
     pub fn scaling(&self) -> Option<Scaling> {
         let of_program = (self.workload() == Some(Workload::Program)).then_some(Scaling::Strong);
         self.get(Key::Scaling).to_string().parse().ok().or(of_program)

@@ -27,7 +27,8 @@ impl Case {
         if case.program.get().is_some() && missing(Key::Workload) {
             case.workload = Workload::Program;
         }
-        // Queued exchanges need static data, and `single` must be comparable with them.
+        // A case that names `enqueue` keeps static data. Queued exchanges need that, and `enqueue: single`
+        // must measure the same thing to be comparable with them.
         if missing(Key::Data) && missing(Key::Enqueue) {
             case.data = case.workload.usual_data();
         }
@@ -124,14 +125,15 @@ impl Parameters {
         Case::resolve(&self.iter().filter_map(setting).collect::<Result<Vec<_>, _>>()?)
     }
 
-    /// The value that a stored case gets for `key`, which was declared after the case was stored.
-    /// Every case has a thread level, except those of OSU and IMB logs. They get what a new import of
-    /// the same log would give them.
+    /// The value to give a stored case for `key`, a key that was added after the case was stored.
+    ///
+    /// halobench's own cases, which are recognised by having a thread level, get the key's default. Cases
+    /// imported from OSU or IMB logs get what importing the same log again would give them.
     pub fn default_for(&self, key: Key) -> Value {
         let is_own = *self.get(Key::Threads) != Value::Null
             || (key == Key::CoresPerRank && *self.get(Key::Program) != Value::Null);
         match self.case().ok().filter(|_| is_own) {
-            // Until there was that key, every rank had one core, whatever its threads.
+            // Before `cores_per_rank` existed, every rank had one core, however many threads it ran.
             Some(case) if key == Key::CoresPerRank => {
                 Case { cores_per_rank: Count::new(1), ..case }.value(key)
             }
@@ -144,8 +146,9 @@ impl Parameters {
         }
     }
 
-    /// Sets a parameter whose name has since become that of `key`. If it does not fit that key, it
-    /// means something else, and is kept under a prefix.
+    /// Stores `value` under the suite key `key`, for an open parameter whose name has since become a suite
+    /// key. If the value is not valid for that key, the parameter meant something else, and becomes
+    /// `program.<key>`.
     pub fn adopt(&mut self, key: Key, value: Value) {
         let text = value.to_string();
         let has_key = self.workload().is_some_and(|own| key.applies_to(own))
@@ -180,9 +183,10 @@ impl Parameters {
         key.form().is_some() && !self.is_open(key) && !matches!(key, Key::Size | Key::Program)
     }
 
-    /// Fills in what other benchmarks leave unsaid, because it is all that they do: they send static
-    /// data through MPI, by plain calls, with equal counts and among the neighbours of a graph, and
-    /// their reductions add. On a GPU they wait after each call. A log does not tell if an algorithm was forced, so it counts as the default.
+    /// Fills in the keys that other benchmarks' logs do not state, because those benchmarks have only one
+    /// choice. They send static data with plain MPI calls, use equal counts and a graph topology, reduce by
+    /// summing, and on a GPU wait after each call. A log does not say whether an algorithm was forced, so it
+    /// gets the default.
     pub fn complete_imported(&mut self) {
         let Some(workload) = self.workload() else { return };
         let lacks = |key: Key| key.applies_to(workload) && *self.get(key) == Value::Null;
@@ -251,10 +255,10 @@ impl Parameters {
         self.get(if is_program { Key::Program } else { Key::Workload }).to_string()
     }
 
-    /// The keys of one row of a table that the program of `case` printed. These parameters are
-    /// those that the table gives, and they take precedence. A key of `case` that contradicts them
-    /// or has another meaning is kept under a prefix: if IMB is launched on four ranks and
-    /// measures two of them, the row has `ranks=2` and `program.ranks=4`.
+    /// Adds the keys of `case` to one row of a table that its program printed. `self` holds the keys that the
+    /// table gives, which take precedence. A key of `case` that contradicts them or has another meaning gets
+    /// a prefix: if IMB is launched on four ranks and measures two, the row has `ranks=2` and
+    /// `program.ranks=4`.
     pub fn printed_by(mut self, case: &Case) -> Self {
         for (key, value) in case.parameters().without(&[Key::Workload]).iter() {
             let is_typed_here = key.is_free_for_programs() && !self.is_open(*key);

@@ -1,8 +1,8 @@
-//! The times of many pairs of ranks, and what each should be in view of the others.
+//! Estimates what each pair's time should be on a healthy network, from the times of the other pairs.
 //!
-//! A network has levels: the same node, the same switch, and further away. They need not be known.
-//! In a tree of switches, two ranks are never further from each other than the more distant of them
-//! is from any third rank. So a pair is slow only if third ranks are quick to both of its ends.
+//! A network has levels (the same node, the same switch, further away), which need not be known here. In a
+//! tree of switches, the distance from A to B is at most the larger of their distances to any third rank C.
+//! So the pair A-B counts as slow only if some third ranks are fast to both A and B.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -12,25 +12,29 @@ use crate::median;
 
 /// How many of each end's quickest peers are tried as third ranks.
 const THIRD_RANKS: usize = 8;
-/// Pairs within a node are compared with the same pairs of other nodes, if this many nodes have them.
+/// A pair within a node is compared with the same two local ranks on other nodes, if at least this many nodes
+/// have that pair.
 const MIN_NODES: usize = 3;
 /// Times within this factor of each other are taken to be of one level of the network.
 const ONE_LEVEL: f64 = 1.1;
 
-/// How a rank's times to its peers compare with those that its nearest peers have.
+/// How slow one rank is to all its peers, compared with similar ranks, which are usually its nearest peers.
 #[derive(Clone, Copy, Debug)]
 pub struct Slowness {
-    /// It is about 1 unless the rank is slower to its near peers and to its far ones alike.
+    /// The rank's times divided by those of the similar ranks. It is about 1 unless the rank is slower both
+    /// to its near peers and to its far ones.
     pub ratio: f64,
-    /// Its time to its far peers over that to its nearest. For a rank that is slower than all others only
-    /// because it is further out, this is about 1.
+    /// The rank's time to its far peers divided by that to its nearest. This is about 1 for a rank that is
+    /// slow only because it is far from all the others.
     pub spread: f64,
-    /// Whether the comparison was with ranks that are certainly no nearer to the others.
+    /// Whether the similar ranks are known to be no nearer to the peers, so that distance cannot explain
+    /// `ratio`.
     pub is_like_for_like: bool,
     pub nearest: usize,
 }
 
-/// The times are those that the pairs would take if all ranks had the same position on their node.
+/// The times of the measured pairs, indexed for comparison. Except in `measured`, times between nodes are
+/// corrected for each rank's position on its node (see `level_positions`).
 pub struct PairTimes<'a> {
     /// For each rank, a number that only the ranks of its node share.
     nodes: &'a [usize],
@@ -89,7 +93,7 @@ impl<'a> PairTimes<'a> {
         &self.peers[rank][usize::from(is_local)]
     }
 
-    /// What ranks in the same positions take on other nodes, if these two share a node.
+    /// For two ranks on one node, the median time of the same two local ranks over all nodes.
     fn on_other_nodes(&self, ranks: [usize; 2]) -> Option<f64> {
         let [a, b] = ranks.map(|rank| self.positions[rank]);
         let times = self.by_positions.get(&[a.min(b), a.max(b)]);
@@ -110,12 +114,14 @@ impl<'a> PairTimes<'a> {
             |third: &usize| Some(self.times[rank].get(third)?.max(*self.times[peer].get(third)?));
         let mut bounds = Vec::from_iter(thirds.iter().filter_map(reach));
         bounds.sort_by(f64::total_cmp);
-        // The lowest bound may be low by chance. In a sample there may be none.
+        // Take the second lowest bound, since the lowest may be low by chance. If only a sample of the pairs
+        // was measured, no third rank may have a time to both ends.
         bounds.get(1).or(bounds.first()).copied().or_else(|| self.by_far_peers(ranks))
     }
 
-    /// What the two ranks take to their further peers. In a tree, at least half of their peers taken together
-    /// are as far away as the two are from each other, so even a small sample has some among its slowest tenth.
+    /// Estimates a pair's time as the 90th percentile of its two ranks' times to their other peers. In a
+    /// tree, at least half of those peers are as far away as the two are from each other, so even a small
+    /// sample has some of them in its slowest tenth.
     fn by_far_peers(&self, ranks: [usize; 2]) -> Option<f64> {
         let peers = ranks.iter().flat_map(|&end| self.peers(end, self.is_local(ranks)));
         let mut times =
@@ -124,7 +130,7 @@ impl<'a> PairTimes<'a> {
         times.get(times.len() * 9 / 10).copied()
     }
 
-    /// Each pair with its time over what it should take, where its peers allow that to be said.
+    /// Each pair with the ratio of its time to its expected time. Pairs with no estimate are left out.
     pub fn excesses(&self) -> impl Iterator<Item = ([usize; 2], f64)> {
         self.measured.iter().filter_map(|&PairTime { ranks, .. }| {
             let expected = self.on_other_nodes(ranks).or_else(|| self.by_third_ranks(ranks))?;
@@ -132,7 +138,7 @@ impl<'a> PairTimes<'a> {
         })
     }
 
-    /// Judges `rank` by its peers on its own node, or else by those on other nodes.
+    /// How slow `rank` is to the peers on its own node if `is_local`, and otherwise to those on other nodes.
     pub fn slowness(&self, rank: usize, is_local: bool) -> Option<Slowness> {
         let peers = self.peers(rank, is_local);
         let &[(nearest, quickest), _, ..] = peers else { return None };

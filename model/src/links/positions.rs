@@ -1,5 +1,5 @@
-//! Takes out of the times between nodes what follows from each rank's position on its node. The ranks of
-//! a second socket are further from the network adapter on every node alike, and that is no fault.
+//! Corrects the times between nodes for each rank's position on its node. For example, ranks on the second
+//! socket are further from the network adapter on every node, and that is not a fault.
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -6,21 +6,22 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::matrix::PairTimes;
 use crate::median;
 
-/// A pair or a rank is measured again from this many times its expected time.
+/// A pair or a rank is measured again if it takes more than this many times its expected time.
 pub const SUSPICIOUS: f64 = 1.15;
-/// Other jobs may slow a pair that is alone too, so one that stays slow gets so many tries.
+/// Other jobs can slow a pair even when it is measured alone, so a pair that stays slow gets this many tries.
 pub const RETEST_PASSES: usize = 3;
 /// A pair that has come back to this many times its expected time needs no further try.
 const RECOVERED: f64 = 1.1;
 /// These bound the time that a badly broken network takes to measure.
 const MAX_RETESTS: usize = 2048;
 const MAX_OF_RANK: usize = 32;
-/// So many ordinary pairs are measured alone too, to show what being alone gains a healthy pair.
+/// This many healthy pairs are also measured alone, to show how much faster any pair is without congestion.
 const CONTROLS: usize = 5;
 
 pub type TimesByPair = BTreeMap<[usize; 2], f64>;
 
-/// For each pair that was measured alone, that time over its first, relative to a healthy pair's.
+/// For each pair that was measured alone, its time alone divided by its first time. The ratio is normalised
+/// so that a healthy pair has about 1.
 pub type Changes = HashMap<[usize; 2], f64>;
 
 impl PairTimes<'_> {

@@ -1,7 +1,7 @@
 //! Arranges all pairs of ranks in rounds, in each of which a rank has at most one partner. This is
 //! the circle method of a round-robin tournament.
 
-/// Up to this many ranks, all pairs are measured. Beyond it, about as many pairs as these have.
+/// Up to this many ranks, all pairs are measured. With more ranks, a sample of pairs is measured.
 const MAX_RANKS_IN_FULL: usize = 256;
 /// However many ranks there are, each is in this many rounds.
 const MIN_ROUNDS: usize = 16;

@@ -88,7 +88,7 @@ pub struct Periodicity(pub [bool; 3]);
 impl Periodicity {
     const AXES: [char; 3] = ['x', 'y', 'z'];
 
-    /// The one spelling of this in a domain of `dims` dimensions: in 2D, `xy` is `true`.
+    /// Normalises the flags for a domain of `dims` dimensions, so that in 2D `xy` and `true` are equal.
     pub(crate) fn in_dims(self, dims: usize) -> Self {
         let [x, y, z] = self.0;
         Self([x, y, if dims == 3 { z } else { x && y }])

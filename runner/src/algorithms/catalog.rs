@@ -47,7 +47,8 @@ pub struct Catalog {
 }
 
 impl Choices {
-    /// A library's name that halobench has taken for itself gives way to its number.
+    /// An algorithm that the library calls `default`, `all` or `tuned` is listed by its number instead,
+    /// because halobench reserves those names.
     pub fn new(
         variable: String,
         all: impl Iterator<Item = (String, i32)>,

@@ -45,8 +45,8 @@ impl Catalog {
         }
     }
 
-    /// What the setting `variable` needs beside it to have any effect, or why it can have none. The
-    /// library must have been asked with that setting in force.
+    /// The other variables that must be set for `variable` to take effect, or why it cannot take effect. The
+    /// catalog must come from a launch in which `variable` was set.
     pub fn needs(&self, variable: &str) -> Result<Changes, String> {
         match self.kind {
             Kind::OpenMpi => open_mpi::needs(self, variable),
@@ -108,8 +108,9 @@ impl Catalog {
         Ok(Forcing { switch: Some(switch), ..forcing })
     }
 
-    /// Why `case` ignores one of its variables, such as `coll_tuned_bcast_algorithm_segmentsize`, which
-    /// only a forced algorithm reads. Where some case of `plan` forces one, `case` is its baseline.
+    /// Says why a variable of `case` has no effect, if it is one that only a forced algorithm reads, such as
+    /// `coll_tuned_bcast_algorithm_segmentsize`. That is allowed if another case of `plan` forces an
+    /// algorithm for the same operation, because `case` is then its baseline.
     pub fn why_unread(&self, case: &Case, plan: &[Case]) -> Option<String> {
         let choices = self
             .choices_of(case.op)
@@ -186,7 +187,8 @@ impl Catalog {
             let Some(Choices { variable, forced, .. }) = self.choices_of(*op) else { continue };
             if let Some(forced) = forced {
                 deployment.notes.push(format!("The rules for {op} take the place of `{forced}`, which the site forces. Do not set both."));
-                // A variable of the entry is simply left out. Any other has to be overridden.
+                // A variable that the site's entry sets can simply be removed. One that is set elsewhere,
+                // such as by a module, must be overridden.
                 let none = if self.kind == Kind::Mpich { "auto" } else { "0" };
                 deployment.variables.insert(
                     variable.clone(),
@@ -211,7 +213,7 @@ impl Catalog {
         deployment
     }
 
-    /// Why `needed` cannot be supplied, if a case's own `variables` give one of them another value.
+    /// The reason to skip a case whose own `variables` give one of the `needed` variables another value.
     pub fn contradiction(needed: &Changes, variables: &Variables) -> Option<String> {
         let (name, value) = variables.iter().find_map(|(name, value)| {
             let (own, wanted) = (value.as_ref()?, needed.get(*name)?.as_ref()?);

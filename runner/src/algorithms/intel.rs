@@ -15,7 +15,7 @@ use crate::site::MpiTools;
 
 /// Makes the library abort where it would fall back from a preset.
 const STRICT: &str = "MPIR_CVAR_FAILURE_ON_COLL_FALLBACK";
-/// What it then prints.
+/// The text by which that abort is recognised in the log.
 pub const REPLACED: &str = "I_MPI_ADJUST_FAILURE_ON_COLL_FALLBACK";
 
 /// The tool interface does not know the presets. `impi_info` gives each variable a line of its own,
@@ -49,8 +49,8 @@ pub fn switch(catalog: &Catalog) -> Switch {
     Switch { settings: Vec::new(), strict: catalog.number(STRICT).map(|_| (STRICT.into(), 1)) }
 }
 
-/// Release 2021 ignores a condition on the ranks. And once the variable is set, no size gets the
-/// library's own choice: preset 0 is only one more algorithm.
+/// Intel MPI 2021 ignores conditions on the number of ranks. Once the variable is set, no size can fall back
+/// to the library's own choice either, because preset 0 is just another algorithm.
 pub fn rule_limits(op: Op) -> RuleLimits {
     let by_size = Key::Size.suits(op) && !Key::Counts.suits(op);
     RuleLimits {

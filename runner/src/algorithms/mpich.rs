@@ -83,7 +83,7 @@ pub fn read(reported: &Provenance) -> (IndexMap<String, Choices>, BTreeMap<Strin
     )
 }
 
-/// The settings that keep the device from taking `op`.
+/// The settings that stop MPICH's device layer from handling `op` itself, so that a forced algorithm is used.
 fn past_the_device(catalog: &Catalog, op: Op) -> Vec<(String, i32)> {
     let own = variable(op, "DEVICE_COLLECTIVE");
     match catalog.number(DEVICE_COLLECTIVES) {
@@ -105,7 +105,8 @@ pub fn needs(catalog: &Catalog, variable: &str) -> Changes {
         .collect()
 }
 
-/// The conditions that the library does not report itself. It aborts on those of `noncommutative`.
+/// Why MPICH would not use the algorithm `name` for `case`, for the conditions that it does not report
+/// itself. It aborts if those of `noncommutative` are not met.
 pub fn why_replaced(case: &Case, name: &str) -> Option<&'static str> {
     let (ranks, count) = (case.ranks.get(), case.size.first() as usize / case.dtype.bytes());
     let has_equal_blocks =
@@ -174,7 +175,8 @@ fn leaf(catalog: &Catalog, op: Op, name: &str) -> Option<Json> {
     Some(json!({key: parameters}))
 }
 
-/// `leaf`, for the calls that its algorithm can serve. Unlike a control variable, a leaf has no fallback.
+/// Wraps `leaf` in the conditions that its algorithm needs, and sends other calls to `usual`. Unlike an
+/// algorithm forced by a control variable, a leaf has no fallback.
 fn guarded(op: Op, name: &str, mut leaf: Json, usual: &Json) -> Json {
     if name.starts_with("reduce_scatter_") {
         leaf = json!({"count<pow2": usual, "count=any": leaf});
@@ -219,7 +221,8 @@ pub fn deploy(
     if let Some(tree) = tree(catalog, "algorithm=MPIR_") {
         deployment.add_file(SELECTION, folder, MPICH_SELECTION, with_rules(tree, by_op, algorithm));
     }
-    // The device passes on a call for which its tree has no leaf, and an intracommunicator fails this test.
+    // The device passes a call on to the generic algorithms if its own tree has no matching leaf. So each
+    // rule gets a branch that only intercommunicators match.
     if let Some(tree) = tree(catalog, "composition=MPIDI_") {
         let passed_on = |_: &Rule, usual: &Json| json!({"comm_type=inter": usual});
         deployment.add_file(

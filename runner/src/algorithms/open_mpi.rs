@@ -179,11 +179,12 @@ fn reorders(op: Op, name: &str) -> bool {
     )
 }
 
-/// What a rule's size is for a message of one byte, if all ranks of a call agree on that size.
+/// The factor from a case's `size` to the message size that Open MPI's rules test, or `None` if rules for
+/// `op` cannot safely depend on size.
 ///
-/// For `gather` and `scatter` Open MPI takes it from arguments that some ranks need not fill in. They
-/// then choose different algorithms, and hang. For the other collectives it is no message's size, or
-/// differs between releases.
+/// For `gather` and `scatter`, Open MPI computes the size from arguments that only the root must fill in, so
+/// ranks may choose different algorithms and hang. For the other collectives without a factor, the tested
+/// size is not that of a message, or differs between releases.
 fn size_factor(op: Op, ranks: u64) -> Option<u64> {
     match op {
         Op::Allreduce | Op::Bcast | Op::Reduce | Op::ReduceScatter | Op::ReduceScatterBlock => {

@@ -6,8 +6,8 @@ use halobench_model::Op;
 use itertools::Itertools;
 use serde_json::{Map, Value as Json};
 
-/// The condition on the size of `op`, and whether that size is one rank's times the ranks. For the other
-/// collectives MPICH has none, or one on which the ranks of a call need not agree.
+/// The name of MPICH's size condition for `op`, and whether it tests the case's `size` times the number of
+/// ranks. The other collectives have no such condition, or one on which the ranks of a call may disagree.
 pub fn size_condition(op: Op) -> Option<(&'static str, bool)> {
     match op {
         Op::Bcast | Op::Reduce | Op::Allreduce | Op::Alltoall => Some(("avg_msg_size", false)),

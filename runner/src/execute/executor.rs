@@ -105,7 +105,8 @@ impl<'a> Executor<'a> {
                 }
             }
         }
-        // The baseline may still be missing from an unfinished repeat.
+        // Answers are not checked after an early stop, because the unfinished repeat may still lack its
+        // baseline.
         if self.must_stop() { Ok(()) } else { self.check_answers() }
     }
 
@@ -114,7 +115,8 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
-    /// The budget is for measuring, and a build can take longer than all of it.
+    /// Runs `work`, such as a build, without charging its time to the budget, which a build alone could use
+    /// up.
     fn outside_budget<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let (start, result) = (Instant::now(), work(self));
         self.recorder.first_launch += start.elapsed();

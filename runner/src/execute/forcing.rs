@@ -78,7 +78,8 @@ impl<'a> Forcer<'a> {
         })
     }
 
-    /// The cases with the largest size of each operation first, for the sake of [`Self::why_replaced`].
+    /// Orders the cases so that each operation's largest size runs first. If it and a small size both abort,
+    /// [`Self::why_replaced`] can skip all the sizes between them.
     fn largest_first(&self, spec: &LaunchSpec) -> Vec<usize> {
         let sizes =
             spec.cases.iter().map(|&case| (self.cases[case].op, self.cases[case].size.first()));
@@ -131,7 +132,8 @@ impl<'a> Forcer<'a> {
                 chosen.variables.get(name).is_some_and(|own| own != value)
             };
             match forcing {
-                // It gets a later launch.
+                // This case needs other variable values than those already chosen, so it waits for a later
+                // launch.
                 Ok(forcing)
                     if !chosen.cases.is_empty() && forcing.variables.iter().any(is_taken) => {}
                 Ok(forcing) => {
@@ -155,7 +157,8 @@ impl<'a> Forcer<'a> {
             }));
         }
         if let Some(catalog) = raced {
-            // The new rules replace such a file, so they must beat what the library does without it.
+            // The new rules will replace the site's rules file, so their baseline is the library without that
+            // file.
             for (name, file) in catalog.rule_files() {
                 chosen.variables.insert(name.into(), Some(String::new()));
                 chosen.notes.push(format!("the race leaves out the rules in {file}, so the default is the library's own choice"));

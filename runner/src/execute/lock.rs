@@ -59,8 +59,8 @@ impl Lock {
         }
     }
 
-    /// While this is held, nobody begins to measure a run. There is none on a disk that is too full for
-    /// an empty file, where nobody can.
+    /// Takes the lock that stops any run from starting while runs are removed. Returns `None` if the disk is
+    /// too full to create the lock file, in which case no run can start anyway.
     pub fn for_removal(database: &Path) -> Result<Option<Self>> {
         let is_full = |error: &io::Error| {
             matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)

@@ -76,7 +76,8 @@ pub fn report_settings(context: &RunContext, install: &MpiInstall) -> Result<Pro
     report(context, install, ONE_RANK, WorkerTask::listing_settings())
 }
 
-/// Names each library that is installed, and says why one is not that `gpus` could use.
+/// Reports each GPU library that is installed. A missing one is reported, with the reason, only if it is for
+/// one of the backends in `gpus`.
 fn check_gpu_libraries(
     context: &RunContext,
     install: &MpiInstall,
@@ -102,7 +103,8 @@ fn check_gpu_libraries(
     }
 }
 
-/// Whether a verified exchange proves nothing, because an MPI that knows no GPU would pass it too.
+/// Whether the CPU can read this GPU's memory and MPI shows no sign of GPU support. A verified exchange then
+/// proves nothing, because an MPI that is not GPU-aware would pass it too.
 fn may_copy_on_cpu(reported: &Provenance, backend: Backend) -> bool {
     let mut devices = reported.ranks.iter().filter_map(|rank| rank.devices.get(&backend)).flatten();
     // Open MPI can leave GPUs to UCX, and then does not claim them. MVAPICH2 has no query for AMD's.

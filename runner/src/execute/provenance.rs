@@ -57,8 +57,8 @@ pub fn misplacement(
     }
 }
 
-/// What the batch scheduler says of each host. It is empty unless each has a name of its own: some launchers
-/// hand every rank the first node's variables.
+/// One `field` of the batch scheduler's for each host, joined by commas. The result is empty unless every
+/// host reports a distinct node name, because some launchers give every rank the first node's variables.
 fn of_scheduler(reported: &Provenance, field: fn(&RankReport) -> &str) -> String {
     let mut hosts = reported.ranks.iter().unique_by(|rank| &rank.host);
     let is_known = hosts.clone().map(|rank| &rank.node_name).all_unique()

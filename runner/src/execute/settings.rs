@@ -66,8 +66,8 @@ pub fn is_for_mpi(name: &str) -> bool {
         .any(|start| name.starts_with(start))
 }
 
-/// The MPI's settings that the site file gives, in `setup`, `env` or `args`, without those that a case's
-/// `variables` replace. What a module sets is its maintainer's, and is left out.
+/// The MPI settings that the site file gives in `setup`, `env` or `args`, except those that a case's
+/// `variables` replace. Settings made by a loaded module are not the user's to fix, and are left out.
 pub fn of_site(tools: &MpiTools, variables: &Variables) -> BTreeMap<String, String> {
     let entry = &tools.entry;
     let words = entry.setup.iter().flat_map(|setup| setup.split_whitespace());
@@ -85,8 +85,8 @@ pub fn of_site(tools: &MpiTools, variables: &Variables) -> BTreeMap<String, Stri
     in_setup.chain(entry.env.clone()).chain(in_args).filter(|(name, _)| is_checked(name)).collect()
 }
 
-/// Why each of the site's `settings` that has no effect has none. Entries often share one `env`, so a
-/// setting of another family of MPIs is no mistake.
+/// The reason for each of the site's `settings` that has no effect. Settings of another MPI family are not
+/// reported, because entries often share one `env`.
 pub fn ignored(
     settings: &BTreeMap<String, String>,
     reported: &Provenance,

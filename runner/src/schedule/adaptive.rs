@@ -18,8 +18,10 @@ use super::{DoneRows, LaunchSpec, Place, Places, Repeat, Scheduler, Status, Stor
 const MAX_FAILURES: usize = 2;
 
 pub trait Strategy {
-    /// Chooses the groups to measure in the repeat `number`, and updates `status`. `groups` has the
-    /// rows of the earlier repeats, and an empty group for each case that is measured only if it is chosen. Each inner list is of use only if all of it can be measured.
+    /// Chooses the groups to measure in the repeat `number`, as indices into `groups`, and updates `status`.
+    /// `groups` has the rows of the earlier repeats, and an empty group for each optional case not yet
+    /// measured. Each inner list, such as a baseline and its candidate, is measured either whole or not at
+    /// all.
     fn choose(&self, groups: &[Group], number: u32, status: &mut Status) -> Vec<Vec<usize>>;
 }
 
@@ -27,7 +29,7 @@ pub struct AdaptiveScheduler<'a, S> {
     strategy: S,
     queue: LaunchQueue<'a>,
     places: Places,
-    /// The places beyond [`Adaptive::required_cases`], each with a group that has no rows.
+    /// The optional cases, those after the first [`Adaptive::required_cases`], each with an empty group.
     optional: Vec<(Place, Group)>,
     status: Status,
     seconds_before: f64,

@@ -21,8 +21,8 @@ pub struct RaceAlgorithms<L> {
     pub limits: L,
 }
 
-/// Ends the round if it is decided or out of time. If that changes the rules, the next round measures the
-/// files as they are then, so that the stated gains are theirs.
+/// Ends the confirmation round if it has a verdict or is out of time. If that changes the rules, a new round
+/// measures the revised rules, so that the reported gains are those of the rules that are written.
 fn review(
     curves: &Curves,
     number: u32,

@@ -14,8 +14,9 @@ const RACE_SHARE: f64 = 0.6;
 /// The race has at least this many repeats, whatever they cost.
 const MIN_RACE_REPEATS: u32 = 2;
 
-/// Where more than this many open points look the same on both sides, they take turns at being measured,
-/// so that those which look different get more of the budget. With fewer, a launch's own cost outweighs them.
+/// If more than this many unsettled points show no difference so far, each is measured only once in `TURNS`
+/// repeats, leaving more of the budget for the points that do. With fewer points, the cost of the launch
+/// itself dominates, and skipping them saves little.
 const MANY_POINTS: usize = 100;
 const TURNS: usize = 3;
 

@@ -39,8 +39,8 @@ impl Allocation {
         }
     }
 
-    /// The cores that every one of several MPI builds has, each given by the hosts that its entry names.
-    /// A listed host is taken to be like this one.
+    /// The number of cores available to every MPI build, which is the minimum over the hosts of their
+    /// `entries`. A listed host is assumed to have as many cores as this one.
     pub fn cores<'a>(&self, entries: impl Iterator<Item = &'a Hosts>) -> usize {
         let sum = |nodes: &Nodes| Some(nodes.cores.iter().sum()).filter(|&cores| cores > 0);
         let unnamed = self.job.as_ref().and_then(sum).unwrap_or(self.cores);
@@ -61,7 +61,8 @@ impl Allocation {
         match (&tools.entry.hosts, tools.family) {
             (Hosts::List(hosts), _) => Some(Nodes::new(hosts.len(), Vec::new())),
             (Hosts::File(_), None | Some(Family::Srun)) => None,
-            // Open MPI counts each host's cores by itself. The others would deal ranks round them.
+            // Open MPI counts each host's cores itself. The other launchers would place ranks round-robin, so
+            // for them each host is assumed to be like this one.
             (Hosts::File(file), family) => {
                 Nodes::of_hostfile(file, (family != Some(Family::OpenMpi)).then_some(self.cores))
             }
@@ -82,8 +83,8 @@ impl Allocation {
         let Placement { ranks, nodes, per_node, cores_per_rank, bind, spare_slots, .. } = placement;
         let all = self.nodes(tools).unwrap_or(Nodes::new(usize::MAX, Vec::new()));
         let is_srun = tools.family == Some(Family::Srun);
-        // srun holds a rank to its own options, and to the job's GPUs for each task. The job's cores for
-        // each task only say how thinly its owner wants ranks to be spread.
+        // Under srun, a rank is limited by srun's own options and by the job's GPUs per task. The job's CPUs
+        // per task are only a preference for how thinly to spread the ranks.
         let of_step = if is_srun { share_of_task(&tools.entry.args) } else { RankShare::default() };
         let gpus = if of_step.gpus > 0 { of_step.gpus } else { all.of_task.gpus };
         let needed = RankShare {

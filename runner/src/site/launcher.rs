@@ -242,8 +242,8 @@ impl Family {
 
     /// Variables to set in the launcher's own environment. A value of `None` removes the variable.
     pub fn own_variables(self) -> Vec<(&'static str, Option<&'static str>)> {
-        // Hydra starts one proxy on each node as a task of `srun`, and the ranks get no more than it has.
-        // These would give it the cores and GPUs of a single rank.
+        // Hydra starts one proxy per node as a task of `srun`, and the ranks are confined to that task's
+        // resources. These variables would limit the proxy to the cores and GPUs of a single rank.
         let of_one_task = [
             "SLURM_NTASKS_PER_CORE",
             "SLURM_THREADS_PER_CORE",

@@ -120,7 +120,7 @@ impl<'a> Block<'a> {
         if block.count() > MAX_CASES { Err(node.error(TOO_MANY)) } else { Ok(block) }
     }
 
-    /// A block of programs stays one, and any other block does not become one.
+    /// Applies one `--set`. It never turns a block of programs into another workload, or the reverse.
     fn apply(&mut self, change: &KeyOverride, runs_programs: bool) {
         let key = change.key;
         let values = match &change.typed {
@@ -247,7 +247,7 @@ impl<'a> Block<'a> {
     /// Adds its cases to `cases`. If it has a weight, it returns them too.
     pub fn expand(&self, cases: &mut Cases, patterns: &Patterns) -> Result<Vec<Case>> {
         let mut weighted = Vec::new();
-        // `op: all` lists the operations of every workload, of which each takes its own.
+        // `op: all` expands to the operations of every workload, so each workload drops those of the others.
         let has_all_ops = self.values(Key::Op).len() >= Op::ALL.len();
         let is_foreign =
             |case: &Case| has_all_ops && case.uses(Key::Op) && !case.op.belongs_to(case.workload);

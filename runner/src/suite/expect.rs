@@ -51,7 +51,8 @@ fn limit(name: &str, node: Node) -> Result<Limit> {
     }
 }
 
-/// A site's rules may name the open keys of any suite, so only near misses can be refused.
+/// Rejects unknown keys in a rule's `where`. A site file's rules may name the open keys of any suite, so
+/// without `open_keys` only near-misspellings of built-in keys are rejected.
 fn check_filter(filter: &Filter, open_keys: Option<&[Key]>) -> Result<(), InvalidInput> {
     let plausible = |key: &Key| {
         matches!(key, Key::Open(_)) && is_typo(key.name(), Key::built_in().map(Key::name)).is_none()

@@ -231,7 +231,8 @@ impl Suite {
                 Override::Margin(margin) => suite.margin = *margin,
                 Override::Timeout(timeout) => suite.timeout = *timeout,
                 Override::Seed(seed) => suite.seed = *seed,
-                // A program's own key of this name comes first.
+                // `--set sampling` changes the suite's setting, unless a program has a key of its own with
+                // that name.
                 Override::Values(KeyOverride {
                     key: key @ Key::Open("sampling"), exact, ..
                 }) if !suite.programs.values().flat_map(ProgramSpec::keys).contains(key) => {

@@ -37,7 +37,7 @@ fn key_named(name: &str, node: Node, runs_programs: bool) -> Result<Key> {
     Err(node.error(message))
 }
 
-/// A case's keys are stored and shown with each of its rows.
+/// Rejects values that look like secrets, because a case's keys are stored and shown with each of its rows.
 pub fn refuse_secrets(values: &[Setting]) -> Result<(), InvalidInput> {
     for value in values {
         if let Setting::Open(key, Value::Text(text)) = value

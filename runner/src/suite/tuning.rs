@@ -142,9 +142,10 @@ impl Suite {
         self.cases = self.cases.iter().cloned().flat_map(each).unique().collect();
     }
 
-    /// Adds the cases that a race of settings measures only where it needs them, and returns the number of the
-    /// others. A setting is confirmed at the sizes between the raced ones too. The race for rules may take in
-    /// those sizes, so it gets a second set between them.
+    /// Appends the cases that `tune` measures only on demand, and returns the number of cases before them.
+    /// These are the sizes between the raced ones, at which a winning setting is confirmed. A race of
+    /// algorithms may also race those sizes, so it gets a second, finer set, and `algorithm: tuned` at every
+    /// size.
     pub fn add_optional_cases(&mut self, over: &[Key]) -> usize {
         let (required, has_rules) = (self.cases.len(), self.races_algorithms(over));
         if has_rules || over.iter().any(|key| key.variable().is_some()) {

@@ -12,10 +12,11 @@ use crate::ranks::World;
 use crate::transport::clock::monotonic_ns;
 use crate::transport::mpi::Comm;
 
-/// The lead is twice the time that nearly all of the recent reductions took, and this much more.
+/// The lead, from the last rank's arrival to the agreed start, is twice the time of a slow recent reduction
+/// plus this margin.
 const LEAD_MARGIN_US: f64 = 1.0;
 const RECENT_REDUCTIONS: usize = 16;
-/// So many of the slowest are ignored, so that a rank that was interrupted does not prolong every wait.
+/// The lead ignores this many of the slowest reductions, so that one interrupt does not prolong every wait.
 const IGNORED_REDUCTIONS: usize = 2;
 /// What a reduction is assumed to take until some have been timed.
 const PRESUMED_REDUCTION_US: f64 = 20.0;
@@ -35,7 +36,7 @@ pub struct AgreedStart {
     /// How long the recent reductions took, from the last rank's arrival to the last rank's leaving.
     /// They are the same on every rank.
     reductions_us: [f64; RECENT_REDUCTIONS],
-    /// This rank's part in the latest, which the next one tells the others.
+    /// How long the latest reduction took on this rank. The next reduction shares it with the other ranks.
     own_reduction_us: f64,
     /// A rank that polls the clock notices a time within this long.
     resolution_ns: i64,

@@ -36,8 +36,9 @@ fn sent_by_adapters(devices: &Path) -> u64 {
     ports.filter_map(|port| sent(&port)).sum()
 }
 
-/// `within` and `between` say whether some bytes stay on a node, and whether some leave one. A way
-/// counts if it took `least` bytes, which is more than a handshake for a large message.
+/// Names the transports that carried the bytes, such as `shm+tcp`, or gives `None` if the counters do not
+/// explain them. `within` and `between` say whether the case sends within a node and between nodes. A
+/// transport counts if it carried at least `least` bytes, which rules out a large message's handshake.
 fn name(bytes: Bytes, least: f64, [within, between]: [bool; 2]) -> Option<String> {
     let [near, far, adapters] =
         [bytes.tcp_within_host, bytes.tcp_between_hosts, bytes.adapters].map(|own| own >= least);

@@ -16,7 +16,7 @@ use crate::ranks::World;
 /// The result is the median of the batches, so an interrupt during one of them does no harm.
 const BATCHES: usize = 9;
 const ROUND_TRIPS_A_BATCH: u32 = 32;
-/// No further batch begins after this long, which only ranks that lose their cores need.
+/// No new batch begins after this long. Only ranks that are descheduled reach this limit.
 const TIME_LIMIT: Duration = Duration::from_millis(2);
 const SPINS_BEFORE_YIELD: u32 = 20_000;
 

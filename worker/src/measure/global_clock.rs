@@ -45,7 +45,8 @@ impl Offsets {
         })
     }
 
-    /// Following a slope for longer than it was measured would magnify the offsets' errors.
+    /// Whether the offset must be measured again. The drift is never extrapolated for longer than the span
+    /// that it was measured over, because that would magnify the errors of the offsets.
     fn is_stale(&self, local_us: f64) -> bool {
         self.ends().is_none_or(|([first_at, _], [last_at, _])| {
             local_us - last_at > MAX_AGE_US.min(last_at - first_at)
@@ -57,7 +58,7 @@ impl Offsets {
 struct Tree {
     /// The ranks that read the same clock as this one.
     readers: Comm,
-    /// If this rank is the first of `readers`, the first readers of all clocks.
+    /// The communicator of the first reader of each clock, or `None` if this rank is not one of them.
     firsts: Option<Comm>,
 }
 

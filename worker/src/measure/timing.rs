@@ -15,7 +15,7 @@ use crate::transport::mpi::Comm;
 /// A rank that begins late prolongs a sample by at most its delay. The sample counts if that is
 /// less than this share of it.
 const HARMLESS_LATENESS: f64 = 0.02;
-/// To get the samples that it must have, a budget allows this many tries for each, and a few more.
+/// Late samples are retried, but only up to this many tries for each required sample, plus `SPARE_TRIES`.
 const TRIES_A_SAMPLE: usize = 3;
 const SPARE_TRIES: usize = 8;
 
@@ -70,8 +70,8 @@ impl Budget {
             .unless(case.iters.map(|count| count.get()))
     }
 
-    /// Calls `iteration` until the budget is used up, the same number of times on every rank. It
-    /// returns whether it counts, which must be the same on every rank. All ranks must call this.
+    /// Calls `iteration` until the budget is used up, the same number of times on every rank. `iteration`
+    /// returns whether its sample counts, and all ranks must return the same. All ranks must call this.
     pub fn spend(self, comm: &Comm, mut iteration: impl FnMut() -> bool) {
         let (start, mut tried, mut counted, mut batch) = (Instant::now(), 0, 0, self.least);
         while batch > 0 {

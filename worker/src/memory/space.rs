@@ -66,11 +66,12 @@ pub trait MemorySpace {
     fn all_match(&self, views: &[(View, Pattern)]) -> bool {
         views.iter().all(|(view, pattern)| self.first_mismatch(view, *pattern).is_none())
     }
-    /// Makes what is queued on `stream` from now on wait for what the other stream holds now. The host
-    /// does not wait.
+    /// Makes work queued on `stream` from now on wait for the work already queued on the other stream. The
+    /// host does not block.
     fn wait_for_other(&self, _stream: Stream) {}
-    /// Records what `work` queues as a graph, and returns a task that launches it. `work` must begin and end
-    /// on `Stream::Data`, and never wait on the host. The host has no graphs, so there it is `work` itself.
+    /// Captures the work that `work` queues as a GPU graph, and returns a task that launches the graph.
+    /// `work` must begin and end on `Stream::Data`, and must never block the host. The host backend returns
+    /// `work` unchanged.
     fn graph(&self, work: Task) -> Result<Task, Unavailable> {
         Ok(work)
     }

@@ -24,7 +24,8 @@ pub trait Exchange {
         phases.end();
     }
 
-    /// A task that queues the whole exchange on `Stream::Data`, if it needs no host between its steps.
+    /// A task that queues the whole exchange on `Stream::Data`, or `None` if the host must act between its
+    /// steps.
     fn queued(&self) -> Option<Task> {
         None
     }
@@ -73,8 +74,8 @@ impl Setup<'_> {
     /// The moves that copy each link's face into this rank's own ghosts on the opposite side.
     pub fn wraps(&self, links: &[Link]) -> Vec<Move> {
         let field = self.field;
-        // The link on that side knows how far those ghosts reach, which `shift` widens. Under `copy`
-        // there may be none, at the end of an axis that is not periodic.
+        // Use the opposite link's receive region, because `shift` widens it. Under `copy` that link may be
+        // missing, at the end of an axis that is not periodic.
         let ghosts = |link: &Link| {
             let side = link.direction.opposite();
             let back = links.iter().find(|other| other.direction == side);

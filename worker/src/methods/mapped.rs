@@ -77,7 +77,8 @@ impl StepCounters {
     /// Increments this rank's counter and returns its new value. A neighbour that sees that value
     /// also sees everything that this rank wrote before.
     pub fn advance(&self) -> u64 {
-        // Only this rank writes it. An atomic addition would wait for the line that the neighbours poll.
+        // Only this rank writes the counter, so a load and a store suffice. An atomic add would stall on the
+        // cache line that the neighbours are polling.
         let own = self.counters.own.counter();
         let step = own.load(Ordering::Relaxed) + 1;
         own.store(step, Ordering::Release);

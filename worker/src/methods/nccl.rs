@@ -20,7 +20,8 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
         Vec::from_iter(faces.parts(&buffer.wire).map(|(link, part)| (part, link.peer)))
     };
     let (sends, mut receives) = (messages(&faces.send), messages(&faces.receive));
-    // A peer sends first in its lowest direction (such as -x), and that face arrives from our highest.
+    // NCCL matches messages by their order. A peer sends first in its lowest direction (such as -x), and that
+    // face arrives from our highest (+x), so the receives are listed in reverse.
     receives.reverse();
     let transfer: Task = Rc::new(move || nccl.group(&sends, &receives));
     let steps = vec![

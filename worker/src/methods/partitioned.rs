@@ -24,9 +24,9 @@ const MAX_PARTS: usize = 8;
 struct Part {
     pack: Task,
     unpack: Task,
-    /// Its place in each face's message.
+    /// This part's slice of each face's send buffer.
     slices: Vec<StagingBuffer>,
-    /// The bytes of each message up to the end of that place.
+    /// For each message, the bytes that have been packed once this part is done.
     filled_bytes: Vec<usize>,
 }
 

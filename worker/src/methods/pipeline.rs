@@ -20,14 +20,14 @@ use crate::transport::mpi::Transport;
 /// Each stage costs two kernel launches and a wait.
 const GPU_STAGE_BYTES: usize = 2 << 20;
 const MAX_GPU_STAGES: usize = 8;
-/// On the host, the cache lines of the largest face that make a stage. The buffers and the rows of
-/// two stages then stay in a core's private cache, where whole faces would go through memory three times.
+/// On the host, a stage covers about this many cache lines of the largest face. The buffers and rows of two
+/// stages then fit in a core's private cache, whereas whole faces would pass through main memory three times.
 const HOST_STAGE_LINES: usize = 2048;
 /// The host's stages take turns in this many buffers. A stage has been sent and unpacked before the
 /// one after the next is packed.
 const HOST_SLOTS: usize = 2;
 
-/// Where a transport gains from stages. One that synchronises in every stage gains only on a GPU.
+/// Where pipelining pays for a transport. A transport that synchronises in every stage gains only on a GPU.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pipelining {
     Anywhere,
@@ -151,7 +151,8 @@ impl Exchange for Pipeline {
             let (stage, later) = self.stages[index..].split_first_mut().expect("within the stages");
             let mut next = later.first_mut();
             next.iter_mut().for_each(|next| next.queue_packing(phases));
-            // A GPU packs the next stage while this one travels, so there that is sent afterwards.
+            // The host has already packed the next stage, and sends it now. A GPU packs it while this stage
+            // travels, and sends it after the wait.
             if let Some(next) = next.take_if(|_| !self.space.is_gpu()) {
                 next.send(&*self.space, phases);
             }

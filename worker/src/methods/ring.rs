@@ -134,8 +134,9 @@ impl Ring {
         phases.begin(Phase::Pack);
         let step = &self.steps[self.cursor + chunk];
         (step.pack)();
-        // A GPU that finds its next kernel waiting goes straight on. One that falls idle first turns
-        // to any other rank that shares it, which costs two switches.
+        // Queue the unpack kernel while the pack kernel still runs, if the neighbours' data is ready.
+        // Otherwise the GPU would go idle and switch to any other rank that shares it, which costs two
+        // context switches.
         self.space.sync_polling(&mut || {
             if !self.is_unpacking
                 && !phases.is_clocked()

@@ -14,7 +14,7 @@ struct Shift {
     first_sent: usize,
 }
 
-/// It always exchanges the whole plan, with links of its own.
+/// Ignores the links that it is given, and exchanges the whole plan with the widened links of `shift`.
 pub fn build(setup: Setup, _: &[Link]) -> Result<Box<dyn Exchange>, Failure> {
     let (comm, plan) = (&setup.world.comm, &setup.field.plan);
     let links = plan.links_under(Method::Shift);

@@ -36,7 +36,8 @@ pub fn build(setup: Setup, links: &[Link]) -> Result<Box<dyn Exchange>, Failure>
         put(link, field.storage.view(&field.buffer, peer.padded(), ghosts), None)
     }));
 
-    // Each rank's outbox is followed by its inbox, and tells its neighbours where their faces go.
+    // Each rank's buffer holds its outbox and then its inbox. The ranks tell their neighbours where in the
+    // inbox each face goes.
     let (places, outbox_bytes) = places(setup, &gathered);
     let boxes = world.or_skip(shmem.allocate(&world.comm, 2 * outbox_bytes))?;
     let inbox_starts = || places.iter().map(|place| outbox_bytes + place.start);

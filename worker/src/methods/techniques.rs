@@ -83,7 +83,7 @@ impl TechniquePlan {
     pub fn build(&self, setup: Setup) -> Result<Box<dyn Exchange>, Failure> {
         let (world, plan) = (setup.world, &setup.field.plan);
         let anywhere = |links: &[Link]| world.comm.any(!links.is_empty());
-        // These see to the faces that wrap onto this rank too, so they are never one part of several.
+        // These techniques also handle the faces that wrap onto this rank, so each builds the whole exchange.
         for whole in [Technique::Shift, Technique::Nccl, Technique::Shmem] {
             if self.0.contains(&Some(whole)) {
                 return TECHNIQUES[whole as usize].2(setup, &plan.links);

@@ -51,9 +51,10 @@ impl World {
         self.or_skip_leaking(started).map(Rc::new)
     }
 
-    /// Lets the threads that `start` creates run also on the launcher's processors that no rank is
-    /// bound to. The libraries drive the network from a thread that spins, and on the rank's own core
-    /// it would take turns with the rank, a time slice at a time. All ranks must call this.
+    /// Runs `start` with this thread's affinity widened to the launcher's processors that no rank is bound
+    /// to, so that the threads it creates inherit them. These libraries drive the network from a spinning
+    /// thread, which would otherwise be time-sliced with the rank on the rank's own core. All ranks must call
+    /// this.
     fn with_spare_processors<T>(&self, start: impl FnOnce() -> T) -> T {
         let lists = self.node.allgather_values(&machine::affinity());
         let taken = BTreeSet::from_iter(lists.iter().flat_map(|list| processors(list)));

@@ -11,8 +11,9 @@ use rustix::process::Pid;
 use super::machine;
 use crate::memory::Processors;
 
-/// The variables in which launchers give a rank its number on its node, and that node's ranks. A launcher
-/// comes before the schedulers that it may run under, whose variables its ranks inherit.
+/// The variables in which each launcher gives a rank its local rank and the number of ranks on its node.
+/// Launchers are listed before schedulers, because ranks also inherit the variables of an enclosing
+/// scheduler.
 const VARIABLES: [(&str, Option<&str>); 6] = [
     ("OMPI_COMM_WORLD_LOCAL_RANK", Some("OMPI_COMM_WORLD_LOCAL_SIZE")),
     ("MPI_LOCALRANKID", Some("MPI_LOCALNRANKS")),
@@ -22,10 +23,10 @@ const VARIABLES: [(&str, Option<&str>); 6] = [
     ("SLURM_LOCALID", Some(SLURM_TASKS)),
 ];
 
-/// It lists the node's tasks, where the others count them.
+/// Slurm's variable is a list of the node's task IDs, whereas the other launchers give a count.
 const SLURM_TASKS: &str = "SLURM_GTIDS";
 
-/// Ranks in containers of their own never see each other.
+/// How long to look for the node's other ranks. Ranks in separate containers never see each other.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct LocalRank {
@@ -54,8 +55,8 @@ impl LocalRank {
         })
     }
 
-    /// The cores of each rank of this node, in their order, or without a count of those up to this one.
-    /// The ranks are the processes that have this one's command line.
+    /// The cores of each rank of this node, by local rank. If the launcher gives no count, the list ends with
+    /// this rank. The ranks are found as the processes that have the same command line as this one.
     pub fn cores_of_all(&self) -> Option<Vec<Processors>> {
         let (own, start) = (Process::myself().ok()?.cmdline().ok()?, Instant::now());
         let of_rank = |process: Process| {

@@ -77,7 +77,8 @@ pub fn processors_of(process: Option<Pid>) -> BTreeSet<usize> {
     (0..CpuSet::MAX_CPU).filter(|&processor| set.is_set(processor)).collect()
 }
 
-/// Those processors of another process that this rank's cgroup allows too. Only trying them tells.
+/// The processors of `process` that this rank's cgroup also allows. They are found by binding to them and
+/// reading back what the kernel granted.
 pub fn usable_processors_of(process: Option<Pid>) -> BTreeSet<usize> {
     let own = processors_of(None);
     bind(None, &processors_of(process));

@@ -61,8 +61,8 @@ const NOT_RECORDED: &[&str] = &[
     "INTERFACE_HOSTNAME",
 ];
 
-/// The runner masks all that it stores, but it cannot know the secrets of another node, and the
-/// events file is no place for them either.
+/// Masks the value if it is a secret. The runner masks what it stores too, but it cannot know the secrets of
+/// another node, and secrets must not reach the events file either.
 fn unless_secret(name: &str, value: &str) -> (String, String) {
     (name.into(), if is_secret(name, value) { MASK } else { value }.into())
 }
@@ -118,7 +118,8 @@ fn arrived(name: &str, expected: Option<&str>) -> bool {
 /// The ways in which the first rank of a node can copy from the second without a buffer in between.
 /// CMA is tried, because containers and `ptrace_scope` forbid it in silence. All ranks must call this.
 fn single_copy(world: &World) -> Option<String> {
-    // Ranks in different PID namespaces may have one number, so the word must tell them apart.
+    // Ranks in different PID namespaces may have the same PID. Reading a word that is unique to the rank
+    // proves that the right process was read.
     let word = !(world.comm.rank() as u64);
     let offers =
         world.node.collect(&(process::id(), ptr::from_ref(&word).expose_provenance(), word));

@@ -165,8 +165,8 @@ impl World {
         self.agree(result.map_err(|Unavailable(reason)| Failure::skipped(reason)))
     }
 
-    /// Like [`Self::or_skip`], for something whose drop is collective, as a window's is. If some rank
-    /// has none, the others leak theirs, since they would wait for it for ever.
+    /// Like [`Self::or_skip`], for a value whose drop is collective, such as an RMA window. If any rank
+    /// failed, the others leak their values, because dropping them would wait for that rank for ever.
     pub fn or_skip_leaking<T>(&self, result: Result<T, Unavailable>) -> Result<T, Failure> {
         self.or_skip(result.map(ManuallyDrop::new)).map(ManuallyDrop::into_inner)
     }

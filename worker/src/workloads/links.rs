@@ -63,7 +63,8 @@ impl Links<'_> {
         };
         let theirs =
             comm.swap_with_peers(&Vec::from_iter(peer.map(|peer| (peer, 0, 0, median(&own)))));
-        // The quicker end has the slower end's median in place of its own samples.
+        // Both ranks report the slower direction. The faster rank uses its peer's median in place of its own
+        // samples.
         Ok(theirs.into_iter().find(|&time| time > median(&own)).map_or(own, |time| vec![time]))
     }
 

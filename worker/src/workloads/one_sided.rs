@@ -55,9 +55,10 @@ struct End<'a> {
     is_first: bool,
     /// Whether each end is both an origin and a target.
     is_mutual: bool,
-    /// One for each place in the window. A batch of more calls goes round them.
+    /// One transfer for each slot of the window. A batch with more calls than slots cycles through them.
     transfers: Vec<Transfer>,
-    /// The memory that all operands cover, all that is fetched, and all that is compared with.
+    /// The whole buffers that the transfers are slices of: the operands, the fetched data and the compare
+    /// values.
     buffers: [Buffer; 3],
     batch: usize,
     /// Counts how often the data was rewritten.
@@ -166,7 +167,7 @@ impl<'a> End<'a> {
 }
 
 impl Verifiable for End<'_> {
-    /// What this epoch delivers differs in every byte from what the next does.
+    /// Fills the destinations with data that differs in every byte from what the next epoch delivers.
     fn poison(&mut self) {
         self.link.publish();
         let (rank, [_, fetched, _]) = (self.payloads.rank, &self.buffers);
@@ -251,7 +252,7 @@ impl Verifiable for End<'_> {
     }
 }
 
-/// Returns the samples of whole batches, and the number of calls that one's time is divided by.
+/// Returns the times of whole batches, and the number of calls to divide each time by.
 pub fn measure(
     context: &CaseContext,
     traversal: Traversal,

@@ -30,7 +30,7 @@ fn send_partitions_to_self(context: &CaseContext, calls: PartitionedCalls) -> Re
     Ok(())
 }
 
-/// Returns the samples of whole batches, and the number of messages that one's time is divided by.
+/// Returns the times of whole batches, and the number of messages to divide each time by.
 fn two_sided(context: &CaseContext) -> Result<(Measured, f64), Failure> {
     let CaseContext { world, case, .. } = *context;
     let (op, rank, batch) = (case.op, world.comm.rank(), case.p2p_batch());
@@ -69,7 +69,7 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     measured.own_time_us.take_if(|_| case.is_idle(context.world.comm.rank()));
     let times = measured.samples_us.iter_mut().chain(&mut measured.own_time_us);
     times.for_each(|time| *time /= messages);
-    // A rank whose threads share a core waits for it by design.
+    // Without a spare core, a rank's two threads must wait for each other, so that wait is not a disturbance.
     if case.op == Op::ThreadedLatency && context.world.comm.any(!context.world.has_spare_core()) {
         measured.core_wait_share = 0.0;
     }

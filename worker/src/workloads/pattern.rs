@@ -74,7 +74,7 @@ impl Exchange<'_> {
 }
 
 impl Verifiable for Exchange<'_> {
-    /// The messages of this epoch differ in every byte from those of the next.
+    /// Writes the current epoch's messages, which differ in every byte from those that `renew` makes next.
     fn poison(&mut self) {
         self.write(&self.received);
     }

@@ -10,8 +10,8 @@ use super::context::CaseContext;
 use crate::measure::Budget;
 use crate::memory::{MemorySpace, Stream, Task};
 
-/// A queue is as long as takes this many microseconds one by one, within these limits. The one wait,
-/// of some 10 µs, then adds under 3% even to iterations of 1.5 µs.
+/// A queue holds as many iterations as take `QUEUE_US` when each is waited for, clamped to `LENGTHS`. Its
+/// single wait, of about 10 µs, then adds under 3% even to iterations of 1.5 µs.
 const QUEUE_US: f64 = 4000.0;
 const LENGTHS: (usize, usize) = (4, 256);
 
@@ -23,8 +23,8 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// The iterations are the `steps` in turn. All ranks must call this, after each step has run once:
-    /// a library cannot connect to its peers while a graph is recorded.
+    /// Makes a queue of `length` iterations that cycles through `steps`. Each step must already have run
+    /// once, because a library cannot connect to its peers during graph capture. All ranks must call this.
     pub fn new(context: &CaseContext, steps: &[Task], length: usize) -> Result<Self, Failure> {
         let (space, steps) = (Rc::clone(&context.space), steps.to_vec());
         let all: Task = Rc::new(move || steps.iter().cycle().take(length).for_each(|step| step()));
@@ -35,7 +35,8 @@ impl Queue {
         Ok(Self { space, work, length })
     }
 
-    /// A queue of the length that is worth timing, in which every step comes equally often.
+    /// Makes the queue for the timed samples. Its length comes from a short trial of the first step, and is
+    /// rounded up so that every step runs equally often. All ranks must call this.
     pub fn to_time(context: &CaseContext, steps: &[Task]) -> Result<Self, Failure> {
         let single_us = context.timer.median_us(Budget::AUXILIARY, &mut || {
             steps[0]();
@@ -51,7 +52,7 @@ impl Queue {
         self.space.sync(Stream::Data);
     }
 
-    /// Turns the times of whole queues into those of one iteration.
+    /// Divides the times of whole queues by their length, and records that length as the metric `queued`.
     pub fn share_out(&self, measured: &mut Measured) {
         let times = measured.samples_us.iter_mut().chain(&mut measured.own_time_us);
         times.for_each(|time| *time /= self.length as f64);

@@ -39,7 +39,7 @@ impl Timed for Creation<'_> {
     }
 }
 
-/// Returns also the memory that this rank gains by its first such communicator.
+/// Times the creation of a communicator. Also returns the MiB of resident memory that the first one cost.
 fn creation(context: &CaseContext, colors: usize) -> Result<(Measured, f64), Failure> {
     let mut creation = Creation { world: &context.world.comm, colors, made: None, outcome: Ok(()) };
     let before_mib = resident_mib();
@@ -72,8 +72,8 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     };
     let (mut measured, gained_mib) = match step {
         Startup::Init => (once(comm.max(init.time_us), Some(init.time_us))?, 0.0),
-        // No rank can finish before all have begun, and they leave `MPI_Init` at different times. The
-        // quickest is the one that came last, and so waited for no other.
+        // Ranks leave `MPI_Init` at different times, and the early ones wait for the late ones. So this takes
+        // the shortest time, which is that of the last rank to arrive.
         Startup::FirstContact => (once(-comm.max(-first_contact.time_us), None)?, 0.0),
         Startup::CommDup => creation(context, 1)?,
         Startup::CommSplit => creation(context, 2)?,

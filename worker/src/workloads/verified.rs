@@ -22,7 +22,7 @@ pub trait Verifiable {
     fn restore(&mut self) {}
     /// Runs one iteration, and returns only when it is complete.
     fn run(&mut self);
-    /// Lets the checks see what [`Self::run`] has done, if that takes more than its returning.
+    /// Makes the results of [`Self::run`] visible to the checks, as passive-target one-sided calls need.
     fn settle(&mut self) {}
     fn check_received(&self) -> Result<(), Mismatch>;
     /// Checks the data that the operation must leave alone, such as what it sent.
@@ -66,7 +66,7 @@ pub enum Call {
     /// The operation's very first, whose time is `first_us`.
     First,
     BeforeTiming,
-    /// It also shows what carries the bytes.
+    /// The check after the timing, which also finds out which transport carries the bytes.
     AfterTiming,
     WithUnevenCounts,
 }
@@ -126,7 +126,8 @@ pub fn measure_queued(
 pub struct Verified<V> {
     pub operation: V,
     data: Freshness,
-    /// The first wrong element that this rank has received. The ranks go on together all the same.
+    /// The first mismatch that this rank has found. The rank keeps iterating, to stay in step with the
+    /// others.
     outcome: Result<(), Mismatch>,
 }
 

@@ -66,13 +66,15 @@ fn memory(case: &Case) -> MemoryUse {
     })
 }
 
-/// The reference solver holds three arrays of doubles, each of a band that has grown by one cell on
-/// every side for each sweep. Taking the norms needs no more than five, of one transfer's rows.
+/// The host memory that verifying `mesh` needs. The reference solver holds three arrays of doubles, each a
+/// band of rows plus a margin of one cell per sweep on every side. Computing the norms needs at most five
+/// arrays, each the size of one transfer.
 fn verification_bytes(mesh: &Case) -> u64 {
     use super::jacobi_checks::*;
     let decomposition = mesh.decomposition();
     let [nx, ny, _] = decomposition.block(0).cells.map(|cells| cells as f64);
-    // A band has over 2·sweeps rows, and as many columns, so more sweeps than this are not affordable.
+    // A band with its margins has over 2·sweeps rows and columns, so more sweeps than this would exceed
+    // `AFFORDABLE_UPDATES`, and are not verified.
     let affordable = (AFFORDABLE_UPDATES / 2.0 / nx).sqrt().min((AFFORDABLE_UPDATES / 4.0).cbrt());
     let timed = mesh.iters.map_or(affordable, |iters| affordable.min(iters.get() as f64));
     let margin = 2.0 * timed.max(SWEEPS as f64);

@@ -13,16 +13,16 @@ use crate::{
 pub const VERIFIED_CHUNK_BYTES: usize = 1 << 20;
 /// The messages that are in flight at once in a bandwidth test.
 const WINDOW: usize = 64;
-/// The round trips in one sample of latency outweigh the cost of reading the clock. These are their
-/// numbers for messages up to `SMALL_BYTES`, and for larger ones.
+/// The round trips in one latency sample, for messages up to `SMALL_BYTES` and for larger ones. There are
+/// enough to make the cost of reading the clock negligible.
 const ROUND_TRIPS: [usize; 2] = [64, 8];
 const SMALL_BYTES: usize = 8192;
-/// The fresh messages of one sample of latency have at most this many bytes together, unless there
-/// is only one. Each is then still in the cache of the core that wrote it, as an application's is.
+/// With `data: fresh`, the messages of one latency sample total at most this many bytes, unless there is only
+/// one. Each is then sent from the cache of the core that wrote it, as in an application.
 const FRESH_ROUND_TRIP_BYTES: usize = 32 << 10;
-/// Threads make this many times the round trips, which outweigh the cost of waking a thread.
+/// `threaded_latency` makes this many times more round trips, to amortise the cost of waking a thread.
 const THREADED_FACTOR: usize = 4;
-/// A rank of a three-dimensional grid has this many.
+/// The most neighbours in a neighbourhood collective, which is on a three-dimensional grid.
 const MAX_NEIGHBORS: usize = 6;
 
 pub const COLLECTIVE: Rules = Rules {
@@ -47,7 +47,8 @@ pub const P2P: Rules = Rules {
 };
 
 fn complete(case: &mut Case, _missing: &dyn Fn(Key) -> bool) -> Checked {
-    // The methods of a halo reach these workloads through `--set`, or a block of several workloads.
+    // A halo method such as `packed` can reach these workloads through `--set`, or through a block that
+    // sweeps several workloads. Here it just means MPI.
     if case.gpu_library().is_none() {
         case.method = Method::Mpi;
     }
@@ -76,7 +77,8 @@ fn complete_p2p(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked {
     {
         case.window_creation = WindowCreation::Create;
     }
-    // One list of sizes then suits all operations.
+    // These atomics work on one integer, so the size is rounded down to 8, 4 or 1 bytes. That lets a suite
+    // use one list of sizes for all operations.
     if case.op.access().is_some_and(Access::is_on_one_element) {
         let widths =
             [8, 4].into_iter().find(|&width| missing(Key::Size) || width <= case.size.first());
@@ -128,7 +130,7 @@ fn check_collective(case: &Case) -> Checked {
     );
     let is_whole = bytes.is_multiple_of(element);
     require!(is_whole, "{bytes} bytes are not a whole number of {} elements", case.dtype);
-    // The call is given the position of each message in its buffer.
+    // A call such as `MPI_Alltoallv` takes displacements, so the whole buffer must be countable in an `int`.
     let parts = if case.uses(Key::Counts) {
         largest_buffers(case).into_iter().max().unwrap_or(1)
     } else {
@@ -157,7 +159,7 @@ fn traffic(case: &Case) -> Option<Traffic> {
 /// The root's send and receive buffers, at most, in multiples of `size`.
 fn largest_buffers(case: &Case) -> [usize; 2] {
     let messages = match case.op.flow() {
-        // Its `size` is the whole vector.
+        // The `size` of a reduce-scatter is already the whole vector.
         Some(Flow::Reduced(Recipients::Scattered)) | None => [1, 1],
         Some(flow) if flow.is_among_neighbors() => flow.messages(true, MAX_NEIGHBORS),
         Some(flow) => flow.messages(true, case.ranks.get()),
@@ -196,9 +198,9 @@ impl Case {
         if means == Means::Threads { THREADED_FACTOR * trips } else { trips }
     }
 
-    /// The places in memory that those messages have in each direction. As in OSU, static ones share
-    /// one, except that threads and concurrent one-sided calls must not. Fresh ones each have their own, since
-    /// otherwise only the first would be fresh, and only the last could be checked.
+    /// The number of separate buffers that the messages of one iteration use in each direction. As in OSU,
+    /// static messages share one, except that threads and concurrent one-sided calls must not. Fresh messages
+    /// each have their own: otherwise only the first would be fresh, and only the last could be checked.
     pub fn p2p_slots(&self) -> usize {
         let are_concurrent = matches!(
             self.op.point_to_point(),
@@ -208,8 +210,8 @@ impl Case {
         if are_concurrent || self.data == Freshness::Fresh { self.p2p_batch() } else { threads }
     }
 
-    /// The other end of `rank`'s pair in a `p2p` case. That is the first rank with the last, or each
-    /// rank of the first half with one of the second.
+    /// The peer of `rank` in a `p2p` case, or `None` if the rank is idle. The first rank pairs with the last,
+    /// except in the `multi_` operations, where rank `i` of the first half pairs with rank `i` of the second.
     pub fn p2p_peer(&self, rank: usize) -> Option<usize> {
         let (last, half) = (self.ranks.get() - 1, self.ranks.get() / 2);
         match self.op.means() {

@@ -19,7 +19,7 @@ pub const PROGRAM: Rules = Rules {
 fn complete(case: &mut Case, missing: &dyn Fn(Key) -> bool) -> Checked {
     require!(!missing(Key::Program), "a program case needs a `program`");
     if missing(Key::CoresPerRank) {
-        // A list gives the threads of each level of nested regions.
+        // `OMP_NUM_THREADS` may list the threads of each nesting level: `4,2` makes 8 threads.
         let levels = case.value(THREAD_COUNT).to_string();
         let threads = levels
             .split(',')

@@ -86,8 +86,8 @@ impl<'a> ProgramBenchmark<'a> {
         self.log.with_extension("")
     }
 
-    /// The rows of a launch that has ended with `exit`. There are none if its failure is for the
-    /// supervisor to explain.
+    /// The rows of a launch that ended with status `exit`. Returns `None` if the program failed and its
+    /// output does not say why, which leaves the diagnosis to the caller.
     fn rows(
         &mut self,
         mut output: Output,

@@ -32,7 +32,7 @@ pub struct ProgramBuild<'a> {
     pub folder: PathBuf,
 }
 
-/// Why each build that failed did, by its folder.
+/// The error message of each failed build, by the build's folder.
 pub type Builds = HashMap<PathBuf, String>;
 
 /// A folder's name for `name`. Names that differ only in punctuation must not share a folder.

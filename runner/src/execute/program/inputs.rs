@@ -46,7 +46,7 @@ impl Inputs {
         self.places(folder).try_for_each(|(from, to)| copy(from, &to))
     }
 
-    /// Hundreds of launches would each keep a copy.
+    /// Deletes the copies, which would otherwise pile up over hundreds of launches.
     pub fn remove_from(&self, folder: &Path) {
         self.places(folder).for_each(|(_, copy)| {
             drop(fs::remove_file(&copy).or_else(|_| fs::remove_dir_all(&copy)))

@@ -167,7 +167,7 @@ struct Rates {
     repeats: f64,
 }
 
-/// `row` gets the noise, the point, and whether the launch is the candidate's.
+/// Simulates many comparisons of two builds. `row` gets the noise, the case and MPI, and the launch's number.
 fn compare(
     name: &str,
     points: usize,

@@ -165,7 +165,7 @@ impl BatchScheduler for Pbs {
         })
     }
 
-    /// Only a server that keeps a history knows that.
+    /// PBS knows how a job ended only if its server keeps a job history.
     fn ending(&self, job: &str) -> Option<String> {
         let attributes = ask("qstat", &["-x", "-f", job])?.replace("\n\t", "");
         let status =

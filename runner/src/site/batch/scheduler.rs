@@ -28,7 +28,8 @@ pub struct JobRequest<'a> {
     pub name: String,
     pub logs: &'a Path,
     pub ranks: usize,
-    /// The fewest that any case gives a rank. A rank with more counts as several in `ranks` and `nodes`.
+    /// The fewest cores that any case gives a rank. In `ranks` and `nodes`, a rank with more counts as
+    /// several.
     pub cores_per_rank: usize,
     /// The nodes and the ranks on each, if any case names its nodes.
     pub nodes: Option<(usize, usize)>,
@@ -86,8 +87,8 @@ pub trait BatchScheduler: Sync {
     fn was_requeued(&self, job: &str) -> bool;
 }
 
-/// What one of the scheduler's tools prints. It gets only so long, since it waits while the
-/// scheduler's server is down.
+/// Runs one of the scheduler's tools and returns its output. It has a timeout, because these tools block
+/// while the scheduler's server is down.
 pub fn ask(program: &str, arguments: &[&str]) -> Option<String> {
     const PATIENCE: Duration = Duration::from_secs(15);
     let mut command = Command::new(program);

@@ -54,7 +54,8 @@ impl Compiler {
                 "NVRTC {major}.{minor} is too new for this driver; load a CUDA {driver_major} toolkit"
             ));
         }
-        // NVRTC opens this by its name alone, which finds it outside the loader's path only if it is loaded.
+        // NVRTC opens its builtins library by bare name. Outside the loader's search path, that works only if
+        // the library is already loaded.
         std::mem::forget(load(&format!("libnvrtc-builtins.so.{major}.{minor}")));
         Self::bind(library, |name| name.replace("hiprtc", "nvrtc").replace("Code", "CUBIN"))
     }

@@ -13,7 +13,7 @@ pub type DriverResult<T = ()> = Result<T, Unavailable>;
 #[derive(Clone, Copy)]
 pub struct RawHandle(pub *mut c_void);
 
-/// Work that was recorded from a stream, and the same made ready to launch.
+/// A graph captured from a stream, and its executable instance.
 #[derive(Clone, Copy)]
 pub struct RawGraph {
     pub recorded: RawHandle,
@@ -55,8 +55,8 @@ pub trait Driver {
     unsafe fn has_happened(&self, event: RawHandle) -> DriverResult<bool>;
     /// Makes the work that is queued on `stream` from now on wait for the last recording of `event`.
     unsafe fn wait(&self, stream: RawHandle, event: RawHandle) -> DriverResult;
-    /// From now on, work for `stream` is recorded and not run. Other threads, such as NCCL's, may go on
-    /// calling the driver.
+    /// Begins capturing the work for `stream` into a graph instead of running it. The capture mode is
+    /// relaxed, so other threads, such as NCCL's, may go on calling the driver.
     unsafe fn begin_capture(&self, stream: RawHandle) -> DriverResult;
     unsafe fn end_capture(&self, stream: RawHandle) -> DriverResult<RawGraph>;
     unsafe fn launch_graph(&self, graph: RawGraph, stream: RawHandle) -> DriverResult;

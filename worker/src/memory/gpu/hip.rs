@@ -57,8 +57,8 @@ fn architecture_in(Properties(bytes): &Properties) -> DriverResult<String> {
         .ok_or(unavailable!("HIP does not tell the GPU's architecture"))
 }
 
-/// The name of the visible device `index` among all of the node's. HIP's list of visible devices chooses
-/// from the list of the runtime below it.
+/// The node-wide ID of the device that this process sees as `index`. `HIP_VISIBLE_DEVICES` indexes into the
+/// devices that `ROCR_VISIBLE_DEVICES` leaves, so the two lists are applied in that order.
 fn name_on_node(index: usize, variable: impl Fn(&str) -> Option<String>) -> String {
     let of_hip = variable("HIP_VISIBLE_DEVICES").or(variable("CUDA_VISIBLE_DEVICES"));
     [of_hip, variable("ROCR_VISIBLE_DEVICES")].iter().flatten().fold(

@@ -66,7 +66,7 @@ impl VisibleGpus {
         Ok(Self { backend, local: local.collect(), pci_addresses })
     }
 
-    /// Whether the choice among them depends on where the ranks run.
+    /// Whether the GPUs are local to different cores, so that the best GPU depends on where a rank runs.
     pub fn differ_in_place(&self) -> bool {
         self.local.iter().any(|local| *local != self.local[0])
     }
@@ -85,7 +85,8 @@ impl VisibleGpus {
         self.choice(nearest::assign(ranks, &self.local)[local_rank], &ranks[local_rank])
     }
 
-    /// The GPU of a rank that may move, and `count` of the `allowed` cores for it. `None` if moving gains nothing.
+    /// Chooses a GPU for a rank that may be rebound, and `count` of the `allowed` cores near that GPU.
+    /// Returns `None` if rebinding gains nothing.
     pub fn with_cores_beside(
         &self,
         allowed: &Processors,

@@ -56,7 +56,8 @@ pub fn gpu_and_cores(
     let (mut order, mut free) = (Vec::from_iter(0..gpus.len()), allowed.clone());
     order.sort_by_key(|&gpu| near[gpu].is_empty());
     let take = |&gpu: &usize| {
-        // GPUs that share their cores each begin in their own part of them, which often has its own cache.
+        // GPUs that are local to the same cores each start at a different offset among them, because each
+        // group of cores often has its own cache.
         let alike = |among: &[Processors]| among.iter().filter(|own| **own == near[gpu]).count();
         let start = alike(&near[..gpu]) * near[gpu].len() / alike(&near);
         let candidates = near[gpu].iter().skip(start).chain(&near[gpu]).chain(allowed);

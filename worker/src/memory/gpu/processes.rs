@@ -55,7 +55,8 @@ pub fn of_amd(kfd: &Path, uuid: &[u8]) -> Option<Vec<u32>> {
         format!("unique_id {}", u64::from_str_radix(str::from_utf8(uuid).ok()?, 16).ok()?);
     let mut nodes = folders(kfd.join("topology/nodes"))
         .filter(|node| read(node.path().join("properties")).lines().any(|line| line == unique_id));
-    // Where a card's partitions share its id, the users of one would be blamed on another.
+    // If several partitions of a card share this ID, give up: one partition's processes would be blamed on
+    // another.
     let node = nodes.next().filter(|_| nodes.next().is_none())?;
     let gpu = read(node.path().join("gpu_id"));
     let users = folders(kfd.join("proc")).filter(|process| {

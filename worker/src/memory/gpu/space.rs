@@ -30,9 +30,9 @@ fn or_crash<T>(outcome: DriverResult<T>) -> T {
 struct Context {
     driver: Box<dyn Driver>,
     streams: [RawHandle; 2],
-    /// The host polls this one.
+    /// The event that the host polls in `sync_polling`.
     event: RawHandle,
-    /// One stream waits for the other with this one.
+    /// The event through which one stream waits for the other in `wait_for_other`.
     stream_event: RawHandle,
     kernels: Vec<RawHandle>,
 }
@@ -103,7 +103,7 @@ impl Drop for GpuMemory {
 struct Graph {
     context: Rc<Context>,
     raw: RawGraph,
-    /// What was recorded. It keeps alive the memory and the communicators that the graph uses.
+    /// The task that was captured. It keeps alive the memory and the communicators that the graph uses.
     _work: Task,
 }
 
@@ -143,7 +143,8 @@ fn buffer(context: &Rc<Context>, origin: Origin, device: u64, bytes: usize) -> B
     unsafe { Buffer::new(host, Some(device), bytes, owner) }
 }
 
-/// Whether the CPU can read a byte of device memory. The kernel tries it, since it survives a fault.
+/// Whether the CPU can read device memory at `address`. The test is a `write` system call, which returns an
+/// error where a direct read would crash.
 fn is_readable(address: u64) -> bool {
     // SAFETY: `write` only reads, and answers an address that it cannot read with an error.
     io::pipe().is_ok_and(

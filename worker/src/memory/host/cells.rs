@@ -32,7 +32,8 @@ fn find_in_rows<C: Cell, T>(
     let start = view.buffer().host_address().cast::<C>();
     (0..nz).find_map(|z| {
         (0..ny).find_map(|y| {
-            // Waiting for each row of an x face would leave little of a case's time for its samples.
+            // Without prefetching, every row of an x face would miss the cache, and checking would use up the
+            // time that the case has for its samples.
             if y + PREFETCH_ROWS < ny {
                 prefetch(start.wrapping_add((y + PREFETCH_ROWS) * row + z * plane).cast());
             }

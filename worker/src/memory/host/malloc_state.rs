@@ -42,7 +42,8 @@ fn set_threshold(bytes: usize) {
     }
 }
 
-/// The state of `malloc` for one case. Afterwards it is that of a program that has freed large blocks.
+/// Controls `malloc` during one case. Dropping it sets the thresholds to their maximum, as in a program that
+/// has freed large blocks.
 pub struct MallocState {
     /// Blocks that fill the gaps which earlier cases left in the heap. A temporary buffer in such a gap
     /// would keep its pages.
@@ -56,7 +57,8 @@ impl MallocState {
         Self { fillers: Vec::with_capacity(THRESHOLDS[1] / FILLER_BYTES) }
     }
 
-    /// Call this after the library's first calls, which may leave a lasting block above its temporary ones.
+    /// Fills the free gaps in the heap. Call this after the library's first calls, because those may allocate
+    /// a long-lived block above their temporary buffers, and so leave a new gap.
     pub fn fill_gaps(&mut self) {
         // SAFETY: `mallinfo` only reads counters.
         let heap = || unsafe { libc::mallinfo() };

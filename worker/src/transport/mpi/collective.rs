@@ -124,8 +124,8 @@ impl CollectiveCall {
         Ok(Self { collective, form, comm, send, receive, op, requests })
     }
 
-    /// Makes the persistent request, if this is one. That is collective, so the ranks must first have
-    /// agreed that each has got this far.
+    /// Creates the request if the form is persistent. That call is collective, so the ranks must first have
+    /// agreed that `new` succeeded on all of them.
     pub fn prepare(&mut self) -> Result<(), Unavailable> {
         if self.form == Form::Persistent { self.call() } else { Ok(()) }
     }

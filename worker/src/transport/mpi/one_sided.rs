@@ -79,8 +79,8 @@ impl OneSided {
         }
     }
 
-    /// Lets the peer access this end's window while `meanwhile` runs, and waits until it is done. That
-    /// takes calls only under post-start-complete-wait.
+    /// Lets the peer access this rank's window while `meanwhile` runs, and waits until the peer is done.
+    /// Under any synchronisation but post-start-complete-wait, this only runs `meanwhile`.
     pub fn expose(&self, meanwhile: impl FnOnce()) {
         if self.synchronization != Synchronization::Pscw {
             return meanwhile();
@@ -167,8 +167,8 @@ impl OneSided {
         }
     }
 
-    /// Lets each end see what the other's calls and its own stores have done to the windows, which an
-    /// active synchronisation does by itself. Both ends must call this.
+    /// Makes the peer's RMA calls and this rank's own stores visible in both windows. Active-target
+    /// synchronisation already does that, so this acts only under passive target. Both ranks must call this.
     pub fn publish(&self) {
         if self.synchronization.is_active() {
             return;

@@ -67,7 +67,8 @@ pub struct Partitioned {
 }
 
 impl Partitioned {
-    /// MPI needs partitions of equal size, so a message has the most, up to `parts`, that divide it.
+    /// Creates the requests. MPI needs partitions of equal size, so each message gets the largest number of
+    /// partitions, up to `parts`, that divides its count.
     pub fn new(
         comm: &Comm,
         calls: PartitionedCalls,
@@ -106,7 +107,8 @@ impl Partitioned {
     }
 
     pub fn start(&mut self) {
-        // Open MPI 5.0 loses its place in an array of new partitioned sends, and then hangs.
+        // The requests are started one by one, because Open MPI 5.0 hangs in `MPI_Startall` on new
+        // partitioned sends.
         for request in self.requests.chunks_mut(1) {
             // SAFETY: `new` made this persistent request, for a buffer that `self` owns.
             unsafe { start_all(request) };

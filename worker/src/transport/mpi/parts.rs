@@ -41,7 +41,8 @@ impl Parts {
         self.runs.iter().map(|run| int(run.len())).collect()
     }
 
-    /// Where each run begins, if an element counts as `unit`.
+    /// The displacement of each run, multiplied by `unit`: 1 gives elements, and the element's size gives
+    /// bytes.
     pub(super) fn starts<T: TryFrom<usize>>(&self, unit: usize) -> Result<Vec<T>, Unavailable> {
         let too_large = |_| unavailable!("the messages together are larger than MPI can count");
         self.runs.iter().map(|run| T::try_from(run.start * unit).map_err(too_large)).collect()

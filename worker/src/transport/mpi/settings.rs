@@ -144,7 +144,7 @@ impl UndecodedSetting {
         let half = bytes[..4].try_into().expect("four bytes");
         let number = match &*text(&name) {
             "MPI_CHAR" => {
-                // MPICH tells a text's default, even where it uses the value of its variable.
+                // For a string variable MPICH reports the default, even when the environment overrides it.
                 let given = env::var(&self.described.name)
                     .ok()
                     .filter(|_| self.described.name.starts_with("MPIR_CVAR_"));

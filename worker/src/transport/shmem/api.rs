@@ -10,8 +10,8 @@ use halobench_model::{Unavailable, unavailable};
 use crate::memory::{DeviceLibrary, api, file_of, function, load};
 
 const PACKAGE: &str = "the packages nvshmem-cuda-N, or PyPI's nvidia-nvshmem-cuN";
-/// The structs below have their layout in all of this major version. The minor one is the first
-/// whose headers NVRTC can compile.
+/// The supported versions. The structs below keep their layout throughout this major version, and
+/// `LEAST_MINOR` is the first minor version whose headers NVRTC can compile.
 const MAJOR: c_int = 3;
 const LEAST_MINOR: c_int = 3;
 pub const INIT_WITH_UNIQUE_ID: c_uint = 1 << 3;

@@ -36,7 +36,7 @@ impl Tiling {
 /// One face to put. All its memory must be in the symmetric heap.
 pub struct Put {
     pub from: View,
-    /// This rank's own copy of the place at which `peer` is to get the face.
+    /// The destination on `peer`, given as the symmetric address in this rank's own heap.
     pub to: View,
     /// Where the face is gathered first, if it is. `to` must then have no gaps.
     pub outbox: Option<Buffer>,

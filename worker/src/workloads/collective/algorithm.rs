@@ -30,9 +30,9 @@ impl<'a> ForcedAlgorithm<'a> {
         Ok(Self { comm, switch, _settings: settings })
     }
 
-    /// Skips the case if the library would use another algorithm for `call`. It is strict for this one
-    /// call only, because the algorithm need not suit the small collectives around the samples.
-    /// All ranks must call this.
+    /// Skips the case if the library would fall back to another algorithm for `call`. Fallback is made an
+    /// error for this one call only, because the forced algorithm need not suit the small collectives around
+    /// the samples. All ranks must call this.
     pub fn check_used(
         &self,
         context: &CaseContext,

@@ -172,8 +172,8 @@ impl<'a> Instance<'a> {
             .try_for_each(|(message, memory, first)| self.payloads.check(message, &memory, first))
     }
 
-    /// Whether all is right but that two messages from one rank have changed places. Several MPIs do
-    /// that on a grid's axis of one or two ranks.
+    /// Whether the only error is that two messages from the same neighbour were swapped. Several MPIs do that
+    /// on a Cartesian axis of one or two ranks.
     fn has_swapped_faces(&self) -> bool {
         let mut swapped = self.layout.receive.clone();
         for faces in swapped
@@ -189,7 +189,7 @@ impl<'a> Instance<'a> {
 }
 
 impl Verifiable for Instance<'_> {
-    /// The messages of this epoch differ in every byte from those of the next.
+    /// Writes the current epoch's messages, which differ in every byte from those that `renew` makes next.
     fn poison(&mut self) {
         self.write_messages(&self.layout.receive, &self.receive.local);
     }

@@ -6,8 +6,8 @@ use halobench_model::{Collective, Counts, Flow, Recipients};
 
 use super::neighbors::Neighbor;
 
-/// A run of `count` elements that rank `source` contributes. `label` tells it from the others of
-/// that rank: it is the rank that it is for, or its place among the neighbours.
+/// A run of `count` elements that rank `source` contributes. `label` distinguishes it from that rank's other
+/// pieces: it is the destination rank, or the destination's index among the neighbours.
 #[derive(Clone, Copy)]
 pub struct Piece {
     pub source: usize,

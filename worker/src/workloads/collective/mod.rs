@@ -57,8 +57,8 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     if flow == Flow::Nothing {
         return check_barrier(context, &mut instance, comm.size() - 1).map(|()| measured);
     }
-    // With equal counts, a library that took the first count for all would pass. A forced algorithm
-    // need not serve uneven ones.
+    // Check uneven counts too: with equal ones, a library that used the first count for every rank would
+    // pass. A forced algorithm is exempt, because it need not support uneven counts.
     if case.uses(Key::Counts) && case.counts == Counts::Equal && context.switch.is_none() {
         let mut uneven =
             Instance::new(context, &algorithm, (count.min(UNEVEN_CHECK_COUNT), Counts::Uneven))?;
@@ -71,8 +71,9 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
     Ok(measured)
 }
 
-/// OSU's measure of overlap. Between the start and the wait, each rank computes for as long as the
-/// operation takes alone, and makes no call of MPI. What the whole takes beyond that was not hidden.
+/// Measures overlap as OSU does. Between the start and the wait, each rank computes without calling MPI for
+/// as long as the operation takes alone. Any time beyond the computation is communication that was not
+/// hidden.
 fn overlap(
     context: &CaseContext,
     verified: &mut Verified<Instance>,

@@ -44,7 +44,8 @@ impl Operands {
         }
     }
 
-    /// The ranks take turns at being the first, which holds an element's extreme operand.
+    /// The role of `rank` in the element `index`. Role 0 holds the extreme operand, and rotates among the
+    /// ranks.
     fn place_of(self, rank: usize, index: usize) -> usize {
         (rank + index / (PATTERNS * SCALES) * 7919) % self.ranks
     }
@@ -73,7 +74,8 @@ impl Operands {
             (_, false, 0, _) | (Reduce::Sum, false, 1, 0) => most,
             (Reduce::Sum, false, 1, _) => i128::from(place == 1),
             (Reduce::Sum, false, ..) => random(place, 0, most),
-            // Odd factors never make the product zero, so every rank's counts.
+            // Odd factors keep the wrapped product from becoming zero, so every rank's operand affects the
+            // result.
             (Reduce::Prod, false, ..) => random(place, 0, most) | 1,
 
             (Reduce::Sum, true, 0, 0) => most - others(),
@@ -134,7 +136,7 @@ impl Operands {
     fn of_rank(self, rank: usize) -> Vec<u8> {
         let element = |index| {
             let place = self.place_of(rank, index);
-            // The scales of factors would multiply, so only one of them has it.
+            // In a product the scales would multiply, so only one rank's factor is scaled.
             let is_scaled = self.reduce != Reduce::Prod || place == 0;
             self.bytes(self.operand(place, index), if is_scaled { self.scale(index) } else { 1.0 })
         };

@@ -115,8 +115,8 @@ impl Mesh {
         self.current = 1 - self.current;
     }
 
-    /// For each array a task that queues the sweep which reads it. Where [`Self::sweep`] waits on the host,
-    /// these let one stream wait for the other.
+    /// Two tasks, of which task `i` queues the sweep that reads array `i`. Where [`Self::sweep`] blocks the
+    /// host, these make one stream wait for the other instead.
     pub fn queued_sweeps(&self) -> Vec<Task> {
         let queued = |SweepTasks { exchange, whole, core, border }: &SweepTasks| -> Task {
             let exchange = exchange.queued().expect("a valid case can be queued");

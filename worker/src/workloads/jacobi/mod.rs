@@ -26,8 +26,8 @@ const FLOPS_AN_UPDATE: f64 = 5.0;
 /// The meshes of a case, which are swept in turn as its `order` key says. Only the sweeps of
 /// `meshes[0]`, which has the case's own size, are timed; the others run in `prepare`.
 struct Rotation {
-    /// The sweeps of one sample, unless the case waits after each. It holds parts of `meshes`, and so is
-    /// dropped first.
+    /// The queued sweeps that make up one sample, or `None` with `enqueue: single`. It refers to parts of
+    /// `meshes`, and so is declared first to be dropped first.
     queue: Option<Queue>,
     meshes: Vec<Mesh>,
     /// The order in which the meshes are swept, as indices into `meshes`.
@@ -116,7 +116,8 @@ pub fn measure(context: &CaseContext) -> Result<Measured, Failure> {
         context.judge(mesh.compare(Start::Initial, sweeps), "in the timed run")?;
     }
     let mut metrics = norms(context, mesh)?;
-    // The norms are those after `iters` sweeps, but one that began late was no sample, and a queue has many.
+    // The norms must be those after one sweep per sample. More sweeps have run if late samples were discarded
+    // or if each sample was a queue, so in that case the solve is repeated.
     if sweeps > measured.samples_us.len() {
         mesh.reset(Start::Initial);
         measured.samples_us.iter().for_each(|_| mesh.sweep(&mut Phases::unclocked()));

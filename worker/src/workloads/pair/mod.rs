@@ -66,7 +66,7 @@ impl Pair<'_> {
 }
 
 impl Verifiable for Pair<'_> {
-    /// The messages of this epoch differ in every byte from those of the next.
+    /// Writes the current epoch's messages, which differ in every byte from those that `renew` makes next.
     fn poison(&mut self) {
         self.payloads.write(self.incoming(), &self.received);
     }
