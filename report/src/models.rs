@@ -11,7 +11,7 @@ use crate::cells::{KeyColumns, bytes_cell, number_cell};
 use crate::formats::json::joined;
 use crate::{Block, Cell, Section, Tone, cells, section};
 
-const METHOD: &str = "In each range of sizes, time = latency + bytes / bandwidth. Intervals are of 95%. A step in the time marks a change of protocol.";
+const METHOD: &str = "In each range of sizes, time = latency + bytes / bandwidth. Intervals are of 95%. `step` is the time at a range's start over what the range before would give there.";
 
 /// The estimate, and its interval. A value without an upper limit is only known to be above the lower one.
 fn interval_cells(Interval { value, low, high }: Interval) -> [Cell; 2] {

@@ -13,5 +13,5 @@ pub use formats::{
 };
 pub use rows::*;
 pub use store::{
-    Access, Condition, Database, Filter, Locking, Merged, Origins, Removal, advice_on,
+    AUTO_MARGIN, Access, Condition, Database, Filter, Locking, Merged, Origins, Removal, advice_on,
 };

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use halobench_dataset::{Order, Spread};
-use halobench_model::{Key, Parameters, Scaling, Workload};
+use halobench_model::{Key, Parameters, Scaling, Value, Workload};
 use halobench_plots::{
     Appearance, Axis, Curve, DataPoint, Figure, MAX_CURVES, MAX_PANELS, Panel, Ticks,
 };
@@ -15,6 +15,10 @@ use super::roles::{belongs_beside, legend_and_facets};
 use super::scaling::{Gain, ideal_speedups, ideal_times};
 use super::{FigureSpec, FigureStyle, XAxis, notes};
 use crate::cells::{KeyColumns, spelled};
+use crate::counted;
+
+/// Speedup and efficiency are over one of these keys, or over a program's own, such as its threads.
+const RESOURCES: [Key; 4] = [Key::Ranks, Key::Nodes, Key::RanksPerNode, Key::CoresPerRank];
 
 struct Drawn<'a> {
     title: String,
@@ -198,9 +202,27 @@ impl Chart {
     pub fn figures(&self, spec: &FigureSpec) -> Vec<Figure> {
         let keys = KeyColumns::of(self.data.iter().map(|datum| &datum.point));
         let (x, panels) = self.panels(spec, &keys.columns);
-        if self.gain.is_some() && matches!(x.ticks, Ticks::Names(_) | Ticks::Categories(_)) {
+        let along = self.x.column();
+        let counts_resources = !matches!(x.ticks, Ticks::Names(_) | Ticks::Categories(_))
+            && (RESOURCES.contains(&along)
+                || self.data.iter().all(|datum| datum.point.is_open(along)));
+        if self.gain.is_some() && !counts_resources {
             return Vec::new();
         }
+        let curves = panels.values().flat_map(|panel| panel.curves.values());
+        let alone = curves.filter(|own| self.gain.is_some() && own.0.points.len() == 1).count();
+        let alone = (alone > 0).then(|| {
+            format!(
+                "Not drawn: {} with no other `{along}` to be relative to.",
+                counted(alone, "point")
+            )
+        });
+        let is_assumed =
+            self.data.iter().any(|datum| *datum.point.get(Key::Scaling) == Value::Null);
+        let relative = format!(
+            "relative to each curve's first point{}",
+            if is_assumed { ", assuming strong scaling" } else { "" }
+        );
         let measured = panels
             .values()
             .flat_map(|panel| &panel.curves)
@@ -208,9 +230,7 @@ impl Chart {
         let names = Vec::from_iter(measured.map(|(name, _)| name).collect::<BTreeSet<_>>());
         let band = self.data.iter().any(|datum| datum.y.low < datum.y.high).then_some(self.band);
         let parts =
-            [Some(&*keys.shared), self.gain.map(|_| "relative to each curve's first point"), band]
-                .into_iter()
-                .flatten();
+            [Some(&*keys.shared), self.gain.map(|_| &*relative), band].into_iter().flatten();
         // An empty title asks for no text around the figure, as where a caption takes its place.
         let has_text = spec.title.as_ref().is_none_or(|title| !title.is_empty());
         let subtitle = parts.filter(|part| has_text && !part.is_empty()).join("; ");
@@ -230,6 +250,7 @@ impl Chart {
                     notes: marks
                         .into_iter()
                         .chain(self.notes.clone())
+                        .chain(alone.clone())
                         .filter(|_| has_text)
                         .collect(),
                     columns,

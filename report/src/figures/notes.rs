@@ -83,7 +83,10 @@ pub fn on_missing(groups: &[&Group]) -> Vec<String> {
             .split([';', ':'])
             .next()
             .unwrap_or_default();
-        format!("Not drawn: {} ({status}: {cause:.120}).", named(&points, &measured, &keys))
+        let are_alike =
+            groups.iter().map(|group| group.worst_row().map(|row| row.cause())).all_equal();
+        let example = if are_alike { ":" } else { ", for example:" };
+        format!("Not drawn: {} ({status}{example} {cause:.120}).", named(&points, &measured, &keys))
     };
     let others: usize = kinds.iter().skip(MAX_CAUSES).map(|kind| kind.1.len()).sum();
     let more =

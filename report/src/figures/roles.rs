@@ -40,7 +40,8 @@ pub fn legend_and_facets(
     for column in free.clone() {
         let others = free.iter().chain(&chosen).copied().filter(|&key| key != column).collect_vec();
         let tells_apart = |more: &[Key]| distinct(&all, &[&others, more].concat()) == all.len();
-        if tells_apart(&[along]) && tells_apart(&[column]) && !tells_apart(&[]) {
+        let follows = tells_apart(&[column]) || [along, column] == [Key::Nodes, Key::Ranks];
+        if tells_apart(&[along]) && follows && !tells_apart(&[]) {
             free.retain(|&other| other != column);
         }
     }
@@ -48,7 +49,9 @@ pub fn legend_and_facets(
         (spec.by.clone(), data.iter().filter(|datum| datum.limit.is_none()).collect_vec());
     let count_with = |legend: &[Key], key: Key| distinct(&measured, &[legend, &[key]].concat());
     if legend.is_empty() {
-        let wanted = LEGEND_KEYS.into_iter().filter(|key| free.contains(key)).collect_vec();
+        let variables = free.iter().copied().filter(|key| key.variable().is_some());
+        let wanted =
+            LEGEND_KEYS.into_iter().filter(|key| free.contains(key)).chain(variables).collect_vec();
         for &key in if wanted.is_empty() || !spec.facet.is_empty() { &free } else { &wanted } {
             if count_with(&legend, key) <= MAX_CURVES || legend.is_empty() {
                 legend.push(key);

@@ -7,6 +7,7 @@ use halobench_model::Measurement;
 use regex::Regex;
 
 use super::typed_row::{is_column, is_remark};
+use crate::AUTO_MARGIN;
 
 const UNITS: [(&str, &str); 5] =
     [("_us", "us"), ("_gbps", "GB/s"), ("_percent", "%"), ("_mib", "MiB"), ("_per_s", "1/s")];
@@ -23,7 +24,8 @@ pub(super) fn metric_of(heading: &str) -> Option<Measurement> {
             (heading.to_lowercase(), UNITS.iter().find(|own| heading.ends_with(own.0)));
         let is_metric = !heading.is_empty()
             && !is_column(&lower.replace([' ', '-'], "_"))
-            && !is_remark(&lower);
+            && !is_remark(&lower)
+            && lower != AUTO_MARGIN;
         return is_metric.then(|| Measurement::new(heading, 0.0, unit.map_or("", |own| own.1)));
     };
     let usual = Measurement::new(&parts[1], 0.0, &parts[2]);

@@ -14,7 +14,7 @@ use super::json_metrics::{METRICS, metrics_to_json};
 use super::numbers::{evident_mark, with_decimal_mark};
 use super::source::Source;
 use super::typed_row::{TypedRow, TypedRows, are_exported, is_remark};
-use crate::Filter;
+use crate::{AUTO_MARGIN, Filter};
 
 /// How far down the header may be, below a title and empty rows.
 const MAX_LINES_ABOVE: usize = 50;
@@ -53,7 +53,7 @@ fn column_name(cell: &str) -> String {
 fn is_numeric(name: &str) -> bool {
     let form = Key::named(name).ok().and_then(Key::form);
     matches!(form, Some(Form::Number | Form::Size))
-        || name == "shape"
+        || ["shape", AUTO_MARGIN].contains(&name)
         || Filter::is_numeric_column(name)
 }
 

@@ -17,7 +17,7 @@ use serde_json::{Map, Value as Json};
 use super::ImportOptions;
 use super::json_metrics::{METRICS, metrics_from_json};
 use super::nccl;
-use crate::store::{Filter, Origin};
+use crate::store::{AUTO_MARGIN, Filter, Origin};
 use crate::{Disturbed, MEAN_OF_RANKS, Record, SLOWEST_RANK};
 
 /// The keys that have two columns in `results`. For example, `iters` holds the number that was
@@ -140,7 +140,7 @@ impl TypedRow {
     /// column is an error, because its key would silently get its default.
     pub fn unknown_fields(&self) -> Result<Vec<(&String, &Json)>> {
         static KNOWN: LazyLock<HashSet<&str>> =
-            LazyLock::new(|| columns().chain([METRICS]).collect());
+            LazyLock::new(|| columns().chain([METRICS, AUTO_MARGIN]).collect());
         let is_known = |name: &str| {
             KNOWN.contains(name) || (self.is_exported && Origin::FIELDS.contains(&name))
         };
@@ -179,8 +179,9 @@ impl TypedRow {
                     .clone(),
             ))
         });
-        serde_json::from_value(fields.collect())
-            .context("its launch, plan or provenance is not as `export` writes it")
+        let origin: Origin = serde_json::from_value(fields.collect())
+            .context("its launch, plan or provenance is not as `export` writes it")?;
+        Ok(origin.with_auto_margin(self.real(AUTO_MARGIN)?))
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
@@ -216,12 +217,24 @@ impl TypedRow {
     /// the same case can share it.
     pub fn template(&self, options: &ImportOptions) -> Result<Record> {
         let (mut settings, mut foreign) = (options.settings.clone(), Vec::new());
+        let names_program =
+            self.text("program").is_some() || settings.iter().any(|own| own.key() == Key::Program);
+        let is_program = names_program
+            && self
+                .text("workload")
+                .is_none_or(|own| own.eq_ignore_ascii_case(Workload::Program.name()));
+        // A program's `scaling` or `method` is a key of its own, which resolving would otherwise drop.
+        let is_open = |key: Key| is_program && key.is_free_for_programs();
+        for setting in settings.iter_mut().filter(|own| is_open(own.key())) {
+            *setting = Setting::Open(setting.key(), setting.value());
+        }
         for &key in Key::ALL {
             let Some(text) = self.text(self.asked(key)) else { continue };
             // A table of numbers with gaps is often saved with 64.0 for 64.
             let text =
                 text.strip_suffix(".0").filter(|_| key != Key::Program).unwrap_or(&text).to_owned();
             match key.parse(&text) {
+                _ if is_open(key) => settings.push(Setting::Open(key, Value::of_text(&text))),
                 Ok(setting) => settings.push(setting),
                 // A row that came from another tool's log may have an operation, a method or a route
                 // that halobench does not run.

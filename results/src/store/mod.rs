@@ -23,6 +23,6 @@ pub use claim::Locking;
 pub use database::{Access, Database, advice_on};
 pub use filter::{Condition, Filter};
 pub use merge::Merged;
-pub use origin::{Origin, Origins};
+pub use origin::{AUTO_MARGIN, Origin, Origins};
 pub use removal::Removal;
 pub use writer::Writer;

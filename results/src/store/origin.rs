@@ -12,6 +12,10 @@ use serde::{Deserialize, Serialize};
 use super::{Database, Writer};
 use crate::Record;
 
+/// The column in which a CSV has the margin of a run with `repeats: auto`. Such a run stopped when its verdicts
+/// were in, so judging it as one of fixed repeats would give intervals that are too narrow.
+pub const AUTO_MARGIN: &str = "auto_margin";
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Origin {
@@ -30,6 +34,8 @@ pub struct Origin {
     /// Only the first row of a run has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     plan: Option<PlanOfRun>,
+    #[serde(skip)]
+    auto_margin: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,6 +66,10 @@ struct PlanOfRun {
 impl Origin {
     pub(crate) const FIELDS: [&str; 6] =
         ["provenance", "launch", "planned_case", "pairs", "accepted", "plan"];
+
+    pub(crate) fn with_auto_margin(self, auto_margin: Option<f64>) -> Self {
+        Self { auto_margin, ..self }
+    }
 }
 
 /// Gives the origins of one run's rows.
@@ -126,7 +136,11 @@ impl<'a> Origins<'a> {
 impl Writer<'_> {
     /// Stores the origin of `record`, and completes the record with it.
     pub(crate) fn origin(&mut self, run: i64, origin: Origin, record: &mut Record) -> Result<()> {
-        let Origin { provenance, launch, planned_case, pairs, accepted, plan } = origin;
+        let Origin { provenance, launch, planned_case, pairs, accepted, plan, auto_margin } =
+            origin;
+        if let Some(margin) = auto_margin.filter(|_| self.new_runs.contains(&run)) {
+            self.adaptive(run, &Adaptive { margin, ..Adaptive::default() })?;
+        }
         if let Some(plan) = plan.filter(|_| self.new_runs.contains(&run)) {
             self.imported_plan(run, plan)?;
         }

@@ -10,7 +10,7 @@ use halobench_analysis::Conclusions;
 use halobench_dataset::Run;
 use halobench_model::{Measurement, Scope};
 use halobench_report::formats::openmetrics;
-use halobench_results::{Database, METRICS, Origins, metric_heading, metrics_to_json};
+use halobench_results::{AUTO_MARGIN, Database, METRICS, Origins, metric_heading, metrics_to_json};
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde_json::{Map, Value as Json};
@@ -47,9 +47,13 @@ fn write_csv(out: &mut dyn Write, database: &Database, runs: &[Rc<Run>]) -> Resu
         .sorted_by_cached_key(metric_heading)
         .dedup_by(is_alike)
         .collect_vec();
-    let headings = database.result_columns()?.into_iter().chain(kinds.iter().map(metric_heading));
+    let has_margins = runs.iter().any(|run| run.adaptive.is_some());
+    let columns =
+        database.result_columns()?.into_iter().chain(has_margins.then(|| AUTO_MARGIN.into()));
+    let headings = columns.chain(kinds.iter().map(metric_heading));
     out.write_all(&csv_line(headings.map(Json::from))?)?;
     runs.iter().try_for_each(|run| {
+        let margin = has_margins.then(|| Json::from(run.adaptive.as_ref().map(|own| own.margin)));
         database.each_result(run.id, &database.selection, |cells, measurements| {
             let value = |kind| {
                 measurements
@@ -58,7 +62,10 @@ fn write_csv(out: &mut dyn Write, database: &Database, runs: &[Rc<Run>]) -> Resu
                     .map(|own| own.value)
             };
             Ok(out.write_all(&csv_line(
-                cells.into_iter().chain(kinds.iter().map(value).map(Json::from)),
+                cells
+                    .into_iter()
+                    .chain(margin.clone())
+                    .chain(kinds.iter().map(value).map(Json::from)),
             )?)?)
         })
     })

@@ -6,7 +6,7 @@ use halobench_analysis::Model;
 use halobench_analysis::statistics::MIN_SIZES;
 use halobench_dataset::{Dataset, Detail};
 use halobench_model::{InvalidInput, Key, KeyValue, Size, invalid, split_values};
-use halobench_report::models;
+use halobench_report::{Section, models, results};
 use itertools::Itertools;
 
 use super::selection::Selection;
@@ -42,7 +42,8 @@ pub fn fit(shared: &Shared, args: &FitArgs) -> Result<Exit> {
     let (fitted, sizes) = (Model::of_all(&groups), args.at.concat());
     ensure!(
         !fitted.is_empty(),
-        "nothing to fit: that needs a halo or a message at {MIN_SIZES} or more sizes, as `halobench run p2p` measures"
+        "nothing to fit: the chosen rows of run {} have no halo or message at {MIN_SIZES} or more sizes; --run and --where choose others",
+        runs.iter().map(|run| run.id).join(", ")
     );
     if let Some(size) =
         sizes.iter().find(|&&size| fitted.iter().all(|model| model.predict(size).is_none()))
@@ -51,7 +52,9 @@ pub fn fit(shared: &Shared, args: &FitArgs) -> Result<Exit> {
     }
     let sections = || {
         let predictions = (!sizes.is_empty()).then(|| models::predictions(&fitted, &sizes));
-        Ok([models::ranges(&fitted), models::peaks(&fitted)]
+        let title = runs.iter().exactly_one().ok().map(|run| results::title(run));
+        let ranges = models::ranges(&fitted);
+        Ok([Section { title: title.unwrap_or(ranges.title), ..ranges }, models::peaks(&fitted)]
             .into_iter()
             .chain(predictions)
             .collect())

@@ -33,7 +33,7 @@ pub struct PlotArgs {
     /// Draw the lines of `halobench fit` through the points
     #[arg(long)]
     fit: bool,
-    /// The heading. An empty one leaves out the line below it too
+    /// The heading. An empty one also leaves out the line below it and the notes
     #[arg(long)]
     title: Option<String>,
     /// The name of the files in DIR/plots, without an ending
@@ -69,13 +69,8 @@ pub fn plot(shared: &Shared, args: PlotArgs) -> Result<Exit> {
     };
     figures.extend(figures::of_results(&groups, &spec));
     let lack = match spec.y.as_deref().map(str::parse::<Gain>) {
-        Some(Ok(gain)) => format!(
-            "{gain} needs a halo, a jacobi or a program on several numbers of ranks, or of another --x"
-        ),
-        _ if fit => {
-            "--fit needs the time or the bandwidth of a halo or a message, over three or more sizes"
-                .into()
-        }
+        _ if fit => "--fit needs --y time_us or a bandwidth, over three or more sizes of a halo or a message".into(),
+        Some(Ok(gain)) => format!("{gain} needs a halo, a jacobi or a program on several numbers of ranks, nodes or threads"),
         _ => "no chosen row has such a figure".into(),
     };
     ensure!(!figures.is_empty(), "nothing to plot: {lack}; --run chooses other runs");

@@ -28,7 +28,7 @@ impl Conditions {
 
 #[derive(Args, Default)]
 pub struct Selection {
-    /// Runs by number or label, or `latest`, `previous` or `all`
+    /// Runs by number or label, or `latest`, `previous` or `all` [default: the latest that fits; for `export`, all]
     #[arg(long, value_name = "RUN,RUN")]
     pub run: Vec<String>,
     #[command(flatten)]

@@ -21,8 +21,9 @@ const LAUNCH_KEYS: [Key; 7] = [
     Key::CoresPerRank,
 ];
 
+/// `scaling` needs none, because it tells the figures how to judge the program.
 fn needs_placeholder(key: Key) -> bool {
-    !LAUNCH_KEYS.contains(&key) && key.variable().is_none()
+    !LAUNCH_KEYS.contains(&key) && key != Key::Scaling && key.variable().is_none()
 }
 
 /// The keys of the placeholders of each program of a block.

@@ -109,6 +109,25 @@ fn speedup_and_efficiency_follow_the_kind_of_scaling() {
 }
 
 #[test]
+fn a_programs_scaling_counts_in_its_table_and_in_its_suite() {
+    let lab = Lab::with_site(&format!("mpi: {{openmpi: {{{OPEN_MPI}}}}}"));
+    let rows =
+        "s,weak,1,100\ns,weak,2,100\ns,weak,4,125\ns,strong,1,100\ns,strong,2,100\ns,strong,4,50";
+    lab.write("times.csv", format!("program,scaling,nodes,time_us\n{rows}"));
+    lab.run("import times.csv").exits(0);
+    let efficiencies = |x: &str| {
+        lab.run(&format!("plot --y efficiency --x {x} --name f")).exits(0);
+        Vec::from_iter(drawn(&lab).iter().map(|row| row[row.len() - 3].parse::<f64>().unwrap()))
+    };
+    assert_eq!(efficiencies("nodes"), [1.0, 1.0, 0.8, 1.0, 0.5, 0.5]);
+    lab.run("plot --y speedup --x size").exits(1);
+
+    let program = "s: {command: [echo, t=5], time: {pattern: 't=(.*)', unit: s}}";
+    lab.sweep(&format!("{{repeats: 1, programs: {{{program}}}, sweep: {{program: s, ranks: [1, 2], scaling: weak}}}}")).exits(0);
+    assert_eq!(efficiencies("ranks"), [1.0, 1.0]);
+}
+
+#[test]
 fn the_scaling_suite_ends_in_a_figure_of_efficiency() {
     let lab = Lab::with_site(&format!("mpi: {{openmpi: {{{OPEN_MPI}}}}}"));
     lab.run("run scaling --set ranks=1,2,4096 --set size=64 --set repeats=1").exits(0);

@@ -85,3 +85,29 @@ fn a_log_of_nccl_tests_tells_how_it_queued() {
         assert_eq!(lab.query(sql), [format!("{enqueue}||0")]);
     }
 }
+
+#[test]
+fn stored_rows_of_nccl_tests_get_their_way_of_queueing() {
+    let lab = crate::upgrades::format_2();
+    let rows = [
+        ("NULL", true),
+        (r#"'{"graph":"10"}'"#, true),
+        (r#"'{"calls":"blocking"}'"#, true),
+        ("NULL", false),
+    ];
+    for (id, (parameters, is_of_nccl_tests)) in (900..).zip(rows) {
+        let metric = if is_of_nccl_tests { "algbw_gbps" } else { "other" };
+        lab.database().execute_batch(&format!(
+            "INSERT INTO cases (id, workload, op, backend, method, size, shape, parameters)
+                 VALUES ({id}, 'collective', 'bcast', 'cuda', 'nccl', {id}, '{id}', {parameters});
+             INSERT INTO outcomes (id, run, case_id, mpi, repeat, status, time_us) VALUES ({id}, 1, {id}, 'log', 1, 'ok', 5);
+             INSERT INTO outcome_metrics (result, name, value, unit) VALUES ({id}, '{metric}', 1, 'GB/s')"
+        )).unwrap();
+    }
+    lab.write("nccl.log", nccl_log());
+    lab.run("import nccl.log").exits(0);
+    assert_eq!(
+        lab.query("SELECT enqueue, calls, parameters FROM results WHERE mpi = 'log' ORDER BY id"),
+        ["stream|plain|", "graph|plain|", "single|plain|", "single|plain|"]
+    );
+}

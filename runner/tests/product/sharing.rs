@@ -39,6 +39,13 @@ expect: {where: size=8, time_us: {max: 0.001}}",
         "agreed\n"
     );
 
+    lab.shell("$halobench export --run 2 | $halobench import - --out table").exits(0);
+    let of_table = lab.run("compare --baseline openmpi --format json --out table").json();
+    let bounds = |all: &Json| {
+        Vec::from_iter(all["points"].as_array().unwrap().iter().map(|own| own["high"].clone()))
+    };
+    assert_eq!((bounds(&of_table), &of_table["margin"]), (bounds(&compared), &compared["margin"]));
+
     let last: Json = lab.read("all.jsonl").lines().last().unwrap().parse().unwrap();
     assert!(last["provenance"]["cpu"].is_string());
     lab.run("import all.jsonl").exits(0).prints(" 0 new");

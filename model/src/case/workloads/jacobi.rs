@@ -3,7 +3,7 @@
 use super::halo::{HALO, check_field, complete_field, field_memory};
 use super::rules::{Checked, MemoryUse, Rules, require};
 use crate::case::{Case, Key};
-use crate::{Count, Method, Periodicity, Problem, Size, TIME_US};
+use crate::{Count, Enqueue, Method, Periodicity, Problem, Size, TIME_US};
 
 pub const JACOBI: Rules = Rules {
     complete,
@@ -76,7 +76,11 @@ fn verification_bytes(mesh: &Case) -> u64 {
     // A band with its margins has over 2·sweeps rows and columns, so more sweeps than this would exceed
     // `AFFORDABLE_UPDATES`, and are not verified.
     let affordable = (AFFORDABLE_UPDATES / 2.0 / nx).sqrt().min((AFFORDABLE_UPDATES / 4.0).cbrt());
-    let timed = mesh.iters.map_or(affordable, |iters| affordable.min(iters.get() as f64));
+    // A queued sample has many sweeps, so `iters` does not bound them.
+    let timed = mesh
+        .iters
+        .filter(|_| mesh.enqueue == Enqueue::Single)
+        .map_or(affordable, |iters| affordable.min(iters.get() as f64));
     let margin = 2.0 * timed.max(SWEEPS as f64);
     let band = (nx + margin) * (ny.min(3.0 * BAND_ROWS as f64) + margin);
     let transfer = (nx * ny).min(nx + CELLS_PER_TRANSFER as f64);

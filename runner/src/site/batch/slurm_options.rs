@@ -13,7 +13,7 @@ fn value<'a>(words: &'a [String], long: &str, short: Option<&str>) -> Option<&'a
         let attached = word.strip_prefix(long).and_then(|rest| rest.strip_prefix('='));
         match word == long || Some(word.as_str()) == short {
             true => words.get(index + 1).map(String::as_str),
-            false => attached.or(word.strip_prefix(short?)),
+            false => attached.or_else(|| word.strip_prefix(short?)),
         }
     })
 }
