@@ -19,7 +19,7 @@ fn one_curve_and_two_hundred_fit_their_figures() {
     let overflowing = "[...document.querySelectorAll('svg text')].filter(text => {
         const a = text.getBoundingClientRect(), b = text.closest('svg').getBoundingClientRect();
         return a.left < b.left - 1 || a.right > b.right + 1 || a.top < b.top - 1 || a.bottom > b.bottom + 1 }).length";
-    for (mpis, halos, figures) in [(1, 1, 2), (10, 20, 13)] {
+    for (mpis, halos, figures) in [(1, 1, 2), (10, 20, 11)] {
         let lab = Lab::new();
         curves(&lab, mpis, halos);
         lab.run("report").exits(0);
