@@ -1,7 +1,6 @@
 name: gpu
 description: Every method and route on a GPU; add --set backend=hip for AMD
 timeout: 2m
-baseline: method=packed
 sweep:
   - backend: cuda
     ranks: 1

@@ -5,7 +5,3 @@ sweep:
   - workload: spawn
     ranks: [2, 4]
 default_figures: false
-figures:
-  - name: spawn
-    title: Time to spawn ranks and to merge with them
-    y: time_us

@@ -52,6 +52,11 @@ fn named(missing: &[Parameters], measured: &[Parameters], keys: &[Key]) -> Strin
     some_of(counted.into_iter().chain(missing.iter().filter_map(name)), 5, ", ")
 }
 
+/// The first clause of the reason why `group` has no time.
+fn cause(group: &Group) -> &str {
+    group.worst_row().and_then(|row| row.cause().split([';', ':']).next()).unwrap_or_default()
+}
+
 /// A sentence for each of the commonest reasons why some of `groups` have no time.
 pub fn on_missing(groups: &[&Group]) -> Vec<String> {
     let (measured, missing): (Vec<&Group>, Vec<&Group>) =
@@ -64,10 +69,7 @@ pub fn on_missing(groups: &[&Group]) -> Vec<String> {
     let keys = KeyColumns::of(all.iter()).columns;
     // Reasons that differ only in their numbers, such as those of 32 and of 64 ranks, are one.
     let kind = |group: &&Group| {
-        (
-            group.status(),
-            group.worst_row().map(|row| row.cause().replace(|own: char| own.is_ascii_digit(), "")),
-        )
+        (group.status(), cause(group).replace(|own: char| own.is_ascii_digit(), ""))
     };
     let kinds = missing.into_iter().into_group_map_by(kind).into_iter();
     let kinds = kinds
@@ -77,14 +79,8 @@ pub fn on_missing(groups: &[&Group]) -> Vec<String> {
         .collect_vec();
     let say = |((status, _), groups): &((Status, _), Vec<&Group>)| {
         let points = groups.iter().map(|group| group.identity()).collect_vec();
-        let cause = groups[0]
-            .worst_row()
-            .map_or("", |row| row.cause())
-            .split([';', ':'])
-            .next()
-            .unwrap_or_default();
-        let are_alike =
-            groups.iter().map(|group| group.worst_row().map(|row| row.cause())).all_equal();
+        let (cause, are_alike) =
+            (cause(groups[0]), groups.iter().map(|group| cause(group)).all_equal());
         let example = if are_alike { ":" } else { ", for example:" };
         format!("Not drawn: {} ({status}{example} {cause:.120}).", named(&points, &measured, &keys))
     };
