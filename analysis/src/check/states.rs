@@ -11,6 +11,10 @@ use crate::statistics::LEVEL_NIGHTS;
 /// is not taken for their difference.
 const NEAR_NIGHTS: usize = 3;
 
+/// A state slows an exchange by about as much as it slows a cache line's round trip, at most. This is how
+/// many times more it may explain. The rest is a slowdown that happened to begin on the same night.
+const BEYOND_LATENCY: f64 = 2.0;
+
 /// The place and the median logarithm of each night that has launches in one state.
 type Nights = Vec<(usize, f64)>;
 
@@ -49,8 +53,18 @@ impl Offsets {
         };
         let nights = (0..states.count()).filter(|_| states.count() > 1).map(of_state).collect_vec();
         let usual = nights.iter().position_max_by_key(|own| own.len()).unwrap_or(0);
+        let latency_in = |state: usize| {
+            let all = launches.iter().flatten().filter_map(|one| latency(one));
+            median(&all.filter(|&own| states.index(Some(own)) == Some(state)).collect_vec())
+        };
         let of = |state: usize| {
-            if state == usual { 0.0 } else { offset(&nights[state], &nights[usual]) }
+            if state == usual {
+                return 0.0;
+            }
+            let apart = (latency_in(state) / latency_in(usual)).ln();
+            let (least, most) =
+                (apart.min(0.0) - BEYOND_LATENCY.ln(), apart.max(0.0) + BEYOND_LATENCY.ln());
+            offset(&nights[state], &nights[usual]).clamp(least, most)
         };
         Self { offsets: (0..states.count()).map(of).collect(), states, nights }
     }

@@ -43,7 +43,9 @@ fn the_tutorials_commands_do_what_it_says() {
         "tutorial.sh",
         script.replace("--where mpi=openmpi\n", "--where mpi=openmpi || test $? = 3\n"),
     );
-    let ran = lab.shell("bash -e tutorial.sh").exits(0);
+    // Eight runs are a short history. A machine that flips between speeds during them can leave `check` undecided.
+    let attempt = || lab.shell("rm -rf halobench-out; bash -e tutorial.sh");
+    let ran = Some(attempt()).filter(|ran| ran.status != 9).unwrap_or_else(attempt).exits(0);
     ran.prints("times as long as method=datatype over 6 points")
         .prints("`transport` changed from shm to tcp")
         .prints("bandwidth_gbps");

@@ -88,3 +88,17 @@ fn a_night_is_compared_with_earlier_nights_in_its_own_state() {
     assert_eq!(verdicts(&result), ["8 same", "16 slower", "32 same"]);
     assert!(result["points"][1]["disturbed"].as_str().unwrap().contains("different states"));
 }
+
+#[test]
+fn a_new_state_does_not_hide_a_slowdown_that_it_cannot_explain() {
+    for (before, after, time, status) in
+        [(80, 330, 30.0, 0), (80, 330, 350.0, 3), (330, 80, 100.0, 3)]
+    {
+        let lab = Lab::new();
+        nights(&lab, 9, |night, _| match night {
+            9 => (json!({"core_latency_ns": after}), time),
+            _ => (json!({"core_latency_ns": before}), 10.0),
+        });
+        lab.run("check").exits(status);
+    }
+}
