@@ -5,7 +5,7 @@ use itertools::Itertools;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::line::{Line, Sums};
-use super::summaries::squares_about_mean;
+use super::summaries::{in_quadrature, squares_about_mean};
 
 /// The fewest sizes of a range. A line through two would have no check.
 pub const MIN_SIZES: usize = 3;
@@ -66,7 +66,7 @@ fn half_width(variance: f64, freedom: usize) -> f64 {
 impl Noise {
     /// `error` is that of [`Sums::error_of`].
     fn around(self, value: f64, error: f64) -> Interval {
-        let reach = (self.of_size * error).hypot(self.of_level * value);
+        let reach = in_quadrature(self.of_size * error, self.of_level * value);
         Interval { value, low: (value - reach).max(0.0), high: value + reach }
     }
 }
@@ -164,8 +164,10 @@ impl Fit {
     /// The time that a measurement of this size would give.
     pub fn time_us(&self, bytes: f64) -> (Interval, Reach) {
         let by = |Segment { line, sums, .. }: &Segment| {
-            self.noise
-                .around(line.time_us(bytes), sums.error_of(1.0, bytes).hypot(line.time_us(bytes)))
+            self.noise.around(
+                line.time_us(bytes),
+                in_quadrature(sums.error_of(1.0, bytes), line.time_us(bytes)),
+            )
         };
         let index = self.segment_of(bytes);
         let ([first, last], own) = (self.segments[index].bytes, by(&self.segments[index]));

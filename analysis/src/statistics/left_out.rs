@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::contrast::{Observation, Sample};
 use super::criteria::{Cause, Criteria, Judgement, Verdict};
 use super::estimate::{Estimate, MIN_UNITS, Mean, Part, Unit};
-use super::summaries::mean;
+use super::summaries::{in_quadrature, mean};
 use super::weighting::{AddedTime, Weighting, log_of_mean};
 
 /// A launch is grossly slow at this distance (a factor of 1.8) from the others in its state.
@@ -195,8 +195,7 @@ impl Contrast {
     fn stalls(&self, usual: &Judgement, criteria: Criteria) -> Option<Judgement> {
         let (ratio, tails) = (self.estimate.log_ratio(), self.tails.as_ref()?.judge(criteria));
         let half_width = |own: &Judgement| Some((own.ratio? / own.low?).ln());
-        // `hypot` would make the release need glibc 2.35.
-        let both = (half_width(usual)?.powi(2) + half_width(&tails)?.powi(2)).sqrt();
+        let both = in_quadrature(half_width(usual)?, half_width(&tails)?);
         let mean = Judgement::of(ratio + self.tail(), both, false, criteria.log_margin());
         (mean.verdict == Verdict::Slower && tails.low? > 1.0).then_some(mean)
     }

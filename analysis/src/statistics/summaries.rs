@@ -11,6 +11,11 @@ pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
+/// Adds two independent errors. `f64::hypot` would make the release need glibc 2.35.
+pub fn in_quadrature(a: f64, b: f64) -> f64 {
+    (a * a + b * b).sqrt()
+}
+
 /// The mean without the highest and the lowest fifth of the values.
 pub fn trimmed_mean(values: &[f64]) -> f64 {
     let (sorted, cut) = (
