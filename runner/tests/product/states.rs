@@ -95,8 +95,9 @@ fn a_new_state_does_not_hide_a_slowdown_that_it_cannot_explain() {
         [(80, 330, 30.0, 0), (80, 330, 350.0, 3), (330, 80, 100.0, 3)]
     {
         let lab = Lab::new();
-        nights(&lab, 9, |night, _| match night {
-            9 => (json!({"core_latency_ns": after}), time),
+        // The history is too short to call the state itself a change.
+        nights(&lab, 6, |night, _| match night {
+            5.. => (json!({"core_latency_ns": after}), time),
             _ => (json!({"core_latency_ns": before}), 10.0),
         });
         lab.run("check").exits(status);
