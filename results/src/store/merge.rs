@@ -12,10 +12,11 @@ use super::read::{Scopes, status};
 use super::{Database, Writer};
 use crate::Record;
 
-/// How many runs and rows a merge added.
-#[derive(Clone, Copy, Debug, Default)]
+/// What a merge added.
+#[derive(Clone, Debug, Default)]
 pub struct Merged {
-    pub new_runs: u64,
+    /// The number of each new run in the other database, and in this one.
+    pub new_runs: Vec<(i64, i64)>,
     pub new_rows: u64,
 }
 
@@ -34,7 +35,7 @@ impl Database {
             self.write(|writer| {
                 let copy = other.copy_run(run, writer, &mut merged)?;
                 if let Some(original) = writer.join_duplicate(copy, &mut originals)? {
-                    merged.new_runs -= 1;
+                    merged.new_runs.pop();
                     merged.new_rows -= original.duplicate_rows;
                 }
                 Ok(())
@@ -52,7 +53,7 @@ impl Database {
             rusqlite::TransactionBehavior::Deferred,
         )?;
         let (target, is_new) = writer.run(&Run { id: 0, ..run.clone() })?;
-        merged.new_runs += u64::from(is_new);
+        merged.new_runs.extend(is_new.then_some((run.id, target)));
         if let Some(plan) = self.plan(run.id)? {
             writer.plan(target, &plan)?;
         }

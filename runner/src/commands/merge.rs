@@ -37,7 +37,16 @@ pub fn merge(shared: &Shared, args: &MergeArgs) -> Result<Exit> {
             .runs_or_all(&other)
             .and_then(|runs| database.merge(&other, &runs))
             .with_context(|| format!("cannot merge {}", file.display()))?;
-        let runs = counted(merged.new_runs, "new run");
-        Ok(format!("{runs}, {}", counted(merged.new_rows, "new row")))
+        let (runs, rows) =
+            (counted(merged.new_runs.len(), "new run"), counted(merged.new_rows, "new row"));
+        let is_renumbered = merged.new_runs.iter().any(|(theirs, ours)| theirs != ours);
+        let renumbered = match merged.new_runs[..] {
+            [(theirs, ours)] if is_renumbered => format!("; its run {theirs} is run {ours} here"),
+            [(_, first), .., (_, last)] if is_renumbered => {
+                format!("; they are runs {first} to {last} here")
+            }
+            _ => String::new(),
+        };
+        Ok(format!("{runs}, {rows}{renumbered}"))
     })
 }

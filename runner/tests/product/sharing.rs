@@ -77,7 +77,10 @@ fn merge_takes_only_the_runs_that_are_named() {
         lab.write("rows.jsonl", format!(r#"{{"label": "{label}", "size": 8, "time_us": 5}}"#));
         lab.run("import rows.jsonl --db all.db").exits(0);
     }
-    lab.run("merge all.db --run 1,three").exits(0).prints("2 new runs");
+    lab.run("merge all.db --run 1,three")
+        .exits(0)
+        .prints("2 new runs")
+        .prints("they are runs 1 to 2 here");
     assert_eq!(lab.query("SELECT label FROM results ORDER BY run"), ["one", "three"]);
     lab.run("merge all.db --run 7").exits(1).says("there is no run `7`");
 }
