@@ -64,7 +64,15 @@ fn gpu_nccl_queues() {
 #[test]
 #[ignore = "needs a GPU: make test-gpu"]
 fn gpu_shmem_queues() {
-    coverage::queued_fields(&library_lab(&[]), "cuda", "ranks: [1, 2], method: shmem");
+    let keys = "ranks: [1, 2], method: shmem, exclude: {ranks: 2, enqueue: graph}";
+    coverage::queued_fields(&library_lab(&[]), "cuda", keys);
+
+    let mut lab = library_lab(&[]);
+    lab.set("CUDA_VISIBLE_DEVICES", "0");
+    lab.sweep("{repeats: 1, sweep: {backend: cuda, method: shmem, ranks: 2, size: 8, enqueue: [stream, graph]}}").exits(0);
+    let rows =
+        "SELECT DISTINCT enqueue, status, reason LIKE '%share a GPU%' FROM results ORDER BY 1";
+    assert_eq!(lab.query(rows), ["graph|skipped|1", "stream|ok|"]);
 }
 
 #[test]

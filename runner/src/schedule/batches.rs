@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
-use halobench_model::{Algorithm, Backend, Case, GpuLibrary, Placement, Variables, Workload};
+use halobench_model::{
+    Algorithm, Backend, Case, Enqueue, GpuLibrary, Placement, Variables, Workload,
+};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -91,14 +93,17 @@ pub fn interleaved(
         // A GPU is opened before `MPI_Init`, and would change what `startup` measures.
         let has_gpu =
             lists.iter().copied().flatten().any(|&index| cases[index].backend != Backend::Host);
-        let mut sharing: IndexMap<(Variables, Option<GpuLibrary>, [bool; 3]), Vec<usize>> =
+        let mut sharing: IndexMap<(Variables, Option<GpuLibrary>, [bool; 4]), Vec<usize>> =
             IndexMap::new();
         for &index in lists.into_iter().flatten() {
             let case = &cases[index];
             let avoids_gpu = has_gpu && case.workload == Workload::Startup;
+            // Once NCCL has been captured in a graph, each of its later calls also waits for an event.
+            let captures_library = case.gpu_library().is_some() && case.enqueue == Enqueue::Graph;
             // Forced algorithms and tuned ones each need settings that the default must not have.
-            let marks =
-                [avoids_gpu, case.algorithm.is_forced(), case.algorithm == Algorithm::TUNED];
+            let (is_forced, is_tuned) =
+                (case.algorithm.is_forced(), case.algorithm == Algorithm::TUNED);
+            let marks = [avoids_gpu, captures_library, is_forced, is_tuned];
             sharing.entry((case.variables(), case.gpu_library(), marks)).or_default().push(index);
         }
         let first = launches.len();

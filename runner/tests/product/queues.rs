@@ -16,6 +16,14 @@ fn queued_rccl_is_verified() {
 }
 
 #[test]
+fn a_library_in_a_graph_has_a_launch_of_its_own() {
+    let lab = with_rccl();
+    lab.sweep("{repeats: 1, sweep: {backend: hip, method: nccl, size: 8, iters: 2, enqueue: [single, stream, graph]}}").exits(0);
+    let launches = "SELECT count(*), max(enqueue = 'graph') FROM results JOIN outcomes USING (id) GROUP BY outcomes.launch ORDER BY 1";
+    assert_eq!(lab.query(launches), ["1|1", "2|0"]);
+}
+
+#[test]
 fn a_graph_that_lacks_work_is_wrong() {
     let lab = with_rccl();
     lab.sweep(

@@ -33,9 +33,7 @@ pub fn check(world: &World, case: &Case) -> Result<(), Failure> {
         on_host()
     })?;
     let Some(gpu) = gpu else { return Ok(()) };
-    let own = gpu.device().identity();
-    let in_use = world.node.allgather_values(&(!is_idle).then(|| own.clone()));
-    let sharers = in_use.iter().flatten().filter(|&other| *other == own).count();
+    let sharers = world.gpu_sharers(&gpu, !is_idle);
     let in_heaps = world.shmem().map_or(0, |shmem| shmem.spare_bytes() * sharers);
     let free = gpu.free_bytes().map(|free| free + in_heaps);
     let on_gpu =

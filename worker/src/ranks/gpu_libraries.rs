@@ -6,7 +6,7 @@ use std::env;
 use std::rc::Rc;
 
 use halobench_model::protocol::Failure;
-use halobench_model::{Backend, GpuLibrary, processors};
+use halobench_model::{Backend, Case, Enqueue, GpuLibrary, processors, unavailable};
 use rustix::process::getppid;
 
 use super::world::GpuLibraries;
@@ -15,13 +15,32 @@ use crate::transport::nccl::{self, Nccl};
 use crate::transport::shmem::{self, Shmem};
 
 impl World {
-    /// Starts `library`, or skips the case on every rank. All ranks must call this.
-    pub fn start_library(&self, library: GpuLibrary) -> Result<(), Failure> {
+    /// Starts the library of `case`, if it has one, or skips the case on every rank. All ranks must call this.
+    pub fn start_library(&self, case: &Case) -> Result<(), Failure> {
         let GpuLibraries { nccl, shmem } = &self.gpu_libraries;
-        match library {
-            GpuLibrary::Nvshmem => shmem.get_or_init(|| self.start_shmem()).clone().map(drop),
-            _ => nccl.get_or_init(|| self.start_nccl(library)).clone().map(drop),
+        match case.gpu_library() {
+            None => Ok(()),
+            Some(GpuLibrary::Nvshmem) => {
+                self.check_shmem_graph(case)?;
+                shmem.get_or_init(|| self.start_shmem()).clone().map(drop)
+            }
+            Some(library) => nccl.get_or_init(|| self.start_nccl(library)).clone().map(drop),
         }
+    }
+
+    /// Between ranks on one GPU, NVSHMEM's barrier is made of barriers on the host and of waits for other
+    /// processes' events. A graph would leave out the first, and NVSHMEM exits when CUDA refuses the second.
+    fn check_shmem_graph(&self, case: &Case) -> Result<(), Failure> {
+        if case.enqueue != Enqueue::Graph {
+            return Ok(());
+        }
+        let gpu = self.or_skip(self.gpu(Backend::Cuda))?;
+        self.or_skip(match self.gpu_sharers(&gpu, true) {
+            1 => Ok(()),
+            _ => Err(unavailable!(
+                "where ranks share a GPU, NVSHMEM's barrier needs the host and cannot be in a graph; give each rank a GPU of its own"
+            )),
+        })
     }
 
     fn start_nccl(&self, library: GpuLibrary) -> Result<Rc<Nccl>, Failure> {
@@ -33,7 +52,7 @@ impl World {
             self.node.allgather_values(&own).into_iter().filter(|other| *other == own).count();
         self.or_skip(match sharers {
             1 => Ok(()),
-            _ => Err(halobench_model::unavailable!(
+            _ => Err(unavailable!(
                 "{library} refuses two ranks on one GPU, or on partitions with one PCI address; give each rank a GPU of its own"
             )),
         })?;

@@ -126,6 +126,14 @@ impl World {
         self.gpus.borrow_mut().entry(backend).or_insert_with(open).clone()
     }
 
+    /// How many ranks use this rank's `gpu`. One that is not `is_using` its own does not count. All ranks must
+    /// call this.
+    pub fn gpu_sharers(&self, gpu: &Gpu, is_using: bool) -> usize {
+        let own = gpu.device().identity();
+        let in_use = self.node.allgather_values(&is_using.then(|| own.clone()));
+        in_use.iter().flatten().filter(|&other| *other == own).count()
+    }
+
     /// NCCL or RCCL, if it has been started.
     pub fn nccl(&self) -> Option<&Rc<Nccl>> {
         self.gpu_libraries.nccl.get()?.as_ref().ok()

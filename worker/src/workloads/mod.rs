@@ -44,7 +44,7 @@ pub fn run(
     world.or_skip(if granted < case.threads { Err(too_low()) } else { Ok(()) })?;
     let space = world.space(case.backend)?;
     let route = route_of(case, &options.awareness)?;
-    case.gpu_library().map(|library| world.start_library(library)).transpose()?;
+    world.start_library(case)?;
     capacity::check(world, case)?;
 
     let measure = match case.workload {

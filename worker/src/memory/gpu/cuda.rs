@@ -216,7 +216,9 @@ impl Driver for Cuda {
         // SAFETY: the caller guarantees that `stream` is a stream of this driver, and the outputs are live locals.
         unsafe {
             call!(cuStreamEndCapture(stream.0.cast(), &mut recorded))?;
-            call!(cuGraphInstantiateWithFlags(&mut executable, recorded, flags))?;
+            // NCCL cannot end while a graph that has its calls is left.
+            call!(cuGraphInstantiateWithFlags(&mut executable, recorded, flags))
+                .inspect_err(|_| drop(call!(cuGraphDestroy(recorded))))?;
         }
         Ok(RawGraph {
             recorded: RawHandle(recorded.cast()),

@@ -242,10 +242,12 @@ impl Driver for Hip {
         // locals, and those for the details of an error may be null.
         unsafe {
             call!(self.runtime, end_capture(HipStream(stream.0), &mut recorded))?;
+            // RCCL cannot end while a graph that has its calls is left.
             call!(
                 self.runtime,
                 instantiate(&mut executable, recorded, ptr::null_mut(), ptr::null_mut(), 0)
-            )?;
+            )
+            .inspect_err(|_| drop(call!(self.runtime, destroy_graph(recorded))))?;
         }
         Ok(RawGraph { recorded: RawHandle(recorded.0), executable: RawHandle(executable.0) })
     }
