@@ -21,5 +21,7 @@ pub use gpu_library::GpuLibrary;
 pub use keys::{Case, Key, Setting};
 pub use parameters::{Keyed, Parameters};
 pub use placement::Placement;
-pub use variables::{THREAD_COUNT, UNSET, Variables, setting_number};
+pub use variables::{
+    THREAD_COUNT, THREADS_VARIABLE, UNSET, Variables, setting_number, thread_count,
+};
 pub use workloads::{Footprint, MemoryUse, Rules, Traffic, VERIFIED_CHUNK_BYTES, jacobi_checks};

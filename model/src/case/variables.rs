@@ -1,14 +1,21 @@
 //! Environment variables as keys. The variable `UCX_TLS` is the open key `env.UCX_TLS`.
 
 use super::{Case, Key};
-use crate::{InvalidInput, invalid};
+use crate::{Count, InvalidInput, KeyValue, invalid};
 
 const PREFIX: &str = "env.";
 /// The value that leaves a variable out of the ranks' environment, even if the site file sets it.
 pub const UNSET: &str = "unset";
 
-/// The variable from which a program's `cores_per_rank` follows.
+/// The variable from which a program's `cores_per_rank` follows, and its key.
+pub const THREADS_VARIABLE: &str = "OMP_NUM_THREADS";
 pub const THREAD_COUNT: Key = Key::Open("env.OMP_NUM_THREADS");
+
+/// The threads that a value of `OMP_NUM_THREADS` asks for. It may list each nesting level: `4,2` makes 8.
+pub fn thread_count(value: &str) -> Option<Count> {
+    let multiply = |all: u32, level: &str| all.checked_mul(level.trim().parse().ok()?);
+    Count::parse(&value.split(',').try_fold(1, multiply)?.to_string()).ok()
+}
 
 /// The variables that a case sets, sorted by name. A value of `None` removes the variable.
 pub type Variables = Vec<(&'static str, Option<String>)>;

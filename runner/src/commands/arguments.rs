@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use halobench_dataset::Run;
-use halobench_model::{Count, InvalidInput, Key, Measurement, TIME_US, unknown};
+use halobench_model::{
+    Count, InvalidInput, Key, Measurement, THREADS_VARIABLE, TIME_US, thread_count, unknown,
+};
 use halobench_report::Section;
 use halobench_report::figures::FigureSpec;
 use halobench_report::formats::latex::latex;
@@ -22,9 +24,7 @@ use crate::output::{file_name, make_folder, note, print, print_json};
 use crate::signals;
 use crate::site::Allocation;
 use crate::site::{Site, keeps_locks_within_node};
-use crate::suite::{
-    FEWEST_OF_ALL_RANKS, Override, Repeats, Suite, USUAL_MARGIN, check_keys, margin,
-};
+use crate::suite::{Override, Repeats, SiteDefaults, Suite, USUAL_MARGIN, check_keys, margin};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Shared options")]
@@ -185,17 +185,22 @@ pub struct SuiteChoice {
 }
 
 impl SuiteChoice {
-    /// `ranks: all` is the cores that `site` has here, or without one the fewest that it can be.
-    pub fn load(&self, site: Option<&Site>) -> Result<Suite> {
-        let entries = site.iter().flat_map(|site| site.mpi.values());
-        let cores = site.map_or(0, |site| {
-            Allocation::here(site.oversubscribe).cores(entries.map(|entry| &entry.hosts))
-        });
-        Suite::load(
-            &self.suite,
-            &self.set,
-            Count::new(cores.max(1) as u32).max(FEWEST_OF_ALL_RANKS),
-        )
+    /// `is_here` says whether the suite is measured in this allocation, and not in a job that is yet to be
+    /// submitted. Only then is it known how many ranks `all` are.
+    pub fn load(&self, site: &Site, is_here: bool) -> Result<Suite> {
+        let mut defaults = SiteDefaults::default();
+        if is_here {
+            let hosts = site.mpi.values().map(|entry| &entry.hosts);
+            let cores = Allocation::here(site.oversubscribe).cores(hosts);
+            defaults.all_ranks = defaults.all_ranks.max(Count::new(cores.max(1) as u32));
+        }
+        // The most of any build, so that all get the same cores and their rows pair.
+        let chosen = self.mpis.mpi.iter().map(|name| name.trim()).collect_vec();
+        let entries =
+            site.mpi.iter().filter(|own| chosen.is_empty() || chosen.contains(&own.0.as_str()));
+        defaults.threads =
+            entries.filter_map(|own| thread_count(&own.1.variable(THREADS_VARIABLE)?)).max();
+        Suite::load(&self.suite, &self.set, defaults)
     }
 
     /// A baseline that nothing has is misspelt, unless this command line has left it out.
@@ -218,10 +223,9 @@ impl SuiteChoice {
     }
 
     /// The suite and the site to measure. With keys in `over`, the suite is a race among their values.
-    /// `is_here` says whether it is measured in this allocation, and not in a job that is yet to be submitted.
     pub fn load_for(&self, shared: &Shared, over: &[Key], is_here: bool) -> Result<(Suite, Site)> {
         let mut site = shared.site()?;
-        let mut suite = self.load(is_here.then_some(&site))?;
+        let mut suite = self.load(&site, is_here)?;
         site.complete(&self.mpis.mpi)?;
         if over.is_empty() {
             self.check_baseline(&suite, &site)?;

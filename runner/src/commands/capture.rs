@@ -56,7 +56,7 @@ fn profiles(database: &Database, groups: &[Group]) -> Result<Vec<Profile>> {
 
 pub fn capture(shared: &Shared, CaptureArgs { choice, printing }: &CaptureArgs) -> Result<Exit> {
     let mut site = shared.site()?;
-    let mut suite = choice.load(Some(&site))?;
+    let mut suite = choice.load(&site, true)?;
     site.complete(&choice.mpis.mpi)?;
     if choice.mpis.mpi.len() > 1 {
         return Err(bad_input(

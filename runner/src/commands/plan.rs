@@ -20,7 +20,7 @@ pub struct PlanArgs {
 
 pub fn plan(shared: &Shared, args: &PlanArgs) -> Result<Exit> {
     let mut site = shared.site()?;
-    let suite = args.choice.load(Some(&site))?;
+    let suite = args.choice.load(&site, true)?;
     match site.complete(&args.choice.mpis.mpi) {
         Err(error) if !error.is::<BadInput>() => note(format!("warning: {error:#}")),
         other => other.and_then(|()| args.choice.check_baseline(&suite, &site))?,

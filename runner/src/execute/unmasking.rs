@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::Settings;
 use crate::site::Site;
-use crate::suite::{FEWEST_OF_ALL_RANKS, Suite};
+use crate::suite::{SiteDefaults, Suite};
 
 /// The JSON pointers to the texts and lists below `json` that have a mask in them.
 fn masked_places(json: &Json, pointer: &str) -> Vec<String> {
@@ -60,7 +60,7 @@ impl Settings {
             Ok(Suite::load(
                 self.suite_file.as_deref().context("the suite's file is not known")?,
                 &[],
-                FEWEST_OF_ALL_RANKS,
+                SiteDefaults::default(),
             )?
             .programs)
         })

@@ -6,10 +6,9 @@ use std::hash::BuildHasher;
 use anyhow::Result;
 use halobench_model::{
     Algorithm, Case, Count, Grid, GridChoice, InvalidInput, Key, Method, Op, Patterns, Setting,
-    Workload, unknown,
+    THREAD_COUNT, Workload, unknown,
 };
 
-use super::Programs;
 use super::exclusions::Exclusions;
 use super::overrides::KeyOverride;
 use super::patterns::{add_pattern_keys, check_pattern_ranks};
@@ -17,6 +16,7 @@ use super::program_keys::ProgramKeys;
 use super::sweeps::{Sweep, is_open, sweeps};
 use super::values::{MAX_CASES, TOO_MANY};
 use super::weights::{WEIGHT, weight};
+use super::{Programs, SiteDefaults};
 use crate::yaml::Node;
 
 /// One block of a suite's `sweep`, with the `--set` overrides applied.
@@ -67,12 +67,11 @@ fn resolve_all_ranks(sweeps: &mut [Sweep], count: Count) {
 }
 
 impl<'a> Block<'a> {
-    /// `all_ranks` is what `ranks: all` stands for.
     pub fn parse(
         node: Node<'a>,
         programs: &Programs,
         overrides: &[KeyOverride],
-        all_ranks: Count,
+        SiteDefaults { all_ranks, threads }: SiteDefaults,
         budget: &mut usize,
     ) -> Result<Self> {
         let (excluded, mut swept): (Vec<_>, Vec<_>) =
@@ -105,6 +104,10 @@ impl<'a> Block<'a> {
             let keys = ProgramKeys::of(&block.sweeps, programs)?;
             keys.check_all_given(&block.sweeps, node)?;
             block.program_keys = Some(keys);
+            if [Key::CoresPerRank, THREAD_COUNT].iter().all(|&key| block.values(key).is_empty()) {
+                let cores = threads.map(|count| vec![Setting::CoresPerRank(count)]);
+                block.sweeps.extend(cores.map(|cores| (Key::CoresPerRank, cores, node)));
+            }
         }
         block.has_all_ranks = block.values(Key::Ranks).contains(&Setting::Ranks(Count::ALL));
         resolve_all_ranks(&mut block.sweeps, all_ranks);

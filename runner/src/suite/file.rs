@@ -9,13 +9,14 @@ use halobench_analysis::Expectation;
 use halobench_dataset::Weights;
 use halobench_model::protocol::USUAL_SAMPLING;
 use halobench_model::{
-    Case, Count, InvalidInput, Key, KeyValue, Method, Patterns, UNSET, Value, invalid, unknown,
+    Case, InvalidInput, Key, KeyValue, Method, Patterns, UNSET, Value, invalid, unknown,
 };
 use halobench_report::figures::FigureSpec;
 use halobench_results::Filter;
 use halobench_results::secrets::learn_json;
 use itertools::Itertools;
 
+use super::defaults::SiteDefaults;
 use super::expand::{Block, Cases};
 use super::figure::{check_keys, figure};
 use super::overrides::{KeyOverride, margin, repeats};
@@ -66,8 +67,6 @@ pub const SUITE: &[Field] = &[
     EXPECT,
 ];
 
-/// `ranks: all` is at least this many, and exactly so while no allocation is known.
-pub const FEWEST_OF_ALL_RANKS: Count = Count::new(2);
 pub const USUAL_MARGIN: f64 = 0.05;
 
 /// The part of a suite that concerns its report.
@@ -160,8 +159,8 @@ impl Suite {
         self.weighted.weights(&self.cases, over, self.application_time)
     }
 
-    /// `source` is a file, or else the name of a bundled suite. `all_ranks` is what `ranks: all` stands for.
-    pub fn load(source: &Path, overrides: &[Override], all_ranks: Count) -> Result<Self> {
+    /// `source` is a file, or else the name of a bundled suite.
+    pub fn load(source: &Path, overrides: &[Override], defaults: SiteDefaults) -> Result<Self> {
         let name = source.to_string_lossy();
         let document = match bundled::text(&name) {
             Some(text) if !source.is_file() => Document::parse(&name, text)?,
@@ -173,7 +172,7 @@ impl Suite {
             }
             _ => Document::read(source)?,
         };
-        Self::parse(&document, source, overrides, all_ranks)
+        Self::parse(&document, source, overrides, defaults)
     }
 
     pub fn bundled(name: &str) -> Result<Self> {
@@ -181,7 +180,7 @@ impl Suite {
             &Document::parse(name, bundled::text(name).unwrap_or_default())?,
             name.as_ref(),
             &[],
-            FEWEST_OF_ALL_RANKS,
+            SiteDefaults::default(),
         )
     }
 
@@ -189,7 +188,7 @@ impl Suite {
         document: &Document,
         source: &Path,
         overrides: &[Override],
-        all_ranks: Count,
+        defaults: SiteDefaults,
     ) -> Result<Self> {
         let root = document.root();
         if let Some((name, node)) = root.entries()?.into_iter().find(|entry| {
@@ -258,7 +257,7 @@ impl Suite {
         })?;
         let (mut blocks, mut count, mut budget) = (Vec::new(), 0, MAX_CASES + MAX_CASES / 10);
         for node in sweep.items() {
-            let block = Block::parse(node, &suite.programs, &swept, all_ranks, &mut budget)?;
+            let block = Block::parse(node, &suite.programs, &swept, defaults, &mut budget)?;
             count += block.count();
             if count > MAX_CASES {
                 return Err(node.error(TOO_MANY));

@@ -1,12 +1,18 @@
 //! Tests of suite parsing: equivalent spellings, error messages, and the expansion into cases.
 
+use halobench_model::Count;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
 
 fn parse(text: &str) -> Result<Suite> {
-    Suite::parse(&Document::parse("s.yaml", text)?, "s".as_ref(), &[], Count::new(6))
+    Suite::parse(
+        &Document::parse("s.yaml", text)?,
+        "s".as_ref(),
+        &[],
+        SiteDefaults { all_ranks: Count::new(6), threads: None },
+    )
 }
 
 fn cases(block: &str) -> Vec<Case> {

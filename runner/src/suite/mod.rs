@@ -2,6 +2,7 @@
 
 mod bisection;
 pub mod bundled;
+mod defaults;
 mod exclusions;
 mod expand;
 mod expect;
@@ -17,9 +18,10 @@ mod tuning;
 mod values;
 mod weights;
 
+pub use defaults::SiteDefaults;
 pub use expect::{EXPECT, LIMIT, expectations};
 pub use figure::{FIGURE, check_keys};
-pub use file::{FEWEST_OF_ALL_RANKS, Presentation, SUITE, Suite, USUAL_MARGIN};
+pub use file::{Presentation, SUITE, Suite, USUAL_MARGIN};
 pub use overrides::{Override, Repeats, margin};
 pub use patterns::TRANSFER;
 pub use program::{Match, MetricPattern, PATTERN, PROGRAM, ProgramSpec, Programs};

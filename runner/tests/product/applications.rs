@@ -28,6 +28,32 @@ fn each_thread_gets_a_core() {
     assert_eq!(lab.query(skipped), ["4096"]);
 }
 
+#[test]
+fn threads_from_the_site_get_cores_and_inherited_ones_share_none() {
+    let suite = r"{repeats: 1, sweep: {program: app, ranks: 1}, programs: {app: {command: ./cores, metrics: {
+        cores: {pattern: 'cores (\d+)'}, threads: {pattern: 'threads (\d+)'}}}}}";
+    let of = |entry: &str, options: &str| {
+        let lab = Lab::with_site(&format!("mpi: {{openmpi: {{{entry}}}}}"));
+        lab.script("cores", "echo cores $(env -u OMP_NUM_THREADS nproc) threads $OMP_NUM_THREADS");
+        lab.write("suite.yaml", suite);
+        let ran = lab.run(&format!("run suite.yaml --no-report {options}")).exits(0);
+        let value = |name| lab.number(&format!("SELECT value FROM metrics WHERE name = '{name}'"));
+        (lab.number("SELECT cores_per_rank FROM results"), value("threads"), value("cores"), ran)
+    };
+    let (stored, threads, one_core, ran) = of("setup: export OMP_NUM_THREADS=2", "");
+    assert_eq!((stored, threads), (1.0, 1.0));
+    ran.says("in place of the inherited 2");
+    let site = "env: {OMP_NUM_THREADS: 2}";
+    for (options, expected) in [
+        ("", (2.0, 2.0, 2.0)),
+        ("--set env.OMP_NUM_THREADS=1", (1.0, 1.0, 1.0)),
+        ("--set cores_per_rank=1", (1.0, 2.0, 1.0)),
+    ] {
+        let (stored, threads, cores, _) = of(site, options);
+        assert_eq!((stored, threads, cores / one_core), expected, "{options}");
+    }
+}
+
 fn two_ranks(lab: &Lab) {
     let body = r#"if [ $rank = 0 ]; then echo t=5000; echo t=900; echo rate 2; echo $1
         else sleep 0.2; echo t=10; echo rate 70; echo PASSED; fi"#;
@@ -48,6 +74,7 @@ fn two_ranks(lab: &Lab) {
 #[test]
 fn the_worst_rank_counts_and_any_ranks_failure() {
     two_ranks(&Lab::with_both_mpis());
+    two_ranks(&Lab::with_site("mpi: {mpich: {template: '-n {ranks}'}}"));
 }
 
 #[test]

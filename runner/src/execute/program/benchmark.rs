@@ -9,7 +9,7 @@ use std::{io, mem};
 use anyhow::{Context, Result};
 use halobench_dataset::SEE_LOG;
 use halobench_model::protocol::{Failure, Library, Provenance};
-use halobench_model::{Case, Status};
+use halobench_model::{Case, Status, THREADS_VARIABLE, thread_count};
 use halobench_results::Record;
 
 use super::build::ProgramBuild;
@@ -86,6 +86,23 @@ impl<'a> ProgramBenchmark<'a> {
         self.log.with_extension("")
     }
 
+    /// The words that give a rank as many threads as it has cores, where it would inherit more from the
+    /// shell, a module or PBS. No row shows an inherited value, so its threads would share a core unseen.
+    fn thread_limit(&mut self) -> Option<[String; 4]> {
+        let inherited = self.tools.environment.get(THREADS_VARIABLE)?;
+        let cores = self.reported.as_ref()?.ranks.iter().map(|rank| rank.cores).min()?;
+        let is_excessive = self.tools.entry.variable(THREADS_VARIABLE).is_none()
+            && (1..thread_count(&inherited)?.get()).contains(&cores);
+        is_excessive.then(|| {
+            self.notes.push(format!(
+                "note: programs get {THREADS_VARIABLE}={cores} in place of the inherited {inherited}, a thread for each of their cores; \
+                 --set env.{THREADS_VARIABLE}=N gives them more of both"
+            ));
+            let script = format!(r#"export {THREADS_VARIABLE}={cores}; exec "$@""#);
+            ["/bin/sh".into(), "-c".into(), script, "sh".into()]
+        })
+    }
+
     /// The rows of a launch that ended with status `exit`. Returns `None` if the program failed and its
     /// output does not say why, which leaves the diagnosis to the caller.
     fn rows(
@@ -143,16 +160,14 @@ impl Benchmark for ProgramBenchmark<'_> {
         let mut words = Vec::new();
         let needs_ranks =
             request.ranks > 1 && self.spec.patterns.iter().any(|pattern| pattern.pick.is_none());
-        if let Some(family) = self.tools.family.filter(|_| needs_ranks) {
-            let options;
-            (options, self.labels) = RankLabels::of(family, &self.library.version);
-            words.extend(
-                options
-                    .iter()
-                    .map(|&word| word.to_owned())
-                    .filter(|_| !self.tools.entry.args.contains(&options[0].into())),
-            );
+        if needs_ranks {
+            let labelling;
+            (labelling, self.labels) = RankLabels::of(self.tools.family, &self.library.version);
+            if self.tools.family.is_none() || !self.tools.entry.args.contains(&labelling[0]) {
+                words.extend(labelling);
+            }
         }
+        words.extend(self.thread_limit().into_iter().flatten());
         if self.binary.libraries.is_empty() {
             let (loads, watching) = LoadWatch::beside(log)?;
             self.loads = Some(loads);

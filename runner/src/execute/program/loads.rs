@@ -7,10 +7,8 @@ use std::{fs, io};
 use itertools::Itertools;
 
 use super::linkage::is_mpi_library;
+use super::rank_labels::OWN_RANK;
 use crate::output::{make_folder, shell_line};
-
-/// Only rank 0 is watched, so that thousands of ranks do not each write files.
-const FIRST_RANK: &str = "${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${PMIX_RANK:-${PALS_RANKID:-${SLURM_PROCID:-${FLUX_TASK_RANK:-0}}}}}}";
 
 pub struct LoadWatch {
     folder: PathBuf,
@@ -23,10 +21,11 @@ impl LoadWatch {
         make_folder(&folder)?;
         let (script, listing) =
             (folder.join("watch.sh"), shell_line([folder.join("of").to_string_lossy()]));
+        // Only rank 0 is watched, so that thousands of ranks do not each write files.
         fs::write(
             &script,
             format!(
-                "[ \"{FIRST_RANK}\" != 0 ] || export LD_DEBUG=files LD_DEBUG_OUTPUT={listing}\nexec \"$@\"\n"
+                "[ \"{OWN_RANK}\" != 0 ] || export LD_DEBUG=files LD_DEBUG_OUTPUT={listing}\nexec \"$@\"\n"
             ),
         )?;
         Ok((Self { folder }, ["/bin/sh".into(), script.to_string_lossy().into_owned()]))

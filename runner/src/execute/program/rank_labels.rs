@@ -11,6 +11,9 @@ use crate::site::Family;
 /// A longer line is read as several, so that output with no line breaks cannot fill the memory.
 pub const MAX_LINE_BYTES: usize = 1 << 20;
 
+/// A shell's word for the rank that it runs in, under any launcher.
+pub const OWN_RANK: &str = "${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${PMIX_RANK:-${PALS_RANKID:-${SLURM_PROCID:-${FLUX_TASK_RANK:-0}}}}}}";
+
 /// `srun` writes `12: `, and PALS `host 12: `. Both label whole lines only.
 static NUMBER_LABEL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:[\w.-]+ )? *(\d+): ").expect("a valid pattern"));
@@ -37,21 +40,27 @@ pub struct RankLabels {
 }
 
 impl RankLabels {
-    /// The launcher's options that label the output, and their reader. `library` is the MPI's version.
-    pub fn of(family: Family, library: &str) -> (&'static [&'static str], Self) {
-        let (options, label): (&[&str], &Regex) = match family {
-            Family::OpenMpi => (&["--tag-output"], &BRACKETED_LABEL),
-            Family::Mpich | Family::Intel => {
+    /// The words before the ranks' command that label its output, and their reader. `library` is the MPI's
+    /// version. The options of a launcher with no `family` are not known, so there each rank labels its own.
+    pub fn of(family: Option<Family>, library: &str) -> (Vec<String>, Self) {
+        let script = format!(
+            r#""$@" 2>&1 | awk -v label="[1,{OWN_RANK}]<stdout>:" '{{ print label $0; fflush() }}'"#
+        );
+        let (words, label): (&[&str], &Regex) = match family {
+            Some(Family::OpenMpi) => (&["--tag-output"], &BRACKETED_LABEL),
+            Some(Family::Mpich | Family::Intel) => {
                 (&["-prepend-pattern", "[1,%r]<output>:"], &BRACKETED_LABEL)
             }
-            Family::Srun => (&["--label"], &NUMBER_LABEL),
-            Family::Pals => (&["--label", "--line-buffer"], &NUMBER_LABEL),
+            Some(Family::Srun) => (&["--label"], &NUMBER_LABEL),
+            Some(Family::Pals) => (&["--label", "--line-buffer"], &NUMBER_LABEL),
+            None => (&["bash", "-o", "pipefail", "-c", &script, "bash"], &BRACKETED_LABEL),
         };
         let release = library
             .strip_prefix("Open MPI v")
             .and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
-        let has_space = family == Family::OpenMpi && release >= Some(5);
-        (options, Self { label: Some(label), has_space, unfinished: BTreeMap::new() })
+        let has_space = family == Some(Family::OpenMpi) && release >= Some(5);
+        let words = words.iter().map(|&word| word.to_owned()).collect();
+        (words, Self { label: Some(label), has_space, unfinished: BTreeMap::new() })
     }
 
     /// Takes the output up to one line break, and calls `each` for the lines that are complete with it.
@@ -89,7 +98,7 @@ mod tests {
     use super::*;
 
     fn lines(family: Family, library: &str, output: &str) -> String {
-        let (mut labels, mut all) = (RankLabels::of(family, library).1, String::new());
+        let (mut labels, mut all) = (RankLabels::of(Some(family), library).1, String::new());
         let mut each = |source, line: &str| all += &format!("{source:?}={};", line.trim_end());
         output.split_inclusive('\n').for_each(|text| labels.read(text, &mut each));
         labels.finish(each);
