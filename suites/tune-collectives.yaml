@@ -10,3 +10,6 @@ sweep:
   # These have a message of this size for each rank.
   - {<<: *all, op: [allgather, alltoall, gather, scatter], size: {from: 8, to: 128KiB, times: 4}}
 default_figures: false
+figures:
+  - {name: allreduce, title: Time of an allreduce under each algorithm, y: time_us, by: algorithm, where: op=allreduce}
+  - {name: bcast, title: Time of a broadcast under each algorithm, y: time_us, by: algorithm, where: op=bcast}

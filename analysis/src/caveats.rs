@@ -27,6 +27,21 @@ pub enum Caveat {
     DifferentStates,
 }
 
+impl Caveat {
+    /// Adds it to the caveats of several points. A disturbance stays one caveat, with every side that had it.
+    pub(crate) fn add_to(&self, all: &mut BTreeSet<Self>) {
+        let mut joined = self.clone();
+        if let Self::Disturbed(side, cause) = &mut joined {
+            for other in [Side::Baseline, Side::Candidate, Side::Both] {
+                if all.remove(&Self::Disturbed(other, cause.clone())) && other != *side {
+                    *side = Side::Both;
+                }
+            }
+        }
+        all.insert(joined);
+    }
+}
+
 const COMPARED_KEYS: [Key; 3] = [Key::Nodes, Key::Iters, Key::Warmup];
 
 /// How the measurements of one side of a verdict were made.
@@ -96,5 +111,24 @@ impl Conditions {
             differ(&self.mca_settings, &after.mca_settings).then_some(Caveat::DifferentMcaFiles),
         );
         caveats
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_disturbance_of_either_side_at_different_points_is_one_caveat() {
+        let of = |side| Caveat::Disturbed(side, Disturbance::Oversubscribed);
+        for (sides, joined) in [
+            ([Side::Candidate, Side::Candidate], Side::Candidate),
+            ([Side::Candidate, Side::Baseline], Side::Both),
+            ([Side::Both, Side::Baseline], Side::Both),
+        ] {
+            let mut all = BTreeSet::new();
+            sides.into_iter().for_each(|side| of(side).add_to(&mut all));
+            assert_eq!(all, [of(joined)].into());
+        }
     }
 }

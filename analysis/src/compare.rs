@@ -157,7 +157,7 @@ pub fn compare(
                 .caveats
                 .iter()
                 .filter(|&caveat| matters || *caveat != Caveat::DifferentStates);
-            overall.caveats.extend(caveats.cloned());
+            caveats.for_each(|caveat| caveat.add_to(&mut overall.caveats));
         }
         findings.overall.push(overall);
     }

@@ -10,6 +10,7 @@ use crate::counted;
 use crate::words::some_of;
 
 const MAX_CAUSES: usize = 4;
+const MAX_CAUSE_WIDTH: usize = 160;
 
 pub fn on_marks<'a>(data: impl Iterator<Item = &'a Datum> + Clone) -> Vec<String> {
     let causes = some_of(data.clone().flat_map(|datum| &datum.disturbances).cloned(), 3, "; ");
@@ -82,7 +83,8 @@ pub fn on_missing(groups: &[&Group]) -> Vec<String> {
         let (cause, are_alike) =
             (cause(groups[0]), groups.iter().map(|group| cause(group)).all_equal());
         let example = if are_alike { ":" } else { ", for example:" };
-        format!("Not drawn: {} ({status}{example} {cause:.120}).", named(&points, &measured, &keys))
+        let cause = console::truncate_str(cause, MAX_CAUSE_WIDTH, "...");
+        format!("Not drawn: {} ({status}{example} {cause}).", named(&points, &measured, &keys))
     };
     let others: usize = kinds.iter().skip(MAX_CAUSES).map(|kind| kind.1.len()).sum();
     let more =
