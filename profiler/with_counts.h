@@ -53,6 +53,10 @@ WRAP_COUNTED(MPI_Isendrecv_replace, (REPLACING), (REPLACING_NAMES), SENDS)
     if (!own->is_inter) call.bytes = (size)
 #define SUM(term) __extension__({ uint64_t sum = 0; for (int i = 0; i < own->size; i++) sum += (term); sum; })
 #define MEAN(counts, type) bytes(SUM(counts[i]), type) / own->size
+/* A rank's block for itself is never sent, and may be far larger or smaller than the others. */
+#define OF_OTHERS(term) SUM(i == own->rank ? 0 : (term))
+#define OTHERS (own->size > 1 ? own->size - 1 : 1)
+#define MEAN_OF_OTHERS(counts, type) bytes(OF_OTHERS(counts[i]), type) / OTHERS
 #define AT_ROOT(size, otherwise) own->rank == root ? size : otherwise
 
 #define OUT void *out, COUNT out_count, MPI_Datatype out_type
@@ -80,16 +84,16 @@ ALL_FORMS(Reduce_scatter, reduce_scatter, (void *out, void *in, COUNT *counts, M
           (out, in, counts, type, op, comm), AS_COLLECTIVE(bytes(SUM(counts[i]), type)))
 ALL_FORMS(Gather, gather, (OUT, IN, int root, MPI_Comm comm), (OUT_NAMES, IN_NAMES, root, comm), AS_COLLECTIVE(AT_ROOT(IN_BYTES, OUT_BYTES)))
 ALL_FORMS(Gatherv, gatherv, (OUT, IN_V, int root, MPI_Comm comm), (OUT_NAMES, IN_V_NAMES, root, comm),
-          AS_COLLECTIVE(AT_ROOT(bytes(in_counts[root], in_type), OUT_BYTES)))
+          AS_COLLECTIVE(AT_ROOT(MEAN_OF_OTHERS(in_counts, in_type), OUT_BYTES)))
 ALL_FORMS(Scatter, scatter, (OUT, IN, int root, MPI_Comm comm), (OUT_NAMES, IN_NAMES, root, comm), AS_COLLECTIVE(AT_ROOT(OUT_BYTES, IN_BYTES)))
 ALL_FORMS(Scatterv, scatterv, (OUT_V, IN, int root, MPI_Comm comm), (OUT_V_NAMES, IN_NAMES, root, comm),
-          AS_COLLECTIVE(AT_ROOT(bytes(out_counts[root], out_type), IN_BYTES)))
+          AS_COLLECTIVE(AT_ROOT(MEAN_OF_OTHERS(out_counts, out_type), IN_BYTES)))
 ALL_FORMS(Allgather, allgather, (OUT, IN, MPI_Comm comm), (OUT_NAMES, IN_NAMES, comm), AS_COLLECTIVE(IN_BYTES))
 ALL_FORMS(Allgatherv, allgatherv, (OUT, IN_V, MPI_Comm comm), (OUT_NAMES, IN_V_NAMES, comm), AS_COLLECTIVE(MEAN(in_counts, in_type)))
 ALL_FORMS(Alltoall, alltoall, (OUT, IN, MPI_Comm comm), (OUT_NAMES, IN_NAMES, comm), AS_COLLECTIVE(IN_BYTES))
-ALL_FORMS(Alltoallv, alltoallv, (OUT_V, IN_V, MPI_Comm comm), (OUT_V_NAMES, IN_V_NAMES, comm), AS_COLLECTIVE(MEAN(in_counts, in_type)))
+ALL_FORMS(Alltoallv, alltoallv, (OUT_V, IN_V, MPI_Comm comm), (OUT_V_NAMES, IN_V_NAMES, comm), AS_COLLECTIVE(MEAN_OF_OTHERS(in_counts, in_type)))
 ALL_FORMS(Alltoallw, alltoallw, (OUT_W, IN_W, MPI_Comm comm), (OUT_V_NAMES, IN_V_NAMES, comm),
-          AS_COLLECTIVE(SUM(bytes(in_counts[i], in_type[i])) / own->size))
+          AS_COLLECTIVE(OF_OTHERS(bytes(in_counts[i], in_type[i])) / OTHERS))
 
 /* A suite's neighbourhood collectives have a topology of their own, so these count as messages to the real neighbours. */
 #define AS_MESSAGES(size)                       \

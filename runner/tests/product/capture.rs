@@ -171,6 +171,19 @@ fn threads_and_subcommunicators_are_counted_by_world_rank() {
 }
 
 #[test]
+fn an_uneven_collective_has_the_size_of_what_goes_to_other_ranks() {
+    let lab = Lab::with_both_mpis();
+    fixture_suite(&lab, "$MPICXX -pthread", "captured.cpp", "command: ./app uneven", "ranks: 2");
+    lab.run("capture suite.yaml").exits(0);
+    let block = |(op, size)| {
+        format!(
+            "{{workload: collective, op: {op}, size: {size}, ranks: 2, data: fresh, weight: 10}}"
+        )
+    };
+    assert_eq!(blocks(&lab), [("scatterv", 800), ("alltoallv", 240), ("gatherv", 160)].map(block));
+}
+
+#[test]
 #[ignore = "needs the MPIs of `make test-more-mpis`"]
 fn more_mpis_are_captured() {
     let site = format!("{{oversubscribe: true, extends: {}}}", std::env::var("MORE_MPIS").unwrap());
