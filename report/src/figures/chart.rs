@@ -86,6 +86,15 @@ impl Chart {
         Axis::new(label, ticks)
     }
 
+    /// A gain takes the resources to grow as x does, and the work to be constant unless the scaling is weak.
+    /// So a curve must not join points whose other keys say otherwise.
+    fn constant_keys(&self) -> Vec<Key> {
+        let counts_ranks = [Key::Ranks, Key::Nodes, Key::RanksPerNode].contains(&self.x.column());
+        let is_weak = self.data.iter().any(|datum| datum.point.scaling() == Some(Scaling::Weak));
+        let keys = [(Key::CoresPerRank, counts_ranks), (Key::Size, !is_weak)].into_iter();
+        keys.filter(|own| own.1 && self.gain.is_some()).map(|own| own.0).collect()
+    }
+
     /// The x axis, and the panels by the places of their keys.
     fn panels(
         &self,
@@ -93,8 +102,10 @@ impl Chart {
         telling: &[Key],
     ) -> (Axis, BTreeMap<Vec<usize>, Drawn<'_>>) {
         let (points, key) = (self.data.iter().map(|datum| &datum.point), self.x.column());
-        let (order, [legend, facets]) =
-            (Order::of(points.clone()), legend_and_facets(&self.data, key, spec, telling));
+        let (order, [legend, facets]) = (
+            Order::of(points.clone()),
+            legend_and_facets(&self.data, key, spec, telling, &self.constant_keys()),
+        );
         let place = |point: &Parameters| order.places(point, &[key]);
         let along = points
             .unique_by(|point| point.get(key))

@@ -26,11 +26,13 @@ fn distinct(data: &[&Datum], keys: &[Key]) -> usize {
 
 /// Splits `telling`, the keys that tell the data apart, into the keys of the legend and those of the panels.
 /// Together with the key `along` the x axis they identify each datum, so two cases are never drawn as one.
+/// The keys in `constant` never change within a curve.
 pub fn legend_and_facets(
     data: &[Datum],
     along: Key,
     spec: &FigureSpec,
     telling: &[Key],
+    constant: &[Key],
 ) -> [Vec<Key>; 2] {
     let all = data.iter().collect_vec();
     let (chosen, mut free) = ([&spec.by[..], &spec.facet].concat(), telling.to_vec());
@@ -40,7 +42,11 @@ pub fn legend_and_facets(
     for column in free.clone() {
         let others = free.iter().chain(&chosen).copied().filter(|&key| key != column).collect_vec();
         let tells_apart = |more: &[Key]| distinct(&all, &[&others, more].concat()) == all.len();
-        let follows = tells_apart(&[column]) || [along, column] == [Key::Nodes, Key::Ranks];
+        let are_placement = matches!(
+            [along, column],
+            [Key::Nodes, Key::Ranks] | [Key::Ranks, Key::Nodes | Key::RanksPerNode]
+        );
+        let follows = (tells_apart(&[column]) || are_placement) && !constant.contains(&column);
         if tells_apart(&[along]) && follows && !tells_apart(&[]) {
             free.retain(|&other| other != column);
         }

@@ -70,7 +70,7 @@ pub fn plot(shared: &Shared, args: PlotArgs) -> Result<Exit> {
     figures.extend(figures::of_results(&groups, &spec));
     let lack = match spec.y.as_deref().map(str::parse::<Gain>) {
         _ if fit => "--fit needs --y time_us or a bandwidth, over three or more sizes of a halo or a message".into(),
-        Some(Ok(gain)) => format!("{gain} needs a halo, a jacobi or a program on several numbers of ranks, nodes or threads"),
+        Some(Ok(gain)) => format!("{gain} needs a halo, a jacobi or a program on several numbers of ranks, nodes or threads, with the same `cores_per_rank`, and the same `size` unless it has `scaling: weak`"),
         _ => "no chosen row has such a figure".into(),
     };
     ensure!(!figures.is_empty(), "nothing to plot: {lack}; --run chooses other runs");

@@ -128,6 +128,24 @@ fn a_programs_scaling_counts_in_its_table_and_in_its_suite() {
 }
 
 #[test]
+fn a_curve_of_efficiency_spans_nodes_but_not_other_work_or_cores() {
+    let plotted = |key: &str, rows: &str| {
+        let lab = Lab::new();
+        let rows = String::from_iter(rows.split(' ').map(|row| format!("s,{row}\n")));
+        lab.write("times.csv", format!("program,ranks,{key},time_us\n{rows}"));
+        lab.run("import times.csv").exits(0);
+        (lab.run("plot --y efficiency --name f"), lab)
+    };
+    let (ran, lab) = plotted("nodes", "64,1,800 128,1,400 256,2,250 512,4,200");
+    ran.exits(0);
+    let values = drawn(&lab).into_iter().map(|row| row[row.len() - 3].parse::<f64>().unwrap());
+    assert_eq!(Vec::from_iter(values), [1.0, 1.0, 0.8, 0.5]);
+    plotted("cores_per_rank", "1,4,9 2,2,9 4,1,9").0.exits(1).says("the same `cores_per_rank`");
+    plotted("size", "1,10,9 2,20,9 4,40,9").0.exits(1).says("`scaling: weak`");
+    plotted("size,scaling", "1,10,weak,9 2,20,weak,9").0.exits(0);
+}
+
+#[test]
 fn the_scaling_suite_ends_in_a_figure_of_efficiency() {
     let lab = Lab::with_site(&format!("mpi: {{openmpi: {{{OPEN_MPI}}}}}"));
     lab.run("run scaling --set ranks=1,2,4096 --set size=64 --set repeats=1").exits(0);
