@@ -36,7 +36,7 @@ fn diagnosed(noise: &mut Noise, repeats: usize, slowdown: impl Fn(Op, u64) -> f6
             ));
         }
     }
-    Guidelines::of(&groups)
+    Guidelines::of(&groups, |_| true)
 }
 
 mod simulations {
@@ -58,7 +58,9 @@ mod simulations {
                 )
             })
         };
-        assert!(share(1000, |noise| Guidelines::of(&pair(noise)).slow.is_empty()) >= 0.95);
+        assert!(
+            share(1000, |noise| Guidelines::of(&pair(noise), |_| true).slow.is_empty()) >= 0.95
+        );
     }
 
     #[test]
@@ -81,7 +83,7 @@ fn found(cases: &[(&str, f64)]) -> Vec<(Guideline, String, f64)> {
     let groups = cases.iter().map(|(keys, time)| {
         group(keys, [1.0, 1.01, 0.99, 1.0].into_iter().map(|noise| noise * time))
     });
-    let slow = Guidelines::of(&Vec::from_iter(groups)).slow.into_iter();
+    let slow = Guidelines::of(&Vec::from_iter(groups), |_| true).slow.into_iter();
     slow.map(|own| {
         (own.guideline, own.case.get(Key::Op).to_string(), own.judgement.ratio.unwrap().round())
     })

@@ -59,10 +59,14 @@ fn estimate(Relation { subject, rivals, .. }: &Relation) -> Option<Estimate> {
 }
 
 impl Guidelines {
-    /// `groups` are of one run.
-    pub fn of(groups: &[Group]) -> Self {
+    /// The keys in which an operation and its rivals differ.
+    pub const RIVAL_KEYS: [Key; 5] = [Key::Op, Key::Reduce, Key::Counts, Key::Size, Key::Method];
+
+    /// Holds each of `groups` that `is_chosen` against all of them. They must be of one run.
+    pub fn of(groups: &[Group], is_chosen: impl Fn(&Group) -> bool) -> Self {
         let all = relations(groups)
             .into_iter()
+            .filter(|own| is_chosen(own.subject))
             .filter_map(|own| Some((estimate(&own)?, own)))
             .collect_vec();
         // Fixed-sample criteria suffice even with `repeats: auto`, because these verdicts do not decide

@@ -150,6 +150,12 @@ impl Filter {
         NUMBERS.split(' ').any(|column| column == name)
     }
 
+    /// This filter without its conditions on any of `keys`.
+    pub fn without(&self, keys: &[Key]) -> Self {
+        let is_kept = |own: &&Condition| own.in_column.iter().all(|own| !keys.contains(&own.0));
+        Self(self.0.iter().filter(is_kept).cloned().collect())
+    }
+
     /// The keys that the conditions name.
     pub fn keys(&self) -> impl Iterator<Item = Key> {
         let named = self.0.iter().flat_map(|condition| {

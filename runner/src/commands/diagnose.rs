@@ -1,13 +1,17 @@
 //! `diagnose`: names the slow nodes, links and ranks of a run, and the operations that are slower than
 //! they need be.
 
+use std::collections::HashSet;
+use std::rc::Rc;
+
 use anyhow::{Result, ensure};
 use clap::Args;
 use halobench_analysis::{Diagnosis, Guidelines};
-use halobench_dataset::{Dataset, Detail};
+use halobench_dataset::{Dataset, Detail, Group, Run};
 use halobench_model::Workload;
 use halobench_report::formats::json;
 use halobench_report::{guidelines, results, suspects};
+use halobench_results::Database;
 
 use super::selection::{Conditions, all_runs, one_run};
 use super::{Printing, Shared};
@@ -24,6 +28,15 @@ pub struct DiagnoseArgs {
     printing: Printing,
 }
 
+/// `chosen` are the groups that pass `--where`. Their rivals need not, or `--where op=reduce` would clear a
+/// slow `reduce` for lack of an `allreduce`.
+fn slow_operations(database: &Database, run: &Rc<Run>, chosen: &[Group]) -> Result<Guidelines> {
+    let all =
+        database.load(run, &database.selection.without(&Guidelines::RIVAL_KEYS), Detail::Times)?;
+    let chosen = HashSet::<_>::from_iter(chosen.iter().map(|group| (group.case_id, &group.mpi)));
+    Ok(Guidelines::of(&all, |group| chosen.contains(&(group.case_id, &group.mpi))))
+}
+
 pub fn diagnose(shared: &Shared, args: &DiagnoseArgs) -> Result<Exit> {
     let database = shared.read_with(args.conditions.filter(), [])?;
     let runs = if args.run.is_some() {
@@ -36,10 +49,8 @@ pub fn diagnose(shared: &Shared, args: &DiagnoseArgs) -> Result<Exit> {
     // The operations are those of the latest run that has anything to diagnose. The links may be an earlier run's.
     for run in runs.iter().rev() {
         let mut groups = database.groups(run, Detail::Times)?;
-        let own = sections
-            .is_empty()
-            .then(|| Guidelines::of(&groups))
-            .filter(|own| own.judged + own.unjudged > 0);
+        let own = sections.is_empty().then(|| slow_operations(&database, run, &groups));
+        let own = own.transpose()?.filter(|own| own.judged + own.unjudged > 0);
         groups.retain(|group| group.case.workload() == Some(Workload::Links));
         if let Some(own) = own {
             is_partial = own.judged == 0 && groups.is_empty();

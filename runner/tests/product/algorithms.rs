@@ -206,7 +206,8 @@ fn diagnose_names_a_slowed_operation_and_its_command_runs() {
         .exits(0)
         .prints("recursive_doubling");
 
-    lab.run("diagnose 1 --where op=bcast --where size=64KiB")
+    lab.run("diagnose 1 --where op=allreduce --where size=64KiB").exits(3).prints("reduce + bcast");
+    lab.run("diagnose 1 --where op=bcast --where size=256KiB")
         .exits(1)
         .says("no operation to compare");
     lab.run("diagnose 1 --where repeat=1").exits(1).prints("needs three repeats");
