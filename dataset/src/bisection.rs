@@ -39,3 +39,9 @@ pub enum Step {
     /// The steps keep contradicting each other.
     Contradictory,
 }
+
+impl Step {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Starting | Self::Testing(_) | Self::Confirming)
+    }
+}

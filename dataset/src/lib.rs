@@ -41,6 +41,8 @@ pub enum Detail {
     /// The time and the rates that follow from it.
     Times,
     Metrics,
+    /// The metrics of single ranks too.
+    Ranks,
 }
 
 impl Detail {

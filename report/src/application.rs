@@ -4,6 +4,7 @@ use halobench_analysis::{AddedTime, Finding};
 use halobench_model::{Key, Parameters, Value, human_bytes};
 use serde_json::{Value as Json, json};
 
+use crate::counted;
 use crate::words::share;
 
 /// Such as `allreduce of 8 B`.
@@ -50,6 +51,9 @@ fn spending(added: &AddedTime) -> String {
     text.extend((covered < all).then(|| {
         format!("; that leaves out {} of its {all} calls, which were not compared", all - covered)
     }));
+    text.extend((added.unweighted > 0).then(|| {
+        format!("; this verdict ignores {} without a `weight`", counted(added.unweighted, "point"))
+    }));
     text
 }
 
@@ -64,6 +68,7 @@ pub fn json(finding: &Finding) -> Json {
     let [low, high] = [0, 1].map(|end| added.interval_s.map(|ends| ends[end]));
     json!({"application": {
         "added_s": added.added_s, "low_s": low, "high_s": high, "share": added.share, "baseline_s": added.baseline_s,
-        "calls_left_out": added.calls[1] - added.calls[0], "mostly": added.main.as_ref().map(|main| &*main.0),
+        "calls_left_out": added.calls[1] - added.calls[0], "unweighted_points": added.unweighted,
+        "mostly": added.main.as_ref().map(|main| &*main.0),
     }})
 }

@@ -66,7 +66,7 @@ fn headline(found @ Bisected { state, margin, untested, .. }: &Bisected) -> Cell
         ),
         Step::Starting | Step::Testing(_) | Step::Confirming => (
             format!(
-                "Cannot tell yet: the search has not ended, and needs `resume` or a larger budget.{so_far}"
+                "Cannot tell yet: the search has not ended; `halobench resume` goes on with it.{so_far}"
             ),
             Tone::Plain,
         ),

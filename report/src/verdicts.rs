@@ -41,8 +41,11 @@ fn headlines(comparison: &Comparison) -> Vec<Block> {
             metric => format!("{name} is {ratio} times as bad in {metric} as {by}={baseline}"),
         };
         let paired = if evidence.is_paired { "paired" } else { "unpaired" };
-        let noun = if evidence.application.is_some() { "weighted point" } else { "point" };
-        let (points, verdict) = (counted(evidence.points, noun), judgement.verdict);
+        let points = match &evidence.application {
+            Some(added) => counted(evidence.points - added.unweighted, "weighted point"),
+            None => counted(evidence.points, "point"),
+        };
+        let verdict = judgement.verdict;
         let cause =
             overall.cause.map(|cause| format!(", {}", words::cause(cause))).unwrap_or_default();
         let text = format!("{contrast} over {points}, {paired}: {verdict}{cause}");

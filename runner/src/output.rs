@@ -51,6 +51,18 @@ pub fn make_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot make the folder {}", path.display()))
 }
 
+/// Copies a file, or a folder with all that it holds.
+pub fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
+    if !from.is_dir() {
+        return fs::copy(from, to).map(drop);
+    }
+    fs::create_dir_all(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        let name = entry?.file_name();
+        copy_all(&from.join(&name), &to.join(name))
+    })
+}
+
 /// The absolute path of a file that can be read again later, as a pipe cannot.
 pub fn lasting_path(path: &Path) -> Option<PathBuf> {
     std::path::absolute(path).ok().filter(|path| {

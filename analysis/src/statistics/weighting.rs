@@ -15,6 +15,7 @@ pub struct Weighting {
     /// How many of the application's kinds of call the points cover.
     calls: usize,
     cases: Vec<Option<Rc<Parameters>>>,
+    unweighted: usize,
     /// Each point's part of `total_s`. It is 0 for a point without a weight.
     pub parts: Vec<f64>,
     pub total_s: f64,
@@ -31,6 +32,8 @@ pub struct AddedTime {
     pub baseline_s: f64,
     /// The number of kinds of call that it covers, and the number that the application has.
     pub calls: [usize; 2],
+    /// The number of compared points that it leaves out, because they have no weight.
+    pub unweighted: usize,
     /// The case that contributes most to `added_s`, and its share of all changes in the same direction.
     pub main: Option<(Rc<Parameters>, f64)>,
 }
@@ -55,6 +58,7 @@ impl Weighting {
             application: Rc::clone(application),
             calls: variants.len(),
             cases: weights.iter().map(|own| own.map(|own| Rc::clone(&own.case))).collect(),
+            unweighted: points.iter().filter(|own| own.0.is_none()).count(),
             parts: times.iter().map(|time| time / total_s).collect(),
             total_s,
         })
@@ -81,6 +85,7 @@ impl Weighting {
             share: self.application.time_s.map(|time| added_s / time),
             baseline_s: self.total_s,
             calls: [self.calls, self.application.calls],
+            unweighted: self.unweighted,
             main: main.and_then(|(change, case)| Some((case.clone()?, change / all))),
         })
     }

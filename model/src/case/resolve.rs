@@ -164,12 +164,7 @@ impl Parameters {
         let mut changed = self.clone();
         for &key in keys {
             if key.variable().is_some() && *self.get(key) != Value::Null {
-                let follows =
-                    key == THREAD_COUNT && self.with_defaults(&[Key::CoresPerRank]) == *self;
-                changed.set(key, UNSET);
-                if follows {
-                    changed = changed.with_defaults(&[Key::CoresPerRank]);
-                }
+                changed = changed.with_variable(key, UNSET.into());
             } else if let Some(case) =
                 changed.without(&[key]).case().ok().filter(|_| self.has_default(key))
             {
@@ -177,6 +172,14 @@ impl Parameters {
             }
         }
         changed
+    }
+
+    /// These parameters with another value of the variable `key`. Cores that followed from the old value follow
+    /// from the new one.
+    pub fn with_variable(&self, key: Key, value: Value) -> Self {
+        let follows = key == THREAD_COUNT && self.with_defaults(&[Key::CoresPerRank]) == *self;
+        let changed = self.with(key, value);
+        if follows { changed.with_defaults(&[Key::CoresPerRank]) } else { changed }
     }
 
     fn has_default(&self, key: Key) -> bool {

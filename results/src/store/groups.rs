@@ -37,8 +37,9 @@ impl Database {
             let (case, application) = (Rc::clone(&group.case), Rc::clone(&application));
             group.weight = call.map(|&call| Weight { call, case, run: run.id, application });
         }
-        if detail == Detail::Metrics {
-            let mut metrics = self.metrics(run.id, Scopes::World)?;
+        if detail != Detail::Times {
+            let scopes = if detail == Detail::Ranks { Scopes::All } else { Scopes::World };
+            let mut metrics = self.metrics(run.id, scopes)?;
             for row in groups.iter_mut().flat_map(|group| &mut group.rows) {
                 row.measurements = metrics.remove(&row.id).unwrap_or_default();
             }
@@ -96,12 +97,15 @@ impl Database {
                 group.mpi_version = row.get(9)?;
             }
             let (id, own) = (row.get(2)?, status(row.get_ref(5)?.as_str()?)?);
-            let retries = if own == Status::Wrong { self.retries(id)? } else { Vec::new() };
+            let launch: Option<i64> = row.get(4)?;
+            let mut retries = if own == Status::Wrong { self.retries(id)? } else { Vec::new() };
+            // A row whose answer was found wrong later keeps its first, `ok` form there too.
+            retries.retain(|retry| launch.is_none() || retry.launch != launch);
             group.oversubscribed |= row.get::<_, Option<bool>>(12)? == Some(true);
             group.rows.push(Row {
                 id,
                 repeat: row.get(3)?,
-                launch: row.get(4)?,
+                launch,
                 status: own,
                 reason: row.get(6)?,
                 time_us: row.get(7)?,

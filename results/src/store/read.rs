@@ -114,7 +114,7 @@ impl Database {
         Ok(Some(Plan { cases, mpis, repeats, weights: self.weights(run)?, suite_text, settings }))
     }
 
-    pub(super) fn weights(&self, run: i64) -> Result<Weights> {
+    pub fn weights(&self, run: i64) -> Result<Weights> {
         let sql =
             "SELECT position, call, weight FROM planned_cases WHERE run = ? AND weight NOT NULL";
         let calls = self.list(sql, run, |row| {

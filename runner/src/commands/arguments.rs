@@ -230,8 +230,12 @@ impl SuiteChoice {
         if over.is_empty() {
             self.check_baseline(&suite, &site)?;
         } else {
-            suite.race(over, &site.mpi.keys().cloned().collect_vec())?;
+            suite.race(over, &site)?;
         }
+        Ok((suite, site))
+    }
+
+    pub fn warn_of_idle_budget(&self, suite: &Suite) {
         if suite.repeats != Repeats::Auto
             && self.set.iter().any(|change| matches!(change, Override::Budget(_)))
         {
@@ -239,7 +243,6 @@ impl SuiteChoice {
                 "warning: a budget applies only with --set repeats=auto; --deadline limits any run",
             );
         }
-        Ok((suite, site))
     }
 }
 

@@ -18,7 +18,7 @@ use serde_json::{Map, Value as Json};
 use super::selection::Selection;
 use super::{Shared, question};
 use crate::exit::{Exit, bad_input};
-use crate::output::{csv_line, print, print_with};
+use crate::output::{csv_line, note, print, print_with};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {
@@ -47,6 +47,14 @@ fn write_csv(out: &mut dyn Write, database: &Database, runs: &[Rc<Run>]) -> Resu
         .sorted_by_cached_key(metric_heading)
         .dedup_by(is_alike)
         .collect_vec();
+    for run in runs {
+        if !database.weights(run.id)?.calls.is_empty() {
+            note(format!(
+                "warning: a CSV cannot hold the weights of run {}, without which its overall verdict differs; --format jsonl keeps them",
+                run.id
+            ));
+        }
+    }
     let has_margins = runs.iter().any(|run| run.adaptive.is_some());
     let columns =
         database.result_columns()?.into_iter().chain(has_margins.then(|| AUTO_MARGIN.into()));

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use halobench_dataset::{Dataset, Run};
+use halobench_dataset::{Adaptive, Dataset, Run};
 use halobench_model::Status;
 
 use super::arguments::RunOptions;
@@ -25,6 +25,12 @@ pub struct ResumeArgs {
     options: RunOptions,
     #[command(flatten)]
     printing: Printing,
+}
+
+/// A bisection that has spent its budget without an answer gets as much time again.
+fn renewed_search(spent: &Adaptive) -> Option<Adaptive> {
+    (!spent.bisection.as_ref()?.step.is_final() && spent.spent_s >= spent.budget_s)
+        .then(|| Adaptive { budget_s: 2.0 * spent.spent_s, missing_rows: 1, ..spent.clone() })
 }
 
 pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
@@ -60,6 +66,9 @@ pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
     }
     settings.site.file = settings.site.file.filter(|file| file.is_file()).or(site.file);
     settings.site.oversubscribe |= site.oversubscribe;
+    if let Some(renewed) = run.adaptive.as_ref().and_then(renewed_search) {
+        database.write(|writer| writer.adaptive(run.id, &renewed))?;
+    }
     let counts = database.status_counts(run.id)?;
     if counts.missing == 0
         && !(args.retry_failed && counts.count(|status| status != Status::Ok) > 0)

@@ -135,6 +135,7 @@ pub(super) fn start(
         Goal::Bisect(key) => Some(suite.bisect(key, site.mpi.keys().cloned().collect())?),
         _ => None,
     };
+    args.choice.warn_of_idle_budget(&suite);
     signals::watch()?;
     let mut database = shared.create()?;
     let catalogs = catalogs::resolve(shared, &mut suite, &site, over)?;
@@ -204,7 +205,7 @@ pub fn measure_and_show(
     let wants_summary = race.is_none() && printing.format.is_none();
     if let Some(ranked) = &race {
         // The answer is printed even if its files cannot be written.
-        let written = tuned_files::save(database, &shared.out, run, &stored.settings, ranked);
+        let written = tuned_files::save(database, shared, run, &stored.settings, ranked);
         let notes = written.iter().flat_map(|own| own.notes.clone()).collect_vec();
         let advice = (!notes.is_empty())
             .then(|| section("Before you deploy it", notes.iter().cloned().map(Block::Text)));

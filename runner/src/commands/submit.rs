@@ -66,6 +66,7 @@ fn shortfall(shared: &Shared, job: &Job, earlier: &HashSet<i64>) -> Result<Optio
 
 pub fn submit(shared: &Shared, args: &SubmitArgs) -> Result<Exit> {
     let (suite, site) = args.choice.load_for(shared, &args.over, false)?;
+    args.choice.warn_of_idle_budget(&suite);
     let command = if args.over.is_empty() { "run" } else { "tune" };
     let logs = shared.log_folder("")?.components().collect::<path::PathBuf>();
     let builds =

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use halobench_analysis::Tuning;
 use halobench_dataset::{Dataset, Detail, Group, HOSTS, Run};
 use halobench_model::{Algorithm, Key, KeyValue, TIME_US, UNSET, Value, Variables};
@@ -14,6 +14,7 @@ use halobench_report::counted;
 use halobench_report::tuning::{answer, rule_line};
 use itertools::Itertools;
 
+use super::Shared;
 use super::env_script::{commented, file_in, parameter_file, script};
 use crate::algorithms::{Changes, Deployment, RULE_FILES};
 use crate::execute::{SUPPLIED, Settings};
@@ -235,10 +236,21 @@ fn folder_names(site: &Site) -> Vec<String> {
     names.iter().enumerate().map(numbered).collect()
 }
 
+/// Copies the files of an earlier race, which may be deployed, into `logs`. Returns their new folder.
+fn keep_earlier(out: &Path, logs: &Path) -> Result<PathBuf> {
+    let kept = logs.join("earlier-tuning");
+    output::make_folder(&kept)?;
+    for name in ["tuned.yaml", "tuned"].into_iter().filter(|name| out.join(name).exists()) {
+        output::copy_all(&out.join(name), &kept.join(name))
+            .with_context(|| format!("cannot keep the earlier {name} in {}", kept.display()))?;
+    }
+    Ok(kept)
+}
+
 /// Nothing is written unless a variable or the algorithm was raced.
 pub fn save(
     data: &dyn Dataset,
-    out: &Path,
+    shared: &Shared,
     run: &Rc<Run>,
     settings: &Settings,
     whole: &Tuning,
@@ -251,6 +263,7 @@ pub fn save(
         return Ok(written);
     }
     // A race under the last `tuned.yaml` replaces that file, so the new one extends what that did.
+    let out = &shared.out;
     let (path, mut site) = (out.join("tuned.yaml"), settings.site.clone());
     let is_replaced =
         site.file.as_ref().is_some_and(|file| file.canonicalize().ok() == path.canonicalize().ok());
@@ -258,6 +271,14 @@ pub fn save(
     let base = Site::load(base.as_deref().filter(|file| file.is_file()))?;
     let race =
         Race { data, run, settings, whole, groups: data.groups_where(run, &[], Detail::Times)? };
+    if fs::read_to_string(&path).is_ok_and(|text| !text.starts_with(&commented(&[race.heading()])))
+    {
+        let kept = keep_earlier(out, &shared.logs_of(run)?)?;
+        written.notes.extend((!is_replaced).then(|| format!(
+            "These files replace an earlier tuning, which is kept in {}. To add to a tuning, race with --site {}.",
+            kept.display(), path.display()
+        )));
+    }
     let (best_mpi, mut lines) =
         (whole.ranking.overall.best.subject.get(Key::Mpi), vec![race.heading()]);
     let has_won = |name: &str| [&Value::Null, &name.into()].contains(&best_mpi);

@@ -15,7 +15,7 @@ use super::forcing::{Forcer, Switches};
 use super::health::{FaultAction, MpiHealth};
 use super::launch::{LaunchEnd, Outcomes, RunningLaunch};
 use super::preparation::{Preparation, Start};
-use super::program::{BINARY_CHECKSUM, Builds, ProgramBuild};
+use super::program::{BINARY_CHECKSUM, Builds, INPUTS_CHECKSUM, ProgramBuild};
 use super::progress::Progress;
 use super::provenance::{binding_was_ignored, misplacement, provenance_entries};
 use super::recorder::{Recorder, StoredLaunch};
@@ -335,7 +335,7 @@ impl<'a> Executor<'a> {
             &self.cases[spec.cases[0]],
             spec.cases.len(),
         );
-        self.check_same_binary(spec, &entries)?;
+        self.check_same_files(spec, &entries)?;
         let mut stored = None;
         loop {
             let (mut outcomes, end) = running.poll()?;
@@ -375,18 +375,19 @@ impl<'a> Executor<'a> {
         !self.relaunched.insert((case, repeat))
     }
 
-    /// Fails if the launch runs another binary than the one that measured its case before.
-    fn check_same_binary(&self, spec: &LaunchSpec, entries: &[(String, String)]) -> Result<()> {
-        let Some((_, checksum)) = entries.iter().find(|entry| entry.0 == BINARY_CHECKSUM) else {
-            return Ok(());
-        };
-        let before =
-            self.recorder.provenance_of(spec.cases[0], spec.repeat.mpi, BINARY_CHECKSUM)?;
-        ensure!(
-            before.is_none_or(|before| before == *checksum),
-            "the binary of {} has changed, and one run must not mix two; restore the old one, or start a new run",
-            self.cases[spec.cases[0]]
-        );
+    /// Fails if the launch has another binary, or other inputs, than the one that measured its case before.
+    fn check_same_files(&self, spec: &LaunchSpec, entries: &[(String, String)]) -> Result<()> {
+        for (name, file) in [(BINARY_CHECKSUM, "the binary"), (INPUTS_CHECKSUM, "an input")] {
+            let Some((_, checksum)) = entries.iter().find(|entry| entry.0 == name) else {
+                continue;
+            };
+            let before = self.recorder.provenance_of(spec.cases[0], spec.repeat.mpi, name)?;
+            ensure!(
+                before.is_none_or(|before| before == *checksum),
+                "{file} of {} has changed, and one run must not mix two; restore the old one, or start a new run",
+                self.cases[spec.cases[0]]
+            );
+        }
         Ok(())
     }
 

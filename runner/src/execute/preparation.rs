@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use halobench_model::protocol::{Awareness, Failure, Switch};
 use halobench_model::{Backend, Case, Placement, Status, Variables};
 
@@ -160,13 +160,14 @@ impl<'a> Preparation<'a, '_> {
                 return Ok(Start::Refused(Failure::new(Status::Crashed, format!("{error:#}"))));
             }
         };
-        let entries = binary.provenance().into();
+        let mut entries = Vec::from(binary.provenance());
         let mut benchmark =
             ProgramBenchmark::new(case, build, &install.tools, (command, binary), reported);
         benchmark.profiler = profiler;
         if let Err(failure) = benchmark.inputs.check(&context.folder) {
             return Ok(Start::Refused(failure));
         }
+        entries.extend(benchmark.inputs.provenance().context("cannot read the inputs")?);
         let running =
             RunningLaunch::start(context, install, placement, number, Box::new(benchmark))?;
         Ok(Start::Running(running.into(), entries))

@@ -128,20 +128,23 @@ impl<'a> Recorder<'a> {
         }
         let presentation =
             Presentation::of_stored(&self.database.suite_text(self.run.id)?.unwrap_or_default())?;
-        let baselines = presentation.baselines(
-            &self.settings.mpi_names(),
-            self.cases.iter().flat_map(|case| case.open.iter().cloned()),
-        );
+        let values = || self.cases.iter().flat_map(|case| case.open.iter().cloned());
+        let mut baselines = presentation.baselines(&self.settings.mpi_names(), values());
+        let raced = self.run.adaptive.iter().flat_map(|own| &own.over).map(|name| Key::any(name));
+        let alternatives = raced.chain(presentation.baseline.map(|own| own.0)).collect_vec();
+        baselines
+            .extend(values().filter(|own| alternatives.contains(&own.0)).unique_by(|own| own.0));
         let (groups, mut lines) =
-            (self.database.groups_where(&self.run, &[], Detail::Metrics)?, Vec::new());
-        for Disagreement { group, row, metric, tolerance, values: [own, right], reference } in
-            disagreements(&groups, &baselines, tolerances)
+            (self.database.groups_where(&self.run, &[], Detail::Ranks)?, Vec::new());
+        for Disagreement { group, row, metric, tolerance, rank, values: [own, right], reference } in
+            disagreements(&groups, &baselines, &alternatives, tolerances)
         {
             let (case, other) = (group.case.case()?, reference.0.case.case()?);
             let setting = if other == case { String::new() } else { format!(" of {other}") };
             let (mpi, repeat) = (&reference.0.mpi, reference.1.repeat);
+            let rank = rank.map(|rank| format!(" of rank {rank}")).unwrap_or_default();
             let reason = format!(
-                "the answer {metric} is {own:?}, but {right:?} in repeat {repeat}{setting} under {mpi}; `agree` allows a share of {tolerance:e}"
+                "the answer {metric}{rank} is {own:?}, but {right:?} in repeat {repeat}{setting} under {mpi}; `agree` allows a share of {tolerance:e}"
             );
             lines.push(format!("{}: wrong: {case}: {reason}", group.mpi));
             let wrong = Record::of(&case, &group.mpi, row.repeat).failed(Failure::wrong(reason));

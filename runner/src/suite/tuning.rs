@@ -1,21 +1,26 @@
 //! Turns a suite into the cases that `tune` races.
 
 use std::collections::{BTreeSet, HashSet};
+use std::env;
 
 use anyhow::Result;
 use halobench_analysis::Alternatives;
-use halobench_model::{Access, Algorithm, Calls, Case, Key, Method, Op, Size, Workload};
+use halobench_model::{
+    Access, Algorithm, Calls, Case, Key, Method, Op, Size, UNSET, Value, Workload,
+};
+use halobench_results::secrets::mask;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{Repeats, Suite, check_keys};
 use crate::exit::bad_input;
 use crate::output::note;
+use crate::site::{MpiEntry, Site};
 
 impl Suite {
     /// Adds the default of the keys `over` wherever the suite lacks it, and drops the cases that
     /// have no alternative.
-    pub fn race(&mut self, over: &[Key], mpis: &[String]) -> Result<()> {
+    pub fn race(&mut self, over: &[Key], site: &Site) -> Result<()> {
         check_keys(over.iter().copied(), &self.open_keys()).map_err(|error| {
             bad_input(format!(
                 "--over: {error}; a variable needs values in the suite, or from --set"
@@ -25,7 +30,30 @@ impl Suite {
             self.keep_for_rules(over)?;
         }
         self.repeats = Repeats::Auto;
-        self.keep_contested(over, mpis)
+        let mpis = site.mpi.keys().cloned().collect_vec();
+        self.keep_contested(over, &mpis)?;
+        site.mpi.values().for_each(|entry| self.add_values_in_force(over, entry));
+        Ok(())
+    }
+
+    /// Adds the values that the site file or the shell gives the raced variables. The written files replace
+    /// them, and would otherwise deploy a winner that beats `unset` and loses to what the user has.
+    fn add_values_in_force(&mut self, over: &[Key], entry: &MpiEntry) {
+        let in_force = |key: Key| {
+            let name = key.variable()?;
+            let text = entry.variable(name).or_else(|| env::var(name).ok());
+            let text = text.filter(|text| mask(text) == *text);
+            Some((key, Value::of_text(text.as_deref().unwrap_or(UNSET))))
+        };
+        let values = over.iter().filter_map(|&key| in_force(key)).collect_vec();
+        let changed = |case: &Case| {
+            let own = values.iter().filter(|own| case.value(own.0) != Value::Null);
+            own.fold(case.parameters(), |keys, (key, value)| {
+                keys.with_variable(*key, value.clone())
+            })
+        };
+        let added = self.cases.iter().filter_map(|case| changed(case).case().ok());
+        self.cases = self.cases.iter().cloned().chain(added).unique().collect();
     }
 
     /// The part of [`Self::race`] that is done again once `algorithm: all` has been replaced.

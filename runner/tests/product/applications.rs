@@ -164,3 +164,54 @@ fn an_answer_that_differs_from_the_baselines_is_wrong() {
     let rows = "SELECT mpi, status, count(*), count(time_us) FROM results GROUP BY 1, 2";
     assert_eq!(lab.query(rows), ["close|ok|4|4", "new|wrong|4|0", "old|ok|4|4"]);
 }
+
+#[test]
+fn each_ranks_answer_is_held_against_the_same_ranks() {
+    let lab = Lab::with_site(&format!("mpi: {{mpich: {{{MPICH}}}}}"));
+    lab.script("app", &format!("{RANK}\necho E = $((1 + rank * ${{FACTOR:-1}}))"));
+    let suite = r"{repeats: 2, programs: {app: {command: ./app, metrics: {energy: {pattern: 'E = (\S+)', agree: 1e-9}}}},
+        sweep: {program: app, ranks: 2, env: {FACTOR: [unset, 0, 1, 9]}}}";
+    lab.sweep(suite).exits(1).says("the answer energy of rank 1 is 10.0, but 2.0");
+    let rows = "SELECT DISTINCT parameters ->> '$.\"env.FACTOR\"', status FROM results ORDER BY 1";
+    assert_eq!(lab.query(rows), ["0|wrong", "1|ok", "9|wrong", "unset|ok"]);
+    assert!(!lab.run("show").prints("of rank 1").out.contains("retried"));
+}
+
+#[test]
+fn alternatives_must_give_the_same_answer() {
+    let lab = Lab::with_site(&format!("mpi: {{mpich: {{{MPICH}}}}}"));
+    lab.script(
+        "app",
+        "case $1 in O2) echo t 9 E 1;; O3) echo t 6 E 1;; fast) echo t 3 E 42;; esac",
+    );
+    let suite = r"programs: {app: {command: './app {flag}', time: {pattern: 't (\S+)', unit: us},
+  metrics: {energy: {pattern: 'E (\S+)', agree: 1e-9}}}}
+sweep: {program: app, ranks: 1, flag: [O2, fast, O3]}";
+    lab.write("suite.yaml", suite);
+    lab.run("tune suite.yaml --over flag --no-report").exits(1).prints("Best: flag=O3");
+    lab.sweep(&format!("{suite}\nrepeats: 1\nbaseline: flag=O3")).exits(1);
+    let wrong = "SELECT DISTINCT run, parameters ->> 'flag' FROM results WHERE status = 'wrong'";
+    assert_eq!(lab.query(wrong), ["1|fast", "2|fast"]);
+}
+
+#[test]
+fn an_old_output_among_the_inputs_is_no_result() {
+    let lab = Lab::with_site(&format!("mpi: {{mpich: {{{MPICH}}}}}"));
+    lab.write("case/out.txt", "t 99");
+    let suite = r"{repeats: 1, sweep: {program: app, ranks: 1},
+        programs: {app: {command: 'true', inputs: [case], output: case/out.txt, time: {pattern: 't (\S+)', unit: ms}}}}";
+    lab.sweep(suite).exits(1).says("case/out.txt cannot be read");
+    assert_eq!(lab.read("case/out.txt"), "t 99");
+}
+
+#[test]
+fn one_run_does_not_mix_two_inputs() {
+    let lab = Lab::with_site(&format!("mpi: {{mpich: {{{MPICH}}}}}"));
+    lab.write("case/deck", "small");
+    lab.script("app", r#"echo large > "$(dirname "$0")/case/deck""#);
+    let suite = "{repeats: 2, sweep: {program: app, ranks: 1}, programs: {app: {command: ./app, inputs: [case]}}}";
+    lab.sweep(suite).exits(1).says("an input of");
+    lab.write("case/deck", "small");
+    lab.run("resume --no-report").exits(0);
+    assert_eq!(lab.query("SELECT status, count(*) FROM results"), ["ok|2"]);
+}

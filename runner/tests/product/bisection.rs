@@ -71,6 +71,21 @@ fn several_steps_a_hidden_boundary_and_no_slowdown_are_each_said() {
 }
 
 #[test]
+fn a_search_that_spends_its_budget_is_resumed() {
+    let lab = history(&[20, 20, 20, 40, 40]);
+    let mut ran =
+        lab.run(&format!("{BISECT} --set budget=200ms")).exits(1).prints("Cannot tell yet");
+    assert!(!ran.err.contains("a budget applies only"));
+    // Each time it gets as long again.
+    for _ in 0..10 {
+        if ran.out.contains("Cannot tell yet") {
+            ran = lab.run("resume --no-report");
+        }
+    }
+    ran.exits(3).prints("The first slower value is commit=c4");
+}
+
+#[test]
 fn mpi_builds_are_searched_in_the_site_files_order() {
     let entry = |(name, pause)| format!("{name}: {{{MPICH}, env: {{PAUSE: {pause}}}}}");
     let entries = [("z", 0.05), ("y", 0.05), ("x", 0.1), ("w", 0.1)].map(entry);

@@ -96,7 +96,7 @@ fn tune_resumes_confirms_its_winner_and_writes_a_site_file_that_has_it() {
     assert_eq!(result["overall"]["ranking"][0]["repeats"], 6, "only new launches count");
     assert_eq!(
         lab.query("SELECT value, count(*) FROM parameters GROUP BY 1"),
-        ["broken|2", "it's: fast|8", "slow|2", "unset|8"]
+        ["broken|2", "it's: fast|8", "site|2", "slow|2", "unset|8"]
     );
     assert_eq!(lab.run("best --over env.LEVEL --format json").json(), result);
     assert!(lab.read("halobench-out/report.html").contains("Best: env.LEVEL"));
@@ -116,6 +116,29 @@ fn tune_resumes_confirms_its_winner_and_writes_a_site_file_that_has_it() {
     assert!(!lab.read("halobench-out/tuned.yaml").contains("\"LEVEL\": \"s"));
     lab.run("tune suite.yaml --over env.LEVLE").exits(2).says("did you mean `env.LEVEL`");
     lab.run("tune plain.yaml --over bind").exits(2).says("no alternative");
+}
+
+#[test]
+fn the_value_in_force_is_raced_and_an_earlier_tuning_is_kept() {
+    let of_site = Lab::with_site(&format!("mpi: {{m: {{{MPICH}, env: {{LEVEL: best}}}}}}"));
+    let mut of_shell = Lab::with_site(&format!("mpi: {{m: {{{MPICH}}}}}"));
+    of_shell.set("LEVEL", "best");
+    for lab in [of_site, of_shell] {
+        lab.script(
+            "app",
+            "case ${LEVEL-} in best) echo t 50;; good) echo t 70;; *) echo t 100;; esac",
+        );
+        let program = r"programs: {app: {command: ./app, time: {pattern: 't (\S+)', unit: us}}}";
+        lab.write("suite.yaml", format!("{{{program}, sweep: {{program: app, ranks: 1}}}}"));
+        let tune = "tune suite.yaml --no-report --over";
+        let first = lab.run(&format!("{tune} env.LEVEL --set env.LEVEL=good")).exits(0);
+        assert!(!first.prints("Best: env.LEVEL=best").out.contains("earlier tuning"));
+        assert!(!lab.run("resume --no-report").exits(0).out.contains("earlier tuning"));
+
+        lab.run(&format!("{tune} env.OTHER --set env.OTHER=1")).exits(0).prints("earlier tuning");
+        let kept = lab.shell("tail -n 1 halobench-out/logs/*/earlier-tuning/tuned/m/env.sh");
+        assert_eq!(kept.out, "export LEVEL=best\n");
+    }
 }
 
 #[test]

@@ -45,6 +45,16 @@ fn compare_gives_the_time_that_a_change_adds_also_after_a_merge() {
 }
 
 #[test]
+fn what_the_weights_leave_out_is_said() {
+    let lab = lab_with("env: {RARE: [unset, 20]}");
+    lab.write("suite.yaml", lab.read("suite.yaml").replace("weight: 1000, ", ""));
+    lab.run("run suite.yaml --no-report").exits(0).prints("ignores 1 point without a `weight`");
+    lab.run("compare --by env.RARE --baseline unset").exits(3).prints("over 1 weighted point,");
+    lab.run("export").exits(0).says("cannot hold the weights of run 1");
+    assert_eq!(lab.run("export --format jsonl").exits(0).err, "");
+}
+
+#[test]
 fn tune_prefers_what_helps_the_application() {
     // By the geometric mean, a third of the rare call's time would beat 70% of the common one's.
     let lab = lab_with("env: {CHOICE: [unset, RARE=3, COMMON=7]}");

@@ -155,7 +155,7 @@ impl Benchmark for ProgramBenchmark<'_> {
         self.log = log.to_owned();
         make_folder(&self.folder())?;
         self.inputs
-            .copy_into(&self.folder())
+            .copy_into(&self.folder(), self.output_file.as_deref().map(Path::new))
             .with_context(|| format!("cannot copy the inputs into {}", self.folder().display()))?;
         let mut words = Vec::new();
         let needs_ranks =

@@ -1,21 +1,18 @@
 //! Copies a program's `inputs` into the folder of a launch.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use halobench_model::Status;
 use halobench_model::protocol::Failure;
+use itertools::Itertools;
+use sha2::{Digest, Sha256};
 
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    if !from.is_dir() {
-        return fs::copy(from, to).map(drop);
-    }
-    fs::create_dir(to)?;
-    fs::read_dir(from)?.try_for_each(|entry| {
-        let name = entry?.file_name();
-        copy(&from.join(&name), &to.join(name))
-    })
-}
+use super::linkage::{checksum, hexadecimal};
+use crate::output::copy_all;
+
+pub const INPUTS_CHECKSUM: &str = "inputs_checksum";
 
 /// Files and folders, each of which keeps only the last part of its path.
 pub struct Inputs(pub Vec<PathBuf>);
@@ -42,8 +39,29 @@ impl Inputs {
             .map_or(Ok(()), |reason| Err(Failure::new(Status::Crashed, reason)))
     }
 
-    pub fn copy_into(&self, folder: &Path) -> io::Result<()> {
-        self.places(folder).try_for_each(|(from, to)| copy(from, &to))
+    /// The provenance entry for the contents of the inputs, if there are any.
+    pub fn provenance(&self) -> anyhow::Result<Option<(String, String)>> {
+        let (mut hash, mut left) = (Sha256::new(), self.0.clone());
+        while let Some(path) = left.pop() {
+            if path.is_dir() {
+                let inner = fs::read_dir(&path)?.map_ok(|entry| entry.path());
+                left.extend(inner.collect::<io::Result<BTreeSet<_>>>()?);
+            } else {
+                hash.update(checksum(&path)?);
+            }
+        }
+        Ok((!self.0.is_empty()).then(|| (INPUTS_CHECKSUM.into(), hexadecimal(hash))))
+    }
+
+    /// `output` is the file that the program is to write. A copy of one that an earlier run left among the
+    /// inputs is deleted, or it would be read as this launch's result.
+    pub fn copy_into(&self, folder: &Path, output: Option<&Path>) -> io::Result<()> {
+        self.places(folder).try_for_each(|(from, to)| copy_all(from, &to))?;
+        let is_within = |path: &&Path| {
+            path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        };
+        let stale = output.filter(is_within).map(|path| folder.join(path));
+        stale.filter(|path| path.is_file()).map_or(Ok(()), fs::remove_file)
     }
 
     /// Deletes the copies, which would otherwise pile up over hundreds of launches.

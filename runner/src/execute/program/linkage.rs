@@ -45,7 +45,11 @@ pub struct Binary {
     pub libraries: Vec<String>,
 }
 
-fn checksum(path: &Path) -> Result<String> {
+pub(super) fn hexadecimal(hash: Sha256) -> String {
+    hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub(super) fn checksum(path: &Path) -> Result<String> {
     let (mut file, mut hash) =
         (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
     while let bytes @ [_, ..] = file.fill_buf()? {
@@ -53,7 +57,7 @@ fn checksum(path: &Path) -> Result<String> {
         let length = bytes.len();
         file.consume(length);
     }
-    Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hexadecimal(hash))
 }
 
 fn is_elf(path: &Path) -> bool {

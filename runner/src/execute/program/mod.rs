@@ -14,5 +14,6 @@ mod rank_labels;
 pub use benchmark::ProgramBenchmark;
 pub use build::{Builds, ProgramBuild};
 pub use command::program_command;
+pub use inputs::INPUTS_CHECKSUM;
 pub use linkage::{BINARY_CHECKSUM, Binary};
 pub use profiler::{read_profile, unpack_profiler};

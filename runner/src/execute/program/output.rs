@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, BufReader, Read};
 
 use halobench_model::protocol::Failure;
-use halobench_model::{Better, Case, Key, Measurement, Status, TIME_US, median, microseconds_in};
+use halobench_model::{
+    Better, Case, Key, Measurement, Scope, Status, TIME_US, median, microseconds_in,
+};
 use halobench_results::secrets::mask;
 use halobench_results::{LogReader, Record};
 use itertools::Itertools;
@@ -69,6 +71,18 @@ impl Matches {
             None => |first, _| first,
         };
         Ok(all.reduce(worse).unwrap_or(0.0))
+    }
+
+    /// For an answer, the values of those ranks that print another than the one that counts.
+    fn of_other_ranks(&self) -> Vec<Measurement> {
+        let (MetricPattern { name, unit, agree, .. }, usual) = (&self.pattern, self.worst());
+        let of_rank = |(source, value): (&Source, &Result<f64, String>)| match (*source, value) {
+            (Source::Rank(rank), &Ok(own)) if agree.is_some() && *value != usual => {
+                Some(Measurement { scope: Scope::Rank(rank), ..Measurement::new(name, own, unit) })
+            }
+            _ => None,
+        };
+        self.last.iter().filter_map(of_rank).collect()
     }
 
     fn measurement(&self) -> Result<Measurement, String> {
@@ -208,8 +222,9 @@ impl Output {
             return table_rows(reader.take_rows(), case).map_err(crashed);
         }
         let all = self.matches.iter().map(Matches::measurement).collect::<Result<Vec<_>, _>>();
-        let (times, others): (Vec<_>, _) =
+        let (times, mut others): (Vec<_>, Vec<_>) =
             all.map_err(crashed)?.into_iter().partition(|one| one.metric == TIME_US);
+        others.extend(self.matches.iter().flat_map(Matches::of_other_ranks));
         let in_microseconds = |time: &Measurement| {
             time.value * microseconds_in(&time.unit).expect("checked with the suite")
         };
