@@ -91,7 +91,9 @@ impl Chart {
     fn constant_keys(&self) -> Vec<Key> {
         let counts_ranks = [Key::Ranks, Key::Nodes, Key::RanksPerNode].contains(&self.x.column());
         let is_weak = self.data.iter().any(|datum| datum.point.scaling() == Some(Scaling::Weak));
-        let keys = [(Key::CoresPerRank, counts_ranks), (Key::Size, !is_weak)].into_iter();
+        let keys =
+            [(Key::CoresPerRank, counts_ranks), (Key::Ranks, !counts_ranks), (Key::Size, !is_weak)];
+        let keys = keys.into_iter();
         keys.filter(|own| own.1 && self.gain.is_some()).map(|own| own.0).collect()
     }
 

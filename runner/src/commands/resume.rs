@@ -41,7 +41,8 @@ pub fn resume(shared: &Shared, args: &ResumeArgs) -> Result<Exit> {
     let latest_will_do = args.run.is_some()
         || (args.retry_failed && database.status_counts(run.id)?.count(Status::failed) > 0);
     for earlier in database.runs()?.into_iter().rev().filter(|_| !latest_will_do) {
-        if database.status_counts(earlier.id)?.missing > 0 {
+        let is_open = earlier.adaptive.as_ref().and_then(renewed_search).is_some();
+        if is_open || database.status_counts(earlier.id)?.missing > 0 {
             run = earlier;
             break;
         }

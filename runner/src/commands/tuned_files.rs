@@ -238,7 +238,9 @@ fn folder_names(site: &Site) -> Vec<String> {
 
 /// Copies the files of an earlier race, which may be deployed, into `logs`. Returns their new folder.
 fn keep_earlier(out: &Path, logs: &Path) -> Result<PathBuf> {
-    let kept = logs.join("earlier-tuning");
+    // A finished race writes its files again when it is resumed.
+    let mut folders = (1..).map(|number| logs.join(format!("earlier-tuning-{number}")));
+    let kept = folders.find(|folder| !folder.exists()).expect("there is no last number");
     output::make_folder(&kept)?;
     for name in ["tuned.yaml", "tuned"].into_iter().filter(|name| out.join(name).exists()) {
         output::copy_all(&out.join(name), &kept.join(name))

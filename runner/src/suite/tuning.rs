@@ -1,7 +1,6 @@
 //! Turns a suite into the cases that `tune` races.
 
 use std::collections::{BTreeSet, HashSet};
-use std::env;
 
 use anyhow::Result;
 use halobench_analysis::Alternatives;
@@ -15,7 +14,7 @@ use itertools::Itertools;
 use super::{Repeats, Suite, check_keys};
 use crate::exit::bad_input;
 use crate::output::note;
-use crate::site::{MpiEntry, Site};
+use crate::site::{MpiEntry, MpiTools, Site};
 
 impl Suite {
     /// Adds the default of the keys `over` wherever the suite lacks it, and drops the cases that
@@ -32,28 +31,35 @@ impl Suite {
         self.repeats = Repeats::Auto;
         let mpis = site.mpi.keys().cloned().collect_vec();
         self.keep_contested(over, &mpis)?;
-        site.mpi.values().for_each(|entry| self.add_values_in_force(over, entry));
+        self.add_values_in_force(over, site);
         Ok(())
     }
 
-    /// Adds the values that the site file or the shell gives the raced variables. The written files replace
-    /// them, and would otherwise deploy a winner that beats `unset` and loses to what the user has.
-    fn add_values_in_force(&mut self, over: &[Key], entry: &MpiEntry) {
-        let in_force = |key: Key| {
-            let name = key.variable()?;
-            let text = entry.variable(name).or_else(|| env::var(name).ok());
-            let text = text.filter(|text| mask(text) == *text);
-            Some((key, Value::of_text(text.as_deref().unwrap_or(UNSET))))
+    /// Adds the values that the ranks would get for the raced variables without the race. The written files
+    /// replace them, and would otherwise deploy a winner that beats `unset` and loses to what the user has.
+    fn add_values_in_force(&mut self, over: &[Key], site: &Site) {
+        let variables = over.iter().filter_map(|&key| Some((key, key.variable()?))).collect_vec();
+        let in_force = |(mpi, entry): (&String, &MpiEntry)| {
+            // A `setup` that fails is reported when its build is prepared.
+            let environment = MpiTools::for_building(mpi, entry).ok()?.environment;
+            let value = |&(key, name): &(Key, &str)| {
+                let text = entry.variable(name).or_else(|| environment.get(name));
+                let text = text.filter(|text| mask(text) == *text);
+                (key, Value::of_text(text.as_deref().unwrap_or(UNSET)))
+            };
+            Some(variables.iter().map(value).collect_vec())
         };
-        let values = over.iter().filter_map(|&key| in_force(key)).collect_vec();
-        let changed = |case: &Case| {
-            let own = values.iter().filter(|own| case.value(own.0) != Value::Null);
-            own.fold(case.parameters(), |keys, (key, value)| {
-                keys.with_variable(*key, value.clone())
-            })
-        };
-        let added = self.cases.iter().filter_map(|case| changed(case).case().ok());
-        self.cases = self.cases.iter().cloned().chain(added).unique().collect();
+        let builds = site.mpi.iter().filter(|_| !variables.is_empty());
+        for values in builds.filter_map(in_force).unique().collect_vec() {
+            let changed = |case: &Case| {
+                let own = values.iter().filter(|own| case.value(own.0) != Value::Null);
+                own.fold(case.parameters(), |keys, (key, value)| {
+                    keys.with_variable(*key, value.clone())
+                })
+            };
+            let added = self.cases.iter().filter_map(|case| changed(case).case().ok());
+            self.cases = self.cases.iter().cloned().chain(added).unique().collect();
+        }
     }
 
     /// The part of [`Self::race`] that is done again once `algorithm: all` has been replaced.

@@ -78,6 +78,30 @@ fn the_worst_rank_counts_and_any_ranks_failure() {
 }
 
 #[test]
+fn labelling_the_ranks_loses_and_splits_no_line() {
+    let template = "{mpicc: mpicc.openmpi, launcher: mpirun.openmpi, template: '--allow-run-as-root -n {ranks}'}";
+    let lab = Lab::with_site(&format!(
+        "mpi: {{openmpi: {{{OPEN_MPI}}}, mpich: {{{MPICH}}}, other: {template}}}"
+    ));
+    // One rank prints a burst of short lines, whose last one is cut by a line on the other stream.
+    let body = r#"[ $rank = $1 ] || exit 0
+        seq -f 't %g' 2000; printf 't 1234'; [ $1 = 0 ] || echo note >&2; echo 56789"#;
+    lab.script("app", &format!("{RANK}\n{body}"));
+    lab.script("hang", &format!("{RANK}\n[ $rank = 0 ] || echo stuck in $rank; exec sleep 60"));
+    let time = r"time: {pattern: '^t (\S+)', unit: us}";
+    let suite = |program: &str, keys: &str| {
+        format!(
+            "{{repeats: 1, timeout: 3s, programs: {{app: {{command: '{program}', {time}}}}}, sweep: {{program: app, {keys}}}}}"
+        )
+    };
+    lab.sweep(&suite("./hang", "ranks: 2")).exits(1);
+    lab.none_where("reason NOT LIKE '%stuck in 1%'");
+    lab.write("suite.yaml", suite("./app {printer}", "printer: [0, 1]"));
+    lab.run("run suite.yaml --mpi openmpi,other --no-report").exits(0);
+    assert_eq!(lab.query("SELECT DISTINCT time_us FROM results WHERE run = 2"), ["123456789"]);
+}
+
+#[test]
 #[ignore = "needs the MPIs of `make test-more-mpis`"]
 fn more_mpis_give_threads_their_cores_and_tell_ranks_apart() {
     let site = format!("extends: {}", std::env::var("MORE_MPIS").unwrap());

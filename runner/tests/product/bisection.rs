@@ -76,6 +76,7 @@ fn a_search_that_spends_its_budget_is_resumed() {
     let mut ran =
         lab.run(&format!("{BISECT} --set budget=200ms")).exits(1).prints("Cannot tell yet");
     assert!(!ran.err.contains("a budget applies only"));
+    lab.run("run suite.yaml --set commit=c1 --set repeats=1 --no-report").exits(0);
     // Each time it gets as long again.
     for _ in 0..10 {
         if ran.out.contains("Cannot tell yet") {

@@ -123,7 +123,8 @@ fn the_value_in_force_is_raced_and_an_earlier_tuning_is_kept() {
     let of_site = Lab::with_site(&format!("mpi: {{m: {{{MPICH}, env: {{LEVEL: best}}}}}}"));
     let mut of_shell = Lab::with_site(&format!("mpi: {{m: {{{MPICH}}}}}"));
     of_shell.set("LEVEL", "best");
-    for lab in [of_site, of_shell] {
+    let of_setup = Lab::with_site(&format!("mpi: {{m: {{{MPICH}, setup: export LEVEL=best}}}}"));
+    for lab in [of_site, of_shell, of_setup] {
         lab.script(
             "app",
             "case ${LEVEL-} in best) echo t 50;; good) echo t 70;; *) echo t 100;; esac",
@@ -136,7 +137,10 @@ fn the_value_in_force_is_raced_and_an_earlier_tuning_is_kept() {
         assert!(!lab.run("resume --no-report").exits(0).out.contains("earlier tuning"));
 
         lab.run(&format!("{tune} env.OTHER --set env.OTHER=1")).exits(0).prints("earlier tuning");
-        let kept = lab.shell("tail -n 1 halobench-out/logs/*/earlier-tuning/tuned/m/env.sh");
+        lab.run("resume 1 --no-report").exits(0).prints("earlier-tuning-1");
+        lab.run("resume 2 --no-report").exits(0).prints("earlier-tuning-2");
+        let kept =
+            lab.shell("tail -n 1 halobench-out/logs/run-2-*/earlier-tuning-1/tuned/m/env.sh");
         assert_eq!(kept.out, "export LEVEL=best\n");
     }
 }

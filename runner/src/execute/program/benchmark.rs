@@ -161,11 +161,8 @@ impl Benchmark for ProgramBenchmark<'_> {
         let needs_ranks =
             request.ranks > 1 && self.spec.patterns.iter().any(|pattern| pattern.pick.is_none());
         if needs_ranks {
-            let labelling;
-            (labelling, self.labels) = RankLabels::of(self.tools.family, &self.library.version);
-            if self.tools.family.is_none() || !self.tools.entry.args.contains(&labelling[0]) {
-                words.extend(labelling);
-            }
+            let MpiTools { family, entry, .. } = self.tools;
+            (words, self.labels) = RankLabels::of(*family, &self.library.version, &entry.args);
         }
         words.extend(self.thread_limit().into_iter().flatten());
         if self.binary.libraries.is_empty() {

@@ -19,10 +19,11 @@ static NUMBER_LABEL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:[\w.-]+ )? *(\d+): ").expect("a valid pattern"));
 
 /// Where a line came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
     Rank(u32),
     /// The launcher, or any rank if the output has no labels.
+    #[default]
     Unlabelled,
     /// The program's `output` file.
     File,
@@ -33,6 +34,8 @@ pub enum Source {
 #[derive(Default)]
 pub struct RankLabels {
     label: Option<&'static Regex>,
+    /// Whose a line without a label is.
+    usual: Source,
     /// Whether a space follows each label.
     has_space: bool,
     /// The beginning of the current line of each rank and stream.
@@ -41,31 +44,44 @@ pub struct RankLabels {
 
 impl RankLabels {
     /// The words before the ranks' command that label its output, and their reader. `library` is the MPI's
-    /// version. The options of a launcher with no `family` are not known, so there each rank labels its own.
-    pub fn of(family: Option<Family>, library: &str) -> (Vec<String>, Self) {
-        let script = format!(
-            r#""$@" 2>&1 | awk -v label="[1,{OWN_RANK}]<stdout>:" '{{ print label $0; fflush() }}'"#
-        );
-        let (words, label): (&[&str], &Regex) = match family {
-            Some(Family::OpenMpi) => (&["--tag-output"], &BRACKETED_LABEL),
+    /// version, and `given` are the launcher's arguments from the site file.
+    pub fn of(family: Option<Family>, library: &str, given: &[String]) -> (Vec<String>, Self) {
+        let release = library
+            .strip_prefix("Open MPI v")
+            .and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
+        let has_space = family == Some(Family::OpenMpi) && release >= Some(5);
+        let is_given = |option: &str| given.iter().any(|word| word == option);
+        let (options, label): (&[&str], &Regex) = match family {
+            Some(Family::OpenMpi) if has_space || is_given("--tag-output") => {
+                (&["--tag-output"], &BRACKETED_LABEL)
+            }
+            // Before release 5, `--tag-output` drops part of a burst of short lines.
+            Some(Family::OpenMpi) | None => return Self::by_the_ranks(),
             Some(Family::Mpich | Family::Intel) => {
                 (&["-prepend-pattern", "[1,%r]<output>:"], &BRACKETED_LABEL)
             }
             Some(Family::Srun) => (&["--label"], &NUMBER_LABEL),
             Some(Family::Pals) => (&["--label", "--line-buffer"], &NUMBER_LABEL),
-            None => (&["bash", "-o", "pipefail", "-c", &script, "bash"], &BRACKETED_LABEL),
         };
-        let release = library
-            .strip_prefix("Open MPI v")
-            .and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
-        let has_space = family == Some(Family::OpenMpi) && release >= Some(5);
-        let words = words.iter().map(|&word| word.to_owned()).collect();
-        (words, Self { label: Some(label), has_space, unfinished: BTreeMap::new() })
+        let missing = options.iter().filter(|_| !is_given(options[0]));
+        let reader = Self { label: Some(label), has_space, ..Self::default() };
+        (missing.map(|&word| word.to_owned()).collect(), reader)
+    }
+
+    /// Has each rank label its own lines, except for rank 0. That one prints the most, and a pipe would make
+    /// it buffer its output. `-p` and `--norc` keep bash from reading the user's start-up files.
+    fn by_the_ranks() -> (Vec<String>, Self) {
+        let script = format!(
+            r#"rank={OWN_RANK}; label() {{ LC_ALL=C exec grep -aH --line-buffered --label="[1,$rank]<$1>" ""; }}; [ "$rank" = 0 ] || exec 2> >(label stderr >&2) > >(label stdout); exec "$@""#
+        );
+        let words = ["bash", "--norc", "-p", "-c", &script, "bash"].map(str::to_owned);
+        let usual = Source::Rank(0);
+        (words.into(), Self { label: Some(&BRACKETED_LABEL), usual, ..Self::default() })
     }
 
     /// Takes the output up to one line break, and calls `each` for the lines that are complete with it.
     pub fn read(&mut self, text: &str, mut each: impl FnMut(Source, &str)) {
-        let (mut stream, mut start) = ((Source::Unlabelled, false), 0);
+        let (mut stream, mut start) = ((self.usual, false), 0);
         for found in self.label.iter().flat_map(|label| label.captures_iter(text)) {
             let whole = found.get_match();
             self.unfinished.entry(stream).or_default().push_str(&text[start..whole.start()]);
@@ -98,7 +114,7 @@ mod tests {
     use super::*;
 
     fn lines(family: Family, library: &str, output: &str) -> String {
-        let (mut labels, mut all) = (RankLabels::of(Some(family), library).1, String::new());
+        let (mut labels, mut all) = (RankLabels::of(Some(family), library, &[]).1, String::new());
         let mut each = |source, line: &str| all += &format!("{source:?}={};", line.trim_end());
         output.split_inclusive('\n').for_each(|text| labels.read(text, &mut each));
         labels.finish(each);
@@ -110,8 +126,12 @@ mod tests {
         let mixed =
             "[1,0]<stdout>:t=9[1,1]<stdout>: t=1[1,0]<stderr>:note\n[1,0]<stdout>:00\nwarning\n";
         assert_eq!(
-            lines(Family::OpenMpi, "Open MPI v4.1.4", mixed),
+            lines(Family::Mpich, "", mixed),
             "Rank(0)=note;Rank(0)=t=900;Unlabelled=warning;Rank(1)= t=1;"
+        );
+        assert_eq!(
+            lines(Family::OpenMpi, "Open MPI v4.1.4", "t=9[1,1]<stdout>:t=1\n00\n"),
+            "Rank(1)=t=1;Rank(0)=t=900;"
         );
         assert_eq!(
             lines(Family::OpenMpi, "Open MPI v5.0.11", "[1,3]<stdout>:  t=1\n"),
