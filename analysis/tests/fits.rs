@@ -124,3 +124,15 @@ fn intervals_hold_the_truth_also_where_whole_launches_are_slow() {
         assert!(held.iter().all(|&count| count >= 364), "{held:?}");
     }
 }
+
+#[test]
+fn a_prediction_covers_a_measured_size_that_the_line_misses() {
+    let time = |bytes: f64| 1.0 + bytes / if bytes > 1.5e6 { 2.5e3 } else { 1e4 };
+    let points =
+        Vec::from_iter((3..=22).map(|power| 2_f64.powi(power)).map(|bytes| (bytes, time(bytes))));
+    let fit = Fit::of(&points, &[0.0; 3]).unwrap();
+    for (bytes, time) in points {
+        let own = fit.time_us(bytes).0;
+        assert!(own.low <= time * 1.000_001 && time <= own.high * 1.000_001, "{bytes}: {own:?}");
+    }
+}

@@ -32,6 +32,7 @@ pub struct Segment {
     pub bandwidth_gbps: Interval,
     line: Line,
     sums: Sums,
+    points: Vec<(f64, f64)>,
 }
 
 #[derive(Clone, Debug)]
@@ -144,6 +145,7 @@ impl Fit {
                 },
                 line,
                 sums,
+                points: own.to_vec(),
             }
         };
         Some(Self { segments: ranges.into_iter().map(segment).collect(), worst_error, noise })
@@ -163,11 +165,17 @@ impl Fit {
 
     /// The time that a measurement of this size would give.
     pub fn time_us(&self, bytes: f64) -> (Interval, Reach) {
-        let by = |Segment { line, sums, .. }: &Segment| {
-            self.noise.around(
-                line.time_us(bytes),
-                in_quadrature(sums.error_of(1.0, bytes), line.time_us(bytes)),
-            )
+        let by = |Segment { line, sums, points, .. }: &Segment| {
+            let value = line.time_us(bytes);
+            let mut own = self.noise.around(value, in_quadrature(sums.error_of(1.0, bytes), value));
+            // The line may miss a few sizes by far, as where a cache ends too late for a range of its own. So
+            // the interval also covers its errors at the measured sizes on either side.
+            let (below, above) = points.split_at(points.partition_point(|own| own.0 < bytes));
+            for &(size, time) in below.last().into_iter().chain(above.first()) {
+                let scaled = value * time / line.time_us(size);
+                (own.low, own.high) = (own.low.min(scaled), own.high.max(scaled));
+            }
+            own
         };
         let index = self.segment_of(bytes);
         let ([first, last], own) = (self.segments[index].bytes, by(&self.segments[index]));
