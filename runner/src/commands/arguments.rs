@@ -189,17 +189,17 @@ impl SuiteChoice {
     /// submitted. Only then is it known how many ranks `all` are.
     pub fn load(&self, site: &Site, is_here: bool) -> Result<Suite> {
         let mut defaults = SiteDefaults::default();
+        let chosen = self.mpis.mpi.iter().map(|name| name.trim()).collect_vec();
+        let is_chosen = |name: &str| chosen.is_empty() || chosen.contains(&name);
+        let entries = site.mpi.iter().filter(|own| is_chosen(own.0)).map(|own| own.1);
         if is_here {
-            let hosts = site.mpi.values().map(|entry| &entry.hosts);
+            let hosts = entries.clone().map(|entry| &entry.hosts);
             let cores = Allocation::here(site.oversubscribe).cores(hosts);
             defaults.all_ranks = defaults.all_ranks.max(Count::new(cores.max(1) as u32));
         }
         // The most of any build, so that all get the same cores and their rows pair.
-        let chosen = self.mpis.mpi.iter().map(|name| name.trim()).collect_vec();
-        let entries =
-            site.mpi.iter().filter(|own| chosen.is_empty() || chosen.contains(&own.0.as_str()));
         defaults.threads =
-            entries.filter_map(|own| thread_count(&own.1.variable(THREADS_VARIABLE)?)).max();
+            entries.filter_map(|entry| thread_count(&entry.variable(THREADS_VARIABLE)?)).max();
         Suite::load(&self.suite, &self.set, defaults)
     }
 

@@ -98,9 +98,9 @@ impl Allocation {
             if let Hosts::List(hosts) = &tools.entry.hosts { Some(hosts.len()) } else { None };
         // Launchers disagree on where ranks go if the case does not say. So they are spread evenly
         // over listed hosts, and otherwise kept on as few nodes as they fit.
-        let even_share = preferred
-            .even_share(ranks)
-            .filter(|_| available.count > 1 && !is_srun && !tools.places_ranks_itself());
+        let takes_share =
+            tools.entry.template.is_some() || !(is_srun || tools.places_ranks_itself());
+        let even_share = preferred.even_share(ranks).filter(|_| available.count > 1 && takes_share);
         let (nodes_used, per_node) = match hosts.map(|hosts| ranks.div_ceil(hosts)).or(even_share) {
             _ if nodes.is_some() => (nodes, per_node),
             Some(each) => (Some(ranks.div_ceil(each)), Some(each)),

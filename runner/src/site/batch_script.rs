@@ -20,7 +20,10 @@ fn request<'a>(suite: &Suite, site: &Site, logs: &'a Path) -> JobRequest<'a> {
         |ranks: usize, one: &Placement| (ranks * one.cores_per_rank).div_ceil(cores_per_rank);
     let ranks =
         placements.iter().map(|one| tasks(one.ranks + one.spare_slots, one)).max().unwrap_or(1);
-    let nodes = placements.iter().filter_map(|placement| placement.nodes).max();
+    // Until the job starts, `ranks: all` is two, which may be too few for a case's nodes.
+    let written = suite.cases.iter().filter(|_| suite.has_all_ranks);
+    let written = written.filter_map(|case| Some(case.nodes?.get()));
+    let nodes = placements.iter().filter_map(|placement| placement.nodes).chain(written).max();
     let fullest =
         placements.iter().filter_map(|one| Some(tasks(one.per_node?, one))).max().unwrap_or(1);
     // After the budget, the last launch must finish and the report must be written.

@@ -101,6 +101,25 @@ fn the_documented_flux_template_asks_for_a_gpu_where_the_case_needs_one() {
 }
 
 #[test]
+fn all_ranks_are_those_of_the_chosen_build_and_a_template_is_given_the_jobs_nodes() {
+    let launcher = "worker: /bin/true, launcher: /bin/true";
+    let mut lab = Lab::with_site(&format!(
+        "mpi: {{wide: {{{launcher}, family: mpich, hostfile: hosts}}, narrow: {{{launcher}, family: mpich, hostfile: one}},
+            other: {{{launcher}, template: '-N {{nodes}} -n {{ranks}}'}}}}"
+    ));
+    lab.write("hosts", "a:4\nb:4\n");
+    lab.write("one", "a:2\n");
+    lab.write("suite.yaml", "sweep: {workload: collective, size: 8, ranks: all}");
+    lab.run("plan suite.yaml --mpi wide").exits(0).prints("-n 8 -ppn 4");
+    lab.run("submit suite.yaml --set nodes=4 --print").exits(0).prints("--nodes=4");
+    for (name, value) in [("JOB_ID", "7"), ("JOB_NUM_NODES", "3"), ("JOB_CPUS_PER_NODE", "64(x3)")]
+    {
+        lab.set(&format!("SLURM_{name}"), value);
+    }
+    lab.run("plan suite.yaml --mpi other").exits(0).prints("-N 3 -n ");
+}
+
+#[test]
 fn a_hostfiles_slots_limit_the_ranks() {
     let lab = Lab::with_site(
         "mpi: {x: {worker: /bin/true, launcher: /bin/true, family: mpich, hostfile: hosts}}",

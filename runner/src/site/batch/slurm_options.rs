@@ -75,7 +75,7 @@ pub(super) fn size_options(request: &JobRequest, given: &[String]) -> Vec<String
         (nodes, _) if request.oversubscribe => {
             return vec![format!("--nodes={}", nodes.map_or(1, |own| own.0)), "--exclusive".into()];
         }
-        (Some(nodes), _) => nodes,
+        (Some((count, each)), _) => (count, each.max(tasks.div_ceil(count))),
         (None, named) => {
             let count = match named.map(str::parse::<usize>) {
                 Some(Ok(count @ 1..)) => count,
