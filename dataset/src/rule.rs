@@ -33,8 +33,8 @@ pub enum Dropped {
     LostAt(u64),
     /// Its gain was not shown to exceed the margin.
     Unconfirmed,
-    /// Other rules of its operation changed, and there was no time to measure the effect on the
-    /// remaining sizes.
+    /// The budget had no room for the repeats that it needed, or for measuring it again after other rules of
+    /// its operation changed.
     OutOfTime,
 }
 

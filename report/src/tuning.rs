@@ -52,6 +52,9 @@ fn rules_answer(set: &RuleSet, margin: f64) -> String {
             counted(set.confirmed.len(), "rule"),
             rule_line(best)
         ),
+        None if set.dropped.iter().any(|own| own.1 == Dropped::OutOfTime) => {
+            "Cannot tell: the budget ended before any rule was confirmed. Race again with a larger --set budget=...".into()
+        }
         None if set.is_settled => format!(
             "Keep the default: no algorithm is confirmed to be faster by {}",
             words::margin(margin)

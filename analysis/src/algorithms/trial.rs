@@ -62,6 +62,14 @@ impl<'a> Trial<'a> {
         self.verdicts.overall.get(&rule).is_some_and(|own| own.judgement.verdict == Verdict::Faster)
     }
 
+    /// Whether more repeats could show the rule to be faster.
+    fn may_win(&self, rule: usize) -> bool {
+        self.verdicts
+            .overall
+            .get(&rule)
+            .is_none_or(|own| may_become(-1.0, own, self.margin.ln_1p()))
+    }
+
     fn standing(&self, rule: usize, tuned: usize) -> Standing {
         let (judged, limit) = (self.verdicts.points.get(&(rule, tuned)), self.margin.ln_1p());
         if self.groups[tuned].status().failed() {
@@ -133,8 +141,7 @@ impl Curves<'_> {
         let is_open = |rule: usize| {
             let standings = self.standings(&trial, rule);
             let has = |standing| standings.iter().any(|own| own.1 == standing);
-            let judged = trial.verdicts.overall.get(&rule);
-            let may_win = judged.is_some_and(|own| may_become(-1.0, own, self.margin.ln_1p()));
+            let may_win = trial.verdicts.overall.contains_key(&rule) && trial.may_win(rule);
             let counts = trial.is_faster(rule) || rules[rule].fills_gap;
             !has(Standing::Fails) && (may_win || (counts && has(Standing::Doubtful)))
         };
@@ -210,6 +217,9 @@ impl Curves<'_> {
             kept.clear();
             for (index, rule) in all.iter().enumerate() {
                 match () {
+                    () if !has_time && !trial.is_faster(index) && trial.may_win(index) => {
+                        race.dropped.push((rule.clone(), Dropped::OutOfTime))
+                    }
                     () if !trial.is_faster(index) => {
                         race.dropped.push((rule.clone(), Dropped::Unconfirmed))
                     }

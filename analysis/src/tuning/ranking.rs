@@ -42,6 +42,19 @@ pub struct Choice {
     pub ranking: Vec<Finding>,
 }
 
+impl Ranking {
+    /// Whether the best candidate is shown to be better than `current`, or that has failed.
+    /// The best is chosen against the default, so it may well not be.
+    pub fn replaces(&self, current: &Parameters) -> bool {
+        let Choice { best, default, ranking, tied } = &self.overall;
+        let own = ranking.iter().find(|one| one.subject == *current);
+        let ratios = own.and_then(|own| own.judgement.ratio).zip(best.judgement.ratio);
+        [&best.subject, default].contains(&current)
+            || self.disqualified.iter().any(|gap| gap.subject == *current)
+            || (!tied.contains(current) && ratios.is_some_and(|(own, best)| best < own))
+    }
+}
+
 pub struct Loss {
     pub point: Parameters,
     /// The best candidate at this point, and the overall winner's time over its time.

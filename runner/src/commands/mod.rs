@@ -40,5 +40,6 @@ pub mod suites;
 mod trial_launches;
 pub mod tune;
 mod tuned_files;
+mod tuned_outcome;
 
 pub use arguments::{Printing, Shared};

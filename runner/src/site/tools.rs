@@ -180,12 +180,16 @@ impl MpiTools {
         Ok(Self { family, ..tools })
     }
 
-    /// These tools with the variables of a case, which take the place of the entry's own `env`.
+    /// The value that the ranks get for a variable, from the site file, its `setup` or the shell.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.entry.variable(name).or_else(|| self.environment.get(name))
+    }
+
+    /// These tools with the variables of a case, which take the place of the entry's own `env` and `args`.
     pub fn with_variables(&self, variables: &Variables) -> Self {
         let mut tools = self.clone();
         for &(name, ref value) in variables {
-            tools.entry.env.remove(name);
-            tools.entry.env.extend(value.clone().map(|value| (name.to_owned(), value)));
+            tools.entry.change(&[(name.to_owned(), value.clone())].into());
             if value.is_none() {
                 tools.environment.remove(name);
                 tools.unset.push(name);

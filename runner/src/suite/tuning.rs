@@ -41,10 +41,9 @@ impl Suite {
         let variables = over.iter().filter_map(|&key| Some((key, key.variable()?))).collect_vec();
         let in_force = |(mpi, entry): (&String, &MpiEntry)| {
             // A `setup` that fails is reported when its build is prepared.
-            let environment = MpiTools::for_building(mpi, entry).ok()?.environment;
+            let tools = MpiTools::for_building(mpi, entry).ok()?;
             let value = |&(key, name): &(Key, &str)| {
-                let text = entry.variable(name).or_else(|| environment.get(name));
-                let text = text.filter(|text| mask(text) == *text);
+                let text = tools.variable(name).filter(|text| mask(text) == *text);
                 (key, Value::of_text(text.as_deref().unwrap_or(UNSET)))
             };
             Some(variables.iter().map(value).collect_vec())

@@ -220,6 +220,19 @@ fn a_rule_that_loses_between_the_raced_sizes_is_not_written() {
 }
 
 #[test]
+fn a_race_without_time_to_confirm_does_not_advise_the_default() {
+    let lab = open_mpi_lab("");
+    write_suite(&lab, "size: [32KiB, 128KiB], algorithm: recursive_doubling");
+    let budgets = (0..8).map(|step| format!("--set budget={}ms", 500 << step));
+    let tune = |budget: String| {
+        lab.run(&format!("tune suite.yaml --over algorithm --no-report {budget}")).out
+    };
+    let answers =
+        Vec::from_iter(budgets.map(tune).take_while(|out| !out.contains("1 rule confirmed")));
+    assert!(answers.iter().any(|out| out.contains("Cannot tell: the budget ended")), "{answers:?}");
+}
+
+#[test]
 fn an_algorithm_that_reorders_operands_gets_a_rule_only_if_the_suite_names_it() {
     let lab = open_mpi_lab("LOSES_AT: 131072");
     build_plain(&lab, "mpicc.openmpi");

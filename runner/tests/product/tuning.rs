@@ -145,6 +145,55 @@ fn the_value_in_force_is_raced_and_an_earlier_tuning_is_kept() {
     }
 }
 
+/// A lab whose program takes as many microseconds as `KNOB` says, by default 100, but only 10 if that
+/// equals `OTHER`.
+fn with_knob(entries: &str) -> Lab {
+    let lab = Lab::with_site(&format!("mpi: {{{entries}}}"));
+    lab.script("app", "knob=${KNOB:-100}; echo t $((${OTHER:-0} == knob ? 10 : knob))");
+    let program = r"programs: {app: {command: ./app, time: {pattern: 't (\S+)', unit: us}}}";
+    lab.write(
+        "suite.yaml",
+        format!("{{{program}, repeats: 1, sweep: {{program: app, ranks: 1}}}}"),
+    );
+    lab
+}
+
+const TUNE_KNOB: &str = "tune suite.yaml --no-report --over env.KNOB --set env.KNOB=";
+
+fn times_as_tuned(lab: &Lab) -> Vec<String> {
+    lab.run("run suite.yaml --no-report --site halobench-out/tuned.yaml").exits(0);
+    lab.query("SELECT time_us FROM results WHERE run = (SELECT max(id) FROM runs) ORDER BY mpi")
+}
+
+#[test]
+fn a_value_in_force_gives_way_only_to_a_better_one() {
+    for (given, candidates, time) in [
+        ("args: [-genv, KNOB, 50]", "75,50", "50"),
+        ("args: [-genv, KNOB, 200]", "75", "75"),
+        ("setup: export KNOB=200", "300", "100"),
+        ("env: {KNOB: 50}", "75,80,90 --set budget=1ms", "50"),
+    ] {
+        let lab = with_knob(&format!("m: {{{MPICH}, {given}}}"));
+        lab.run(&format!("{TUNE_KNOB}{candidates}"));
+        lab.none_where("status NOT IN ('ok', 'skipped')");
+        assert_eq!(times_as_tuned(&lab), [time], "{given}");
+        let script = lab.read("halobench-out/tuned/m/env.sh");
+        assert_eq!(script.ends_with("\nunset KNOB\n"), time == "100", "{script}");
+    }
+}
+
+#[test]
+fn each_build_has_its_own_answer_and_keeps_it_through_a_race_of_another() {
+    let lab = with_knob(&format!(
+        "a: {{{MPICH}, env: {{OTHER: 2000}}}}, b: {{{MPICH}, env: {{OTHER: 3000}}}}"
+    ));
+    lab.run(&format!("{TUNE_KNOB}2000,3000"))
+        .exits(0)
+        .prints("b has an answer of its own. Best: env.KNOB=3000");
+    lab.run("tune suite.yaml --no-report --over env.NEW --set env.NEW=1 --mpi b --site halobench-out/tuned.yaml").exits(0);
+    assert_eq!(times_as_tuned(&lab), ["10", "10"]);
+}
+
 #[test]
 fn tune_races_methods_with_the_default_among_them() {
     let lab = Lab::with_site(&format!("mpi: {{a: {{{OPEN_MPI}}}}}"));
