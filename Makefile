@@ -13,10 +13,11 @@ test:
 	cargo test --workspace --locked -- simulations::
 	cargo test --workspace --locked -- --skip simulations:: --test-threads=1
 
-# The unit, property and snapshot tests. They launch nothing.
+# The unit, property and snapshot tests, and the check of imports. They launch nothing.
 test-quick:
 	@scripts/install-packages run
 	cargo test --workspace --locked --lib --bins --test properties --test snapshots --test agreement -- --skip simulations::
+	cargo test --workspace --locked --test product imports_between_modules
 
 lint:
 	@scripts/install-packages run

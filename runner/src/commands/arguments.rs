@@ -9,12 +9,14 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use halobench_dataset::Run;
 use halobench_model::{
-    Count, InvalidInput, Key, Measurement, THREADS_VARIABLE, TIME_US, thread_count, unknown,
+    Count, InvalidInput, Key, Measurement, THREADS_VARIABLE, TIME_US, UNSET, Value, thread_count,
+    unknown,
 };
 use halobench_report::Section;
 use halobench_report::figures::FigureSpec;
 use halobench_report::formats::latex::latex;
 use halobench_report::formats::text;
+use halobench_results::secrets::mask;
 use halobench_results::{Access, Database, Filter, Locking};
 use itertools::Itertools;
 
@@ -22,8 +24,7 @@ use crate::execute::Deadline;
 use crate::exit::bad_input;
 use crate::output::{file_name, make_folder, note, print, print_json};
 use crate::signals;
-use crate::site::Allocation;
-use crate::site::{Site, keeps_locks_within_node};
+use crate::site::{Allocation, MpiEntry, MpiTools, Site, keeps_locks_within_node};
 use crate::suite::{Override, Repeats, SiteDefaults, Suite, USUAL_MARGIN, check_keys, margin};
 
 #[derive(Args, Clone)]
@@ -230,7 +231,8 @@ impl SuiteChoice {
         if over.is_empty() {
             self.check_baseline(&suite, &site)?;
         } else {
-            suite.race(over, &site)?;
+            let mpis = site.mpi.keys().cloned().collect_vec();
+            suite.race(over, &mpis, &values_in_force(&site, over))?;
         }
         Ok((suite, site))
     }
@@ -244,6 +246,22 @@ impl SuiteChoice {
             );
         }
     }
+}
+
+/// For each build, the values that its ranks get for the variables among `keys`. A secret counts as unset,
+/// because a case's keys are shown with its results.
+fn values_in_force(site: &Site, keys: &[Key]) -> Vec<Vec<(Key, Value)>> {
+    let variables = keys.iter().filter_map(|&key| Some((key, key.variable()?))).collect_vec();
+    let of_build = |(mpi, entry): (&String, &MpiEntry)| {
+        // A `setup` that fails is reported when its build is prepared.
+        let tools = MpiTools::for_building(mpi, entry).ok()?;
+        let value = |&(key, name): &(Key, &str)| {
+            let text = tools.variable(name).filter(|text| mask(text) == *text);
+            (key, Value::of_text(text.as_deref().unwrap_or(UNSET)))
+        };
+        Some(variables.iter().map(value).collect_vec())
+    };
+    site.mpi.iter().filter(|_| !variables.is_empty()).filter_map(of_build).unique().collect()
 }
 
 #[derive(Args, Clone, Copy)]

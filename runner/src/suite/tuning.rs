@@ -4,22 +4,23 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 use halobench_analysis::Alternatives;
-use halobench_model::{
-    Access, Algorithm, Calls, Case, Key, Method, Op, Size, UNSET, Value, Workload,
-};
-use halobench_results::secrets::mask;
+use halobench_model::{Access, Algorithm, Calls, Case, Key, Method, Op, Size, Value, Workload};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{Repeats, Suite, check_keys};
 use crate::exit::bad_input;
 use crate::output::note;
-use crate::site::{MpiEntry, MpiTools, Site};
 
 impl Suite {
     /// Adds the default of the keys `over` wherever the suite lacks it, and drops the cases that
-    /// have no alternative.
-    pub fn race(&mut self, over: &[Key], site: &Site) -> Result<()> {
+    /// have no alternative. `in_force` has the values that each build gives the raced variables without the race.
+    pub fn race(
+        &mut self,
+        over: &[Key],
+        mpis: &[String],
+        in_force: &[Vec<(Key, Value)>],
+    ) -> Result<()> {
         check_keys(over.iter().copied(), &self.open_keys()).map_err(|error| {
             bad_input(format!(
                 "--over: {error}; a variable needs values in the suite, or from --set"
@@ -29,27 +30,15 @@ impl Suite {
             self.keep_for_rules(over)?;
         }
         self.repeats = Repeats::Auto;
-        let mpis = site.mpi.keys().cloned().collect_vec();
-        self.keep_contested(over, &mpis)?;
-        self.add_values_in_force(over, site);
+        self.keep_contested(over, mpis)?;
+        self.add_values_in_force(in_force);
         Ok(())
     }
 
-    /// Adds the values that the ranks would get for the raced variables without the race. The written files
-    /// replace them, and would otherwise deploy a winner that beats `unset` and loses to what the user has.
-    fn add_values_in_force(&mut self, over: &[Key], site: &Site) {
-        let variables = over.iter().filter_map(|&key| Some((key, key.variable()?))).collect_vec();
-        let in_force = |(mpi, entry): (&String, &MpiEntry)| {
-            // A `setup` that fails is reported when its build is prepared.
-            let tools = MpiTools::for_building(mpi, entry).ok()?;
-            let value = |&(key, name): &(Key, &str)| {
-                let text = tools.variable(name).filter(|text| mask(text) == *text);
-                (key, Value::of_text(text.as_deref().unwrap_or(UNSET)))
-            };
-            Some(variables.iter().map(value).collect_vec())
-        };
-        let builds = site.mpi.iter().filter(|_| !variables.is_empty());
-        for values in builds.filter_map(in_force).unique().collect_vec() {
+    /// The written files replace the values in force, and would otherwise deploy a winner that beats `unset`
+    /// and loses to what the user has.
+    fn add_values_in_force(&mut self, in_force: &[Vec<(Key, Value)>]) {
+        for values in in_force {
             let changed = |case: &Case| {
                 let own = values.iter().filter(|own| case.value(own.0) != Value::Null);
                 own.fold(case.parameters(), |keys, (key, value)| {
