@@ -196,7 +196,7 @@ impl SuiteChoice {
         if is_here {
             let hosts = entries.clone().map(|entry| &entry.hosts);
             let cores = Allocation::here(site.oversubscribe).cores(hosts);
-            defaults.all_ranks = defaults.all_ranks.max(Count::new(cores.max(1) as u32));
+            defaults.cores = defaults.cores.max(Count::new(cores.max(1) as u32));
         }
         // The most of any build, so that all get the same cores and their rows pair.
         defaults.threads =

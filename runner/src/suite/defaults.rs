@@ -4,8 +4,8 @@ use halobench_model::Count;
 
 #[derive(Clone, Copy)]
 pub struct SiteDefaults {
-    /// What `ranks: all` stands for: at least two, and exactly two while no allocation is known.
-    pub all_ranks: Count,
+    /// The cores that `ranks: all` fills: at least two, and exactly two while no allocation is known.
+    pub cores: Count,
     /// The threads that the site file gives each rank. A program gets a core for each, unless its block
     /// names its own threads or cores.
     pub threads: Option<Count>,
@@ -13,6 +13,6 @@ pub struct SiteDefaults {
 
 impl Default for SiteDefaults {
     fn default() -> Self {
-        Self { all_ranks: Count::new(2), threads: None }
+        Self { cores: Count::new(2), threads: None }
     }
 }

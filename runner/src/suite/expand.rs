@@ -26,7 +26,8 @@ pub struct Block<'a> {
     exclusions: Exclusions,
     /// The algorithms that `exclusions` name.
     excluded_algorithms: Vec<Algorithm>,
-    pub has_all_ranks: bool,
+    /// The cores that `ranks: all` fills.
+    cores: Count,
     pub weight: Option<f64>,
     /// `None` unless the block runs programs.
     program_keys: Option<ProgramKeys>,
@@ -59,11 +60,17 @@ impl Cases {
     }
 }
 
-fn resolve_all_ranks(sweeps: &mut [Sweep], count: Count) {
-    let values = sweeps.iter_mut().flat_map(|sweep| &mut sweep.1);
-    values
-        .filter(|value| **value == Setting::Ranks(Count::ALL))
-        .for_each(|value| *value = Setting::Ranks(count));
+const ALL_RANKS: Setting = Setting::Ranks(Count::ALL);
+
+/// Replaces `ranks: all` with as many ranks as fill `cores`. Only a program may be left with one rank.
+fn resolve_all_ranks(given: &mut [Setting], cores: Count) {
+    let Some(place) = given.iter().position(|setting| *setting == ALL_RANKS) else { return };
+    let others = given.iter().filter(|setting| ![Key::Ranks, Key::Grid].contains(&setting.key()));
+    let ranks = Case::resolve(others).map_or(cores.get(), |case| {
+        let least = if case.workload == Workload::Program { 1 } else { 2 };
+        (cores.get() / case.cores_per_rank.get()).max(least)
+    });
+    given[place] = Setting::Ranks(Count::new(ranks as u32));
 }
 
 impl<'a> Block<'a> {
@@ -71,7 +78,7 @@ impl<'a> Block<'a> {
         node: Node<'a>,
         programs: &Programs,
         overrides: &[KeyOverride],
-        SiteDefaults { all_ranks, threads }: SiteDefaults,
+        SiteDefaults { cores, threads }: SiteDefaults,
         budget: &mut usize,
     ) -> Result<Self> {
         let (excluded, mut swept): (Vec<_>, Vec<_>) =
@@ -88,7 +95,7 @@ impl<'a> Block<'a> {
             sweeps: sweeps(swept, runs_programs, budget)?,
             exclusions: Exclusions::default(),
             excluded_algorithms: Vec::new(),
-            has_all_ranks: false,
+            cores,
             program_keys: None,
         };
         let has = |key| !block.values(key).is_empty();
@@ -109,12 +116,8 @@ impl<'a> Block<'a> {
                 block.sweeps.extend(cores.map(|cores| (Key::CoresPerRank, cores, node)));
             }
         }
-        block.has_all_ranks = block.values(Key::Ranks).contains(&Setting::Ranks(Count::ALL));
-        resolve_all_ranks(&mut block.sweeps, all_ranks);
         for rule in excluded.into_iter().flat_map(|entry| entry.1.items()) {
-            let mut rule = sweeps(rule.entries()?, runs_programs, budget)?;
-            resolve_all_ranks(&mut rule, all_ranks);
-            block.exclude(rule)?;
+            block.exclude(sweeps(rule.entries()?, runs_programs, budget)?)?;
         }
         // Cases are ordered by `Key`, whatever the order in the file. Size goes last and so varies
         // fastest, which keeps the sizes of one curve together.
@@ -136,7 +139,15 @@ impl<'a> Block<'a> {
         self.sweeps.push((key, values.clone(), self.node));
     }
 
-    fn exclude(&mut self, rule: Vec<Sweep>) -> Result<()> {
+    pub fn has_all_ranks(&self) -> bool {
+        self.values(Key::Ranks).contains(&ALL_RANKS)
+    }
+
+    fn exclude(&mut self, mut rule: Vec<Sweep>) -> Result<()> {
+        // `ranks: all` in a rule also matches the same count written as a number.
+        for (_, values, _) in rule.iter_mut().filter(|sweep| sweep.1.contains(&ALL_RANKS)) {
+            values.push(Setting::Ranks(self.cores));
+        }
         for (key, values, node) in &rule {
             if matches!(values[0], Setting::Open(..)) && self.values(*key).is_empty() {
                 let known = self.sweeps.iter().map(|sweep| sweep.0.name());
@@ -200,8 +211,12 @@ impl<'a> Block<'a> {
     }
 
     /// Rejects a grid that matches none of the block's `ranks`, such as `grid: 2x1x1` with
-    /// `ranks: 4`. A grid that matches some of them is allowed, and its other cases are skipped.
+    /// `ranks: 4`. A grid that matches some of them is allowed, and its other cases are skipped. Any grid may
+    /// match `ranks: all`, which depends on where the suite runs.
     fn check_grids_fit(&self) -> Result<()> {
+        if self.has_all_ranks() {
+            return Ok(());
+        }
         let ranks: HashSet<_> =
             self.values(Key::Ranks).iter().filter_map(|ranks| ranks.value().integer()).collect();
         for (_, grids, node) in
@@ -225,7 +240,10 @@ impl<'a> Block<'a> {
         if combinations > MAX_CASES || !self.values(Key::Grid).contains(&ALL_GRIDS) {
             return combinations;
         }
-        let grids = |given: Vec<Setting>| every_grid(&given).map_or(1, |(_, grids)| grids.len());
+        let grids = |mut given: Vec<Setting>| {
+            resolve_all_ranks(&mut given, self.cores);
+            every_grid(&given).map_or(1, |(_, grids)| grids.len())
+        };
         let add = |sum: usize, given| Some(sum + grids(given)).filter(|&sum| sum <= MAX_CASES);
         self.combinations().try_fold(0, add).unwrap_or(MAX_CASES + 1)
     }
@@ -256,10 +274,13 @@ impl<'a> Block<'a> {
             |case: &Case| has_all_ops && case.uses(Key::Op) && !case.op.belongs_to(case.workload);
         for mut given in self.combinations() {
             add_pattern_keys(&mut given, patterns).map_err(|error| self.node.error(error))?;
+            let written = given.contains(&ALL_RANKS).then(|| given.clone());
+            resolve_all_ranks(&mut given, self.cores);
+            let is_excluded = |case: Option<&Case>| {
+                written.iter().chain([&given]).any(|given| self.exclusions.exclude(given, case))
+            };
             for case in cases_of(&given) {
-                if !case.as_ref().is_ok_and(is_foreign)
-                    && !self.exclusions.exclude(&given, case.as_ref().ok())
-                {
+                if !case.as_ref().is_ok_and(is_foreign) && !is_excluded(case.as_ref().ok()) {
                     let case = case.and_then(|case| check_pattern_ranks(case, patterns));
                     let case = case.map_err(|error| self.node.error(error))?;
                     let named = self
@@ -267,9 +288,7 @@ impl<'a> Block<'a> {
                         .iter()
                         .filter(|_| case.algorithm == Algorithm::ALL);
                     let named = named.map(|own| Case { algorithm: own.clone(), ..case.clone() });
-                    cases
-                        .excluded
-                        .extend(named.filter(|own| self.exclusions.exclude(&given, Some(own))));
+                    cases.excluded.extend(named.filter(|own| is_excluded(Some(own))));
                     weighted.extend(self.weight.map(|_| case.clone()));
                     cases.insert(case);
                 }

@@ -262,7 +262,7 @@ impl Suite {
             if count > MAX_CASES {
                 return Err(node.error(TOO_MANY));
             }
-            suite.has_all_ranks |= block.has_all_ranks;
+            suite.has_all_ranks |= block.has_all_ranks();
             blocks.push(block);
         }
         let mut cases = Cases::with_capacity(count);

@@ -11,12 +11,22 @@ fn parse(text: &str) -> Result<Suite> {
         &Document::parse("s.yaml", text)?,
         "s".as_ref(),
         &[],
-        SiteDefaults { all_ranks: Count::new(6), threads: None },
+        SiteDefaults { cores: Count::new(6), threads: None },
     )
 }
 
 fn cases(block: &str) -> Vec<Case> {
     parse(&format!("sweep:\n  - {}", block.replace("; ", "\n    "))).unwrap().cases
+}
+
+#[test]
+fn all_ranks_of_a_threaded_program_fill_the_cores() {
+    let suite = "programs: {p: {command: [p]}}
+sweep: [{program: p, ranks: all, env.OMP_NUM_THREADS: [1, 2, 4, 6]}]";
+    let cases = parse(suite).unwrap().cases;
+    let shapes =
+        Vec::from_iter(cases.iter().map(|own| (own.ranks.get(), own.cores_per_rank.get())));
+    assert_eq!(shapes, [(6, 1), (3, 2), (1, 4), (1, 6)]);
 }
 
 #[test]
@@ -35,6 +45,15 @@ fn what_people_type_means_what_they_meant() {
             ][..],
         ),
         ("size: 8; ranks: [2, 6]", &["size: 8; ranks: [2, all]", "size: 8; ranks: 2, 6, ALL"]),
+        ("size: 8; ranks: 3; cores_per_rank: 2", &["size: 8; ranks: all; cores_per_rank: 2"]),
+        ("size: 8; ranks: 2; cores_per_rank: 4", &["size: 8; ranks: all; cores_per_rank: 4"]),
+        (
+            "size: 8; ranks: 6",
+            &[
+                "size: 8; ranks: all; cores_per_rank: [1, 2]; exclude: {ranks: 3}",
+                "size: 8; ranks: all; cores_per_rank: [1, 2]; exclude: {ranks: all, cores_per_rank: 2}",
+            ],
+        ),
         ("size: 8; ranks: 2", &["size: 8; ranks: [2, 6]; exclude: {ranks: all}"]),
         ("workload: links; op: [latency, bandwidth]", &["workload: links; op: all"]),
         (
