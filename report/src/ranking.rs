@@ -21,19 +21,31 @@ fn tied(choice: &Choice) -> String {
 }
 
 /// The overall answer in one sentence.
-pub fn answer(Ranking { overall, metric, confirmed, default_failed, .. }: &Ranking) -> String {
+pub fn answer(ranking: &Ranking) -> String {
+    let Ranking { overall, metric, confirmed, default_failed, default_skipped, .. } = ranking;
     let (best, default) = (named(&overall.best.subject), short(&overall.default));
     let ratio = words::ratio(&overall.best.judgement);
     let launches = if *confirmed { ", on new launches" } else { "" };
+    let is_never_measured = *default_skipped == ranking.points.len();
+    let default = match (default_failed, is_never_measured) {
+        (true, _) => format!("{default}, which stands for the failed default"),
+        (_, true) => format!("{default}, which stands for the skipped default"),
+        _ => format!("the default, {default}"),
+    };
     match (overall.best.judgement.verdict, &**metric) {
         (Verdict::Faster, TIME_US) => {
-            format!("Best: {best} takes {ratio} times as long as the default, {default}{launches}")
+            format!("Best: {best} takes {ratio} times as long as {default}{launches}")
         }
         (Verdict::Faster, metric) => {
-            format!("Best: {best} is {ratio} times as bad in {metric} as the default, {default}")
+            format!("Best: {best} is {ratio} times as bad in {metric} as {default}")
         }
         _ if *default_failed => {
             format!("The default failed. Use {best}: nothing is shown to be faster")
+        }
+        _ if is_never_measured => {
+            format!(
+                "The default was skipped. Of the others, none is shown to be faster than {best}"
+            )
         }
         _ => format!("Keep the default, {best}: nothing is shown to be faster overall"),
     }
@@ -60,6 +72,12 @@ fn headlines(ranking: &Ranking, keys: &KeyColumns) -> Vec<Block> {
         let (name, ratio) = (short(&first.subject), words::ratio(&first.judgement));
         let text = format!("{name} leads with a ratio of {ratio}, but that is not certain");
         blocks.push(Block::Text(format!("{text}; it needs {remedy}.")));
+    }
+    if (1..ranking.points.len()).contains(&ranking.default_skipped) {
+        let points = counted(ranking.default_skipped, "point");
+        blocks.push(Block::warning(format!(
+            "The default was skipped at {points}, where the first other candidate stands for it"
+        )));
     }
     if !losses.is_empty() {
         let loss = |Loss { point, best, ratio }: &Loss| {

@@ -37,6 +37,8 @@ pub(super) struct Point {
     /// The candidate that the others are compared with.
     pub default: usize,
     pub default_failed: bool,
+    /// Whether the keys' default is among the cases here, but was skipped.
+    pub default_skipped: bool,
     pub weight: Option<Weight>,
     /// The candidates that have times here and may win.
     pub entries: BTreeMap<usize, Entry>,
@@ -133,9 +135,12 @@ impl Alternatives {
             let default = number(
                 eligible.iter().find(|entry| is_default(entry.group)).or(eligible.first())?.group,
             );
+            let default_skipped = !default_failed
+                && first.is_some()
+                && !eligible.iter().any(|own| is_default(own.group));
             let entries =
                 eligible.into_iter().rev().map(|entry| (number(entry.group), entry)).collect();
-            Some(Point { keys, default, default_failed, weight, entries })
+            Some(Point { keys, default, default_failed, default_skipped, weight, entries })
         };
         let points = contested.iter().cloned().filter_map(point).collect();
         Self { candidates, points, disqualified }

@@ -24,6 +24,8 @@ pub struct Ranking {
     pub confirmed: bool,
     /// Whether the keys' default is disqualified, so that the first other candidate stands for it.
     pub default_failed: bool,
+    /// The number of points at which the keys' default was skipped. The first other candidate stands for it there.
+    pub default_skipped: usize,
     pub overall: Choice,
     /// The points at which the overall winner is not a good choice.
     pub losses: Vec<Loss>,
@@ -231,6 +233,7 @@ pub fn rank(groups: &[Group], over: &[Key], metric: &str, margin: f64) -> Option
         margin,
         confirmed: raced.is_some(),
         default_failed: alternatives.points.iter().any(|point| point.default_failed),
+        default_skipped: alternatives.points.iter().filter(|point| point.default_skipped).count(),
         overall,
         losses,
         points,

@@ -143,7 +143,8 @@ pub fn ranking(ranking: &Ranking) -> Json {
     let failed = |own: &Gap| json!({"candidate": candidate(&own.subject), "status": own.status(), "reason": words::gap(own)});
     json!({
         "over": ranking.over, "metric": ranking.metric, "margin": ranking.margin, "confirmed": ranking.confirmed,
-        "default_failed": ranking.default_failed, "overall": choice(&ranking.overall),
+        "default_failed": ranking.default_failed, "default_skipped": ranking.default_skipped,
+        "overall": choice(&ranking.overall),
         "losses": each(&ranking.losses, loss), "points": each(&ranking.points, |own| joined(&own.0, choice(&own.1))),
         "disqualified": each(&ranking.disqualified, failed),
     })

@@ -77,6 +77,28 @@ fn the_default_is_the_keys_own_or_else_the_first_one_written() {
 }
 
 #[test]
+fn a_candidate_is_not_called_the_default_that_was_skipped() {
+    let lab = Lab::new();
+    let row = |method, size, time| repeated(json!({"method": method, "size": size}), time, 6);
+    let skipped = |size| {
+        let row =
+            json!({"method": "datatype", "size": size, "status": "skipped", "reason": "no time"});
+        repeated(row, 1.0, 1)
+    };
+    let rows = [
+        [skipped(8), row("packed", 8, 10.0), row("put", 8, 5.0)],
+        [skipped(16), row("packed", 16, 10.0), row("put", 16, 10.0)],
+        [row("datatype", 32, 10.0), row("packed", 32, 10.0), row("put", 32, 10.0)],
+    ];
+    import(&lab, rows.concat().concat());
+    lab.run("best --over method --where size=8")
+        .prints("as long as packed, which stands for the skipped default");
+    lab.run("best --over method --where size=16").prints("The default was skipped. Of the others");
+    lab.run("best --over method").prints("The default was skipped at 2 points");
+    assert_eq!(lab.run("best --over method --format json").json()["default_skipped"], 2);
+}
+
+#[test]
 fn tune_resumes_confirms_its_winner_and_writes_a_site_file_that_has_it() {
     let lab = Lab::with_site(&format!(
         "{{machine: here, slurm: {{time: 1h, args: [-C, 'a b']}}, expect: {{where: size=1, time_us: {{max: 1e9}}}},
