@@ -7,7 +7,10 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use crate::cells::{KeyColumns, bytes_cell, described, number_cell, status_cell};
+use crate::words::first_clause;
 use crate::{Block, Cell, Section, Table, Tone, cells, counted, section};
+
+const MAX_ALIKE_SKIPS: usize = 3;
 
 pub fn state(counts: &StatusCounts) -> &'static str {
     if counts.missing == 0 { "finished" } else { "unfinished" }
@@ -112,6 +115,7 @@ pub fn table(groups: &[Group], metrics: &[String]) -> Vec<Block> {
 }
 
 /// The table of the rows that were not measured. It lists each reason once, failures before skips.
+/// Many skips whose reasons begin alike share a line.
 pub fn unmeasured(groups: &[Group]) -> Option<Section> {
     reasons("Not measured", groups, |status| status != Status::Ok)
 }
@@ -124,11 +128,20 @@ pub(crate) fn reasons(
 ) -> Option<Section> {
     let points = Group::points(groups);
     let columns = KeyColumns::of(points.iter()).columns;
+    let skips =
+        groups.iter().flat_map(|group| &group.rows).filter(|row| row.status == Status::Skipped);
+    let alike = skips.map(Row::cause).unique().into_group_map_by(|cause| first_clause(cause));
+    let line = |row: &Row| match alike.get(first_clause(row.cause())) {
+        Some(all) if row.status == Status::Skipped && all.len() > MAX_ALIKE_SKIPS => {
+            format!("{} (and {} reasons like it)", all[0], all.len() - 1)
+        }
+        _ => reason(row),
+    };
     // The one row of a program that failed belongs to each point of its table.
     let mut by_reason = IndexMap::<_, (IndexSet<i64>, IndexSet<&Parameters>)>::new();
     for (group, point) in groups.iter().zip(&points) {
         for row in group.rows.iter().filter(|row| is_wanted(row.status)) {
-            let (rows, points) = by_reason.entry((row.status, reason(row))).or_default();
+            let (rows, points) = by_reason.entry((row.status, line(row))).or_default();
             rows.insert(row.id);
             points.insert(point);
         }

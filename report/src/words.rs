@@ -28,6 +28,11 @@ pub fn some_of(names: impl Iterator<Item = String>, most: usize, separator: &str
     names.into_iter().take(most).chain(more).join(separator)
 }
 
+/// The start of a reason, which says what went wrong. Details and advice follow it.
+pub fn first_clause(reason: &str) -> &str {
+    reason.split([';', ':']).next().unwrap_or_default()
+}
+
 pub fn tone(verdict: Verdict) -> Tone {
     match verdict {
         Verdict::Slower => Tone::Bad,

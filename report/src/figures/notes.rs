@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::datum::Datum;
 use crate::cells::{KeyColumns, described};
 use crate::counted;
-use crate::words::some_of;
+use crate::words::{first_clause, some_of};
 
 const MAX_CAUSES: usize = 4;
 const MAX_CAUSE_WIDTH: usize = 160;
@@ -50,12 +50,12 @@ fn named(missing: &[Parameters], measured: &[Parameters], keys: &[Key]) -> Strin
             shared => format!("{} with {shared}", counted(others.len(), "point")),
         }
     });
-    some_of(counted.into_iter().chain(missing.iter().filter_map(name)), 5, ", ")
+    some_of(counted.into_iter().chain(missing.iter().filter_map(name)), 5, "; ")
 }
 
 /// The first clause of the reason why `group` has no time.
 fn cause(group: &Group) -> &str {
-    group.worst_row().and_then(|row| row.cause().split([';', ':']).next()).unwrap_or_default()
+    group.worst_row().map_or("", |row| first_clause(row.cause()))
 }
 
 /// A sentence for each of the commonest reasons why some of `groups` have no time.

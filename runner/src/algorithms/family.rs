@@ -72,7 +72,10 @@ impl Catalog {
         }
         let names = choices.numbers.keys().map(String::as_str);
         let (name, number) = choices.find(asked).ok_or_else(|| {
-            format!("for {op} under {library}: {}", unknown("algorithm", asked, names))
+            format!(
+                "{library} lacks this algorithm: for {op}, {}",
+                unknown("algorithm", asked, names)
+            )
         })?;
         if case.ranks.get() < 2 {
             return Err("a collective of one rank needs no algorithm".into());

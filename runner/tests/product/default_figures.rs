@@ -59,6 +59,30 @@ fn a_method_without_a_route_is_seen_beside_each_route_and_a_skipped_one_is_named
 }
 
 #[test]
+fn many_skips_of_one_kind_share_a_line_and_failures_do_not() {
+    let lab = Lab::new();
+    let rows = |(status, cause, count): (&str, &str, u32)| {
+        let row = |size: u32| {
+            let reason = format!("{cause}: case {size}");
+            repeated(
+                json!({"size": size, "mpi": cause, "status": status, "reason": reason}),
+                1.0,
+                1,
+            )
+        };
+        Vec::from_iter((1..=count).flat_map(row))
+    };
+    let kinds = [("skipped", "many", 5), ("skipped", "few", 3), ("wrong", "bad", 5)];
+    import(&lab, kinds.map(rows).concat());
+    let shown = lab.run("show").prints("many: case 1 (and 4 reasons like it)").out;
+    assert_eq!(
+        ["many: case", "few: case", "bad: case"].map(|text| shown.matches(text).count()),
+        [1, 3, 5],
+        "{shown}"
+    );
+}
+
+#[test]
 fn among_many_ratios_the_changed_points_keep_their_labels() {
     let lab = Lab::new();
     let rows = (1..=100).flat_map(|size| {
