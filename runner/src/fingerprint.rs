@@ -7,5 +7,9 @@ pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
         .into_iter()
         .fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]))
         .finalize();
-    hash[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+    hexadecimal(&hash[..6])
+}
+
+pub fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

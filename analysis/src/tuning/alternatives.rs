@@ -132,12 +132,9 @@ impl Alternatives {
                 own.into_iter().filter(|&group| !disqualified.contains_key(&number(group)));
             let eligible =
                 eligible.map(entry).filter(|entry| !entry.sample.is_empty()).collect_vec();
-            let default = number(
-                eligible.iter().find(|entry| is_default(entry.group)).or(eligible.first())?.group,
-            );
-            let default_skipped = !default_failed
-                && first.is_some()
-                && !eligible.iter().any(|own| is_default(own.group));
+            let measured_default = eligible.iter().find(|entry| is_default(entry.group));
+            let default = number(measured_default.or(eligible.first())?.group);
+            let default_skipped = first.is_some() && !default_failed && measured_default.is_none();
             let entries =
                 eligible.into_iter().rev().map(|entry| (number(entry.group), entry)).collect();
             Some(Point { keys, default, default_failed, default_skipped, weight, entries })

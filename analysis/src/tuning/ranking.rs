@@ -45,8 +45,8 @@ pub struct Choice {
 }
 
 impl Ranking {
-    /// Whether the best candidate is shown to be better than `current`, or that has failed.
-    /// The best is chosen against the default, so it may well not be.
+    /// Whether the best candidate should replace `current`, the values in force. It was chosen against the
+    /// default, so it must also beat `current`, unless that is the default or has failed.
     pub fn replaces(&self, current: &Parameters) -> bool {
         let Choice { best, default, ranking, tied } = &self.overall;
         let own = ranking.iter().find(|one| one.subject == *current);

@@ -1,7 +1,7 @@
 //! Environment variables as keys. The variable `UCX_TLS` is the open key `env.UCX_TLS`.
 
-use super::{Case, Key};
-use crate::{Count, InvalidInput, KeyValue, invalid};
+use super::{Case, Key, Parameters};
+use crate::{Count, InvalidInput, KeyValue, Value, invalid};
 
 const PREFIX: &str = "env.";
 /// The value that leaves a variable out of the ranks' environment, even if the site file sets it.
@@ -34,12 +34,22 @@ impl Key {
     }
 }
 
+fn variables_among<'a>(keys: impl Iterator<Item = &'a (Key, Value)>) -> Variables {
+    let variables = keys.filter_map(|(key, value)| {
+        Some((key.variable()?, Some(value.to_string()).filter(|text| text != UNSET)))
+    });
+    variables.collect()
+}
+
+impl Parameters {
+    pub fn variables(&self) -> Variables {
+        variables_among(self.iter())
+    }
+}
+
 impl Case {
     pub fn variables(&self) -> Variables {
-        let variables = self.open.iter().filter_map(|(key, value)| {
-            Some((key.variable()?, Some(value.to_string()).filter(|text| text != UNSET)))
-        });
-        variables.collect()
+        variables_among(self.open.iter())
     }
 
     pub fn without_variables(&self) -> Self {

@@ -1,5 +1,6 @@
 //! Works out what a finished race of settings deploys under each MPI build, and says where it was measured.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -26,22 +27,18 @@ pub struct Outcome<'a> {
     pub unset: BTreeSet<String>,
 }
 
-fn variables_of(group: &Group) -> Variables {
-    let own =
-        group.case.iter().filter_map(|(key, value)| Some((key.variable()?, value.to_string())));
-    own.map(|(name, value)| (name, Some(value).filter(|value| value != UNSET))).collect()
-}
-
 /// A deployment that changes nothing. It still names the variables of `current`, because they may be in force
 /// through the very `env.sh` that is being replaced.
 fn leaving_in_force(current: &Parameters) -> Deployment {
-    let values =
-        current.iter().filter_map(|(key, value)| Some((key.variable()?, value.to_string())));
-    let values = values.collect_vec();
-    let named = values.iter().map(|(name, value)| format!("{name}={value}")).join(" ");
-    let set = values.into_iter().filter(|own| own.1 != UNSET && mask(&own.1) == own.1);
+    let values = current.variables();
+    let assignment = |(name, value): &(&str, Option<String>)| {
+        format!("{name}={}", value.as_deref().unwrap_or(UNSET))
+    };
+    let named = values.iter().map(assignment).join(" ");
+    let set =
+        values.into_iter().filter(|own| own.1.as_ref().is_some_and(|text| mask(text) == *text));
     Deployment {
-        variables: set.map(|(name, value)| (name.into(), Some(value))).collect(),
+        variables: set.map(|(name, value)| (name.into(), value)).collect(),
         notes: vec![format!(
             "{} stays in force, because nothing is shown to beat it.",
             mask(&named)
@@ -87,8 +84,9 @@ impl Race<'_> {
         let race = self.run.adaptive.as_ref().and_then(|own| own.rule_race.as_ref());
         let rules =
             race.iter().flat_map(|race| &race.rules).filter(|rule| rule.mpi == mpi).collect_vec();
-        let (best, tools) =
-            (&tuning.ranking.overall.best.subject, MpiTools::for_building(mpi, entry).ok());
+        let best = &tuning.ranking.overall.best.subject;
+        // This runs the entry's `setup`, which a race of algorithms seldom needs.
+        let tools = LazyCell::new(|| MpiTools::for_building(mpi, entry).ok());
         let in_force = |name: &str| tools.as_ref()?.variable(name);
         let current = Parameters::from_iter(best.iter().map(|(key, value)| {
             let own = key.variable().map(|name| in_force(name).unwrap_or(UNSET.into()));
@@ -103,8 +101,7 @@ impl Race<'_> {
                 unset: BTreeSet::new(),
             }));
         }
-        let sets_variable =
-            best.iter().any(|(key, value)| key.variable().is_some() && *value != UNSET.into());
+        let sets_variable = best.variables().iter().any(|own| own.1.is_some());
         let has_won = |group: &&Group| match race {
             Some(_) => {
                 *group.case.get(Key::Algorithm) == Algorithm::TUNED.value()
@@ -120,30 +117,29 @@ impl Race<'_> {
         let measured = self.groups.iter().filter(|group| group.mpi == mpi && group.is_measured());
         let is_raced = |group: &&Group| {
             race.is_some()
-                || variables_of(group)
+                || group
+                    .case
+                    .variables()
                     .iter()
                     .any(|own| over.iter().any(|key| key.variable() == Some(own.0)))
         };
         let winners = measured.filter(has_won).filter(is_raced).collect_vec();
 
-        let all = winners.iter().flat_map(|group| variables_of(group)).counts();
+        let all = winners.iter().flat_map(|group| group.case.variables()).counts();
         let (fixed, varying): (Variables, Variables) =
             all.keys().cloned().sorted().partition(|own| all[own] == winners.len());
         let catalog = self.settings.catalogs.as_ref().and_then(|all| all.get(mpi));
         let mut deployment =
             catalog.map(|own| own.deployment(&rules, (entry, &fixed), folder)).unwrap_or_default();
-        let raced = best.iter().filter_map(|(key, value)| {
-            Some((key.variable()?, Some(value.to_string()).filter(|own| own != UNSET)))
-        });
         let mut unset = BTreeSet::new();
-        for (name, value) in fixed.into_iter().chain(raced) {
+        for (name, value) in fixed.into_iter().chain(best.variables()) {
             unset.extend(
                 (value.is_none() && (!winners.is_empty() || in_force(name).is_some()))
                     .then(|| name.to_owned()),
             );
             deployment.variables.entry(name.into()).or_insert(value);
         }
-        for group in winners.iter().unique_by(|group| variables_of(group)) {
+        for group in winners.iter().unique_by(|group| group.case.variables()) {
             let supplied = facts_of(self.data, group)?
                 .into_iter()
                 .filter_map(|(name, value)| Some((name.strip_prefix(SUPPLIED)?.to_owned(), value)));

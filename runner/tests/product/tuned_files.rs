@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use crate::algorithms::{DYNAMIC, FORCED, open_mpi_lab, telling_lab};
 use crate::nothing_lost::{await_a_row, end, start};
-use crate::support::{Lab, MPICH, OPEN_MPI, repository};
+use crate::support::{Lab, MPICH, OPEN_MPI, TIMED_APP, repository};
 
 const OPEN_MPIRUN: &str = "mpirun.openmpi --allow-run-as-root --oversubscribe";
 const SCRIPT: &str = "halobench-out/tuned/m/env.sh";
@@ -299,10 +299,11 @@ fn a_winning_variable_is_written_with_all_that_it_needs() {
 fn a_winner_at_the_edge_of_the_values_is_pointed_out() {
     let lab = Lab::with_site(&format!("mpi: {{m: {{{MPICH}}}}}"));
     lab.script("app", "case ${LIMIT-} in 2k) echo t 70;; 16k) echo t 50;; *) echo t 100;; esac");
-    let program = r"programs: {app: {command: ./app, time: {pattern: 't (\S+)', unit: us}}}";
     lab.write(
         "suite.yaml",
-        format!("{{{program}, sweep: {{program: app, ranks: 1, env: {{LIMIT: [512, 2k, 16k]}}}}}}"),
+        format!(
+            "{{{TIMED_APP}, sweep: {{program: app, ranks: 1, env: {{LIMIT: [512, 2k, 16k]}}}}}}"
+        ),
     );
     lab.run("tune suite.yaml --over env.LIMIT --no-report")
         .exits(0)

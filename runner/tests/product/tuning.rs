@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::nothing_lost::{await_a_row, end, start};
-use crate::support::{Lab, MPICH, OPEN_MPI};
+use crate::support::{Lab, MPICH, OPEN_MPI, TIMED_APP};
 use crate::verdicts::{import, repeated};
 
 #[test]
@@ -105,8 +105,7 @@ fn tune_resumes_confirms_its_winner_and_writes_a_site_file_that_has_it() {
           mpi: {{'my mpi': {{{MPICH}, args: [-genv, A, 'b c'], env: {{KEPT: 'no', LEVEL: site}}}}}}}}"
     ));
     lab.script("app", r#"case ${LEVEL-unset} in "it's: fast") echo t 50;; slow) echo t 300;; broken) echo t 1; exit 3;; *) echo t 100;; esac"#);
-    let program = r"programs: {app: {command: ./app, time: {pattern: 't (\S+)', unit: us}}}";
-    lab.write("suite.yaml", format!("{{{program}, sweep: {{program: app, ranks: 1, env: {{LEVEL: [slow, \"it's: fast\", broken]}}}}}}"));
+    lab.write("suite.yaml", format!("{{{TIMED_APP}, sweep: {{program: app, ranks: 1, env: {{LEVEL: [slow, \"it's: fast\", broken]}}}}}}"));
     let runner = start(&lab, "tune suite.yaml --over env.LEVEL");
     await_a_row(&lab);
     end(&lab, runner, Signal::KILL);
@@ -123,7 +122,7 @@ fn tune_resumes_confirms_its_winner_and_writes_a_site_file_that_has_it() {
     assert_eq!(lab.run("best --over env.LEVEL --format json").json(), result);
     assert!(lab.read("halobench-out/report.html").contains("Best: env.LEVEL"));
 
-    lab.write("plain.yaml", format!("{{repeats: 1, {program}, sweep: {{program: app}}}}"));
+    lab.write("plain.yaml", format!("{{repeats: 1, {TIMED_APP}, sweep: {{program: app}}}}"));
     lab.run("run plain.yaml --site halobench-out/tuned.yaml --no-report").exits(0);
     assert_eq!(
         lab.query("SELECT machine, mpi, time_us FROM results WHERE run = 2"),
@@ -151,8 +150,7 @@ fn the_value_in_force_is_raced_and_an_earlier_tuning_is_kept() {
             "app",
             "case ${LEVEL-} in best) echo t 50;; good) echo t 70;; *) echo t 100;; esac",
         );
-        let program = r"programs: {app: {command: ./app, time: {pattern: 't (\S+)', unit: us}}}";
-        lab.write("suite.yaml", format!("{{{program}, sweep: {{program: app, ranks: 1}}}}"));
+        lab.write("suite.yaml", format!("{{{TIMED_APP}, sweep: {{program: app, ranks: 1}}}}"));
         let tune = "tune suite.yaml --no-report --over";
         let first = lab.run(&format!("{tune} env.LEVEL --set env.LEVEL=good")).exits(0);
         assert!(!first.prints("Best: env.LEVEL=best").out.contains("earlier tuning"));
@@ -172,10 +170,9 @@ fn the_value_in_force_is_raced_and_an_earlier_tuning_is_kept() {
 fn with_knob(entries: &str) -> Lab {
     let lab = Lab::with_site(&format!("mpi: {{{entries}}}"));
     lab.script("app", "knob=${KNOB:-100}; echo t $((${OTHER:-0} == knob ? 10 : knob))");
-    let program = r"programs: {app: {command: ./app, time: {pattern: 't (\S+)', unit: us}}}";
     lab.write(
         "suite.yaml",
-        format!("{{{program}, repeats: 1, sweep: {{program: app, ranks: 1}}}}"),
+        format!("{{{TIMED_APP}, repeats: 1, sweep: {{program: app, ranks: 1}}}}"),
     );
     lab
 }

@@ -18,6 +18,9 @@ use serde_json::Value as Json;
 
 pub const OPEN_MPI: &str = "mpicc: mpicc.openmpi, launcher: mpirun.openmpi";
 pub const MPICH: &str = "mpicc: mpicc.mpich, launcher: mpirun.mpich";
+/// A suite's `programs`, with the script `app` that prints its time in microseconds, as in `t 50`.
+pub const TIMED_APP: &str =
+    r"programs: {app: {command: ./app, time: {pattern: 't (\S+)', unit: us}}}";
 /// Keeps NCCL and NVSHMEM off the network.
 pub const ON_ONE_NODE: [(&str, &str); 4] = [
     ("NCCL_SOCKET_IFNAME", "lo"),

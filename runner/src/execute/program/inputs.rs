@@ -9,7 +9,8 @@ use halobench_model::protocol::Failure;
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use super::linkage::{checksum, hexadecimal};
+use super::linkage::checksum;
+use crate::fingerprint::hexadecimal;
 use crate::output::copy_all;
 
 pub const INPUTS_CHECKSUM: &str = "inputs_checksum";
@@ -50,7 +51,7 @@ impl Inputs {
                 hash.update(checksum(&path)?);
             }
         }
-        Ok((!self.0.is_empty()).then(|| (INPUTS_CHECKSUM.into(), hexadecimal(hash))))
+        Ok((!self.0.is_empty()).then(|| (INPUTS_CHECKSUM.into(), hexadecimal(&hash.finalize()))))
     }
 
     /// `output` is the file that the program is to write. A copy of one that an earlier run left among the

@@ -15,6 +15,7 @@ use itertools::Itertools;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
+use crate::fingerprint::hexadecimal;
 use crate::site::MpiTools;
 
 pub const BINARY_CHECKSUM: &str = "binary_checksum";
@@ -45,10 +46,6 @@ pub struct Binary {
     pub libraries: Vec<String>,
 }
 
-pub(super) fn hexadecimal(hash: Sha256) -> String {
-    hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 pub(super) fn checksum(path: &Path) -> Result<String> {
     let (mut file, mut hash) =
         (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
@@ -57,7 +54,7 @@ pub(super) fn checksum(path: &Path) -> Result<String> {
         let length = bytes.len();
         file.consume(length);
     }
-    Ok(hexadecimal(hash))
+    Ok(hexadecimal(&hash.finalize()))
 }
 
 fn is_elf(path: &Path) -> bool {

@@ -49,10 +49,10 @@ impl RankLabels {
         let release = library
             .strip_prefix("Open MPI v")
             .and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
-        let has_space = family == Some(Family::OpenMpi) && release >= Some(5);
+        let is_open_mpi_5 = family == Some(Family::OpenMpi) && release >= Some(5);
         let is_given = |option: &str| given.iter().any(|word| word == option);
         let (options, label): (&[&str], &Regex) = match family {
-            Some(Family::OpenMpi) if has_space || is_given("--tag-output") => {
+            Some(Family::OpenMpi) if is_open_mpi_5 || is_given("--tag-output") => {
                 (&["--tag-output"], &BRACKETED_LABEL)
             }
             // Before release 5, `--tag-output` drops part of a burst of short lines.
@@ -64,7 +64,7 @@ impl RankLabels {
             Some(Family::Pals) => (&["--label", "--line-buffer"], &NUMBER_LABEL),
         };
         let missing = options.iter().filter(|_| !is_given(options[0]));
-        let reader = Self { label: Some(label), has_space, ..Self::default() };
+        let reader = Self { label: Some(label), has_space: is_open_mpi_5, ..Self::default() };
         (missing.map(|&word| word.to_owned()).collect(), reader)
     }
 
