@@ -64,6 +64,6 @@ fn against_the_program(lab: &Lab, point: &str) {
     );
     show(
         "Our time in µs",
-        lab.query(&format!("SELECT {point}, round(median(time_us), 1) FROM results WHERE program IS NULL GROUP BY 1")),
+        lab.query(&format!("SELECT {point}, round(median(time_us), 2) FROM results WHERE program IS NULL GROUP BY 1")),
     );
 }

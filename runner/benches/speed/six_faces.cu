@@ -8,15 +8,13 @@
 
 constexpr int THREADS = 256, WARMUP = 3, SAMPLES = 15;
 
-// Each thread serves both ends of the axis `blockIdx.y`.
+// Adjacent threads serve the two ends of the axis `blockIdx.y`, so that their accesses to x faces merge.
 __global__ void wrap(double *first, int n) {
-    const size_t row = n + 2, plane = row * row;
-    const int index = blockIdx.x * THREADS + threadIdx.x, axis = blockIdx.y;
-    const size_t across = axis == 0 ? 1 : axis == 1 ? row : plane;
+    const long row = n + 2, plane = row * row;
+    const unsigned index = (blockIdx.x * THREADS + threadIdx.x) / 2, is_high = threadIdx.x % 2, axis = blockIdx.y;
+    const long across = axis == 0 ? 1 : axis == 1 ? row : plane;
     double *low = first + index % n * (axis == 0 ? row : 1) + index / n * (axis == 2 ? row : plane);
-    double *high = low + (n - 1) * across;
-    const double from_low = *low, from_high = *high;
-    *(high + across) = from_low, *(low - across) = from_high;
+    low[is_high ? -across : n * across] = low[is_high ? (n - 1) * across : 0];
 }
 
 void check(cudaError_t status) {
@@ -31,7 +29,7 @@ double measure(int n, bool is_graph, cudaStream_t stream) {
     check(cudaMemsetAsync(array, 1, row * row * row * sizeof(double), stream));
     const auto queue = [&] {
         for (size_t count = 0; count < length; ++count)
-            wrap<<<dim3(n * n / THREADS, 3), THREADS, 0, stream>>>(array + 1 + row + row * row, n);
+            wrap<<<dim3(2 * n * n / THREADS, 3), THREADS, 0, stream>>>(array + 1 + row + row * row, n);
     };
     cudaGraph_t graph;
     cudaGraphExec_t executable;

@@ -7,7 +7,7 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 
 #define THREADS 256
-#define CELLS_PER_THREAD 2
+#define MAX_CELLS_PER_THREAD 2
 #define MAX_PAIRS 13
 #define SWEEP_ROWS 8
 #define MAX_TILE 32
@@ -22,44 +22,62 @@ __device__ __forceinline__ T* cell(const Box& box, u64 x, u64 y, u64 z) {
     return (T*)box.address + x + y * box.row + z * box.plane;
 }
 
-// One move, or two of the same shape; `from[1].address` is 0 if there is only one. The thread
-// blocks that copy it run from the previous pair's `end_block` to just before its own. Each of the
-// move's arrays has `volume` cells, and takes `array_blocks` of those blocks.
-struct Pair {
-    Box from[2], to[2];
-    u32 nx, ny, volume, array_blocks, end_block;
+// Divides numbers below 2^31 by a multiplication, since a GPU has no instruction for a division.
+struct Divisor {
+    u32 value, multiplier, shift;
 };
 
+__device__ __forceinline__ u32 quotient(u32 number, const Divisor& divisor) {
+    return (u64)number * divisor.multiplier >> divisor.shift;
+}
+
+// One move, or two of the same shape if `twins` is 1. Each of the move's arrays has `volume` cells,
+// and takes `array_blocks` thread blocks.
+struct Pair {
+    u32 volume, twins, cells_per_thread;
+    Divisor nx, ny, array_blocks;
+    Box from[2], to[2];
+};
+
+// A pair's thread blocks run from the previous pair's end to just before its own. The ends are kept
+// together, so that the search through them misses the constant cache only once.
 struct Copies {
+    u32 end_blocks[MAX_PAIRS];
     Pair pairs[MAX_PAIRS];
 };
+
+template <typename T, u32 CELLS>
+__device__ __forceinline__ void copy_block(const Pair& pair, u32 block) {
+    // Adjacent threads take the two moves of a pair. The two x faces of a block meet where one row
+    // ends and the next begins, so their accesses then merge into one transaction.
+    const u32 side = threadIdx.x & pair.twins, lanes = THREADS >> pair.twins;
+    const Box from = pair.from[side], to = pair.to[side];
+    const u32 array = quotient(block, pair.array_blocks);
+    const u32 first = (block - array * pair.array_blocks.value) * (lanes * CELLS) + (threadIdx.x >> pair.twins);
+    if (first >= pair.volume) return;
+
+    // All loads come before any store, so that they are in flight together.
+    T values[CELLS];
+    T* targets[CELLS];
+#pragma unroll
+    for (u32 k = 0; k < CELLS; ++k) {
+        const u32 n = first + k * lanes, row = quotient(n, pair.nx), z = quotient(row, pair.ny);
+        const u32 x = n - row * pair.nx.value, y = row - z * pair.ny.value;
+        targets[k] = cell<T>(to, x, y, z) + array * to.array;
+        if (n < pair.volume) values[k] = cell<T>(from, x, y, z)[array * from.array];
+    }
+#pragma unroll
+    for (u32 k = 0; k < CELLS; ++k)
+        if (first + k * lanes < pair.volume) *targets[k] = values[k];
+}
 
 template <typename T>
 __device__ __forceinline__ void copy(const Copies& copies) {
     u32 index = 0, first_block = 0;
-    while (blockIdx.x >= copies.pairs[index].end_block) first_block = copies.pairs[index++].end_block;
+    while (blockIdx.x >= copies.end_blocks[index]) first_block = copies.end_blocks[index++];
     const Pair& pair = copies.pairs[index];
-    const u32 block = blockIdx.x - first_block, array = block / pair.array_blocks;
-
-    // Adjacent threads take the two moves of a pair. The two x faces of a block meet where one row
-    // ends and the next begins, so their accesses then merge into one transaction.
-    const u32 twins = pair.from[1].address != 0, side = threadIdx.x & twins, lanes = THREADS >> twins;
-    const Box from = side ? pair.from[1] : pair.from[0], to = side ? pair.to[1] : pair.to[0];
-    const u32 first = (block - array * pair.array_blocks) * (lanes * CELLS_PER_THREAD) + (threadIdx.x >> twins);
-
-    // All loads come before any store, so that they are in flight together.
-    T values[CELLS_PER_THREAD];
-    T* targets[CELLS_PER_THREAD];
-#pragma unroll
-    for (u32 k = 0; k < CELLS_PER_THREAD; ++k) {
-        const u32 n = first + k * lanes, row = n / pair.nx, z = row / pair.ny;
-        const u32 x = n - row * pair.nx, y = row - z * pair.ny;
-        targets[k] = n < pair.volume ? cell<T>(to, x, y, z) + array * to.array : 0;
-        values[k] = n < pair.volume ? cell<T>(from, x, y, z)[array * from.array] : 0;
-    }
-#pragma unroll
-    for (u32 k = 0; k < CELLS_PER_THREAD; ++k)
-        if (targets[k]) *targets[k] = values[k];
+    if (pair.cells_per_thread == 1) copy_block<T, 1>(pair, blockIdx.x - first_block);
+    else copy_block<T, MAX_CELLS_PER_THREAD>(pair, blockIdx.x - first_block);
 }
 
 // The formula for each cell's value during verification. It mirrors `Pattern` in pattern.rs.

@@ -8,7 +8,7 @@ pub const SOURCE: &str = include_str!("kernels.cu");
 
 // These repeat the source's #defines; a test compares them.
 pub const THREADS: u32 = 256;
-const CELLS_PER_THREAD: u32 = 2;
+const MAX_CELLS_PER_THREAD: u32 = 2;
 const MAX_PAIRS: usize = 13;
 const SWEEP_ROWS: u32 = 8;
 const MAX_TILE: usize = 32;
@@ -69,35 +69,72 @@ impl Strided {
     }
 }
 
+/// Mirrors `Divisor` in `kernels.cu`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Divisor {
+    value: u32,
+    multiplier: u32,
+    shift: u32,
+}
+
+impl Divisor {
+    /// Exact for dividends below 2³¹, by theorem 4.2 of Granlund and Montgomery (1994).
+    fn new(value: u32) -> Self {
+        let shift = 31 + value.next_power_of_two().ilog2();
+        Self { value, multiplier: (1_u64 << shift).div_ceil(value.into()) as u32, shift }
+    }
+}
+
 /// One move, or two of the same shape. Mirrors `Pair` in `kernels.cu`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Pair {
+struct Pair {
+    volume: u32,
+    twins: u32,
+    cells_per_thread: u32,
+    nx: Divisor,
+    ny: Divisor,
+    array_blocks: Divisor,
     from: [Strided; 2],
     to: [Strided; 2],
-    nx: u32,
-    ny: u32,
-    volume: u32,
-    array_blocks: u32,
-    end_block: u32,
+}
+
+/// Mirrors `Copies` in `kernels.cu`.
+#[derive(Default)]
+#[repr(C)]
+pub struct Copies {
+    end_blocks: [u32; MAX_PAIRS],
+    pairs: [Pair; MAX_PAIRS],
+}
+
+/// A small face is done soonest with a thread for each cell, and so is one with short rows. A large
+/// face with long rows would then be limited by the rate at which the GPU starts thread blocks.
+fn cells_per_thread(face: &View) -> u32 {
+    let is_large = face.volume() * face.arrays() >= 1 << 17;
+    let has_long_rows = face.cells()[0] * face.cell_bytes() >= 32;
+    if is_large && has_long_rows { MAX_CELLS_PER_THREAD } else { 1 }
 }
 
 /// Prepares the launches that make `moves`. A halo plan has at most 26 faces, edges and corners.
 /// They form 13 pairs of opposites, which is what one launch holds, however many fields there are.
-pub fn copies(moves: Vec<Move>) -> Vec<Launch<[Pair; MAX_PAIRS]>> {
+pub fn copies(moves: Vec<Move>) -> Vec<Launch<Copies>> {
     let launch = |pairs: &[(Move, Option<Move>)]| {
-        let (mut job, mut views, mut blocks) = ([Pair::default(); MAX_PAIRS], Vec::new(), 0);
-        for (pair, (first, second)) in job.iter_mut().zip(pairs) {
+        let (mut job, mut views, mut blocks) = (Copies::default(), Vec::new(), 0);
+        for (index, (first, second)) in pairs.iter().enumerate() {
+            let pair = &mut job.pairs[index];
             for (side, one) in [first].into_iter().chain(second).enumerate() {
                 (pair.from[side], pair.to[side]) = (Strided::of(one.from()), Strided::of(one.to()));
                 views.extend([one.from(), one.to()]);
             }
-            pair.volume = i32::try_from(first.from().volume()).expect("a legal face") as u32;
-            [pair.nx, pair.ny, _] = first.from().cells().map(|cells| cells as u32);
-            let lanes = if second.is_some() { THREADS / 2 } else { THREADS };
-            pair.array_blocks = pair.volume.div_ceil(lanes * CELLS_PER_THREAD);
-            blocks += pair.array_blocks * first.from().arrays() as u32;
-            pair.end_block = blocks;
+            let face = first.from();
+            pair.volume = i32::try_from(face.volume()).expect("a legal face") as u32;
+            [pair.nx, pair.ny, _] = face.cells().map(|cells| Divisor::new(cells as u32));
+            (pair.twins, pair.cells_per_thread) = (second.is_some().into(), cells_per_thread(face));
+            let block_cells = (THREADS >> pair.twins) * pair.cells_per_thread;
+            pair.array_blocks = Divisor::new(pair.volume.div_ceil(block_cells));
+            blocks += pair.array_blocks.value * face.arrays() as u32;
+            job.end_blocks[index] = blocks;
         }
         Launch::new("copy", &views, blocks, job)
     };
@@ -197,10 +234,23 @@ mod tests {
     }
 
     #[test]
+    fn a_divisor_gives_the_exact_quotient_where_it_is_closest_to_failing() {
+        let largest = i32::MAX as u32;
+        let near_powers = (2..31).flat_map(|power| [-1, 0, 1].map(|step| (1 << power) + step));
+        for value in (1..5000).chain(near_powers).chain([i32::MAX]).map(|value| value as u32) {
+            let (divisor, last_multiple) = (Divisor::new(value), largest / value * value);
+            for number in [0, value - 1, value, last_multiple - 1, last_multiple, largest] {
+                let quotient = (u64::from(number) * u64::from(divisor.multiplier)) >> divisor.shift;
+                assert_eq!(quotient, u64::from(number / value), "{number} / {value}");
+            }
+        }
+    }
+
+    #[test]
     fn constants_match_the_kernel_source() {
         for (name, value) in [
             ("THREADS", THREADS),
-            ("CELLS_PER_THREAD", CELLS_PER_THREAD),
+            ("MAX_CELLS_PER_THREAD", MAX_CELLS_PER_THREAD),
             ("MAX_PAIRS", MAX_PAIRS as u32),
             ("SWEEP_ROWS", SWEEP_ROWS),
             ("MAX_TILE", MAX_TILE as u32),
