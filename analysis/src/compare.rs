@@ -204,15 +204,19 @@ impl Comparison {
         Some([needed[(needed.len() - 1) / 2], all])
     }
 
-    /// The quickest of the candidates that are faster. One that fails, or exchanges nothing, is no choice.
+    /// Of the candidates that are faster, the one that gains most over all its points. One that fails, or
+    /// exchanges nothing, is no choice.
     pub fn best(&self) -> Option<&Finding> {
-        let ratio = |finding: &Finding| finding.judgement.ratio.unwrap_or(1.0);
         let fails = |own: &Finding| {
             self.findings.failures().any(|gap| gap.subject.get(self.by) == own.subject.get(self.by))
         };
         let is_choice = |own: &&Finding| {
             own.judgement.verdict == Verdict::Faster && !own.subject.is_copy() && !fails(own)
         };
-        self.findings.overall.iter().filter(is_choice).min_by(|a, b| ratio(a).total_cmp(&ratio(b)))
+        self.findings
+            .overall
+            .iter()
+            .filter(is_choice)
+            .min_by(|a, b| a.total_log_ratio().total_cmp(&b.total_log_ratio()))
     }
 }

@@ -144,6 +144,12 @@ pub enum Outcome {
 }
 
 impl Finding {
+    /// The ratio's logarithm, counted once for each point. Ranking by it does not favour a candidate that
+    /// applies to few points.
+    pub(crate) fn total_log_ratio(&self) -> f64 {
+        self.judgement.ratio.map_or(0.0, f64::ln) * self.evidence.points as f64
+    }
+
     pub(crate) fn new(subject: Parameters, judgement: Judgement, evidence: Evidence) -> Self {
         Self {
             subject,

@@ -58,6 +58,19 @@ pub fn pair(
     partners
 }
 
+/// For each of `points`, the index among `lacking` of the partner that differs from it only by lacking keys.
+pub fn pair_lacking(
+    lacking: &[&Parameters],
+    points: &[&Parameters],
+    leeway: &Leeway,
+) -> Vec<Option<usize>> {
+    let only_lacks = |(partner, point): (Option<usize>, &&Parameters)| {
+        let agrees = |(key, value): &(Key, Value)| [&Value::Null, point.get(*key)].contains(&value);
+        partner.filter(|&index| lacking[index].iter().all(agrees))
+    };
+    pair(lacking, points, leeway).into_iter().zip(points).map(only_lacks).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

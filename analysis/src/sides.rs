@@ -1,7 +1,7 @@
 //! Sorts groups of results by their value of one key, and pairs each candidate's points with the
 //! baseline's. `compare` and `repeats: auto` both use this, so that they reach the same verdicts.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use halobench_dataset::{Group, Row, Sources, Weight};
 use halobench_model::{Key, Parameters, TIME_US, Value};
@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::caveats::Conditions;
-use crate::pairing::pair;
+use crate::pairing::{pair, pair_lacking};
 use crate::rules;
 use crate::statistics::{Contrast, Observation, Sample, Verdicts};
 
@@ -131,20 +131,32 @@ impl Sides {
         entry
     }
 
-    /// For each candidate, the baseline's points that it lacks, and then its own points.
+    /// For each candidate, the baseline's points that none of its own chose, and then its own points. A
+    /// candidate without a key, as NCCL has no `route`, meets the baseline at each value of that key.
     pub fn matched(&self, by: Key, baseline: &Value) -> Vec<Matched<'_>> {
         let baselines = self.entries.get(baseline).into_iter().flatten().collect_vec();
         let (theirs, mut all) = (baselines.iter().map(|own| own.0).collect_vec(), Vec::new());
         for (value, own) in self.entries.iter().filter(|side| side.0 != baseline) {
             let partners = pair(&theirs, &own.keys().collect_vec(), &rules::between_sides(by));
             let taken: BTreeSet<usize> = partners.iter().flatten().copied().collect();
-            for (_, &(point, entry)) in (0..).zip(&baselines).filter(|own| !taken.contains(&own.0))
-            {
-                all.push(Matched { value, point, entries: [Some(entry), None] });
+            let left = (0..).zip(&baselines).filter(|own| !taken.contains(&own.0));
+            let left = left.map(|own| *own.1).collect_vec();
+            let single = own.keys().zip(&partners).filter(|own| own.1.is_none());
+            let single = single.map(|own| own.0).collect_vec();
+            let mut met = HashSet::new();
+            for (&(point, entry), partner) in left.iter().zip(pair_lacking(
+                &single,
+                &left.iter().map(|own| own.0).collect_vec(),
+                &rules::between_candidates(&[by]),
+            )) {
+                let partner = partner.map(|index| single[index]);
+                met.extend(partner);
+                let entries = [Some(entry), partner.map(|point| &own[point])];
+                all.push(Matched { value, point, entries });
             }
             for ((point, entry), partner) in own.iter().zip(partners) {
                 let entries = [partner.map(|index| baselines[index].1), Some(entry)];
-                all.push(Matched { value, point, entries });
+                all.extend((!met.contains(point)).then_some(Matched { value, point, entries }));
             }
         }
         all

@@ -115,10 +115,17 @@ pub fn verdict_counts<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> St
     verdicts.dedup_with_count().map(|(count, verdict)| format!("{count} {verdict}")).join(", ")
 }
 
+/// Two decimals, or as many as a small ratio needs to show two digits.
+pub fn ratio_decimals(ratio: f64) -> usize {
+    (1.0 - ratio.log10().floor()).clamp(2.0, 9.0) as usize
+}
+
 /// A ratio with its confidence interval, such as `1.23 (1.10 to 1.38)`.
 pub fn ratio(Judgement { ratio, low, high, .. }: &Judgement) -> String {
-    let interval = low.zip(*high).map(|(low, high)| format!(" ({low:.2} to {high:.2})"));
-    ratio.map(|ratio| format!("{ratio:.2}")).into_iter().chain(interval).collect()
+    let digits = ratio_decimals(ratio.unwrap_or(1.0));
+    let interval =
+        low.zip(*high).map(|(low, high)| format!(" ({low:.digits$} to {high:.digits$})"));
+    ratio.map(|ratio| format!("{ratio:.digits$}")).into_iter().chain(interval).collect()
 }
 
 /// Such as `method=packed route=staged`.
@@ -144,7 +151,7 @@ pub fn caveat(caveat: &Caveat, against: &Against) -> String {
     let name = |side: &Side| match (side, against) {
         (Side::Baseline, Against::Baseline(..)) => "baseline",
         (Side::Candidate, Against::Baseline(..)) => "candidate",
-        (Side::Both, Against::Baseline(..)) => "baseline and candidate",
+        (Side::Both, Against::Baseline(..)) => "both sides",
         (Side::Baseline, Against::History) => "earlier runs",
         (Side::Candidate, Against::History) => "this run",
         (Side::Both, Against::History) => "earlier runs and this run",

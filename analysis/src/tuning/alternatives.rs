@@ -81,10 +81,13 @@ impl Alternatives {
             firsts.extend(side.iter().filter(|index| !paired.contains(index)));
         }
         let meetings = sides.values().map(|side| partners(side, &firsts)).collect_vec();
+        let appearances = meetings.iter().flatten().flatten().counts();
         let point = |(place, &first): (usize, &usize)| {
             let own = meetings.iter().filter_map(|side| side[place]).sorted().collect_vec();
+            // A case that appears at several points is not what tells them apart.
             let is_shared = |(key, value): &&(Key, Value)| {
-                own.iter().all(|&index| [value, &Value::Null].contains(&keys[index].get(*key)))
+                let mut only_here = own.iter().filter(|index| appearances[index] == 1);
+                only_here.all(|&index| [value, &Value::Null].contains(&keys[index].get(*key)))
             };
             (own.len() > 1)
                 .then(|| (keys[first].iter().filter(is_shared).cloned().collect(), own.clone()))

@@ -13,7 +13,7 @@ use crate::{Evidence, Finding, Gap};
 /// difference is less than this many standard errors.
 const TIED_ERRORS: f64 = 2.0;
 /// Shown as the overall default of a key whose default differs between points.
-const DEFAULT: &str = "default";
+pub const DEFAULT: &str = "default";
 
 /// The candidates in order of speed. Each finding's subject is a candidate: one value for each key in `over`.
 pub struct Ranking {
@@ -173,12 +173,11 @@ impl Chooser<'_> {
         let mut ranking =
             vec![(None, Finding::new(default.clone(), Judgement::IDENTICAL, evidence))];
         ranking.extend(points.iter().flat_map(Point::challengers).unique().filter_map(ranked));
-        // A gain counts once for each point, so a candidate that applies to few of them is not favoured.
-        // With weights it is the time that the application saves.
+        // With weights a gain is the time that the application saves.
         let has_weights = ranking.iter().any(|one| one.1.evidence.application.is_some());
         let gain = |one: &Finding| match has_weights {
             true => one.evidence.application.as_ref().map_or(0.0, |own| own.added_s),
-            false => one.judgement.ratio.map_or(0.0, f64::ln) * one.evidence.points as f64,
+            false => one.total_log_ratio(),
         };
         ranking.sort_by(|a, b| gain(&a.1).total_cmp(&gain(&b.1)));
 

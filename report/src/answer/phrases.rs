@@ -28,10 +28,10 @@ pub fn amount(judgement: &Judgement) -> String {
         let [main, least, most] = ratios.map(|ratio| percent((ratio - 1.0).abs()));
         format!("{main} {word} ({least} to {most})")
     };
-    let digits = if ratio >= 2.0 { 1 } else { 2 };
+    let digits = if ratio >= 2.0 { 1 } else { words::ratio_decimals(ratio) };
     match judgement.low.zip(judgement.high) {
         Some((low, high)) if low >= 1.0 && ratio < 2.0 => change("longer", [ratio, low, high]),
-        Some((low, high)) if high <= 1.0 => change("less time", [ratio, high, low]),
+        Some((low, high)) if high <= 1.0 && ratio >= 0.1 => change("less time", [ratio, high, low]),
         Some((low, high)) => {
             format!("{ratio:.digits$} times as long ({low:.digits$} to {high:.digits$})")
         }

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use anyhow::Result;
-use halobench_analysis::{Expectation, Question, latest_that_fit};
-use halobench_dataset::{Dataset, Run};
+use halobench_analysis::{Alternatives, Expectation, Question, latest_that_fit};
+use halobench_dataset::{Dataset, Group, Run};
+use halobench_model::Key;
 use halobench_results::Database;
 use itertools::Itertools;
 
@@ -43,8 +44,18 @@ pub fn about(database: &Database, runs: Vec<Rc<Run>>) -> Result<Question> {
         settings.iter().flat_map(Settings::mpi_names).chain(first.map(|own| own.mpi.clone()));
     let cases = groups.iter().sorted_by_key(|group| group.case_id).map(|group| &*group.case);
     let presentation = presentation(database, latest)?;
-    let usual_baselines = presentation
+    let mut usual_baselines = presentation
         .baselines(&mpis.unique().collect_vec(), cases.flat_map(|case| case.iter().cloned()));
+    // The ranking says more about the methods than a baseline that most of their points lack.
+    let identities = groups.iter().map(Group::identity).unique().collect_vec();
+    let contested = Alternatives::contested(&identities, &[Key::Method]);
+    usual_baselines.retain(|own @ (key, value)| {
+        let has_it =
+            |members: &[usize]| members.iter().any(|&one| identities[one].get(*key) == value);
+        *key != Key::Method
+            || presentation.baseline.as_ref() == Some(own)
+            || 2 * contested.iter().filter(|point| has_it(&point.1)).count() >= contested.len()
+    });
     let (margin, expectations) =
         (Margin { margin: None }.for_runs(&runs), expectations(database, latest, None)?);
     Ok(Question {

@@ -40,6 +40,35 @@ fn run_ends_with_ten_lines_at_most() {
     assert!(lab.run("run suite.yaml --format table").exits(0).out.lines().count() > 24);
 }
 
+/// The shape of the `gpu` suite: `datatype` is so slow that it is measured at one size only.
+#[test]
+fn methods_are_ranked_where_the_usual_baseline_has_few_points() {
+    let (lab, mut rows) = (Lab::new(), Vec::new());
+    let methods = [
+        ("packed", "staged", 400.0),
+        ("packed", "aware", 200.0),
+        ("direct", "auto", 100.0),
+        ("datatype", "auto", 40_000.0),
+    ];
+    for ((method, route, time), size) in itertools::iproduct!(methods, [64, 256, 1024]) {
+        let keys = json!({"backend": "cuda", "method": method, "route": route, "size": size});
+        rows.extend(repeated(keys, time, if method == "datatype" && size > 64 { 0 } else { 8 }));
+    }
+    import(&lab, rows);
+    lab.run("report").exits(0);
+    let page = lab.read("halobench-out/report.html");
+    assert!(page.contains("The best method is direct: it takes 65% less time"), "{page:.3000}");
+
+    let best = lab.run("best --over method --format json").exits(0).json();
+    let routes = best["points"].as_array().unwrap().iter().map(|own| &own["route"]);
+    assert_eq!(routes.filter(|route| *route == "aware").count(), 3, "{best:.3000}");
+
+    lab.run("report --by method --baseline datatype").exits(0);
+    let page = lab.read("halobench-out/report.html");
+    assert!(page.contains("direct is faster than datatype: it takes 0.0025 times as long"));
+    lab.run("compare --by method --baseline datatype").exits(0).prints("direct takes 0.0025 (");
+}
+
 #[test]
 fn wrong_data_is_the_first_line_of_a_run() {
     let lab = with_entries(|lab| faulty(lab, "mpich", "shift"));

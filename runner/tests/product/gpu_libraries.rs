@@ -72,7 +72,8 @@ fn a_library_meets_the_other_methods_on_each_of_their_routes() {
     let block =
         "backend: hip, method: [packed, nccl], route: [staged, pageable], size: 8, iters: 2";
     lab.sweep(&format!("{{repeats: 2, sweep: {{{block}}}}}")).exits(0);
-    for line in ["best --over method", "compare --by method --baseline nccl"] {
+    let against = ["nccl", "packed"].map(|name| format!("compare --by method --baseline {name}"));
+    for line in ["best --over method", &against[0], &against[1]] {
         let result = lab.run(&format!("{line} --format json")).exits(0).json();
         assert_eq!(result["points"].as_array().unwrap().len(), 2, "{line}");
     }
