@@ -9,8 +9,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use halobench_dataset::Run;
 use halobench_model::{
-    Count, InvalidInput, Key, Measurement, THREADS_VARIABLE, TIME_US, UNSET, Value, thread_count,
-    unknown,
+    InvalidInput, Key, Measurement, THREADS_VARIABLE, TIME_US, UNSET, Value, thread_count, unknown,
 };
 use halobench_report::Section;
 use halobench_report::figures::FigureSpec;
@@ -24,7 +23,7 @@ use crate::execute::Deadline;
 use crate::exit::bad_input;
 use crate::output::{file_name, make_folder, note, print, print_json};
 use crate::signals;
-use crate::site::{Allocation, MpiEntry, MpiTools, Site, keeps_locks_within_node};
+use crate::site::{Allocation, Hosts, MpiEntry, MpiTools, Site, keeps_locks_within_node};
 use crate::suite::{Override, Repeats, SiteDefaults, Suite, USUAL_MARGIN, check_keys, margin};
 
 #[derive(Args, Clone)]
@@ -194,9 +193,10 @@ impl SuiteChoice {
         let is_chosen = |name: &str| chosen.is_empty() || chosen.contains(&name);
         let entries = site.mpi.iter().filter(|own| is_chosen(own.0)).map(|own| own.1);
         if is_here {
-            let hosts = entries.clone().map(|entry| &entry.hosts);
-            let cores = Allocation::here(site.oversubscribe).cores(hosts);
-            defaults.cores = defaults.cores.max(Count::new(cores.max(1) as u32));
+            let allocation = Allocation::here(site.oversubscribe);
+            // Without entries, the builds are those on PATH.
+            let hosts = entries.clone().map(|entry| &entry.hosts).pad_using(1, |_| &Hosts::Unnamed);
+            defaults.cores = hosts.map(|hosts| allocation.cores(hosts)).collect();
         }
         // The most of any build, so that all get the same cores and their rows pair.
         defaults.threads =

@@ -39,19 +39,16 @@ impl Allocation {
         }
     }
 
-    /// The number of cores available to every MPI build, which is the minimum over the hosts of their
-    /// `entries`. A listed host is assumed to have as many cores as this one.
-    pub fn cores<'a>(&self, entries: impl Iterator<Item = &'a Hosts>) -> usize {
-        let sum = |nodes: &Nodes| Some(nodes.cores.iter().sum()).filter(|&cores| cores > 0);
-        let unnamed = self.job.as_ref().and_then(sum).unwrap_or(self.cores);
-        let of_entry = |hosts: &Hosts| match hosts {
-            Hosts::List(hosts) => hosts.len() * self.cores,
-            Hosts::File(file) => {
-                Nodes::of_hostfile(file, Some(self.cores)).as_ref().and_then(sum).unwrap_or(unnamed)
-            }
-            Hosts::Unnamed => unnamed,
+    /// The cores of each node that a build with these `hosts` can use. A listed host is assumed to have as
+    /// many cores as this one.
+    pub fn cores(&self, hosts: &Hosts) -> Vec<usize> {
+        let named = match hosts {
+            Hosts::List(hosts) => Some(Nodes::new(hosts.len(), vec![self.cores; hosts.len()])),
+            Hosts::File(file) => Nodes::of_hostfile(file, Some(self.cores)),
+            Hosts::Unnamed => None,
         };
-        entries.map(of_entry).min().unwrap_or(unnamed)
+        let mut known = [named, self.job.clone()].into_iter().flatten().map(|nodes| nodes.cores);
+        known.find(|cores| cores.iter().any(|&count| count > 0)).unwrap_or(vec![self.cores])
     }
 
     /// The nodes that this MPI build launches on. None if only the launcher knows them.

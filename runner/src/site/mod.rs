@@ -26,7 +26,7 @@ pub use allocation::{Allocation, TOO_FEW_CORES};
 pub use batch::{BATCH_SCHEDULERS, Job, JobState, default_machine, scheduler_for, submit_script};
 pub use batch_script::{batch_script, missing_resource_warnings};
 pub use discover::mpis_on_path;
-pub use entry::{Family, MpiEntry};
+pub use entry::{Family, Hosts, MpiEntry};
 pub use file::{MPI, SITE, Site};
 pub use install::MpiInstall;
 pub use launcher::{LaunchRequest, Oversubscription};

@@ -2,17 +2,20 @@
 
 use halobench_model::Count;
 
-#[derive(Clone, Copy)]
+#[derive(Default)]
 pub struct SiteDefaults {
-    /// The cores that `ranks: all` fills: at least two, and exactly two while no allocation is known.
-    pub cores: Count,
+    /// For each MPI build, the cores of each of its nodes. It is empty while no allocation is known.
+    pub cores: Vec<Vec<usize>>,
     /// The threads that the site file gives each rank. A program gets a core for each, unless its block
     /// names its own threads or cores.
     pub threads: Option<Count>,
 }
 
-impl Default for SiteDefaults {
-    fn default() -> Self {
-        Self { cores: Count::new(2), threads: None }
+impl SiteDefaults {
+    /// The most ranks that every build has room for, when no rank spans two nodes. Two ranks of one core
+    /// are always allowed, so that a smaller machine skips their cases with a reason.
+    pub fn all_ranks(&self, cores_per_rank: usize) -> usize {
+        let ranks = |nodes: &Vec<usize>| nodes.iter().map(|cores| cores / cores_per_rank).sum();
+        self.cores.iter().map(ranks).min().unwrap_or(0).max(2 / cores_per_rank)
     }
 }

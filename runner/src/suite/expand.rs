@@ -26,8 +26,7 @@ pub struct Block<'a> {
     exclusions: Exclusions,
     /// The algorithms that `exclusions` name.
     excluded_algorithms: Vec<Algorithm>,
-    /// The cores that `ranks: all` fills.
-    cores: Count,
+    defaults: &'a SiteDefaults,
     pub weight: Option<f64>,
     /// `None` unless the block runs programs.
     program_keys: Option<ProgramKeys>,
@@ -62,13 +61,13 @@ impl Cases {
 
 const ALL_RANKS: Setting = Setting::Ranks(Count::ALL);
 
-/// Replaces `ranks: all` with as many ranks as fill `cores`. Only a program may be left with one rank.
-fn resolve_all_ranks(given: &mut [Setting], cores: Count) {
+/// Replaces `ranks: all` with as many ranks as fill the nodes. Only a program may be left with one rank.
+fn resolve_all_ranks(given: &mut [Setting], defaults: &SiteDefaults) {
     let Some(place) = given.iter().position(|setting| *setting == ALL_RANKS) else { return };
     let others = given.iter().filter(|setting| ![Key::Ranks, Key::Grid].contains(&setting.key()));
-    let ranks = Case::resolve(others).map_or(cores.get(), |case| {
+    let ranks = Case::resolve(others).map_or(defaults.all_ranks(1), |case| {
         let least = if case.workload == Workload::Program { 1 } else { 2 };
-        (cores.get() / case.cores_per_rank.get()).max(least)
+        defaults.all_ranks(case.cores_per_rank.get()).max(least)
     });
     given[place] = Setting::Ranks(Count::new(ranks as u32));
 }
@@ -78,7 +77,7 @@ impl<'a> Block<'a> {
         node: Node<'a>,
         programs: &Programs,
         overrides: &[KeyOverride],
-        SiteDefaults { cores, threads }: SiteDefaults,
+        defaults: &'a SiteDefaults,
         budget: &mut usize,
     ) -> Result<Self> {
         let (excluded, mut swept): (Vec<_>, Vec<_>) =
@@ -95,7 +94,7 @@ impl<'a> Block<'a> {
             sweeps: sweeps(swept, runs_programs, budget)?,
             exclusions: Exclusions::default(),
             excluded_algorithms: Vec::new(),
-            cores,
+            defaults,
             program_keys: None,
         };
         let has = |key| !block.values(key).is_empty();
@@ -112,7 +111,7 @@ impl<'a> Block<'a> {
             keys.check_all_given(&block.sweeps, node)?;
             block.program_keys = Some(keys);
             if [Key::CoresPerRank, THREAD_COUNT].iter().all(|&key| block.values(key).is_empty()) {
-                let cores = threads.map(|count| vec![Setting::CoresPerRank(count)]);
+                let cores = defaults.threads.map(|count| vec![Setting::CoresPerRank(count)]);
                 block.sweeps.extend(cores.map(|cores| (Key::CoresPerRank, cores, node)));
             }
         }
@@ -146,7 +145,7 @@ impl<'a> Block<'a> {
     fn exclude(&mut self, mut rule: Vec<Sweep>) -> Result<()> {
         // `ranks: all` in a rule also matches the same count written as a number.
         for (_, values, _) in rule.iter_mut().filter(|sweep| sweep.1.contains(&ALL_RANKS)) {
-            values.push(Setting::Ranks(self.cores));
+            values.push(Setting::Ranks(Count::new(self.defaults.all_ranks(1) as u32)));
         }
         for (key, values, node) in &rule {
             if matches!(values[0], Setting::Open(..)) && self.values(*key).is_empty() {
@@ -241,7 +240,7 @@ impl<'a> Block<'a> {
             return combinations;
         }
         let grids = |mut given: Vec<Setting>| {
-            resolve_all_ranks(&mut given, self.cores);
+            resolve_all_ranks(&mut given, self.defaults);
             every_grid(&given).map_or(1, |(_, grids)| grids.len())
         };
         let add = |sum: usize, given| Some(sum + grids(given)).filter(|&sum| sum <= MAX_CASES);
@@ -275,7 +274,7 @@ impl<'a> Block<'a> {
         for mut given in self.combinations() {
             add_pattern_keys(&mut given, patterns).map_err(|error| self.node.error(error))?;
             let written = given.contains(&ALL_RANKS).then(|| given.clone());
-            resolve_all_ranks(&mut given, self.cores);
+            resolve_all_ranks(&mut given, self.defaults);
             let is_excluded = |case: Option<&Case>| {
                 written.iter().chain([&given]).any(|given| self.exclusions.exclude(given, case))
             };

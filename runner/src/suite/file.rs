@@ -257,7 +257,7 @@ impl Suite {
         })?;
         let (mut blocks, mut count, mut budget) = (Vec::new(), 0, MAX_CASES + MAX_CASES / 10);
         for node in sweep.items() {
-            let block = Block::parse(node, &suite.programs, &swept, defaults, &mut budget)?;
+            let block = Block::parse(node, &suite.programs, &swept, &defaults, &mut budget)?;
             count += block.count();
             if count > MAX_CASES {
                 return Err(node.error(TOO_MANY));

@@ -1,6 +1,5 @@
 //! Tests of suite parsing: equivalent spellings, error messages, and the expansion into cases.
 
-use halobench_model::Count;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -11,7 +10,7 @@ fn parse(text: &str) -> Result<Suite> {
         &Document::parse("s.yaml", text)?,
         "s".as_ref(),
         &[],
-        SiteDefaults { cores: Count::new(6), threads: None },
+        SiteDefaults { cores: vec![vec![6]], threads: None },
     )
 }
 
@@ -27,6 +26,12 @@ sweep: [{program: p, ranks: all, env.OMP_NUM_THREADS: [1, 2, 4, 6]}]";
     let shapes =
         Vec::from_iter(cases.iter().map(|own| (own.ranks.get(), own.cores_per_rank.get())));
     assert_eq!(shapes, [(6, 1), (3, 2), (1, 4), (1, 6)]);
+}
+
+#[test]
+fn all_ranks_fill_each_node_of_the_smallest_build() {
+    let site = SiteDefaults { cores: vec![vec![6, 6], vec![64], vec![5, 9]], threads: None };
+    assert_eq!([1, 3, 4, 7].map(|each| site.all_ranks(each)), [12, 4, 2, 0]);
 }
 
 #[test]
