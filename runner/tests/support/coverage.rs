@@ -147,7 +147,7 @@ pub fn messages(lab: &Lab, backend: &str, ranks: &str) {
                 "{common}, op: allreduce, reduce: [sum, prod], dtype: [u64, u32, u8], size: 2KiB, route: {routes}, exclude: {{reduce: sum, dtype: u8}}"
             ),
             format!(
-                "{common}, op: [bcast, allreduce, ialltoallv, gatherv, sendrecv_replace], dtype: f32, size: [4, 1200KiB], data: fresh"
+                "{common}, op: [bcast, allreduce, ialltoallv, gatherv, sendrecv_replace], dtype: f32, size: [4, 1200KiB], data: fresh, route: {routes}, exclude: {to_itself}"
             ),
             format!(
                 "{common}, op: [reduce, reduce_scatter, reduce_scatter_block, scan, exscan], reduce: [min, prod], dtype: [f32, i8], size: [4, 1004], counts: [equal, uneven]"
