@@ -71,13 +71,13 @@ impl Progress {
             return format!("{summary}; at most {} left", humantime::format_duration(left));
         }
         let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(0));
-        let seconds = (self.start.get_or_init(Instant::now).elapsed().as_millis() as u64
-            * all.saturating_sub(done)
-            / 1000)
-            .checked_div(done - self.free);
-        seconds.map_or(String::new(), |seconds| {
-            format!("about {} left", humantime::format_duration(Duration::from_secs(seconds + 1)))
-        })
+        let (spent, measured) = (self.start.get_or_init(Instant::now).elapsed(), done - self.free);
+        // The first few rows may each have had a launch of their own, and would make it many times too long.
+        if measured < (all / 20).clamp(1, 20) {
+            return String::new();
+        }
+        let seconds = spent.as_millis() as u64 * all.saturating_sub(done) / measured / 1000;
+        format!("about {} left", humantime::format_duration(Duration::from_secs(seconds + 1)))
     }
 
     pub fn launching(&self, what: impl Display) {
