@@ -150,6 +150,15 @@ impl Finding {
         self.judgement.ratio.map_or(0.0, f64::ln) * self.evidence.points as f64
     }
 
+    /// Leaves out `method: copy`, which is only a bound for the other methods, unless there is nothing else.
+    pub fn without_copy<'a>(
+        findings: impl IntoIterator<Item = &'a Self>,
+    ) -> impl Iterator<Item = &'a Self> {
+        let (copies, others): (Vec<_>, Vec<_>) =
+            findings.into_iter().partition(|own| own.subject.is_copy());
+        if others.is_empty() { copies } else { others }.into_iter()
+    }
+
     pub(crate) fn new(subject: Parameters, judgement: Judgement, evidence: Evidence) -> Self {
         Self {
             subject,

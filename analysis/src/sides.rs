@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use halobench_dataset::{Group, Row, Sources, Weight};
 use halobench_model::{Key, Parameters, TIME_US, Value};
 use indexmap::IndexMap;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use crate::caveats::Conditions;
 use crate::pairing::{pair, pair_lacking};
@@ -131,32 +131,34 @@ impl Sides {
         entry
     }
 
-    /// For each candidate, the baseline's points that none of its own chose, and then its own points. A
-    /// candidate without a key, as NCCL has no `route`, meets the baseline at each value of that key.
+    /// For each candidate, the baseline's points that are not the partner of one of its own, and then its own
+    /// points. A candidate that lacks a key, as NCCL has no `route`, is compared with each of the baseline's
+    /// values of that key.
     pub fn matched(&self, by: Key, baseline: &Value) -> Vec<Matched<'_>> {
         let baselines = self.entries.get(baseline).into_iter().flatten().collect_vec();
         let (theirs, mut all) = (baselines.iter().map(|own| own.0).collect_vec(), Vec::new());
         for (value, own) in self.entries.iter().filter(|side| side.0 != baseline) {
             let partners = pair(&theirs, &own.keys().collect_vec(), &rules::between_sides(by));
             let taken: BTreeSet<usize> = partners.iter().flatten().copied().collect();
-            let left = (0..).zip(&baselines).filter(|own| !taken.contains(&own.0));
-            let left = left.map(|own| *own.1).collect_vec();
-            let single = own.keys().zip(&partners).filter(|own| own.1.is_none());
-            let single = single.map(|own| own.0).collect_vec();
-            let mut met = HashSet::new();
-            for (&(point, entry), partner) in left.iter().zip(pair_lacking(
-                &single,
-                &left.iter().map(|own| own.0).collect_vec(),
-                &rules::between_candidates(&[by]),
-            )) {
-                let partner = partner.map(|index| single[index]);
-                met.extend(partner);
+            let free = baselines.iter().enumerate().filter(|own| !taken.contains(&own.0));
+            let (free_points, free_entries): (Vec<_>, Vec<_>) = free.map(|own| *own.1).unzip();
+            let unpaired = own.keys().zip(&partners).filter(|own| own.1.is_none());
+            let unpaired = unpaired.map(|own| own.0).collect_vec();
+            let lacking = pair_lacking(&unpaired, &free_points, &rules::between_candidates(&[by]));
+            let mut compared = HashSet::new();
+            for (point, entry, index) in izip!(free_points, free_entries, lacking) {
+                let partner = index.map(|index| unpaired[index]);
+                compared.extend(partner);
                 let entries = [Some(entry), partner.map(|point| &own[point])];
                 all.push(Matched { value, point, entries });
             }
             for ((point, entry), partner) in own.iter().zip(partners) {
                 let entries = [partner.map(|index| baselines[index].1), Some(entry)];
-                all.extend((!met.contains(point)).then_some(Matched { value, point, entries }));
+                all.extend((!compared.contains(point)).then_some(Matched {
+                    value,
+                    point,
+                    entries,
+                }));
             }
         }
         all

@@ -8,4 +8,4 @@ mod ranking;
 
 pub use alternatives::Alternatives;
 pub(crate) use confirmation::may_become;
-pub use ranking::{Choice, DEFAULT, Loss, Ranking, rank};
+pub use ranking::{Choice, Loss, Ranking, VARYING_DEFAULT, rank};

@@ -13,7 +13,7 @@ use crate::{Evidence, Finding, Gap};
 /// difference is less than this many standard errors.
 const TIED_ERRORS: f64 = 2.0;
 /// Shown as the overall default of a key whose default differs between points.
-pub const DEFAULT: &str = "default";
+pub const VARYING_DEFAULT: &str = "default";
 
 /// The candidates in order of speed. Each finding's subject is a candidate: one value for each key in `over`.
 pub struct Ranking {
@@ -106,7 +106,7 @@ struct Chooser<'a> {
 }
 
 impl Chooser<'_> {
-    /// Each key's value among `candidates`, or `DEFAULT` for a key in which they differ.
+    /// Each key's value among `candidates`, or `VARYING_DEFAULT` for a key in which they differ.
     fn named(&self, candidates: impl Iterator<Item = usize> + Clone) -> Parameters {
         let value = |key: Key| match candidates
             .clone()
@@ -115,7 +115,7 @@ impl Chooser<'_> {
         {
             Ok(Value::Null) => UNSET.into(),
             Ok(value) => value.clone(),
-            Err(_) => DEFAULT.into(),
+            Err(_) => VARYING_DEFAULT.into(),
         };
         self.over.iter().map(|&key| (key, value(key))).collect()
     }

@@ -31,9 +31,7 @@ fn range_of_times(groups: &[Group]) -> Cell {
 
 /// The worst candidates come first, even those that are slower only at some points.
 fn between_sides(comparison: &Comparison, namer: &Namer) -> Vec<Cell> {
-    let overall = &comparison.findings.overall;
-    // `copy` is only a bound, so it is told only when there is no method to tell of.
-    let candidates = overall.iter().filter(|own| overall.len() == 1 || !own.subject.is_copy());
+    let candidates = Finding::without_copy(&comparison.findings.overall);
     let candidates = candidates.sorted_by_key(|own| own.judgement.verdict);
     let say = |overall: &Finding| {
         // Between two MPIs so much differs that only the transport is worth a sentence.

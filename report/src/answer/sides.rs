@@ -1,6 +1,6 @@
 //! Sentences on which side of a comparison is faster, and on the best method.
 
-use halobench_analysis::{Comparison, DEFAULT, Finding, Ranking, Verdict};
+use halobench_analysis::{Comparison, Finding, Ranking, VARYING_DEFAULT, Verdict};
 use halobench_dataset::{Difference, LIBRARY};
 use halobench_model::TRANSPORT;
 use itertools::Itertools;
@@ -109,7 +109,7 @@ pub fn best_method(Ranking { overall, losses, .. }: &Ranking) -> String {
         return format!("No method is shown to be faster than {best} overall.");
     }
     let takes = amount(&overall.best.judgement);
-    let default = if default == DEFAULT { "each workload's default" } else { &default };
+    let default = if default == VARYING_DEFAULT { "each workload's default" } else { &default };
     let mut text = format!("The best method is {best}: it takes {takes} against {default}.");
     text.extend(
         (!losses.is_empty()).then(|| format!(" It loses at {}.", counted(losses.len(), "point"))),

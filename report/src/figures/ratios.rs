@@ -54,23 +54,16 @@ fn of<'a>(
     judged: impl Iterator<Item = &'a Finding>,
     gaps: &'a [Gap],
 ) -> RatioPlot {
-    // `copy` is only a bound. It would take the rows of the methods that can be used.
-    let judged = judged.collect_vec();
-    let has_methods = judged.iter().any(|own| !own.subject.is_copy());
-    let judged = judged
-        .into_iter()
-        .filter(|own| !(has_methods && own.subject.is_copy()))
-        .filter_map(|own| {
-            let Judgement { ratio, low, high, verdict } = own.judgement;
-            let is_disturbed =
-                own.caveats.iter().any(|caveat| matches!(caveat, Caveat::Disturbed(..)));
-            Some((
-                &own.subject,
-                Ok([low.or(ratio)?, ratio?, high.or(ratio)?]),
-                words::tone(verdict),
-                is_disturbed,
-            ))
-        });
+    let judged = Finding::without_copy(judged).filter_map(|own| {
+        let Judgement { ratio, low, high, verdict } = own.judgement;
+        let is_disturbed = own.caveats.iter().any(|caveat| matches!(caveat, Caveat::Disturbed(..)));
+        Some((
+            &own.subject,
+            Ok([low.or(ratio)?, ratio?, high.or(ratio)?]),
+            words::tone(verdict),
+            is_disturbed,
+        ))
+    });
     let failed = gaps.iter().filter_map(|gap| {
         let status = gap.status().filter(|status| gap.is_failure || status.failed())?;
         let word = if status == Status::Wrong { "wrong data" } else { status.name() };

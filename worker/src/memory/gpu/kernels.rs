@@ -79,7 +79,7 @@ struct Divisor {
 }
 
 impl Divisor {
-    /// Exact for dividends below 2³¹, by theorem 4.2 of Granlund and Montgomery (1994).
+    /// Exact for dividends below 2³¹, since rounding the multiplier up adds less than 1 / `value`.
     fn new(value: u32) -> Self {
         let shift = 31 + value.next_power_of_two().ilog2();
         Self { value, multiplier: (1_u64 << shift).div_ceil(value.into()) as u32, shift }
